@@ -1,0 +1,26 @@
+---
+namespace: accelfleet
+name: core
+version: 0.1.0
+readme: README.md
+description: Takes bare edge devices to GPU-ready K3s clusters.
+authors:
+  - The accelfleet.core maintainers
+license:
+  - GPL-3.0-or-later
+tags: [infrastructure, linux, kubernetes, k3s, gpu, edge]
+dependencies:
+  ansible.posix: ">=1.6.0"
+  community.general: ">=10.0.0"
+  kubernetes.core: ">=5.0.0"
+build_ignore:
+  - ".*"
+  - "*.tar.gz"
+  - Makefile
+  - ansible.cfg
+  - constraints.txt
+  - dist
+  - extensions
+  - pyproject.toml
+  - tests
+  - tools

@@ -1,0 +1,39 @@
+"""The failures that users see. Each says what went wrong, where, and how to mend it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+class FleetError(Exception):
+    """A failure with a stable `code` to branch on. `details` become return values, so they hold no secret."""
+
+    code = "refused"
+
+    def __init__(self, message: str, **details: Any) -> None:
+        super().__init__(message)
+        self.details = details
+
+
+class InvalidInput(FleetError):
+    code = "invalid_input"
+
+
+class NotFound(FleetError):
+    code = "not_found"
+
+
+class Conflict(FleetError):
+    code = "conflict"
+
+
+class Unreachable(FleetError):
+    code = "unreachable"
+
+
+class Refused(FleetError):
+    code = "refused"
+
+
+class Timeout(FleetError):
+    code = "timeout"

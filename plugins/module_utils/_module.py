@@ -1,0 +1,44 @@
+"""The one place where our code meets Ansible's module object: errors, check mode, warnings and diff."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Callable, Mapping, Sequence
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ._base.errors import FleetError, Refused
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a module did or, in check mode, would do. `diff` holds (title, before, after) as text."""
+
+    values: Mapping[str, Any] = field(default_factory=dict)
+    changed: bool = False
+    diff: Sequence[tuple[str, str, str]] = ()
+    warnings: Sequence[str] = ()
+
+
+def run_module(argument_spec: Mapping[str, Any], act: Callable[[dict[str, Any], bool], Outcome]) -> None:
+    """Call `act(options, check_mode)` and report its outcome, or its failure without a traceback."""
+    module = AnsibleModule(argument_spec=argument_spec, supports_check_mode=True)
+    try:
+        outcome = act(module.params, module.check_mode)
+    except FleetError as error:
+        failure = dict(error.details, msg=str(error), code=error.code)
+    except OSError as error:
+        failure = {"msg": f"{error}. Check the path, its permissions and the free disk space.", "code": Refused.code}
+    else:
+        for warning in outcome.warnings:
+            module.warn(warning)
+        result = dict(outcome.values, changed=outcome.changed)
+        if module._diff and outcome.diff:
+            result["diff"] = [
+                {"before_header": title, "after_header": title, "before": before, "after": after}
+                for title, before, after in outcome.diff
+            ]
+        module.exit_json(**result)
+        return
+    # Outside the except block, where Ansible would attach the exception's traceback.
+    module.fail_json(**failure)

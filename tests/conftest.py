@@ -1,0 +1,14 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("lab") and os.geteuid() != 0:
+        if os.environ.get("CI"):
+            pytest.fail("Under CI nothing is left out, and the lab needs root.", pytrace=False)
+        pytest.skip("the lab needs root")
