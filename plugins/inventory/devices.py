@@ -1,0 +1,158 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: devices
+short_description: Edge devices from DeviceNode manifests and spreadsheets
+version_added: 0.1.0
+author: The accelfleet authors
+description:
+  - Reads SkyCluster's ProviderProfile, DeviceNode and Secret documents, and CSV files of devices.
+  - Each device becomes a host. Workers are reached through their site's gateway.
+  - The groups are C(gateways), C(workers), C(k3s_servers), C(k3s_agents), C(site_*), C(platform_*) and C(zone_*).
+  - The configuration file's name must end in C(devices.yml) or C(devices.yaml).
+  - A source with any fault adds no hosts. Its faults are listed in the variable C(accelfleet_inventory_faults).
+extends_documentation_fragment:
+  - ansible.builtin.constructed
+options:
+  plugin:
+    description: Marks the file as this plugin's.
+    type: str
+    required: true
+    choices: [accelfleet.core.devices]
+  manifests:
+    description:
+      - Files and folders, relative to the configuration file.
+      - Folders are searched at any depth for C(.yaml), C(.yml), C(.json) and C(.csv) files.
+        Hidden files, C(group_vars) and C(host_vars) are passed over.
+    type: list
+    elements: str
+    default: []
+  private_key_file:
+    description:
+      - The SSH key, relative to the configuration file.
+      - It wins over a Secret, but not over a path that a spreadsheet gives for a device or its gateway.
+    type: str
+  known_hosts_file:
+    description:
+      - Where host keys are remembered, relative to the configuration file. Its folder must exist.
+      - By default, where ssh keeps them.
+    type: str
+"""
+
+EXAMPLES = r"""
+# harbour.devices.yml
+plugin: accelfleet.core.devices
+manifests: [harbour/]
+private_key_file: ~/.ssh/harbour
+keyed_groups:
+  - key: accelfleet_device.configs.gpu.model
+    prefix: gpu
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleError, AnsibleParserError
+from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
+from ansible.utils.unsafe_proxy import wrap_var
+
+from ..module_utils._base.names import near_miss, shown
+from ..module_utils._formats.devices_source import load_members
+from ..module_utils._providers.findings import Findings, Place
+from ..module_utils._providers.hosts import FIXED_GROUPS, host_groups, host_variables
+from ..module_utils._providers.sites import Member
+
+FAULTS_VARIABLE = "accelfleet_inventory_faults"
+
+
+class InventoryModule(BaseInventoryPlugin, Constructable):
+    NAME = "accelfleet.core.devices"
+
+    def verify_file(self, path: str) -> bool:
+        return path.endswith(("devices.yml", "devices.yaml")) and bool(super().verify_file(path))
+
+    def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
+        super().parse(inventory, loader, path, cache)
+        findings = Findings()
+        config = Path(path).absolute()
+        members = self._load(config, findings)
+        self._check_names_are_free(members, findings)
+        for warning in findings.warnings:
+            self.display.warning(warning)
+        if not findings.faults:
+            self._add(members)
+            self._construct(members, Place(str(config)), findings)
+        if findings.faults:
+            # Ansible only warns about a source that fails, so a playbook needs this to find out.
+            earlier = inventory.groups["all"].vars.get(FAULTS_VARIABLE, {})
+            inventory.set_variable("all", FAULTS_VARIABLE, wrap_var({**earlier, str(config): findings.faults}))
+            raise AnsibleParserError("\n- ".join([f"{config} has faults:", *findings.faults]))
+
+    def _load(self, config: Path, findings: Findings) -> list[Member]:
+        here = Place(str(config))
+        try:
+            given = self._read_config_data(str(config))
+        except AnsibleError as error:
+            findings.fault(here, f"{error} See `ansible-doc -t inventory {self.NAME}`.")
+            return []
+        known = tuple(self.option_definitions)
+        for option in (str(option) for option in given if option not in known):
+            meant = near_miss(option, known)
+            advice = f"Did you mean {meant}?" if meant else f"Use one of: {', '.join(sorted(known))}."
+            findings.fault(here, f"unknown option {shown(option)}. {advice}")
+        manifests = self.get_option("manifests") or []
+        if not all(isinstance(entry, str) and entry for entry in manifests):
+            findings.fault(here, "manifests must list paths. Quote each, and remove empty items.")
+            return []
+        return load_members(
+            config, manifests, findings, self.get_option("private_key_file"), self.get_option("known_hosts_file")
+        )
+
+    def _check_names_are_free(self, members: list[Member], findings: Findings) -> None:
+        hosts, reserved = self.inventory.hosts, {"localhost", *self.inventory.groups, *FIXED_GROUPS}
+        for device in (member.device for member in members):
+            if device.name in reserved:
+                findings.fault(device.place, f"{device.name} already names a group or the controller. Rename it.")
+            elif device.name in hosts and "accelfleet_device" in hosts[device.name].vars:
+                source = hosts[device.name].vars.get("inventory_file")
+                findings.fault(device.place, f"{device.name} is also a device of {source}. Rename one.")
+
+    def _add(self, members: list[Member]) -> None:
+        inventory = self.inventory
+        for group, variables in FIXED_GROUPS.items():
+            inventory.add_group(group)
+            for name, flag in variables.items():
+                inventory.set_variable(group, name, flag)
+        hosts, groups = inventory.hosts, inventory.groups
+        for member in members:
+            host = hosts[inventory.add_host(member.device.name)]
+            for group in host_groups(member):
+                if group not in groups:
+                    inventory.add_group(group)
+                groups[group].add_host(host)
+            # Set on the host, as inventory.set_variable copies and tags every string: twice the time and memory.
+            for name, value in _as_data(host_variables(member)).items():
+                host.set_variable(name, value)
+
+    def _construct(self, members: list[Member], here: Place, findings: Findings) -> None:
+        compose, groups, keyed_groups, strict = map(self.get_option, ("compose", "groups", "keyed_groups", "strict"))
+        if not (compose or groups or keyed_groups):
+            return
+        hosts = [self.inventory.hosts[member.device.name] for member in members]
+        try:
+            for host in hosts:
+                self._set_composite_vars(compose, host.get_vars(), host.name, strict)
+                self._add_host_to_composed_groups(groups, {}, host.name, strict)
+                self._add_host_to_keyed_groups(keyed_groups, {}, host.name, strict)
+        except AnsibleError as error:
+            findings.fault(here, f"{error}. Mend the expression, or give it a default.")
+            for host in hosts:
+                self.inventory.remove_host(host)
+
+
+def _as_data(variables: dict[str, Any]) -> dict[str, Any]:
+    """Keep Jinja away from text out of the files: before 2.19, Ansible templates whatever is not marked."""
+    text = repr(variables)
+    return dict(wrap_var(variables)) if "{{" in text or "{%" in text or "{#" in text else variables

@@ -1,0 +1,70 @@
+"""Rules for names that end up in Kubernetes, file names and messages.
+
+Each rule returns the name in its one spelling, or raises InvalidInput with a phrase that follows the field's name.
+"""
+
+from __future__ import annotations
+
+import difflib
+import re
+from functools import lru_cache
+
+from .errors import InvalidInput
+
+_DNS_LABEL = r"[a-z0-9](?:[a-z0-9-]*[a-z0-9])?"
+_DNS_NAME = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*")
+_WORD = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
+_WORD_RULE = "Use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end."
+_LONGEST_SHOWN = 80
+
+
+def shown(text: str) -> str:
+    """Quote text for a message, unless it could be a key that was pasted in the wrong place."""
+    if len(text) > _LONGEST_SHOWN or "PRIVATE KEY" in text or "\n" in text:
+        return f"(a text of {len(text)} characters)"
+    return repr(text)
+
+
+def folded(name: str) -> str:
+    """What `Private IP`, `privateIp` and `private_ip` have in common."""
+    return "".join(filter(str.isalnum, name)).lower()
+
+
+@lru_cache(maxsize=256)
+def near_miss(name: str, known: tuple[str, ...]) -> str | None:
+    """The known name that `name` is probably a misspelling of."""
+    spellings = {folded(candidate): candidate for candidate in known}
+    typed = folded(name)
+    close = difflib.get_close_matches(typed, spellings, n=1, cutoff=0.8)
+    # Two swapped letters in a short word fall below any useful cutoff.
+    close = close or [spelling for spelling in spellings if sorted(spelling) == sorted(typed)]
+    return spellings[close[0]] if close else None
+
+
+def node_name(text: str) -> str:
+    name = text.lower()
+    # A node's name may be longer, but kubelet also puts it in a label.
+    if len(name) > 63 or not text.isascii() or not _DNS_NAME.fullmatch(name):
+        raise InvalidInput(
+            f"{shown(text)} cannot name a Kubernetes node. "
+            "Use at most 63 letters, digits, '-' and '.', with a letter or digit at each end."
+        )
+    return name
+
+
+def plain_name(text: str) -> str:
+    """A name that is safe as a file name, a label value and part of an SSH option."""
+    return label_value(text).lower()
+
+
+def label_value(text: str) -> str:
+    if not _WORD.fullmatch(text):
+        raise InvalidInput(f"{shown(text)} is not allowed. {_WORD_RULE}")
+    return text
+
+
+def label_key(text: str) -> str:
+    prefix, slash, name = text.rpartition("/")
+    if not _WORD.fullmatch(name) or (slash and (len(prefix) > 253 or not _DNS_NAME.fullmatch(prefix))):
+        raise InvalidInput(f"{shown(text)} cannot name a label. {_WORD_RULE} A domain and '/' may come first.")
+    return text

@@ -1,0 +1,81 @@
+"""One `devices` inventory source, from its options to the members of its sites."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from .._base.errors import InvalidInput
+from .._base.names import shown
+from .._providers import ssh_values
+from .._providers.devices import Device, SecretKey
+from .._providers.findings import Findings, Place
+from .._providers.sites import Access, Member, settle
+from .files import find_files, is_there, path_from
+from .secrets import private_key
+from .site_files import Declared, read_site_files
+
+
+def load_members(
+    config: Path,
+    manifests: Sequence[str],
+    findings: Findings,
+    private_key_file: str | None = None,
+    known_hosts_file: str | None = None,
+) -> list[Member]:
+    here = Place(str(config))
+    key_file = _ssh_path(config, "private_key_file", private_key_file, findings)
+    known_hosts = _ssh_path(config, "known_hosts_file", known_hosts_file, findings)
+    # ssh would go on without saving the keys, and so accept any key on every run.
+    if known_hosts and not is_there(Path(known_hosts).parent, Path.is_dir):
+        findings.fault(here, f"the folder of known_hosts_file {known_hosts} does not exist. Create it.")
+    elif known_hosts and is_there(Path(known_hosts), Path.is_dir):
+        findings.fault(here, f"known_hosts_file {known_hosts} is a folder. Name a file in it.")
+    if not manifests:
+        findings.unreadable(here, "manifests is missing. List the files or folders that describe the devices.")
+    files = find_files([path_from(config.parent, entry) for entry in manifests], [config], findings)
+    declared = read_site_files(files, findings)
+    _warn_of_missing_key_files(declared.devices, key_file, here, findings)
+    access = Access(_find_secrets(declared, findings, needed=not private_key_file), key_file, known_hosts)
+    members = settle(declared.profiles, declared.devices, access, findings)
+    if not members and not findings.faults:
+        findings.fault(here, "there are no devices to use. Point manifests at DeviceNodes or a CSV, in enabled zones.")
+    return members
+
+
+def _ssh_path(config: Path, option: str, text: str | None, findings: Findings) -> str | None:
+    try:
+        return ssh_values.file_path(str(path_from(config.parent, ssh_values.file_path(text)))) if text else None
+    except InvalidInput as error:
+        findings.fault(Place(str(config)), f"{option} {error}")
+        return None
+
+
+def _warn_of_missing_key_files(devices: Sequence[Device], shared: str | None, here: Place, findings: Findings) -> None:
+    """Not a fault: AWX reads an inventory in one job, and connects in another."""
+    places = {device.private_key_file: device.place for device in reversed(devices)} | {shared: here}
+    for path, place in places.items():
+        if path and not is_there(Path(path), Path.is_file):
+            # The path is left out in case it is a key in base64.
+            findings.warn(place, "private_key_file names no file on this machine. Check the path.")
+
+
+def _find_secrets(declared: Declared, findings: Findings, *, needed: bool) -> dict[SecretKey, SecretKey]:
+    found = {}
+    for reference, device in {device.secret: device for device in reversed(declared.devices)}.items():
+        if reference is None:
+            continue
+        if namesakes := declared.secrets.get(reference.name):
+            try:
+                private_key(namesakes, reference.key)
+            except InvalidInput as error:
+                findings.fault(namesakes[-1].place, f"the key of {device.name}: {error}")
+            found[reference] = replace(reference, file=namesakes[-1].place.file)
+        elif needed and findings.all_read:
+            findings.warn(
+                device.place,
+                f"Secret {shown(reference.name)} is not among the files, so ssh will choose a key itself. "
+                "Add the Secret, or set private_key_file.",
+            )
+    return found

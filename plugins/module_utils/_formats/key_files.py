@@ -1,0 +1,75 @@
+"""Takes SSH keys out of their Secrets and into files, for as long as a playbook runs."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from .._base.errors import InvalidInput, NotFound, Refused
+from .._base.names import shown
+from .._providers import ssh_values
+from .._providers.devices import SecretKey
+from .._providers.routes import Hop, Route, common_args, identity_file, route_from_data
+from .secrets import private_key, read_secrets
+
+
+def write_key_files(routes: Mapping[str, Any], dest: str) -> dict[str, dict[str, str | None]]:
+    """Write each distinct key once, and return every host's SSH settings with the files in place of the Secrets."""
+    folder = _private_folder(dest)
+    parsed = {host: _route(host, data) for host, data in routes.items()}
+    keys = _read_keys(parsed)
+    paths = {pem: _write(folder, pem) for pem in set(keys.values())}
+
+    def with_file(hop: Hop) -> Hop:
+        return replace(hop, key=paths[keys[hop.key]]) if isinstance(hop.key, SecretKey) else hop
+
+    connections: dict[str, dict[str, str | None]] = {}
+    for host, route in parsed.items():
+        ready = replace(route, target=with_file(route.target), gateway=route.gateway and with_file(route.gateway))
+        connections[host] = {"private_key_file": identity_file(ready.target), "common_args": common_args(ready)}
+    return connections
+
+
+def _private_folder(dest: str) -> Path:
+    folder = Path(dest).absolute()
+    try:
+        ssh_values.file_path(str(folder))
+    except InvalidInput as error:
+        raise InvalidInput(f"dest {error}") from None
+    if not folder.is_dir():
+        raise NotFound(f"dest {folder} is not a folder. Make one with ansible.builtin.tempfile.")
+    if folder.stat().st_mode & 0o077:
+        raise Refused(f"dest {folder} is open to other users. Give it mode 0700.")
+    return folder
+
+
+def _route(host: str, data: Any) -> Route:
+    try:
+        return route_from_data(data)
+    except InvalidInput as error:
+        raise InvalidInput(f"routes[{shown(host)}]: {error}") from None
+
+
+def _read_keys(routes: Mapping[str, Route]) -> dict[SecretKey, str]:
+    secrets_in = cache(read_secrets)
+    keys = {}
+    for hop in (hop for route in routes.values() for hop in (route.target, route.gateway) if hop):
+        if isinstance(hop.key, SecretKey) and hop.key not in keys:
+            namesakes = secrets_in(hop.key.file).get(hop.key.name)
+            if not namesakes:
+                raise NotFound(f"{hop.key.file} no longer holds Secret {shown(hop.key.name)}. Reload the inventory.")
+            keys[hop.key] = private_key(namesakes, hop.key.key)
+    return keys
+
+
+def _write(folder: Path, pem: str) -> str:
+    path = folder / f"key-{hashlib.sha256(pem.encode()).hexdigest()[:16]}"
+    path.unlink(missing_ok=True)
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
+        file.write(pem)
+    return str(path)

@@ -1,0 +1,100 @@
+"""SSH private keys in Kubernetes Secrets. No message here holds any part of a value."""
+
+from __future__ import annotations
+
+import base64
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .._base.errors import InvalidInput
+from .._base.names import shown
+from .._providers.findings import Findings, Place
+from .files import read_text
+from .manifests import lookup, read_manifests
+
+_PEM = re.compile(r"-----BEGIN ((?:[A-Z]+ )?PRIVATE KEY)-----(.+)-----END \1-----", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Secret:
+    place: Place
+    name: str
+    encoded: dict[str, Any] = field(repr=False)
+    plain: dict[str, Any] = field(repr=False)
+
+
+def read_secret(document: dict[str, Any], place: Place) -> Secret:
+    """Nothing is checked yet: most Secrets among the files are none of our business."""
+    encoded, plain = lookup(document, "data"), lookup(document, "stringData")
+    name = lookup(document, "metadata", "name")
+    return Secret(
+        place,
+        name.strip() if isinstance(name, str) else "",
+        encoded if isinstance(encoded, dict) else {},
+        plain if isinstance(plain, dict) else {},
+    )
+
+
+def read_secrets(file: str) -> dict[str, list[Secret]]:
+    """The Secrets of one file, by name."""
+    try:
+        text = read_text(Path(file))
+    except InvalidInput as error:
+        raise InvalidInput(f"{file}: {error}") from None
+    findings = Findings()
+    secrets: dict[str, list[Secret]] = {}
+    for place, kind, document in read_manifests(text, file, findings):
+        if kind == "secret":
+            secret = read_secret(document, place)
+            secrets.setdefault(secret.name, []).append(secret)
+    if findings.faults:
+        raise InvalidInput("\n".join(findings.faults))
+    return secrets
+
+
+def private_key(namesakes: Sequence[Secret], key: str) -> str:
+    """The key, as ssh takes it, from the one Secret that should be in `namesakes`."""
+    secret = namesakes[-1]
+    subject = f"Secret {shown(secret.name)}"
+    if len(namesakes) > 1:
+        raise InvalidInput(f"{subject} is also declared in {namesakes[0].place}. Rename or remove one.")
+    if key not in secret.plain and key not in secret.encoded:
+        raise InvalidInput(f"{subject} has no key {shown(key)}. Add it under data or stringData.")
+    # As in Kubernetes, stringData wins.
+    text = secret.plain[key] if key in secret.plain else _from_base64(secret.encoded[key])
+    pem = _normalised(text) if isinstance(text, str) else None
+    if not pem:
+        raise InvalidInput(
+            f"{subject} holds no private key in {shown(key)}. Put in the whole key file, "
+            "from its BEGIN line to its END line: as it is under stringData, or in base64 under data."
+        )
+    return pem
+
+
+def _from_base64(value: Any) -> str | None:
+    try:
+        return base64.b64decode("".join(value.split()), validate=True).decode() if isinstance(value, str) else None
+    except ValueError:
+        return None
+
+
+def _normalised(text: str) -> str | None:
+    """ssh refuses a key with CRLF, indentation, folded lines or no final newline."""
+    match = _PEM.search(text)
+    if not match:
+        return None
+    label, content = match.groups()
+    lines = [line.strip() for line in content.splitlines()]
+    headers = [line for line in lines if ":" in line]
+    body = "".join("".join(line for line in lines if ":" not in line).split())
+    try:
+        if not base64.b64decode(body, validate=True):
+            return None
+    except ValueError:
+        return None
+    inside = [*headers, *([""] if headers else []), *textwrap.wrap(body, 64)]
+    return "\n".join([f"-----BEGIN {label}-----", *inside, f"-----END {label}-----", ""])

@@ -1,0 +1,64 @@
+"""A site's member as an Ansible host: its groups and variables."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .routes import common_args, control_path, identity_file, route_as_data
+from .sites import Member
+
+# Ansible puts StrictHostKeyChecking=no ahead of our options when its own checking is off.
+_CONNECTION = {"ansible_host_key_checking": True, "ansible_pipelining": True}
+FIXED_GROUPS: dict[str, dict[str, bool]] = {
+    "gateways": _CONNECTION,
+    "workers": _CONNECTION,
+    "k3s_servers": {},
+    "k3s_agents": {},
+}
+
+
+def host_groups(member: Member) -> list[str]:
+    device = member.device
+    groups = (
+        f"{device.type}s",
+        f"k3s_{device.role}s",
+        f"site_{device.provider}",
+        f"platform_{member.profile.platform}",
+        f"zone_{member.zone}",
+    )
+    return [group.replace("-", "_").replace(".", "_") for group in groups]
+
+
+def host_variables(member: Member) -> dict[str, Any]:
+    device, route = member.device, member.route
+    variables: dict[str, Any] = {
+        "ansible_host": route.target.address,
+        "ansible_user": device.username,
+        "ansible_ssh_common_args": common_args(route),
+        "ansible_control_path": control_path(route),
+        "k3s_cluster": device.cluster_name,
+        "k3s_node_ip": device.private_ip,
+        "accelfleet_device": {
+            "name": device.name,
+            "provider": device.provider,
+            "platform": member.profile.platform,
+            "region": member.profile.region,
+            "zone": member.zone,
+            "type": device.type,
+            "private_ip": device.private_ip,
+            "public_ip": device.public_ip,
+            "gateway": route.gateway and route.gateway.device,
+            "cluster": device.cluster_name,
+            "k3s_role": device.role,
+            "schedulable": member.schedulable,
+            "labels": device.labels,
+            "configs": device.configs,
+        },
+    }
+    if device.ssh_port:
+        variables["ansible_port"] = device.ssh_port
+    if key := identity_file(route.target):
+        variables["ansible_ssh_private_key_file"] = key
+    if route.needs_secret:
+        variables["accelfleet_ssh"] = route_as_data(route)
+    return variables
