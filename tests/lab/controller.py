@@ -1,0 +1,41 @@
+"""The engineer's machine: this machine's files, in a network namespace on the lab's wan."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.lab import cgroups, network
+from tests.lab.machine import SYSTEM_PATH
+from tests.lab.paths import DIRECTORY
+
+HOME = DIRECTORY / "home"
+PROGRAMS = DIRECTORY / "bin"
+
+
+def create():
+    """Link the machine's programs, except helm: the product must be seen to fetch it."""
+    HOME.mkdir()
+    PROGRAMS.mkdir()
+    programs = {
+        path.name: path for folder in ("/sbin", "/bin", "/usr/sbin", "/usr/bin") for path in Path(folder).iterdir()
+    }
+    programs.pop("helm", None)
+    for name, path in programs.items():
+        (PROGRAMS / name).symlink_to(path)
+
+
+def invocation(argv, home=None, env=None, **options):
+    """The keyword arguments for subprocess that run argv on the controller."""
+    home = DIRECTORY / home if home else HOME
+    home.mkdir(parents=True, exist_ok=True)
+    if options.get("input") is None:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    nsenter, *namespace = network.enter("controller")
+    environment = {"HOME": home, "PATH": f"{Path(sys.executable).parent}:{PROGRAMS}", "LANG": "C.UTF-8", **(env or {})}
+    return {
+        "args": cgroups.command("controller", [shutil.which(nsenter, path=SYSTEM_PATH), *namespace, *argv]),
+        "env": {name: str(value) for name, value in environment.items()},
+        "text": True,
+        **options,
+    }

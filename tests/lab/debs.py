@@ -1,0 +1,119 @@
+"""Stand-in Debian packages, with the names, versions and dependencies of the real ones."""
+
+import platform
+from dataclasses import dataclass, field
+
+TOOLKIT_VERSIONS = ("1.20.0-1", "1.20.1-1")
+JETPACK_TOOLKIT_VERSION = "1.16.2-1"
+DRIVER_VERSIONS = ("580.95.05", "595.91.07")
+
+RUNTIME_CONFIG = """\
+#accept-nvidia-visible-devices-as-volume-mounts = false
+#accept-nvidia-visible-devices-envvar-when-unprivileged = true
+disable-require = false
+supported-driver-capabilities = "compat32,compute,display,graphics,ngx,utility,video"
+
+[nvidia-container-cli]
+environment = []
+ldconfig = "@/sbin/ldconfig"
+load-kmods = true
+
+[nvidia-container-runtime]
+log-level = "info"
+mode = "auto"
+runtimes = ["runc", "crun"]
+
+[nvidia-container-runtime.modes.csv]
+mount-spec-path = "/etc/nvidia-container-runtime/host-files-for-container.d"
+"""
+WRITE_RUNTIME_CONFIG = """\
+#!/bin/sh -e
+mkdir -p /etc/nvidia-container-runtime
+cd /etc/nvidia-container-runtime
+[ -e config.toml ] || cp /usr/share/nvidia-container-toolkit/config.toml .
+"""
+RUNTIME = '#!/bin/sh\nexec /opt/lab/guest/nvidia-container-runtime "$@"\n'
+FABRIC_MANAGER = """\
+#!/bin/sh
+loaded=$(cat /sys/module/nvidia/version 2> /dev/null)
+[ "$loaded" != {version} ] || exit 0
+echo "fabric manager version {version} does not match the driver version ${{loaded:-(not loaded)}}" >&2
+exit 1
+"""
+FABRIC_MANAGER_UNIT = """\
+[Unit]
+Description=NVIDIA fabric manager service
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/usr/bin/nv-fabricmanager
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+@dataclass
+class Package:
+    name: str
+    version: str
+    control: dict = field(default_factory=dict)
+    files: dict = field(default_factory=dict)
+
+
+def operating_system():
+    return [Package(f"linux-headers-{platform.release().lower()}", "1.0-1")]
+
+
+def l4t_core():
+    return Package("nvidia-l4t-core", "36.4.3-20250107174145")
+
+
+def jetpack():
+    return [l4t_core(), *_toolkit(JETPACK_TOOLKIT_VERSION)]
+
+
+def toolkits():
+    return [package for version in TOOLKIT_VERSIONS for package in _toolkit(version)]
+
+
+def drivers():
+    return [package for version in DRIVER_VERSIONS for package in _driver(version)]
+
+
+def _toolkit(version):
+    base = {
+        "usr/bin/nvidia-container-runtime": RUNTIME,
+        "usr/share/nvidia-container-toolkit/config.toml": RUNTIME_CONFIG,
+        "DEBIAN/postinst": WRITE_RUNTIME_CONFIG,
+    }
+    parts = f"nvidia-container-toolkit-base (= {version}), libnvidia-container-tools (= {version})"
+    return [
+        Package("nvidia-container-toolkit", version, {"Depends": parts}),
+        Package("nvidia-container-toolkit-base", version, files=base),
+        Package("libnvidia-container-tools", version, {"Depends": f"libnvidia-container1 (= {version})"}),
+        Package("libnvidia-container1", version),
+    ]
+
+
+def _driver(upstream):
+    version, branch = f"{upstream}-1", upstream.split(".")[0]
+    module = {"usr/lib/nvidia/module-version": f"{upstream}\n"}
+    pinned = "nvidia-open cuda-drivers nvidia-kernel-open-dkms nvidia-kernel-dkms nvidia-fabricmanager"
+    pin = {
+        "etc/apt/preferences.d/nvidia-driver-pin": f"Package: {pinned}\nPin: version {branch}.*\nPin-Priority: 1000\n"
+    }
+    only_pin = dict.fromkeys(("Provides", "Conflicts", "Replaces"), "nvidia-driver-pinning")
+    fabric_manager = {
+        "usr/bin/nv-fabricmanager": FABRIC_MANAGER.format(version=upstream),
+        "usr/lib/systemd/system/nvidia-fabricmanager.service": FABRIC_MANAGER_UNIT,
+    }
+    return [
+        Package(f"nvidia-driver-pinning-{branch}", version, only_pin, pin),
+        Package("nvidia-open", version, {"Depends": f"nvidia-kernel-open-dkms (= {version})"}),
+        Package("cuda-drivers", version, {"Depends": f"nvidia-kernel-dkms (= {version})"}),
+        Package("nvidia-kernel-open-dkms", version, {"Conflicts": "nvidia-kernel-dkms"}, module),
+        Package("nvidia-kernel-dkms", version, {"Conflicts": "nvidia-kernel-open-dkms"}, module),
+        Package("nvidia-fabricmanager", version, files=fabric_manager),
+    ]

@@ -1,0 +1,88 @@
+"""Stand-in for NVIDIA's device plugin. It offers the real kubelet the GPUs that the runtime put in its pod."""
+
+import os
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import grpc
+
+SOCKETS = Path("/var/lib/kubelet/device-plugins")
+OWN_SOCKET = SOCKETS / "nvidia-gpu.sock"
+REQUEST_DIRECTORY = "/var/run/nvidia-container-devices"
+
+
+def field(number, value):
+    """Encode a length-delimited protobuf field, the only kind that these messages need."""
+    data = value.encode() if isinstance(value, str) else value
+    size, length = len(data), b""
+    while size > 127:
+        size, length = size >> 7, length + bytes([size & 127 | 128])
+    return bytes([number << 3 | 2]) + length + bytes([size]) + data
+
+
+def values(message):
+    """Decode a message of one repeated field, whose items are under 128 bytes."""
+    while message:
+        end = 2 + message[1]
+        yield message[2:end]
+        message = message[end:]
+
+
+def container_response(names):
+    mounts = b""
+    visible = ",".join(names)
+    if os.environ.get("DEVICE_LIST_STRATEGY", "envvar") == "volume-mounts":
+        visible = REQUEST_DIRECTORY
+        mounts = b"".join(field(2, field(1, f"{REQUEST_DIRECTORY}/{name}") + field(2, "/dev/null")) for name in names)
+    return field(1, field(1, "NVIDIA_VISIBLE_DEVICES") + field(2, visible)) + mounts
+
+
+def allocate(request, _context):
+    containers = ([name.decode() for name in values(container)] for container in values(request))
+    return b"".join(field(1, container_response(names)) for names in containers)
+
+
+def serve(gpus):
+    def list_and_watch(_request, context):
+        closed = threading.Event()
+        context.add_callback(closed.set)
+        yield b"".join(field(1, field(1, name) + field(2, "Healthy")) for name in gpus)
+        closed.wait()
+
+    methods = {
+        "GetDevicePluginOptions": grpc.unary_unary_rpc_method_handler(lambda *_: b""),
+        "ListAndWatch": grpc.unary_stream_rpc_method_handler(list_and_watch),
+        "Allocate": grpc.unary_unary_rpc_method_handler(allocate),
+    }
+    server = grpc.server(ThreadPoolExecutor(4), [grpc.method_handlers_generic_handler("v1beta1.DevicePlugin", methods)])
+    server.add_insecure_port(f"unix:{OWN_SOCKET}")
+    server.start()
+    return server
+
+
+def register():
+    request = field(1, "v1beta1") + field(2, OWN_SOCKET.name) + field(3, "nvidia.com/gpu")
+    options = [("grpc.default_authority", "localhost")]
+    with grpc.insecure_channel(f"unix:{SOCKETS}/kubelet.sock", options) as channel:
+        channel.unary_unary("/v1beta1.Registration/Register")(request, timeout=10, wait_for_ready=True)
+
+
+def main():
+    gpus = sorted(device.name.removeprefix("nvidia") for device in Path("/dev").glob("nvidia[0-9]*"))
+    if not gpus:
+        sys.exit("Failed to initialize NVML: no GPU is visible. Is the driver loaded, and is this the nvidia runtime?")
+    while True:
+        server = serve(gpus)
+        register()
+        print(f"Registered {len(gpus)} of nvidia.com/gpu with the kubelet", flush=True)
+        # A kubelet that starts removes every plugin's socket.
+        while OWN_SOCKET.exists():
+            time.sleep(1)
+        server.stop(0).wait()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""The device files and variables that describe the lab to Ansible."""
+
+import base64
+
+import yaml
+
+from tests.lab.factory_disk import PYTHON38_PREFIX
+from tests.lab.machine import write
+from tests.lab.mirror import VARIABLES
+from tests.lab.paths import DIRECTORY
+
+FOLDER = DIRECTORY / "inventory"
+NAMESPACE = "skycluster-system"
+NVIDIA = {"enabled": True, "manufacturer": "NVIDIA"}
+A100_SERVER = {"vcpus": 64, "ram": "512GB", "gpu": {**NVIDIA, "model": "A100", "count": 2, "memory": "80GB"}}
+CONFIGS = {
+    "plain": {"vcpus": 4, "ram": "8GB"},
+    "pi": {"name": "Raspberry Pi 4", "vcpus": 4, "ram": "8GB"},
+    "jetson": {
+        "name": "Jetson AGX Orin",
+        "vcpus": 12,
+        "ram": "64GB",
+        "gpu": {**NVIDIA, "model": "JetsonAGXOrin", "count": 275, "unit": "TOPS", "memory": "Ampere"},
+    },
+    "a100": A100_SERVER,
+    "hgx": A100_SERVER,
+}
+
+
+def source(site_name):
+    return FOLDER / f"{site_name}.devices.yml"
+
+
+def write_site(site, key_file):
+    """Write the site's own files, and leave any others in the folder alone."""
+    known_hosts = str(DIRECTORY / "known_hosts")
+    _dump(
+        source(site.name),
+        {"plugin": "accelfleet.core.devices", "manifests": [f"{site.name}/"], "known_hosts_file": known_hosts},
+    )
+    _dump(FOLDER / site.name / "site.yaml", _profile(site))
+    _dump(FOLDER / site.name / "devices.yaml", *(_device_node(site, host) for host in site.hosts))
+    _dump(FOLDER / site.name / "secret.yaml", _secret(site, key_file), mode=0o600)
+    _dump(FOLDER / "group_vars/all/lab.yml", VARIABLES)
+    for host in site.hosts:
+        if variables := _host_variables(host):
+            _dump(FOLDER / "host_vars" / host.name / "lab.yml", variables)
+
+
+def _dump(path, *documents, mode=0o644):
+    write(path, yaml.safe_dump_all(documents, sort_keys=False), mode)
+
+
+def _profile(site):
+    zone = {"name": "default", "locationName": "Lab", "defaultZone": True, "enabled": True, "type": "edge"}
+    return {
+        "platform": "baremetal",
+        "region": site.name,
+        "continent": "north-america",
+        "enabled": True,
+        "zones": [zone],
+    }
+
+
+def _device_node(site, host):
+    device = {"type": "worker", "zone": "default", "privateIp": host.address, "auth": {"username": host.user}}
+    if host == site.gateway:
+        device |= {"type": "gateway", "publicIp": site.public_address}
+        device["auth"]["privateKeySecretRef"] = {"name": f"{site.name}-ssh-key", "key": "privateKey"}
+    else:
+        device["configs"] = CONFIGS[host.kind]
+    return {
+        "apiVersion": "core.skycluster.io/v1alpha1",
+        "kind": "DeviceNode",
+        "metadata": {"name": host.name, "namespace": NAMESPACE},
+        "spec": {"providerRef": site.name, "deviceSpec": device},
+    }
+
+
+def _secret(site, key_file):
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": f"{site.name}-ssh-key", "namespace": NAMESPACE},
+        "data": {"privateKey": base64.b64encode(key_file.read_bytes()).decode()},
+    }
+
+
+def _host_variables(host):
+    variables = {}
+    if host.sudo_password:
+        variables["ansible_become_password"] = host.sudo_password
+    if host.kind == "jetson":
+        variables["ansible_python_interpreter"] = f"{PYTHON38_PREFIX}/bin/python3.8"
+    return variables

@@ -1,0 +1,32 @@
+"""The few Kubernetes API calls that the launcher makes itself."""
+
+import json
+import ssl
+from http.client import HTTPException, HTTPSConnection
+from urllib.parse import urlsplit
+
+
+class Api:
+    def __init__(self, url, authority, certificate, key):
+        self._address = urlsplit(url).netloc
+        self._tls = ssl.create_default_context(cafile=authority)
+        self._tls.load_cert_chain(certificate, key)
+
+    def call(self, method, path, body=None):
+        """The decoded answer, or None for any failure: every caller tries again."""
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        connection = HTTPSConnection(self._address, context=self._tls, timeout=10)
+        try:
+            connection.request(method, path, body and json.dumps(body), {"Content-Type": content_type})
+            response = connection.getresponse()
+            text = response.read()
+        except (OSError, HTTPException):
+            return None
+        finally:
+            connection.close()
+        if response.status >= 300:
+            return None
+        return json.loads(text) if text.startswith(b"{") else text
+
+    def ensure(self, collection, body):
+        return self.call("GET", f"{collection}/{body['metadata']['name']}") or self.call("POST", collection, body)

@@ -1,0 +1,76 @@
+"""What the lab needs from the machine that it runs on."""
+
+import fcntl
+import hashlib
+import os
+import platform
+import shutil
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+PACKAGE_OF_COMMAND = {
+    "debootstrap": "debootstrap",
+    "dpkg-deb": "dpkg",
+    "gpg": "gnupg",
+    "gpg-agent": "gnupg",
+    "ip": "iproute2",
+    "nsenter": "util-linux",
+    "ssh": "openssh-client",
+}
+DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+
+
+class LabError(Exception):
+    pass
+
+
+def run(argv, check=True, **options):
+    """Run a command to its end. A failure carries the command's output."""
+    if options.get("input") is None:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("env", {**os.environ, "PATH": SYSTEM_PATH, "DEBIAN_FRONTEND": "noninteractive"})
+    result = subprocess.run([str(word) for word in argv], capture_output=True, text=True, **options)
+    if check and result.returncode:
+        output = (result.stdout + result.stderr)[-4000:]
+        raise LabError(f"{' '.join(result.args)} exited with {result.returncode}:\n{output}")
+    return result
+
+
+def write(path, content, mode=0o644):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    path.chmod(mode)
+    return path
+
+
+def recipe_key(*ingredients):
+    return hashlib.sha256(repr(ingredients).encode()).hexdigest()[:12]
+
+
+@contextmanager
+def sole_builder(cache):
+    cache.mkdir(parents=True, exist_ok=True)
+    with (cache / "build.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def require_root():
+    if os.geteuid() != 0:
+        raise LabError("The lab needs root, for namespaces, mounts and cgroups.")
+
+
+def install_prerequisites():
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise LabError("The lab runs on x86_64 Linux only.")
+    missing = {package for name, package in PACKAGE_OF_COMMAND.items() if not shutil.which(name, path=SYSTEM_PATH)}
+    if not DEBIAN_KEYRING.exists():
+        missing.add("debian-archive-keyring")
+    if not missing:
+        return
+    if not shutil.which("apt-get", path=SYSTEM_PATH):
+        raise LabError(f"Install these (Debian's package names) and try again: {', '.join(sorted(missing))}")
+    run(["apt-get", "update"], check=False)  # One broken third-party source should not stop us.
+    run(["apt-get", "install", "--yes", "--no-install-recommends", *sorted(missing)])

@@ -1,0 +1,125 @@
+"""What the lab serves in place of the internet."""
+
+import hashlib
+import io
+import sys
+import tarfile
+import time
+import zipfile
+
+import yaml
+
+from tests.lab import cgroups, debs, network, tools
+from tests.lab.apt_repository import publish, sha256, signing_keys
+from tests.lab.machine import LabError, write
+from tests.lab.paths import DIRECTORY, SOURCE
+
+STABLE = "v1.34.3+k3s1"
+LATEST = "v1.34.4+k3s1"
+K3S_ASSETS = {"amd64": "k3s", "arm64": "k3s-arm64", "arm": "k3s-armhf"}
+
+APT_URL = f"http://{network.MIRROR_ADDRESS}"
+CONTROLLER_URL = f"http://{network.PRIVATE_MIRROR_ADDRESS}"
+VARIABLES = {
+    "k3s_release_url": f"{CONTROLLER_URL}/k3s/releases/download",
+    "k3s_channel_url": f"{CONTROLLER_URL}/k3s/channels",
+    "gpu_operator_helm_url": f"{CONTROLLER_URL}/helm",
+    "gpu_operator_chart_repo": f"{CONTROLLER_URL}/charts/gpu-operator",
+    "gpu_operator_jetson_chart_repo": f"{CONTROLLER_URL}/charts/nvidia-device-plugin",
+    "nvidia_toolkit_repo_url": f"{APT_URL}/libnvidia-container",
+    "nvidia_toolkit_driver_repo_url": f"{APT_URL}/cuda",
+}
+
+ROOT = DIRECTORY / "mirror"
+PUBLIC = ROOT / "public"
+PRIVATE = ROOT / "private"
+REQUEST_LOG = ROOT / "requests.log"
+OS_KEYRING = PUBLIC / "os/keyring.gpg"
+
+
+class Mirror:
+    variables = VARIABLES
+
+    def start(self):
+        for version in (STABLE, LATEST):
+            self.add_release(version)
+        for channel, version in (("stable", STABLE), ("latest", LATEST), ("v1.34", LATEST)):
+            self.set_channel(channel, version)
+        _publish_helm()
+        for chart in (SOURCE / "charts").iterdir():
+            _publish_chart(chart)
+        _publish_debs()
+        server = [sys.executable, "-I", SOURCE / "mirror_server.py"]
+        arguments = [ROOT, network.MIRROR_ADDRESS, network.PRIVATE_MIRROR_ADDRESS]
+        cgroups.start_daemon("mirror", [*network.enter("mirror"), *server, *arguments], ROOT / "server.log")
+        while not REQUEST_LOG.exists():
+            if not cgroups.processes("mirror"):
+                raise LabError(f"The mirror did not start:\n{(ROOT / 'server.log').read_text()}")
+            time.sleep(0.05)
+
+    def requests(self):
+        """The paths requested so far, in order and as sent."""
+        return REQUEST_LOG.read_text().splitlines()
+
+    def set_channel(self, name, version):
+        write(PRIVATE / "k3s/channels" / name, version)
+
+    def add_release(self, version):
+        write(PRIVATE / "k3s/releases/tag" / version, f"Release {version}\n")
+        for architecture, asset in K3S_ASSETS.items():
+            binary = write(self.asset(version, asset), _k3s_binary(version, architecture))
+            archives = [f"k3s-airgap-images-{architecture}.tar{suffix}" for suffix in ("", ".gz", ".zst")]
+            # The archives come first, to catch a reader that matches names loosely.
+            lines = [f"{hashlib.sha256(name.encode()).hexdigest()}  {name}\n" for name in archives]
+            lines.append(f"{sha256(binary)}  {asset}\n")
+            write(self.asset(version, f"sha256sum-{architecture}.txt"), "".join(lines))
+
+    def asset(self, version, name="k3s"):
+        return PRIVATE / "k3s/releases/download" / version / name
+
+    def corrupt(self, version, name="k3s"):
+        path = self.asset(version, name)
+        path.write_bytes(path.read_bytes()[:-100])
+
+    def restore(self, version):
+        self.add_release(version)
+
+
+def _k3s_binary(version, architecture):
+    """The stand-in as one executable file, whose bytes depend on its source alone."""
+    sources = {f"k3s/{path.name}": path.read_text() for path in sorted((SOURCE / "k3s").glob("*.py"))}
+    sources["__main__.py"] = f"from k3s.cli import main\nmain({version!r}, {architecture!r})\n"
+    binary = io.BytesIO()
+    binary.write(b"#!/usr/bin/python3 -I\n")
+    with zipfile.ZipFile(binary, "a") as archive:
+        for name, source in sources.items():
+            archive.writestr(zipfile.ZipInfo(name), source)
+    return binary.getvalue()
+
+
+def _publish_helm():
+    archive = tools.helm_archive()
+    write(PRIVATE / "helm" / f"{archive.name}.sha256sum", f"{sha256(archive)}  {archive.name}\n")
+    (PRIVATE / "helm" / archive.name).symlink_to(archive)
+
+
+def _publish_chart(source):
+    chart = yaml.safe_load((source / "Chart.yaml").read_text())
+    archive = PRIVATE / "charts" / chart["name"] / f"{chart['name']}-{chart['version']}.tgz"
+    archive.parent.mkdir(parents=True)
+    with tarfile.open(archive, "w:gz") as tar:
+        tar.add(source, chart["name"])
+    entry = {**chart, "urls": [archive.name], "digest": sha256(archive)}
+    write(archive.with_name("index.yaml"), yaml.safe_dump({"apiVersion": "v1", "entries": {chart["name"]: [entry]}}))
+
+
+def _publish_debs():
+    # A key for each publisher, so that a source with the wrong key, or none, is refused.
+    with signing_keys("os", "toolkit", "cuda") as (os_key, toolkit_key, cuda_key):
+        os_key.export(OS_KEYRING)
+        publish(PUBLIC / "os", debs.operating_system(), os_key)
+        publish(PUBLIC / "jetpack", debs.jetpack(), os_key)
+        toolkit_key.export(PUBLIC / "libnvidia-container/gpgkey", armoured=True)
+        publish(PUBLIC / "libnvidia-container/stable/deb/amd64", debs.toolkits(), toolkit_key)
+        cuda_key.export(PUBLIC / "cuda/debian12/x86_64/cuda-archive-keyring.gpg")
+        publish(PUBLIC / "cuda/debian12/x86_64", debs.drivers(), cuda_key)

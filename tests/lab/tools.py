@@ -1,0 +1,63 @@
+"""Real programs from conda-forge, cached in the user's home. Nothing here needs root."""
+
+import asyncio
+import shutil
+import tarfile
+from pathlib import Path
+
+from tests.lab.machine import LabError, recipe_key, sole_builder
+
+CACHE = Path.home() / ".cache/accelfleet-lab"
+KUBERNETES_VERSION = "1.34.3"
+HELM_VERSION = "3.19.0"
+KUBERNETES = (
+    f"kubernetes-server =={KUBERNETES_VERSION}",
+    f"kubernetes-node =={KUBERNETES_VERSION}",
+    f"kubernetes-client =={KUBERNETES_VERSION}",
+    f"kubernetes-helm =={HELM_VERSION}",
+    "etcd ==3.4.16",
+)
+
+
+def binary(name):
+    """The path of helm, kubectl, etcd, kubelet or one of the kube servers."""
+    path = _environment(KUBERNETES) / "bin" / name
+    if not path.exists():
+        raise LabError(f"The lab has no program called {name}.")
+    return path
+
+
+def python38():
+    return _environment(("python 3.8.*",)) / "bin/python3.8"
+
+
+def helm_archive():
+    """Helm, packed the way its makers publish it."""
+    helm = binary("helm")
+    archive = CACHE / f"helm-v{HELM_VERSION}-linux-amd64.tar.gz"
+    with sole_builder(CACHE):
+        if not archive.exists():
+            partial = archive.with_suffix(".partial")
+            with tarfile.open(partial, "w:gz", compresslevel=1) as tar:
+                tar.add(helm, "linux-amd64/helm")
+            partial.rename(archive)
+    return archive
+
+
+def _environment(specs):
+    prefix = CACHE / f"conda-{recipe_key(specs)}"
+    # A conda prefix has its own path written into it, so a marker takes the place of a rename.
+    complete = prefix / ".complete"
+    with sole_builder(CACHE):
+        if not complete.exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            asyncio.run(_install(specs, prefix))
+            complete.touch()
+    return prefix
+
+
+async def _install(specs, prefix):
+    import rattler  # Slow to import, and not needed once the cache is filled.
+
+    records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, prefix, show_progress=False)

@@ -1,0 +1,50 @@
+"""What a lab is made of: sites and their hosts."""
+
+from dataclasses import dataclass
+from ipaddress import ip_address, ip_network
+
+KINDS = ("plain", "jetson", "a100", "hgx", "pi")
+WAN = ip_network("203.0.113.0/24")
+FIRST_SITE_ADDRESS = WAN[10]
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    kind: str
+    address: str
+    user: str = "ubuntu"
+    sudo_password: str | None = None
+
+    def __post_init__(self):
+        if self.kind not in KINDS:
+            raise ValueError(f"{self.name}: the kind must be one of {', '.join(KINDS)}")
+
+
+@dataclass(frozen=True)
+class Site:
+    """The first host is the gateway. All hosts share its /24."""
+
+    name: str
+    public_address: str
+    hosts: tuple[Host, ...]
+
+    def __post_init__(self):
+        object.__setattr__(self, "hosts", tuple(self.hosts))
+        if not FIRST_SITE_ADDRESS <= ip_address(self.public_address) < WAN[-1]:
+            raise ValueError(f"{self.name}: the public address must lie in {WAN}, from {FIRST_SITE_ADDRESS} up")
+
+    @property
+    def gateway(self):
+        return self.hosts[0]
+
+
+TORONTO = Site(
+    "toronto",
+    "203.0.113.10",
+    (
+        Host("toronto-gw", "plain", "192.0.2.1"),
+        Host("toronto-orin-1", "jetson", "192.0.2.11", user="jetson"),
+        Host("toronto-a100-1", "a100", "192.0.2.12", sudo_password="lab-sudo-password"),
+    ),
+)
