@@ -23,9 +23,10 @@ def command(group, argv):
     for root in ROOTS:
         (root / group).mkdir(parents=True, exist_ok=True)
     if V2_ONLY:
-        for parent in (MOUNT, ROOTS[0]):
+        for relative in reversed((ROOTS[0] / group).relative_to(MOUNT).parents):
+            parent = MOUNT / relative
             available = CONTROLLERS.intersection((parent / "cgroup.controllers").read_text().split())
-            (parent / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in available))
+            (parent / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in available) + "\n")
     join = "".join(f"echo $$ > {root / group}/cgroup.procs; " for root in ROOTS)
     return ["/bin/sh", "-ec", join + 'exec "$@"', "sh", *map(str, argv)]
 

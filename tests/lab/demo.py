@@ -50,6 +50,7 @@ def run():
             announce("The nodes")
             print(lab.kubectl(TORONTO.gateway, "get", "nodes", f"-o=custom-columns={','.join(NODE_COLUMNS)}").stdout)
         finally:
+            _ignore_stop_signals()
             announce("Removing the lab")
 
 
@@ -63,7 +64,11 @@ def _onboard(lab):
 
 
 def _interrupt(*_):
-    # A second Ctrl-C must not cut the cleanup short.
+    _ignore_stop_signals()
+    raise KeyboardInterrupt
+
+
+def _ignore_stop_signals():
+    """Nothing may cut the cleanup short."""
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt

@@ -54,7 +54,8 @@ class Device:
             "ROUTER": network.ROUTER_ADDRESS if is_gateway else self.site.gateway.address,
         }
         argv = ["sh", SOURCE / "boot_host.sh", *(f"--bind-ro={source}:{target}" for source, target in binds.items())]
-        cgroups.start_daemon(self.group, argv, self.console_log, settings)
+        # In a leaf of its own: on cgroup v2, a group that holds a process cannot pass controllers down.
+        cgroups.start_daemon(f"{self.group}/power", argv, self.console_log, settings)
 
     def await_boot(self):
         deadline = time.monotonic() + 90
