@@ -1,0 +1,146 @@
+"""Putting a cluster's admin access into a kubeconfig without losing anything that is there."""
+
+from __future__ import annotations
+
+import copy
+import fcntl
+import itertools
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from .._base.errors import InvalidInput
+from .._base.files import write_text
+
+_SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
+_CA = "certificate-authority-data"
+_MARK = "accelfleet.io"
+_SIZE_LIMIT = 16 << 20
+
+
+@dataclass(frozen=True)
+class Admin:
+    server: str
+    ca: str
+    user: Mapping[str, Any] = field(repr=False)
+
+
+def read_admin(path: Path) -> Admin:
+    """From the k3s.yaml of a server."""
+    document = load(path)
+    if not document["clusters"] or not document["users"]:
+        raise InvalidInput("The server's /etc/rancher/k3s/k3s.yaml is incomplete. Restart k3s to have it written anew.")
+    cluster = document["clusters"][0]["cluster"]
+    return Admin(cluster["server"], cluster[_CA], document["users"][0]["user"])
+
+
+def load(path: Path) -> dict[str, Any]:
+    """A missing or empty file is a kubeconfig with nothing in it."""
+
+    def refusal(problem: str) -> InvalidInput:
+        return InvalidInput(f"{path} {problem}, so it was left as it is. Mend it, or name another file.")
+
+    if path.exists() and path.stat().st_size > _SIZE_LIMIT:
+        raise refusal(f"is larger than {_SIZE_LIMIT >> 20} MiB")
+    try:
+        documents = [
+            each for each in yaml.safe_load_all(path.read_bytes() if path.exists() else b"") if each is not None
+        ]
+    except yaml.YAMLError as error:
+        # The parser's own message quotes the line, which may hold a key.
+        mark = getattr(error, "problem_mark", None)
+        raise refusal(f"is not valid YAML{f' at line {mark.line + 1}' if mark else ''}") from None
+    except RecursionError:
+        raise refusal("is nested too deeply") from None
+    if len(documents) > 1:
+        raise refusal("holds several YAML documents")
+    document = documents[0] if documents else {"apiVersion": "v1", "kind": "Config"}
+    if not isinstance(document, dict) or document.get("kind", "Config") != "Config":
+        raise refusal("is not a kubeconfig")
+    for section, body in _SECTIONS.items():
+        entries = document[section] = document.get(section) or []
+        if not isinstance(entries, list) or not all(_is_entry(entry, body) for entry in entries):
+            raise refusal(f"has `{section}` that are not a list of named entries")
+    return document
+
+
+def standalone(admin: Admin, cluster: str, server: str) -> dict[str, Any]:
+    empty = {"apiVersion": "v1", "kind": "Config", **{section: [] for section in _SECTIONS}}
+    return with_cluster(empty, admin, cluster, server, replace_rebuilt=False)[0]
+
+
+def with_cluster(
+    document: Mapping[str, Any], admin: Admin, cluster: str, server: str, replace_rebuilt: bool
+) -> tuple[dict[str, Any], str]:
+    """The document with the cluster in it, and its context's name. A name that is someone else's gets a number."""
+    result = copy.deepcopy(dict(document))
+    names = itertools.chain([cluster], (f"{cluster}-{number}" for number in itertools.count(2)))
+    name = next(name for name in names if _may_use(result, name, admin, cluster, replace_rebuilt))
+    mark = [{"name": _MARK, "extension": {"cluster": cluster}}]
+    bodies = {
+        "clusters": {"server": server, _CA: admin.ca},
+        "users": admin.user,
+        "contexts": {"cluster": name, "user": name},
+    }
+    for section, body in _SECTIONS.items():
+        entry = _named(result, section, name)
+        if entry is None:
+            entry = {"name": name, body: {"extensions": mark} if section == "clusters" else {}}
+            result[section].append(entry)
+        # What the user added since, such as a namespace, stays.
+        entry[body] = {**(entry.get(body) or {}), **bodies[section]}
+    result["current-context"] = result.get("current-context") or name
+    return result, name
+
+
+def deliver(admin: Admin, cluster: str, server: str, dest: Path, merge: bool, check_mode: bool) -> tuple[bool, str]:
+    """Whether `dest` changed, and the context's name. With `merge`, `dest` is the user's own file."""
+    dest = dest.resolve()
+    if check_mode:
+        return _update(admin, cluster, server, dest, merge, check_mode)
+    dest.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Several clusters may go into one file at once. The file itself is replaced, so lock its folder.
+    folder = os.open(dest.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        return _update(admin, cluster, server, dest, merge, check_mode)
+    finally:
+        os.close(folder)
+
+
+def _update(admin: Admin, cluster: str, server: str, dest: Path, merge: bool, check_mode: bool) -> tuple[bool, str]:
+    before = load(dest)
+    after, name = with_cluster(before, admin, cluster, server, replace_rebuilt=not merge)
+    changed = after != before or bool(dest.stat().st_mode & 0o077)
+    if changed and not check_mode:
+        backup = dest.with_name(f"{dest.name}.before-accelfleet")
+        # Comments do not survive a rewrite, so a file that we did not start is kept once as it was.
+        if dest.exists() and not backup.exists() and not any(_marked_for(entry) for entry in before["clusters"]):
+            backup.touch(0o600)
+            backup.write_bytes(dest.read_bytes())
+        write_text(dest, yaml.safe_dump(after, sort_keys=False), 0o600)
+    return changed, name
+
+
+def _may_use(document: Mapping[str, Any], name: str, admin: Admin, cluster: str, replace_rebuilt: bool) -> bool:
+    entry = _named(document, "clusters", name)
+    if entry is None:
+        return not any(_named(document, section, name) for section in _SECTIONS)
+    return _marked_for(entry) == cluster and (replace_rebuilt or entry["cluster"].get(_CA) == admin.ca)
+
+
+def _marked_for(entry: Mapping[str, Any]) -> str | None:
+    extensions = (entry.get("cluster") or {}).get("extensions") or []
+    return next((each["extension"]["cluster"] for each in extensions if each.get("name") == _MARK), None)
+
+
+def _named(document: Mapping[str, Any], section: str, name: str) -> dict[str, Any] | None:
+    return next((entry for entry in document[section] if str(entry["name"]) == name), None)
+
+
+def _is_entry(entry: Any, body: str) -> bool:
+    return isinstance(entry, dict) and "name" in entry and isinstance(entry.get(body) or {}, dict)

@@ -1,0 +1,85 @@
+"""The rules that roles call, with plain data in and out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, is_dataclass
+from typing import Any
+
+from .._base.findings import Finding
+from .._gpu import driver, toolkit
+from .._k3s import config, plan, preflight, settings
+from . import summary
+
+
+def decide(rule: str, arguments: Mapping[str, Any]) -> Any:
+    return _as_data(_RULES[rule](**arguments))
+
+
+def _k3s_plan(request: Mapping[str, Any], facts: Mapping[str, Any], server: Mapping[str, Any] | None) -> plan.Plan:
+    return plan.plan_node(plan.Request(**request), facts, plan.Server(**server) if server else None)
+
+
+def _k3s_secret_texts(request: Mapping[str, Any], site_cidrs: list[str]) -> dict[str, str]:
+    return plan.secret_texts(plan.Request(**request), site_cidrs)
+
+
+def _toolkit_plan(request: Mapping[str, Any], facts: Mapping[str, Any]) -> toolkit.Plan:
+    return toolkit.plan_toolkit(toolkit.Request(**request), facts)
+
+
+def _gpu_node(facts: Mapping[str, Any], enabled: bool) -> dict[str, Any]:
+    kind = toolkit.gpu_kind(facts) if enabled else None
+    return {"kind": kind, "cards": 1 if kind == "jetson" else len(driver.usable_cards(facts))}
+
+
+def _proxy_variables(proxy: str | None, no_proxy: Any) -> dict[str, str]:
+    return settings.proxy_variables(proxy, settings.items(no_proxy))
+
+
+def _preflight(
+    facts: Mapping[str, Any],
+    k3s_plan: Mapping[str, Any],
+    clock: Mapping[str, float],
+    minimum_disk_gib: float,
+    allow_reboot: bool,
+    reach: Mapping[str, Any] | None,
+) -> list[Finding]:
+    return [
+        *preflight.check_system(facts),
+        *preflight.check_cgroups(facts, allow_reboot),
+        *preflight.check_kernel(facts, k3s_plan),
+        *preflight.check_clock(facts["time"], **clock),
+        *preflight.check_disk(facts, minimum_disk_gib),
+        *preflight.check_network(facts, k3s_plan),
+        *(preflight.check_reach(k3s_plan, **reach) if reach else ()),
+    ]
+
+
+def _summary(hosts: list[list[Any]], check_mode: bool) -> dict[str, Any]:
+    return summary.summarise([summary.HostOutcome(*host) for host in hosts], check_mode)
+
+
+def _as_data(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_as_data(item) for item in value]
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+
+
+_RULES: dict[str, Callable[..., Any]] = {
+    "k3s_plan": _k3s_plan,
+    "k3s_config_for_version": config.for_version,
+    "k3s_secret_texts": _k3s_secret_texts,
+    "k3s_running_server": plan.running_server,
+    "k3s_files_for_agents": plan.files_for_agents,
+    "toolkit_plan": _toolkit_plan,
+    "gpu_node": _gpu_node,
+    "proxy_variables": _proxy_variables,
+    "preflight": _preflight,
+    "pi_cmdline": preflight.pi_cmdline,
+    "unreachable": summary.unreachable,
+    "tunnel_port": summary.tunnel_port,
+    "tunnel_command": summary.tunnel_command,
+    "failure": summary.failure,
+    "summary": _summary,
+}

@@ -1,0 +1,99 @@
+"""What an onboarding run tells its user at the end."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from .._base.findings import Finding
+
+_FIRST_TUNNEL_PORT, _TUNNEL_PORTS = 16443, 4000
+_SSH_REMEDIES = (
+    (
+        r"IDENTIFICATION HAS CHANGED|Host key .*(has changed|verification failed)",
+        "Its host key is not the known one. If it was re-imaged, remove the old key with `ssh-keygen -R`.",
+    ),
+    (r"Permission denied", "Check the user name and the SSH key."),
+    (r"", "Check that it is on, and that its address and its gateway's address, user and keys are right."),
+)
+_LOST = {"msg": "The connection was lost during the run. Run again when it is back.", "code": "unreachable"}
+
+
+@dataclass(frozen=True)
+class HostOutcome:
+    """`access` says how to reach the cluster, and only one of its hosts has it."""
+
+    name: str
+    cluster: str
+    done: bool
+    failure: Mapping[str, str]
+    gpus: Mapping[str, int]
+    access: Mapping[str, Any]
+
+
+def unreachable(said: str) -> list[Finding]:
+    remedy = next(remedy for pattern, remedy in _SSH_REMEDIES if re.search(pattern, said))
+    # ssh's warning about a changed key is a page long, and ends with what matters.
+    lines = [line.strip() for line in said.strip().splitlines()][-4:]
+    return [Finding("unreachable", " ".join(lines).removeprefix("Task failed: "), remedy, code="unreachable")]
+
+
+def tunnel_port(cluster: str) -> int:
+    """The same on every run and controller, and unlike other clusters', so that tunnels can stay open together."""
+    return _FIRST_TUNNEL_PORT + zlib.crc32(cluster.encode()) % _TUNNEL_PORTS
+
+
+def tunnel_command(ssh: Sequence[str], local_port: int, target: str) -> str:
+    """`target` is the API's URL as the server sees it."""
+    return shlex.join([ssh[0], "-N", "-L", f"{local_port}:{urlsplit(target).netloc}", *ssh[1:]])
+
+
+def summarise(hosts: Sequence[HostOutcome], check_mode: bool) -> dict[str, Any]:
+    clusters: dict[str, dict[str, Any]] = {}
+    for host in hosts:
+        cluster = clusters.setdefault(host.cluster, {"ready": [], "failed": {}, "gpus": {}})
+        cluster |= host.access
+        if host.done:
+            cluster["ready"].append(host.name)
+        else:
+            cluster["failed"][host.name] = host.failure or _LOST
+        if host.gpus:
+            cluster["gpus"][host.name] = host.gpus
+    lines = [line for name, cluster in sorted(clusters.items()) for line in _lines(name, cluster, check_mode)]
+    return {"clusters": clusters, "lines": lines}
+
+
+def failure(result: Mapping[str, Any]) -> dict[str, str]:
+    """The message and code of any task's failed result."""
+    # A loop's own message says only that an item failed.
+    result = next(
+        (item for item in result.get("results") or [] if isinstance(item, dict) and item.get("failed")), result
+    )
+    message = " ".join(str(result[key]).strip() for key in ("msg", "stderr") if result.get(key))
+    if re.search(r"(Missing|Incorrect) sudo password", message):
+        message += ". Pass -K, or set ansible_become_password for this host."
+    return {"msg": message or "A task failed: see the output above.", "code": result.get("code", "refused")}
+
+
+def _lines(name: str, cluster: Mapping[str, Any], check_mode: bool) -> list[str]:
+    word = "checked" if check_mode else "ready"
+    total = len(cluster["ready"]) + len(cluster["failed"])
+    version = f" ({cluster['version']})" if cluster.get("version") else ""
+    lines = [f"Cluster {name}{version}: {len(cluster['ready'])} of {total} nodes in this run {word}"]
+    for host in cluster["ready"]:
+        devices = "".join(f", {count} x {resource}" for resource, count in cluster["gpus"].get(host, {}).items())
+        lines.append(f"  {host}: {word}{devices}")
+    for host, reason in cluster["failed"].items():
+        lines += [f"  {host}: FAILED", *(f"    {line}" for line in reason["msg"].splitlines())]
+    if cluster.get("tunnel"):
+        key = " (add -i with the key from the Secret)" if cluster["key_in_secret"] else ""
+        lines += [f"  kubectl needs this tunnel to stay open{key}:", f"    {cluster['tunnel']}"]
+    if cluster.get("kubeconfig"):
+        command = ["kubectl", "--kubeconfig", cluster["kubeconfig"], "--context", cluster["context"], "get", "nodes"]
+        lines += ["  To see the nodes:", f"    {shlex.join(command)}"]
+    return lines

@@ -1,0 +1,74 @@
+"""Which clusters an inventory describes, and whether a run on them can make sense."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._base.errors import InvalidInput
+
+DEFAULT_CLUSTER = "k3s"
+_CLUSTER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
+
+
+@dataclass(frozen=True)
+class Member:
+    host: str
+    role: str
+    cluster: str
+    address: str
+
+
+def clusters_to_work_on(members: Iterable[Member], targeted: Collection[str]) -> dict[str, dict[str, Any]]:
+    """Each cluster with a targeted host: its `server`, all its `hosts`, and their addresses as `peers`."""
+    by_cluster: dict[str, list[Member]] = {}
+    for member in members:
+        by_cluster.setdefault(member.cluster, []).append(member)
+    if not by_cluster:
+        raise InvalidInput(
+            "The inventory has no host in k3s_servers or k3s_agents. "
+            "Pass a *.devices.yml file with -i, or an inventory with those two groups."
+        )
+    chosen = {name: group for name, group in by_cluster.items() if any(member.host in targeted for member in group)}
+    if not chosen:
+        raise InvalidInput("No host in k3s_servers or k3s_agents is left to work on. Check --limit.")
+    if faults := [fault for name, group in chosen.items() for fault in _faults(name, group)]:
+        raise InvalidInput("\n".join(faults))
+    return {
+        name: {
+            "name": name,
+            "server": next(member.host for member in group if member.role == "server"),
+            "hosts": [member.host for member in group],
+            "peers": [member.address for member in group],
+        }
+        for name, group in chosen.items()
+    }
+
+
+def check_sources(faults: Mapping[str, Collection[str]], unread: Collection[str]) -> None:
+    """Ansible only warns about a source that it cannot read, and goes on with the rest."""
+    lines = [line for source_faults in faults.values() for line in source_faults]
+    lines += [f"{source}: could not be read. The warnings above say why." for source in unread if source not in faults]
+    if lines:
+        raise InvalidInput("\n".join(["The inventory has faults, so nothing was changed.", *lines]))
+
+
+def _faults(name: str, group: list[Member]) -> list[str]:
+    servers = [member.host for member in group if member.role == "server"]
+    faults = [
+        f"{member.host} is in both k3s_servers and k3s_agents. Keep it in one."
+        for member in group
+        if member.role == "agent" and member.host in servers
+    ]
+    if not _CLUSTER_NAME.fullmatch(name):
+        faults.append(f"k3s_cluster is {name!r} on {group[0].host}. Use letters, digits, '.', '_' and '-'.")
+    if not servers:
+        faults.append(f"Cluster {name} has no server. Put one of its hosts in k3s_servers, or correct k3s_cluster.")
+    if len(servers) > 1:
+        faults.append(
+            f"Cluster {name} has {len(servers)} servers ({', '.join(servers)}), and only one is supported. "
+            "Make the others agents (k3s_role), or give them a cluster of their own (k3s_cluster)."
+        )
+    return faults

@@ -1,0 +1,117 @@
+"""What a node lacks of NVIDIA's driver and container toolkit."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._base.findings import Finding
+from . import driver, sources
+
+_PACKAGES = (
+    "nvidia-container-toolkit",
+    "nvidia-container-toolkit-base",
+    "libnvidia-container-tools",
+    "libnvidia-container1",
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    enabled: bool
+    version: str
+    repo_url: str
+    install_driver: bool
+    driver_branch: str
+    driver_repo_url: str
+    allow_reboot: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Fields are empty where there is nothing to do. `kind` is discrete, jetson or None."""
+
+    kind: str | None = None
+    findings: list[Finding] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    driver_source: sources.Source | None = None
+    driver_transactions: list[list[str]] = field(default_factory=list)
+    fabric_manager: list[str] = field(default_factory=list)
+    toolkit_source: sources.Source | None = None
+    toolkit: list[str] = field(default_factory=list)
+    release: list[str] = field(default_factory=list)
+    hold: list[str] = field(default_factory=list)
+
+
+def gpu_kind(facts: Mapping[str, Any]) -> str | None:
+    if facts["jetson"]:
+        return "jetson"
+    return "discrete" if driver.usable_cards(facts) else None
+
+
+def plan_toolkit(request: Request, facts: Mapping[str, Any]) -> Plan:
+    kind = gpu_kind(facts) if request.enabled else None
+    if kind is None:
+        return Plan()
+    if kind == "jetson":
+        # JetPack's build matches its drivers; upstream's has broken containers there.
+        toolkit = [] if facts["nvidia"]["runtime"] else [_PACKAGES[0]]
+        return Plan(kind, _shadowed_runtime(facts), missing=toolkit, toolkit=toolkit)
+    if faults := _check_request(request, facts):
+        return Plan(kind, faults)
+    return _plan_discrete(request, facts)
+
+
+def _plan_discrete(request: Request, facts: Mapping[str, Any]) -> Plan:
+    packages, branch = facts["packages"], request.driver_branch
+    source = sources.driver_source(request.driver_repo_url, facts)
+    if driver.is_missing(facts):
+        findings = driver.check_install(branch, facts, request.install_driver, source is not None)
+        transactions = driver.transactions(branch, facts)
+    else:
+        findings, transactions = driver.check_present(branch, facts), []
+    fabric_version = driver.missing_fabric_manager(facts)
+    fabric_manager = [_exactly(facts, driver.FABRIC_MANAGER, f"{fabric_version}-*")] if fabric_version else []
+
+    version = request.version if "-" in request.version else f"{request.version}-1"
+    pinned = all(packages.get(name, {}).get("version") == version for name in _PACKAGES)
+    toolkit = [] if pinned else [_exactly(facts, name, version) for name in _PACKAGES]
+    held = {name for name, package in packages.items() if package["held"]}
+    return Plan(
+        "discrete",
+        _shadowed_runtime(facts) + findings + driver.check_nouveau(facts, request.allow_reboot),
+        missing=[name for names in (*transactions, fabric_manager, toolkit) for name in names],
+        driver_source=sources.unless_known(source, facts),
+        driver_transactions=transactions,
+        fabric_manager=fabric_manager,
+        toolkit_source=None if pinned else sources.unless_known(sources.toolkit_source(request.repo_url, facts), facts),
+        toolkit=toolkit,
+        release=[] if pinned else sorted(held.intersection(_PACKAGES)),
+        hold=sorted({*(_PACKAGES if pinned else ()), *driver.our_packages(facts)} - held),
+    )
+
+
+def _exactly(facts: Mapping[str, Any], name: str, version: str) -> str:
+    return f"{name}={version}" if facts["os"]["family"] == "debian" else f"{name}-{version}"
+
+
+def _shadowed_runtime(facts: Mapping[str, Any]) -> list[Finding]:
+    problem = "a GPU Operator left its toolkit in /usr/local/nvidia/toolkit, and K3s would prefer it"
+    return [Finding("toolkit", problem, "Delete that folder.")] * facts["nvidia"]["operator_runtime"]
+
+
+def _check_request(request: Request, facts: Mapping[str, Any]) -> list[Finding]:
+    findings = []
+    if not re.fullmatch(r"\d+\.\d+\.\d+(-\d+)?", request.version):
+        problem = f"nvidia_toolkit_version is {request.version!r}"
+        findings.append(Finding("config", problem, "Give a version such as 1.20.0-1.", code="invalid_input"))
+    if not request.driver_branch.isdecimal() or int(request.driver_branch) < driver.OLDEST_BRANCH:
+        problem = f"nvidia_toolkit_driver_branch is {request.driver_branch!r}"
+        remedy = f"Give a branch number from {driver.OLDEST_BRANCH} on. Install an older driver yourself."
+        findings.append(Finding("config", problem, remedy, code="invalid_input"))
+    if not facts["os"]["family"]:
+        problem = f"NVIDIA's packages cannot be installed on {facts['os']['id']}"
+        findings.append(Finding("toolkit", problem, "Set nvidia_toolkit_enabled to false for this host."))
+    return findings

@@ -1,0 +1,59 @@
+"""Rules about the K3s that a device already has: it keeps its version, its role and its cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._base.findings import Finding
+from .settings import is_release
+
+_START_AFRESH = (
+    "To start it afresh, and lose its pods' local data: disable the k3s unit, delete the unit's file, "
+    "/etc/rancher and {data_dir}, and reboot."
+)
+
+
+def version_for(
+    requested: str, k3s: Mapping[str, Any], server: Mapping[str, Any] | None
+) -> tuple[str | None, list[Finding]]:
+    """A release, or a channel to resolve. None for a new agent, which takes whatever its server runs."""
+    running = k3s["version"] if k3s["joined"] else None
+    if server is not None:
+        if running and server["version"] and running != server["version"]:
+            return running, [_stays(f"this agent runs {running} and its server {server['version']}")]
+        return running, []
+    if running:
+        differs = is_release(requested) and requested != running
+        return running, [_stays(f"k3s_version is {requested}, but the cluster runs {running}")] * differs
+    if k3s["joined"] and not is_release(requested):
+        problem = f"{k3s['data_dir']} holds a cluster, but there is no working K3s binary to tell its version"
+        return requested, [_conflict(problem, "Set k3s_version to the release that it ran.")]
+    return requested, []
+
+
+def conflicts(
+    role: str, config: Mapping[str, Any], k3s: Mapping[str, Any], server: Mapping[str, Any] | None
+) -> list[Finding]:
+    afresh = _START_AFRESH.format(data_dir=k3s["data_dir"])
+    if k3s["foreign_files"]:
+        problem = f"{' and '.join(k3s['foreign_files'])} came from another installer or were written by hand"
+        return [_conflict(problem, f"Move a lone config.yaml into k3s_config. A running K3s is not adopted. {afresh}")]
+    if k3s["role"] not in (None, role):
+        problem = f"this device is a K3s {k3s['role']}, but the inventory makes it a {role}"
+        return [_conflict(problem, f"Correct the inventory. {afresh}")]
+    if server is not None and k3s["joined"] and k3s["ca_hash"] not in (None, server["ca_hash"]):
+        problem = "this agent belongs to another cluster than its server in the inventory"
+        return [_conflict(problem, f"Correct the inventory. {afresh}")]
+    if k3s["joined"] and ("datastore-endpoint" in k3s["secret_config_keys"]) != ("datastore-endpoint" in config):
+        problem = "adding or removing datastore-endpoint would start this server on an empty datastore"
+        return [_conflict(problem, "Put k3s_config back as it was.")]
+    return []
+
+
+def _conflict(problem: str, remedy: str) -> Finding:
+    return Finding("k3s", problem, remedy, code="conflict")
+
+
+def _stays(problem: str) -> Finding:
+    return Finding("version", problem, "Onboarding never moves a version, so it stays as it is.", blocking=False)

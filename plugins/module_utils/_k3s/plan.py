@@ -1,0 +1,215 @@
+"""From a node's variables and facts to what K3s should be on it. A plan holds no secret."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._base.findings import Finding
+from . import addresses, config_keys, firewall, installation, labels, settings
+from . import config as configs
+
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "armhf", "armv8l": "armhf"}
+# These releases of iptables pile up duplicate rules.
+_FAULTY_IPTABLES = {f"1.8.{patch}" for patch in range(5)}
+
+
+@dataclass(frozen=True)
+class Request:
+    """The role's variables for one node, and its place in its cluster."""
+
+    role: str
+    node_name: str
+    node_ip: str | None
+    ssh_address: str
+    api_address: str
+    schedulable: bool
+    version: Any
+    config: Mapping[str, Any]
+    config_extra_keys: Any
+    node_labels: Any
+    node_taints: Any
+    api_allowed_cidrs: Any
+    site_cidrs: Any
+    proxy: str | None
+    no_proxy: Any
+    registries: Mapping[str, Any] | None
+    device: Mapping[str, Any]
+    peers: list[str]
+
+
+@dataclass(frozen=True)
+class Server:
+    """A cluster's server as its agents need to know it: the config it has or is about to get, and its facts."""
+
+    config: Mapping[str, Any]
+    k3s: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """With a blocking finding, the other fields may be empty."""
+
+    findings: list[Finding]
+    role: str
+    architecture: str | None = None
+    version: str | None = None
+    needs_binary: bool = False
+    config: Mapping[str, Any] = field(default_factory=dict)
+    server_config: Mapping[str, Any] = field(default_factory=dict)
+    api_port: int | None = None
+    api_url: str | None = None
+    site_cidrs: list[str] = field(default_factory=list)
+    data_dir: str | None = None
+    node: Mapping[str, Any] = field(default_factory=dict)
+    registration_labels: list[str] = field(default_factory=list)
+    ufw: list[dict[str, Any]] = field(default_factory=list)
+    firewalld: list[dict[str, Any]] = field(default_factory=list)
+
+
+def plan_node(request: Request, facts: Mapping[str, Any], server: Server | None) -> Plan:
+    """`server` is None for the server itself."""
+    findings: list[Finding] = []
+
+    def noting(result: tuple[Any, list[Finding]]) -> Any:
+        findings.extend(result[1])
+        return result[0]
+
+    k3s, server_k3s = facts["k3s"], server.k3s if server else None
+    given = noting(_user_config(request))
+    node_labels, taints = noting(_labels_and_taints(request, given))
+    version = noting(installation.version_for(noting(settings.read_version(request.version)), k3s, server_k3s))
+    api_clients = noting(settings.read_cidrs("k3s_api_allowed_cidrs", request.api_allowed_cidrs))
+    site = noting(settings.read_cidrs("k3s_site_cidrs", request.site_cidrs))
+    architecture = noting(_architecture(facts))
+    own = noting(_own_address(request, given, facts))
+    findings += settings.check_proxy(request.proxy) + settings.check_registries(request.registries)
+    findings += installation.conflicts(request.role, given, k3s, server_k3s)
+    if own is None or (server and not server.config):
+        return Plan(findings, request.role)
+
+    config = {**_host_config(request, own, facts), **given}
+    for key in (*config_keys.SECRETS, "node-label", "node-taint"):
+        config.pop(key, None)
+    if k3s["joined"] and k3s["config"]:
+        config = noting(configs.keep_what_cannot_change(config, k3s["config"]))
+    if server:
+        config = configs.agent_config(config, server.config)
+    else:
+        config = configs.server_config(config, own["address"], request.api_address)
+        findings += _unguarded_api(api_clients, facts["firewall"])
+    server_config = server.config if server else config
+    site = site or addresses.site_cidrs(own, [*request.peers, server_config["advertise-address"]])
+    rules = firewall.wanted_rules(request.role, server_config, site, api_clients)
+    port = configs.api_port(server_config)
+    return Plan(
+        findings,
+        request.role,
+        architecture=architecture,
+        version=version,
+        needs_binary=not (k3s["joined"] and k3s["version"]),
+        config=config,
+        server_config=server_config,
+        api_port=port,
+        api_url=configs.https_url(request.api_address, port) if api_clients else None,
+        site_cidrs=site,
+        data_dir=configs.data_dir(config),
+        node={"name": request.node_name, "labels": node_labels, "taints": taints},
+        registration_labels=labels.for_registration(node_labels),
+        ufw=firewall.ufw_changes(rules, facts["firewall"]["ufw"]),
+        firewalld=firewall.firewalld_changes(rules, facts["firewall"]["firewalld"]),
+    )
+
+
+def running_server(k3s: Mapping[str, Any], api_allowed_cidrs: Any, api_address: str) -> Plan:
+    """The plan of a server that this run leaves alone is what it runs."""
+    config = k3s["config"]
+    api_url = configs.https_url(api_address, configs.api_port(config)) if settings.items(api_allowed_cidrs) else None
+    return Plan([], "server", version=k3s["version"], config=config, api_url=api_url)
+
+
+def secret_texts(request: Request, site: list[str]) -> dict[str, str]:
+    """The files that may hold passwords, as text, less those that the variables say nothing about."""
+    given, _ = _user_config(request)
+    secrets = sorted(config_keys.SECRETS & given.keys())
+    texts = {
+        "secret_config": "".join(f"{key}: {json.dumps(given[key])}\n" for key in secrets),
+        "registries": settings.render_registries(request.registries),
+        # K3s adds the pod and service ranges itself.
+        "environment": settings.render_environment(request.proxy, [*site, *settings.items(request.no_proxy)]),
+    }
+    return {name: text for name, text in texts.items() if text is not None}
+
+
+def files_for_agents(k3s: Mapping[str, Any], config: Mapping[str, Any], written: Mapping[str, str]) -> dict[str, str]:
+    """Paths on a server, from its facts and the `secret_texts` that were written since."""
+    optional = {"registries": "/etc/rancher/k3s/registries.yaml", "environment": "/etc/systemd/system/k3s.service.env"}
+    # Anyone else's environment file may hold the server's token.
+    shared = {name: path for name, path in optional.items() if written.get(name, k3s[name] == "us")}
+    return {"token": f"{configs.data_dir(config)}/server/agent-token", **shared}
+
+
+def _user_config(request: Request) -> tuple[dict[str, Any], list[Finding]]:
+    return configs.read_user_config(request.config, request.role, settings.items(request.config_extra_keys))
+
+
+def _labels_and_taints(
+    request: Request, given: Mapping[str, Any]
+) -> tuple[tuple[dict[str, str], list[str]], list[Finding]]:
+    node_labels = labels.standard_labels(request.device, request.schedulable)
+    taints = [] if request.schedulable else [labels.NO_WORKLOADS]
+    findings = []
+    for variable, value in (("k3s_config", given.get("node-label")), ("k3s_node_labels", request.node_labels)):
+        more_labels, faults = labels.read_labels(variable, value)
+        node_labels |= more_labels
+        findings += faults
+    for variable, value in (("k3s_config", given.get("node-taint")), ("k3s_node_taints", request.node_taints)):
+        more_taints, faults = labels.read_taints(variable, value)
+        taints += more_taints
+        findings += faults
+    if not labels.is_node_name(request.node_name):
+        remedy = "Set k3s_node_name to at most 63 lower-case letters, digits, '-' and '.'."
+        findings.append(settings.invalid("k3s_node_name", f"is {request.node_name!r}", remedy))
+    return (node_labels, labels.one_per_key_and_effect(taints)), findings
+
+
+def _architecture(facts: Mapping[str, Any]) -> tuple[str | None, list[Finding]]:
+    if architecture := _ARCHITECTURES.get(facts["machine"]):
+        return architecture, []
+    remedy = "Use an amd64, arm64 or ARMv7 device."
+    return None, [Finding("architecture", f"K3s has no build for {facts['machine']}", remedy)]
+
+
+def _own_address(
+    request: Request, given: Mapping[str, Any], facts: Mapping[str, Any]
+) -> tuple[dict[str, Any] | None, list[Finding]]:
+    network = facts["network"]
+    if named := next(iter(given.get("node-ip", [])), request.node_ip):
+        own = addresses.entry_for(network, named)
+    else:
+        through_ssh = [request.ssh_address] if addresses.is_private(request.ssh_address) else []
+        own = addresses.own_address(network, [*facts["k3s"]["config"].get("node-ip", []), *through_ssh])
+    if own:
+        return own, []
+    present = ", ".join(entry["address"] for entry in network["addresses"]) or "none that `ip address` shows"
+    problem = f"no interface has {named or 'a usable address'} (the device has {present})"
+    return None, [Finding("address", problem, "Correct the device's privateIp, or k3s_node_ip.")]
+
+
+def _host_config(request: Request, own: Mapping[str, Any], facts: Mapping[str, Any]) -> dict[str, Any]:
+    """Left to itself K3s would follow the default route, which on a gateway is the public side."""
+    config = {"node-name": request.node_name, "node-ip": [own["address"]], "flannel-iface": own["interface"]}
+    if facts["os"]["selinux"] and facts["os"]["family"] == "rhel":
+        config["selinux"] = True
+    if facts["network"]["iptables"] in _FAULTY_IPTABLES:
+        config["prefer-bundled-bin"] = True
+    return config
+
+
+def _unguarded_api(api_clients: list[str], firewalls: Mapping[str, Any]) -> list[Finding]:
+    if not api_clients or any(firewalls.values()):
+        return []
+    problem = "neither ufw nor firewalld runs here, so nothing limits the API port to k3s_api_allowed_cidrs"
+    return [Finding("firewall", problem, "Turn one on, or filter the port upstream.", blocking=False)]

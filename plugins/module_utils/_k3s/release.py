@@ -1,0 +1,47 @@
+"""Finding a K3s release and its binaries, on the controller."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from .._base.downloads import fetch_verified, opened
+from .._base.errors import NotFound
+from .._base.files import text_or_empty, write_text
+from .settings import is_release, read_version
+
+# The binary and the checksum file name 32-bit Arm differently.
+_ASSETS = {
+    "amd64": ("k3s", "sha256sum-amd64.txt"),
+    "arm64": ("k3s-arm64", "sha256sum-arm64.txt"),
+    "armhf": ("k3s-armhf", "sha256sum-arm.txt"),
+}
+
+
+def resolve(version: str, channel_url: str, run_directory: Path) -> str:
+    """The release that a channel points to. It is asked once a run, so that all clusters get the same."""
+    if is_release(version):
+        return version
+    memo = run_directory / f"channel-{version}"
+    if known := text_or_empty(memo):
+        return known
+    remedy = "Set k3s_version to a release such as v1.34.3+k3s1, or check k3s_channel_url and the controller's proxy."
+    with opened(f"{channel_url.rstrip('/')}/{version}", remedy, follow_redirects="none") as response:
+        release, faults = read_version(unquote(response.headers.get("Location", "")).rpartition("/")[2])
+    if faults or not is_release(release):
+        raise NotFound(f"The channel {version} names no release. {remedy}")
+    write_text(memo, release, 0o600)
+    return release
+
+
+def cached_path(cache: Path, release: str, architecture: str) -> Path:
+    return cache / "k3s" / release / _ASSETS[architecture][0]
+
+
+def download(cache: Path, release: str, architecture: str, release_url: str) -> bool:
+    binary, checksums = _ASSETS[architecture]
+    folder = f"{release_url.rstrip('/')}/{quote(release)}"
+    remedy = "Check k3s_version, k3s_release_url and the controller's proxy."
+    return fetch_verified(
+        f"{folder}/{binary}", f"{folder}/{checksums}", cached_path(cache, release, architecture), remedy
+    )

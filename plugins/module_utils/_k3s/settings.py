@@ -1,0 +1,88 @@
+"""Reading role variables, which may come as YAML or as the plain strings of a survey."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+import yaml
+
+from .._base.findings import Finding
+
+_VERSION = re.compile(r"v?(1\.\d+\.\d+(?:-rc\d+)?)(?:(?:\+|%2b|-)(k3s\d+))?")
+_CHANNEL = re.compile(r"[a-z]+|v1\.\d+(-testing)?")
+_REGISTRY_SECTIONS = {"mirrors", "configs", "auths"}
+
+
+def invalid(variable: str, problem: str, remedy: str) -> Finding:
+    return Finding("config", f"{variable} {problem}", remedy, code="invalid_input")
+
+
+def items(value: Any) -> list[str]:
+    """A list, or one string with commas or white space between its items."""
+    members = value if isinstance(value, list) else [] if value is None else [value]
+    return [part for member in members for part in re.split(r"[,\s]+", str(member)) if part]
+
+
+def read_cidrs(variable: str, value: Any) -> tuple[list[str], list[Finding]]:
+    cidrs, findings = [], []
+    for item in items(value):
+        try:
+            cidrs.append(str(ipaddress.ip_network(item, strict=False)))
+        except ValueError:
+            findings.append(invalid(variable, f"holds {item!r}", "Write addresses or ranges, such as 198.51.100.0/24."))
+    return cidrs, findings
+
+
+def read_version(value: Any) -> tuple[str, list[Finding]]:
+    """A release tag or the name of a channel."""
+    text = str(value).strip().lower()
+    if release := _VERSION.fullmatch(text):
+        return f"v{release[1]}+{release[2] or 'k3s1'}", []
+    # A bare 1.30 reaches us as the number 1.3, so only a string may name a minor.
+    channel = f"v{text}" if isinstance(value, str) and re.fullmatch(r"1\.\d+", text) else text
+    if _CHANNEL.fullmatch(channel):
+        return channel, []
+    remedy = "Give a release such as v1.34.3+k3s1, or a channel such as stable or v1.34."
+    return text, [invalid("k3s_version", f"is {value!r}", remedy)]
+
+
+def is_release(version: str) -> bool:
+    return "+" in version
+
+
+def check_proxy(proxy: str | None) -> list[Finding]:
+    if not proxy or re.fullmatch(r"(https?|socks5)://[\w.~%!*+=,;&:@\[\]-]+/?", proxy):
+        return []
+    # The value stays out of the message, since it may hold a password.
+    return [invalid("k3s_proxy", "is not a URL", "Write http://HOST:PORT, with any password percent-encoded.")]
+
+
+def render_environment(proxy: str | None, bypass: list[str]) -> str | None:
+    if not proxy:
+        return proxy
+    no_proxy = ",".join(dict.fromkeys(["localhost", "127.0.0.0/8", ".svc", ".cluster.local", *bypass]))
+    return f"HTTP_PROXY={proxy}\nHTTPS_PROXY={proxy}\nNO_PROXY={no_proxy}\n"
+
+
+def proxy_variables(proxy: str | None, bypass: list[str]) -> dict[str, str]:
+    """For package managers. A task's environment shows on its command line, so a proxy with a login is left out."""
+    if not proxy or check_proxy(proxy) or urlsplit(proxy).username:
+        return {}
+    return {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": ",".join(bypass)}
+
+
+def check_registries(registries: Mapping[str, Any] | None) -> list[Finding]:
+    return [
+        invalid("k3s_registries", f"has the unknown section {section}", "K3s reads `mirrors` and `configs`.")
+        for section in sorted(set(registries or ()) - _REGISTRY_SECTIONS)
+    ]
+
+
+def render_registries(registries: Mapping[str, Any] | None) -> str | None:
+    if registries is None:
+        return None
+    return yaml.safe_dump(dict(registries)) if registries else ""

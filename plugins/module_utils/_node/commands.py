@@ -1,0 +1,44 @@
+"""Running the device's own tools."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+
+from .._base.errors import Refused
+
+# sudo's PATH on RHEL lacks /usr/local/bin, and an ordinary user's lacks the sbin folders.
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_TIMEOUT_SECONDS = 60
+
+
+def find(program: str) -> str | None:
+    return shutil.which(program, path=SYSTEM_PATH)
+
+
+def run(*argv: str) -> str:
+    """The output of a command that must succeed."""
+    environment = dict(os.environ, PATH=SYSTEM_PATH, LC_ALL="C")
+    try:
+        done = subprocess.run(
+            argv, capture_output=True, encoding="utf-8", errors="replace", env=environment, timeout=_TIMEOUT_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Refused(f"`{' '.join(argv)}` did not run: {error}") from None
+    if done.returncode:
+        raise Refused(f"`{' '.join(argv)}` failed: {done.stderr.strip()}")
+    return done.stdout
+
+
+def ask(*argv: str) -> str:
+    """The output of a command that the device may lack; empty if it gives no answer."""
+    try:
+        return run(*argv).strip()
+    except Refused:
+        return ""
+
+
+def ask_nothing(*_argv: str) -> str:
+    """In place of `ask` for a tree that is not the running system."""
+    return ""

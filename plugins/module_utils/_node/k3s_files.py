@@ -1,0 +1,99 @@
+"""Bringing K3s's unit, config, token and links to what they should be."""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+from .._base.errors import Refused
+from .._base.files import text_or_empty, write_text
+from . import commands
+from . import k3s_layout as layout
+
+_LINKS = ("kubectl", "crictl", "ctr")
+
+
+@dataclass(frozen=True)
+class File:
+    """`text` is None for a file that should not exist."""
+
+    path: Path
+    text: str | None
+    secret: bool = False
+    mode: int = 0o600
+
+
+def wanted_files(options: Mapping[str, Any]) -> list[File]:
+    role = options["role"]
+    token_key = "agent-token-file" if role == "server" else "token-file"
+    registration = {"node-label+": options["labels"], "node-taint+": options["taints"]}
+    secret_config = layout.parse_config(options["secret_config"])
+    return [
+        # First, since it marks the installation as ours for a run that follows a killed one.
+        File(Path(layout.CONFIG), layout.render_config({**options["config"], token_key: layout.AGENT_TOKEN})),
+        File(Path(layout.SECRET_CONFIG), layout.render_config(secret_config) if secret_config else None, secret=True),
+        File(Path(layout.REGISTRATION_CONFIG), layout.render_config({k: v for k, v in registration.items() if v})),
+        File(Path(layout.AGENT_TOKEN), _agent_token(role, options["token"]), secret=True),
+        *_optional(Path(layout.REGISTRIES), options["registries"], options["inherited"]),
+        *_optional(Path(layout.environment_path(role)), options["environment"], options["inherited"]),
+        File(Path(layout.unit_path(role)), layout.render_unit(role), mode=0o644),
+    ]
+
+
+def converge(files: Sequence[File], check_mode: bool) -> list[tuple[str, str, str]]:
+    """Write what differs, and return each difference as (path, before, after)."""
+    differences = []
+    for file in files:
+        before = text_or_empty(file.path) if file.path.exists() else None
+        mode = file.path.stat().st_mode & 0o777 if before is not None else file.mode
+        if (before, mode) == (file.text, file.mode):
+            continue
+        if before == file.text:
+            differences.append((str(file.path), f"mode {mode:04o}\n", f"mode {file.mode:04o}\n"))
+        elif file.secret:
+            hidden = ("(secret)\n" if before else "", "(new secret)\n" if file.text else "")
+            differences.append((str(file.path), *hidden))
+        else:
+            differences.append((str(file.path), before or "", file.text or ""))
+        if not check_mode:
+            _write(file)
+    return differences
+
+
+def add_links(check_mode: bool) -> list[tuple[str, str, str]]:
+    """Link kubectl, crictl and ctr to the binary, where the device has no such command."""
+    links = [Path(layout.BINARY).with_name(name) for name in _LINKS if not commands.find(name)]
+    missing = [link for link in links if not link.is_symlink() and not link.exists()]
+    for link in () if check_mode else missing:
+        link.symlink_to(layout.BINARY)
+    return [(str(link), "", f"link to {layout.BINARY}\n") for link in missing]
+
+
+def _write(file: File) -> None:
+    if file.text is None:
+        file.path.unlink()
+    else:
+        file.path.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
+        write_text(file.path, file.text, file.mode)
+
+
+def _agent_token(role: str, given: str) -> str:
+    """A server makes the agents' password once. Without one, K3s would hand agents the server's own token."""
+    if not given:
+        # An agent is given none only in check mode, while its server has yet to start.
+        return text_or_empty(Path(layout.AGENT_TOKEN)) or f"{secrets.token_hex(32)}\n"
+    if role == "agent" and "::node:" not in given:
+        raise Refused("The server has no token of its own for agents. Run again with the server in the play.")
+    return f"{given.strip()}\n"
+
+
+def _optional(path: Path, text: str | None, inherited: Sequence[str]) -> list[File]:
+    """None leaves the file as it is and "" removes it. What comes from the server never replaces a user's file."""
+    users_own = path.exists() and not text_or_empty(path).startswith(layout.HEADER)
+    name = "registries" if path == Path(layout.REGISTRIES) else "environment"
+    if text is None or (users_own and name in inherited):
+        return []
+    body = text.replace(layout.HEADER, "")
+    return [File(path, layout.HEADER + body if body else None, secret=True)]

@@ -1,0 +1,86 @@
+"""Where K3s lives on a device, and the form of the files that we write. Paths and unit names are upstream's."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any, Mapping
+
+HEADER = "# Managed by accelfleet.core: the next run undoes edits made here.\n"
+
+BINARY = "/usr/local/bin/k3s"
+DEFAULT_DATA_DIR = "/var/lib/rancher/k3s"
+CONFIG = "/etc/rancher/k3s/config.yaml"
+SECRET_CONFIG = "/etc/rancher/k3s/config.yaml.d/10-accelfleet-secrets.yaml"
+REGISTRATION_CONFIG = "/etc/rancher/k3s/config.yaml.d/20-accelfleet-registration.yaml"
+NVIDIA_CONFIG = "/etc/rancher/k3s/config.yaml.d/30-accelfleet-nvidia.yaml"
+REGISTRIES = "/etc/rancher/k3s/registries.yaml"
+AGENT_TOKEN = "/etc/rancher/k3s/agent-token"
+KUBECONFIG = "/etc/rancher/k3s/k3s.yaml"
+START_RECORD = "/run/accelfleet-k3s.sha256"
+
+UNITS = {"server": "k3s.service", "agent": "k3s-agent.service"}
+
+
+def unit_path(role: str) -> str:
+    return f"/etc/systemd/system/{UNITS[role]}"
+
+
+def environment_path(role: str) -> str:
+    return f"{unit_path(role)}.env"
+
+
+def read_at_start(role: str) -> tuple[str, ...]:
+    """Patterns for all that K3s reads only when it starts."""
+    drop_ins = (f"{CONFIG}.d/*.yaml", f"{CONFIG}.d/*.yml")
+    return (BINARY, CONFIG, *drop_ins, REGISTRIES, AGENT_TOKEN, unit_path(role), environment_path(role))
+
+
+def render_config(config: Mapping[str, Any]) -> str:
+    """YAML whose values are JSON, so that a device can read it back without a YAML library."""
+    return HEADER + "".join(f"{key}: {json.dumps(config[key], ensure_ascii=False)}\n" for key in sorted(config))
+
+
+def parse_config(text: str) -> dict[str, Any]:
+    config = {}
+    for key, value in re.findall(r"^([\w+-]+): (.*)$", text, re.MULTILINE):
+        try:
+            config[key] = json.loads(value)
+        except ValueError:
+            # Edited by hand, most likely into a bare string.
+            config[key] = value.strip()
+    return config
+
+
+def render_unit(role: str) -> str:
+    unit = UNITS[role].partition(".")[0]
+    return f"""{HEADER}[Unit]
+Description=K3s {role}
+Documentation=https://docs.k3s.io
+Wants=network-online.target
+After=network-online.target
+
+[Service]
+Type=notify
+EnvironmentFile=-/etc/default/{unit}
+EnvironmentFile=-/etc/sysconfig/{unit}
+EnvironmentFile=-{environment_path(role)}
+ExecStartPre=-/sbin/modprobe br_netfilter
+ExecStartPre=-/sbin/modprobe overlay
+# Records what this start reads, so that a later run knows whether a restart is due.
+ExecStartPre=-/bin/sh -c 'umask 077; sha256sum {" ".join(read_at_start(role))} >{START_RECORD} 2>/dev/null; true'
+ExecStart={BINARY} {role}
+# Pods outlive a restart.
+KillMode=process
+Delegate=yes
+LimitNOFILE=1048576
+LimitNPROC=infinity
+LimitCORE=infinity
+TasksMax=infinity
+TimeoutStartSec=0
+Restart=always
+RestartSec=5s
+
+[Install]
+WantedBy=multi-user.target
+"""

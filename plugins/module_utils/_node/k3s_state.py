@@ -1,0 +1,51 @@
+"""What there is of K3s on a device. Nothing that this returns is secret."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any, Callable
+
+from .._base.files import text_or_empty
+from . import k3s_layout as layout
+
+
+def describe(root: Path, ask: Callable[..., str]) -> dict[str, Any]:
+    def at(path: str) -> Path:
+        return root / path.lstrip("/")
+
+    role = next((role for role in layout.UNITS if at(layout.unit_path(role)).exists()), None)
+    own_files = [at(layout.CONFIG), *(at(layout.unit_path(each)) for each in layout.UNITS)]
+    # Only our own file is known to hold no secret.
+    config = layout.parse_config(text_or_empty(at(layout.CONFIG))) if _author(at(layout.CONFIG)) == "us" else {}
+    data_dir = config.get("data-dir", layout.DEFAULT_DATA_DIR)
+    version = re.search(r"k3s version (\S+)", ask(layout.BINARY, "--version"))
+    token = at(layout.AGENT_TOKEN) if role == "agent" else at(data_dir) / "server/token"
+    ca_hash = re.match(r"K10([0-9a-f]{64})::", text_or_empty(token))
+    return {
+        "role": role,
+        "version": version.group(1) if version else None,
+        "active": bool(role) and ask("systemctl", "is-active", layout.UNITS[role or ""]) == "active",
+        "joined": any((at(data_dir) / proof).exists() for proof in ("server/token", "agent/client-kubelet.crt")),
+        "foreign_files": [f"/{path.relative_to(root)}" for path in own_files if _author(path) == "other"],
+        "config": config,
+        "secret_config_keys": sorted(layout.parse_config(text_or_empty(at(layout.SECRET_CONFIG)))),
+        "data_dir": data_dir,
+        "ca_hash": ca_hash.group(1) if ca_hash else None,
+        "default_runtime": default_runtime(at(data_dir)),
+        "registries": _author(at(layout.REGISTRIES)),
+        "environment": _author(at(layout.environment_path(role))) if role else None,
+    }
+
+
+def default_runtime(data_dir: Path) -> str | None:
+    """From containerd's config, which K3s writes anew at each start."""
+    generated = text_or_empty(data_dir / "agent/etc/containerd/config.toml")
+    found = re.search(r"^\s*default_runtime_name\s*=\s*[\"'](.+)[\"']", generated, re.MULTILINE)
+    return found.group(1) if found else None
+
+
+def _author(path: Path) -> str | None:
+    if not path.exists():
+        return None
+    return "us" if text_or_empty(path).startswith(layout.HEADER) else "other"

@@ -1,0 +1,23 @@
+# The action plugin of the same name does the work.
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: inventory_check
+short_description: Fail on a bad inventory, and find its clusters (internal)
+description:
+  - Fails if a source could not be read, if no K3s host is in the play, or if a cluster has not exactly one server.
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core._common.internal
+"""
+
+RETURN = r"""
+clusters:
+  description: For each cluster with a host in the play, its C(name), C(server), C(hosts) and C(peers).
+  type: dict
+  returned: success
+cluster_of:
+  description: The cluster of each host in the play.
+  type: dict
+  returned: success
+"""

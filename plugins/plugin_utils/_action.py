@@ -1,0 +1,26 @@
+"""The base of our actions, which need the controller's own state and so cannot be modules. None takes a secret."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._base.errors import FleetError
+
+
+class ControllerAction(ActionBase):
+    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {}
+    _requires_connection = False
+
+    def act(self, options: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def run(self, tmp: None = None, task_vars: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        _, options = self.validate_argument_spec(self.ARGUMENT_SPEC)
+        try:
+            return {"changed": False, **self.act(options, task_vars or {})}
+        except FleetError as error:
+            return {"changed": False, "failed": True, "msg": str(error), "code": error.code, **error.details}

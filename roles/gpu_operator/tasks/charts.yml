@@ -1,0 +1,55 @@
+---
+- name: Label the nodes by their kind of GPU
+  accelfleet.core.node_metadata:
+    kubeconfig: "{{ site_kubeconfig }}"
+    owner: gpu-operator
+    nodes: "{{ gpu_operator_nodes }}"
+
+- name: Compare the releases with what they should be
+  accelfleet.core.gpu_chart_prepare:
+    kubeconfig: "{{ site_kubeconfig }}"
+    name: "{{ gpu_operator_charts[item].name }}"
+    namespace: "{{ gpu_operator_charts[item].name }}"
+    version: "{{ gpu_operator_charts[item].version }}"
+    values: "{{ gpu_operator_charts[item].chart_values }}"
+    # A run that only adds workers changes nothing for the rest of the cluster.
+    keep_installed: "{{ not site_server_in_play }}"
+  loop: "{{ gpu_operator_kinds }}"
+  register: gpu_operator_prepared
+
+- name: Run Helm
+  vars:
+    gpu_operator_due: "{{ gpu_operator_prepared.results | selectattr('install') | map(attribute='item') | list }}"
+  when: not ansible_check_mode and gpu_operator_due | length > 0
+  block:
+    - name: Find or download Helm
+      accelfleet.core.helm_program:
+        version: "{{ gpu_operator_helm_version }}"
+        url: "{{ gpu_operator_helm_url }}"
+        cache: "{{ gpu_operator_cache_dir }}"
+      register: gpu_operator_helm
+      throttle: 1
+
+    - name: Install the charts
+      kubernetes.core.helm:
+        binary_path: "{{ gpu_operator_helm.path }}"
+        kubeconfig: "{{ site_kubeconfig }}"
+        release_name: "{{ gpu_operator_charts[item].name }}"
+        release_namespace: "{{ gpu_operator_charts[item].name }}"
+        chart_ref: "{{ gpu_operator_charts[item].name }}"
+        chart_repo_url: "{{ gpu_operator_charts[item].repo }}"
+        chart_version: "{{ gpu_operator_charts[item].version }}"
+        release_values: "{{ gpu_operator_charts[item].chart_values }}"
+      environment:
+        # The module copies the kubeconfig to a temporary file.
+        TMPDIR: "{{ site_run.path }}"
+      loop: "{{ gpu_operator_due }}"
+      register: gpu_operator_release
+      failed_when: gpu_operator_release is failed or gpu_operator_release.status.status != 'deployed'
+
+- name: Wait for the nodes to advertise their GPUs
+  accelfleet.core.gpu_readiness_info:
+    kubeconfig: "{{ site_kubeconfig }}"
+    nodes: "{{ gpu_operator_gpu_nodes }}"
+    timeout: "{{ gpu_operator_timeout }}"
+  register: gpu_operator_ready

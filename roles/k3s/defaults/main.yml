@@ -1,0 +1,21 @@
+---
+# meta/argument_specs.yml describes each of these.
+k3s_version: stable
+k3s_config: {}
+k3s_config_extra_keys: []
+k3s_node_name:
+k3s_node_ip:
+k3s_node_labels: {}
+k3s_node_taints: []
+k3s_schedulable:
+k3s_api_allowed_cidrs: []
+k3s_api_address:
+k3s_site_cidrs: []
+k3s_proxy:
+k3s_no_proxy: []
+k3s_registries:
+k3s_start_timeout: 300
+k3s_release_url: https://github.com/k3s-io/k3s/releases/download
+k3s_channel_url: https://update.k3s.io/v1-release/channels
+k3s_selinux_repo_url: https://rpm.rancher.io
+k3s_cache_dir: "{{ lookup('ansible.builtin.env', 'XDG_CACHE_HOME') | default('~/.cache', true) }}/accelfleet"

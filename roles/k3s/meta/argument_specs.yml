@@ -1,0 +1,88 @@
+---
+argument_specs:
+  main:
+    short_description: Install K3s and join the agents to their server
+    description: Restarts a node only when something that it reads at its start has changed, and never moves a version.
+    options: &options
+      k3s_version:
+        description: The release or channel for a new cluster. A cluster that runs keeps its version.
+        type: raw
+        default: stable
+      k3s_config:
+        description: Keys of K3s's config file. Unknown ones are refused, and each node gets those that its role takes.
+        type: dict
+        default: {}
+      k3s_config_extra_keys:
+        description: Keys to accept in k3s_config although this collection does not know them.
+        type: list
+        elements: str
+        default: []
+      k3s_node_name:
+        description: The node's name. By default, the host's name in lower case.
+        type: str
+      k3s_node_ip:
+        description: The node's address inside the site. By default, a private address of the host.
+        type: str
+      k3s_node_labels:
+        description: Labels, as a dictionary or as key=value items.
+        type: raw
+        default: {}
+      k3s_node_taints:
+        description: Taints, as key=value:Effect items.
+        type: raw
+        default: []
+      k3s_schedulable:
+        description: Whether the node runs workloads. By default agents do, and a server that is alone.
+        type: raw
+      k3s_api_allowed_cidrs:
+        description: >-
+          Ranges that may reach the API at the server's public address. With none, the API is reached through SSH.
+        type: list
+        elements: str
+        default: []
+      k3s_api_address:
+        description: The server's public name or address. By default, its ansible_host.
+        type: str
+      k3s_site_cidrs:
+        description: >-
+          The ranges that the firewall lets in. By default, the node's private subnet and its cluster's nodes.
+        type: list
+        elements: str
+        default: []
+      k3s_proxy:
+        description: >-
+          The URL of an HTTP proxy. Unset, a server keeps what it has and an agent takes its server's. An empty string
+          removes it.
+        type: str
+      k3s_no_proxy:
+        description: What to reach without the proxy, besides the site and the cluster.
+        type: list
+        elements: str
+        default: []
+      k3s_registries:
+        description: >-
+          The content of registries.yaml. Unset, a server keeps what it has and an agent takes its server's. An empty
+          dictionary removes it.
+        type: dict
+      k3s_start_timeout:
+        description: Seconds that a node gets to start, and then to become Ready.
+        type: int
+        default: 300
+      k3s_release_url:
+        description: Where the controller finds releases.
+        type: str
+        default: https://github.com/k3s-io/k3s/releases/download
+      k3s_channel_url:
+        description: Where the controller resolves channels.
+        type: str
+        default: https://update.k3s.io/v1-release/channels
+      k3s_selinux_repo_url:
+        description: Where a host with SELinux finds K3s's policy.
+        type: str
+        default: https://rpm.rancher.io
+      k3s_cache_dir:
+        description: Where the controller keeps downloads.
+        type: path
+  plan.yml:
+    short_description: Work out what the role would do, and change nothing
+    options: *options

@@ -1,0 +1,59 @@
+---
+- name: Open the firewall to the site
+  ansible.builtin.include_tasks: firewall.yml
+  when: (k3s_plan.ufw + k3s_plan.firewalld) | length > 0
+
+- name: Install the SELinux policy
+  ansible.builtin.include_tasks: selinux.yml
+  when:
+    - k3s_plan.config.selinux | default(false)
+    - k3s_facts.os.family == 'rhel'
+    - "'k3s-selinux' not in k3s_facts.packages"
+
+- name: Write the unit, config and token
+  accelfleet.core.k3s_files:
+    role: "{{ site_role }}"
+    config: >-
+      {{ {'config': k3s_plan.config, 'cgroup_version': k3s_facts.cgroup.version,
+          'version': k3s_cluster_release.version if k3s_plan.needs_binary else k3s_facts.k3s.version}
+         | accelfleet.core.decide('k3s_config_for_version') }}
+    labels: "{{ k3s_plan.registration_labels }}"
+    taints: "{{ k3s_plan.node.taints }}"
+    secret_config: "{{ k3s_secret_texts.secret_config }}"
+    token: "{{ k3s_texts.token | default(omit) }}"
+    registries: "{{ k3s_texts.registries | default(omit) }}"
+    environment: "{{ k3s_texts.environment | default(omit) }}"
+    inherited: "{{ k3s_inherited }}"
+  register: k3s_written
+  vars:
+    k3s_inherited: "{{ ['registries', 'environment'] | reject('in', k3s_secret_texts) | list if site_role == 'agent' else [] }}"
+    k3s_server_texts: >-
+      {{ dict(k3s_from_server | zip(query('ansible.builtin.file',
+         *(k3s_from_server.values() | map('basename') | map('regex_replace', '^', site_files ~ '/')), rstrip=false))) }}
+    # What an agent does not set it takes from its server, and lacks if the server does.
+    k3s_texts: >-
+      {{ {'registries': '', 'environment': ''} | combine(k3s_server_texts, k3s_secret_texts)
+         if site_role == 'agent' and k3s_has_cluster else k3s_secret_texts }}
+
+- name: Copy the binary
+  ansible.builtin.copy:
+    src: "{{ k3s_cluster_release.binaries[k3s_plan.architecture] }}"
+    dest: /usr/local/bin/k3s
+    owner: root
+    group: root
+    mode: "0755"
+  diff: false
+  when: k3s_plan.needs_binary and not ansible_check_mode
+
+- name: Say which binary would be copied
+  ansible.builtin.debug:
+    msg: "K3s {{ k3s_cluster_release.version }} for {{ k3s_plan.architecture }} would be installed."
+  changed_when: true
+  when: k3s_plan.needs_binary and ansible_check_mode
+
+- name: Start K3s, or restart it if that is due
+  accelfleet.core.k3s_service:
+    role: "{{ site_role }}"
+    data_dir: "{{ k3s_plan.data_dir }}"
+    timeout: "{{ k3s_start_timeout }}"
+    unwritten: "{{ k3s_written.changed_files if ansible_check_mode else [] }}"

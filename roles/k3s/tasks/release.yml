@@ -1,0 +1,20 @@
+---
+- name: Resolve the version and download it
+  vars:
+    ansible_become: false
+    ansible_connection: local
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+    k3s_needed: >-
+      {{ site_remaining[site_cluster] | map('extract', hostvars, 'k3s_plan')
+         | selectattr('needs_binary') | map(attribute='architecture') | unique | list }}
+  accelfleet.core.k3s_release:
+    version: "{{ hostvars[site_server].k3s_plan.version }}"
+    architectures: "{{ k3s_needed }}"
+    release_url: "{{ k3s_release_url }}"
+    channel_url: "{{ k3s_channel_url }}"
+    cache: "{{ k3s_cache_dir }}"
+    run_directory: "{{ site_run.path }}"
+  register: k3s_found_release
+  delegate_to: localhost
+  # One cluster at a time, so that the next finds the channel resolved and the binary cached.
+  throttle: 1

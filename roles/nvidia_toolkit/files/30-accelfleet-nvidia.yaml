@@ -1,0 +1,3 @@
+---
+# Managed by accelfleet.core: pods on this node need no runtimeClassName.
+default-runtime: nvidia

@@ -1,0 +1,48 @@
+---
+- name: Refuse a plan with faults
+  accelfleet.core.report_findings:
+    findings: "{{ nvidia_toolkit_plan.findings }}"
+  when: nvidia_toolkit_plan.findings | length > 0
+
+# The repositories are not there to ask in check mode.
+- name: Say what would be installed
+  ansible.builtin.debug:
+    msg: "These would be installed and held: {{ nvidia_toolkit_plan.missing | join(', ') }}"
+  changed_when: true
+  when: ansible_check_mode and nvidia_toolkit_plan.missing | length > 0
+
+- name: Install what is missing
+  ansible.builtin.include_tasks: install.yml
+  when: not ansible_check_mode and nvidia_toolkit_plan.missing | length > 0
+
+- name: Hold the packages
+  ansible.builtin.include_tasks: "{{ nvidia_toolkit_facts.os.family }}/hold.yml"
+  when: nvidia_toolkit_plan.hold | length > 0
+
+- name: Start the driver, and keep pods to the cards that they ask for
+  ansible.builtin.include_tasks: discrete.yml
+  when: nvidia_toolkit_plan.kind == 'discrete'
+
+# Last, since K3s will not start if its default runtime is missing.
+- name: Make NVIDIA's runtime the default
+  ansible.builtin.copy:
+    dest: /etc/rancher/k3s/config.yaml.d/
+    src: 30-accelfleet-nvidia.yaml
+    mode: "0600"
+    directory_mode: "0755"
+
+- name: Restart K3s if it has yet to see the runtime
+  accelfleet.core.k3s_service:
+    role: "{{ nvidia_toolkit_facts.k3s.role }}"
+    data_dir: "{{ nvidia_toolkit_facts.k3s.data_dir }}"
+    timeout: "{{ k3s_start_timeout | default(omit) }}"
+    runtime_only: true
+  when:
+    - nvidia_toolkit_restart_k3s | bool
+    - nvidia_toolkit_facts.k3s.active
+    - nvidia_toolkit_facts.k3s.default_runtime != 'nvidia'
+
+- name: Note that the facts are out of date
+  ansible.builtin.import_role:
+    name: accelfleet.core.site
+    tasks_from: forget_facts.yml

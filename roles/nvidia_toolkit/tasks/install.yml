@@ -1,0 +1,53 @@
+---
+- name: Finish an interrupted dpkg run
+  ansible.builtin.command: dpkg --configure --pending
+  environment:
+    DEBIAN_FRONTEND: noninteractive
+  changed_when: true
+  # What is left over, such as a missing dependency, the installs below mend or report.
+  failed_when: false
+  when: nvidia_toolkit_facts.dpkg_interrupted
+
+- name: Install the driver
+  when: nvidia_toolkit_plan.driver_transactions | length > 0
+  block:
+    # Before the packages, so that it gets into the initramfs. It also marks the driver as ours to finish.
+    - name: Bar nouveau
+      ansible.builtin.copy:
+        dest: /etc/modprobe.d/accelfleet-nvidia.conf
+        content: |
+          # Managed by accelfleet.core, which installed the NVIDIA driver here.
+          blacklist nouveau
+        mode: "0644"
+
+    - name: Add the driver's repository
+      ansible.builtin.include_tasks: "{{ nvidia_toolkit_facts.os.family }}/repository.yml"
+      vars:
+        nvidia_toolkit_source: "{{ nvidia_toolkit_plan.driver_source }}"
+      when: nvidia_toolkit_plan.driver_source is not none
+
+    - name: Install the driver's packages
+      ansible.builtin.include_tasks: "{{ nvidia_toolkit_facts.os.family }}/packages.yml"
+      vars:
+        nvidia_toolkit_transactions: "{{ nvidia_toolkit_plan.driver_transactions }}"
+
+- name: Find out which driver is there now
+  ansible.builtin.import_role:
+    name: accelfleet.core.site
+    tasks_from: facts.yml
+
+- name: Add the toolkit's repository
+  ansible.builtin.include_tasks: "{{ nvidia_toolkit_facts.os.family }}/repository.yml"
+  vars:
+    nvidia_toolkit_source: "{{ nvidia_toolkit_plan.toolkit_source }}"
+  when: nvidia_toolkit_plan.toolkit_source is not none
+
+- name: Install the toolkit and Fabric Manager
+  ansible.builtin.include_tasks: "{{ nvidia_toolkit_facts.os.family }}/packages.yml"
+  vars:
+    nvidia_toolkit_transactions: "{{ [nvidia_toolkit_plan.toolkit, nvidia_toolkit_plan.fabric_manager] | select | list }}"
+
+- name: Find out what is to be held
+  ansible.builtin.import_role:
+    name: accelfleet.core.site
+    tasks_from: facts.yml

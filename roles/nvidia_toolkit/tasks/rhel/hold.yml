@@ -1,0 +1,11 @@
+---
+- name: Install dnf's version lock
+  ansible.builtin.dnf:
+    name: python3-dnf-plugin-versionlock
+  environment: "{{ nvidia_toolkit_proxy }}"
+
+- name: Hold with dnf
+  community.general.dnf_versionlock:
+    name: "{{ nvidia_toolkit_plan.hold }}"
+  environment: "{{ nvidia_toolkit_proxy }}"
+  when: not ansible_check_mode

@@ -1,0 +1,15 @@
+---
+- name: Release the packages that are to move
+  community.general.dnf_versionlock:
+    name: "{{ nvidia_toolkit_plan.release }}"
+    state: absent
+  when: nvidia_toolkit_plan.release | length > 0
+
+- name: Install with dnf
+  ansible.builtin.dnf:
+    name: "{{ item }}"
+    allow_downgrade: true
+    install_weak_deps: false
+    lock_timeout: 600
+  environment: "{{ nvidia_toolkit_proxy }}"
+  loop: "{{ nvidia_toolkit_transactions }}"

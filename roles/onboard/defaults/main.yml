@@ -1,0 +1,6 @@
+---
+# meta/argument_specs.yml describes each of these.
+onboard_kubeconfig:
+onboard_kubeconfig_merge: false
+onboard_kubeconfig_merge_into: "{{ lookup('ansible.builtin.env', 'KUBECONFIG').split(':') | first | default('~/.kube/config', true) }}"
+onboard_tunnel_port:

@@ -1,0 +1,23 @@
+---
+argument_specs:
+  main:
+    short_description: Take hosts to GPU-ready K3s clusters
+    description: >-
+      Runs the other roles in order, delivers each cluster's kubeconfig, and ends with a summary that names the hosts
+      that failed.
+    options:
+      onboard_kubeconfig:
+        description: The file to put the cluster into. By default, ~/.kube/accelfleet/CLUSTER.yaml.
+        type: str
+      onboard_kubeconfig_merge:
+        description: Whether to add the cluster to your own kubeconfig too.
+        type: bool
+        default: false
+      onboard_kubeconfig_merge_into:
+        description: Your own kubeconfig.
+        type: path
+      onboard_tunnel_port:
+        description: >-
+          The local port in the kubeconfig and the tunnel command. By default, one that follows from the cluster's
+          name.
+        type: int

@@ -1,0 +1,44 @@
+---
+- name: Deliver the kubeconfig of a cluster that runs
+  when: hostvars[site_server].site_has_api | default(false)
+  vars:
+    onboard_direct_url: "{{ hostvars[site_server].k3s_plan.api_url }}"
+    onboard_tunnelled: "{{ not onboard_direct_url and site_server_ssh[site_cluster] | length > 0 }}"
+    onboard_port: "{{ onboard_tunnel_port or {'cluster': site_cluster} | accelfleet.core.decide('tunnel_port') }}"
+    onboard_url: >-
+      {{ 'https://127.0.0.1:' ~ onboard_port if onboard_tunnelled
+         else onboard_direct_url or hostvars[site_server].site_local_api }}
+    onboard_files:
+      - dest: "{{ onboard_kubeconfig or '~/.kube/accelfleet/' ~ site_cluster ~ '.yaml' }}"
+        merge: false
+      - dest: "{{ onboard_kubeconfig_merge_into }}"
+        merge: true
+  block:
+    - name: Write the kubeconfig
+      accelfleet.core.kubeconfig_file:
+        src: "{{ site_files }}/k3s.yaml"
+        dest: "{{ item.dest }}"
+        merge: "{{ item.merge }}"
+        cluster: "{{ site_cluster }}"
+        server: "{{ onboard_url }}"
+      loop: "{{ onboard_files if onboard_kubeconfig_merge | bool else onboard_files[:1] }}"
+      loop_control:
+        label: "{{ item.dest }}"
+      register: onboard_delivered
+      delegate_to: localhost
+      vars:
+        ansible_become: false
+        ansible_connection: local
+        ansible_python_interpreter: "{{ ansible_playbook_python }}"
+
+    - name: Note how to reach the cluster
+      ansible.builtin.set_fact:
+        onboard_access: >-
+          {{ {'version': k3s_cluster_release.version,
+              'kubeconfig': onboard_delivered.results[0].path,
+              'context': onboard_delivered.results[0].context,
+              'api_url': onboard_url,
+              'key_in_secret': site_server in site_routes,
+              'tunnel': {'ssh': site_server_ssh[site_cluster], 'local_port': onboard_port,
+                         'target': hostvars[site_server].site_local_api}
+                        | accelfleet.core.decide('tunnel_command') if onboard_tunnelled else none} }}

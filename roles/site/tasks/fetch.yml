@@ -1,0 +1,27 @@
+---
+# Secrets go from the server into the run's private folder, and never through a variable.
+- name: Fetch from the server
+  ansible.builtin.fetch:
+    src: "{{ item }}"
+    dest: "{{ site_files }}/{{ item | basename }}"
+    flat: true
+  loop: "{{ site_wanted }}"
+  register: site_fetched
+  delegate_to: "{{ site_server }}"
+  check_mode: false
+  changed_when: false
+  ignore_errors: true
+  ignore_unreachable: true
+  no_log: true
+
+- name: Say what could not be fetched
+  vars:
+    site_missing: >-
+      {{ site_fetched.results | rejectattr('dest', 'defined') | map(attribute='item') | list }}
+  accelfleet.core.report_findings:
+    findings:
+      - check: server
+        problem: "could not read {{ site_missing | join(' and ') }} on {{ site_server }}"
+        remedy: Check that it is reachable and that k3s.service runs there, and run again with it in the play.
+        code: unreachable
+  when: site_missing | length > 0

@@ -1,0 +1,18 @@
+---
+- name: Reboot, if that is allowed
+  when: not ansible_check_mode
+  block:
+    - name: Stop for a reboot
+      accelfleet.core.report_findings:
+        findings:
+          - check: reboot
+            problem: "{{ site_reboot_reason }}"
+            remedy: Reboot the device and run again, or set preflight_allow_reboot to true.
+      when: not preflight_allow_reboot | default(false) | bool
+
+    - name: Reboot
+      ansible.builtin.reboot:
+        msg: "accelfleet.core: {{ site_reboot_reason }}"
+
+    - name: Gather facts
+      ansible.builtin.import_tasks: facts.yml
