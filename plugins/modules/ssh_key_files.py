@@ -40,7 +40,7 @@ EXAMPLES = r"""
     routes: "{{ {inventory_hostname: accelfleet_ssh} }}"
     dest: "{{ scratch.path }}"
   delegate_to: localhost
-  register: keys
+  register: written
 """
 
 RETURN = r"""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._base.errors import InvalidInput
+from .._base.names import near_miss, shown
 from .._providers.devices import Device
 from .._providers.findings import Findings, Place
 from .._providers.profiles import Profile
@@ -62,6 +63,8 @@ def _add_manifests(text: str, file: str, declared: Declared, findings: Findings)
             declared.secrets.setdefault(secret.name, []).append(secret)
         elif lookup(document, "spec", "deviceSpec") or lookup(document, "deviceSpec"):
             findings.unreadable(place, "has a deviceSpec, but is of another kind or none. Write `kind: DeviceNode`.")
+        elif kind and near_miss(kind, ("ProviderProfile",)) and lookup(document, "spec", "zones"):
+            findings.unreadable(place, f"unknown kind {shown(kind)}. Did you mean ProviderProfile?")
         elif isinstance(provider := lookup(document, "spec", "providerRef"), str):
             references.add(provider.lower())
     return references

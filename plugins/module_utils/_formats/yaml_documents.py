@@ -7,6 +7,8 @@ its name, and the field decides what is a number.
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -28,6 +30,9 @@ MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 2_000_000
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _LONGEST_KEY_SHOWN = 40
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep. Flatten it."
+# The one piece of JSON that YAML lacks: a character written as two escapes. A doubled backslash is no escape.
+_SURROGATE_PAIR = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
 
 class _RefusedError(Exception):
@@ -42,6 +47,8 @@ def _line(event: Any) -> int:
 
 def read_documents(text: str, file: str, findings: Findings) -> Iterator[tuple[Place, Any]]:
     """Every document that is not empty. Messages never quote the file, which may hold a Secret."""
+    if file.lower().endswith(".json"):
+        text = _SURROGATE_PAIR.sub(lambda match: json.loads(f'"{match[1].lower()}"') if match[1] else match[0], text)
     number = 0
 
     def at(line: int) -> Place:
@@ -60,9 +67,11 @@ def read_documents(text: str, file: str, findings: Findings) -> Iterator[tuple[P
     except _RefusedError as refusal:
         findings.unreadable(at(refusal.line), str(refusal))
     except yaml.MarkedYAMLError as error:
+        problem = f"not valid YAML: {error.problem}. Check the quotes, and use plain spaces, not tabs or no-break ones."
+        # A recent libyaml looks ahead and reaches a limit of its own first.
+        too_deep = "nesting depth" in problem
         findings.unreadable(
-            at(error.problem_mark.line + 1 if error.problem_mark else 1),
-            f"not valid YAML: {error.problem}. Check the quotes, and indent with spaces, not tabs.",
+            at(error.problem_mark.line + 1 if error.problem_mark else 1), _TOO_DEEP if too_deep else problem
         )
     except yaml.YAMLError:
         findings.unreadable(Place(file), "holds a control character, which YAML forbids. Remove it.")
@@ -91,7 +100,7 @@ class _Builder:
         if kind is ScalarEvent:
             value = None if event.value in _NULLS and not event.style else event.value
         elif depth > MAX_DEPTH:
-            raise _RefusedError(event, f"is nested more than {MAX_DEPTH} levels deep. Flatten it.")
+            raise _RefusedError(event, _TOO_DEEP)
         elif kind is MappingStartEvent:
             value = self._mapping(depth + 1)
         else:

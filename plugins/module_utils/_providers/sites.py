@@ -40,7 +40,7 @@ def settle(profiles: Sequence[Profile], devices: Sequence[Device], access: Acces
     _check_profiles_exist(devices, profile_named, findings)
     placed = list(_in_enabled_zones(devices, profile_named, findings))
     active = [device for device, _ in placed]
-    _check_servers(active, findings)
+    _check_servers(active, profile_named, findings)
     way_in = {site: _way_in(members, findings) for site, members in _grouped(active, lambda d: d.provider).items()}
     jumps = {site: _hop(gateway, None, access, direct=True) for site, gateway in way_in.items() if gateway}
     clusters_with_workers = {device.cluster_name for device in active if device.type == WORKER}
@@ -136,10 +136,10 @@ def _in_enabled_zones(
         findings.warn(first.place, f"{first.name}{_and_others(members)} is left out: its zone or profile is disabled.")
 
 
-def _check_servers(devices: Sequence[Device], findings: Findings) -> None:
+def _check_servers(devices: Sequence[Device], profiles: Mapping[str, Profile], findings: Findings) -> None:
     for cluster, members in _grouped(devices, lambda device: device.cluster_name).items():
-        # A device whose type was refused may be the gateway.
-        if not any(device.role == SERVER or not device.type for device in members):
+        in_doubt = any(not device.type or device.provider not in profiles for device in members)
+        if not in_doubt and not any(device.role == SERVER for device in members):
             findings.missing(
                 members[0].place,
                 f"cluster {cluster} of {members[0].name}{_and_others(members)} has no server. "
