@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -28,7 +29,12 @@ def binary(name):
 
 
 def python38():
-    return _environment(("python 3.8.*",)) / "bin/python3.8"
+    prefix = _environment(("python 3.8.*",))
+    python, library = prefix / "bin/python3.8", prefix / "lib/python3.8"
+    # Hosts see it read-only, and without bytecode every module run would compile the standard library anew.
+    if not (library / "__pycache__/zipapp.cpython-38.pyc").exists():
+        subprocess.run([python, "-m", "compileall", "-qq", library], check=False)
+    return python
 
 
 def helm_archive():

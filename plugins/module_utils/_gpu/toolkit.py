@@ -16,6 +16,11 @@ _PACKAGES = (
     "libnvidia-container-tools",
     "libnvidia-container1",
 )
+# CUDA images set NVIDIA_VISIBLE_DEVICES=all, which the runtime would obey. The device plugin asks by mounts instead.
+_RUNTIME_SWITCHES = {
+    "accept-nvidia-visible-devices-as-volume-mounts": "true",
+    "accept-nvidia-visible-devices-envvar-when-unprivileged": "false",
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Plan:
     toolkit: list[str] = field(default_factory=list)
     release: list[str] = field(default_factory=list)
     hold: list[str] = field(default_factory=list)
+    runtime_switches: dict[str, str] = field(default_factory=dict)
 
 
 def gpu_kind(facts: Mapping[str, Any]) -> str | None:
@@ -90,6 +96,7 @@ def _plan_discrete(request: Request, facts: Mapping[str, Any]) -> Plan:
         toolkit=toolkit,
         release=[] if pinned else sorted(held.intersection(_PACKAGES)),
         hold=sorted({*(_PACKAGES if pinned else ()), *driver.our_packages(facts)} - held),
+        runtime_switches=dict(sorted(_RUNTIME_SWITCHES.items() - facts["nvidia"]["runtime_switches"].items())),
     )
 
 

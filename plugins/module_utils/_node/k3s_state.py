@@ -33,6 +33,7 @@ def describe(root: Path, ask: Callable[..., str]) -> dict[str, Any]:
         "data_dir": data_dir,
         "ca_hash": ca_hash.group(1) if ca_hash else None,
         "default_runtime": default_runtime(at(data_dir)),
+        "nvidia_config": at(layout.NVIDIA_CONFIG).exists(),
         "registries": _author(at(layout.REGISTRIES)),
         "environment": _author(at(layout.environment_path(role))) if role else None,
     }

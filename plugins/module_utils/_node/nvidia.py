@@ -12,6 +12,7 @@ from .host import board_model
 
 _JETPACK_OF_L4T = {"32": 4, "34": 5, "35": 5, "36": 6, "38": 7, "39": 7}
 _RUNTIME = "nvidia-container-runtime"
+_SWITCH = re.compile(r"^\s*(accept-nvidia-visible-devices[\w-]+)\s*=\s*(true|false)", re.MULTILINE)
 # The nvidia_toolkit role writes this file before it installs a driver, so it marks the driver as ours.
 _OUR_DRIVER_MARK = "etc/modprobe.d/accelfleet-nvidia.conf"
 
@@ -35,6 +36,7 @@ def software(root: Path, ask: Callable[..., str]) -> dict[str, Any]:
         "nouveau": (root / "sys/module/nouveau").exists(),
         "fabric_manager": _has_program(root, "nv-fabricmanager"),
         "runtime": _has_program(root, _RUNTIME),
+        "runtime_switches": dict(_SWITCH.findall(text_or_empty(root / "etc/nvidia-container-runtime/config.toml"))),
         "operator_runtime": (root / "usr/local/nvidia/toolkit" / _RUNTIME).exists(),
     }
 

@@ -16,7 +16,6 @@
           'enabled': site_schedulable and nvidia_toolkit_enabled | default(true) | bool}
          | accelfleet.core.decide('gpu_node') }}
   ansible.builtin.set_fact:
-    gpu_operator_tasks: "{{ role_path }}/tasks"
     gpu_operator_node: >-
       {{ gpu_operator_found | combine({
            'name': site_node_name,
@@ -28,7 +27,7 @@
     name: accelfleet.core.site
     tasks_from: once_per_cluster.yml
   vars:
-    site_tasks: "{{ gpu_operator_tasks }}/cluster.yml"
+    site_work: {role: gpu_operator, tasks: cluster.yml}
 
 - name: Note what each node advertises
   ansible.builtin.set_fact:

@@ -12,11 +12,13 @@
     name: accelfleet.core.site
     tasks_from: once_per_cluster.yml
   vars:
-    site_tasks: "{{ k3s_tasks }}/release.yml"
+    site_work: {role: k3s, tasks: release.yml}
 
 - name: Note the release
   ansible.builtin.set_fact:
-    k3s_cluster_release: "{{ hostvars[site_leader].k3s_found_release }}"
+    k3s_cluster_version: >-
+      {{ hostvars[site_leader].k3s_found_release.version | default(hostvars[site_server].k3s_plan.version) }}
+    k3s_binaries: "{{ hostvars[site_leader].k3s_found_release.binaries | default({}) }}"
 
 - name: Set up the servers
   ansible.builtin.include_tasks: node.yml
@@ -27,7 +29,7 @@
     name: accelfleet.core.site
     tasks_from: once_per_cluster.yml
   vars:
-    site_tasks: "{{ k3s_tasks }}/join_files.yml"
+    site_work: {role: k3s, tasks: join_files.yml}
 
 - name: Note what the server gave
   ansible.builtin.set_fact:
@@ -42,7 +44,7 @@
     name: accelfleet.core.site
     tasks_from: once_per_cluster.yml
   vars:
-    site_tasks: "{{ k3s_tasks }}/nodes.yml"
+    site_work: {role: k3s, tasks: nodes.yml}
 
 - name: Explain a node that is not Ready
   ansible.builtin.include_tasks: not_ready.yml

@@ -15,7 +15,7 @@
     role: "{{ site_role }}"
     config: >-
       {{ {'config': k3s_plan.config, 'cgroup_version': k3s_facts.cgroup.version,
-          'version': k3s_cluster_release.version if k3s_plan.needs_binary else k3s_facts.k3s.version}
+          'version': k3s_cluster_version if k3s_plan.needs_binary else k3s_facts.k3s.version}
          | accelfleet.core.decide('k3s_config_for_version') }}
     labels: "{{ k3s_plan.registration_labels }}"
     taints: "{{ k3s_plan.node.taints }}"
@@ -37,7 +37,7 @@
 
 - name: Copy the binary
   ansible.builtin.copy:
-    src: "{{ k3s_cluster_release.binaries[k3s_plan.architecture] }}"
+    src: "{{ k3s_binaries[k3s_plan.architecture] }}"
     dest: /usr/local/bin/k3s
     owner: root
     group: root
@@ -47,7 +47,7 @@
 
 - name: Say which binary would be copied
   ansible.builtin.debug:
-    msg: "K3s {{ k3s_cluster_release.version }} for {{ k3s_plan.architecture }} would be installed."
+    msg: "K3s {{ k3s_cluster_version }} for {{ k3s_plan.architecture }} would be installed."
   changed_when: true
   when: k3s_plan.needs_binary and ansible_check_mode
 

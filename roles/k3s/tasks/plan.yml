@@ -4,10 +4,6 @@
   ansible.builtin.import_role:
     name: accelfleet.core.site
 
-- name: Note where this role's tasks are
-  ansible.builtin.set_fact:
-    k3s_tasks: "{{ role_path }}/tasks"
-
 - name: Gather facts
   ansible.builtin.include_role:
     name: accelfleet.core.site
@@ -19,7 +15,7 @@
     name: accelfleet.core.site
     tasks_from: once_per_cluster.yml
   vars:
-    site_tasks: "{{ k3s_tasks }}/outside_server.yml"
+    site_work: {role: k3s, tasks: outside_server.yml}
   when: not site_server_in_play
 
 - name: Plan the servers

@@ -1,12 +1,11 @@
 ---
-- name: Resolve the version and download it
-  vars:
-    ansible_become: false
-    ansible_connection: local
-    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+- name: List the builds that the cluster lacks
+  ansible.builtin.set_fact:
     k3s_needed: >-
       {{ site_remaining[site_cluster] | map('extract', hostvars, 'k3s_plan')
          | selectattr('needs_binary') | map(attribute='architecture') | unique | list }}
+
+- name: Resolve the version and download it
   accelfleet.core.k3s_release:
     version: "{{ hostvars[site_server].k3s_plan.version }}"
     architectures: "{{ k3s_needed }}"
@@ -15,6 +14,11 @@
     cache: "{{ k3s_cache_dir }}"
     run_directory: "{{ site_run.path }}"
   register: k3s_found_release
-  delegate_to: localhost
+  when: k3s_needed | length > 0
   # One cluster at a time, so that the next finds the channel resolved and the binary cached.
   throttle: 1
+  delegate_to: localhost
+  vars:
+    ansible_become: false
+    ansible_connection: local
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"

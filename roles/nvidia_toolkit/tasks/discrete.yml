@@ -13,6 +13,11 @@
     - name: Load the kernel module
       ansible.builtin.command: modprobe nvidia
       changed_when: true
+
+    - name: Note that the driver is loaded
+      ansible.builtin.import_role:
+        name: accelfleet.core.site
+        tasks_from: forget_facts.yml
   rescue:
     - name: Say why the driver may not load
       accelfleet.core.report_findings:
@@ -30,7 +35,6 @@
     enabled: true
   when: nvidia_toolkit_facts.nvswitches > 0 and nvidia_toolkit_plan.missing | length == 0
 
-# CUDA images set NVIDIA_VISIBLE_DEVICES=all, which the runtime would obey. The device plugin asks by mounts instead.
 - name: Let only the device plugin choose a pod's cards
   ansible.builtin.lineinfile:
     path: /etc/nvidia-container-runtime/config.toml
@@ -39,6 +43,4 @@
     insertbefore: BOF
     create: true
     mode: "0644"
-  loop:
-    - {key: accept-nvidia-visible-devices-as-volume-mounts, value: "true"}
-    - {key: accept-nvidia-visible-devices-envvar-when-unprivileged, value: "false"}
+  loop: "{{ nvidia_toolkit_plan.runtime_switches | dict2items }}"

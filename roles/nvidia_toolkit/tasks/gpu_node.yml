@@ -30,6 +30,7 @@
     src: 30-accelfleet-nvidia.yaml
     mode: "0600"
     directory_mode: "0755"
+  when: not nvidia_toolkit_facts.k3s.nvidia_config
 
 - name: Restart K3s if it has yet to see the runtime
   accelfleet.core.k3s_service:
@@ -46,3 +47,4 @@
   ansible.builtin.import_role:
     name: accelfleet.core.site
     tasks_from: forget_facts.yml
+  when: not nvidia_toolkit_facts.k3s.nvidia_config or nvidia_toolkit_plan.hold | length > 0

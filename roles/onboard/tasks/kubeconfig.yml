@@ -34,7 +34,7 @@
     - name: Note how to reach the cluster
       ansible.builtin.set_fact:
         onboard_access: >-
-          {{ {'version': k3s_cluster_release.version,
+          {{ {'version': k3s_cluster_version,
               'kubeconfig': onboard_delivered.results[0].path,
               'context': onboard_delivered.results[0].context,
               'api_url': onboard_url,

@@ -7,7 +7,6 @@
   ansible.builtin.set_fact:
     onboard_done: false
     onboard_failure: {}
-    onboard_tasks: "{{ role_path }}/tasks"
 
 - name: Onboard each host as far as it goes
   block:
@@ -32,7 +31,7 @@
         name: accelfleet.core.site
         tasks_from: once_per_cluster.yml
       vars:
-        site_tasks: "{{ onboard_tasks }}/kubeconfig.yml"
+        site_work: {role: onboard, tasks: kubeconfig.yml}
 
     - name: Make the GPUs schedulable
       ansible.builtin.import_role:

@@ -20,5 +20,5 @@
     aggregate: false
 
 - name: Summary
-  ansible.builtin.debug:
-    msg: "{{ onboard_summary.lines }}"
+  accelfleet.core.show_lines:
+    lines: "{{ onboard_summary.lines }}"

@@ -1,5 +1,5 @@
 ---
-# Runs the file site_tasks on one host of each cluster, its leader. If that fails, all the cluster's hosts fail.
+# Runs the tasks that site_work names on one host of each cluster, its leader. If they fail, all its hosts fail.
 # --limit may leave the server out, so the leader may be an agent: delegate what must happen on the server.
 - name: See who remains
   ansible.builtin.import_tasks: roll_call.yml
@@ -11,8 +11,11 @@
 - name: Work for the cluster
   when: inventory_hostname == site_leader
   block:
-    - name: "Work for the cluster: {{ site_tasks | basename }}"
-      ansible.builtin.include_tasks: "{{ site_tasks }}"
+    - name: Do the work
+      ansible.builtin.include_role:
+        name: "accelfleet.core.{{ site_work.role }}"
+        tasks_from: "{{ site_work.tasks }}"
+        allow_duplicates: true
   rescue:
     - name: Keep the failure for the cluster's other hosts
       ansible.builtin.set_fact:
