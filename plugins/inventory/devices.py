@@ -132,7 +132,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
                 if group not in groups:
                     inventory.add_group(group)
                 groups[group].add_host(host)
-            # Set on the host, as inventory.set_variable copies and tags every string: twice the time and memory.
+            # Set on the host, as inventory.set_variable copies and tags every string: over twice the time and memory.
             for name, value in _as_data(host_variables(member)).items():
                 host.set_variable(name, value)
 

@@ -14,9 +14,9 @@ SHARE_OF_MEMORY = 0.25
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
-    parser.add_argument("--runs", type=int, default=3, choices=range(1, 10), help="runs a side; the fastest counts")
+    parser.add_argument("--runs", type=int, default=1, choices=range(1, 10), help="runs a side; the fastest counts")
     runs = parser.parse_args().runs
-    print(f"Fastest of {runs} runs, each a whole process. The YAML inventory takes a while at {SIZES[-1]:,}.")
+    print(f"Whole processes, best of {runs}. At {SIZES[-1]:,} the YAML inventory needs a minute or two and 2.5 GiB.")
     print(f"{'devices':>8}  {'inventory':<10}{'seconds':>9}{'CPU s':>9}{'peak MiB':>10}", flush=True)
     for size in SIZES:
         with tempfile.TemporaryDirectory(prefix="bench-") as folder:
