@@ -29,8 +29,8 @@ def on(arguments):
     return result.returncode
 
 
-def run_demo(arguments):
-    return demo.explain() if arguments.explain else demo.run()
+def run_demo(_arguments):
+    demo.run()
 
 
 def main():
@@ -48,8 +48,7 @@ def main():
     on_parser = command("on", on, "run a shell command as root in a host")
     on_parser.add_argument("host")
     on_parser.add_argument("command", nargs=argparse.REMAINDER)
-    demo_parser = command("demo", run_demo, "boot a site, onboard it, run a GPU pod and clean up")
-    demo_parser.add_argument("--explain", action="store_true", help="only say what needs root and what is simulated")
+    command("demo", run_demo, "boot a site, onboard it, run a GPU pod and clean up")
     arguments = parser.parse_args()
     try:
         return arguments.action(arguments)

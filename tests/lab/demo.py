@@ -3,24 +3,9 @@
 import signal
 import sys
 
-from tests.lab import image, tools
 from tests.lab.lab import TORONTO, Lab, LabError
-from tests.lab.paths import DIRECTORY
 from tests.lab.pods import run_pod
 
-EXPLANATION = f"""\
-The demo boots three containers as an edge site (a gateway, a Jetson and an A100 server),
-onboards them with the real playbook, runs a GPU pod, and removes them again.
-
-It needs root to:
-  - create namespaces, mounts and cgroups for the hosts, which have no route to your network;
-  - install debootstrap, iproute2, gnupg, openssh-client and Debian's keyring with apt, if they are missing;
-  - keep the hosts' disks in {DIRECTORY} while it runs.
-Only caches stay behind: {image.CACHE} and, in root's home, .cache/{tools.CACHE.name} and .cache/rattler.
-
-Real:      Ansible, SSH, sudo, systemd, apt, Kubernetes, containerd and Helm.
-Simulated: the k3s launcher, the GPUs, NVIDIA's packages and charts, and the download sites.
-"""
 NODE_COLUMNS = (
     "NAME:.metadata.name",
     'READY:.status.conditions[?(@.type=="Ready")].status',
@@ -33,10 +18,6 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 def announce(message):
     print(f"==> {message}", flush=True)
-
-
-def explain():
-    print(EXPLANATION)
 
 
 def run():
@@ -58,8 +39,12 @@ def _onboard(lab):
     playbook = ["ansible-playbook", "accelfleet.core.onboard", "-i", str(lab.inventory(TORONTO))]
     playbook += ["-e", f"onboard_kubeconfig={lab.directory / 'kubeconfig'}"]
     announce(" ".join(playbook))
-    colour = {"ANSIBLE_FORCE_COLOR": int(sys.stdout.isatty())}
-    if lab.controller(playbook, env=colour, stdout=None, stderr=None).returncode:
+    display = {
+        "ANSIBLE_FORCE_COLOR": int(sys.stdout.isatty()),
+        "ANSIBLE_DISPLAY_OK_HOSTS": "false",
+        "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "false",
+    }
+    if lab.controller(playbook, env=display, stdout=None, stderr=None).returncode:
         raise LabError("The playbook failed.")
 
 

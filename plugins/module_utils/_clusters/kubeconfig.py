@@ -59,7 +59,7 @@ def load(path: Path) -> dict[str, Any]:
     if len(documents) > 1:
         raise refusal("holds several YAML documents")
     document = documents[0] if documents else {"apiVersion": "v1", "kind": "Config"}
-    if not isinstance(document, dict) or document.get("kind", "Config") != "Config":
+    if not isinstance(document, dict) or not (document.get("kind") == "Config" or document.keys() & _SECTIONS):
         raise refusal("is not a kubeconfig")
     for section, body in _SECTIONS.items():
         entries = document[section] = document.get(section) or []

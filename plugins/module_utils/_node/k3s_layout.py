@@ -38,7 +38,13 @@ def read_at_start(role: str) -> tuple[str, ...]:
 
 def render_config(config: Mapping[str, Any]) -> str:
     """YAML whose values are JSON, so that a device can read it back without a YAML library."""
-    return HEADER + "".join(f"{key}: {json.dumps(config[key], ensure_ascii=False)}\n" for key in sorted(config))
+    return HEADER + "".join(f"{key}: {_flow_value(config[key])}\n" for key in sorted(config))
+
+
+def _flow_value(value: Any) -> str:
+    # YAML does not join JSON's surrogate pairs, so escape only what it would refuse or take for a line break.
+    text = json.dumps(value, ensure_ascii=False)
+    return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found.group()):04x}", text)
 
 
 def parse_config(text: str) -> dict[str, Any]:

@@ -1,0 +1,52 @@
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+PIP := "$(BIN)/python" -m pip install --quiet --constraint constraints.txt
+ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,http_proxy,https_proxy,no_proxy)
+
+.PHONY: help install demo onboard test lint bench
+.NOTPARALLEL:
+
+help:
+	@echo 'make demo                   onboard a simulated site on this machine'
+	@echo 'make onboard INVENTORY=...  onboard real devices; ARGS=... goes to ansible-playbook'
+	@echo 'make install                make .venv, and nothing else'
+	@echo 'make test                   linters, unit tests, Molecule and the lab tests'
+	@echo 'make bench                  the inventory beside the YAML inventory of Ansible'
+
+install: .venv/.installed
+
+demo:
+	@cat tests/lab/demo.txt
+	@$(MAKE) --no-print-directory .venv/.installed-lab
+	@# Compiled first, so that root leaves no files in the checkout.
+	@"$(BIN)/python" -m compileall -q plugins tests
+	@$(ROOT) "$(BIN)/python" -m tests.lab demo
+
+onboard:
+	@test -n "$(INVENTORY)" || { echo 'Name the inventory: make onboard INVENTORY=site.devices.yml' >&2; exit 2; }
+	@$(MAKE) --no-print-directory install
+	"$(BIN)/ansible-playbook" accelfleet.core.onboard -i "$(patsubst ~/%,$(HOME)/%,$(INVENTORY))" $(ARGS)
+
+test: lint
+	$(if $(CI),$(ROOT)) "$(BIN)/python" -m pytest $(ARGS)
+
+lint: .venv/.installed-test
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+	"$(BIN)/ansible-lint" </dev/null
+
+bench: install
+	"$(BIN)/python" -m tests.benchmarks
+
+.venv/.installed: pyproject.toml constraints.txt
+	@tools/make-venv.sh
+	@echo '==> Installing Ansible and the collection into .venv (a minute or two)'
+	@$(PIP) --editable .
+	@touch $@
+
+.venv/.installed-%: .venv/.installed
+	@echo '==> Installing the $* tools into .venv'
+	@$(PIP) --editable '.[$*]'
+	@touch $@

@@ -1,0 +1,263 @@
+"""One site from bare hosts on. The tests run in order, each on what the one before left."""
+
+import re
+import shlex
+import stat
+import time
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.integration import installs
+from tests.integration.runs import disk_state, get, onboard, ready_nodes, set_variables, starts
+from tests.lab import tools
+from tests.lab.by_hand import eventually
+from tests.lab.lab import LATEST, STABLE, TORONTO, Host, Lab
+from tests.lab.pods import run_pod
+
+pytestmark = pytest.mark.lab
+
+GATEWAY, JETSON, A100, PLAIN = "toronto-gw", "toronto-orin-1", "toronto-a100-1", "toronto-box-1"
+FIRST_HOSTS = [GATEWAY, JETSON, A100]
+HOSTS = [*FIRST_HOSTS, PLAIN]
+REGISTRIES = {"configs": {"registry.example": {"auth": {"username": "puller", "password": "registry-Pa55"}}}}
+OWN_KUBECONFIG = """\
+# mine
+apiVersion: v1
+kind: Config
+current-context: toronto
+clusters: [{name: toronto, cluster: {server: "https://elsewhere.example"}}]
+users: [{name: toronto, user: {token: abc}}]
+contexts: [{name: toronto, context: {cluster: toronto, user: toronto}}]
+"""
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with Lab([TORONTO]) as lab:
+        yield lab
+
+
+@pytest.fixture(scope="module")
+def first_run(lab, tmp_path_factory):
+    """Installed from the wheel, at -vvv and with passwords, to show that none of them leaks."""
+    environment, path = installs.install("wheel", tmp_path_factory.mktemp("wheel"))
+    (lab.directory / "home/.kube").mkdir()
+    (lab.directory / "home/.kube/config").write_text(OWN_KUBECONFIG)
+    set_variables(lab, "all", k3s_config={"disable": "traefik"})
+    set_variables(lab, A100, k3s_node_labels={"rack": 4, "node-role.kubernetes.io/gpu": ""})
+    run = onboard(
+        lab,
+        "-vvv",
+        "--diff",
+        env=environment,
+        k3s_registries=REGISTRIES,
+        k3s_proxy="http://user:proxy-Pa55@192.0.2.1:3128",
+        onboard_kubeconfig_merge="yes",
+    )
+    assert f"{path}/roles/k3s/tasks" in run.output
+    return run
+
+
+def test_check_mode_on_bare_hosts_shows_the_config_and_changes_nothing(lab, tmp_path):
+    environment, path = installs.install("galaxy", tmp_path)
+    before = disk_state(lab, FIRST_HOSTS)
+
+    run = onboard(lab, "--check", "--diff", env=environment)
+
+    assert f"{path}/roles/k3s/tasks" in run.output
+    assert '+node-ip: ["192.0.2.11"]' in run.output
+    assert run.changed == set(FIRST_HOSTS)
+    assert disk_state(lab, FIRST_HOSTS) == before
+    assert not [name for name in (".kube", ".cache") if (lab.directory / "home" / name).exists()]
+
+
+def test_every_node_is_ready_and_advertises_its_gpus(lab, first_run):
+    assert ready_nodes(lab, GATEWAY) == set(FIRST_HOSTS)
+    assert f"Cluster toronto ({STABLE}): 3 of 3" in first_run.summary
+    assert f"{A100}: ready, 2 x nvidia.com/gpu" in first_run.summary
+    assert f"{JETSON}: ready, 1 x nvidia.com/gpu" in first_run.summary
+
+
+def test_the_version_is_resolved_and_downloaded_once(lab, first_run):
+    requests = lab.mirror.requests()
+    assert len([path for path in requests if path.endswith("/k3s")]) == 1
+    # Once by the run in check mode, once by the real one.
+    assert len([path for path in requests if path.endswith("/stable")]) == 2
+
+
+def test_gpu_nodes_start_once(lab, first_run):
+    for host in (JETSON, A100):
+        assert lab.on(host, "journalctl -u k3s-agent -o cat").stdout.count("Starting k3s-agent.service") == 1
+
+
+def test_agents_get_an_agent_token(lab, first_run):
+    server_password = lab.on(GATEWAY, "cat /var/lib/rancher/k3s/server/token").stdout.strip().rpartition(":")[2]
+    token = lab.on(A100, "cat /etc/rancher/k3s/agent-token").stdout
+    assert re.fullmatch(r"K10[0-9a-f]{64}::node:\w+\n", token)
+    assert server_password not in token
+
+
+def test_no_secret_is_shown_logged_or_left_readable(lab, first_run):
+    kubeconfig = yaml.safe_load((lab.directory / "home/.kube/accelfleet/toronto.yaml").read_text())
+    secrets = [
+        "registry-Pa55",
+        "proxy-Pa55",
+        "lab-sudo-password",
+        lab.on(GATEWAY, "cat /etc/rancher/k3s/agent-token").stdout.strip(),
+        lab.key_file(TORONTO).read_text().splitlines()[3],
+        kubeconfig["users"][0]["user"]["client-key-data"][60:120],
+    ]
+    readable = "find /etc/rancher /etc/systemd/system -type f -perm -o=r -exec cat {} +"
+    on_hosts = "".join(lab.on(host, f"journalctl -o cat; {readable}").stdout for host in FIRST_HOSTS)
+    assert [secret for secret in secrets if secret in first_run.output + on_hosts] == []
+    assert not Path(re.search(r"/\S*accelfleet-run-\w+", first_run.output)[0]).exists()
+
+
+def test_the_gateway_runs_no_workloads(lab, first_run):
+    gateway = get(lab, GATEWAY, "node", GATEWAY)
+    assert gateway["spec"]["taints"] == [{"key": "CriticalAddonsOnly", "value": "true", "effect": "NoSchedule"}]
+    assert gateway["metadata"]["labels"]["svccontroller.k3s.cattle.io/enablelb"] == "false"
+    assert get(lab, GATEWAY, "node", A100)["metadata"]["labels"]["svccontroller.k3s.cattle.io/enablelb"] == "true"
+    assert {pod["spec"]["nodeName"] for pod in get(lab, GATEWAY, "pods", "-A")["items"]} == {JETSON, A100}
+
+
+@pytest.mark.parametrize(("host", "asked"), [(A100, 0), (A100, 1), (JETSON, 1)])
+def test_a_pod_sees_only_the_gpus_that_it_asked_for(lab, first_run, host, asked):
+    log = run_pod(
+        lab,
+        GATEWAY,
+        f"{host}-{asked}",
+        "ls /dev",
+        gpus=asked,
+        env={"NVIDIA_VISIBLE_DEVICES": "all"},
+        nodeSelector={"kubernetes.io/hostname": host},
+    )
+    assert len(re.findall(r"^nvidia\d$", log, re.MULTILINE)) == asked
+
+
+def test_packages_are_pinned_and_held_but_a_jetson_keeps_jetpacks(lab, first_run):
+    query = "dpkg-query -W -f '${Version} ${db:Status-Want}' "
+    assert lab.on(A100, query + "nvidia-container-toolkit").stdout == "1.20.0-1 hold"
+    assert lab.on(A100, query + "nvidia-kernel-open-dkms").stdout == "580.95.05-1 hold"
+    assert lab.on(JETSON, query + "nvidia-container-toolkit").stdout == "1.16.2-1 install"
+
+
+def test_the_printed_commands_reach_the_cluster(lab, first_run):
+    tunnel = shlex.split(re.search(r"^ +(ssh -N .*)", first_run.summary, re.MULTILINE)[1])
+    kubectl = shlex.split(re.search(r"^ +kubectl (--kubeconfig .*)", first_run.summary, re.MULTILINE)[1])
+    assert stat.S_IMODE(Path(kubectl[1]).stat().st_mode) == 0o600
+    ssh = lab.controller_popen([tunnel[0], "-i", lab.key_file(TORONTO), *tunnel[1:]])
+    try:
+        assert eventually(lambda: A100 in lab.controller([tools.binary("kubectl"), *kubectl]).stdout, timeout=20)
+    finally:
+        ssh.terminate()
+        ssh.wait()
+
+
+def test_merging_keeps_the_users_own_cluster_of_that_name(lab, first_run):
+    merged = yaml.safe_load((lab.directory / "home/.kube/config").read_text())
+    assert merged["current-context"] == "toronto"
+    assert merged["clusters"][0] == yaml.safe_load(OWN_KUBECONFIG)["clusters"][0]
+    assert [context["name"] for context in merged["contexts"]] == ["toronto", "toronto-2"]
+
+
+def test_a_colleague_adds_one_worker_from_an_empty_home(lab, first_run, tmp_path):
+    environment, path = installs.install("git", tmp_path)
+    lab.mirror.set_channel("stable", LATEST)
+    lab.add_host(TORONTO, Host(PLAIN, "plain", "192.0.2.13"))
+    before = starts(lab, FIRST_HOSTS), disk_state(lab, FIRST_HOSTS)
+
+    run = onboard(lab, "--limit", PLAIN, home="colleague", env=environment)
+
+    assert f"{path}/roles/k3s/tasks" in run.output
+    assert PLAIN in ready_nodes(lab, GATEWAY)
+    assert STABLE in lab.on(PLAIN, "k3s --version").stdout
+    assert yaml.safe_load(lab.on(PLAIN, "cat /etc/rancher/k3s/registries.yaml").stdout) == REGISTRIES
+    assert "HTTPS_PROXY=http://user:" in lab.on(PLAIN, "cat /etc/systemd/system/k3s-agent.service.env").stdout
+    assert (starts(lab, FIRST_HOSTS), disk_state(lab, FIRST_HOSTS)) == before
+
+
+def test_a_second_run_changes_nothing_in_few_module_runs(lab, first_run):
+    patch = '{"data": {"config.yaml": "edited"}}'
+    lab.kubectl(GATEWAY, "-n", "gpu-operator", "patch", "configmap", "accelfleet-mig-config", "-p", patch)
+    before = starts(lab, HOSTS), disk_state(lab, HOSTS), lab.mirror.requests()
+    time.sleep(1)
+    since = int(time.time())
+
+    run = onboard(lab, onboard_kubeconfig_merge=True)
+
+    assert run.changed == set()
+    assert (starts(lab, HOSTS), disk_state(lab, HOSTS), lab.mirror.requests()) == before
+    assert get(lab, GATEWAY, "-n", "gpu-operator", "configmap", "accelfleet-mig-config")["data"] == {
+        "config.yaml": "edited"
+    }
+    # Every module run goes through sudo once.
+    module_runs = lab.on(PLAIN, f"journalctl -t sudo -o cat --since @{since}").stdout.count("COMMAND=")
+    print(f"Module runs on a plain agent: {module_runs}")
+    assert 1 <= module_runs <= 6
+
+
+def test_check_mode_on_converged_hosts_shows_only_what_would_change(lab, first_run):
+    set_variables(lab, PLAIN, k3s_config={"kubelet-arg": "max-pods=42"})
+    set_variables(lab, A100, k3s_node_labels="team=vision", k3s_node_taints="team=vision:NoSchedule")
+    before = starts(lab, HOSTS), disk_state(lab, HOSTS)
+
+    run = onboard(lab, "--check", "--diff")
+
+    assert '+kubelet-arg: ["max-pods=42"]' in run.output
+    assert "-label rack=4" in run.output
+    assert JETSON not in run.changed
+    assert (starts(lab, HOSTS), disk_state(lab, HOSTS)) == before
+    assert "team" not in get(lab, GATEWAY, "node", A100)["metadata"]["labels"]
+
+
+def test_a_setting_restarts_its_node_alone_and_labels_restart_none(lab, first_run):
+    lab.kubectl(GATEWAY, "label", "node", A100, "by-hand=yes")
+    lab.kubectl(GATEWAY, "taint", "node", A100, "by-hand=yes:PreferNoSchedule")
+    assert "node-role.kubernetes.io/gpu" in get(lab, GATEWAY, "node", A100)["metadata"]["labels"]
+    before = starts(lab, HOSTS)
+
+    onboard(lab)
+
+    assert [host for host, start in starts(lab, HOSTS).items() if start != before[host]] == [PLAIN]
+    assert eventually(lambda: get(lab, GATEWAY, "node", PLAIN)["status"]["capacity"]["pods"] == "42")
+    node = get(lab, GATEWAY, "node", A100)
+    assert {"team", "by-hand", "rack", "node-role.kubernetes.io/gpu"} & node["metadata"]["labels"].keys() == {
+        "team",
+        "by-hand",
+    }
+    assert {taint["key"] for taint in node["spec"]["taints"]} == {"team", "by-hand"}
+
+
+def test_a_stuck_gpu_pod_is_named_with_its_reason(lab, first_run):
+    values = {"devicePlugin": {"image": "registry.invalid/no-such-plugin:1"}}
+    # The old plugin must go first, or its count would still stand when the wait begins.
+    lab.kubectl(GATEWAY, "-n", "gpu-operator", "delete", "daemonset", "--all", "--cascade=foreground")
+    eventually(lambda: get(lab, GATEWAY, "node", A100)["status"]["allocatable"]["nvidia.com/gpu"] == "0")
+
+    run = onboard(
+        lab, "--limit", f"{GATEWAY},{A100}", succeeds=False, gpu_operator_values=values, gpu_operator_timeout=10
+    )
+
+    assert run.failed == {A100}
+    assert re.search(
+        r"0 of 2 GPUs.*pod gpu-operator/nvidia-device-plugin-\S+ is stuck.*no-such-plugin", run.reason(A100)
+    )
+
+
+def test_hosts_that_cannot_join_are_named_and_stop_no_other(lab, first_run):
+    lab.power_off(JETSON)
+    lab.reimage(A100)
+    lab.reimage(PLAIN, keep_host_key=True)
+    lab.add_host(TORONTO, Host("toronto-box-2", "plain", "192.0.2.14"))
+
+    run = onboard(lab, succeeds=False, k3s_start_timeout=20)
+
+    assert run.failed == {JETSON, A100, PLAIN}
+    assert "Check that it is on" in run.reason(JETSON)
+    assert "host key is not the known one" in run.reason(A100)
+    assert "not ready within 20 s" in run.reason(PLAIN)
+    assert "Node password rejected" in run.reason(PLAIN)
+    assert "toronto-box-2" in ready_nodes(lab, GATEWAY)

@@ -1,0 +1,109 @@
+"""Two sites with the same private addresses, firewalls, and hosts that need mending. The tests run in order."""
+
+import pytest
+import yaml
+
+from tests.integration.runs import disk_state, get, onboard, ready_nodes, set_variables, starts
+from tests.lab import tools
+from tests.lab.lab import STABLE, Host, Lab, Site
+
+pytestmark = pytest.mark.lab
+
+OSLO = Site("oslo", "203.0.113.10", (Host("oslo-gw", "plain", "192.0.2.1"), Host("oslo-pi", "pi", "192.0.2.11")))
+LIMA = Site("lima", "203.0.113.11", (Host("lima-gw", "plain", "192.0.2.1"), Host("lima-hgx", "hgx", "192.0.2.11")))
+HOSTS = ["oslo-gw", "oslo-pi", "lima-gw", "lima-hgx"]
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with Lab([OSLO, LIMA]) as lab:
+        lab.on("oslo-gw", "ufw allow 22/tcp && ufw --force enable")
+        lab.on("oslo-pi", "systemctl enable --now firewalld")
+        yield lab
+
+
+def ufw_rules(lab):
+    return {line.partition(" comment")[0] for line in lab.on("oslo-gw", "ufw show added").stdout.splitlines()[1:]}
+
+
+def test_all_findings_come_before_any_change(lab):
+    lab.on("oslo-gw", "systemd-run --unit=squatter python3 -m http.server 10250")
+    set_variables(lab, "oslo-gw", k3s_config={"cluster-cidr": "192.0.0.0/16", "kubelet_args": "v=2"})
+    set_variables(lab, "lima-gw", preflight_min_disk_gib=10**6, k3s_node_taints="no-effect")
+    lab.on("lima-hgx", "ip route add blackhole 192.0.2.1/32 table 7 && ip rule add dport 6443 table 7")
+    before = disk_state(lab, HOSTS)
+
+    run = onboard(lab, succeeds=False)
+
+    for expected in ("port 10250/tcp is in use", "overlaps 192.0.2.0/24", "Did you mean kubelet-arg?"):
+        assert expected in run.reason("oslo-gw")
+    assert "GiB free" in run.reason("lima-gw")
+    assert "k3s_node_taints holds 'no-effect'" in run.reason("lima-gw")
+    assert "drops the traffic to https://192.0.2.1:6443" in run.reason("lima-hgx")
+    assert run.failed == set(HOSTS)
+    assert disk_state(lab, HOSTS) == before
+    lab.on("oslo-gw", "systemctl stop squatter")
+    lab.on("lima-hgx", "ip rule del dport 6443 table 7")
+    set_variables(lab, "oslo-gw", k3s_api_allowed_cidrs="203.0.113.0/24, 198.51.100.7")
+    set_variables(lab, "lima-gw")
+
+
+def test_nothing_reboots_unless_allowed_and_a_corrupt_download_is_not_installed(lab):
+    boots = {host: lab.on(host, "cat /proc/sys/kernel/random/boot_id").stdout for host in HOSTS}
+    lab.mirror.corrupt(STABLE)
+
+    run = onboard(lab, succeeds=False)
+
+    lab.mirror.restore(STABLE)
+    assert "preflight_allow_reboot" in run.reason("oslo-pi")
+    assert "nouveau" in run.reason("lima-hgx")
+    assert "does not match its checksum" in run.reason("oslo-gw")
+    assert lab.on("oslo-gw", "test -e /usr/local/bin/k3s", check=False).returncode == 1
+    assert lab.on("oslo-pi", "cat /boot/firmware/cmdline.txt").stdout.endswith(" cgroup_enable=memory\n")
+    assert {host: lab.on(host, "cat /proc/sys/kernel/random/boot_id").stdout for host in HOSTS} == boots
+
+
+def test_two_sites_become_two_clusters_in_one_run(lab):
+    onboard(lab, preflight_allow_reboot="true", onboard_kubeconfig=str(lab.directory / "both.yaml"))
+
+    assert ready_nodes(lab, "oslo-gw") == {"oslo-gw", "oslo-pi"}
+    assert ready_nodes(lab, "lima-gw") == {"lima-gw", "lima-hgx"}
+    both = yaml.safe_load((lab.directory / "both.yaml").read_text())
+    assert {context["name"] for context in both["contexts"]} == {"oslo", "lima"}
+
+
+def test_an_nvswitch_host_gets_the_matching_fabric_manager(lab):
+    assert lab.on("lima-hgx", "systemctl is-active nvidia-fabricmanager").stdout == "active\n"
+    query = "dpkg-query -W -f '${Version} ${db:Status-Want}' nvidia-fabricmanager"
+    assert lab.on("lima-hgx", query).stdout == "580.95.05-1 hold"
+    assert get(lab, "lima-gw", "node", "lima-hgx")["status"]["allocatable"]["nvidia.com/gpu"] == "2"
+
+
+def test_firewalls_open_to_the_site_and_the_allowed_ranges_only(lab):
+    assert ufw_rules(lab) == {
+        "ufw allow 22/tcp",
+        "ufw allow from 10.42.0.0/16",
+        "ufw allow from 10.43.0.0/16",
+        "ufw allow from 192.0.2.0/24 to any port 10250 proto tcp",
+        "ufw allow from 192.0.2.0/24 to any port 6443 proto tcp",
+        "ufw allow from 192.0.2.0/24 to any port 8472 proto udp",
+        "ufw allow from 198.51.100.7 to any port 6443 proto tcp",
+        "ufw allow from 203.0.113.0/24 to any port 6443 proto tcp",
+    }
+    rich_rules = lab.on("oslo-pi", "firewall-cmd --permanent --list-rich-rules").stdout.splitlines()
+    assert [rule.split()[4] for rule in rich_rules] == ['address="192.0.2.0/24"'] * 2
+    kubectl = [tools.binary("kubectl"), "--kubeconfig", lab.directory / "both.yaml", "--context=oslo", "get", "nodes"]
+    assert "oslo-pi" in lab.controller(kubectl).stdout
+
+
+def test_the_api_port_closes_again_and_nothing_else_changes(lab):
+    set_variables(lab, "oslo-gw")
+    before = starts(lab, HOSTS)
+
+    run = onboard(lab, onboard_kubeconfig=str(lab.directory / "both.yaml"))
+
+    assert {rule.split()[3] for rule in ufw_rules(lab) if "6443" in rule} == {"192.0.2.0/24"}
+    assert "ufw allow 22/tcp" in ufw_rules(lab)
+    assert run.changed == {"oslo-gw"}
+    assert starts(lab, HOSTS) == before
+    assert run.summary.count("ssh -N -L") == 2

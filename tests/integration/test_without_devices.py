@@ -1,0 +1,95 @@
+"""ansible-playbook with no lab. Every run here ends before it would connect to a host."""
+
+import json
+import os
+import re
+import subprocess
+
+import pytest
+import yaml
+from ansible_collections.accelfleet.core.plugins.modules import node_facts
+
+from tests.integration.installs import CHECKOUT, PROGRAMS
+from tests.lab import tools
+
+GOOD = "name,site,type,private_ip,username\ngw,good,gateway,192.0.2.1,me\n"
+BAD = "name,site,type,private_ip,username\nother-gw,bad,gateway,x.y.z.w,me\n"
+
+
+def ansible(folder, program, *arguments):
+    # With `false` for ssh, a run that goes too far fails without leaving the machine.
+    environment = {**os.environ, "HOME": str(folder), "ANSIBLE_SSH_EXECUTABLE": "false", "ANSIBLE_NOCOLOR": "1"}
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.run([PROGRAMS / program, *arguments], cwd=folder, env=environment, check=False, **options)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name, devices in (("good", GOOD), ("bad", BAD)):
+        (tmp_path / f"{name}.csv").write_text(devices)
+        (tmp_path / f"{name}.devices.yml").write_text(f"plugin: accelfleet.core.devices\nmanifests: [{name}.csv]\n")
+    (tmp_path / "broken.devices.yml").write_text("plugin: [\n")
+    (tmp_path / "web.ini").write_text("[web]\nwww\n")
+    (tmp_path / "two.ini").write_text("[k3s_servers]\na\nb\n")
+    (tmp_path / "none.ini").write_text("[k3s_agents]\na\n")
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("-i bad.devices.yml", "The inventory has faults"),
+        ("-i bad.devices.yml --limit other-gw", "The inventory gave no hosts"),
+        ("-i good.devices.yml -i bad.devices.yml --limit gw", "The inventory has faults"),
+        ("-i good.devices.yml -i broken.devices.yml", "broken.devices.yml: could not be read"),
+        ("-i good.devices.yml -i absent.yml", "absent.yml: could not be read"),
+        ("-i web.ini", "no host in k3s_servers or k3s_agents"),
+        ("-i good.devices.yml -i web.ini --limit www", "Check --limit"),
+        ("-i two.ini", "has 2 servers"),
+        ("-i none.ini", "has no server"),
+    ],
+)
+def test_a_bad_inventory_fails_the_playbook_before_it_starts(folder, arguments, expected):
+    result = ansible(folder, "ansible-playbook", "accelfleet.core.onboard", *arguments.split())
+    assert result.returncode != 0
+    assert expected in result.stdout
+    assert "PLAY [Onboard the devices]" not in result.stdout
+    assert "Traceback" not in result.stdout
+
+
+def test_a_site_that_is_all_offline_still_gets_its_summary(folder):
+    result = ansible(folder, "ansible-playbook", "accelfleet.core.onboard", "-i", "good.devices.yml")
+    assert result.returncode != 0
+    assert "Cluster good: 0 of 1 nodes in this run ready\n  gw: FAILED" in result.stdout
+
+
+def test_the_modules_that_go_to_devices_run_on_python_3_8(folder):
+    arguments = {
+        "node_facts": {},
+        "server_reach_info": {"address": "127.0.0.1", "ports": []},
+        "k3s_files": {"role": "server", "config": {"node-name": "x"}},
+        "k3s_journal_info": {"role": "agent"},
+        "k3s_service": {"role": "agent", "data_dir": "/nowhere", "runtime_only": True},
+    }
+    on_devices = {
+        path.stem for path in CHECKOUT.glob("plugins/modules/*.py") if "module_utils._node" in path.read_text()
+    }
+    assert on_devices == arguments.keys()
+    tasks = [{f"accelfleet.core.{name}": options, "register": name} for name, options in arguments.items()]
+    # This machine may have no systemd to ask. The lab's Jetson runs that module in full.
+    tasks[-1]["failed_when"] = "k3s_service is failed and k3s_service.code != 'refused'"
+    tasks += yaml.safe_load(node_facts.EXAMPLES.replace("  become: true\n", ""))
+    (folder / "play.yml").write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}]))
+
+    result = ansible(
+        folder,
+        "ansible-playbook",
+        "play.yml",
+        "--check",
+        "-vvv",
+        "-e",
+        f"ansible_python_interpreter={tools.python38()}",
+    )
+
+    assert result.returncode == 0, result.stdout[-3000:]
+    assert set(re.findall(r"/python3\.8 \S+AnsiballZ_(\w+)\.py", result.stdout)) == on_devices

@@ -1,0 +1,79 @@
+"""Specs, defaults and docs that are written apart must agree."""
+
+import importlib
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+ROOT = Path(__file__).parents[2]
+PLUGINS = "ansible_collections.accelfleet.core.plugins"
+MODULES = sorted(path.stem for path in ROOT.glob("plugins/modules/*.py"))
+ROLES = sorted(path.name for path in ROOT.glob("roles/*"))
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+COMPARED = ("type", "elements", "required", "default", "choices")
+
+
+@pytest.fixture(scope="module")
+def documentation():
+    command = [
+        Path(sys.executable).with_name("ansible-doc"),
+        "--json",
+        *(f"accelfleet.core.{name}" for name in MODULES),
+    ]
+    return json.loads(subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout)
+
+
+def role_options(role):
+    specs = yaml.safe_load((ROOT / "roles" / role / "meta/argument_specs.yml").read_text())
+    return specs["argument_specs"]["main"]["options"]
+
+
+def essentials(options):
+    return {name: {key: option[key] for key in COMPARED if key in option} for name, option in options.items()}
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_a_modules_documentation_matches_its_spec(documentation, name):
+    if (ROOT / f"plugins/action/{name}.py").exists():
+        spec = importlib.import_module(f"{PLUGINS}.action.{name}").ActionModule.ARGUMENT_SPEC
+    else:
+        spec = importlib.import_module(f"{PLUGINS}.modules.{name}").ARGUMENT_SPEC
+    assert essentials(documentation[f"accelfleet.core.{name}"]["doc"].get("options") or {}) == essentials(spec)
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_roles_defaults_match_its_spec(role):
+    path = ROOT / "roles" / role / "defaults/main.yml"
+    defaults = yaml.safe_load(path.read_text()) if path.exists() else {}
+    # A spec describes a computed default in words.
+    literal = {name: None if "{{" in str(value) else value for name, value in defaults.items()}
+    assert literal == {name: option.get("default") for name, option in role_options(role).items()}
+
+
+def test_docs_and_messages_name_only_variables_that_exist():
+    others = {"k3s_cluster", "k3s_role", "k3s_servers", "k3s_agents", "onboard_clusters", *ROLES, *MODULES}
+    known = others.union(*map(role_options, ROLES))
+    variable = re.compile(r"\b(?:k3s|preflight|nvidia_toolkit|gpu_operator|onboard)_[a-z_]+\b(?!\.py|\()")
+    rules = [
+        path for package in ("_k3s", "_gpu", "_clusters") for path in ROOT.glob(f"plugins/module_utils/{package}/*.py")
+    ]
+    texts = [page.read_text() for page in PAGES] + [
+        " ".join(re.findall(r'"([^"\n]* [^"\n]*)"', path.read_text())) for path in rules
+    ]
+    assert {name for text in texts for name in variable.findall(text)} - known == set()
+
+
+def test_every_variable_is_in_the_manual():
+    manual = (ROOT / "docs/variables.md").read_text()
+    assert [name for role in ROLES for name in role_options(role) if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_in_the_docs_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []

@@ -1,0 +1,25 @@
+#!/bin/sh
+# Makes .venv with a Python that ansible-core supports on a controller.
+set -eu
+[ -x .venv/bin/pip ] && exit
+
+for candidate in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
+    if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+        python=$candidate
+        break
+    fi
+done
+if [ -z "${python:-}" ]; then
+    echo 'Ansible needs Python 3.11 or later on this machine. Install one, or name it: make PYTHON=/path/to/python' >&2
+    exit 1
+fi
+
+# Debian and Ubuntu ship python3 without the part that makes virtual environments.
+if ! "$python" -c 'import ensurepip' 2>/dev/null && command -v apt-get >/dev/null; then
+    package=$("$python" -c 'import sys; print("python%d.%d-venv" % sys.version_info[:2])')
+    echo "==> Installing $package with apt, which needs root"
+    sudo=$([ "$(id -u)" = 0 ] || echo sudo)
+    $sudo apt-get update -qq
+    $sudo apt-get install -qq --yes "$package"
+fi
+"$python" -m venv --clear .venv
