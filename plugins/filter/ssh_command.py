@@ -42,8 +42,9 @@ def ssh_command(variables: Mapping[str, Any]) -> list[str]:
         # The default ssh_args are about sharing connections, which a tunnel must not do.
         return "" if value is None or (name, origin) == ("ssh_args", "default") else str(value)
 
-    key = setting("private_key_file")
-    flags = {"-p": setting("port"), "-l": setting("remote_user"), "-i": key and str(Path(key).expanduser())}
+    # As an option, like Ansible: -i does not read a doubled % as one.
+    key = setting("private_key_file") and f'IdentityFile="{Path(setting("private_key_file")).expanduser()}"'
+    flags = {"-p": setting("port"), "-l": setting("remote_user"), "-o": key}
     return [
         setting("ssh_executable"),
         *shlex.split(setting("ssh_args")),

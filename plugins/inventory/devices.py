@@ -6,7 +6,7 @@ DOCUMENTATION = r"""
 name: devices
 short_description: Edge devices from DeviceNode manifests and spreadsheets
 version_added: 0.1.0
-author: The accelfleet authors
+author: The accelfleet.core maintainers
 description:
   - Reads SkyCluster's ProviderProfile, DeviceNode and Secret documents, and CSV files of devices.
   - Each device becomes a host. Workers are reached through their site's gateway.

@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 module: ssh_key_files
 short_description: Write the SSH keys that the devices inventory refers to
 version_added: 0.1.0
-author: The accelfleet authors
+author: The accelfleet.core maintainers
 description:
   - The P(accelfleet.core.devices#inventory) inventory holds only references to keys that are kept in Secrets.
     This module writes those keys to files of mode 0600, and returns the SSH settings that use them.

@@ -197,6 +197,8 @@ def test_a_second_run_changes_nothing_in_few_module_runs(lab, first_run):
     module_runs = lab.on(PLAIN, f"journalctl -t sudo -o cat --since @{since}").stdout.count("COMMAND=")
     print(f"Module runs on a plain agent: {module_runs}")
     assert 1 <= module_runs <= 6
+    # Connections are shared, so that a module run costs no login.
+    assert lab.on(PLAIN, f"journalctl -u ssh -o cat --since @{since}").stdout.count("Accepted") < module_runs
 
 
 def test_check_mode_on_converged_hosts_shows_only_what_would_change(lab, first_run):

@@ -90,7 +90,7 @@ def test_firewalls_open_to_the_site_and_the_allowed_ranges_only(lab):
         "ufw allow from 198.51.100.7 to any port 6443 proto tcp",
         "ufw allow from 203.0.113.0/24 to any port 6443 proto tcp",
     }
-    rich_rules = lab.on("oslo-pi", "firewall-cmd --permanent --list-rich-rules").stdout.splitlines()
+    rich_rules = lab.on("oslo-pi", "firewall-cmd --permanent --zone=public --list-rich-rules").stdout.splitlines()
     assert [rule.split()[4] for rule in rich_rules] == ['address="192.0.2.0/24"'] * 2
     kubectl = [tools.binary("kubectl"), "--kubeconfig", lab.directory / "both.yaml", "--context=oslo", "get", "nodes"]
     assert "oslo-pi" in lab.controller(kubectl).stdout

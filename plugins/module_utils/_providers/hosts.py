@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from .routes import common_args, control_path, identity_file, route_as_data
@@ -9,9 +10,10 @@ from .sites import Member
 
 # Ansible puts StrictHostKeyChecking=no ahead of our options when its own checking is off.
 _CONNECTION = {"ansible_host_key_checking": True, "ansible_pipelining": True}
-FIXED_GROUPS: dict[str, dict[str, bool]] = {
+FIXED_GROUPS: dict[str, Mapping[str, Any]] = {
     "gateways": _CONNECTION,
-    "workers": _CONNECTION,
+    # Each worker's login is also one on its gateway, whose sshd drops some when more than ten start at once.
+    "workers": {**_CONNECTION, "ansible_ssh_retries": 2},
     "k3s_servers": {},
     "k3s_agents": {},
 }

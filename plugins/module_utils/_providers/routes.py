@@ -19,9 +19,10 @@ _JUMP_OPTIONS = (
     "ConnectTimeout=10",
     "ServerAliveInterval=15",
     "ServerAliveCountMax=4",
-    # A shared connection from the user's ssh_config goes by address, and would skip the host key check.
-    "ControlPath=none",
 )
+# A shared connection from the user's ssh_config goes by address, and would skip the host key check.
+# Not as -o: if Ansible sees that option's name anywhere, it stops sharing its own connections.
+_UNSHARED = ("-S", "none")
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +94,7 @@ def _jump_argument(gateway: Hop, known_hosts_file: str | None) -> str:
     if key := identity_file(gateway):
         options.append(f'IdentityFile="{key}"')
     port = ["-p", str(gateway.port)] if gateway.port else []
-    login = shlex.join(["ssh", *_as_arguments(options), "-l", gateway.user, *port])
+    login = shlex.join(["ssh", *_UNSHARED, *_as_arguments(options), "-l", gateway.user, *port])
     return shlex.join(["-o", f'ProxyCommand={_without_tokens(login)} -W "[%h]:%p" {gateway.address}'])
 
 
