@@ -55,7 +55,7 @@ def patch_for(node: Mapping[str, Any], wanted: Wanted, owner: str) -> dict[str, 
 
 def not_ready_reason(node: Mapping[str, Any] | None) -> str | None:
     if node is None:
-        return "it has not registered with the cluster"
+        return "it has not registered with the cluster (if its Node was deleted, restart K3s on it)"
     ready = condition(node, "Ready")
     return None if ready.get("status") == "True" else f"it is not Ready: {ready.get('message', 'no status yet')}"
 

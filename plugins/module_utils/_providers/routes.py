@@ -17,8 +17,6 @@ from .devices import SecretKey
 _JUMP_OPTIONS = (
     "BatchMode=yes",
     "ConnectTimeout=10",
-    "ServerAliveInterval=15",
-    "ServerAliveCountMax=4",
 )
 # A shared connection from the user's ssh_config goes by address, and would skip the host key check.
 # Not as -o: if Ansible sees that option's name anywhere, it stops sharing its own connections.
@@ -73,6 +71,8 @@ def control_path(route: Route) -> str:
 
 def _login_options(hop: Hop, known_hosts_file: str | None) -> list[str]:
     options = [f"StrictHostKeyChecking={'yes' if hop.host_key else 'accept-new'}", f"HostKeyAlias={hop.alias}"]
+    # Else a device that loses power in the middle of a task holds up the whole run.
+    options.append("ServerAliveInterval=20")
     if hop.host_key:
         options += [
             f"KnownHostsCommand=/bin/echo {hop.alias} {hop.host_key}",

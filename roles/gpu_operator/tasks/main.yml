@@ -1,13 +1,9 @@
 ---
-- name: Connect
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
-
-- name: Gather facts
+- name: Connect and gather facts
   ansible.builtin.include_role:
     name: accelfleet.core.site
-    tasks_from: facts.yml
-  when: ansible_facts.accelfleet_node is not defined
+    tasks_from: prepare.yml
+  when: not site_connected | default(false) or ansible_facts.accelfleet_node is not defined
 
 - name: Note what each node should advertise
   vars:

@@ -1,14 +1,10 @@
 ---
 # Changes nothing. Leaves k3s_plan, with its findings, on each host and on each server.
-- name: Connect
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
-
-- name: Gather facts
+- name: Connect and gather facts
   ansible.builtin.include_role:
     name: accelfleet.core.site
-    tasks_from: facts.yml
-  when: not site_has_facts
+    tasks_from: prepare.yml
+  when: not site_has_facts | default(false)
 
 - name: Read the servers that are outside the play
   ansible.builtin.include_role:

@@ -7,3 +7,4 @@
 - name: Note that the connection is closed
   ansible.builtin.set_fact:
     site_connected: false
+    site_has_facts: false

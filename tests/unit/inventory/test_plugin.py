@@ -56,7 +56,8 @@ def test_groups_and_constructed_groups(tmp_path):
         **{name: ["gw", "w1"] for name in ("site_old_mill", "platform_baremetal", "region_north")},
     }
     expected = {"ansible_host_key_checking": True, "ansible_pipelining": True}
-    assert inventory["gateways"]["vars"] == inventory["workers"]["vars"] == expected
+    assert inventory["gateways"]["vars"] == expected
+    assert inventory["workers"]["vars"] == expected | {"ansible_ssh_retries": 2}
 
 
 def test_bad_sources_add_their_faults_and_no_hosts(tmp_path):

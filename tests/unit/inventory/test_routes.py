@@ -65,7 +65,7 @@ def test_any_allowed_path_arrives_whole(name):
     assert target["userknownhostsfile"] == jump["userknownhostsfile"] == path
     # ssh expands this one only when it connects.
     assert jump["identityfile"] == path.replace("%", "%%")
-    assert len(shlex.split(common_args(Route(WORKER, None, path)))) == 6
+    assert len(shlex.split(common_args(Route(WORKER, None, path)))) == 8
 
 
 def test_no_two_routes_share_a_control_socket():
