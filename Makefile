@@ -17,14 +17,16 @@ install: .venv/.installed
 
 demo:
 	@cat tests/lab/demo.txt
-	@$(MAKE) --no-print-directory .venv/.installed-lab
+	@$(MAKE) --silent .venv/.installed-lab
 	@# Compiled first, so that root leaves no files in the checkout.
 	@"$(BIN)/python" -m compileall -q plugins tests
 	@$(ROOT) "$(BIN)/python" -m tests.lab demo
 
 onboard:
 	@test -n "$(INVENTORY)" || { echo 'Name the inventory: make onboard INVENTORY=site.devices.yml' >&2; exit 2; }
-	@$(MAKE) --no-print-directory install
+	@$(MAKE) --silent install
+	@ANSIBLE_DISPLAY_OK_HOSTS=$${ANSIBLE_DISPLAY_OK_HOSTS:-false} \
+	ANSIBLE_DISPLAY_SKIPPED_HOSTS=$${ANSIBLE_DISPLAY_SKIPPED_HOSTS:-false} \
 	"$(BIN)/ansible-playbook" accelfleet.core.onboard -i "$(patsubst ~/%,$(HOME)/%,$(INVENTORY))" $(ARGS)
 
 test: lint

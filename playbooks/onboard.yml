@@ -9,6 +9,7 @@
   tasks:
     - name: Refuse an inventory with faults
       accelfleet.core.inventory_check:
+        warn_of_misspellings: true
       run_once: true  # noqa: run-once[task]
 
 - name: Onboard the devices

@@ -2,9 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
+
+import yaml
 
 from ..module_utils._flows import targets
+from ..module_utils._flows.variables import misspellings
 from ..plugin_utils._action import ControllerAction
 
 _ROLE_OF_GROUP = {"k3s_servers": "server", "k3s_agents": "agent"}
@@ -12,16 +15,26 @@ _DEFAULT_SOURCE = "/etc/ansible/hosts"
 
 
 class ActionModule(ControllerAction):
+    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {"warn_of_misspellings": {"type": "bool", "default": False}}
+
     def act(self, options: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
         # No variable says which sources Ansible managed to read.
         inventory = self._task.get_variable_manager()._inventory
-        read = set(inventory._inventory.processed_sources)
-        unread = [source for source in _must_be_read(variables["ansible_inventory_sources"]) if source not in read]
+        # The ini plugin can take a spreadsheet's rows for host names.
+        read = {source for source in inventory._inventory.processed_sources if not source.lower().endswith(".csv")}
+        sources = _must_be_read(variables["ansible_inventory_sources"])
+        unread = {source: Path(source).exists() for source in sources if source not in read}
         targets.check_sources(inventory.groups["all"].vars.get("accelfleet_inventory_faults", {}), unread)
 
         members = list(_members(variables))
         targeted = set(variables["ansible_play_hosts_all"])
         clusters = targets.clusters_to_work_on(members, targeted)
+        if options["warn_of_misspellings"]:
+            used = (
+                name for member in members if member.host in targeted for name in variables["hostvars"][member.host]
+            )
+            for warning in misspellings(used, _role_variables()):
+                self._display.warning(warning)
         return {
             "clusters": clusters,
             "cluster_of": {member.host: member.cluster for member in members if member.host in targeted},
@@ -36,6 +49,11 @@ def _must_be_read(sources: list[str]) -> Iterator[str]:
             yield from (str(found) for pattern in ("*devices.yml", "*devices.yaml") for found in path.glob(pattern))
         elif "," not in source and source != _DEFAULT_SOURCE:
             yield source
+
+
+def _role_variables() -> set[str]:
+    defaults = Path(__file__).parents[2].glob("roles/*/defaults/main.yml")
+    return {"k3s_cluster"}.union(*(yaml.safe_load(path.read_text()) for path in defaults))
 
 
 def _members(variables: Mapping[str, Any]) -> Iterator[targets.Member]:

@@ -6,6 +6,11 @@ module: inventory_check
 short_description: Fail on a bad inventory, and find its clusters (internal)
 description:
   - Fails if a source could not be read, if no K3s host is in the play, or if a cluster has not exactly one server.
+options:
+  warn_of_misspellings:
+    description: Warn about variables that are nearly a role's. Only before the roles have set facts of their own.
+    type: bool
+    default: false
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.internal

@@ -160,6 +160,7 @@ def test_merging_keeps_the_users_own_cluster_of_that_name(lab, first_run):
     merged = yaml.safe_load((lab.directory / "home/.kube/config").read_text())
     assert merged["current-context"] == "toronto"
     assert merged["clusters"][0] == yaml.safe_load(OWN_KUBECONFIG)["clusters"][0]
+    assert "as the context toronto-2" in first_run.summary
     assert [context["name"] for context in merged["contexts"]] == ["toronto", "toronto-2"]
 
 

@@ -42,7 +42,8 @@ def folder(tmp_path):
         ("-i bad.devices.yml --limit other-gw", "The inventory gave no hosts"),
         ("-i good.devices.yml -i bad.devices.yml --limit gw", "The inventory has faults"),
         ("-i good.devices.yml -i broken.devices.yml", "broken.devices.yml: could not be read"),
-        ("-i good.devices.yml -i absent.yml", "absent.yml: could not be read"),
+        ("-i good.devices.yml -i absent.yml", "absent.yml: there is no such file"),
+        ("-i good.csv", "A CSV or manifest goes under `manifests`"),
         ("-i web.ini", "no host in k3s_servers or k3s_agents"),
         ("-i good.devices.yml -i web.ini --limit www", "Check --limit"),
         ("-i two.ini", "has 2 servers"),
@@ -57,10 +58,35 @@ def test_a_bad_inventory_fails_the_playbook_before_it_starts(folder, arguments, 
     assert "Traceback" not in result.stdout
 
 
-def test_a_site_that_is_all_offline_still_gets_its_summary(folder):
-    result = ansible(folder, "ansible-playbook", "accelfleet.core.onboard", "-i", "good.devices.yml")
+@pytest.mark.parametrize(
+    ("variable", "expected"),
+    [
+        ("onboard_tunnel_port=99999", "Give a port from 1 to 65535"),
+        ("onboard_kubeconfig=good.devices.yml", "{folder}/good.devices.yml is not a kubeconfig"),
+    ],
+)
+def test_a_kubeconfig_that_could_not_be_delivered_stops_the_run_first(folder, variable, expected):
+    result = ansible(folder, "ansible-playbook", "accelfleet.core.onboard", "-i", "good.devices.yml", "-e", variable)
     assert result.returncode != 0
-    assert "Cluster good: 0 of 1 nodes in this run ready\n  gw: FAILED" in result.stdout
+    assert expected.format(folder=folder) in result.stdout
+    assert "Gather facts" not in result.stdout
+
+
+def test_an_offline_site_gets_its_summary_and_slips_get_warnings(folder):
+    (folder / "good.csv").write_text(GOOD + "Box,good,worker,192.0.2.2,me\n")
+    (folder / "host_vars").mkdir()
+    (folder / "host_vars/Box.yml").write_text("k3s_node_labels: {}\n")
+    (folder / "ssh").write_text("#!/bin/sh\necho 'No route to host' >&2\nexit 255\n")
+    (folder / "ssh").chmod(0o755)
+    variables = f"ansible_ssh_executable={folder}/ssh k3s_node_label=a=b ansible_ssh_retries=0"
+
+    result = ansible(folder, "ansible-playbook", "accelfleet.core.onboard", "-i", "good.devices.yml", "-e", variables)
+
+    assert result.returncode != 0
+    assert re.search(r"Cluster good: 0 of 2 .*\n  gw: FAILED\n.*No route to host", result.stdout)
+    assert "box: FAILED\n    unreachable: its gateway gw cannot be reached" in result.stdout
+    assert re.findall(r"Did you mean (\w+)", result.stdout) == ["k3s_node_labels"]
+    assert "Box.yml: is not read" in result.stdout
 
 
 def test_the_modules_that_go_to_devices_run_on_python_3_8(folder):

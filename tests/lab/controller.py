@@ -34,8 +34,19 @@ def invocation(argv, home=None, env=None, **options):
     nsenter, *namespace = network.enter("controller")
     environment = {"HOME": home, "PATH": f"{Path(sys.executable).parent}:{PROGRAMS}", "LANG": "C.UTF-8", **(env or {})}
     return {
-        "args": cgroups.command("controller", [shutil.which(nsenter, path=SYSTEM_PATH), *namespace, *argv]),
+        "args": cgroups.command(
+            "controller", [shutil.which(nsenter, path=SYSTEM_PATH), *namespace, *_at_home(home), *argv]
+        ),
         "env": {name: str(value) for name, value in environment.items()},
         "text": True,
         **options,
     }
+
+
+def _at_home(home):
+    """ssh and Ansible's `~root` go by /etc/passwd and not by HOME, and must stay out of the machine's own home."""
+    passwd = DIRECTORY / f"passwd-{home.name}"
+    if not passwd.exists():
+        others = [line for line in Path("/etc/passwd").read_text().splitlines() if not line.startswith("root:")]
+        passwd.write_text("\n".join([f"root:x:0:0:root:{home}:/bin/sh", *others, ""]))
+    return ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/passwd && exec "$@"', passwd]

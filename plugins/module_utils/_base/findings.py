@@ -14,4 +14,5 @@ class Finding:
     code: str = "refused"
 
     def __str__(self) -> str:
-        return f"{self.check}: {self.problem.rstrip('.')}. {self.remedy}".strip()
+        """A failure that is only passed on has neither a check nor a remedy of its own."""
+        return f"{self.check}: {self.problem.rstrip('.')}. {self.remedy}".strip() if self.check else self.problem

@@ -68,6 +68,13 @@ def load(path: Path) -> dict[str, Any]:
     return document
 
 
+def check_destination(path: Path) -> None:
+    folder = next(parent for parent in path.parents if parent.exists())
+    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InvalidInput(f"{path} cannot be written as a file. Name a file in a folder that you may write to.")
+    load(path)
+
+
 def standalone(admin: Admin, cluster: str, server: str) -> dict[str, Any]:
     empty = {"apiVersion": "v1", "kind": "Config", **{section: [] for section in _SECTIONS}}
     return with_cluster(empty, admin, cluster, server, replace_rebuilt=False)[0]

@@ -77,8 +77,9 @@ def _forward(ssh: Sequence[str], target: str, dest: Path, log: Path) -> int:
             quiet = subprocess.DEVNULL
             subprocess.run(command, stdin=quiet, stdout=quiet, stderr=errors, timeout=_SSH_SECONDS, check=True)
         except subprocess.SubprocessError:
+            said = text_or_empty(log).strip().rstrip(".") or "it timed out"
             raise Unreachable(
-                f"ssh could not open a tunnel to the server: {text_or_empty(log).strip() or 'it timed out'}. "
-                "A tunnel needs a key or an agent, not a password. k3s_api_allowed_cidrs opens the port instead."
+                f"ssh could not open a tunnel to the server: {said}. "
+                "Check the SSH key: a tunnel cannot use a password. k3s_api_allowed_cidrs opens the port instead."
             ) from None
     return port

@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, is_dataclass
 from typing import Any
 
+from .._base.errors import InvalidInput
 from .._base.findings import Finding
 from .._gpu import driver, toolkit
 from .._k3s import config, plan, preflight, settings
-from . import summary
+from . import failures, summary
 
 
 def decide(rule: str, arguments: Mapping[str, Any]) -> Any:
@@ -31,6 +32,13 @@ def _toolkit_plan(request: Mapping[str, Any], facts: Mapping[str, Any]) -> toolk
 def _gpu_node(facts: Mapping[str, Any], enabled: bool) -> dict[str, Any]:
     kind = toolkit.gpu_kind(facts) if enabled else None
     return {"kind": kind, "cards": 1 if kind == "jetson" else len(driver.usable_cards(facts))}
+
+
+def _mapping(variable: str, value: Any) -> Mapping[str, Any]:
+    mapping, findings = settings.read_mapping(variable, value)
+    if findings:
+        raise InvalidInput(str(findings[0]))
+    return mapping or {}
 
 
 def _proxy_variables(proxy: str | None, no_proxy: Any) -> dict[str, str]:
@@ -73,13 +81,14 @@ _RULES: dict[str, Callable[..., Any]] = {
     "k3s_running_server": plan.running_server,
     "k3s_files_for_agents": plan.files_for_agents,
     "toolkit_plan": _toolkit_plan,
+    "mapping": _mapping,
     "gpu_node": _gpu_node,
     "proxy_variables": _proxy_variables,
     "preflight": _preflight,
     "pi_cmdline": preflight.pi_cmdline,
-    "unreachable": summary.unreachable,
+    "unreachable": failures.unreachable,
     "tunnel_port": summary.tunnel_port,
     "tunnel_command": summary.tunnel_command,
-    "failure": summary.failure,
+    "failure": failures.failure,
     "summary": _summary,
 }

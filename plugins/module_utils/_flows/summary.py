@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 import zlib
 from collections.abc import Mapping, Sequence
@@ -10,17 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from .._base.findings import Finding
-
 _FIRST_TUNNEL_PORT, _TUNNEL_PORTS = 16443, 4000
-_SSH_REMEDIES = (
-    (
-        r"IDENTIFICATION HAS CHANGED|Host key .*(has changed|verification failed)",
-        "Its host key is not the known one. If it was re-imaged, remove the old key with `ssh-keygen -R`.",
-    ),
-    (r"Permission denied", "Check the user name and the SSH key."),
-    (r"", "Check that it is on, and that its address and its gateway's address, user and keys are right."),
-)
 _LOST = {"msg": "The connection was lost during the run. Run again when it is back.", "code": "unreachable"}
 
 
@@ -34,13 +23,6 @@ class HostOutcome:
     failure: Mapping[str, str]
     gpus: Mapping[str, int]
     access: Mapping[str, Any]
-
-
-def unreachable(said: str) -> list[Finding]:
-    remedy = next(remedy for pattern, remedy in _SSH_REMEDIES if re.search(pattern, said))
-    # ssh's warning about a changed key is a page long, and ends with what matters.
-    lines = [line.strip() for line in said.strip().splitlines()][-4:]
-    return [Finding("unreachable", " ".join(lines).removeprefix("Task failed: "), remedy, code="unreachable")]
 
 
 def tunnel_port(cluster: str) -> int:
@@ -68,18 +50,6 @@ def summarise(hosts: Sequence[HostOutcome], check_mode: bool) -> dict[str, Any]:
     return {"clusters": clusters, "lines": lines}
 
 
-def failure(result: Mapping[str, Any]) -> dict[str, str]:
-    """The message and code of any task's failed result."""
-    # A loop's own message says only that an item failed.
-    result = next(
-        (item for item in result.get("results") or [] if isinstance(item, dict) and item.get("failed")), result
-    )
-    message = " ".join(str(result[key]).strip() for key in ("msg", "stderr") if result.get(key))
-    if re.search(r"(Missing|Incorrect) sudo password", message):
-        message += ". Pass -K, or set ansible_become_password for this host."
-    return {"msg": message or "A task failed: see the output above.", "code": result.get("code", "refused")}
-
-
 def _lines(name: str, cluster: Mapping[str, Any], check_mode: bool) -> list[str]:
     word = "checked" if check_mode else "ready"
     total = len(cluster["ready"]) + len(cluster["failed"])
@@ -96,4 +66,6 @@ def _lines(name: str, cluster: Mapping[str, Any], check_mode: bool) -> list[str]
     if cluster.get("kubeconfig"):
         command = ["kubectl", "--kubeconfig", cluster["kubeconfig"], "--context", cluster["context"], "get", "nodes"]
         lines += ["  To see the nodes:", f"    {shlex.join(command)}"]
+    for path, context in cluster.get("merged", {}).items():
+        lines.append(f"  It is also in {path}, as the context {context}.")
     return lines

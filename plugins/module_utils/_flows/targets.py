@@ -47,12 +47,23 @@ def clusters_to_work_on(members: Iterable[Member], targeted: Collection[str]) ->
     }
 
 
-def check_sources(faults: Mapping[str, Collection[str]], unread: Collection[str]) -> None:
-    """Ansible only warns about a source that it cannot read, and goes on with the rest."""
+def check_sources(faults: Mapping[str, Collection[str]], unread: Mapping[str, bool]) -> None:
+    """Ansible only warns about a source that it cannot read. `unread` says of each such source whether it exists."""
     lines = [line for source_faults in faults.values() for line in source_faults]
-    lines += [f"{source}: could not be read. The warnings above say why." for source in unread if source not in faults]
+    lines += [f"{source}: {_why_unread(source, exists)}" for source, exists in unread.items() if source not in faults]
     if lines:
         raise InvalidInput("\n".join(["The inventory has faults, so nothing was changed.", *lines]))
+
+
+def _why_unread(source: str, exists: bool) -> str:
+    if not exists:
+        return "there is no such file. Check the path."
+    if source.endswith(("devices.yml", "devices.yaml")):
+        return "could not be read. It needs valid YAML with the line `plugin: accelfleet.core.devices`."
+    return (
+        "could not be read as an inventory. A CSV or manifest goes under `manifests` in a file "
+        "whose name ends in devices.yml; pass that file."
+    )
 
 
 def _faults(name: str, group: list[Member]) -> list[str]:

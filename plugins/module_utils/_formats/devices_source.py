@@ -41,6 +41,7 @@ def load_members(
     members = settle(declared.profiles, declared.devices, access, findings)
     if not members and not findings.faults:
         findings.fault(here, "there are no devices to use. Point manifests at DeviceNodes or a CSV, in enabled zones.")
+    _warn_of_unused_host_vars(config, members, findings)
     return members
 
 
@@ -59,6 +60,14 @@ def _warn_of_missing_key_files(devices: Sequence[Device], shared: str | None, he
         if path and not is_there(Path(path), Path.is_file):
             # The path is left out in case it is a key in base64.
             findings.warn(place, "private_key_file names no file on this machine. Check the path.")
+
+
+def _warn_of_unused_host_vars(config: Path, members: Sequence[Member], findings: Findings) -> None:
+    names = {member.device.name for member in members}
+    for path in sorted(config.parent.glob("host_vars/*")):
+        host = path.stem if path.suffix in (".yml", ".yaml", ".json") else path.name
+        if host not in names and host.lower() in names:
+            findings.warn(Place(str(path)), f"is not read, since the host's name is {host.lower()}. Rename it.")
 
 
 def _find_secrets(declared: Declared, findings: Findings, *, needed: bool) -> dict[SecretKey, SecretKey]:

@@ -24,7 +24,10 @@ def version_for(
             return running, [_stays(f"this agent runs {running} and its server {server['version']}")]
         return running, []
     if running:
-        differs = is_release(requested) and requested != running
+        is_minor = requested.startswith("v") and not is_release(requested)
+        differs = (
+            not running.startswith(f"{requested}.") if is_minor else is_release(requested) and requested != running
+        )
         return running, [_stays(f"k3s_version is {requested}, but the cluster runs {running}")] * differs
     if k3s["joined"] and not is_release(requested):
         problem = f"{k3s['data_dir']} holds a cluster, but there is no working K3s binary to tell its version"

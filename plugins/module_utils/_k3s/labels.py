@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._base.findings import Finding
-from .settings import invalid, items
+from .settings import invalid, items, structured
 
 # Once any node has this label, ServiceLB runs only where it is true. No taint keeps ServiceLB away.
 SERVICE_LB = "svccontroller.k3s.cattle.io/enablelb"
@@ -36,23 +36,30 @@ def standard_labels(device: Mapping[str, Any], schedulable: bool) -> dict[str, s
         "topology.kubernetes.io/zone": device.get("zone"),
     }
     usable = {key: str(value) for key, value in described.items() if value and _VALUE.fullmatch(str(value))}
-    return {**usable, SERVICE_LB: _text(schedulable)}
+    return {**usable, **device.get("labels", {}), SERVICE_LB: _text(schedulable)}
 
 
 def read_labels(variable: str, given: Any) -> tuple[dict[str, str], list[Finding]]:
     """From a dictionary, or from key=value items."""
-    pairs = given.items() if isinstance(given, dict) else (item.partition("=")[::2] for item in items(given))
+    given = structured(given)
+    pairs = list(given.items()) if isinstance(given, dict) else [item.partition("=")[::2] for item in items(given)]
     labels = {str(key): _text(value) for key, value in pairs}
     findings = [
         invalid(variable, f"holds {key}={value}, which Kubernetes does not accept", _GRAMMAR)
         for key, value in labels.items()
         if not (_KEY.fullmatch(key) and _VALUE.fullmatch(value))
     ]
+    findings += [
+        invalid(variable, f"gives {key} the number {value}", "Quote it: YAML reads 1.10 as 1.1.")
+        for key, value in pairs
+        if isinstance(value, float)
+    ]
     return labels, findings
 
 
 def read_taints(variable: str, given: Any) -> tuple[list[str], list[Finding]]:
     """From key=value:Effect items, or dictionaries with those three fields."""
+    given = structured(given)
     taints, findings = [], []
     for member in given if isinstance(given, list) else [given]:
         if isinstance(member, dict):

@@ -27,7 +27,7 @@ class Request:
     api_address: str
     schedulable: bool
     version: Any
-    config: Mapping[str, Any]
+    config: Any
     config_extra_keys: Any
     node_labels: Any
     node_taints: Any
@@ -35,7 +35,7 @@ class Request:
     site_cidrs: Any
     proxy: str | None
     no_proxy: Any
-    registries: Mapping[str, Any] | None
+    registries: Any
     device: Mapping[str, Any]
     peers: list[str]
 
@@ -152,7 +152,9 @@ def files_for_agents(k3s: Mapping[str, Any], config: Mapping[str, Any], written:
 
 
 def _user_config(request: Request) -> tuple[dict[str, Any], list[Finding]]:
-    return configs.read_user_config(request.config, request.role, settings.items(request.config_extra_keys))
+    given, faults = settings.read_mapping("k3s_config", request.config)
+    config, findings = configs.read_user_config(given or {}, request.role, settings.items(request.config_extra_keys))
+    return config, faults + findings
 
 
 def _labels_and_taints(

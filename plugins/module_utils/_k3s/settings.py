@@ -5,6 +5,7 @@ from __future__ import annotations
 import ipaddress
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,7 +14,7 @@ import yaml
 from .._base.findings import Finding
 
 _VERSION = re.compile(r"v?(1\.\d+\.\d+(?:-rc\d+)?)(?:(?:\+|%2b|-)(k3s\d+))?")
-_CHANNEL = re.compile(r"[a-z]+|v1\.\d+(-testing)?")
+_CHANNEL = re.compile(r"stable|latest|testing|v1\.\d+(-testing)?")
 _REGISTRY_SECTIONS = {"mirrors", "configs", "auths"}
 
 
@@ -21,8 +22,27 @@ def invalid(variable: str, problem: str, remedy: str) -> Finding:
     return Finding("config", f"{variable} {problem}", remedy, code="invalid_input")
 
 
+def structured(value: Any) -> Any:
+    """`-e name=[a]` and surveys give a list or a dictionary as its text."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(yaml.YAMLError, RecursionError):
+            return yaml.safe_load(value)
+    return value
+
+
+def read_mapping(variable: str, value: Any) -> tuple[Mapping[str, Any] | None, list[Finding]]:
+    value = structured(value)
+    if isinstance(value, dict):
+        return {str(key): item for key, item in value.items()}, []
+    if value is None or value == "":
+        return None, []
+    # The value stays out of the message, since it may hold a password.
+    return None, [invalid(variable, "is not a dictionary", "Write it as YAML keys and values, or as {key: value}.")]
+
+
 def items(value: Any) -> list[str]:
     """A list, or one string with commas or white space between its items."""
+    value = structured(value)
     members = value if isinstance(value, list) else [] if value is None else [value]
     return [part for member in members for part in re.split(r"[,\s]+", str(member)) if part]
 
@@ -75,14 +95,16 @@ def proxy_variables(proxy: str | None, bypass: list[str]) -> dict[str, str]:
     return {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": ",".join(bypass)}
 
 
-def check_registries(registries: Mapping[str, Any] | None) -> list[Finding]:
-    return [
+def check_registries(value: Any) -> list[Finding]:
+    registries, findings = read_mapping("k3s_registries", value)
+    return findings + [
         invalid("k3s_registries", f"has the unknown section {section}", "K3s reads `mirrors` and `configs`.")
         for section in sorted(set(registries or ()) - _REGISTRY_SECTIONS)
     ]
 
 
-def render_registries(registries: Mapping[str, Any] | None) -> str | None:
+def render_registries(value: Any) -> str | None:
+    registries, _ = read_mapping("k3s_registries", value)
     if registries is None:
         return None
-    return yaml.safe_dump(dict(registries)) if registries else ""
+    return yaml.safe_dump(registries) if registries else ""

@@ -34,6 +34,7 @@ class Client:
             self._settings.proxy = None
         self._pool = client.ApiClient(self._settings).rest_client.pool_manager
         self._timeout = timeout
+        self._kubeconfig = kubeconfig
 
     def get(self, path: str, **query: Any) -> Any:
         return json.loads(self.text(path, **query))
@@ -70,6 +71,9 @@ class Client:
     ) -> str:
         from urllib3.exceptions import HTTPError
 
+        # Ansible's workers outlive a killed playbook. Its kubeconfig does not, which ends their waiting.
+        if not self._kubeconfig.exists():
+            raise Refused(f"{self._kubeconfig} is gone, so the run that it belonged to has ended.")
         headers = {auth["key"]: auth["value"] for auth in self._settings.auth_settings().values()}
         try:
             response = self._pool.request(

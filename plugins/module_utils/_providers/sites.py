@@ -137,13 +137,15 @@ def _in_enabled_zones(
 
 
 def _check_servers(devices: Sequence[Device], profiles: Mapping[str, Profile], findings: Findings) -> None:
+    served = {device.cluster_name for device in devices if device.role == SERVER}
     for cluster, members in _grouped(devices, lambda device: device.cluster_name).items():
         in_doubt = any(not device.type or device.provider not in profiles for device in members)
-        if not in_doubt and not any(device.role == SERVER for device in members):
+        if not in_doubt and cluster not in served:
+            meant = near_miss(cluster, tuple(sorted(served)))
             findings.missing(
                 members[0].place,
                 f"cluster {cluster} of {members[0].name}{_and_others(members)} has no server. "
-                "Add a gateway, or set k3s_role to server on one device.",
+                + (f"Did you mean {meant}?" if meant else "Add a gateway, or set k3s_role to server on one device."),
             )
 
 

@@ -1,4 +1,8 @@
 ---
+- name: Show progress
+  accelfleet.core.show_lines:
+    lines: ["==> {{ site_cluster }}: setting up the GPUs, which get {{ gpu_operator_timeout }} s to show"]
+
 - name: Label the nodes by their kind of GPU
   accelfleet.core.node_metadata:
     kubeconfig: "{{ site_kubeconfig }}"
@@ -26,7 +30,7 @@
       accelfleet.core.helm_program:
         version: "{{ gpu_operator_helm_version }}"
         url: "{{ gpu_operator_helm_url }}"
-        cache: "{{ gpu_operator_cache_dir }}"
+        cache: "{{ gpu_operator_cache_dir | expanduser | realpath }}"
       register: gpu_operator_helm
       throttle: 1
 

@@ -41,21 +41,26 @@ gpu_operator_jetson_base_values:
           - matchExpressions:
               - {key: accelfleet.io/gpu, operator: In, values: [jetson]}
 
+gpu_operator_given: >-
+  {{ {'variable': 'gpu_operator_values', 'value': gpu_operator_values} | accelfleet.core.decide('mapping') }}
+gpu_operator_jetson_given: >-
+  {{ {'variable': 'gpu_operator_jetson_values', 'value': gpu_operator_jetson_values} | accelfleet.core.decide('mapping') }}
+
 gpu_operator_charts:
   discrete:
     name: gpu-operator
     repo: "{{ gpu_operator_chart_repo }}"
     version: "{{ gpu_operator_chart_version }}"
     chart_values: >-
-      {{ gpu_operator_base_values | combine(gpu_operator_values, recursive=true)
+      {{ gpu_operator_base_values | combine(gpu_operator_given, recursive=true)
          | combine({'devicePlugin': {'env': gpu_operator_plugin_env}}, recursive=true) }}
   jetson:
     name: nvidia-device-plugin
     repo: "{{ gpu_operator_jetson_chart_repo }}"
     version: "{{ gpu_operator_jetson_chart_version }}"
-    chart_values: "{{ gpu_operator_jetson_base_values | combine(gpu_operator_jetson_values, recursive=true) }}"
+    chart_values: "{{ gpu_operator_jetson_base_values | combine(gpu_operator_jetson_given, recursive=true) }}"
 
 # A list of the user's would replace ours, and pods would then get no cards at all.
 gpu_operator_plugin_env: >-
-  {{ [gpu_operator_base_values.devicePlugin.env, gpu_operator_values.devicePlugin.env | default([])]
+  {{ [gpu_operator_base_values.devicePlugin.env, gpu_operator_given.devicePlugin.env | default([])]
      | community.general.lists_mergeby('name') }}

@@ -10,7 +10,7 @@ argument_specs:
         default: stable
       k3s_config:
         description: Keys of K3s's config file. Unknown ones are refused, and each node gets those that its role takes.
-        type: dict
+        type: raw
         default: {}
       k3s_config_extra_keys:
         description: Keys to accept in k3s_config although this collection does not know them.
@@ -63,7 +63,7 @@ argument_specs:
         description: >-
           The content of registries.yaml. Unset, a server keeps what it has and an agent takes its server's. An empty
           dictionary removes it.
-        type: dict
+        type: raw
       k3s_start_timeout:
         description: Seconds that a node gets to start, and then to become Ready.
         type: int

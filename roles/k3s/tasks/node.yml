@@ -1,4 +1,9 @@
 ---
+- name: Show progress
+  accelfleet.core.show_lines:
+    lines: ["==> Setting up K3s {{ site_role }}s, which get {{ k3s_start_timeout }} s to start"]
+  run_once: true
+
 - name: Open the firewall to the site
   ansible.builtin.include_tasks: firewall.yml
   when: (k3s_plan.ufw + k3s_plan.firewalld) | length > 0

@@ -5,13 +5,18 @@
       {{ site_remaining[site_cluster] | map('extract', hostvars, 'k3s_plan')
          | selectattr('needs_binary') | map(attribute='architecture') | unique | list }}
 
+- name: Show progress
+  accelfleet.core.show_lines:
+    lines: ["==> {{ site_cluster }}: getting K3s for {{ k3s_needed | join(', ') }}"]
+  when: k3s_needed | length > 0
+
 - name: Resolve the version and download it
   accelfleet.core.k3s_release:
     version: "{{ hostvars[site_server].k3s_plan.version }}"
     architectures: "{{ k3s_needed }}"
     release_url: "{{ k3s_release_url }}"
     channel_url: "{{ k3s_channel_url }}"
-    cache: "{{ k3s_cache_dir }}"
+    cache: "{{ k3s_cache_dir | expanduser | realpath }}"
     run_directory: "{{ site_run.path }}"
   register: k3s_found_release
   when: k3s_needed | length > 0

@@ -1,4 +1,8 @@
 ---
+- name: Show progress
+  accelfleet.core.show_lines:
+    lines: ["==> {{ inventory_hostname }}: installing NVIDIA's packages, which can take minutes"]
+
 - name: Finish an interrupted dpkg run
   ansible.builtin.command: dpkg --configure --pending
   environment:

@@ -8,22 +8,15 @@
     onboard_url: >-
       {{ 'https://127.0.0.1:' ~ onboard_port if onboard_tunnelled
          else onboard_direct_url or hostvars[site_server].site_local_api }}
-    onboard_files:
-      - dest: "{{ onboard_kubeconfig or '~/.kube/accelfleet/' ~ site_cluster ~ '.yaml' }}"
-        merge: false
-      - dest: "{{ onboard_kubeconfig_merge_into }}"
-        merge: true
   block:
     - name: Write the kubeconfig
       accelfleet.core.kubeconfig_file:
         src: "{{ site_files }}/k3s.yaml"
-        dest: "{{ item.dest }}"
-        merge: "{{ item.merge }}"
+        dest: "{{ item }}"
+        merge: "{{ item != onboard_own_file }}"
         cluster: "{{ site_cluster }}"
         server: "{{ onboard_url }}"
-      loop: "{{ onboard_files if onboard_kubeconfig_merge | bool else onboard_files[:1] }}"
-      loop_control:
-        label: "{{ item.dest }}"
+      loop: "{{ [onboard_own_file] + onboard_users_files }}"
       register: onboard_delivered
       delegate_to: localhost
       vars:
@@ -37,6 +30,7 @@
           {{ {'version': k3s_cluster_version,
               'kubeconfig': onboard_delivered.results[0].path,
               'context': onboard_delivered.results[0].context,
+              'merged': onboard_delivered.results[1:] | items2dict(key_name='path', value_name='context'),
               'api_url': onboard_url,
               'key_in_secret': site_server in site_routes,
               'tunnel': {'ssh': site_server_ssh[site_cluster], 'local_port': onboard_port,

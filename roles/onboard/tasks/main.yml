@@ -3,6 +3,9 @@
   ansible.builtin.import_role:
     name: accelfleet.core.site
 
+- name: Check the variables
+  ansible.builtin.import_tasks: check_variables.yml
+
 - name: Forget an earlier outcome
   ansible.builtin.set_fact:
     onboard_done: false
@@ -10,6 +13,11 @@
 
 - name: Onboard each host as far as it goes
   block:
+    - name: Show progress
+      accelfleet.core.show_lines:
+        lines: ["==> Checking {{ ansible_play_hosts | length }} hosts"]
+      run_once: true
+
     - name: Check the hosts
       ansible.builtin.import_role:
         name: accelfleet.core.preflight

@@ -8,7 +8,13 @@
 
 - name: Fail a host that cannot be reached
   accelfleet.core.report_findings:
-    findings: "{{ {'said': site_gathered.msg} | accelfleet.core.decide('unreachable') }}"
+    findings: >-
+      {{ {'said': site_gathered.msg, 'gateway': site_gateway[0] | default(none),
+          'gateway_answers': (hostvars[site_gateway[0]].site_gathered | default({}) is not unreachable)
+                             if site_gateway and site_gateway[0] in ansible_play_hosts_all else none}
+         | accelfleet.core.decide('unreachable') }}
+  vars:
+    site_gateway: "{{ [accelfleet_device.gateway | default(none)] | select | list }}"
   when: site_gathered is unreachable
 
 - name: Note that the facts are fresh

@@ -24,7 +24,7 @@
 - name: Fail with the cluster
   accelfleet.core.report_findings:
     findings:
-      - check: "cluster {{ site_cluster }}"
+      - check: ""
         problem: "{{ hostvars[site_leader].site_cluster_failure.msg }}"
         remedy: ""
         code: "{{ hostvars[site_leader].site_cluster_failure.code }}"

@@ -10,6 +10,10 @@
             remedy: Reboot the device and run again, or set preflight_allow_reboot to true.
       when: not preflight_allow_reboot | default(false) | bool
 
+    - name: Show progress
+      accelfleet.core.show_lines:
+        lines: ["==> {{ inventory_hostname }}: rebooting"]
+
     - name: Reboot
       ansible.builtin.reboot:
         msg: "accelfleet.core: {{ site_reboot_reason }}"

@@ -9,8 +9,8 @@
 - name: Fail if the server cannot be reached
   accelfleet.core.report_findings:
     findings: >-
-      {{ {'said': 'the server ' ~ site_server ~ ': ' ~ site_server_gathered.msg}
-         | accelfleet.core.decide('unreachable') }}
+      {{ {'said': site_server_gathered.msg} | accelfleet.core.decide('unreachable')
+         | map('combine', {'check': 'its server ' ~ site_server}) | list }}
   when: site_server_gathered is unreachable
 
 - name: Fail if the server has no cluster to join

@@ -1,3 +1,4 @@
+import json
 from dataclasses import asdict
 from ipaddress import ip_network
 
@@ -86,6 +87,10 @@ def test_one_config_serves_a_whole_cluster(bare):
         ({"config": {"kubelet-arg": {"v": 2}}}, "name=value"),
         ({"config": {"cluster-cidr": "10.42.0.1/16"}}, "host bits"),
         ({"config": {"debug": "maybe"}}, "true or false"),
+        ({"config": "disable=traefik"}, "k3s_config is not a dictionary"),
+        ({"registries": ["docker.io"]}, "k3s_registries is not a dictionary"),
+        ({"node_labels": {"ver": 1.10}}, "Quote it"),
+        ({"version": "banana"}, "k3s_version is 'banana'"),
         ({"version": 1.3}, "k3s_version is 1.3"),
         ({"node_ip": "192.168.7.9"}, "no interface has 192.168.7.9"),
         ({"node_name": "my_box"}, "k3s_node_name"),
@@ -99,6 +104,19 @@ def test_one_config_serves_a_whole_cluster(bare):
 def test_bad_variables_are_findings(bare, changes, expected):
     (finding,) = blocking(plan.plan_node(request(**changes), bare, None).findings)
     assert expected in finding
+
+
+def test_variables_given_as_text_mean_the_same(bare):
+    given = {"config": {"disable": ["traefik"]}, "node_labels": {"a": "b"}, "node_taints": ["a=b:NoSchedule"]}
+    given |= {"api_allowed_cidrs": ["198.51.100.0/24"], "registries": {}}
+    as_text = request(**{name: json.dumps(value) for name, value in given.items()})
+    assert plan.plan_node(as_text, bare, None) == plan.plan_node(request(**given), bare, None)
+    assert plan.secret_texts(as_text, [])["registries"] == ""
+
+
+def test_a_devices_own_labels_reach_its_node_unless_a_variable_says_otherwise(bare):
+    made = plan.plan_node(request(device={"labels": {"duty": "cam", "floor": "1"}}, node_labels="floor=2"), bare, None)
+    assert made.node["labels"] == {"duty": "cam", "floor": "2", labels.SERVICE_LB: "false"}
 
 
 def test_a_newer_key_can_be_allowed(bare):
@@ -115,11 +133,11 @@ def test_a_plan_holds_no_secret(bare):
     assert settings.proxy_variables(asked.proxy, []) == {}
 
 
-@pytest.mark.parametrize("asked", ["stable", V35])
+@pytest.mark.parametrize("asked", ["stable", "v1.34", "v1.3", "1.33", V35])
 def test_a_running_cluster_keeps_its_version(bare, asked):
     made = plan.plan_node(request(version=asked), running(bare, plan.plan_node(request(), bare, None)), None)
     assert (made.version, made.needs_binary, blocking(made.findings)) == (V34, False, [])
-    assert bool(made.findings) == (asked == V35)
+    assert bool(made.findings) == (asked not in ("stable", "v1.34"))
 
 
 def test_a_cluster_whose_binary_is_gone_does_not_follow_the_channel(bare):

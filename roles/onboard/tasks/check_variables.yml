@@ -1,0 +1,20 @@
+---
+- name: Refuse a tunnel port that cannot be
+  accelfleet.core.report_findings:
+    findings:
+      - check: config
+        problem: "onboard_tunnel_port is {{ onboard_tunnel_port }}"
+        remedy: Give a port from 1 to 65535.
+        code: invalid_input
+  when: onboard_tunnel_port is not none and not 0 < onboard_tunnel_port | int < 65536
+
+- name: Refuse a kubeconfig that cannot be written
+  accelfleet.core.kubeconfig_check:
+    paths: "{{ [onboard_own_file] + onboard_users_files }}"
+  when: onboard_kubeconfig is truthy or onboard_kubeconfig_merge | bool
+  run_once: true
+  delegate_to: localhost
+  vars:
+    ansible_become: false
+    ansible_connection: local
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
