@@ -20,10 +20,10 @@ class ActionModule(ControllerAction):
     def act(self, options: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
         # No variable says which sources Ansible managed to read.
         inventory = self._task.get_variable_manager()._inventory
-        # The ini plugin can take a spreadsheet's rows for host names.
-        read = {source for source in inventory._inventory.processed_sources if not source.lower().endswith(".csv")}
+        read = inventory._inventory.processed_sources
         sources = _must_be_read(variables["ansible_inventory_sources"])
-        unread = {source: Path(source).exists() for source in sources if source not in read}
+        # The ini plugin can take a spreadsheet's rows for host names.
+        unread = {each: Path(each).exists() for each in sources if each not in read or each.lower().endswith(".csv")}
         targets.check_sources(inventory.groups["all"].vars.get("accelfleet_inventory_faults", {}), unread)
 
         members = list(_members(variables))

@@ -30,6 +30,8 @@ def folder(tmp_path):
         (tmp_path / f"{name}.devices.yml").write_text(f"plugin: accelfleet.core.devices\nmanifests: [{name}.csv]\n")
     (tmp_path / "broken.devices.yml").write_text("plugin: [\n")
     (tmp_path / "web.ini").write_text("[web]\nwww\n")
+    (tmp_path / "web").mkdir()
+    (tmp_path / "web/hosts").write_text("[web]\nwww\n")
     (tmp_path / "two.ini").write_text("[k3s_servers]\na\nb\n")
     (tmp_path / "none.ini").write_text("[k3s_agents]\na\n")
     return tmp_path
@@ -44,6 +46,7 @@ def folder(tmp_path):
         ("-i good.devices.yml -i broken.devices.yml", "broken.devices.yml: could not be read"),
         ("-i good.devices.yml -i absent.yml", "absent.yml: there is no such file"),
         ("-i good.csv", "A CSV or manifest goes under `manifests`"),
+        ("-i web", "no host in k3s_servers or k3s_agents"),
         ("-i web.ini", "no host in k3s_servers or k3s_agents"),
         ("-i good.devices.yml -i web.ini --limit www", "Check --limit"),
         ("-i two.ini", "has 2 servers"),
