@@ -32,7 +32,7 @@ from ..module_utils._flows import decisions
 def _plain(value: Any) -> Any:
     """Without Ansible's lazy containers, tags and vault wrappers."""
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {_plain(str(key)): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if value is None or isinstance(value, bool):

@@ -88,8 +88,8 @@ def test_an_offline_site_gets_its_summary_and_slips_get_warnings(folder):
     assert result.returncode != 0
     assert re.search(r"Cluster good: 0 of 2 .*\n  gw: FAILED\n.*No route to host", result.stdout)
     assert "box: FAILED\n    unreachable: its gateway gw cannot be reached" in result.stdout
-    assert re.findall(r"Did you mean (\w+)", result.stdout) == ["k3s_node_labels"]
-    assert "Box.yml: is not read" in result.stdout
+    assert re.findall(r"Did\s+you\s+mean\s+(\w+)", result.stdout) == ["k3s_node_labels"]
+    assert re.search(r"Box.yml:\s+is\s+not\s+read", result.stdout)
 
 
 def test_the_modules_that_go_to_devices_run_on_python_3_8(folder):
