@@ -15,7 +15,7 @@
   block:
     - name: Show progress
       accelfleet.core.show_lines:
-        lines: ["==> Checking {{ ansible_play_hosts | length }} hosts"]
+        lines: ["==> Checking the hosts"]
       run_once: true
 
     - name: Check the hosts
