@@ -1,6 +1,7 @@
 """Rules for names that end up in Kubernetes, file names and messages.
 
-Each rule returns the name in its one spelling, or raises InvalidInput with a phrase that follows the field's name.
+The `is_` rules only judge. The others return the name in its one spelling, or raise InvalidInput with a phrase that
+follows the field's name.
 """
 
 from __future__ import annotations
@@ -41,10 +42,23 @@ def near_miss(name: str, known: tuple[str, ...]) -> str | None:
     return spellings[close[0]] if close else None
 
 
+def is_node_name(text: str) -> bool:
+    # A node's name may be longer, but kubelet also puts it in a label.
+    return len(text) <= 63 and bool(_DNS_NAME.fullmatch(text))
+
+
+def is_label_key(text: str) -> bool:
+    prefix, slash, name = text.rpartition("/")
+    return bool(_WORD.fullmatch(name) and (not slash or (len(prefix) <= 253 and _DNS_NAME.fullmatch(prefix))))
+
+
+def is_label_value(text: str) -> bool:
+    return not text or bool(_WORD.fullmatch(text))
+
+
 def node_name(text: str) -> str:
     name = text.lower()
-    # A node's name may be longer, but kubelet also puts it in a label.
-    if len(name) > 63 or not text.isascii() or not _DNS_NAME.fullmatch(name):
+    if not text.isascii() or not is_node_name(name):
         raise InvalidInput(
             f"{shown(text)} cannot name a Kubernetes node. "
             "Use at most 63 letters, digits, '-' and '.', with a letter or digit at each end."
@@ -64,7 +78,6 @@ def label_value(text: str) -> str:
 
 
 def label_key(text: str) -> str:
-    prefix, slash, name = text.rpartition("/")
-    if not _WORD.fullmatch(name) or (slash and (len(prefix) > 253 or not _DNS_NAME.fullmatch(prefix))):
+    if not is_label_key(text):
         raise InvalidInput(f"{shown(text)} cannot name a label. {_WORD_RULE} A domain and '/' may come first.")
     return text

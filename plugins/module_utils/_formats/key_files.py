@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._base.errors import InvalidInput, NotFound, Refused
+from .._base.files import write_text
 from .._base.names import shown
 from .._providers import ssh_values
 from .._providers.devices import SecretKey
@@ -69,7 +69,5 @@ def _read_keys(routes: Mapping[str, Route]) -> dict[SecretKey, str]:
 
 def _write(folder: Path, pem: str) -> str:
     path = folder / f"key-{hashlib.sha256(pem.encode()).hexdigest()[:16]}"
-    path.unlink(missing_ok=True)
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
-        file.write(pem)
+    write_text(path, pem, 0o600)
     return str(path)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._base.findings import Finding
+from .._base.names import is_label_key, is_label_value
 from .settings import invalid, items, structured
 
 # Once any node has this label, ServiceLB runs only where it is true. No taint keeps ServiceLB away.
@@ -14,19 +15,10 @@ SERVICE_LB = "svccontroller.k3s.cattle.io/enablelb"
 # K3s's own add-ons tolerate it. NoExecute would evict the pods of a gateway that used to be alone.
 NO_WORKLOADS = "CriticalAddonsOnly=true:NoSchedule"
 
-_NAME = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"
-_DOMAIN = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*"
-_KEY = re.compile(rf"((?=.{{1,253}}/){_DOMAIN}/)?{_NAME}", re.ASCII)
-_VALUE = re.compile(rf"({_NAME})?", re.ASCII)
 _EFFECTS = {effect.lower(): effect for effect in ("NoSchedule", "PreferNoSchedule", "NoExecute")}
 _GRAMMAR = "Keys and values have at most 63 letters, digits, '-', '_' or '.'; a key may start with a domain and '/'."
 _RESTRICTED = re.compile(r"([^/]*\.)?(kubernetes|k8s)\.io/")
 _OPEN_TO_KUBELET = re.compile(r"([^/]*\.)?(node|kubelet)\.kubernetes\.io/.*|topology\.kubernetes\.io/(zone|region)")
-
-
-def is_node_name(name: str) -> bool:
-    # The name is also the value of the label kubernetes.io/hostname.
-    return len(name) <= 63 and bool(re.fullmatch(_DOMAIN, name))
 
 
 def standard_labels(device: Mapping[str, Any], schedulable: bool) -> dict[str, str]:
@@ -35,7 +27,7 @@ def standard_labels(device: Mapping[str, Any], schedulable: bool) -> dict[str, s
         "topology.kubernetes.io/region": device.get("region"),
         "topology.kubernetes.io/zone": device.get("zone"),
     }
-    usable = {key: str(value) for key, value in described.items() if value and _VALUE.fullmatch(str(value))}
+    usable = {key: str(value) for key, value in described.items() if value and is_label_value(str(value))}
     return {**usable, **device.get("labels", {}), SERVICE_LB: _text(schedulable)}
 
 
@@ -47,7 +39,7 @@ def read_labels(variable: str, given: Any) -> tuple[dict[str, str], list[Finding
     findings = [
         invalid(variable, f"holds {key}={value}, which Kubernetes does not accept", _GRAMMAR)
         for key, value in labels.items()
-        if not (_KEY.fullmatch(key) and _VALUE.fullmatch(value))
+        if not (is_label_key(key) and is_label_value(value))
     ]
     findings += [
         invalid(variable, f"gives {key} the number {value}", "Quote it: YAML reads 1.10 as 1.1.")
@@ -69,7 +61,7 @@ def read_taints(variable: str, given: Any) -> tuple[list[str], list[Finding]]:
         for text in written:
             pair, _, effect = text.partition(":")
             key, _, value = pair.partition("=")
-            if _KEY.fullmatch(key) and _VALUE.fullmatch(value) and effect.lower() in _EFFECTS:
+            if is_label_key(key) and is_label_value(value) and effect.lower() in _EFFECTS:
                 taints.append(f"{key}={value}:{_EFFECTS[effect.lower()]}")
             else:
                 remedy = f"Write key=value:Effect, with one of {', '.join(_EFFECTS.values())}. {_GRAMMAR}"

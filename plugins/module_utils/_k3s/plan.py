@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.findings import Finding
+from .._base.names import is_node_name
 from . import addresses, config_keys, firewall, installation, labels, settings
 from . import config as configs
 
@@ -171,7 +172,7 @@ def _labels_and_taints(
         more_taints, faults = labels.read_taints(variable, value)
         taints += more_taints
         findings += faults
-    if not labels.is_node_name(request.node_name):
+    if not is_node_name(request.node_name):
         remedy = "Set k3s_node_name to at most 63 lower-case letters, digits, '-' and '.'."
         findings.append(settings.invalid("k3s_node_name", f"is {request.node_name!r}", remedy))
     return (node_labels, labels.one_per_key_and_effect(taints)), findings

@@ -26,7 +26,7 @@ class File:
 
 
 def wanted_files(options: Mapping[str, Any]) -> list[File]:
-    role = options["role"]
+    role, inherited = options["role"], options["inherited"]
     token_key = "agent-token-file" if role == "server" else "token-file"
     registration = {"node-label+": options["labels"], "node-taint+": options["taints"]}
     secret_config = layout.parse_config(options["secret_config"])
@@ -36,8 +36,8 @@ def wanted_files(options: Mapping[str, Any]) -> list[File]:
         File(Path(layout.SECRET_CONFIG), layout.render_config(secret_config) if secret_config else None, secret=True),
         File(Path(layout.REGISTRATION_CONFIG), layout.render_config({k: v for k, v in registration.items() if v})),
         File(Path(layout.AGENT_TOKEN), _agent_token(role, options["token"]), secret=True),
-        *_optional(Path(layout.REGISTRIES), options["registries"], options["inherited"]),
-        *_optional(Path(layout.environment_path(role)), options["environment"], options["inherited"]),
+        *_optional(Path(layout.REGISTRIES), options["registries"], "registries" in inherited),
+        *_optional(Path(layout.environment_path(role)), options["environment"], "environment" in inherited),
         File(Path(layout.unit_path(role)), layout.render_unit(role), mode=0o644),
     ]
 
@@ -89,11 +89,10 @@ def _agent_token(role: str, given: str) -> str:
     return f"{given.strip()}\n"
 
 
-def _optional(path: Path, text: str | None, inherited: Sequence[str]) -> list[File]:
+def _optional(path: Path, text: str | None, inherited: bool) -> list[File]:
     """None leaves the file as it is and "" removes it. What comes from the server never replaces a user's file."""
     users_own = path.exists() and not text_or_empty(path).startswith(layout.HEADER)
-    name = "registries" if path == Path(layout.REGISTRIES) else "environment"
-    if text is None or (users_own and name in inherited):
+    if text is None or (users_own and inherited):
         return []
     body = text.replace(layout.HEADER, "")
     return [File(path, layout.HEADER + body if body else None, secret=True)]
