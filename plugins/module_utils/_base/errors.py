@@ -37,3 +37,15 @@ class Refused(FleetError):
 
 class Timeout(FleetError):
     code = "timeout"
+
+
+class InUse(FleetError):
+    code = "in_use"
+
+
+class SealerUnconfigured(FleetError):
+    code = "sealer_unconfigured"
+
+
+class WrongMasterKey(FleetError):
+    code = "wrong_master_key"

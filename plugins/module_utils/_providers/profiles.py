@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from .findings import Place
+
+AWS, GCP, AZURE, OPENSTACK, BAREMETAL = PLATFORMS = ("aws", "gcp", "azure", "openstack", "baremetal")
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,16 +16,25 @@ class Zone:
     name: str
     default: bool = False
     enabled: bool = True
+    location_name: str | None = None
+    border_group: str | None = None
+    type: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Profile:
+    """`settings` holds what SkyCluster has no field for: the way into the cloud, and the defaults of its nodes."""
+
     place: Place
     name: str
     platform: str
     region: str
     zones: tuple[Zone, ...]
     enabled: bool = True
+    region_alias: str | None = None
+    continent: str | None = None
+    egress_costs: Any = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
     def zone(self, name: str | None) -> Zone | None:
         """The zone of that name or, for no name, the one that is clearly the default."""
@@ -29,3 +42,9 @@ class Profile:
             return next((zone for zone in self.zones if zone.name.lower() == name.lower()), None)
         defaults = [zone for zone in self.zones if zone.default] or self.zones
         return defaults[0] if len(defaults) == 1 else None
+
+    @property
+    def open_zones(self) -> tuple[str, ...]:
+        """The zones that offer anything, the default first."""
+        zones = sorted(self.zones, key=lambda zone: not zone.default)
+        return tuple(zone.name for zone in zones if zone.enabled and self.enabled)
