@@ -1,0 +1,60 @@
+"""Discovers an OpenStack region's flavors and Ubuntu images."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from ..offerings import Offering
+from .contract import Account, Discovery
+from .openstack_flavors import accelerators, flavor_architecture, unmapped_warning
+from .openstack_images import ubuntu_images
+from .openstack_names import nova_zone
+from .openstack_session import Call, Json, Session, well_formed
+
+_EXTRA_SPECS = Call("compute", "GET", "/flavors/{}/os-extra_specs", "os_compute_api:os-flavor-extra-specs:index")
+
+
+def discover(account: Account) -> Discovery:
+    session = Session(account)
+    with well_formed("zones"):
+        available = session.zones()
+    warnings = [
+        f"Nova says that the zone {zone} is not available now, so no machine can be made in it."
+        for zone in account.zones
+        if nova_zone(zone, available) and not available[zone]
+    ]
+    with well_formed("flavors"):
+        offerings, unmapped = _offerings(session, account)
+    with well_formed("images"):
+        images, doubts = ubuntu_images(session.images(), session.project)
+    return Discovery(tuple(offerings), images, (*warnings, *unmapped, *doubts))
+
+
+def _offerings(session: Session, account: Account) -> tuple[list[Offering], list[str]]:
+    offerings = []
+    users: defaultdict[str, list[str]] = defaultdict(list)
+    spellings: dict[str, str] = {}
+    for flavor in sorted(session.flavors(), key=lambda each: each["name"]):
+        specs = _extra_specs(session, flavor)
+        devices, unmapped = accelerators(specs, account.aliases)
+        for name in {spellings.setdefault(name.lower(), name) for name in sorted(unmapped)}:
+            users[name].append(flavor["name"])
+        offerings += [
+            Offering(
+                flavor["name"],
+                zone,
+                vcpus=int(flavor["vcpus"]),
+                memory_mib=int(flavor["ram"]),
+                architecture=flavor_architecture(specs),
+                accelerators=devices,
+                spot=False,
+            )
+            for zone in sorted(set(account.zones))
+        ]
+    return offerings, [unmapped_warning(name, flavors) for name, flavors in sorted(users.items())]
+
+
+def _extra_specs(session: Session, flavor: Json) -> dict[str, str]:
+    # Nova leaves them out of the list before microversion 2.61, and where its policy hides them.
+    holder = flavor if "extra_specs" in flavor else session.send(_EXTRA_SPECS.of(flavor["id"]))
+    return {key: str(value) for key, value in holder["extra_specs"].items()}

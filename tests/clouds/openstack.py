@@ -1,0 +1,514 @@
+"""A fake OpenStack: as much of Keystone v3, Nova, Glance and Neutron as the adapter uses. Its data is synthetic."""
+
+import ipaddress
+import itertools
+import json
+import re
+import threading
+import uuid
+from dataclasses import replace
+from urllib.parse import unquote, urlencode
+
+from tests.clouds.server import FakeServer, Reply
+
+PROJECT, OTHER_PROJECT, OPERATOR = "5f1c" * 8, "07e4" * 8, "ad31" * 8
+PASSWORD, APPLICATION_ID, APPLICATION_SECRET = "open{sesame}-4471", "c4ed" * 8, "app-{secret}-9902"
+TOKEN = "gAAAAA-token-of-the-fake"
+PAGE_SIZE = 2
+NO_VALID_HOST = "No valid host was found. There are not enough hosts available."
+_SERVER_KEYS = {"name", "flavorRef", "imageRef", "metadata", "networks", "availability_zone", "key_name", "user_data"}
+_SERVER_KEYS |= {"security_groups", "block_device_mapping_v2"}
+
+
+def id_of(name):
+    """The id that the fake gives the image, network, subnet or security group of that name."""
+    return str(uuid.uuid5(uuid.NAMESPACE_DNS, name))
+
+
+def flavor(name, vcpus=2, ram=4096, disk=20, specs=None, **more):
+    sizes = {"vcpus": vcpus, "ram": ram, "disk": disk}
+    return {"id": f"f-{name}", "name": name, **sizes, "extra_specs": specs or {}, **more}
+
+
+def image(name, **more):
+    facts = {"status": "active", "visibility": "public", "owner": OPERATOR, "os_hidden": False}
+    sizes = {"min_disk": 0, "min_ram": 0, "size": 600 * 2**20, "virtual_size": None}
+    return {"id": id_of(str(name)), "name": name, "created_at": "2025-01-01T00:00:00Z", **facts, **sizes, **more}
+
+
+def named(name, **more):
+    """A network or a security group."""
+    return {"id": id_of(name), "name": name, "project_id": PROJECT, "shared": False, **more}
+
+
+def external_network(name):
+    return named(name, project_id=OPERATOR, **{"router:external": True})
+
+
+def subnet(name, network, cidr):
+    return named(name, network_id=id_of(network), cidr=cidr, ip_version=ipaddress.ip_network(cidr).version)
+
+
+class _RefusalError(Exception):
+    pass
+
+
+class FakeOpenStack(FakeServer):
+    """Tests may change the public attributes at any time. Calls are named like `POST /compute/v2.1/servers`."""
+
+    REGION = "SciNet"
+    ZONES = ("nova", "edge")
+
+    def __init__(self, tls=None):
+        super().__init__(tls)
+        self.endpoints = {}
+        self.microversion = 96
+        self.zones = dict.fromkeys(self.ZONES, True)
+        self.flavors = [
+            flavor("m1.small", 1, 2048),
+            flavor("m1.large", 4, 8192, 80),
+            flavor("c1.diskless", disk=0),
+            flavor("a1.medium", specs={"trait:HW_ARCH_AARCH64": "required"}),
+            flavor("g1.t4", 8, 32768, 40, {"pci_passthrough:alias": "t4:1"}),
+            flavor("g1.a100", 16, 131072, 200, {"pci_passthrough:alias": "a100:2"}, projects=[PROJECT]),
+            flavor("x1.theirs", projects=[OTHER_PROJECT]),
+            flavor("m0.retired", **{"OS-FLV-DISABLED:disabled": True}),
+        ]
+        ubuntu = {"os_distro": "ubuntu", "os_version": "24.04"}
+        self.images = [
+            image("Ubuntu 24.04", architecture="x86_64", **ubuntu),
+            image("Ubuntu 24.04 ARM", architecture="aarch64", **ubuntu),
+            image("ubuntu-22.04"),
+            image("Debian 12", os_distro="debian", os_version="12"),
+            image("ubuntu-26.04", visibility="shared", owner=OTHER_PROJECT),
+        ]
+        self.networks = [named("private"), external_network("public")]
+        self.subnets = [subnet("private-v4", "private", "10.0.0.0/24")]
+        self.security_groups = [named("default"), named("ssh")]
+        self.key_pairs = {"fleet"}
+        self.quota = {"instances": 10, "cores": 100, "ram": -1, "floatingip": 5}
+        self.shortages = set()  # (flavor name, zone)
+        self.build_polls = 2  # How many lists show a new server as BUILD.
+        self.addresses = []  # Fixed addresses to hand out before any from the subnet.
+        self.after_launch = None  # Called with the new server. If it returns True, the reply is dropped.
+        self.cell_down = False
+        self.ignores_filters = False  # As Neutron does with filters that it does not know.
+        self._servers, self._ports, self._floating_ips, self._faults = [], [], [], []
+        self._serial = itertools.count(10)
+        self._lock = threading.RLock()
+
+    def secret(self):
+        user = {"username": "fleet", "password": PASSWORD, "project_name": "edge-lab"}
+        return {"auth_url": f"{self.url}/identity/v3", **user}
+
+    def environment(self):
+        settings = self.secret() | {"user_domain_name": "Default", "project_domain_name": "Default"}
+        return {f"OS_{key.upper()}": value for key, value in settings.items()}
+
+    def servers(self):
+        """The live records, the oldest first. `request` is the body that made each."""
+        return list(self._servers)
+
+    def ports(self):
+        return list(self._ports)
+
+    def floating_ips(self):
+        return list(self._floating_ips)
+
+    def calls(self, call):
+        return [request for request in self.requests if _matches(call, request)]
+
+    def fail(self, call, reply, times=None, after=0):
+        """Calls that match the regular expression get `reply`, or what that function makes of the true reply."""
+        self._faults.append({"call": call, "reply": reply, "times": times, "after": after})
+
+    def throttle(self, call, times=None):
+        self.fail(call, Reply({"overLimit": {"message": "Rate limit exceeded"}}, 429, {"Retry-After": 1}), times)
+
+    def refuse(self, call, times=None):
+        self.fail(call, _error("/compute", 403, "Policy doesn't allow this to be performed."), times)
+
+    def cut_short(self, call, times=None):
+        self.fail(call, lambda reply: replace(reply, cut_short=True), times)
+
+    def answer(self, request):
+        with self._lock:
+            fault = self._fault(request)
+            if isinstance(fault, Reply):
+                return fault
+            try:
+                reply = self._route(request)
+            except _RefusalError as refusal:
+                reply = _error(request.path, *refusal.args)
+            made = self._servers[-1] if reply.status == 202 else None
+        if made and self.after_launch and self.after_launch(made) is True:
+            return None
+        return fault(reply) if fault else reply
+
+    def _fault(self, request):
+        for fault in self._faults:
+            if fault["times"] != 0 and _matches(fault["call"], request):
+                fault["after"] -= 1
+                if fault["after"] < 0:
+                    fault["times"] = fault["times"] and fault["times"] - 1
+                    return fault["reply"]
+        return None
+
+    def _route(self, request):
+        nova, neutron = f"/compute/v2.1(?:/{PROJECT})?", "/network/v2.0"
+        routes = {
+            "GET /identity(?:/v3)?/?": self._keystone_version,
+            "POST /identity/v3/auth/tokens": self._sign_in,
+            "GET /compute/v2.1/": self._nova_version,
+            f"GET {nova}/os-availability-zone": self._list_zones,
+            f"GET {nova}/flavors/detail": self._list_flavors,
+            f"GET {nova}/flavors/([^/]+)/os-extra_specs": self._extra_specs,
+            f"GET {nova}/os-keypairs/([^/]+)": self._key_pair,
+            f"GET {nova}/limits": self._limits,
+            f"GET {nova}/servers/detail": self._list_servers,
+            f"POST {nova}/servers": self._create_server,
+            f"DELETE {nova}/servers/([^/]+)": self._delete_server,
+            "GET /image/v2/images": self._list_images,
+            "GET /image/v2/images/([^/]+)": lambda _, id: Reply(_by_id(self.images, id)),
+            f"GET {neutron}/(networks|subnets|security-groups|ports|floatingips)": self._list_neutron,
+            f"POST {neutron}/ports": self._create_port,
+            f"POST {neutron}/floatingips": self._create_floating_ip,
+            f"PUT {neutron}/floatingips/([^/]+)": self._move_floating_ip,
+            f"DELETE {neutron}/(ports|floatingips)/([^/]+)": self._delete_neutron,
+        }
+        if not request.path.startswith("/identity") and request.headers.get("X-Auth-Token") != TOKEN:
+            raise _RefusalError(401, "The request you have made requires authentication.")
+        if _microversion(request) > max(self.microversion or 1, 1):
+            raise _RefusalError(406, "The version is not supported by the API.")
+        for pattern, handler in routes.items():
+            if match := re.fullmatch(pattern, f"{request.method} {request.path}"):
+                return handler(request, *map(unquote, match.groups()))
+        raise _RefusalError(404, "The resource could not be found.")
+
+    def _page(self, request, key, items):
+        start = 0
+        if marker := request.query.get("marker"):
+            start = items.index(_by_id(items, marker, 400)) + 1
+        page = items[start : start + PAGE_SIZE]
+        if len(page) < PAGE_SIZE:
+            return Reply({key: page})
+        query = urlencode(request.query | {"marker": page[-1]["id"]})
+        if key == "images":
+            return Reply({key: page, "next": f"/v2/images?{query}"})
+        return Reply({key: page, f"{key}_links": [{"rel": "next", "href": f"{self.url}{request.path}?{query}"}]})
+
+    # Keystone
+
+    def _keystone_version(self, _):
+        links = [{"rel": "self", "href": f"{self.url}/identity/v3/"}]
+        return Reply({"version": {"id": "v3.14", "status": "stable", "links": links}})
+
+    def _sign_in(self, request):
+        auth = json.loads(request.body)["auth"]
+        project = auth.get("scope", {}).get("project")
+        if credential := auth["identity"].get("application_credential"):
+            if project:
+                raise _RefusalError(401, "Application credentials cannot request a scope.")
+            known = credential.get("id") == APPLICATION_ID or (
+                credential.get("name") and _is(credential["user"], "fleet")
+            )
+            good, project = known and credential["secret"] == APPLICATION_SECRET, {"id": PROJECT}
+        else:
+            user = auth["identity"]["password"]["user"]
+            good = _is(user, "fleet") and user["password"] == PASSWORD
+        if not good or (project and project.get("id") != PROJECT and not _is(project, "edge-lab")):
+            raise _RefusalError(401, "The request you have made requires authentication.")
+        token = {"expires_at": "2999-01-01T00:00:00.000000Z", "methods": auth["identity"]["methods"]}
+        if project:
+            token |= {"project": {"id": PROJECT, "name": "edge-lab"}, "catalog": self._catalog()}
+        return Reply({"token": token}, 201, {"X-Subject-Token": TOKEN})
+
+    def _catalog(self):
+        paths = {"compute": f"/compute/v2.1/{PROJECT}", "image": "/image", "network": "/network/"}
+        roots = {"Elsewhere": f"{self.url}/elsewhere", self.REGION: self.url}
+        return [
+            {
+                "type": service,
+                "endpoints": [
+                    {"interface": "public", "region": region, "region_id": region, "url": root + path}
+                    for region, root in roots.items()
+                ],
+            }
+            for service, path in paths.items()
+        ]
+
+    # Nova
+
+    def _nova_version(self, _):
+        newest = f"2.{self.microversion}" if self.microversion else ""
+        return Reply({"version": {"id": "v2.1", "status": "CURRENT", "version": newest}})
+
+    def _list_zones(self, _):
+        zones = [{"zoneName": name, "zoneState": {"available": up}, "hosts": None} for name, up in self.zones.items()]
+        return Reply({"availabilityZoneInfo": zones})
+
+    def _list_flavors(self, request):
+        """As to an admin, who is shown disabled flavors, and those of other projects on request."""
+        everything = request.query.get("is_public", "").lower() == "none"
+        hidden = {"projects"} if _microversion(request) >= 61 else {"projects", "extra_specs"}
+        flavors = [each for each in self.flavors if everything or PROJECT in each.get("projects", [PROJECT])]
+        return self._page(request, "flavors", [{k: v for k, v in f.items() if k not in hidden} for f in flavors])
+
+    def _extra_specs(self, _, id):
+        return Reply({"extra_specs": _by_id(self.flavors, id)["extra_specs"]})
+
+    def _key_pair(self, _, name):
+        if name not in self.key_pairs:
+            raise _RefusalError(404, f"Keypair {name} not found for user fleet")
+        return Reply({"keypair": {"name": name}})
+
+    def _usage(self, *more):
+        flavors = [_by_id(self.flavors, server["flavor"]["id"]) for server in self._servers] + list(more)
+        cores, ram = (sum(each[key] for each in flavors) for key in ("vcpus", "ram"))
+        return {"instances": len(flavors), "cores": cores, "ram": ram}
+
+    def _limits(self, _):
+        used, most = self._usage(), self.quota
+        absolute = {
+            "maxTotalInstances": most["instances"],
+            "maxTotalCores": most["cores"],
+            "maxTotalRAMSize": most["ram"],
+            "totalInstancesUsed": used["instances"],
+            "totalCoresUsed": used["cores"],
+            "totalRAMUsed": used["ram"],
+        }
+        return Reply({"limits": {"rate": [], "absolute": absolute}})
+
+    def _list_servers(self, request):
+        if self.cell_down:
+            partial = _microversion(request) >= 69 and not request.query
+            return Reply({"servers": [{"id": each["id"], "status": "UNKNOWN"} for each in self._servers if partial]})
+        if "marker" not in request.query:
+            for server in self.servers():
+                self._advance(server)
+        try:
+            name = re.compile(request.query.get("name", ""))
+        except re.error:
+            raise _RefusalError(400, "Invalid filter field: name.") from None
+        shown = [self._view(server) for server in reversed(self._servers) if name.search(server["name"])]
+        return self._page(request, "servers", shown)
+
+    def _view(self, server):
+        addresses = {}
+        for port in (port for port in self._ports if port["device_id"] == server["id"]):
+            found = [(ip["ip_address"], "fixed") for ip in port["fixed_ips"]]
+            found += [(f["floating_ip_address"], "floating") for f in self._floating_ips if f["port_id"] == port["id"]]
+            addresses.setdefault(_by_id(self.networks, port["network_id"])["name"], []).extend(
+                {"addr": address, "version": 6 if ":" in address else 4, "OS-EXT-IPS:type": kind}
+                for address, kind in found
+            )
+        return {key: value for key, value in server.items() if key not in ("request", "polls")} | {
+            "addresses": addresses
+        }
+
+    def _advance(self, server):
+        server["polls"] -= 1
+        if server["polls"] >= 0:
+            return
+        if server["OS-EXT-STS:task_state"] == "deleting":
+            self._servers.remove(server)
+            for port in (port for port in self.ports() if port["device_id"] == server["id"]):
+                port["device_id"] = ""
+                if {"port": port["id"]} not in server["request"]["networks"]:
+                    self._remove_port(port)
+        elif server["status"] == "BUILD":
+            self._schedule(server)
+
+    def _schedule(self, server):
+        request, kind = server["request"], server["flavor"]["original_name"]
+        zones = [request["availability_zone"]] if "availability_zone" in request else list(self.zones)
+        zones = [zone for zone in zones if (kind, zone) not in self.shortages]
+        if not zones:
+            server |= {"status": "ERROR", "fault": {"code": 500, "message": NO_VALID_HOST}}
+            return
+        groups = [group["name"] for group in request.get("security_groups", ())]
+        for each in request["networks"]:
+            port = _by_id(self._ports, each["port"]) if "port" in each else self._new_port(each["uuid"], groups)
+            port["device_id"] = server["id"]
+        server |= {
+            "status": "ACTIVE",
+            "OS-EXT-AZ:availability_zone": zones[0],
+            "OS-SRV-USG:launched_at": "2025-06-01T00:00:30.000000",
+        }
+
+    def _create_server(self, request):
+        body = json.loads(request.body)["server"]
+        size = _by_id(self.flavors, body["flavorRef"], 400)
+        self._validate(body, size)
+        for name, total in self._usage(size).items():
+            if 0 <= self.quota[name] < total:
+                raise _RefusalError(403, f"Quota exceeded for {name}: the limit is {self.quota[name]}")
+        server = {
+            "id": str(uuid.uuid4()),
+            "name": body["name"],
+            "status": "BUILD",
+            "created": "2025-06-01T00:00:00Z",
+            "metadata": dict(body.get("metadata", {})),
+            "flavor": {"id": size["id"], "original_name": size["name"]},
+            "OS-EXT-STS:task_state": None,
+            "OS-SRV-USG:launched_at": None,
+            "request": body,
+            "polls": self.build_polls,
+        }
+        self._servers.append(server)
+        return Reply({"server": {"id": server["id"], "adminPass": "unused"}}, 202)
+
+    def _validate(self, body, size):
+        volumes = body.get("block_device_mapping_v2", ())
+        _by_id(self.images, volumes[0]["uuid"] if volumes else body.get("imageRef"), 400)
+        for group in body.get("security_groups", ()):
+            _by_id(self.security_groups, group["name"], 400)
+        ports = [_by_id(self._ports, each["port"], 400) for each in body.get("networks", ()) if "port" in each]
+        networks = [_by_id(self.networks, each["uuid"], 400) for each in body.get("networks", ()) if "uuid" in each]
+        metadata = body.get("metadata", {})
+        faults = {
+            (400, "Additional properties are not allowed"): set(body) - _SERVER_KEYS,
+            (400, "'networks' is a required property"): not body.get("networks"),
+            (400, "Invalid input for field/attribute metadata."): any(
+                not re.fullmatch(r"[a-zA-Z0-9-_:. ]{1,255}", key) or len(value) > 255 for key, value in metadata.items()
+            ),
+            (400, "Boot sequence for the instance and image/block device mapping combination is not valid."): volumes
+            and body.get("imageRef"),
+            (400, "The requested availability zone is not available"): "availability_zone" in body
+            and not self.zones.get(body["availability_zone"]),
+            (400, "Invalid key_name provided."): "key_name" in body and body["key_name"] not in self.key_pairs,
+            (403, "Only volume-backed servers are allowed for flavors with zero disk."): not (size["disk"] or volumes),
+            (403, "It is not allowed to create an interface on external network"): any(
+                each.get("router:external") and not each["shared"] for each in networks
+            ),
+            (409, "Port is still in use."): any(port["device_id"] for port in ports),
+        }
+        for refusal, found in faults.items():
+            if found:
+                raise _RefusalError(*refusal)
+
+    def _delete_server(self, _, id):
+        server = _by_id(self._servers, id)
+        if server["OS-EXT-STS:task_state"] != "deleting":
+            server |= {"OS-EXT-STS:task_state": "deleting", "polls": 1}
+        return Reply(status=204)
+
+    # Glance
+
+    def _list_images(self, request):
+        shown = [
+            each
+            for each in self.images
+            if not each["os_hidden"] and each["status"] == request.query.get("status", each["status"])
+        ]
+        return self._page(request, "images", shown)
+
+    # Neutron
+
+    def _collection(self, kind):
+        own = {"ports": self._ports, "floatingips": self._floating_ips}
+        return own[kind] if kind in own else getattr(self, kind)
+
+    def _list_neutron(self, request, kind):
+        kind = kind.replace("-", "_")
+        filters = {} if self.ignores_filters else {k: v for k, v in request.query.items() if k != "marker"}
+        items = [item for item in self._collection(kind) if all(item.get(k) == v for k, v in filters.items())]
+        return self._page(request, kind, items)
+
+    def _new_port(self, network, groups, subnet_id=None, description=""):
+        subnets = [each for each in self.subnets if each["network_id"] == network and subnet_id in (None, each["id"])]
+        address = str(ipaddress.ip_network(subnets[0]["cidr"])[next(self._serial)])
+        port = {
+            "id": str(uuid.uuid4()),
+            "project_id": PROJECT,
+            "network_id": network,
+            "device_id": "",
+            "description": description,
+            "security_groups": groups or [id_of("default")],
+            "fixed_ips": [
+                {"subnet_id": subnets[0]["id"], "ip_address": self.addresses.pop(0) if self.addresses else address}
+            ],
+        }
+        self._ports.append(port)
+        return port
+
+    def _create_port(self, request):
+        body = json.loads(request.body)["port"]
+        wanted = _by_id(self.subnets, body["fixed_ips"][0]["subnet_id"])["id"]
+        port = self._new_port(body["network_id"], body.get("security_groups"), wanted, body.get("description", ""))
+        return Reply({"port": port}, 201)
+
+    def _remove_port(self, port):
+        self._ports.remove(port)
+        for floating in self._floating_ips:
+            if floating["port_id"] == port["id"]:
+                floating["port_id"] = None
+
+    def add_floating_ip(self, network="public", port_id=None, description="", project_id=PROJECT):
+        floating = {
+            "id": str(uuid.uuid4()),
+            "floating_ip_address": f"203.0.113.{next(self._serial)}",
+            "floating_network_id": id_of(network),
+            "port_id": port_id,
+            "description": description,
+            "project_id": project_id,
+        }
+        self._floating_ips.append(floating)
+        return floating
+
+    def _free_port(self, id):
+        if any(floating["port_id"] == id for floating in self._floating_ips):
+            raise _RefusalError(409, "That fixed IP already has a floating IP on the external network.")
+        return _by_id(self._ports, id)["id"]
+
+    def _create_floating_ip(self, request):
+        body = json.loads(request.body)["floatingip"]
+        network = _by_id(self.networks, body["floating_network_id"])
+        if not network.get("router:external"):
+            raise _RefusalError(400, f"Network {network['id']} is not a valid external network.")
+        if len(self._floating_ips) >= self.quota["floatingip"]:
+            raise _RefusalError(409, "Quota exceeded for resources: ['floatingip'].")
+        port = self._free_port(body["port_id"])
+        return Reply({"floatingip": self.add_floating_ip(network["name"], port, body.get("description", ""))}, 201)
+
+    def _move_floating_ip(self, request, id):
+        floating = _by_id(self._floating_ips, id)
+        floating["port_id"] = self._free_port(json.loads(request.body)["floatingip"]["port_id"])
+        return Reply({"floatingip": floating})
+
+    def _delete_neutron(self, _, kind, id):
+        remove = self._remove_port if kind == "ports" else self._floating_ips.remove
+        remove(_by_id(self._collection(kind), id))
+        return Reply(status=204)
+
+
+def _matches(call, request):
+    return re.search(call, f"{request.method} {request.path.replace(f'/{PROJECT}', '')}")
+
+
+def _microversion(request):
+    return int(request.headers.get("X-OpenStack-Nova-API-Version", "2.1").split(".")[1])
+
+
+def _is(reference, name):
+    """Whether a user or project is the one of that name in the default domain."""
+    if "name" in reference and "domain" not in reference:
+        raise _RefusalError(400, "Expecting to find domain in user or project.")
+    return reference.get("name") == name and reference["domain"] in ({"id": "default"}, {"name": "Default"})
+
+
+def _by_id(items, id, status=404):
+    for item in items:
+        if item["id"] == id:
+            return item
+    raise _RefusalError(status, f"{id} could not be found.")
+
+
+def _error(path, status, message):
+    if path.startswith("/image"):
+        return Reply(
+            f"<html><body><h1>{status}</h1>{message}<br /></body></html>", status, {"Content-Type": "text/html"}
+        )
+    nova = {400: "badRequest", 403: "forbidden", 404: "itemNotFound"}.get(status, "computeFault")
+    wrapper = {"identity": "error", "network": "NeutronError"}.get(path.split("/")[1], nova)
+    return Reply({wrapper: {"code": status, "message": message}}, status)
