@@ -1,7 +1,7 @@
 ---
 namespace: accelfleet
 name: core
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 description: Takes bare edge devices to GPU-ready K3s clusters.
 authors:

@@ -1,10 +1,21 @@
 import os
+from unittest import mock
 
 import pytest
 from hypothesis import settings
 
+from tests.clouds.isolation import isolated
+from tests.fleet import Fleet
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    """A home directory of its own, in which no real store, key or cloud can be found."""
+    with mock.patch.dict(os.environ, isolated(tmp_path), clear=True):
+        yield Fleet(tmp_path)
 
 
 def pytest_runtest_setup(item):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 name: devices
-short_description: Edge devices from DeviceNode manifests and spreadsheets
+short_description: Devices from DeviceNode manifests, spreadsheets and the store
 version_added: 0.1.0
 author: The accelfleet.core maintainers
 description:
-  - Reads SkyCluster's ProviderProfile, DeviceNode and Secret documents, and CSV files of devices.
+  - Reads SkyCluster's ProviderProfile, DeviceNode and Secret documents, CSV files of devices, and the store.
   - Each device becomes a host. Workers are reached through their site's gateway.
   - The groups are C(gateways), C(workers), C(k3s_servers), C(k3s_agents), C(site_*), C(platform_*) and C(zone_*).
   - The configuration file's name must end in C(devices.yml) or C(devices.yaml).
@@ -29,6 +29,22 @@ options:
     type: list
     elements: str
     default: []
+  from_store:
+    description:
+      - Also read the store's profiles, devices and secrets. Where a file has one of the same name, the file's counts.
+      - The default is true when there are no O(manifests), and false otherwise.
+    type: bool
+  store:
+    description:
+      - The store's file, relative to the configuration file.
+      - By default E(ACCELFLEET_STORE), else C(~/.local/share/accelfleet/fleet.db).
+    type: str
+  master_key_file:
+    description:
+      - Where playbooks find the master key for stored SSH keys, relative to the configuration file.
+        The inventory itself opens no secret.
+      - By default they look where every module does.
+    type: str
   private_key_file:
     description:
       - The SSH key, relative to the configuration file.
@@ -60,6 +76,7 @@ from ansible.utils.unsafe_proxy import wrap_var
 
 from ..module_utils._base.names import near_miss, shown
 from ..module_utils._formats.devices_source import load_members
+from ..module_utils._formats.store_source import StoreSource
 from ..module_utils._providers.findings import Findings, Place
 from ..module_utils._providers.hosts import FIXED_GROUPS, host_groups, host_variables
 from ..module_utils._providers.sites import Member
@@ -106,9 +123,14 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
         if not all(isinstance(entry, str) and entry for entry in manifests):
             findings.fault(here, "manifests must list paths. Quote each, and remove empty items.")
             return []
-        return load_members(
-            config, manifests, findings, self.get_option("private_key_file"), self.get_option("known_hosts_file")
-        )
+        from_store = self.get_option("from_store")
+        store = None
+        if from_store or (from_store is None and not manifests):
+            store = StoreSource.beside(config, self.get_option("store"), self.get_option("master_key_file"))
+        elif from_store is None and self.get_option("store"):
+            findings.warn(here, "store is not read, since there are manifests. Set from_store to true.")
+        key_file, known_hosts = map(self.get_option, ("private_key_file", "known_hosts_file"))
+        return load_members(config, manifests, findings, key_file, known_hosts, store)
 
     def _check_names_are_free(self, members: list[Member], findings: Findings) -> None:
         hosts, reserved = self.inventory.hosts, {"localhost", *self.inventory.groups, *FIXED_GROUPS}

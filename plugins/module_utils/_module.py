@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Callable, Mapping, Sequence
+from typing import Any, Callable, Iterable, Mapping, Sequence
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ._base.errors import FleetError, Refused
+from ._base.errors import FleetError, InvalidInput, Refused
 
 
 @dataclass(frozen=True)
@@ -16,13 +16,19 @@ class Outcome:
 
     values: Mapping[str, Any] = field(default_factory=dict)
     changed: bool = False
-    diff: Sequence[tuple[str, str, str]] = ()
+    diff: Iterable[tuple[str, str, str]] = ()
     warnings: Sequence[str] = ()
+
+
+class _Module(AnsibleModule):
+    def fail_json(self, msg: str, **values: Any) -> None:
+        """Ansible's own checks of the options give no code."""
+        super().fail_json(msg, **{"code": InvalidInput.code, **values})
 
 
 def run_module(argument_spec: Mapping[str, Any], act: Callable[[dict[str, Any], bool], Outcome]) -> None:
     """Call `act(options, check_mode)` and report its outcome, or its failure without a traceback."""
-    module = AnsibleModule(argument_spec=argument_spec, supports_check_mode=True)
+    module = _Module(argument_spec=argument_spec, supports_check_mode=True)
     try:
         outcome = act(module.params, module.check_mode)
     except FleetError as error:
@@ -33,7 +39,7 @@ def run_module(argument_spec: Mapping[str, Any], act: Callable[[dict[str, Any], 
         for warning in outcome.warnings:
             module.warn(warning)
         result = dict(outcome.values, changed=outcome.changed)
-        if module._diff and outcome.diff:
+        if module._diff:
             result["diff"] = [
                 {"before_header": title, "after_header": title, "before": before, "after": after}
                 for title, before, after in outcome.diff

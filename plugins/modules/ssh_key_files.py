@@ -9,7 +9,7 @@ short_description: Write the SSH keys that the devices inventory refers to
 version_added: 0.1.0
 author: The accelfleet.core maintainers
 description:
-  - The P(accelfleet.core.devices#inventory) inventory holds only references to keys that are kept in Secrets.
+  - The P(accelfleet.core.devices#inventory) inventory holds only references to keys in Secrets or the store.
     This module writes those keys to files of mode 0600, and returns the SSH settings that use them.
   - Run it on the controller, and remove O(dest) when the playbook ends.
   - The files are scratch, so it writes them in check mode too and never reports a change.
@@ -30,7 +30,16 @@ options:
     description: An existing folder that no other user can open.
     type: path
     required: true
+  master_key:
+    description: The master key, for SSH keys that are in the store. By default E(ACCELFLEET_MASTER_KEY).
+    type: str
+  master_key_file:
+    description:
+      - The file that holds it, unless the inventory names one.
+      - By default E(ACCELFLEET_MASTER_KEY_FILE), else C(~/.config/accelfleet/master.key).
+    type: path
 requirements:
+  - cryptography
   - PyYAML
 """
 
@@ -57,15 +66,17 @@ from typing import Any
 
 from ..module_utils._formats.key_files import write_key_files
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._store_module import KEY_OPTIONS
 
 ARGUMENT_SPEC = {
     "routes": {"type": "dict", "required": True},
     "dest": {"type": "path", "required": True},
+    **KEY_OPTIONS,
 }
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    return Outcome({"connections": write_key_files(options["routes"], options["dest"])})
+    return Outcome({"connections": write_key_files(**options)})
 
 
 def main() -> None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Callable
 
 
 def text_or_empty(path: Path) -> str:
@@ -18,7 +18,7 @@ def text_or_empty(path: Path) -> str:
 
 
 @contextmanager
-def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
+def replacing(path: Path, mode: int, put: Callable[[Path, Path], None] = os.replace) -> Iterator[BinaryIO]:
     """Write a file that appears whole or not at all, and is never more open than `mode`."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
@@ -27,7 +27,7 @@ def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
             stream.flush()
             os.fchmod(stream.fileno(), mode)
             os.fsync(stream.fileno())
-        draft.replace(path)
+        put(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -35,3 +35,14 @@ def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str, mode: int) -> None:
     with replacing(path, mode) as stream:
         stream.write(text.encode())
+
+
+def create_text(path: Path, text: str, mode: int) -> None:
+    """As write_text, but a file that is there stays, and a new one outlasts a power cut."""
+    with suppress(FileExistsError), replacing(path, mode, os.link) as stream:
+        stream.write(text.encode())
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

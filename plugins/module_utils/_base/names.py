@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import difflib
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from .errors import InvalidInput
@@ -15,6 +16,8 @@ from .errors import InvalidInput
 _DNS_LABEL = r"[a-z0-9](?:[a-z0-9-]*[a-z0-9])?"
 _DNS_NAME = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*")
 _WORD = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
+# Each key of a secret can become a file.
+_SECRET_KEY = re.compile(r"(?!\.\.|\.$)[A-Za-z0-9._-]+")
 _WORD_RULE = "Use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end."
 _LONGEST_SHOWN = 80
 
@@ -69,6 +72,22 @@ def node_name(text: str) -> str:
 def plain_name(text: str) -> str:
     """A name that is safe as a file name, a label value and part of an SSH option."""
     return label_value(text).lower()
+
+
+def secret_name(text: str) -> str:
+    if len(text) > 253 or not _SECRET_KEY.fullmatch(text):
+        raise InvalidInput(f"{shown(text)} is not allowed. Use at most 253 letters, digits, '-', '_' and '.'.")
+    return text
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """What to say after "there is no such thing"."""
+    names = tuple(known)
+    if meant := near_miss(name, names):
+        return f"Did you mean {meant}?"
+    return (
+        f"There are: {', '.join(names[:10])}{', ...' if len(names) > 10 else '.'}" if names else "There are none yet."
+    )
 
 
 def label_value(text: str) -> str:

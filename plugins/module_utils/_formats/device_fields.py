@@ -1,16 +1,21 @@
-"""The fields of a device that manifests and spreadsheets have in common."""
+"""The fields of a device that manifests, spreadsheets and modules have in common."""
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from .._base.errors import InvalidInput
-from .._base.names import label_key, label_value, plain_name, shown
+from .._base.names import label_key, label_value, plain_name, secret_name, shown
+from .._base.quantities import moment
 from .._providers import ssh_values
 from .._providers.devices import AGENT, GATEWAY, SERVER, WORKER
-from .fields import Rule, flag, one_of, whole_number
+from .fields import Fields, Nested, Rule, flag, number, one_of, texts, whole_number
+from .files import path_from
 
 device_type = one_of(GATEWAY, WORKER)
+_KEY_REFERENCE = Fields({"name": secret_name, "key": secret_name}, required=("name",))
 
 # What a device has beyond SkyCluster's fields.
 SETTINGS: dict[str, Rule] = {
@@ -21,6 +26,40 @@ SETTINGS: dict[str, Rule] = {
     "ssh_port": lambda text: ssh_values.port(whole_number(text)),
     "host_key": ssh_values.host_key,
 }
+# What cloud_node notes on the devices that it makes.
+CLOUD_MARKS: dict[str, Rule] = {
+    "instance_id": plain_name,
+    "launched": lambda text: moment(text, datetime.now(UTC)).astimezone(UTC).isoformat(timespec="seconds"),
+    "founder": flag,
+}
+CONFIGS = Fields(
+    {
+        "name": str,
+        "nameLabel": str,
+        "vcpus": whole_number,
+        "ram": str,
+        "price": str,
+        "generation": str,
+        "volumeTypes": Nested(texts),
+        "spot": Fields({"price": str, "enabled": flag}),
+        "gpu": Fields(
+            {"enabled": flag, "manufacturer": str, "model": str, "count": number, "unit": str, "memory": str}
+        ),
+    }
+)
+
+
+def key_reference(data: Any) -> dict[str, str]:
+    """A stored secret's name and the key in it, which may be left out if it is SkyCluster's usual one."""
+    problems: list[str] = []
+    reference = _KEY_REFERENCE.read({"name": data} if isinstance(data, str) else data, problems)
+    if problems:
+        raise InvalidInput(f"takes a secret's name, or its name and key: {problems[0]}")
+    return {"key": "privateKey", **reference}
+
+
+def key_path(text: str) -> str:
+    return ssh_values.file_path(str(path_from(Path(), ssh_values.file_path(text))))
 
 
 def labels(data: Any) -> dict[str, str]:

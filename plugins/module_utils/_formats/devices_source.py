@@ -15,6 +15,7 @@ from .._providers.sites import Access, Member, settle
 from .files import find_files, is_there, path_from
 from .secrets import private_key
 from .site_files import Declared, read_site_files
+from .store_source import InStore, StoreSource, read_store
 
 
 def load_members(
@@ -23,6 +24,7 @@ def load_members(
     findings: Findings,
     private_key_file: str | None = None,
     known_hosts_file: str | None = None,
+    store: StoreSource | None = None,
 ) -> list[Member]:
     here = Place(str(config))
     key_file = _ssh_path(config, "private_key_file", private_key_file, findings)
@@ -32,15 +34,18 @@ def load_members(
         findings.fault(here, f"the folder of known_hosts_file {known_hosts} does not exist. Create it.")
     elif known_hosts and is_there(Path(known_hosts), Path.is_dir):
         findings.fault(here, f"known_hosts_file {known_hosts} is a folder. Name a file in it.")
-    if not manifests:
+    if not manifests and not store:
         findings.unreadable(here, "manifests is missing. List the files or folders that describe the devices.")
+    stored = read_store(store, here, findings) if store else InStore()
     files = find_files([path_from(config.parent, entry) for entry in manifests], [config], findings)
-    declared = read_site_files(files, findings)
+    declared = read_site_files(files, findings, stored.profiles)
+    stored.add_to(declared, findings)
     _warn_of_missing_key_files(declared.devices, key_file, here, findings)
-    access = Access(_find_secrets(declared, findings, needed=not private_key_file), key_file, known_hosts)
+    access = Access(_find_secrets(declared, stored, findings, needed=not private_key_file), key_file, known_hosts)
     members = settle(declared.profiles, declared.devices, access, findings)
     if not members and not findings.faults:
-        findings.fault(here, "there are no devices to use. Point manifests at DeviceNodes or a CSV, in enabled zones.")
+        remedy = "Add some with fleet_apply or device_node" if store else "Point manifests at DeviceNodes or a CSV"
+        findings.fault(here, f"there are no devices to use. {remedy}, in enabled zones.")
     _warn_of_unused_host_vars(config, members, findings)
     return members
 
@@ -70,7 +75,9 @@ def _warn_of_unused_host_vars(config: Path, members: Sequence[Member], findings:
             findings.warn(Place(str(path)), f"is not read, since the host's name is {host.lower()}. Rename it.")
 
 
-def _find_secrets(declared: Declared, findings: Findings, *, needed: bool) -> dict[SecretKey, SecretKey]:
+def _find_secrets(
+    declared: Declared, stored: InStore, findings: Findings, *, needed: bool
+) -> dict[SecretKey, SecretKey]:
     found = {}
     for reference, device in {device.secret: device for device in reversed(declared.devices)}.items():
         if reference is None:
@@ -81,10 +88,13 @@ def _find_secrets(declared: Declared, findings: Findings, *, needed: bool) -> di
             except InvalidInput as error:
                 findings.fault(namesakes[-1].place, f"the key of {device.name}: {error}")
             found[reference] = replace(reference, file=namesakes[-1].place.file)
+        elif located := stored.locate(reference, device, findings):
+            found[reference] = located
         elif needed and findings.all_read:
+            where = "among the files or in the store" if stored.location else "among the files"
             findings.warn(
                 device.place,
-                f"Secret {shown(reference.name)} is not among the files, so ssh will choose a key itself. "
+                f"Secret {shown(reference.name)} is not {where}, so ssh will choose a key itself. "
                 "Add the Secret, or set private_key_file.",
             )
     return found

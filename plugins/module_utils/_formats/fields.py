@@ -27,6 +27,13 @@ class ListOf:
     item: Fields
 
 
+@dataclass(frozen=True)
+class MapOf:
+    """A mapping whose keys are the user's own."""
+
+    value: Rule
+
+
 class Fields:
     """Maps each field's name to a rule for its text, to more Fields, or to None if it is passed over."""
 
@@ -71,7 +78,7 @@ class Fields:
         return self._fields[meant] if meant else (spelling, None)
 
 
-Rule = Callable[[str], Any] | Fields | ListOf | Nested | None
+Rule = Callable[[str], Any] | Fields | ListOf | MapOf | Nested | None
 
 
 def _apply(rule: Rule, value: Any, problems: list[str], path: str, name: str) -> Any:
@@ -83,9 +90,19 @@ def _apply(rule: Rule, value: Any, problems: list[str], path: str, name: str) ->
         return rule(value)
     if isinstance(rule, Nested):
         return rule.read(value)
+    if isinstance(rule, MapOf):
+        if not isinstance(value, dict):
+            raise InvalidInput("must map names to values.")
+        return {key: _apply(rule.value, item or "", problems, f"{path}{name}.", key) for key, item in value.items()}
     if not isinstance(rule, ListOf) or not isinstance(value, list) or not value:
         raise InvalidInput("must be a list with at least one item, each starting with '- '.")
     return [rule.item.read(item, problems, f"{path}{name}[{index}].") for index, item in enumerate(value)]
+
+
+def texts(data: Any) -> list[str]:
+    if not isinstance(data, list) or not all(isinstance(item, str) for item in data):
+        raise InvalidInput("must be a list of names.")
+    return list(data)
 
 
 def flag(text: str) -> bool:

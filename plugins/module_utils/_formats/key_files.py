@@ -15,14 +15,18 @@ from .._base.names import shown
 from .._providers import ssh_values
 from .._providers.devices import SecretKey
 from .._providers.routes import Hop, Route, common_args, identity_file, route_from_data
-from .secrets import private_key, read_secrets
+from .._store.opening import open_store
+from .secrets import private_key, read_secrets, stored_private_key
 
 
-def write_key_files(routes: Mapping[str, Any], dest: str) -> dict[str, dict[str, str | None]]:
-    """Write each distinct key once, and return every host's SSH settings with the files in place of the Secrets."""
+def write_key_files(routes: Mapping[str, Any], dest: str, **options: Any) -> dict[str, dict[str, str | None]]:
+    """Write each distinct key once, and return every host's SSH settings with the files in place of the Secrets.
+
+    `options` holds master_key and master_key_file, for keys that are in a store.
+    """
     folder = _private_folder(dest)
     parsed = {host: _route(host, data) for host, data in routes.items()}
-    keys = _read_keys(parsed)
+    keys = _read_keys(parsed, options)
     paths = {pem: _write(folder, pem) for pem in set(keys.values())}
 
     def with_file(hop: Hop) -> Hop:
@@ -55,16 +59,26 @@ def _route(host: str, data: Any) -> Route:
         raise InvalidInput(f"routes[{shown(host)}]: {error}") from None
 
 
-def _read_keys(routes: Mapping[str, Route]) -> dict[SecretKey, str]:
+def _read_keys(routes: Mapping[str, Route], options: Mapping[str, Any]) -> dict[SecretKey, str]:
     secrets_in = cache(read_secrets)
+
+    def from_file(reference: SecretKey) -> str:
+        namesakes = secrets_in(reference.file).get(reference.name)
+        if not namesakes:
+            raise NotFound(f"{reference.file} no longer holds Secret {shown(reference.name)}. Reload the inventory.")
+        return private_key(namesakes, reference.key)
+
     keys = {}
     for hop in (hop for route in routes.values() for hop in (route.target, route.gateway) if hop):
         if isinstance(hop.key, SecretKey) and hop.key not in keys:
-            namesakes = secrets_in(hop.key.file).get(hop.key.name)
-            if not namesakes:
-                raise NotFound(f"{hop.key.file} no longer holds Secret {shown(hop.key.name)}. Reload the inventory.")
-            keys[hop.key] = private_key(namesakes, hop.key.key)
+            keys[hop.key] = _from_store(hop.key, options) if hop.key.store else from_file(hop.key)
     return keys
+
+
+def _from_store(reference: SecretKey, options: Mapping[str, Any]) -> str:
+    key_file = reference.master_key_file or options.get("master_key_file")
+    with open_store(reference.store, options.get("master_key"), key_file) as store:
+        return stored_private_key(store, reference.name, reference.key)
 
 
 def _write(folder: Path, pem: str) -> str:

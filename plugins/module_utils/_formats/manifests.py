@@ -2,17 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .._base.names import folded
 from .._providers.findings import Findings, Place
+from .fields import Rule
 from .yaml_documents import read_documents
 
+PREFIX = "accelfleet.io/"
+ENVELOPE: dict[str, Rule] = dict.fromkeys(("apiVersion", "kind", "status"))
+UNUSED_METADATA: dict[str, Rule] = dict.fromkeys(
+    (
+        *("namespace", "labels", "annotations", "uid", "resourceVersion", "generation", "generateName", "selfLink"),
+        *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
+        *("finalizers", "ownerReferences", "managedFields"),
+    )
+)
 
-def read_manifests(text: str, file: str, findings: Findings) -> Iterator[tuple[Place, str, dict[str, Any]]]:
+Manifest = tuple[Place, str, dict[str, Any]]
+
+
+def read_manifests(text: str, file: str, findings: Findings) -> Iterator[Manifest]:
+    return manifests_in(read_documents(text, file, findings), findings)
+
+
+def manifests_in(documents: Iterable[tuple[Place, Any]], findings: Findings) -> Iterator[Manifest]:
     """Each object with its kind in lower case. Lists, such as `kubectl get -o yaml` prints, are opened."""
-    for place, document in read_documents(text, file, findings):
+    for place, document in documents:
         if isinstance(document, str):
             findings.unreadable(place, "is plain text, not a manifest. Write `field: value`, or start comments with #.")
             continue
@@ -23,7 +40,8 @@ def read_manifests(text: str, file: str, findings: Findings) -> Iterator[tuple[P
             continue
         for number, item in enumerate(items, 1):
             if isinstance(item, dict):
-                yield Place(file, f"{place.part}, item {number}"), _kind(item) or kind.removesuffix("list"), item
+                part = f"{place.part}, item {number}".removeprefix(", ")
+                yield Place(place.file, part), _kind(item) or kind.removesuffix("list"), item
 
 
 def lookup(data: Any, *path: str) -> Any:

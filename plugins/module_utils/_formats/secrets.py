@@ -1,18 +1,21 @@
-"""SSH private keys in Kubernetes Secrets. No message here holds any part of a value."""
+"""Kubernetes Secrets, and the SSH private keys in them. No message here holds any part of a value."""
 
 from __future__ import annotations
 
 import base64
+import json
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .._base.errors import InvalidInput
-from .._base.names import shown
+from .._base.names import secret_name, shown
 from .._providers.findings import Findings, Place
+from .._providers.stored_secrets import stored_secret
+from .._store.store import Store
 from .files import read_text
 from .manifests import lookup, read_manifests
 
@@ -75,11 +78,46 @@ def private_key(namesakes: Sequence[Secret], key: str) -> str:
     return pem
 
 
+def stored_private_key(store: Store, name: str, key: str) -> str:
+    values = stored_secret(store, name, "an SSH login")
+    return private_key([Secret(Place(store.backend.location), name, {}, values)], key)
+
+
+def secret_values(secret: Secret, findings: Findings) -> dict[str, str]:
+    """All that it holds. Bytes that are not UTF-8 are kept as surrogates, which write back as the same bytes."""
+    values = {key: _from_base64(value or "") for key, value in secret.encoded.items()}
+    values |= {key: value or "" for key, value in secret.plain.items()}
+    problems = [] if secret.name else ["a Secret has no metadata.name. Add one."]
+    for name in filter(None, (secret.name, *values)):
+        try:
+            secret_name(name)
+        except InvalidInput as error:
+            problems.append(f"the name {error}")
+    for key in (key for key, value in values.items() if not isinstance(value, str)):
+        problem = "is not text. Quote it" if key in secret.plain else "is not base64. Put plain text under stringData"
+        problems.append(f"the value of {shown(key)} {problem}.")
+    findings.faults_of(secret.place, secret.name, problems)
+    return {key: value for key, value in values.items() if isinstance(value, str)}
+
+
+def given_values(data: Mapping[str, Any]) -> dict[str, str | None]:
+    """The values of a module's option as text. YAML has already changed what was typed for a flag or a decimal."""
+    for key, value in data.items():
+        try:
+            secret_name(key)
+        except InvalidInput as error:
+            raise InvalidInput(f"data: the key {error}") from None
+        if isinstance(value, bool | float):
+            raise InvalidInput(f"data: the value of {key} is not text. Quote it.")
+    return {key: value if isinstance(value, str | None) else json.dumps(value) for key, value in data.items()}
+
+
 def _from_base64(value: Any) -> str | None:
     try:
-        return base64.b64decode("".join(value.split()), validate=True).decode() if isinstance(value, str) else None
+        data = base64.b64decode("".join(value.split()), validate=True) if isinstance(value, str) else None
     except ValueError:
         return None
+    return None if data is None else data.decode(errors="surrogateescape")
 
 
 def _normalised(text: str) -> str | None:

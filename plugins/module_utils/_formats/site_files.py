@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,59 +12,80 @@ from .._base.names import near_miss, shown
 from .._providers.devices import Device
 from .._providers.findings import Findings, Place
 from .._providers.profiles import Profile
+from .catalog_documents import PART_OF_KIND, Listing, read_listing
 from .device_csv import read_device_table
+from .device_documents import read_device
 from .files import read_text
-from .manifests import lookup, read_manifests
+from .manifests import Manifest, lookup, read_manifests
+from .profile_documents import is_bare_profile, read_profile
 from .secrets import Secret, read_secret
-from .skycluster import is_bare_profile, read_device, read_profile
 from .unnamed_profiles import implied_by, with_names
 
 
 @dataclass
 class Declared:
+    """With `whole`, all that the store keeps is read. Without, only what the inventory needs."""
+
+    whole: bool = False
     profiles: list[Profile] = field(default_factory=list)
     devices: list[Device] = field(default_factory=list)
     secrets: dict[str, list[Secret]] = field(default_factory=dict)
+    listings: list[Listing] = field(default_factory=list)
+    rows: list[Device] = field(default_factory=list)
+    references: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
-
-def read_site_files(files: Iterable[Path], findings: Findings) -> Declared:
-    declared = Declared()
-    rows: list[Device] = []
-    references: dict[str, set[str]] = defaultdict(set)
-    for path in files:
+    def add_file(self, path: Path, findings: Findings) -> None:
         try:
             text = read_text(path)
         except InvalidInput as error:
             findings.unreadable(Place(str(path)), str(error))
-            continue
+            return
         if path.suffix.lower() == ".csv":
             table = list(read_device_table(text, path, findings))
-            rows += table
-            declared.devices += table
+            self.rows += table
+            self.devices += table
         else:
-            references[str(path)] = _add_manifests(text, str(path), declared, findings)
-    for device in declared.devices:
-        if device.provider:
-            references[device.place.file].add(device.provider)
-    declared.profiles = with_names(declared.profiles, references) or implied_by(rows)
-    return declared
+            self.add_manifests(read_manifests(text, str(path), findings), findings)
 
+    def add_manifests(self, manifests: Iterable[Manifest], findings: Findings) -> None:
+        for place, kind, document in manifests:
+            if kind == "devicenode":
+                self.devices.append(read_device(document, place, findings))
+            elif kind == "providerprofile" or (not kind and is_bare_profile(document)):
+                self.profiles.append(read_profile(document, place, findings, bare=not kind, whole=self.whole))
+            elif kind == "secret":
+                secret = read_secret(document, place)
+                self.secrets.setdefault(secret.name, []).append(secret)
+            else:
+                self._add_other((place, kind, document), findings)
 
-def _add_manifests(text: str, file: str, declared: Declared, findings: Findings) -> set[str]:
-    """Returns the profiles that the file's other kinds refer to."""
-    references = set()
-    for place, kind, document in read_manifests(text, file, findings):
-        if kind == "devicenode":
-            declared.devices.append(read_device(document, place, findings))
-        elif kind == "providerprofile" or (not kind and is_bare_profile(document)):
-            declared.profiles.append(read_profile(document, place, findings, bare=not kind))
-        elif kind == "secret":
-            secret = read_secret(document, place)
-            declared.secrets.setdefault(secret.name, []).append(secret)
-        elif lookup(document, "spec", "deviceSpec") or lookup(document, "deviceSpec"):
+    def settle_profiles(self, stored: Container[str]) -> None:
+        """Name the bare profiles or, if there are none at all, imply those of a spreadsheet's new sites."""
+        for device in self.devices:
+            if device.provider:
+                self.references[device.place.file].add(device.provider)
+        self.profiles = with_names(self.profiles, self.references) or implied_by(self.rows, stored)
+
+    def _add_other(self, manifest: Manifest, findings: Findings) -> None:
+        place, kind, document = manifest
+        provider = lookup(document, "spec", "providerRef")
+        if lookup(document, "spec", "deviceSpec") or lookup(document, "deviceSpec"):
             findings.unreadable(place, "has a deviceSpec, but is of another kind or none. Write `kind: DeviceNode`.")
         elif kind and near_miss(kind, ("ProviderProfile",)) and lookup(document, "spec", "zones"):
             findings.unreadable(place, f"unknown kind {shown(kind)}. Did you mean ProviderProfile?")
-        elif isinstance(provider := lookup(document, "spec", "providerRef"), str):
-            references.add(provider.lower())
-    return references
+        elif self.whole and kind in PART_OF_KIND:
+            self.listings.append(read_listing(document, kind, place, findings))
+        elif self.whole and provider and (lookup(document, "spec", "images") or lookup(document, "spec", "offerings")):
+            findings.unreadable(place, "is a catalog of another kind or none. Write `kind: Image` or InstanceType.")
+        elif self.whole:
+            findings.warn(place, f"passed over, since {f'its kind is {shown(kind)}' if kind else 'it has no kind'}.")
+        if isinstance(provider, str):
+            self.references[place.file].add(provider.strip().lower())
+
+
+def read_site_files(files: Iterable[Path], findings: Findings, stored_profiles: Container[str]) -> Declared:
+    declared = Declared()
+    for path in files:
+        declared.add_file(path, findings)
+    declared.settle_profiles(stored_profiles)
+    return declared

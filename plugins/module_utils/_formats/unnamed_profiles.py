@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -36,8 +36,8 @@ def with_names(profiles: Sequence[Profile], references: Mapping[str, set[str]]) 
     return [replace(profile, name=profile.name or name_for(PurePath(profile.place.file))) for profile in profiles]
 
 
-def implied_by(rows: Iterable[Device]) -> list[Profile]:
-    """A bare-metal profile for each site of a spreadsheet, with the zones that its rows name."""
+def implied_by(rows: Iterable[Device], known: Container[str]) -> list[Profile]:
+    """A bare-metal profile for each site of a spreadsheet that is not known, with the zones that its rows name."""
     sites: dict[str, tuple[Device, dict[str, str]]] = {}
     for row in rows:
         _, zones = sites.setdefault(row.provider, (row, {"default": "default"}))
@@ -46,4 +46,5 @@ def implied_by(rows: Iterable[Device]) -> list[Profile]:
     return [
         Profile(first.place, site, "baremetal", site, tuple(Zone(name, name == "default") for name in zones.values()))
         for site, (first, zones) in sites.items()
+        if site not in known
     ]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .findings import Place
@@ -14,11 +14,13 @@ SERVER, AGENT = "server", "agent"
 
 @dataclass(frozen=True, slots=True)
 class SecretKey:
-    """Where a private key is kept. `file` is known once the Secret has been found."""
+    """Where a private key is kept. Once the Secret has been found, its `file` or its `store` is known."""
 
     name: str
     key: str
     file: str = ""
+    store: str = ""
+    master_key_file: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,10 @@ class Device:
     host_key: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     configs: Mapping[str, Any] = field(default_factory=dict)
+    # Only a cloud node has these. A founder is its cluster's server if that has no other.
+    instance_id: str | None = None
+    launched: str | None = None
+    founder: bool | None = None
 
     @property
     def cluster_name(self) -> str:
@@ -51,3 +57,14 @@ class Device:
     @property
     def role(self) -> str:
         return self.k3s_role or (SERVER if self.type == GATEWAY else AGENT)
+
+
+def with_founders(devices: Sequence[Device]) -> list[Device]:
+    """The devices, with one founder made the server of each cluster that has none."""
+    served = {device.cluster_name for device in devices if device.role == SERVER}
+    chosen = set()
+    for device in sorted((each for each in devices if each.founder and not each.k3s_role), key=lambda each: each.name):
+        if device.cluster_name not in served:
+            served.add(device.cluster_name)
+            chosen.add(device.name)
+    return [replace(device, k3s_role=SERVER) if device.name in chosen else device for device in devices]

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from .._base.errors import InvalidInput
+
+_MOST_SHOWN = 100
+
 
 @dataclass(frozen=True, slots=True)
 class Place:
@@ -37,6 +41,18 @@ class Findings:
     def missing(self, place: Place, problem: str) -> None:
         if self.all_read:
             self.fault(place, problem)
+
+    def copy(self) -> Findings:
+        return Findings(list(self.faults), list(self.warnings), self.all_read)
+
+    def raise_faults(self) -> None:
+        if len(self.faults) == 1:
+            raise InvalidInput(self.faults[0], faults=self.faults)
+        if self.faults:
+            shown = self.faults[:_MOST_SHOWN]
+            first = f", of which these are the first {len(shown)}" if len(shown) < len(self.faults) else ""
+            title = f"Nothing was changed. There are {len(self.faults)} faults{first}:"
+            raise InvalidInput("\n- ".join([title, *shown]), faults=shown)
 
     def warn(self, place: Place, problem: str) -> None:
         self.warnings.append(f"{place}: {problem}")

@@ -57,6 +57,8 @@ def host_variables(member: Member) -> dict[str, Any]:
             "configs": device.configs,
         },
     }
+    if device.instance_id:
+        variables["accelfleet_device"] |= {"instance_id": device.instance_id, "launched": device.launched}
     if device.ssh_port:
         variables["ansible_port"] = device.ssh_port
     if key := identity_file(route.target):

@@ -34,11 +34,13 @@ class Hop:
     port: int | None = None
     host_key: str | None = None
     key: str | SecretKey | None = None
+    instance_id: str | None = None
 
     @property
     def alias(self) -> str:
         """The name that the host key is filed under, since addresses repeat from site to site."""
-        return f"{self.device}.{self.site}.accelfleet"
+        # A cloud node that is made again has its old name and a new key.
+        return ".".join(filter(None, (self.instance_id, self.device, self.site, "accelfleet")))
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,8 +122,10 @@ def _hop_as_data(hop: Hop) -> dict[str, Any]:
         data["port"] = hop.port
     if hop.host_key:
         data["host_key"] = hop.host_key
+    if hop.instance_id:
+        data["instance_id"] = hop.instance_id
     if isinstance(hop.key, SecretKey):
-        data["secret"] = {"file": hop.key.file, "name": hop.key.name, "key": hop.key.key}
+        data["secret"] = {part: value for part in SecretKey.__slots__ if (value := getattr(hop.key, part))}
     elif hop.key:
         data["key_file"] = hop.key
     return data
@@ -142,7 +146,7 @@ def route_from_data(data: Any) -> Route:
 def _hop_from_data(data: Mapping[str, Any]) -> Hop:
     key: str | SecretKey | None = None
     if "secret" in data:
-        key = SecretKey(*(str(data["secret"][part]) for part in ("name", "key", "file")))
+        key = SecretKey(**{part: str(value) for part, value in dict(data["secret"]).items()})
     elif "key_file" in data:
         key = ssh_values.file_path(data["key_file"])
     return Hop(
@@ -153,4 +157,5 @@ def _hop_from_data(data: Mapping[str, Any]) -> Hop:
         port=ssh_values.port(int(data["port"])) if "port" in data else None,
         host_key=ssh_values.host_key(data["host_key"]) if "host_key" in data else None,
         key=key,
+        instance_id=plain_name(data["instance_id"]) if "instance_id" in data else None,
     )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from .._base.names import near_miss
-from .devices import GATEWAY, SERVER, WORKER, Device, SecretKey
+from .devices import GATEWAY, SERVER, WORKER, Device, SecretKey, with_founders
 from .findings import Findings
 from .profiles import Profile
 from .routes import Hop, Route
@@ -35,13 +35,10 @@ class Member:
 
 def settle(profiles: Sequence[Profile], devices: Sequence[Device], access: Access, findings: Findings) -> list[Member]:
     """The members, in the order declared. They are good only if `findings` holds no fault afterwards."""
-    profile_named = _by_name(profiles, findings)
-    _check_unique(devices, findings)
-    _check_profiles_exist(devices, profile_named, findings)
-    placed = list(_in_enabled_zones(devices, profile_named, findings))
+    profile_named = by_name(profiles, findings)
+    placed, way_in = place_in_sites(profile_named, with_founders(devices), findings)
     active = [device for device, _ in placed]
     _check_servers(active, profile_named, findings)
-    way_in = {site: _way_in(members, findings) for site, members in _grouped(active, lambda d: d.provider).items()}
     jumps = {site: _hop(gateway, None, access, direct=True) for site, gateway in way_in.items() if gateway}
     clusters_with_workers = {device.cluster_name for device in active if device.type == WORKER}
     members = []
@@ -53,6 +50,17 @@ def settle(profiles: Sequence[Profile], devices: Sequence[Device], access: Acces
         route = _route(device, jumps.get(device.provider), access)
         members.append(Member(device, profile_named[device.provider], zone, schedulable, route))
     return members
+
+
+def place_in_sites(
+    profiles: Mapping[str, Profile], devices: Sequence[Device], findings: Findings
+) -> tuple[list[tuple[Device, str]], dict[str, Device | None]]:
+    """The devices in enabled zones, each with its zone, and each site's way in. A cluster may still lack a server."""
+    check_unique(devices, findings)
+    _check_profiles_exist(devices, profiles, findings)
+    placed = list(_in_enabled_zones(devices, profiles, findings))
+    sites = _grouped((device for device, _ in placed), lambda device: device.provider)
+    return placed, {site: _way_in(members, findings) for site, members in sites.items()}
 
 
 def _grouped(devices: Iterable[Device], key: Callable[[Device], str]) -> dict[str, list[Device]]:
@@ -67,7 +75,7 @@ def _and_others(devices: Sequence[Device]) -> str:
     return f" (and {len(devices) - 1} more)" if len(devices) > 1 else ""
 
 
-def _by_name(profiles: Sequence[Profile], findings: Findings) -> dict[str, Profile]:
+def by_name(profiles: Sequence[Profile], findings: Findings) -> dict[str, Profile]:
     named: dict[str, Profile] = {}
     for profile in profiles:
         first = named.setdefault(profile.name, profile)
@@ -76,7 +84,7 @@ def _by_name(profiles: Sequence[Profile], findings: Findings) -> dict[str, Profi
     return named
 
 
-def _check_unique(devices: Sequence[Device], findings: Findings) -> None:
+def check_unique(devices: Sequence[Device], findings: Findings) -> None:
     owners: dict[tuple[object, ...], Device] = {}
     for device in devices:
         for claim, what, remedy in _claims(device):
@@ -161,7 +169,7 @@ def _way_in(site: Sequence[Device], findings: Findings) -> Device | None:
             rivals[1].place,
             f"site {site[0].provider} has several gateways ({', '.join(gateway.name for gateway in rivals)}), and "
             f"{'each' if marked else 'none'} is marked as the way in. Set jump to true on exactly one "
-            "(the annotation accelfleet.io/jump, or the column jump).",
+            "(the annotation accelfleet.io/jump, or the column or option jump).",
         )
     return next(iter(marked or gateways), None)
 
@@ -180,4 +188,13 @@ def _hop(device: Device, jump: Hop | None, access: Access, *, direct: bool) -> H
     else:
         key = jump.key if jump else access.private_key_file
     address = device.public_ip if direct and device.public_ip else device.private_ip
-    return Hop(device.name, device.provider, address, device.username, device.ssh_port, device.host_key, key)
+    return Hop(
+        device.name,
+        device.provider,
+        address,
+        device.username,
+        device.ssh_port,
+        device.host_key,
+        key,
+        device.instance_id,
+    )

@@ -1,4 +1,15 @@
 ---
+# A cloud reports a machine as running before its sshd is up. Whatever is still wrong after this, the next task says.
+- name: Wait for a new cloud node to boot
+  ansible.builtin.wait_for_connection:
+    timeout: 300
+    sleep: 3
+  become: false
+  failed_when: false
+  when:
+    - accelfleet_device.launched | default(none) is string
+    - (now(utc=true) - accelfleet_device.launched[:19] | to_datetime('%Y-%m-%dT%H:%M:%S')).total_seconds() < 600
+
 - name: Gather facts
   accelfleet.core.node_facts:
     data_dir: "{{ k3s_config['data-dir'] | default(omit) }}"

@@ -1,0 +1,127 @@
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options: {}
+"""
+
+    MEMBERSHIP = r"""
+options:
+  type:
+    description: V(gateway) or V(worker). A site's workers are reached through its gateway, if it has one.
+    type: str
+  cluster:
+    description: The cluster to join. By default the provider's name.
+    type: str
+  k3s_role:
+    description: V(server) or V(agent). By default a gateway is a server.
+    type: str
+  schedulable:
+    description: Whether it runs workloads. By default a gateway does only if its cluster has no workers.
+    type: bool
+  jump:
+    description: Marks the way in among several gateways of one site.
+    type: bool
+  ssh_port:
+    description: The SSH port at the address that is dialled.
+    type: str
+  host_key:
+    description: The public host key, as a line of a C(.pub) file. By default it is learnt at first contact.
+    type: str
+  labels:
+    description: The labels of its Kubernetes node. They replace the stored ones.
+    type: dict
+"""
+
+    LOGIN = r"""
+options:
+  username:
+    description: The SSH login. A cloud node takes its image's by default.
+    type: str
+  private_key_secret:
+    description:
+      - The stored secret that holds the SSH key, as a name or as C(name) and C(key) (by default C(privateKey)).
+      - A device that names no key uses its gateway's.
+    type: raw
+  private_key_file:
+    description: The path of the SSH key on the controller, instead of a stored secret.
+    type: str
+"""
+
+    MACHINE = r"""
+options:
+  subnets:
+    description:
+      - On AWS, subnet ids, of which the one in the machine's zone is used. By default the default VPC.
+      - On OpenStack, networks or subnets by name or id.
+    type: list
+    elements: str
+    aliases: [subnet]
+  security_groups:
+    description: Names or ids. They must let in SSH from the controller, and the cluster's own traffic.
+    type: list
+    elements: str
+  ssh_key:
+    description:
+      - The name of a key pair in the cloud.
+      - Without one, the public half of the key in C(private_key_secret) goes to the machine through cloud-init.
+    type: str
+  instance_profile:
+    description: The name or ARN of an IAM instance profile, on AWS.
+    type: str
+  tags:
+    description: Tags on AWS, metadata on OpenStack. A node's own are added to its profile's.
+    type: dict
+  root_disk:
+    description: The root disk's size, where a bare number is GiB. By default 100 GiB with a GPU or FPGA, else 20 GiB.
+    type: str
+  assign_public_ip:
+    description: Whether the machine gets a public address. By default its subnet decides; on OpenStack, none.
+    type: bool
+  floating_network:
+    description: The external network that gives the public address, on OpenStack.
+    type: str
+"""
+
+    NEEDS = r"""
+options:
+  instance_type:
+    description: The type's name.
+    type: str
+  zone:
+    description: Only this zone.
+    type: str
+  architecture:
+    description: V(amd64) or V(arm64), also as V(x86_64) or V(aarch64).
+    type: str
+  min_vcpus:
+    description: The least number of virtual CPUs.
+    type: int
+  min_memory:
+    description: The least memory, such as V(16Gi). V(16GB) is the same.
+    type: str
+  gpu_model:
+    description: Such as V(L4) or V(A100). It matches whole words in any case, so V(L4) is no L40S.
+    type: str
+  gpu_manufacturer:
+    description: Such as V(NVIDIA) or V(AMD).
+    type: str
+  min_gpus:
+    description:
+      - The least number of cards. A type with an eighth of a card counts as V(0.125).
+      - By default V(1) if any other GPU option is given.
+    type: float
+  min_gpu_memory:
+    description: The least memory of each GPU.
+    type: str
+  min_fpgas:
+    description: The least number of FPGAs.
+    type: int
+  spot:
+    description: Spot machines, which the cloud may take back, chosen by their spot price.
+    type: bool
+  max_price:
+    description: The most that an hour may cost by the catalog. A type with no price does not meet it.
+    type: float
+"""

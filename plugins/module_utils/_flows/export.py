@@ -1,0 +1,66 @@
+"""fleet_export: which documents, and the file that holds them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from .._base.errors import InvalidInput, NotFound
+from .._base.files import text_or_empty, write_text
+from .._base.names import folded, shown
+from .._formats import exports
+from .._formats.exports import Document
+from .._providers.catalog import IMAGES, INSTANCE_TYPES
+from .._providers.rules import by_provider
+from .._providers.snapshot import Snapshot
+
+RECORD_KINDS = ("ProviderProfile", "Image", "InstanceType", "DeviceNode")
+CONFIG_MAP = "ConfigMap"
+_CONFIG_MAP_BYTES = 1 << 20
+
+
+def documents(snapshot: Snapshot, kinds: Sequence[str], provider: str | None) -> Iterator[Document]:
+    wanted = set(map(_kind, kinds))
+    sites = by_provider(snapshot.devices.values())
+    for profile in [snapshot.profile(provider)] if provider else snapshot.profiles.values():
+        catalog, devices = snapshot.catalog(profile.name), sites.get(profile.name, [])
+        if "ProviderProfile" in wanted:
+            yield exports.profile_document(profile)
+        for kind, part in (("Image", IMAGES), ("InstanceType", INSTANCE_TYPES)):
+            yield from exports.listing_documents(profile, catalog, part) if kind in wanted else ()
+        if "DeviceNode" in wanted:
+            yield from map(exports.device_document, devices)
+        if CONFIG_MAP in wanted:
+            yield (config_map := exports.config_map(profile, catalog, devices))
+            if sum(map(len, config_map["data"].values())) > _CONFIG_MAP_BYTES:
+                snapshot.store.warnings.append(
+                    f"The ConfigMap of {profile.name} is above Kubernetes' limit of 1 MiB. Enable fewer zones."
+                )
+
+
+def save(listed: list[Document], dest: Path, *, check_mode: bool) -> list[tuple[str, str, str]]:
+    """The diff, which is empty if the file was as it should be."""
+    if not dest.absolute().parent.is_dir() or dest.is_dir():
+        raise InvalidInput(f"dest {dest} must name a file in a folder that exists.")
+    if not listed:
+        raise NotFound(f"The store holds nothing of that kind, so {dest} was not written. Check store and kind.")
+    before, after = text_or_empty(dest), _as_text(listed, dest)
+    if before != after and not check_mode:
+        write_text(dest, after, dest.stat().st_mode & 0o777 if dest.exists() else 0o600)
+    return [(str(dest), before, after)] if before != after else []
+
+
+def _as_text(listed: list[Document], dest: Path) -> str:
+    if dest.suffix.lower() == ".json":
+        return json.dumps({"apiVersion": "v1", "kind": "List", "items": listed}, indent=2) + "\n"
+    return exports.as_yaml(listed)
+
+
+def _kind(text: str) -> str:
+    kinds = (*RECORD_KINDS, CONFIG_MAP)
+    spellings = {folded(kind): kind for kind in kinds} | {"profile": "ProviderProfile", "device": "DeviceNode"}
+    if kind := spellings.get(folded(text).removesuffix("s")):
+        return kind
+    why = "is never exported" if folded(text).startswith("secret") else "is unknown"
+    raise InvalidInput(f"kind {shown(text)} {why}. Use one of: {', '.join(kinds)}.")

@@ -1,0 +1,39 @@
+"""Options that several modules take. The doc fragment `_fleet` describes them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+Spec = dict[str, dict[str, Any]]
+
+
+def _of_type(kind: str, *names: str) -> Spec:
+    return {name: {"type": kind} for name in names}
+
+
+STATE: Spec = {"state": {"type": "str", "choices": ["present", "absent"], "default": "present"}}
+MEMBERSHIP: Spec = {
+    **_of_type("str", "type", "cluster", "k3s_role", "ssh_port"),
+    **_of_type("bool", "schedulable", "jump"),
+    "host_key": {"type": "str", "no_log": False},
+    "labels": {"type": "dict"},
+}
+LOGIN: Spec = {
+    **_of_type("str", "username", "private_key_file"),
+    "private_key_secret": {"type": "raw", "no_log": False},
+}
+MACHINE: Spec = {
+    **_of_type("str", "instance_profile", "root_disk", "floating_network"),
+    "subnets": {"type": "list", "elements": "str", "aliases": ["subnet"]},
+    "security_groups": {"type": "list", "elements": "str"},
+    "ssh_key": {"type": "str", "no_log": False},
+    "tags": {"type": "dict"},
+    "assign_public_ip": {"type": "bool"},
+}
+NEEDS: Spec = {
+    **_of_type("str", "instance_type", "zone", "architecture", "min_memory"),
+    **_of_type("str", "gpu_model", "gpu_manufacturer", "min_gpu_memory"),
+    **_of_type("int", "min_vcpus", "min_fpgas"),
+    **_of_type("float", "min_gpus", "max_price"),
+    "spot": {"type": "bool"},
+}

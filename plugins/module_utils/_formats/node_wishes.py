@@ -1,0 +1,108 @@
+"""What a user asks of a cloud node's machine, and the launches and device fields that follow from it."""
+
+from __future__ import annotations
+
+import json
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+
+from .._base.errors import InvalidInput
+from .._base.quantities import as_size
+from .._providers.clouds.contract import Launch
+from .._providers.offerings import AMD64, FPGA, GPU, Image, Offering
+from .._providers.search import Needs
+from .fields import Fields
+from .need_fields import NEEDS, REQUIREMENTS
+from .options import read_options
+from .profile_settings import NODE_DEFAULTS
+
+Wish = dict[str, Any]
+LAUNCH_ONLY = (
+    *("image", "subnets", "security_groups", "ssh_key", "instance_profile", "tags", "root_disk"),
+    *("assign_public_ip", "floating_network"),
+)
+_MACHINE = Fields({"image": str, **NODE_DEFAULTS})
+# Room for NVIDIA's driver and a few images with CUDA; and for K3s, where a cloud's own default is 8 GiB.
+_GPU_DISK_GIB, _DISK_GIB = 100, 20
+
+
+def read_wish(options: Mapping[str, Any]) -> Wish:
+    return read_options(NEEDS, options) | read_options(_MACHINE, options)
+
+
+def amended(stored: Wish, given: Wish) -> Wish:
+    """A type and requirements are two ways to choose, so one that is given takes the place of the other."""
+    ways = ({"instance_type"}, set(REQUIREMENTS))
+    outdated = {name for way, other in (ways, ways[::-1]) if way & given.keys() for name in other}
+    merged = {name: value for name, value in stored.items() if name not in outdated} | given
+    wish = {name: value for name, value in merged.items() if value is not None}
+    if not wish.keys() & {"instance_type", *REQUIREMENTS}:
+        raise InvalidInput(f"Say which machine: give instance_type, or any of {', '.join(REQUIREMENTS)}.")
+    return wish
+
+
+def needs_of(wish: Wish) -> Needs:
+    return Needs(**{name: value for name, value in wish.items() if name in NEEDS.names})
+
+
+def with_defaults(wish: Wish, settings: Mapping[str, Any]) -> Wish:
+    defaults = {name: value for name, value in settings.items() if name in NODE_DEFAULTS}
+    return defaults | wish | {"tags": defaults.get("tags", {}) | wish.get("tags", {})}
+
+
+def launch_for(name: str, owner: str, wish: Wish, offering: Offering, image: Image, user_data: str | None) -> Launch:
+    return Launch(
+        name=name,
+        owner=owner,
+        attempt=uuid.uuid4().hex,
+        instance_type=offering.name,
+        zone=offering.zone or "",
+        architecture=offering.architecture or AMD64,
+        image=image.name or "",
+        root_disk_gib=wish.get(
+            "root_disk", _GPU_DISK_GIB if offering.cards(GPU) or offering.cards(FPGA) else _DISK_GIB
+        ),
+        user_data=user_data,
+        subnets=tuple(wish.get("subnets", ())),
+        security_groups=tuple(wish.get("security_groups", ())),
+        **{
+            key: wish[key]
+            for key in ("spot", "ssh_key", "instance_profile", "tags", "assign_public_ip", "floating_network")
+            if key in wish
+        },
+    )
+
+
+def cloud_config(private_key: str) -> str:
+    """User data that lets the holder of the key log in, with no key pair in the cloud."""
+    load = serialization.load_ssh_private_key if "OPENSSH" in private_key else serialization.load_pem_private_key
+    try:
+        public_key = load(private_key.encode(), password=None).public_key()
+        line = public_key.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
+    except (TypeError, ValueError, UnsupportedAlgorithm):
+        raise InvalidInput(
+            "The key in private_key_secret has a passphrase or is damaged. Store one without, or give ssh_key."
+        ) from None
+    return f"#cloud-config\nssh_authorized_keys: {json.dumps([line.decode()])}\n"
+
+
+def configs_of(offering: Offering) -> dict[str, Any]:
+    """The hardware, as a device's `configs` has it."""
+    gpu = next((each for each in offering.accelerators or () if each.kind == GPU), None)
+    card = gpu and {
+        "enabled": True,
+        "manufacturer": gpu.manufacturer,
+        "model": gpu.model,
+        "count": offering.cards(GPU),
+        "memory": gpu.memory_mib and as_size(gpu.memory_mib),
+    }
+    ram = offering.memory_mib and as_size(offering.memory_mib)
+    return _said({"name": offering.name, "vcpus": offering.vcpus, "ram": ram, "gpu": card and _said(card)})
+
+
+def _said(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

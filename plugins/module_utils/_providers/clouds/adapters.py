@@ -1,0 +1,75 @@
+"""Which adapter serves a profile. An SDK is imported only when it is used: each takes a second or more."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..._base.errors import InvalidInput, Refused
+from ..._store.store import Store
+from ..catalog import accelerator_from
+from ..profiles import AWS, AZURE, GCP, OPENSTACK, Profile
+from ..stored_secrets import stored_secret
+from .contract import Account, Discovery, Launcher
+
+_PACKAGES = {
+    AWS: "boto3",
+    OPENSTACK: "openstacksdk",
+    GCP: "google-api-python-client google-auth",
+    AZURE: "azure-identity azure-mgmt-compute",
+}
+
+
+def discover(store: Store, profile: Profile) -> Discovery:
+    with _sdk_of(profile):
+        if profile.platform == AWS:
+            from .aws_catalog import discover as adapter
+        elif profile.platform == OPENSTACK:
+            from .openstack_catalog import discover as adapter
+        elif profile.platform == GCP:
+            from .gcp_catalog import discover as adapter
+        elif profile.platform == AZURE:
+            from .azure_catalog import discover as adapter
+        else:
+            raise InvalidInput(f"{profile.name} is bare metal: it has devices, and no catalog. Leave discover out.")
+    return adapter(_account(store, profile))
+
+
+def launcher(store: Store, profile: Profile) -> Launcher:
+    with _sdk_of(profile):
+        if profile.platform == AWS:
+            from .aws_machines import launcher as adapter
+        elif profile.platform == OPENSTACK:
+            from .openstack_machines import launcher as adapter
+        else:
+            raise InvalidInput(
+                f"cloud_node makes machines on aws and openstack, and {profile.name} is {profile.platform}. "
+                "Make the machine in that platform's own way, and record it with device_node."
+            )
+    return adapter(_account(store, profile))
+
+
+def _account(store: Store, profile: Profile) -> Account:
+    settings = profile.settings
+    secret = settings.get("credentials")
+    aliases = settings.get("accelerators", {})
+    return Account(
+        region=profile.region,
+        zones=profile.open_zones,
+        name=settings.get("account"),
+        credentials=stored_secret(store, secret, f"profile {profile.name}") if secret else None,
+        endpoints=settings.get("endpoints", {}),
+        aliases={alias: accelerator_from(block["kind"], block) if block else None for alias, block in aliases.items()},
+    )
+
+
+@contextmanager
+def _sdk_of(profile: Profile) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise Refused(
+            f"The library for {profile.platform} is missing ({error.name}). "
+            f"Install it: {sys.executable} -m pip install {_PACKAGES[profile.platform]}"
+        ) from None

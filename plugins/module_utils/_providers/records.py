@@ -1,0 +1,92 @@
+"""Profiles, devices and catalogs as the store keeps them. A renamed field here is a new format of the store."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import replace
+
+from .._base.plain import plain
+from .._store.backend import Content
+from .._store.store import Kind, Record
+from .catalog import Catalog, Discovered, title
+from .devices import Device, SecretKey
+from .findings import Place
+from .offerings import Accelerator, Image, Offering
+from .profiles import Profile, Zone
+
+
+def _catalog_summary(body: Content) -> Content:
+    """Without the time of the discovery, so that a refresh that finds the same is no change."""
+    summary = {title(part, entry): entry for part, entries in body["entered"].items() for entry in entries}
+    if found := body.get("discovered"):
+        summary["(discovered)"] = {
+            "offerings": len(found["offerings"]),
+            "images": len(found["images"]),
+            "digest": hashlib.sha256(json.dumps([found["offerings"], found["images"]]).encode()).hexdigest()[:16],
+        }
+    return summary
+
+
+def _machine_summary(body: Content) -> Content | None:
+    if "id" not in body:
+        return None
+    launch = {name: body["launch"][name] for name in ("instance_type", "zone", "image", "spot")}
+    return {"provider": body["provider"], "cluster": body["cluster"], "instance_id": body["id"], **launch}
+
+
+def _device_summary(body: Content) -> Content:
+    return {"cluster": body["provider"], **body}
+
+
+SECRET = Kind("secret")
+PROFILE = Kind("profile")
+DEVICE = Kind("device", _device_summary)
+CATALOG = Kind("catalog", _catalog_summary, large=True)
+MACHINE = Kind("machine", _machine_summary)
+
+
+def profile_body(profile: Profile) -> Content:
+    return _without_identity(plain(profile))
+
+
+def profile_from(record: Record, location: str) -> Profile:
+    zones = tuple(Zone(**zone) for zone in record.body["zones"])
+    return Profile(Place(location, f"profile {record.name}"), record.name, **{**record.body, "zones": zones})
+
+
+def device_body(device: Device) -> Content:
+    body = _without_identity(plain(replace(device, secret=None)))
+    if device.secret:
+        body["secret"] = {"name": device.secret.name, "key": device.secret.key}
+    return body
+
+
+def device_from(record: Record, location: str) -> Device:
+    body = record.body
+    fields = {**body, "secret": SecretKey(**body["secret"])} if "secret" in body else body
+    return Device(Place(location, f"device {record.name}"), record.name, **fields)
+
+
+def catalog_body(catalog: Catalog) -> Content:
+    body: Content = plain(replace(catalog, entered={part: rows for part, rows in catalog.entered.items() if rows}))
+    return body
+
+
+def catalog_from(record: Record) -> Catalog:
+    entered = {part: tuple(entries) for part, entries in record.body["entered"].items()}
+    if not (found := record.body.get("discovered")):
+        return Catalog(None, entered)
+    offerings = tuple(map(offering_from_body, found["offerings"]))
+    images = tuple(Image(**image) for image in found["images"])
+    return Catalog(Discovered(found["at"], found["scope"], offerings, images, tuple(found["unread"])), entered)
+
+
+def offering_from_body(body: Content) -> Offering:
+    if "accelerators" not in body:
+        return Offering(**body)
+    return Offering(**{**body, "accelerators": tuple(Accelerator(**each) for each in body["accelerators"])})
+
+
+def _without_identity(fields: Content) -> Content:
+    return {name: value for name, value in fields.items() if name not in ("place", "name") and value != {}}

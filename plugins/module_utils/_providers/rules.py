@@ -1,0 +1,96 @@
+"""What must hold among the stored profiles, devices and catalogs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from .._base.errors import InUse, InvalidInput
+from .._base.names import plain_name, shown
+from .catalog import Catalog, boots
+from .devices import Device
+from .findings import Findings
+from .profiles import AWS, BAREMETAL, OPENSTACK, PLATFORMS, Profile
+from .sites import place_in_sites
+
+
+def with_default_zone(profile: Profile) -> Profile:
+    """A lone zone needs no mark."""
+    return replace(profile, zones=(replace(profile.zones[0], default=True),)) if len(profile.zones) == 1 else profile
+
+
+def with_zone(device: Device, profile: Profile | None) -> Device:
+    """A stored device names its zone, so that it stays there when the default changes."""
+    zone = profile and profile.zone(device.zone)
+    return replace(device, zone=zone.name) if zone and zone.name != device.zone else device
+
+
+def profile_problems(profile: Profile) -> Iterator[str]:
+    try:
+        plain_name(profile.name)
+    except InvalidInput as error:
+        yield f"the name {error} Give the profile a name."
+    if profile.platform and profile.platform not in PLATFORMS:
+        yield f"the platform {shown(profile.platform)} is unknown. Use one of: {', '.join(PLATFORMS)}."
+    defaults = [zone.name for zone in profile.zones if zone.default]
+    if profile.zones and len(defaults) != 1:
+        said = f"{' and '.join(defaults)} are each marked" if defaults else "none is marked"
+        yield f"exactly one zone must be the default, but {said}. Set defaultZone (or default) to true on one."
+    if profile.platform == AWS:
+        for zone in profile.zones:
+            if not zone.name.lower().startswith(profile.region.lower()):
+                yield f"{zone.name} is no zone of {profile.region}. Use its full name, as in {profile.region}a."
+
+
+def device_faults(profiles: Mapping[str, Profile], devices: Sequence[Device]) -> list[str]:
+    findings = Findings()
+    place_in_sites(profiles, devices, findings)
+    return findings.faults
+
+
+def secret_references(profiles: Iterable[Profile], devices: Iterable[Device]) -> Iterator[tuple[str, str, str | None]]:
+    """(who, the secret's name, the key in it if only one is used)"""
+    for profile in profiles:
+        if name := profile.settings.get("credentials"):
+            yield f"profile {profile.name}", name, None
+        if login := profile.settings.get("private_key_secret"):
+            yield f"profile {profile.name}", login["name"], login["key"]
+    for device in devices:
+        if device.secret:
+            yield f"device {device.name}", device.secret.name, device.secret.key
+
+
+def refuse_if_any(users: Collection[str], what: str, remedy: str) -> None:
+    if users:
+        names = sorted(users)
+        more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+        raise InUse(f"{what} is in use by {', '.join(names[:10])}{more}. {remedy}", used_by=names[:100])
+
+
+def by_provider(devices: Iterable[Device]) -> dict[str, list[Device]]:
+    sites = defaultdict(list)
+    for device in devices:
+        sites[device.provider].append(device)
+    return sites
+
+
+def why_not_ready(
+    profile: Profile, catalog: Catalog, devices: Sequence[Device], secrets: Collection[str]
+) -> str | None:
+    zones = profile.open_zones
+    if not zones:
+        return "All its zones are disabled." if profile.enabled else "It is disabled."
+    if profile.platform == BAREMETAL:
+        if any(device.zone in zones for device in devices):
+            return None
+        return f"It has no device{' in an enabled zone' if devices else ''}. Add one with device_node or fleet_apply."
+    offerings, images = catalog.offerings(profile), catalog.images(profile)
+    if lacking := [what for what, offers in (("image", images), ("instance type", offerings)) if not offers]:
+        how = "Discover or add" if profile.platform == OPENSTACK else "Discover"
+        return f"It has no {' and no '.join(lacking)} in an enabled zone. {how} them with provider_catalog."
+    if not any(boots(image, offering) for offering in offerings for image in images):
+        return "None of its images has the zone and architecture of an instance type. Add one with provider_catalog."
+    if (name := profile.settings.get("credentials")) and name not in secrets:
+        return f"Its credentials, the secret {name}, are not in the store. Add them with fleet_secret."
+    return None

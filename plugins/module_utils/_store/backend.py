@@ -1,0 +1,71 @@
+"""The few operations that every back end of the store offers, and the limit that all of them keep."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from .._base.errors import InvalidInput
+
+# A Kubernetes API server takes little more in one object.
+MAX_RECORD_BYTES = 1_000_000
+_COMPRESS_ABOVE = 16_384
+
+Content = dict[str, Any]
+
+
+class Stale(Exception):
+    """The record is not as the writer last saw it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    kind: str
+    name: str
+    revision: str
+    content: Content
+
+
+class Backend(Protocol):
+    """Each write is atomic by itself, and gives the record a revision that it never had before."""
+
+    location: str
+
+    def kinds(self) -> list[str]: ...
+
+    def get(self, kind: str, name: str) -> Stored | None: ...
+
+    def items(self, kind: str) -> list[Stored]:
+        """In the order of their names."""
+
+    def create(self, kind: str, name: str, content: Content) -> Stored:
+        """Stale if the record exists."""
+
+    def replace(self, old: Stored, content: Content) -> Stored:
+        """Stale if the record has changed or gone."""
+
+    def delete(self, old: Stored) -> None:
+        """Stale if the record has changed or gone."""
+
+    def bulk(self) -> AbstractContextManager[object]:
+        """A hint that many writes follow. It is no transaction: any first part of them may be all that happens."""
+
+
+def encode(kind: str, name: str, content: Content) -> bytes:
+    data = json.dumps(content, separators=(",", ":")).encode()
+    if len(data) > _COMPRESS_ABOVE:
+        data = zlib.compress(data)
+    if len(data) > MAX_RECORD_BYTES:
+        raise InvalidInput(
+            f"The {kind} {name} would take {len(data):,} bytes, and a record may take {MAX_RECORD_BYTES:,}. "
+            "Make it smaller, or split it."
+        )
+    return data
+
+
+def decode(data: bytes) -> Content:
+    content: Content = json.loads(data if data.startswith(b"{") else zlib.decompress(data))
+    return content

@@ -1,0 +1,59 @@
+"""What every record is wrapped in, and the format version that says how to read it.
+
+`body` is the record, `sealed` its secrets and `events` what the audit trail has yet to copy out. `removing` marks a
+record whose dependants are being counted. A large record has its body in `parts`. One with neither is deleted.
+"""
+
+from __future__ import annotations
+
+import random
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from .._base.errors import Conflict, Refused
+from .backend import Backend, Content, Stale, Stored
+
+FORMAT = 1
+HEAD_KIND = "store"
+_RETRY_SECONDS = 120
+
+Result = TypeVar("Result")
+
+
+def envelope(**fields: Any) -> Content:
+    return {"format": FORMAT, **{name: value for name, value in fields.items() if value not in (None, [])}}
+
+
+def is_deleted(stored: Stored) -> bool:
+    return "body" not in stored.content and "parts" not in stored.content
+
+
+def fetch(backend: Backend, kind: str, name: str) -> Stored | None:
+    stored = backend.get(kind, name)
+    return stored and _readable(backend, stored)
+
+
+def fetch_all(backend: Backend, kind: str) -> list[Stored]:
+    return [_readable(backend, stored) for stored in backend.items(kind)]
+
+
+def _readable(backend: Backend, stored: Stored) -> Stored:
+    if stored.content["format"] > FORMAT:
+        raise Refused(
+            f"The store {backend.location} is from a newer release: it has format {stored.content['format']}, "
+            f"and this release reads up to {FORMAT}. Upgrade accelfleet.core to use it."
+        )
+    return stored
+
+
+def retrying(attempt: Callable[[], Result]) -> Result:
+    """Run `attempt`, which reads and then writes, until no other writer gets in between."""
+    deadline, pause = time.monotonic() + _RETRY_SECONDS, 0.005
+    while time.monotonic() < deadline:
+        try:
+            return attempt()
+        except Stale:
+            time.sleep(random.uniform(0, pause))
+            pause = min(pause * 2, 0.5)
+    raise Conflict(f"Other runs kept changing the same records for {_RETRY_SECONDS} s. Run again, or fewer at once.")

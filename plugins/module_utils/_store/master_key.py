@@ -1,0 +1,58 @@
+"""The master key: 32 random bytes in base64, given as text or kept in a file."""
+
+from __future__ import annotations
+
+import base64
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .._base.errors import InvalidInput
+from .._base.files import create_text
+
+KEY_BYTES = 32
+_LONGEST_FILE = 4096
+
+
+@dataclass(frozen=True)
+class KeySource:
+    """`text` wins over `file`. `option` is what messages call the text."""
+
+    file: Path | None = None
+    text: str | None = field(default=None, repr=False)
+    option: str = "master_key"
+
+    def __str__(self) -> str:
+        return self.option if self.text else str(self.file)
+
+    def read(self) -> bytes | None:
+        if self.text:
+            return self._parse(self.text)
+        if not self.file or not self.file.exists():
+            return None
+        with self.file.open(encoding="utf-8-sig", errors="replace") as stream:
+            return self._parse(stream.read(_LONGEST_FILE))
+
+    def make(self) -> bytes:
+        """Write a new key to the file. If another run does so first, its key counts."""
+        assert self.file
+        self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        create_text(self.file, base64.b64encode(new_key()).decode() + "\n", 0o600)
+        return self._parse(self.file.read_text())
+
+    def _parse(self, text: str) -> bytes:
+        words = [word for line in text.splitlines() for word in line.partition("#")[0].split()]
+        try:
+            key = base64.b64decode("".join(words).strip("\"'"), validate=True)
+        except ValueError:
+            key = b""
+        if len(key) != KEY_BYTES:
+            raise InvalidInput(
+                f"{self} holds no master key. A key is {KEY_BYTES} bytes in base64: 44 characters, the last one '='. "
+                "Restore it from your backup."
+            )
+        return key
+
+
+def new_key() -> bytes:
+    return os.urandom(KEY_BYTES)

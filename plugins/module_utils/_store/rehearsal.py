@@ -1,0 +1,52 @@
+"""A back end that reads another and keeps its writes to itself. It is all there is to the store's check mode."""
+
+from __future__ import annotations
+
+import uuid
+from contextlib import AbstractContextManager, nullcontext
+
+from .backend import Backend, Content, Stale, Stored, encode
+
+
+class Rehearsal:
+    def __init__(self, real: Backend) -> None:
+        self.location = real.location
+        self._real = real
+        self._written: dict[str, dict[str, Stored | None]] = {}
+
+    def kinds(self) -> list[str]:
+        return sorted(kind for kind in {*self._real.kinds(), *self._written} if self.items(kind))
+
+    def get(self, kind: str, name: str) -> Stored | None:
+        written = self._written.get(kind, {})
+        return written[name] if name in written else self._real.get(kind, name)
+
+    def items(self, kind: str) -> list[Stored]:
+        named = {stored.name: stored for stored in self._real.items(kind)} | self._written.get(kind, {})
+        return [stored for name in sorted(named) if (stored := named[name])]
+
+    def create(self, kind: str, name: str, content: Content) -> Stored:
+        if self.get(kind, name):
+            raise Stale
+        return self._put(kind, name, content)
+
+    def replace(self, old: Stored, content: Content) -> Stored:
+        self._check(old)
+        return self._put(old.kind, old.name, content)
+
+    def delete(self, old: Stored) -> None:
+        self._check(old)
+        self._written.setdefault(old.kind, {})[old.name] = None
+
+    def bulk(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def _check(self, old: Stored) -> None:
+        current = self.get(old.kind, old.name)
+        if not current or current.revision != old.revision:
+            raise Stale
+
+    def _put(self, kind: str, name: str, content: Content) -> Stored:
+        encode(kind, name, content)
+        stored = self._written.setdefault(kind, {})[name] = Stored(kind, name, uuid.uuid4().hex, content)
+        return stored

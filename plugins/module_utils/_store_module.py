@@ -1,0 +1,48 @@
+"""What every module that uses the store shares: its options, and `changed` and the diff from the audit events."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import yaml
+from ansible.module_utils.basic import env_fallback
+
+from ._module import Outcome, run_module
+from ._store.opening import open_store
+from ._store.store import Store
+
+KEY_OPTIONS: dict[str, Any] = {
+    "master_key": {"type": "str", "no_log": True, "fallback": (env_fallback, ["ACCELFLEET_MASTER_KEY"])},
+    "master_key_file": {"type": "path", "fallback": (env_fallback, ["ACCELFLEET_MASTER_KEY_FILE"])},
+}
+STORE_OPTIONS = {"store": {"type": "str", "fallback": (env_fallback, ["ACCELFLEET_STORE"])}, **KEY_OPTIONS}
+
+
+Act = Callable[[Store, dict[str, Any]], Outcome]
+
+
+def run_with_store(argument_spec: Mapping[str, Any], act: Act) -> None:
+    run_module(argument_spec, partial(with_store, act))
+
+
+def with_store(act: Act, options: dict[str, Any], check_mode: bool) -> Outcome:
+    """Call `act` with the open store, and with those of the module's own options that were given."""
+    given = {name: value for name, value in options.items() if name not in STORE_OPTIONS and value is not None}
+    with open_store(*(options[name] for name in STORE_OPTIONS), check_mode=check_mode) as store:
+        outcome = act(store, given)
+    return replace(
+        outcome,
+        changed=outcome.changed or bool(store.events),
+        diff=chain(outcome.diff, _diff(store)),
+        warnings=list(dict.fromkeys([*store.warnings, *outcome.warnings])),
+    )
+
+
+def _diff(store: Store) -> Iterator[tuple[str, str, str]]:
+    for event in store.events:
+        before, after = (yaml.safe_dump(event[side]) if event[side] else "" for side in ("before", "after"))
+        yield f"{event['kind']} {event['name']}", before, after

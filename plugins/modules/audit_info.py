@@ -1,0 +1,85 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: audit_info
+short_description: Read the store's audit trail
+version_added: 0.2.0
+description:
+  - Every change to the store, with who made it, when, and the fields before and after. It holds no secret's value.
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core.store
+options:
+  cluster:
+    description: Only events of this cluster's records.
+    type: str
+  kind:
+    description: Only events of this kind of record, such as V(profile), V(device), V(catalog), V(machine) or V(secret).
+    type: str
+  name:
+    description: Only events of records with this name.
+    type: str
+  since:
+    description: A date or time in ISO form, in UTC unless it says otherwise, or an age such as V(30m), V(24h) or V(7d).
+    type: str
+  limit:
+    description: Only this many of the newest events.
+    type: int
+"""
+
+EXAMPLES = r"""
+- name: See what changed in a cluster this week
+  accelfleet.core.audit_info:
+    cluster: harbour
+    since: 7d
+  register: trail
+"""
+
+RETURN = r"""
+events:
+  description:
+    - The oldest first. Each has C(id), C(time), C(who), C(action) (created, updated or deleted), C(kind), C(name),
+      C(cluster), C(before) and C(after). An update has only the fields that differ.
+  returned: success
+  type: list
+  elements: dict
+"""
+
+from datetime import datetime, timezone
+from typing import Any
+
+from ..module_utils._base.quantities import moment
+from ..module_utils._formats.fields import whole_number
+from ..module_utils._formats.options import read_filter, read_option
+from ..module_utils._module import Outcome
+from ..module_utils._store.audit import all_events, selected
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+
+ARGUMENT_SPEC = {
+    "cluster": {"type": "str"},
+    "kind": {"type": "str"},
+    "name": {"type": "str"},
+    "since": {"type": "str"},
+    "limit": {"type": "int"},
+    **STORE_OPTIONS,
+}
+
+
+def act(store: Store, options: dict[str, Any]) -> Outcome:
+    now = datetime.now(timezone.utc)
+    since = read_option(options, "since", lambda text: moment(text, now)) if options.get("since") else None
+    limit = read_option(options, "limit", whole_number) if "limit" in options else None
+    filters = {field: read_filter(options, field) for field in ("cluster", "kind", "name")}
+    return Outcome({"events": selected(all_events(store.backend), filters, since, limit)})
+
+
+def main() -> None:
+    run_with_store(ARGUMENT_SPEC, act)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cloud_node
+short_description: Make or remove a machine on AWS or OpenStack, and record it as a device
+version_added: 0.2.0
+description:
+  - Give O(instance_type), or requirements. Of the catalog's types that fit, it takes the cheapest, and goes on to the
+    next zone or type when the cloud has no capacity.
+  - The C(onboard) playbook then joins the node to its O(cluster). A cluster with no server is founded on it.
+  - The options for the machine and its login default from the profile. The node is a V(worker) by default.
+  - A retry, or a run that was killed, never makes a second machine. A machine that is gone is made again, and one that
+    exists is never replaced. Only machines that this module made are removed.
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core._common.diff
+  - accelfleet.core.store
+  - accelfleet.core._fleet.needs
+  - accelfleet.core._fleet.machine
+  - accelfleet.core._fleet.login
+  - accelfleet.core._fleet.membership
+options:
+  name:
+    description: The name of the device and of the machine.
+    type: str
+    required: true
+  provider:
+    description: The profile's name. A new node needs it.
+    type: str
+  image:
+    description:
+      - A label from the catalog, or the cloud's own id or name.
+      - By default V(ubuntu-24.04) for the type's architecture, else the newest Ubuntu.
+    type: str
+  max_attempts:
+    description: How many pairs of type and zone to try. Each may cost more than the last, up to O(max_price).
+    type: int
+    default: 10
+  timeout:
+    description: How many seconds to wait for the machine to start or end.
+    type: int
+    default: 600
+  force:
+    description: Remove a cluster's server although the cluster has other devices.
+    type: bool
+    default: false
+  keep_machine:
+    description: With O(state=absent), only forget the node. The machine is not touched, and goes on costing.
+    type: bool
+    default: false
+  state:
+    description: With V(absent), end the machine with its root disk, and remove the device.
+    type: str
+    choices: [present, absent]
+    default: present
+"""
+
+EXAMPLES = r"""
+- name: Get the cheapest node with an L4
+  accelfleet.core.cloud_node:
+    name: l4-1
+    provider: aws-east
+    gpu_model: L4
+    cluster: inference
+
+- name: Give it back
+  accelfleet.core.cloud_node:
+    name: l4-1
+    state: absent
+"""
+
+RETURN = r"""
+device:
+  description:
+    - The device, or null once it is removed. In check mode a new one has no addresses.
+    - The fields are the options of M(accelfleet.core.device_node), with C(platform) and C(region). C(gpus) is the
+      number of cards in C(configs), and C(gpu_throughput) its C(value) and C(unit).
+    - A cloud node also has C(instance_id), C(instance_type), C(image), C(architecture), C(spot), C(launched), and the
+      catalog's C(price) and C(currency) at its launch.
+  returned: success
+  type: dict
+"""
+
+from typing import Any
+
+from ..module_utils._base.names import node_name
+from ..module_utils._flows.cloud_nodes import ensure_node, remove_node
+from ..module_utils._flows.option_specs import LOGIN, MACHINE, MEMBERSHIP, NEEDS, STATE
+from ..module_utils._formats.options import read_option
+from ..module_utils._module import Outcome
+from ..module_utils._providers.snapshot import Snapshot
+from ..module_utils._providers.views import device_views
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+
+ARGUMENT_SPEC = {
+    "name": {"type": "str", "required": True},
+    "provider": {"type": "str"},
+    "image": {"type": "str"},
+    "max_attempts": {"type": "int", "default": 10},
+    "timeout": {"type": "int", "default": 600},
+    "force": {"type": "bool", "default": False},
+    "keep_machine": {"type": "bool", "default": False},
+    **NEEDS,
+    **MACHINE,
+    **LOGIN,
+    **MEMBERSHIP,
+    **STATE,
+    **STORE_OPTIONS,
+}
+
+
+def act(store: Store, options: dict[str, Any]) -> Outcome:
+    name = read_option(options, "name", node_name)
+    if options["state"] == "absent":
+        remove_node(store, name, options)
+    else:
+        ensure_node(store, name, options)
+    return Outcome({"device": device_views(Snapshot(store)).get(name)})
+
+
+def main() -> None:
+    run_with_store(ARGUMENT_SPEC, act)
+
+
+if __name__ == "__main__":
+    main()

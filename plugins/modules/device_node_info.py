@@ -1,0 +1,90 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: device_node_info
+short_description: List the stored devices
+version_added: 0.2.0
+description:
+  - Lists devices and cloud nodes as they are recorded. No machine or cloud is contacted.
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core.store
+options:
+  name:
+    description: Only this device. The list is empty if there is none.
+    type: str
+  provider:
+    description: Only the devices of this profile.
+    type: str
+  cluster:
+    description: Only the devices of this cluster.
+    type: str
+  zone:
+    description: Only the devices in this zone.
+    type: str
+  type:
+    description: Only those of type V(gateway), or of type V(worker).
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: List the workers of a site
+  accelfleet.core.device_node_info:
+    provider: harbour
+    type: worker
+  register: listed
+"""
+
+RETURN = r"""
+devices:
+  description:
+    - The devices, by name.
+    - The fields are the options of M(accelfleet.core.device_node), with C(platform) and C(region). C(gpus) is the
+      number of cards in C(configs), and C(gpu_throughput) its C(value) and C(unit).
+    - A cloud node also has C(instance_id), C(instance_type), C(image), C(architecture), C(spot), C(launched), and the
+      catalog's C(price) and C(currency) at its launch.
+  returned: success
+  type: list
+  elements: dict
+unfinished:
+  description:
+    - The names of cloud nodes whose machine may exist, but which a run has not got as far as recording.
+      Run M(accelfleet.core.cloud_node) for each, to finish or remove it.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from typing import Any
+
+from ..module_utils._formats.options import matches
+from ..module_utils._module import Outcome
+from ..module_utils._providers.records import MACHINE
+from ..module_utils._providers.snapshot import Snapshot
+from ..module_utils._providers.views import device_views
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+
+ARGUMENT_SPEC = {
+    **{name: {"type": "str"} for name in ("name", "provider", "cluster", "zone", "type")},
+    **STORE_OPTIONS,
+}
+
+
+def act(store: Store, options: dict[str, Any]) -> Outcome:
+    snapshot = Snapshot(store)
+    devices = [view for view in device_views(snapshot).values() if matches(options, view)]
+    return Outcome(
+        {"devices": devices, "unfinished": sorted(snapshot.records(MACHINE).keys() - snapshot.devices.keys())}
+    )
+
+
+def main() -> None:
+    run_with_store(ARGUMENT_SPEC, act)
+
+
+if __name__ == "__main__":
+    main()

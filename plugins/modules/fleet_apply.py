@@ -1,0 +1,117 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: fleet_apply
+short_description: Put SkyCluster manifests and spreadsheets into the store
+version_added: 0.2.0
+description:
+  - Takes ProviderProfile, Image, InstanceType, DeviceNode and Secret documents in any order, and CSV files of devices.
+  - It checks them all, against each other and against the store, before it writes any. If it is killed, the next run
+    finishes the work.
+  - A document replaces its record. Only a profile's C(accelfleet.io/) settings stay if the document leaves them out.
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core._common.diff
+  - accelfleet.core.store
+options:
+  src:
+    description:
+      - Files and folders. Folders are searched as by the P(accelfleet.core.devices#inventory) inventory.
+      - A relative path starts at the playbook's folder.
+    type: list
+    elements: path
+  definition:
+    description: Documents, as a mapping, a list or YAML text. A Secret is refused here, since Ansible may log options.
+    type: raw
+  name:
+    description: The name of the one profile that has none of its own.
+    type: str
+  prune:
+    description:
+      - Also remove the devices and the catalog entries made by hand that the documents lack, from the profiles that
+        they name.
+      - Other profiles, secrets, cloud nodes and discovered entries are never pruned.
+    type: bool
+    default: false
+  state:
+    description: With V(absent), remove what the documents describe.
+    type: str
+    choices: [present, absent]
+    default: present
+"""
+
+EXAMPLES = r"""
+- name: Store a site
+  accelfleet.core.fleet_apply:
+    src: [harbour/]
+    prune: true
+
+- name: Store a bare profile
+  accelfleet.core.fleet_apply:
+    name: campus
+    definition:
+      platform: openstack
+      region: main
+      zones: [{name: default, defaultZone: true}]
+"""
+
+RETURN = r"""
+created:
+  description: The records that were created, each as C(kind/name).
+  returned: success
+  type: list
+  elements: str
+updated:
+  description: The records that were updated, each as C(kind/name).
+  returned: success
+  type: list
+  elements: str
+deleted:
+  description: The records that were deleted, each as C(kind/name).
+  returned: success
+  type: list
+  elements: str
+faults:
+  description: The first 100 faults, each with its file and place.
+  returned: when the documents have faults
+  type: list
+  elements: str
+"""
+
+from typing import Any
+
+from ..module_utils._base.names import plain_name
+from ..module_utils._flows.apply import apply
+from ..module_utils._flows.option_specs import STATE
+from ..module_utils._formats.options import read_option
+from ..module_utils._module import Outcome
+from ..module_utils._store.audit import by_action
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+
+ARGUMENT_SPEC = {
+    "src": {"type": "list", "elements": "path"},
+    "definition": {"type": "raw"},
+    "name": {"type": "str"},
+    "prune": {"type": "bool", "default": False},
+    **STATE,
+    **STORE_OPTIONS,
+}
+
+
+def act(store: Store, options: dict[str, Any]) -> Outcome:
+    name = read_option(options, "name", plain_name) if options.get("name") else None
+    absent = options["state"] == "absent"
+    apply(store, options.get("src", []), options.get("definition"), name, absent=absent, prune=options["prune"])
+    return Outcome(by_action(store.events))
+
+
+def main() -> None:
+    run_with_store(ARGUMENT_SPEC, act)
+
+
+if __name__ == "__main__":
+    main()

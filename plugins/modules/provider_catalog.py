@@ -1,0 +1,120 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: provider_catalog
+short_description: Discover or enter a provider's instance types and images
+version_added: 0.2.0
+description:
+  - A catalog is what discovery last found, with the entries made by hand laid over it. Those survive every refresh.
+  - An entry changes only the fields that it sets, so C(name) and C(price) alone give a discovered type its price.
+  - A failed or partial discovery leaves the catalog as it was. In check mode the cloud is read, and nothing is stored.
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core._common.diff
+  - accelfleet.core.store
+options:
+  provider:
+    description: The profile's name.
+    type: str
+    required: true
+  discover:
+    description: Read the instance types, prices and Ubuntu images from the cloud.
+    type: bool
+    default: false
+  allow_partial:
+    description: Store a discovery even if it lacks a price list, or all images, that the last one had.
+    type: bool
+    default: false
+  images:
+    description:
+      - Images to add or edit. Each has C(name_label), such as V(ubuntu-24.04), and C(name), the cloud's own name or id.
+      - Optional are C(zone) (by default all), C(architecture) (V(amd64)) and C(username).
+    type: list
+    elements: raw
+  instance_types:
+    description:
+      - Types to add or edit, alone or in SkyCluster's groups of C(zone) and C(zoneOfferings).
+      - Each has C(name), and any of C(zone) (by default all), C(vcpus), C(ram), C(architecture), C(price) for an hour,
+        C(currency), C(spot) (C(price), C(enabled)), C(gpu) and C(fpga) (C(count), C(manufacturer), C(model),
+        C(memory)).
+    type: list
+    elements: raw
+  state:
+    description: With V(absent), remove the entries named or, if none is named, the whole catalog.
+    type: str
+    choices: [present, absent]
+    default: present
+"""
+
+EXAMPLES = r"""
+- name: Refresh a catalog
+  accelfleet.core.provider_catalog:
+    provider: aws-east
+    discover: true
+
+- name: Enter a private cloud's offer
+  accelfleet.core.provider_catalog:
+    provider: campus
+    images:
+      - {name_label: ubuntu-24.04, name: noble-server}
+    instance_types:
+      - {name: g1.large, vcpus: 8, ram: 32Gi, price: 0.4, gpu: {manufacturer: NVIDIA, model: T4, memory: 16Gi}}
+"""
+
+RETURN = r"""
+counts:
+  description:
+    - How many C(images), C(instance_types) and C(offerings) (types by zone) the enabled zones have, how many types are
+      C(unpriced), and when the catalog was C(discovered).
+  returned: success
+  type: dict
+warnings:
+  description: What is missing, such as prices.
+  returned: when there are any
+  type: list
+  elements: str
+"""
+
+from typing import Any
+
+from ..module_utils._base.names import plain_name
+from ..module_utils._flows.option_specs import STATE
+from ..module_utils._flows.profile_edits import save_catalog
+from ..module_utils._formats.options import read_option
+from ..module_utils._module import Outcome
+from ..module_utils._providers.discovery import price_warnings
+from ..module_utils._providers.snapshot import Snapshot
+from ..module_utils._providers.views import catalog_counts
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+
+ARGUMENT_SPEC = {
+    "provider": {"type": "str", "required": True},
+    "discover": {"type": "bool", "default": False},
+    "allow_partial": {"type": "bool", "default": False},
+    "images": {"type": "list", "elements": "raw"},
+    "instance_types": {"type": "list", "elements": "raw"},
+    **STATE,
+    **STORE_OPTIONS,
+}
+
+
+def act(store: Store, options: dict[str, Any]) -> Outcome:
+    provider = read_option(options, "provider", plain_name)
+    save_catalog(store, provider, options)
+    snapshot = Snapshot(store)
+    if provider not in snapshot.profiles:
+        return Outcome({"counts": None})
+    profile, catalog = snapshot.profile(provider), snapshot.catalog(provider)
+    return Outcome({"counts": catalog_counts(profile, catalog)}, warnings=price_warnings(profile, catalog))
+
+
+def main() -> None:
+    run_with_store(ARGUMENT_SPEC, act)
+
+
+if __name__ == "__main__":
+    main()

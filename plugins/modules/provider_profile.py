@@ -1,0 +1,155 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: provider_profile
+short_description: Describe a site or a cloud region
+version_added: 0.2.0
+description:
+  - A profile is one site or one cloud region, with its zones. Devices, catalogs and cloud nodes belong to one.
+  - The options for machines and their login are the defaults of its cloud nodes.
+  - An option that is left out keeps its stored value, and an empty one clears it.
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core._common.diff
+  - accelfleet.core.store
+  - accelfleet.core._fleet.machine
+  - accelfleet.core._fleet.login
+options:
+  name:
+    description: The profile's name.
+    type: str
+    required: true
+  platform:
+    description: V(aws), V(gcp), V(azure), V(openstack) or V(baremetal). A new profile needs it.
+    type: str
+  region:
+    description: The cloud's region, or any name for a site. A new profile needs it.
+    type: str
+  zones:
+    description:
+      - All its zones. A new profile needs them.
+      - Each is a mapping of C(name), C(default), C(enabled), C(location_name), C(border_group) and C(type), in this
+        spelling or SkyCluster's. Exactly one must be the default, and a disabled one offers nothing.
+      - In a list of bare names, the first is the default.
+    type: list
+    elements: raw
+  enabled:
+    description: A disabled profile offers nothing, and the inventory leaves its devices out. A new one is enabled.
+    type: bool
+  region_alias:
+    description: Another name for the region. It is only kept.
+    type: str
+  continent:
+    description: Where the region is. It is only kept.
+    type: str
+  credentials:
+    description: The stored secret with the cloud's credentials. By default its library looks in the usual places.
+    type: str
+  account:
+    description: AWS's named profile, Google's project, Azure's subscription, or the entry of C(clouds.yaml).
+    type: str
+  endpoints:
+    description: URLs by service, for private endpoints and sovereign clouds.
+    type: dict
+  accelerators:
+    description:
+      - What OpenStack's PCI aliases, resource classes and device profiles stand for.
+      - Each maps to C(kind) (V(gpu) by default), C(manufacturer), C(model), C(memory) and C(fraction), or to V(none).
+    type: dict
+  discover:
+    description:
+      - Discover the catalog, unless it has been discovered for this region, these zones and this account.
+        If that fails, nothing is stored.
+      - M(accelfleet.core.provider_catalog) refreshes it.
+    type: bool
+    default: false
+  state:
+    description: With V(absent), remove the profile and its catalog. One that has devices cannot be removed.
+    type: str
+    choices: [present, absent]
+    default: present
+"""
+
+EXAMPLES = r"""
+- name: Add a region of AWS, with its instance types, prices and images
+  accelfleet.core.provider_profile:
+    name: aws-east
+    platform: aws
+    region: us-east-1
+    zones: [us-east-1a, us-east-1b]
+    private_key_secret: cloud-ssh
+    discover: true
+
+- name: Add a site
+  accelfleet.core.provider_profile:
+    name: harbour
+    platform: baremetal
+    region: halifax
+    zones:
+      - {name: quay, default: true}
+      - {name: yard, enabled: false}
+"""
+
+RETURN = r"""
+profile:
+  description:
+    - The profile, or null once it is removed.
+    - The fields are C(name), C(platform), C(region), C(region_alias), C(continent), C(enabled), C(zones),
+      C(default_zone) and C(settings); the counts C(devices), C(images), C(instance_types), C(offerings) and
+      C(unpriced); C(discovered), the time of the last discovery; and C(ready), with a C(reason) if it is false.
+  returned: success
+  type: dict
+"""
+
+from typing import Any
+
+from ..module_utils._base.names import plain_name
+from ..module_utils._flows.option_specs import LOGIN, MACHINE, STATE
+from ..module_utils._flows.profile_edits import save_profile
+from ..module_utils._formats.options import read_option
+from ..module_utils._module import Outcome
+from ..module_utils._providers.changes import Changes, commit
+from ..module_utils._providers.snapshot import Snapshot
+from ..module_utils._providers.views import profile_views
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+
+ARGUMENT_SPEC = {
+    "name": {"type": "str", "required": True},
+    "platform": {"type": "str"},
+    "region": {"type": "str"},
+    "zones": {"type": "list", "elements": "raw"},
+    "enabled": {"type": "bool"},
+    "region_alias": {"type": "str"},
+    "continent": {"type": "str"},
+    "credentials": {"type": "str"},
+    "account": {"type": "str"},
+    "endpoints": {"type": "dict"},
+    "accelerators": {"type": "dict"},
+    "discover": {"type": "bool", "default": False},
+    **MACHINE,
+    **LOGIN,
+    **STATE,
+    **STORE_OPTIONS,
+}
+
+
+def act(store: Store, options: dict[str, Any]) -> Outcome:
+    name = read_option(options, "name", plain_name)
+    if options["state"] == "absent":
+        commit(store, lambda _: Changes(profiles={name: None}))
+        return Outcome({"profile": None})
+    save_profile(store, name, options)
+    snapshot = Snapshot(store)
+    return Outcome({"profile": profile_views(snapshot, [snapshot.profile(name)])[0]})
+
+
+def main() -> None:
+    run_with_store(ARGUMENT_SPEC, act)
+
+
+if __name__ == "__main__":
+    main()

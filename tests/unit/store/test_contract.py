@@ -1,0 +1,166 @@
+"""What every back end must do, and what the store makes of that. To add a back end, list it in BACKENDS."""
+
+import base64
+import random
+from contextlib import suppress
+from itertools import count
+
+import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InUse, InvalidInput, Refused
+from ansible_collections.accelfleet.core.plugins.module_utils._store import parts
+from ansible_collections.accelfleet.core.plugins.module_utils._store.audit import all_events
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backend import Stale
+from ansible_collections.accelfleet.core.plugins.module_utils._store.master_key import KeySource
+from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Kind, Store
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from .backends import BACKENDS, Interrupted, Killed
+
+THING, LARGE = Kind("thing"), Kind("large", lambda body: {"size": len(body["text"])}, large=True)
+KEY = KeySource(text=base64.b64encode(bytes(32)).decode())
+KINDS = count()
+
+
+@pytest.fixture(params=BACKENDS)
+def connect(request, tmp_path):
+    with BACKENDS[request.param](tmp_path) as connect:
+        yield connect
+
+
+def store_on(backend):
+    return Store(backend, KEY, "tester")
+
+
+def noise(length):
+    return base64.b64encode(random.Random(length).randbytes(length)).decode()
+
+
+def trail(backend, name):
+    return [
+        (event["action"], event["before"], event["after"]) for event in all_events(backend) if event["name"] == name
+    ]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=30)
+@given(
+    st.lists(st.tuples(st.sampled_from(["create", "replace", "delete"]), st.integers(0, 50), st.text()), max_size=15)
+)
+def test_a_write_succeeds_exactly_when_its_record_is_as_last_seen(connect, steps):
+    backend, kind, seen, model = connect(), f"kind{next(KINDS)}", [], {}
+    for operation, pick, text in steps:
+        old = seen[pick % len(seen)] if seen and operation != "create" else None
+        name = old.name if old else "abc"[pick % 3]
+        try:
+            if not old:
+                new = backend.create(kind, name, {"text": text})
+            else:
+                new = backend.replace(old, {"text": text}) if operation == "replace" else backend.delete(old)
+        except Stale:
+            assert model.get(name) != old
+            continue
+        assert model.pop(name, None) == old
+        if new:
+            assert new.revision not in {each.revision for each in seen}
+            seen.append(model.setdefault(name, new))
+        assert backend.get(kind, name) == new
+    assert backend.items(kind) == [model[name] for name in sorted(model)]
+    assert (kind in backend.kinds()) == bool(model)
+
+
+def test_of_two_writers_that_read_the_same_the_second_loses(connect):
+    first, second = connect(), connect()
+    first.create("thing", "a", {"n": 0})
+    mine, yours = first.get("thing", "a"), second.get("thing", "a")
+    first.replace(mine, {"n": 1})
+    for write in (lambda: second.replace(yours, {"n": 2}), lambda: second.delete(yours)):
+        with pytest.raises(Stale):
+            write()
+    assert second.get("thing", "a").content == {"n": 1}
+
+
+def test_a_record_is_limited_to_a_megabyte_after_compression(connect):
+    backend = connect()
+    backend.create("thing", "repetitive", {"text": "abc" * 2_000_000})
+    with pytest.raises(InvalidInput, match="may take 1,000,000"):
+        backend.create("thing", "noisy", {"text": noise(1_100_000)})
+    assert [each.name for each in backend.items("thing")] == ["repetitive"]
+
+
+@pytest.mark.parametrize("kill_at", range(12))
+def test_a_change_and_its_event_exist_together_wherever_the_writer_is_killed(connect, kill_at):
+    with suppress(Killed):
+        store = store_on(Interrupted(connect(), kill_at))
+        record = store.write(THING, "a", None, {"n": 1, "same": True})
+        store.finish()
+        store.write(THING, "a", store.get(THING, "a"), {"n": 2, "same": True})
+        store.remove(THING, store.get(THING, "a"))
+        store.finish()
+    whole = [
+        ("created", None, {"n": 1, "same": True}),
+        ("updated", {"n": 1}, {"n": 2}),
+        ("deleted", {"n": 2, "same": True}, None),
+    ]
+    store = store_on(connect())
+    record, events = store.get(THING, "a"), trail(store.backend, "a")
+    assert events == whole[: len(events)]
+    assert (record and record.body["n"]) == [None, 1, 2, None][len(events)]
+    assert kill_at < 11 or events == whole
+
+    store.write(THING, "a", record, {"n": 3})
+    store.finish()
+    assert trail(store.backend, "a")[:-1] == events
+    assert "events" not in store.backend.get("thing", "a").content
+
+
+@pytest.mark.parametrize("kill_at", range(6))
+def test_a_large_record_is_old_or_new_but_never_half(connect, kill_at, monkeypatch):
+    old, new = {"text": noise(1_200_000)}, {"text": noise(1_300_000)}
+    store_on(connect()).write(LARGE, "a", None, old)
+    with pytest.raises(Killed):
+        store = store_on(Interrupted(connect(), kill_at))
+        store.write(LARGE, "a", store.get(LARGE, "a"), new)
+    store = store_on(connect())
+    assert store.get(LARGE, "a").body == (new if kill_at > 3 else old)
+
+    monkeypatch.setattr(parts, "_ABANDONED_AFTER_SECONDS", -1)
+    store.write(LARGE, "b", None, {"text": "small"})
+    assert len(store.backend.items("part")) == 3 + 1
+    assert store.get(LARGE, "a").body == (new if kill_at > 3 else old)
+
+
+def test_a_dependant_that_comes_during_a_removal_keeps_the_record(connect):
+    remover, dependant = store_on(connect()), store_on(connect())
+    record = remover.write(THING, "parent", None, {"n": 1})
+    checks = count()
+
+    def check():
+        if remover.get(THING, "child"):
+            raise InUse("in use")
+        if next(checks) == 1:
+            dependant.write(THING, "child", None, {})
+            assert dependant.hold(THING, "parent")
+
+    with pytest.raises(Stale):
+        remover.remove(THING, record, check)
+    with pytest.raises(InUse):
+        remover.remove(THING, remover.get(THING, "parent"), check)
+    assert trail(remover.backend, "parent") == [("created", None, {"n": 1})]
+
+
+def test_a_sealed_secret_opens_only_in_its_own_record(connect):
+    store = store_on(connect())
+    mine = store.write(THING, "mine", None, {}, {"password": "correct horse"})
+    assert "horse" not in repr(store.backend.items("thing"))
+    assert store.secrets(store.write(THING, "mine", mine, {"edited": True})) == {"password": "correct horse"}
+    store.backend.create("thing", "yours", mine.stored.content)
+    with pytest.raises(Refused, match="was altered, or is another's"):
+        store.secrets(store.get(THING, "yours"))
+
+
+def test_a_store_of_a_newer_format_is_refused(connect):
+    backend = connect()
+    head = store_on(backend).head().stored
+    backend.replace(head, {**head.content, "format": 2})
+    with pytest.raises(Refused, match="newer release"):
+        store_on(backend)
