@@ -74,7 +74,9 @@ options:
     description: Tags on AWS, metadata on OpenStack. A node's own are added to its profile's.
     type: dict
   root_disk:
-    description: The root disk's size, where a bare number is GiB. By default 100 GiB with a GPU or FPGA, else 20 GiB.
+    description:
+      - The root disk's size, where a bare number is GiB.
+      - By default 100 GiB with a GPU or FPGA. Without, at least 20 GiB on AWS, and the flavor's on OpenStack.
     type: str
   assign_public_ip:
     description: Whether the machine gets a public address. By default its subnet decides; on OpenStack, none.

@@ -26,18 +26,13 @@ _AFTER_UNDERSCORE = re.compile(r"_([a-z])")
 
 
 def profile_document(profile: Profile) -> Document:
-    # SkyCluster's schema wants regionAlias and each zone's type.
-    usual_type = "edge" if profile.platform == BAREMETAL else "cloud"
-    zones = [
-        {"type": usual_type, **plain(zone), "default_zone": zone.default, "default": None} for zone in profile.zones
-    ]
     spec = {
         "platform": profile.platform,
         "region": profile.region,
         "region_alias": profile.region_alias or profile.region,
         "continent": profile.continent,
         "enabled": profile.enabled,
-        "zones": zones,
+        "zones": [{**plain(zone), "default_zone": zone.default, "default": None} for zone in profile.zones],
     }
     costs = {"egressCosts": _with_whole_numbers(profile.egress_costs)} if profile.egress_costs else {}
     return _document("ProviderProfile", profile.name, _camel(spec) | costs, profile.settings)

@@ -26,8 +26,8 @@ LAUNCH_ONLY = (
     *("assign_public_ip", "floating_network"),
 )
 _MACHINE = Fields({"image": str, **NODE_DEFAULTS})
-# Room for NVIDIA's driver and a few images with CUDA; and for K3s, where a cloud's own default is 8 GiB.
-_GPU_DISK_GIB, _DISK_GIB = 100, 20
+# Room for the driver and a few images with CUDA.
+_GPU_DISK_GIB = 100
 
 
 def read_wish(options: Mapping[str, Any]) -> Wish:
@@ -63,9 +63,7 @@ def launch_for(name: str, owner: str, wish: Wish, offering: Offering, image: Ima
         zone=offering.zone or "",
         architecture=offering.architecture or AMD64,
         image=image.name or "",
-        root_disk_gib=wish.get(
-            "root_disk", _GPU_DISK_GIB if offering.cards(GPU) or offering.cards(FPGA) else _DISK_GIB
-        ),
+        root_disk_gib=wish.get("root_disk", _GPU_DISK_GIB if offering.cards(GPU) or offering.cards(FPGA) else None),
         user_data=user_data,
         subnets=tuple(wish.get("subnets", ())),
         security_groups=tuple(wish.get("security_groups", ())),

@@ -70,7 +70,7 @@ def _attempt(store: Store, plan: Callable[[Snapshot], Changes]) -> Changes:
 
 
 def _settled(before: Snapshot, changes: Changes) -> Changes:
-    profiles = {name: profile and rules.with_default_zone(profile) for name, profile in changes.profiles.items()}
+    profiles = {name: profile and rules.with_defaults(profile) for name, profile in changes.profiles.items()}
     known = {**before.profiles, **profiles}
     devices = {name: each and rules.with_zone(each, known.get(each.provider)) for name, each in changes.devices.items()}
     catalogs = {**changes.catalogs, **{name: None for name, profile in profiles.items() if not profile}}

@@ -33,7 +33,7 @@ def resume(claim: Claim, cloud: Launcher, warn: Warn) -> Machine | None:
     if "launch" not in claim.body:
         return None
     try:
-        if "id" not in claim.body and not _look(claim, cloud, warn) and _may_be_unlisted(claim):
+        if "id" not in claim.body and not _look(claim, cloud, warn) and _is_recent(claim):
             # The same request again: AWS answers it with the first one's machine, if it made one.
             claim.save(id=cloud.launch(launch_of(claim)))
     except NoCapacity:
@@ -72,10 +72,13 @@ def obtain(claim: Claim, cloud: Launcher, attempts: Iterable[tuple[Launch, Offer
 def destroy(claim: Claim, cloud: Launcher, warn: Warn) -> None:
     while "launch" in claim.body:
         machine = _look(claim, cloud, warn)
-        if machine.state == GONE if machine else not _may_be_unlisted(claim):
-            break
-        if machine and machine.state != ENDING:
+        if machine and machine.state not in (ENDING, GONE):
             cloud.terminate(machine)
+        elif not machine and "id" in claim.body:
+            # A list may lag, and leave out what it has shown before.
+            cloud.terminate(Machine(claim.body["id"], "", PENDING))
+        if machine.state == GONE if machine else claim.body.get("listed") or not _is_recent(claim):
+            break
         claim.pause("the machine to end" if machine else "the cloud to list the machine that it was asked for")
     cloud.release(claim.body["owner"])
     claim.save(**_NO_MACHINE)
@@ -104,7 +107,7 @@ def _attempt(claim: Claim, cloud: Launcher, launch: Launch, offering: Offering, 
 def _settled(claim: Claim, cloud: Launcher, warn: Warn) -> Machine | None:
     while True:
         machine = _look(claim, cloud, warn)
-        if machine.state != PENDING if machine else not _may_be_unlisted(claim):
+        if machine.state != PENDING if machine else claim.body.get("ready") or not _is_recent(claim):
             return machine
         claim.pause("the machine to start")
 
@@ -125,5 +128,5 @@ def _look(claim: Claim, cloud: Launcher, warn: Warn) -> Machine | None:
     return ours[0] if ours else None
 
 
-def _may_be_unlisted(claim: Claim) -> bool:
-    return not claim.body.get("listed") and time.time() - claim.body["asked"] < UNLISTED_SECONDS
+def _is_recent(claim: Claim) -> bool:
+    return bool(time.time() - claim.body["asked"] < UNLISTED_SECONDS)

@@ -15,9 +15,14 @@ from .profiles import AWS, BAREMETAL, OPENSTACK, PLATFORMS, Profile
 from .sites import place_in_sites
 
 
-def with_default_zone(profile: Profile) -> Profile:
-    """A lone zone needs no mark."""
-    return replace(profile, zones=(replace(profile.zones[0], default=True),)) if len(profile.zones) == 1 else profile
+def with_defaults(profile: Profile) -> Profile:
+    """One spelling for what a profile need not say. A lone zone is the default, and an alias follows the region."""
+    usual_type = "edge" if profile.platform == BAREMETAL else "cloud"
+    alone = len(profile.zones) == 1
+    zones = tuple(replace(zone, default=zone.default or alone, type=zone.type or usual_type) for zone in profile.zones)
+    return replace(
+        profile, zones=zones, region_alias=None if profile.region_alias == profile.region else profile.region_alias
+    )
 
 
 def with_zone(device: Device, profile: Profile | None) -> Device:

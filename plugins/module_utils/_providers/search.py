@@ -80,11 +80,10 @@ def cheapest_first(needs: Needs, offerings: Iterable[Offering]) -> list[Offering
 
 def is_model(wanted: str, accelerator: Accelerator) -> bool:
     """By whole words: `nvidia-l4` is an L4 and `A100` is an A100-80GB, but an L40S is no L4."""
-    words = _words(wanted) - {"tesla"}
-    has = _words(f"{accelerator.manufacturer or ''} {accelerator.model or ''}")
-    return folded(wanted) == folded(accelerator.model or "") or bool(
-        words and words - {"nvidia"} <= has and words & has
-    )
+    words, model = _words(wanted) - {"nvidia", "tesla"}, accelerator.model or ""
+    if not words:
+        return False
+    return words <= _words(f"{accelerator.manufacturer or ''} {model}") or folded(wanted) == folded(model)
 
 
 def gpu_models(offerings: Iterable[Offering]) -> list[str]:

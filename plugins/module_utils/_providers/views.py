@@ -15,7 +15,7 @@ from .rules import by_provider, why_not_ready
 from .snapshot import Snapshot
 
 View = dict[str, Any]
-_PROFILE_FIELDS = ("name", "platform", "region", "region_alias", "continent", "enabled")
+_PROFILE_FIELDS = ("name", "platform", "region", "continent", "enabled")
 _DEVICE_FIELDS = (
     *("name", "provider", "type", "zone", "private_ip", "public_ip", "username", "private_key_file"),
     *("schedulable", "jump", "ssh_port", "host_key", "labels", "configs", "instance_id", "launched"),
@@ -32,6 +32,7 @@ def profile_views(snapshot: Snapshot, profiles: Iterable[Profile]) -> list[View]
         views.append(
             {
                 **_fields(profile, _PROFILE_FIELDS),
+                "region_alias": profile.region_alias or profile.region,
                 "zones": [asdict(zone) for zone in profile.zones],
                 "default_zone": default and default.name,
                 "settings": profile.settings,

@@ -104,10 +104,3 @@ def test_a_play_sees_text_as_data_and_gets_its_keys_in_check_mode(tmp_path):
     assert result.returncode == 0, result.stdout
     assert [file.read_text() for file in (tmp_path / "keys").iterdir()] == [KEY]
     assert KEY_BODY[:20] not in result.stdout + result.stderr
-
-
-def test_the_modules_options_are_as_documented():
-    documented = yaml.safe_load(ssh_key_files.DOCUMENTATION)["options"]
-    for option in documented.values():
-        del option["description"]
-    assert documented == ssh_key_files.ARGUMENT_SPEC

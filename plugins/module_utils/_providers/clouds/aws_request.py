@@ -10,6 +10,9 @@ from ..offerings import architecture
 from .aws_session import Service, filters
 from .contract import ATTEMPT_TAG, OWNER_TAG, Launch, NoCapacity
 
+# Ubuntu's own 8 GiB leave K3s no room for images.
+_LEAST_DISK_GIB = 20
+
 
 def run_instances(ec2: Service, launch: Launch) -> dict[str, Any]:
     """Looks up the image, the subnet and the security groups, and changes nothing."""
@@ -73,7 +76,7 @@ def _root_disk(image: Mapping[str, Any], launch: Launch) -> dict[str, Any]:
     }
     if device not in sizes:
         raise InvalidInput(f"The image {launch.image} does not boot from EBS. Name one that does.")
-    size = launch.root_disk_gib or sizes[device]
+    size = launch.root_disk_gib or max(sizes[device], _LEAST_DISK_GIB)
     if size < sizes[device]:
         raise InvalidInput(f"The image {launch.image} needs {sizes[device]} GiB, not {size}. Raise `root_disk`.")
     return {"DeviceName": device, "Ebs": {"VolumeSize": size, "VolumeType": "gp3", "DeleteOnTermination": True}}
