@@ -11,7 +11,7 @@ help:
 	@echo 'make onboard INVENTORY=...  onboard real devices; ARGS=... goes to ansible-playbook'
 	@echo 'make install                make .venv, and nothing else'
 	@echo 'make test                   linters, unit tests, Molecule and the lab tests'
-	@echo 'make bench                  the inventory beside the YAML inventory of Ansible'
+	@echo 'make bench                  the benchmarks of the inventory and the store'
 
 install: .venv/.installed
 
@@ -40,7 +40,7 @@ lint: .venv/.installed-test
 	"$(BIN)/ansible-lint" </dev/null
 
 bench: install
-	"$(BIN)/python" -m tests.benchmarks
+	"$(BIN)/python" -m tests.benchmarks $(ARGS)
 
 .venv/.installed: pyproject.toml constraints.txt
 	@tools/make-venv.sh

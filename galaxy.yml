@@ -3,7 +3,7 @@ namespace: accelfleet
 name: core
 version: 0.2.0
 readme: README.md
-description: Takes bare edge devices to GPU-ready K3s clusters.
+description: Takes bare edge devices and cloud machines to GPU-ready K3s clusters.
 authors:
   - The accelfleet.core maintainers
 license:

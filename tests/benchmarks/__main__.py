@@ -1,34 +1,71 @@
-"""`make bench`: print the figures, and fail if the inventory misses its target."""
+"""`make bench`: print the figures, and fail if any misses its target."""
 
 import argparse
 import sys
 import tempfile
 from pathlib import Path
 
-from .inventory import compare
+from .inventory import Cost, compare
+from .store import measure_store
 
-SIZES = (1_000, 10_000)
+SIZES = SMALL, LARGE = (1_000, 10_000)
 TIMES_FASTER = 5
 SHARE_OF_MEMORY = 0.25
+HEADING = f"{'devices':>8}  {'':<14}{'seconds':>9}{'CPU s':>9}{'peak MiB':>10}"
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
-    parser.add_argument("--runs", type=int, default=1, choices=range(1, 10), help="runs a side; the fastest counts")
-    runs = parser.parse_args().runs
-    print(f"Whole processes, best of {runs}. At {SIZES[-1]:,} the YAML inventory needs a minute or two and 2.5 GiB.")
-    print(f"{'devices':>8}  {'inventory':<10}{'seconds':>9}{'CPU s':>9}{'peak MiB':>10}", flush=True)
+def show(size: int, name: str, cost: Cost) -> None:
+    print(f"{size:>8,}  {name:<14}{cost.seconds:>9.2f}{cost.cpu:>9.2f}{cost.mib:>10.0f}", flush=True)
+
+
+def verdict(target: str, met: bool) -> bool:
+    print(f"Target ({target}): {'met' if met else 'MISSED'}", flush=True)
+    return met
+
+
+def inventory(runs: int) -> bool:
+    print(f"At {LARGE:,} the YAML inventory needs a minute or two and 2.5 GiB.\n{HEADING}", flush=True)
     for size in SIZES:
         with tempfile.TemporaryDirectory(prefix="bench-") as folder:
             ours, peer = compare(Path(folder), size, runs)
-        for name, cost in (("devices", ours), ("yaml", peer)):
-            print(f"{size:>8,}  {name:<10}{cost.seconds:>9.2f}{cost.cpu:>9.2f}{cost.mib:>10.0f}")
+        show(size, "devices", ours)
+        show(size, "yaml", peer)
         faster, share = peer.seconds / ours.seconds, ours.mib / peer.mib
         print(f"{'':>10}{faster:.1f} times faster, in {share:.0%} of the memory", flush=True)
-    met = faster >= TIMES_FASTER and share <= SHARE_OF_MEMORY
-    target = f"at least {TIMES_FASTER} times faster, in at most {SHARE_OF_MEMORY:.0%} of the memory"
-    print(f"Target at {SIZES[-1]:,} ({target}): {'met' if met else 'MISSED'}")
-    return 0 if met else 1
+    target = f"at {LARGE:,}, at least {TIMES_FASTER} times faster, in at most {SHARE_OF_MEMORY:.0%} of the memory"
+    return verdict(target, faster >= TIMES_FASTER and share <= SHARE_OF_MEMORY)
+
+
+def store(runs: int) -> bool:
+    print(HEADING, flush=True)
+    costs = {}
+    # The smallest fleet shows what it costs to start, which would hide how the rest grows.
+    for size in (50, *SIZES):
+        with tempfile.TemporaryDirectory(prefix="bench-") as folder:
+            costs[size] = measure_store(Path(folder), size, max(runs, 3))
+        for job, cost in costs[size].items():
+            show(size, job, cost)
+
+    def each_device(size: int, job: str) -> float:
+        return (costs[size][job].seconds - costs[50][job].seconds) / (size - 50)
+
+    growth = {job: each_device(LARGE, job) / each_device(SMALL, job) for job in costs[LARGE]}
+    for job, ratio in growth.items():
+        print(f"{job}: a device takes {each_device(LARGE, job) * 1000:.2f} ms, {ratio:.2f} times that at {SMALL:,}")
+    shares = [costs[size]["from store"].seconds / costs[size]["from files"].seconds for size in SIZES]
+    print(f"From the store, the inventory takes {' and '.join(f'{share:.0%}' for share in shares)} of the time")
+    linear = verdict("linear: ten times the fleet at most doubles a device's time", max(growth.values()) <= 2)
+    return verdict("the store is no slower than files", max(shares) <= 1) and linear
+
+
+def main() -> int:
+    benchmarks = {"inventory": inventory, "store": store}
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("--runs", type=int, default=1, choices=range(1, 10), help="runs a side; the fastest counts")
+    parser.add_argument("--only", choices=benchmarks)
+    arguments = parser.parse_args()
+    met = [run(arguments.runs) for name, run in benchmarks.items() if arguments.only in (None, name)]
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":

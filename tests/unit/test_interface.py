@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 PLUGINS = "ansible_collections.accelfleet.core.plugins"
 MODULES = sorted(path.stem for path in ROOT.glob("plugins/modules/*.py"))
 ROLES = sorted(path.name for path in ROOT.glob("roles/*"))
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 COMPARED = ("type", "elements", "required", "default", "choices")
 
 
