@@ -47,7 +47,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._gpu import charts
-from ..module_utils._kube.client import Client
+from ..module_utils._kube.from_kubeconfig import client_for
 from ..module_utils._module import Outcome, run_module
 
 ARGUMENT_SPEC = {
@@ -62,7 +62,7 @@ ARGUMENT_SPEC = {
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     release = charts.Release(options["name"], options["namespace"], options["version"], options["values"])
-    client = Client(Path(options["kubeconfig"]))
+    client = client_for(Path(options["kubeconfig"]))
     install, differences = charts.prepare(client, release, options["keep_installed"], check_mode)
     return Outcome({"install": install}, changed=bool(differences), diff=differences)
 

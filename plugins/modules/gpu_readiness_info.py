@@ -31,7 +31,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._gpu import readiness
-from ..module_utils._kube.client import Client
+from ..module_utils._kube.from_kubeconfig import client_for
 from ..module_utils._module import Outcome, run_module
 
 ARGUMENT_SPEC = {
@@ -45,7 +45,7 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     expected = {
         name: readiness.Expected(int(node["cards"]), node["namespace"]) for name, node in options["nodes"].items()
     }
-    client = Client(Path(options["kubeconfig"]))
+    client = client_for(Path(options["kubeconfig"]))
     return Outcome({"nodes": readiness.wait(client, expected, 0 if check_mode else options["timeout"])})
 
 

@@ -36,7 +36,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._clusters import node_metadata
-from ..module_utils._kube.client import Client
+from ..module_utils._kube.from_kubeconfig import client_for
 from ..module_utils._module import Outcome, run_module
 
 ARGUMENT_SPEC = {
@@ -51,7 +51,7 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     wanted = {
         name: node_metadata.Wanted(node["labels"], node.get("taints", [])) for name, node in options["nodes"].items()
     }
-    client = Client(Path(options["kubeconfig"]))
+    client = client_for(Path(options["kubeconfig"]))
     not_ready, differences = node_metadata.converge(client, wanted, options["owner"], options["timeout"], check_mode)
     return Outcome({"not_ready": not_ready}, changed=bool(differences), diff=differences)
 

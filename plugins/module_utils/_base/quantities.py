@@ -18,18 +18,50 @@ _BYTES = {"": 1, "b": 1} | {
     for power, prefix in enumerate("kmgtp", 1)
     for ending, base in (("", 1000), ("i", 1024), ("ib", 1024), ("b", 1024))
 }
+_QUANTITY = re.compile(
+    r"([+-]?(?:[0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30}))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?"
+)
+_SUFFIXES = {suffix: Fraction(1000) ** power for power, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)} | {
+    f"{prefix}i": Fraction(1024**power) for power, prefix in enumerate("KMGTPE", 1)
+}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def mebibytes(text: str) -> int:
     """Rounded up."""
+    return -(-size_in_bytes(text) // _MIB)
+
+
+def size_in_bytes(text: str) -> int:
     match = _AMOUNT.fullmatch(text)
     if not match or match[2].lower() not in _BYTES:
         raise InvalidInput(f"{shown(text)} is not a size. Write it as 16Gi, 16GB or 512Mi, with '.' for decimals.")
     size = Fraction(match[1]) * _BYTES[match[2].lower()]
     if 0 < size < _MIB and not match[2]:
         raise InvalidInput(f"{shown(text)} has no unit, so it would be bytes. Add one, as in {text}Gi.")
-    return math.ceil(size / _MIB)
+    return math.ceil(size)
+
+
+def quantity(text: str) -> Fraction:
+    """Kubernetes' own grammar, in which case matters: 1m is a thousandth, and 1M a million."""
+    match = _QUANTITY.fullmatch(text)
+    if not match:
+        raise InvalidInput(f"{shown(text)} is not a quantity. Write it as 4, 0.5, 500m or 16Gi.")
+    return Fraction(match[1]) * (Fraction(10) ** int(match[3]) if match[3] else _SUFFIXES[match[2] or ""])
+
+
+def as_quantity(size: int) -> str:
+    """Bytes, exactly, with the largest suffix that allows it."""
+    suffixes = ("Pi", "Ti", "Gi", "Mi", "Ki", "")
+    return next(f"{size // _SUFFIXES[each]}{each}" for each in suffixes if not size % _SUFFIXES[each]) if size else "0"
+
+
+def seconds(text: str) -> int:
+    """A length of time such as 90d or 1h. A bare number is seconds."""
+    match = _AMOUNT.fullmatch(text)
+    if not match or (match[2].lower() or "s") not in _SECONDS:
+        raise InvalidInput(f"{shown(text)} is not a length of time. Write it as 600s, 30m, 24h or 90d.")
+    return round(float(match[1]) * _SECONDS[match[2].lower() or "s"])
 
 
 def as_size(mib: int) -> str:

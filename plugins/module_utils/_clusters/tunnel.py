@@ -13,7 +13,7 @@ import yaml
 from .._base.errors import Unreachable
 from .._base.files import text_or_empty, write_text
 from .._base.polling import poll
-from .._kube.client import Client
+from .._kube.from_kubeconfig import client_for
 from . import kubeconfig
 from .run_directory import TUNNEL_SUFFIX
 
@@ -36,7 +36,7 @@ def connect(admin: kubeconfig.Admin, dest: Path, ssh: Sequence[str], direct_url:
 
     def attempt(url: str, seconds: float) -> None:
         write_text(dest, yaml.safe_dump(kubeconfig.standalone(admin, "run", url)), 0o600)
-        client = Client(dest, _PROBE_SECONDS)
+        client = client_for(dest, _PROBE_SECONDS)
         poll(lambda: client.text("/version"), bool, seconds)
 
     if direct_url:

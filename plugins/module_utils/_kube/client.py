@@ -3,98 +3,116 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+import time
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
+
+from urllib3.exceptions import HTTPError, SSLError
 
 from .._base.errors import Conflict, FleetError, NotFound, Refused, Unreachable
 
-_PAGE_SIZE = 500
-_ERROR_OF_STATUS: dict[int, type[FleetError]] = {404: NotFound, 409: Conflict, 503: Unreachable}
+_PAGE_SIZE = 250
+_THROTTLED_TRIES = 5
+_ERROR_OF_STATUS: dict[int, type[FleetError]] = {
+    404: NotFound,
+    409: Conflict,
+    **dict.fromkeys((410, 429, 502, 503, 504), Unreachable),
+}
+
+
+class Untrusted(Unreachable):
+    """Something answers, but its certificate does not pass."""
+
+    code = Refused.code
 
 
 class Client:
-    def __init__(self, kubeconfig: Path, timeout: float = 20) -> None:
-        try:
-            from kubernetes import client, config
-        except ImportError:
-            raise Refused(
-                "The controller lacks the Python package `kubernetes`. Install it where Ansible is installed."
-            ) from None
-        self._settings = client.Configuration()
-        # The loader writes the client key to a file: keep that beside the kubeconfig, which is as secret.
-        config.load_kube_config(
-            str(kubeconfig),
-            client_configuration=self._settings,
-            persist_config=False,
-            temp_file_path=str(kubeconfig.parent),
-        )
-        if urlsplit(self._settings.host).hostname in ("127.0.0.1", "::1"):
-            self._settings.proxy = None
-        self._pool = client.ApiClient(self._settings).rest_client.pool_manager
+    """`pool` is urllib3's, and `headers` gives the credentials for each request. Errors have `http_status`."""
+
+    def __init__(self, url: str, pool: Any, headers: Callable[[], Mapping[str, str]], timeout: float) -> None:
+        self.url = url
+        self._pool = pool
+        self._headers = headers
         self._timeout = timeout
-        self._kubeconfig = kubeconfig
 
     def get(self, path: str, **query: Any) -> Any:
-        return json.loads(self.text(path, **query))
+        return self._json("GET", _with_query(path, query))
+
+    def find(self, path: str) -> Any:
+        """The object, or None if there is none."""
+        try:
+            return self.get(path)
+        except NotFound:
+            return None
 
     def text(self, path: str, **query: Any) -> str:
-        return self._request("GET", f"{path}?{urlencode(query)}" if query else path)
+        return self._request("GET", _with_query(path, query)).decode(errors="replace")
 
     def items(self, path: str, **query: Any) -> Iterator[dict[str, Any]]:
         while True:
             page = self.get(path, limit=_PAGE_SIZE, **query)
-            yield from page["items"]
             query["continue"] = page["metadata"].get("continue")
+            # Popped, so that this page is freed before the next is read.
+            yield from page.pop("items")
             if not query["continue"]:
                 return
 
     def exists(self, path: str) -> bool:
+        return self.find(path) is not None
+
+    def create(self, path: str, body: Mapping[str, Any]) -> Any:
+        return self._json("POST", path, body)
+
+    def merge_patch(self, path: str, body: Mapping[str, Any], **query: Any) -> None:
+        self._request("PATCH", _with_query(path, query), body, "application/merge-patch+json")
+
+    def apply(self, path: str, body: Mapping[str, Any], **query: Any) -> Any:
+        """Server-side apply: the fields that we set before and leave out now go, and those of others stay."""
+        path = _with_query(path, {"fieldManager": "accelfleet", "force": "true", **query})
+        return self._json("PATCH", path, body, "application/apply-patch+yaml")
+
+    def delete(self, path: str, **query: Any) -> None:
+        self._request("DELETE", _with_query(path, query))
+
+    def _json(self, method: str, path: str, *content: Any) -> Any:
         try:
-            self.text(path)
-        except NotFound:
-            return False
-        return True
-
-    def create(self, path: str, body: Mapping[str, Any]) -> None:
-        self._request("POST", path, body)
-
-    def merge_patch(self, path: str, body: Mapping[str, Any]) -> None:
-        self._request("PATCH", path, body, "application/merge-patch+json")
-
-    def delete(self, path: str) -> None:
-        self._request("DELETE", path)
+            return json.loads(self._request(method, path, *content))
+        except ValueError:
+            raise Refused(f"{self.url} does not answer {method} {path} as a Kubernetes API does.") from None
 
     def _request(
         self, method: str, path: str, body: Mapping[str, Any] | None = None, content_type: str = "application/json"
-    ) -> str:
-        from urllib3.exceptions import HTTPError
+    ) -> bytes:
+        for _ in range(_THROTTLED_TRIES):
+            response = self._send(method, path, None if body is None else json.dumps(body), content_type)
+            if response.status != 429:
+                break
+            time.sleep(1)
+        if response.status >= 300:
+            kind = _ERROR_OF_STATUS.get(response.status, Refused)
+            said = f"{response.status}: {_message(response.data.decode(errors='replace'))}"
+            raise kind(f"The API answered {method} {path.partition('?')[0]} with {said}", http_status=response.status)
+        return bytes(response.data)
 
-        # Ansible's workers outlive a killed playbook. Its kubeconfig does not, which ends their waiting.
-        if not self._kubeconfig.exists():
-            raise Refused(f"{self._kubeconfig} is gone, so the run that it belonged to has ended.")
-        headers = {auth["key"]: auth["value"] for auth in self._settings.auth_settings().values()}
+    def _send(self, method: str, path: str, body: str | None, content_type: str) -> Any:
+        headers = {**self._headers(), "Content-Type": content_type, "Accept-Encoding": "gzip"}
         try:
-            response = self._pool.request(
-                method,
-                self._settings.host + path,
-                body=None if body is None else json.dumps(body),
-                headers={**headers, "Content-Type": content_type},
-                timeout=self._timeout,
-                retries=False,
+            return self._pool.request(
+                method, self.url + path, body=body, headers=headers, timeout=self._timeout, retries=False
             )
         except HTTPError as error:
-            raise Unreachable(f"The API at {self._settings.host} does not answer: {error}") from None
-        text: str = response.data.decode(errors="replace")
-        if response.status >= 400:
-            kind = _ERROR_OF_STATUS.get(response.status, Refused)
-            raise kind(f"The API answered {method} {path} with {response.status}: {_message(text)}")
-        return text
+            if isinstance(error, SSLError) and "certificate" in str(error).lower():
+                raise Untrusted(f"The TLS connection to {self.url} was not accepted: {error}") from None
+            raise Unreachable(f"The API at {self.url} does not answer: {error}") from None
+
+
+def _with_query(path: str, query: Mapping[str, Any]) -> str:
+    return f"{path}?{urlencode(query)}" if query else path
 
 
 def _message(answer: str) -> str:
     try:
-        return str(json.loads(answer)["message"])
+        return str(json.loads(answer)["message"])[:2000]
     except (ValueError, KeyError, TypeError):
         return answer[:500]

@@ -1,0 +1,125 @@
+"""A real etcd, API server and controller manager on loopback. It needs no root, and its nodes have no kubelet."""
+
+import atexit
+import functools
+import socket
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
+from ansible_collections.accelfleet.core.plugins.module_utils._base.polling import poll
+from ansible_collections.accelfleet.core.plugins.module_utils._kube.direct import Endpoint, connected
+
+from tests.lab import tools
+from tests.lab.k3s import pki
+from tests.lab.k3s.files import save
+
+CONTROLLERS = "resourcequota,serviceaccount,clusterrole-aggregation,namespace"
+
+
+class ControlPlane:
+    """`admin` is a client with every right, and `kubeconfig` the same as a file."""
+
+    def __init__(self, controllers=CONTROLLERS):
+        self._controllers = controllers
+
+    def __enter__(self):
+        with ExitStack() as self._stack:
+            self.folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="control-plane-")))
+            self._start()
+            self._stack = self._stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def client(self, token):
+        """A client that logs in with the token. It lasts as long as the control plane."""
+        return self._stack.enter_context(connected(Endpoint(self.url, self.ca_cert, token=token), 20))
+
+    def add_nodes(self, *nodes):
+        for node in nodes:
+            self.admin.create("/api/v1/nodes", node)
+
+    def remove_nodes(self):
+        self.admin.delete("/api/v1/nodes")
+
+    def _start(self):
+        etcd, peer, self.port = free_ports(3)
+        self.url = f"https://127.0.0.1:{self.port}"
+        authority = pki.Authority(self.folder, "ca")
+        self.ca_cert = authority.text
+        serving = authority.issue_files("serving", "kube-apiserver", names=["127.0.0.1", "localhost"])
+        admin = authority.issue_files("admin", "admin", "system:masters")
+        signing_key = save(self.folder / "service.key", pki.new_key()[1])
+        self.kubeconfig = save(self.folder / "kubeconfig", pki.kubeconfig(self.url, authority.path, *admin))
+        self._run(
+            "etcd",
+            data_dir=self.folder / "etcd",
+            listen_client_urls=f"http://127.0.0.1:{etcd}",
+            advertise_client_urls=f"http://127.0.0.1:{etcd}",
+            listen_peer_urls=f"http://127.0.0.1:{peer}",
+            unsafe_no_fsync="true",
+            experimental_watch_progress_notify_interval="500ms",
+        )
+        self._run(
+            "kube-apiserver",
+            etcd_servers=f"http://127.0.0.1:{etcd}",
+            bind_address="127.0.0.1",
+            secure_port=self.port,
+            # Only written down: nothing listens or connects there.
+            advertise_address="192.0.2.1",
+            endpoint_reconciler_type="none",
+            tls_cert_file=serving[0],
+            tls_private_key_file=serving[1],
+            client_ca_file=authority.path,
+            authorization_mode="Node,RBAC",
+            service_cluster_ip_range="10.43.0.0/16",
+            service_account_issuer="https://kubernetes.default.svc",
+            service_account_key_file=signing_key,
+            service_account_signing_key_file=signing_key,
+            # Else every new node would be tainted as not ready, with no controller to take that back.
+            disable_admission_plugins="TaintNodesByCondition",
+        )
+        login = Endpoint(self.url, self.ca_cert, client_pem="".join(path.read_text() for path in admin))
+        self.admin = self._stack.enter_context(connected(login, 60))
+        self._await("/readyz")
+        self._await("/api/v1/namespaces/kube-system")
+        if self._controllers:
+            options = {"kubeconfig": self.kubeconfig, "secure_port": 0, "leader_elect": "false"}
+            self._run("kube-controller-manager", controllers=self._controllers, **options)
+            self._await("/api/v1/namespaces/default/serviceaccounts/default")
+
+    def _run(self, program, **options):
+        log = self._stack.enter_context((self.folder / f"{program}.log").open("w"))
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+        # It ends with this process, however that ends.
+        command = ["setpriv", "--pdeathsig=KILL", tools.binary(program), *flags]
+        process = self._stack.enter_context(subprocess.Popen(command, env={}, stdout=log, stderr=log))
+        self._stack.callback(process.kill)
+
+    def _await(self, path):
+        def answers():
+            try:
+                return self.admin.text(path)
+            except FleetError:
+                return None
+
+        logs = self.folder.glob("*.log")
+        assert poll(answers, bool, 120, 0.2), "\n".join(log.read_text()[-2000:] for log in logs)
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [each.getsockname()[1] for each in sockets]
+
+
+@functools.cache
+def shared_control_plane():
+    """One for all the tests of a process. A test removes the nodes that it adds, and uses names of its own."""
+    plane = ControlPlane().__enter__()
+    atexit.register(plane.__exit__)
+    return plane
