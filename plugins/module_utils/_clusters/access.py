@@ -1,0 +1,122 @@
+"""A service account with the rights of some purposes and no more, and its tokens."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from .._kube.client import Client
+from .._kube.objects import Difference, Manifest, converge, path_of
+from .purposes import PURPOSES, Rule
+
+_RBAC = "rbac.authorization.k8s.io"
+_USERNAME = re.compile(r"system:serviceaccount:([a-z0-9][a-z0-9-]*):([a-z0-9][a-z0-9.-]*)")
+
+
+@dataclass(frozen=True)
+class Account:
+    namespace: str = "accelfleet-system"
+    name: str = "accelfleet"
+
+
+def account_of(username: object) -> Account | None:
+    """The service account that Kubernetes knows by this user name, if it is one's."""
+    match = _USERNAME.fullmatch(username) if isinstance(username, str) else None
+    return Account(match[1], match[2]) if match else None
+
+
+def manifests(account: Account, purposes: Iterable[str]) -> list[dict[str, Any]]:
+    """In the order to apply them."""
+    roles = [each for purpose in purposes for each in _role_and_binding(account, purpose)]
+    return [_namespace(account), _service_account(account), *roles]
+
+
+def grant(
+    client: Client, account: Account, purposes: Iterable[str], *, dry: bool, exclusive: bool = True
+) -> list[Difference]:
+    """With `exclusive`, other purposes are taken away. When all is in place, this is six reads and no write."""
+    namespace, service_account, *roles = manifests(account, purposes)
+    found = {path_of(each): each for each in _roles_on_cluster(client, account)}
+    # A namespace or an account that exists may be someone else's, so it is used as it is.
+    wanted = [each for each in (namespace, service_account) if not client.exists(path_of(each))]
+    wanted += [each for each in roles if not _grants_the_same(each, found.pop(path_of(each), {}))]
+    return converge(client, wanted, found.values() if exclusive else (), dry)
+
+
+def revoke(client: Client, account: Account, *, dry: bool) -> list[Difference]:
+    """Deleting the account ends all its tokens. One that we did not make only loses our roles."""
+    unwanted = _roles_on_cluster(client, account)
+    found = client.find(path_of(_service_account(account)))
+    if found and _labels(account).items() <= found["metadata"].get("labels", {}).items():
+        unwanted.append(found)
+    return converge(client, (), unwanted, dry)
+
+
+def request_token(client: Client, account: Account, seconds: int) -> str:
+    """The server may shorten its life: the token itself tells."""
+    request = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {"expirationSeconds": seconds}}
+    return str(client.create(f"{path_of(_service_account(account))}/token", request)["status"]["token"])
+
+
+def _roles_on_cluster(client: Client, account: Account) -> list[Manifest]:
+    """Bindings first, which is the order to delete them in."""
+    selector = ",".join(f"{key}={value}" for key, value in _labels(account).items())
+    within = f"/namespaces/{account.namespace}"
+    scopes = {"ClusterRoleBinding": "", "RoleBinding": within, "ClusterRole": "", "Role": within}
+    return [
+        {**each, "apiVersion": f"{_RBAC}/v1", "kind": kind}
+        for kind, scope in scopes.items()
+        for each in client.items(f"/apis/{_RBAC}/v1{scope}/{kind.lower()}s", labelSelector=selector)
+        # Someone's copy of a role has our labels too.
+        if each["metadata"]["name"].startswith(_role_prefix(account))
+    ]
+
+
+def _grants_the_same(wanted: Manifest, found: Manifest) -> bool:
+    return all(wanted.get(key) == found.get(key) for key in ("rules", "roleRef", "subjects"))
+
+
+def _namespace(account: Account) -> dict[str, Any]:
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": account.namespace}}
+
+
+def _service_account(account: Account) -> dict[str, Any]:
+    metadata = {"name": account.name, "namespace": account.namespace, "labels": _labels(account)}
+    return {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata, "automountServiceAccountToken": False}
+
+
+def _role_and_binding(account: Account, purpose: str) -> list[dict[str, Any]]:
+    own = PURPOSES[purpose].on_own_account
+    kind, scope = ("Role", {"namespace": account.namespace}) if own else ("ClusterRole", {})
+    name = _role_prefix(account) + purpose.replace("_", "-")
+
+    def manifest(kind: str, **body: Any) -> dict[str, Any]:
+        metadata = {"name": name, **scope, "labels": _labels(account)}
+        return {"apiVersion": f"{_RBAC}/v1", "kind": kind, "metadata": metadata, **body}
+
+    rules = [_policy_rule(rule, (account.name,) if own else rule.names) for rule in PURPOSES[purpose].rules]
+    subject = {"kind": "ServiceAccount", "name": account.name, "namespace": account.namespace}
+    return [
+        manifest(kind, rules=rules),
+        manifest(f"{kind}Binding", roleRef={"apiGroup": _RBAC, "kind": kind, "name": name}, subjects=[subject]),
+    ]
+
+
+def _policy_rule(rule: Rule, names: tuple[str, ...]) -> dict[str, list[str]]:
+    limit = {"resourceNames": list(names)} if names else {}
+    return {"apiGroups": [rule.group], "resources": list(rule.resources), "verbs": list(rule.verbs), **limit}
+
+
+def _role_prefix(account: Account) -> str:
+    # Neither a namespace nor a name can hold a colon, so two accounts never share a role.
+    return f"accelfleet:{account.namespace}:{account.name}:"
+
+
+def _labels(account: Account) -> dict[str, str]:
+    return {
+        "app.kubernetes.io/managed-by": "accelfleet",
+        "accelfleet.io/account-namespace": account.namespace,
+        "accelfleet.io/account": account.name,
+    }
