@@ -1,0 +1,54 @@
+"""Reading a cluster's platform and nodes. It changes nothing, and holds one page of nodes at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._base.errors import FleetError, NotFound, Refused
+from .._kube.client import Client
+from .mig_entries import lazy_entries
+from .node_json import text_at
+from .nodes import describe, unreadable
+from .platforms import Signs
+
+_NAMES_SHOWN = 5
+
+
+def survey(client: Client, keep: Callable[[dict[str, Any]], None]) -> dict[str, Any]:
+    """Hands each node to `keep`. It fails only if the version or the nodes cannot be read."""
+    warnings: list[str] = []
+
+    def read(path: str) -> Any:
+        try:
+            return client.get(path)
+        except NotFound:
+            return None
+        except FleetError as error:
+            warnings.append(f"Discovery goes without some detail. {error}")
+            return None
+
+    version = text_at(client.get("/version"), "gitVersion")
+    if not version:
+        raise Refused(f"{client.url} does not answer GET /version as a Kubernetes API does. Check the address.")
+    signs, entries = Signs(), lazy_entries(read, warnings.append)
+    odd = []
+    for raw in client.items("/api/v1/nodes"):
+        try:
+            signs.note(raw)
+            node = describe(raw, entries)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            name = text_at(raw, "metadata", "name")
+            odd.append(name or "one with no name")
+            if not name:
+                continue
+            node = unreadable(name)
+        keep(node)
+    if odd:
+        warnings.append(f"These nodes could not be understood, and count as empty: {_some(odd)}. Check their objects.")
+    return {**signs.summary(version, read), "warnings": warnings}
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
