@@ -7,11 +7,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from .._base import quantities
+from .._base.errors import InvalidInput
+from .._base.names import is_node_name, shown
 from .._kube.client import Client
 from .._kube.objects import Difference, Manifest, converge, path_of
 from .purposes import PURPOSES, Rule
 
 _RBAC = "rbac.authorization.k8s.io"
+# The API's own limits.
+_SHORTEST_LIFETIME, _LONGEST_LIFETIME = 600, 1 << 32
 _USERNAME = re.compile(r"system:serviceaccount:([a-z0-9][a-z0-9-]*):([a-z0-9][a-z0-9.-]*)")
 
 
@@ -25,6 +30,25 @@ def account_of(username: object) -> Account | None:
     """The service account that Kubernetes knows by this user name, if it is one's."""
     match = _USERNAME.fullmatch(username) if isinstance(username, str) else None
     return Account(match[1], match[2]) if match else None
+
+
+def account_name(text: str) -> str:
+    """The rule for both parts of an account."""
+    if "." in text or not is_node_name(text):
+        raise InvalidInput(
+            f"{shown(text)} is not allowed. "
+            "Use at most 63 lower-case letters, digits and '-', with a letter or digit at each end."
+        )
+    return text
+
+
+def token_lifetime(text: str) -> int:
+    seconds = quantities.seconds(text)
+    if not _SHORTEST_LIFETIME <= seconds <= _LONGEST_LIFETIME:
+        raise InvalidInput(
+            f"{shown(text)} is not from 10 minutes to 136 years, as Kubernetes requires. Try 24h or 90d."
+        )
+    return seconds
 
 
 def manifests(account: Account, purposes: Iterable[str]) -> list[dict[str, Any]]:
@@ -58,6 +82,10 @@ def request_token(client: Client, account: Account, seconds: int) -> str:
     """The server may shorten its life: the token itself tells."""
     request = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {"expirationSeconds": seconds}}
     return str(client.create(f"{path_of(_service_account(account))}/token", request)["status"]["token"])
+
+
+def token_command(account: Account, seconds: int) -> str:
+    return f"kubectl create token {account.name} --namespace {account.namespace} --duration {seconds}s"
 
 
 def _roles_on_cluster(client: Client, account: Account) -> list[Manifest]:

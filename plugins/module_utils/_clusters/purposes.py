@@ -11,8 +11,8 @@ from .._base.names import folded, near_miss, shown
 MEMBER_ROLES = ("admin", "edit", "view")
 OUR_MIG_CONFIG_MAP = "accelfleet-mig-config"
 # The GPU Operator's namespace varies and may not exist yet, so the right is held to names: ours, the operator's own,
-# and the one in NVIDIA's instructions.
-MIG_CONFIG_MAPS = (OUR_MIG_CONFIG_MAP, "default-mig-parted-config", "custom-mig-config")
+# and those in NVIDIA's examples.
+MIG_CONFIG_MAPS = (OUR_MIG_CONFIG_MAP, "default-mig-parted-config", "custom-mig-config", "custom-mig-parted-configs")
 
 _RBAC = "rbac.authorization.k8s.io"
 _READ = ("get", "list")
