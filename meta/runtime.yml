@@ -10,6 +10,7 @@ action_groups:
     - fleet_export
     - fleet_secret
     - fleet_secret_files
+    - fleet_secret_info
     - fleet_store
     - provider_catalog
     - provider_catalog_info

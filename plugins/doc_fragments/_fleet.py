@@ -19,10 +19,10 @@ options:
     type: str
   schedulable:
     description: Whether it runs workloads. By default a gateway does only if its cluster has no workers.
-    type: bool
+    type: raw
   jump:
-    description: Marks the way in among several gateways of one site.
-    type: bool
+    description: V(true) marks the way in among several gateways of one site.
+    type: raw
   ssh_port:
     description: The SSH port at the address that is dialled.
     type: str
@@ -37,7 +37,7 @@ options:
     LOGIN = r"""
 options:
   username:
-    description: The SSH login. A cloud node takes its image's by default.
+    description: The SSH login. A new device takes its profile's by default, and a cloud node else its image's.
     type: str
   private_key_secret:
     description:
@@ -65,7 +65,7 @@ options:
   ssh_key:
     description:
       - The name of a key pair in the cloud.
-      - Without one, the public half of the key in C(private_key_secret) goes to the machine through cloud-init.
+      - Without one, cloud-init installs the public half of C(private_key_secret) or C(private_key_file).
     type: str
   instance_profile:
     description: The name or ARN of an IAM instance profile, on AWS.

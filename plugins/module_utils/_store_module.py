@@ -34,6 +34,10 @@ def with_store(act: Act, options: dict[str, Any], check_mode: bool) -> Outcome:
     given = {name: value for name, value in options.items() if name not in STORE_OPTIONS and value is not None}
     with open_store(*(options[name] for name in STORE_OPTIONS), check_mode=check_mode) as store:
         outcome = act(store, given)
+        if not store.exists:
+            store.warnings.append(
+                f"There is no store at {store.backend.location} yet. Check `store` if there should be."
+            )
     return replace(
         outcome,
         changed=outcome.changed or bool(store.events),

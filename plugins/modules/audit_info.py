@@ -51,6 +51,7 @@ events:
 from datetime import datetime, timezone
 from typing import Any
 
+from ..module_utils._base.names import suggestion
 from ..module_utils._base.quantities import moment
 from ..module_utils._formats.fields import whole_number
 from ..module_utils._formats.options import read_filter, read_option
@@ -74,7 +75,11 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     since = read_option(options, "since", lambda text: moment(text, now)) if options.get("since") else None
     limit = read_option(options, "limit", whole_number) if "limit" in options else None
     filters = {field: read_filter(options, field) for field in ("cluster", "kind", "name")}
-    return Outcome({"events": selected(all_events(store.backend), filters, since, limit)})
+    events = all_events(store.backend)
+    kinds = sorted({event["kind"] for event in events})
+    if filters["kind"] and filters["kind"] not in kinds:
+        store.warnings.append(f"No event is of the kind {filters['kind']}. {suggestion(filters['kind'], kinds)}")
+    return Outcome({"events": selected(events, filters, since, limit)})
 
 
 def main() -> None:

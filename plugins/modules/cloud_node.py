@@ -44,7 +44,9 @@ options:
     type: int
     default: 600
   force:
-    description: Remove a cluster's server although the cluster has other devices.
+    description:
+      - Remove a cluster's server although the cluster has other devices.
+      - Make a machine although another store has made one of that name.
     type: bool
     default: false
   keep_machine:

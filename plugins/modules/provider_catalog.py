@@ -43,7 +43,7 @@ options:
     type: list
     elements: raw
   state:
-    description: With V(absent), remove the entries named or, if none is named, the whole catalog.
+    description: With V(absent), remove the hand-made entries named or, if none is named, the whole catalog.
     type: str
     choices: [present, absent]
     default: present
@@ -85,7 +85,7 @@ from ..module_utils._flows.option_specs import STATE
 from ..module_utils._flows.profile_edits import save_catalog
 from ..module_utils._formats.options import read_option
 from ..module_utils._module import Outcome
-from ..module_utils._providers.discovery import price_warnings
+from ..module_utils._providers.discovery import catalog_warnings
 from ..module_utils._providers.snapshot import Snapshot
 from ..module_utils._providers.views import catalog_counts
 from ..module_utils._store.store import Store
@@ -109,7 +109,7 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     if provider not in snapshot.profiles:
         return Outcome({"counts": None})
     profile, catalog = snapshot.profile(provider), snapshot.catalog(provider)
-    return Outcome({"counts": catalog_counts(profile, catalog)}, warnings=price_warnings(profile, catalog))
+    return Outcome({"counts": catalog_counts(profile, catalog)}, warnings=catalog_warnings(profile, catalog))
 
 
 def main() -> None:

@@ -43,6 +43,18 @@ class InUse(FleetError):
     code = "in_use"
 
 
+class NotOwner(FleetError):
+    code = "not_owner"
+
+
+class ExceedsPool(FleetError):
+    code = "exceeds_pool"
+
+
+class ExceedsEnvelope(FleetError):
+    code = "exceeds_envelope"
+
+
 class SealerUnconfigured(FleetError):
     code = "sealer_unconfigured"
 

@@ -38,7 +38,7 @@ def size_in_bytes(text: str) -> int:
         raise InvalidInput(f"{shown(text)} is not a size. Write it as 16Gi, 16GB or 512Mi, with '.' for decimals.")
     size = Fraction(match[1]) * _BYTES[match[2].lower()]
     if 0 < size < _MIB and not match[2]:
-        raise InvalidInput(f"{shown(text)} has no unit, so it would be bytes. Add one, as in {text}Gi.")
+        raise InvalidInput(f"{shown(text)} has no unit, so it would be bytes. Write {text}Mi or {text}Gi.")
     return math.ceil(size)
 
 

@@ -23,7 +23,7 @@ from .._providers.devices import Device
 from .._providers.findings import Findings, Place
 from .._providers.profiles import Profile
 from .._providers.records import MACHINE, PROFILE
-from .._providers.rules import refuse_if_any, secret_references
+from .._providers.rules import refuse_cloud_nodes, secret_references
 from .._providers.sites import by_name, check_unique
 from .._providers.snapshot import Snapshot
 from .._store.store import Store
@@ -152,7 +152,7 @@ def _catalogs(
 
 def _removal(snapshot: Snapshot, declared: Declared, findings: Findings) -> Changes:
     names = {device.name for device in declared.devices}
-    refuse_if_any(names & snapshot.records(MACHINE).keys(), "A cloud machine", "Remove it with cloud_node.")
+    refuse_cloud_nodes(names & snapshot.records(MACHINE).keys())
     catalogs: dict[str, Catalog] = {}
     for listing in declared.listings:
         catalog = catalogs.get(listing.provider) or snapshot.catalog(listing.provider)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._formats.catalog_documents import Listing
-from .._providers.catalog import IMAGES, Catalog, Entry, title
+from .._providers.catalog import IMAGES, Catalog, Entry, offering_from, title
 from .._providers.findings import Findings, Place
 from .._providers.offerings import AMD64
 from .._providers.profiles import BAREMETAL, Profile
@@ -37,10 +37,16 @@ def checked_entries(profile: Profile, listings: Sequence[Listing], findings: Fin
 def merged(catalog: Catalog, part: str, entries: Sequence[Entry]) -> Catalog:
     """A field that an entry leaves out keeps its stored value, and the entry its document."""
     stored = {title(part, entry): entry for entry in catalog.entries(part)}
+    in_zones: dict[str, list[Entry]] = {}
+    for old in (old for old in stored.values() if "zone" in old):
+        in_zones.setdefault(title(part, {key: value for key, value in old.items() if key != "zone"}), []).append(old)
     edited = []
     for entry in entries:
-        old = stored.get(title(part, entry), {})
-        edited.append({**old, **entry, "source": old.get("source", entry["source"])})
+        # An entry for all zones also edits those for single zones, which would otherwise hide it.
+        olds = in_zones.get(name := title(part, entry), [])
+        only_edits = olds and not (part == IMAGES or catalog.discovered or offering_from(entry).has_hardware)
+        own = [] if only_edits and name not in stored else [stored.get(name, {})]
+        edited += [{**old, **entry, "source": old.get("source", entry["source"])} for old in (*olds, *own)]
     return catalog.with_entries(part, [*stored.values(), *edited])
 
 

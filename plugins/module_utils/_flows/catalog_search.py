@@ -9,6 +9,7 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 
 from .._base.errors import InvalidInput
+from .._base.names import suggestion
 from .._formats.fields import whole_number
 from .._formats.need_fields import needs_from
 from .._formats.options import read_option
@@ -23,11 +24,13 @@ def search(snapshot: Snapshot, provider: str | None, options: Mapping[str, Any])
     found: list[tuple[Offering, View]] = []
     images: list[View] = []
     models: set[str] = set()
+    zones: list[str] = []
     for profile in [snapshot.profile(provider)] if provider else snapshot.profiles.values():
         catalog = snapshot.catalog(profile.name)
         offerings = catalog.offerings(profile)
         fitting = list(filter(needs.met_by, offerings))
         found += zip(fitting, offering_views(profile, catalog, fitting), strict=True)
+        zones += profile.open_zones
         models.update(gpu_models(offerings))
         images += [
             image_view(profile, image)
@@ -36,7 +39,9 @@ def search(snapshot: Snapshot, provider: str | None, options: Mapping[str, Any])
             and (not needs.zone or (image.zone or needs.zone).lower() == needs.zone.lower())
         ]
     found.sort(key=lambda pair: by_price(needs, pair[0]))
-    if needs.gpu_model and not found:
+    if needs.zone and needs.zone.lower() not in map(str.lower, zones):
+        warnings.append(f"The zone {needs.zone} is unknown or disabled. {suggestion(needs.zone, zones)}")
+    elif needs.gpu_model and not found:
         warnings.append(f"No instance type fits. The GPU models on offer are: {', '.join(sorted(models)) or 'none'}.")
     if len(currencies := {offering.currency for offering, _ in found if offering.currency}) > 1:
         warnings.append(f"The prices are in {' and '.join(sorted(currencies))}, and sorted as bare numbers.")

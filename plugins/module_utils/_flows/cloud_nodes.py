@@ -8,9 +8,11 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from .._base.errors import Conflict, InvalidInput, Refused
+from .._base.errors import Conflict, FleetError, InvalidInput, Refused
 from .._base.names import plain_name
+from .._base.plain import plain
 from .._formats import node_wishes as wishes
+from .._formats.device_fields import with_one_key
 from .._formats.fields import Fields
 from .._formats.node_wishes import Wish
 from .._formats.options import read_options
@@ -18,7 +20,7 @@ from .._formats.secrets import stored_private_key
 from .._providers import machines
 from .._providers.changes import Changes, commit
 from .._providers.clouds import adapters
-from .._providers.clouds.contract import STOPPED, Launch, Launcher
+from .._providers.clouds.contract import STOPPED, Launch, Launcher, Machine
 from .._providers.clouds.dry_run import DryRun
 from .._providers.devices import SERVER, WORKER, Device, with_founders
 from .._providers.findings import Place
@@ -27,13 +29,12 @@ from .._providers.offerings import Offering
 from .._providers.placement import candidates
 from .._providers.profiles import Profile
 from .._providers.records import MACHINE, PROFILE, offering_from_body
-from .._providers.rules import refuse_if_any
+from .._providers.rules import refuse_if_any, servers_by_cluster
 from .._providers.snapshot import Snapshot
 from .._store.store import Store
-from .device_edits import MEMBERSHIP, edited
+from .device_edits import LOGIN, MEMBERSHIP, edited
 
 _DEVICE = Fields({"provider": plain_name, **MEMBERSHIP})
-_LOGIN = ("username", "private_key_secret", "private_key_file")
 
 
 def ensure_node(store: Store, name: str, options: Mapping[str, Any]) -> None:
@@ -56,30 +57,41 @@ def ensure_node(store: Store, name: str, options: Mapping[str, Any]) -> None:
             claim.save(cluster=draft.cluster_name, wish=wish)
         else:
             attempts, usernames = _attempts(store, claim, profile, wish, options["max_attempts"])
+            if not options["force"]:
+                machines.refuse_namesakes(claim, cloud)
             claim.save(cluster=draft.cluster_name, wish=wish, usernames=usernames)
             machine = machines.obtain(claim, cloud, attempts, store.warnings.append)
         claim.save(ready=True)
-        launch = machines.launch_of(claim)
-        if machine.state == STOPPED:
-            store.warnings.append(f"The machine {machine.id} of {name} is stopped. Start it in the cloud to use it.")
-        else:
-            machine = cloud.connect(machine, launch)
-        facts = {"provider": profile.name, "private_ip": machine.private_ip or "", "public_ip": machine.public_ip}
-        known = Snapshot(store).devices.get(name)
-        if not known or known.instance_id != machine.id.lower():
-            facts |= _new_machine_facts(claim, wishes.with_defaults(wish, profile.settings))
-        login = {key: given[key] for key in _LOGIN if given.get(key)}
+        login = with_one_key({key: given[key] for key in LOGIN if given.get(key)})
         try:
-            commit(store, partial(_plan_device, name, values | facts | login))
-        except InvalidInput as error:
-            raise Conflict(
-                f"The machine {machine.id} runs, but cannot be recorded. {error} Mend that and run again, "
+            _record(store, claim, cloud, machine, wishes.with_defaults(wish, profile.settings), values | login)
+        except FleetError as error:
+            raise type(error)(
+                f"The machine {machine.id} runs, but is not ready for use. {error} Mend that and run again, "
                 "or remove the machine with state: absent."
             ) from None
-    device = Snapshot(store).devices[name]
-    if device.founder and not known:
+
+
+def _record(store: Store, claim: Claim, cloud: Launcher, machine: Machine, wish: Wish, values: Wish) -> None:
+    name, known = claim.name, Snapshot(store).devices.get(claim.name)
+    is_new = not known or known.instance_id != machine.id.lower()
+    if is_new:
+        # Until it is recorded, a run may still change its mind about an address that could not be had.
+        address: Wish = {key: wish.get(key) for key in ("assign_public_ip", "floating_network")}
+        claim.save(launch=plain(replace(machines.launch_of(claim), **address)))
+    if machine.state == STOPPED:
+        store.warnings.append(f"The machine {machine.id} of {name} is stopped. Start it in the cloud to use it.")
+    else:
+        machine = cloud.connect(machine, machines.launch_of(claim))
+    facts = {"provider": claim.body["provider"], "private_ip": machine.private_ip or "", "public_ip": machine.public_ip}
+    commit(store, partial(_plan_device, name, facts | (_new_machine_facts(claim, wish) if is_new else {}) | values))
+    devices = Snapshot(store).devices
+    cluster = devices[name].cluster_name
+    if is_new and known and name in servers_by_cluster(devices.values())[cluster]:
+        store.warnings.append(f"Cluster {cluster} went with its server's machine. onboard will found an empty one.")
+    elif is_new and devices[name].founder:
         store.warnings.append(
-            f"Cluster {device.cluster_name} has no server in the store, so onboard will found it on {name}, "
+            f"Cluster {cluster} has no server in the store, so onboard will found it on {name}, "
             "unless the inventory's files name a server."
         )
 
@@ -111,7 +123,9 @@ def _profile_of(snapshot: Snapshot, name: str, provider: str | None) -> Profile:
     if not record and name in snapshot.devices:
         raise Conflict(f"{name} is a device that cloud_node did not make. Choose another name.")
     if record and provider not in (None, record.body["provider"]):
-        raise Conflict(f"{name} is a node of {record.body['provider']}, not of {provider}. Choose another name.")
+        raise Conflict(
+            f"{name} is a node of {record.body['provider']}, not of {provider}. Correct provider, or the name."
+        )
     provider = record.body["provider"] if record else provider
     if not provider:
         raise InvalidInput(f"The new node {name} needs provider. Add it.")
@@ -144,11 +158,11 @@ def _attempts(
     chosen = candidates(profile, Snapshot(store).catalog(profile.name), wishes.needs_of(wish), wish.get("image"))[:most]
     user_data = None
     if "ssh_key" not in wish and "private_key_secret" in wish:
-        user_data = wishes.cloud_config(stored_private_key(store, **wish["private_key_secret"]))
+        user_data = wishes.cloud_config(wishes.public_key_of(stored_private_key(store, **wish["private_key_secret"])))
+    elif "ssh_key" not in wish and "private_key_file" in wish:
+        user_data = wishes.cloud_config(wishes.public_key_of_file(wish["private_key_file"]))
     elif "ssh_key" not in wish:
-        store.warnings.append(
-            f"With no ssh_key or private_key_secret, only a key in its image can log in to {claim.name}."
-        )
+        store.warnings.append(f"{claim.name} gets no SSH key but its image's. ssh_key or private_key_secret gives one.")
     owner = claim.body["owner"]
     return (
         [
@@ -181,7 +195,7 @@ def _new_machine_facts(claim: Claim, wish: Wish) -> dict[str, Any]:
         "launched": datetime.fromtimestamp(claim.body["asked"], UTC).isoformat(timespec="seconds"),
         "configs": wishes.configs_of(offering_from_body(claim.body["offering"])),
         "username": claim.body["usernames"].get(launch.image, "ubuntu"),
-        **{key: wish[key] for key in _LOGIN if key in wish},
+        **with_one_key({key: wish[key] for key in LOGIN if key in wish}),
     }
 
 
@@ -190,7 +204,9 @@ def _plan_device(name: str, values: Mapping[str, Any], snapshot: Snapshot) -> Ch
     device = edited(stored or Device(Place(""), name), values, Place("cloud_node"))
     device = replace(device, type=device.type or WORKER)
     if not stored or stored.cluster_name != device.cluster_name:
-        others = with_founders([each for each in snapshot.devices.values() if each.name != name])
-        served = any(each.role == SERVER and each.cluster_name == device.cluster_name for each in others)
-        device = replace(device, founder=(not served and not device.k3s_role and device.type == WORKER) or None)
+        others = [each for each in snapshot.devices.values() if each.name != name]
+        servers = servers_by_cluster(others).get(device.cluster_name)
+        if servers and device.role == SERVER:
+            raise Conflict(f"Cluster {device.cluster_name} has its server, {servers[0]}. Set k3s_role to agent.")
+        device = replace(device, founder=(not servers and not device.k3s_role and device.type == WORKER) or None)
     return Changes(devices={name: device})

@@ -8,7 +8,16 @@ from typing import Any
 
 from .._base.errors import InvalidInput
 from .._base.names import label_value, plain_name
-from .._formats.device_fields import CONFIGS, SETTINGS, device_type, key_path, key_reference, labels
+from .._formats.device_fields import (
+    CONFIGS,
+    KEY_OPTIONS,
+    SETTINGS,
+    device_type,
+    key_path,
+    key_reference,
+    labels,
+    with_one_key,
+)
 from .._formats.fields import Fields, Nested, Rule
 from .._formats.options import read_options
 from .._providers import ssh_values
@@ -16,7 +25,7 @@ from .._providers.changes import Changes, commit
 from .._providers.devices import Device, SecretKey
 from .._providers.findings import Place
 from .._providers.records import MACHINE
-from .._providers.rules import refuse_if_any
+from .._providers.rules import refuse_cloud_nodes
 from .._providers.snapshot import Snapshot
 from .._store.store import Store
 
@@ -35,14 +44,16 @@ _DEVICE = Fields(
         **MEMBERSHIP,
     }
 )
+LOGIN = ("username", *KEY_OPTIONS)
 _REQUIRED = ("provider", "type", "private_ip", "username")
 
 
 def save_device(store: Store, name: str, options: Mapping[str, Any]) -> None:
-    values = read_options(_DEVICE, options)
+    values = with_one_key(read_options(_DEVICE, options))
 
     def plan(snapshot: Snapshot) -> Changes:
-        device = edited(snapshot.devices.get(name) or Device(Place(""), name), values, Place("device_node"))
+        device = snapshot.devices.get(name) or _new_device(snapshot, name, values.get("provider"))
+        device = edited(device, values, Place("device_node"))
         if missing := [option for option in _REQUIRED if not getattr(device, option)]:
             raise InvalidInput(f"The device {name} needs {', '.join(missing)}. Add {'them' if missing[1:] else 'it'}.")
         snapshot.profile(device.provider)
@@ -53,10 +64,15 @@ def save_device(store: Store, name: str, options: Mapping[str, Any]) -> None:
 
 def remove_device(store: Store, name: str) -> None:
     def plan(snapshot: Snapshot) -> Changes:
-        refuse_if_any({name} & snapshot.records(MACHINE).keys(), "A cloud machine", "Remove it with cloud_node.")
+        refuse_cloud_nodes({name} & snapshot.records(MACHINE).keys())
         return Changes(devices={name: None})
 
     commit(store, plan)
+
+
+def _new_device(snapshot: Snapshot, name: str, provider: str | None) -> Device:
+    settings = snapshot.profile(provider).settings if provider else {}
+    return edited(Device(Place(""), name), {key: settings[key] for key in LOGIN if key in settings}, Place(""))
 
 
 def edited(device: Device, values: Mapping[str, Any], place: Place) -> Device:

@@ -43,6 +43,8 @@ def save(listed: list[Document], dest: Path, *, check_mode: bool) -> list[tuple[
     """The diff, which is empty if the file was as it should be."""
     if not dest.absolute().parent.is_dir() or dest.is_dir():
         raise InvalidInput(f"dest {dest} must name a file in a folder that exists.")
+    if dest.suffix.lower() == ".csv":
+        raise InvalidInput(f"dest {dest} is a spreadsheet's name, but the export is YAML or JSON. Name a .yaml file.")
     if not listed:
         raise NotFound(f"The store holds nothing of that kind, so {dest} was not written. Check store and kind.")
     before, after = text_or_empty(dest), _as_text(listed, dest)

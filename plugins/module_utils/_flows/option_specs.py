@@ -14,7 +14,7 @@ def _of_type(kind: str, *names: str) -> Spec:
 STATE: Spec = {"state": {"type": "str", "choices": ["present", "absent"], "default": "present"}}
 MEMBERSHIP: Spec = {
     **_of_type("str", "type", "cluster", "k3s_role", "ssh_port"),
-    **_of_type("bool", "schedulable", "jump"),
+    **_of_type("raw", "schedulable", "jump"),
     "host_key": {"type": "str", "no_log": False},
     "labels": {"type": "dict"},
 }

@@ -10,6 +10,7 @@ from .._base.errors import InvalidInput
 from .._base.names import label_value, plain_name
 from .._formats.catalog_documents import Listing
 from .._formats.catalog_fields import read_entries
+from .._formats.device_fields import with_one_key
 from .._formats.fields import Fields, ListOf, flag
 from .._formats.options import as_texts, read_options
 from .._formats.profile_documents import ZONE_DETAILS, ZONE_RULES, zones_from
@@ -56,9 +57,11 @@ def save_profile(store: Store, name: str, options: Mapping[str, Any]) -> None:
                 )
 
             commit(store, with_catalog)
-            store.warnings += discovery.price_warnings(profile, Snapshot(store).catalog(name))
+            store.warnings += discovery.catalog_warnings(profile, Snapshot(store).catalog(name))
             return
-    commit(store, plan)
+    saved = commit(store, plan).profiles[name]
+    if saved and discovery.is_outdated(saved, Snapshot(store).catalog(name)):
+        store.warnings.append(f"The catalog of {name} was discovered before this edit. Set discover: true to renew it.")
 
 
 def save_catalog(store: Store, provider: str, options: Mapping[str, Any]) -> None:
@@ -100,7 +103,7 @@ def _edited(name: str, stored: Profile | None, options: Mapping[str, Any]) -> Pr
         values["zones"] = zones_from(values["zones"], problems)
         if problems:
             raise InvalidInput(f"{name}: {problems[0]}")
-    settings = {**(stored.settings if stored else {}), **read_options(SETTINGS, options)}
+    settings = {**(stored.settings if stored else {}), **with_one_key(read_options(SETTINGS, options))}
     values |= {"place": Place("provider_profile"), "settings": {k: v for k, v in settings.items() if v is not None}}
     return replace(stored, **values) if stored else Profile(name=name, **values)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from .fields import Fields, Nested, Rule, flag, number, one_of, texts, whole_num
 from .files import path_from
 
 device_type = one_of(GATEWAY, WORKER)
+KEY_OPTIONS = ("private_key_secret", "private_key_file")
 _KEY_REFERENCE = Fields({"name": secret_name, "key": secret_name}, required=("name",))
 
 # What a device has beyond SkyCluster's fields.
@@ -56,6 +58,14 @@ def key_reference(data: Any) -> dict[str, str]:
     if problems:
         raise InvalidInput(f"takes a secret's name, or its name and key: {problems[0]}")
     return {"key": "privateKey", **reference}
+
+
+def with_one_key(values: Mapping[str, Any]) -> dict[str, Any]:
+    """An edit that names a key file drops the stored secret, and the other way round."""
+    named = [name for name in KEY_OPTIONS if values.get(name)]
+    if len(named) > 1:
+        raise InvalidInput(f"Give {' or '.join(KEY_OPTIONS)}, not both.")
+    return {**dict.fromkeys(KEY_OPTIONS if named else ()), **values}
 
 
 def key_path(text: str) -> str:

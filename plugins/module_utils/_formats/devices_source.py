@@ -36,16 +36,17 @@ def load_members(
         findings.fault(here, f"known_hosts_file {known_hosts} is a folder. Name a file in it.")
     if not manifests and not store:
         findings.unreadable(here, "manifests is missing. List the files or folders that describe the devices.")
-    stored = read_store(store, here, findings) if store else InStore()
+    stored = read_store(store, here, findings, needed=bool(manifests)) if store else InStore()
     files = find_files([path_from(config.parent, entry) for entry in manifests], [config], findings)
     declared = read_site_files(files, findings, stored.profiles)
     stored.add_to(declared, findings)
     _warn_of_missing_key_files(declared.devices, key_file, here, findings)
     access = Access(_find_secrets(declared, stored, findings, needed=not private_key_file), key_file, known_hosts)
     members = settle(declared.profiles, declared.devices, access, findings)
-    if not members and not findings.faults:
-        remedy = "Add some with fleet_apply or device_node" if store else "Point manifests at DeviceNodes or a CSV"
-        findings.fault(here, f"there are no devices to use. {remedy}, in enabled zones.")
+    if not members and not findings.faults and manifests:
+        findings.fault(here, "there are no devices to use. Point manifests at DeviceNodes or a CSV, in enabled zones.")
+    elif not members and stored.location:
+        findings.warn(here, f"the store {stored.location} has no devices to use.")
     _warn_of_unused_host_vars(config, members, findings)
     return members
 

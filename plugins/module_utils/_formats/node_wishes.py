@@ -5,16 +5,19 @@ from __future__ import annotations
 import json
 import uuid
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
 from .._base.errors import InvalidInput
+from .._base.files import text_or_empty
 from .._base.quantities import as_size
 from .._providers.clouds.contract import Launch
 from .._providers.offerings import AMD64, FPGA, GPU, Image, Offering
 from .._providers.search import Needs
+from .device_fields import with_one_key
 from .fields import Fields
 from .need_fields import NEEDS, REQUIREMENTS
 from .options import read_options
@@ -31,7 +34,7 @@ _GPU_DISK_GIB = 100
 
 
 def read_wish(options: Mapping[str, Any]) -> Wish:
-    return read_options(NEEDS, options) | read_options(_MACHINE, options)
+    return read_options(NEEDS, options) | with_one_key(read_options(_MACHINE, options))
 
 
 def amended(stored: Wish, given: Wish) -> Wish:
@@ -51,7 +54,8 @@ def needs_of(wish: Wish) -> Needs:
 
 def with_defaults(wish: Wish, settings: Mapping[str, Any]) -> Wish:
     defaults = {name: value for name, value in settings.items() if name in NODE_DEFAULTS}
-    return defaults | wish | {"tags": defaults.get("tags", {}) | wish.get("tags", {})}
+    merged = defaults | with_one_key(wish) | {"tags": defaults.get("tags", {}) | wish.get("tags", {})}
+    return {name: value for name, value in merged.items() if value is not None}
 
 
 def launch_for(name: str, owner: str, wish: Wish, offering: Offering, image: Image, user_data: str | None) -> Launch:
@@ -75,17 +79,28 @@ def launch_for(name: str, owner: str, wish: Wish, offering: Offering, image: Ima
     )
 
 
-def cloud_config(private_key: str) -> str:
-    """User data that lets the holder of the key log in, with no key pair in the cloud."""
+def public_key_of(private_key: str) -> str:
     load = serialization.load_ssh_private_key if "OPENSSH" in private_key else serialization.load_pem_private_key
     try:
         public_key = load(private_key.encode(), password=None).public_key()
         line = public_key.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
     except (TypeError, ValueError, UnsupportedAlgorithm):
         raise InvalidInput(
-            "The key in private_key_secret has a passphrase or is damaged. Store one without, or give ssh_key."
+            "The SSH key has a passphrase or is damaged, so its public half is unknown. Use another, or give ssh_key."
         ) from None
-    return f"#cloud-config\nssh_authorized_keys: {json.dumps([line.decode()])}\n"
+    return line.decode()
+
+
+def public_key_of_file(path: str) -> str:
+    """A key with a passphrase has its public half beside it."""
+    if not Path(path).is_file():
+        raise InvalidInput("private_key_file names no file on this machine. Check the path.")
+    return text_or_empty(Path(f"{path}.pub")).strip() or public_key_of(text_or_empty(Path(path)))
+
+
+def cloud_config(public_key: str) -> str:
+    """User data that lets the holder of the key log in, with no key pair in the cloud."""
+    return f"#cloud-config\nssh_authorized_keys: {json.dumps([public_key])}\n"
 
 
 def configs_of(offering: Offering) -> dict[str, Any]:

@@ -73,14 +73,16 @@ class InStore:
         return replace(reference, store=self.location, master_key_file=self.master_key_file)
 
 
-def read_store(source: StoreSource, here: Place, findings: Findings) -> InStore:
+def read_store(source: StoreSource, here: Place, findings: Findings, *, needed: bool) -> InStore:
+    """A playbook may fill the store first and then read the inventory again, so by itself it need not exist."""
     try:
         with open_store(source.location) as store:
             location, snapshot = store.backend.location, Snapshot(store)
             if store.exists:
                 keys = {name: record.body["keys"] for name, record in snapshot.records(SECRET).items()}
                 return InStore(location, source.master_key_file, snapshot.profiles, snapshot.devices, keys)
-        findings.unreadable(here, f"there is no store at {location}. Check `store`, or list files under `manifests`.")
+        report = findings.unreadable if needed else findings.warn
+        report(here, f"there is no store at {location} yet. If there should be, check `store`.")
     except (FleetError, OSError) as error:
         findings.unreadable(here, str(error))
     return InStore()

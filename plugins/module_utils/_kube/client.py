@@ -76,8 +76,9 @@ class Client:
         self._request("DELETE", _with_query(path, query))
 
     def _json(self, method: str, path: str, *content: Any) -> Any:
+        answer = self._request(method, path, *content)
         try:
-            return json.loads(self._request(method, path, *content))
+            return json.loads(answer)
         except ValueError:
             raise Refused(f"{self.url} does not answer {method} {path} as a Kubernetes API does.") from None
 

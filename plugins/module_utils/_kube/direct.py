@@ -18,6 +18,8 @@ from urllib3.connection import HTTPSConnection
 from .._base.errors import InvalidInput, Unreachable
 from .client import Client
 
+# As many as threads ever share a client. A connection that is not kept may cost an SSH login.
+_CONNECTIONS = 4
 # ssh keeps the first value that it gets for an option, so these go before the user's.
 _SSH_OPTIONS = ("-S", "none", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", "-o", "ClearAllForwardings=yes")
 
@@ -39,6 +41,7 @@ class Endpoint:
 def connected(endpoint: Endpoint, timeout: float, ssh: Sequence[str] = ()) -> Iterator[Client]:
     """`ssh` is a command that logs in to a host from which the URL can be reached."""
     options: dict[str, Any] = {"ssl_context": _tls(endpoint), "server_hostname": endpoint.tls_server_name}
+    options["maxsize"] = _CONNECTIONS
     if not endpoint.validate_certs:
         options |= {"cert_reqs": ssl.CERT_NONE, "assert_hostname": False}
         urllib3.disable_warnings()

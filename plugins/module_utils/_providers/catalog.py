@@ -59,6 +59,8 @@ class Catalog:
             zones_of[offering.name][offering.zone] = offering
         for entry in sorted(map(offering_from, self.entries(INSTANCE_TYPES)), key=lambda entry: bool(entry.zone)):
             in_zone = zones_of[entry.name]
+            if found and not in_zone and not entry.has_hardware:
+                continue  # A price for a type that is misspelt or withdrawn must not become the cheapest type.
             for zone in [entry.zone] if entry.zone else list(in_zone) or profile.open_zones:
                 in_zone[zone] = replace(_overlaid(in_zone.get(zone), entry), zone=zone)
         zones = profile.open_zones

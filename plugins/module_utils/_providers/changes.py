@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 from .._base.errors import FleetError
@@ -57,6 +58,8 @@ def _attempt(store: Store, plan: Callable[[Snapshot], Changes]) -> Changes:
     changes = _settled(before, plan(before))
     findings = changes.findings.copy()
     _check(before, before, changes, findings)
+    if changes.devices:
+        findings.warnings += islice(rules.surprises(before.devices, _after(before.devices, changes.devices)), 20)
     if writes := list(_writes(before, changes)):
         # What only a write would show, such as a missing key or a record too large, shows before the first.
         _write_all(store.rehearsal(), writes)

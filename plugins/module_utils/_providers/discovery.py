@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .._base.errors import FleetError, InvalidInput, NotFound
+from .._base.names import suggestion
 from .._store.store import Store
-from .catalog import Catalog, Discovered
+from .catalog import INSTANCE_TYPES, Catalog, Discovered, offering_from
 from .clouds import adapters
 from .clouds.contract import Discovery
 from .profiles import Profile
@@ -50,9 +51,24 @@ def refreshed(profile: Profile, catalog: Catalog, found: Discovery, *, allow_par
     return replace(catalog, discovered=discovered)
 
 
-def price_warnings(profile: Profile, catalog: Catalog) -> list[str]:
-    names = sorted({offering.name for offering in catalog.offerings(profile) if offering.price is None})
-    if not names:
-        return []
-    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-    return [f"{profile.name} has no price for {listed}, so they sort last. instance_types can give them one."]
+def is_outdated(profile: Profile, catalog: Catalog) -> bool:
+    """Zones that were disabled since need no new discovery."""
+    if not catalog.discovered:
+        return False
+    then, now = catalog.discovered.scope, scope_of(profile)
+    return {**then, "zones": []} != {**now, "zones": []} or not set(now["zones"]) <= set(then["zones"])
+
+
+def catalog_warnings(profile: Profile, catalog: Catalog) -> list[str]:
+    offerings, found = catalog.offerings(profile), catalog.found_for(profile)
+    known = {offering.name for offering in (*offerings, *(found.offerings if found else ()))}
+    warnings = [
+        f"The entry {entry['name']} counts for nothing: no such type was discovered, and it gives no hardware. "
+        + suggestion(entry["name"], sorted(known))
+        for entry in catalog.entries(INSTANCE_TYPES)
+        if found and entry["name"] not in known and not offering_from(entry).has_hardware
+    ][:5]
+    if names := sorted({offering.name for offering in offerings if offering.price is None}):
+        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+        warnings.append(f"{profile.name} has no price for {listed}, so they sort last. instance_types can give one.")
+    return warnings

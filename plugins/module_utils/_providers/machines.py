@@ -10,7 +10,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable
 
-from .._base.errors import FleetError, Refused, Unreachable
+from .._base.errors import Conflict, FleetError, Refused, Unreachable
 from .._base.plain import plain
 from .clouds.contract import ENDING, FAILED, GONE, PENDING, Launch, Launcher, Machine, NoCapacity
 from .machine_claim import Claim
@@ -54,6 +54,15 @@ def resume(claim: Claim, cloud: Launcher, warn: Warn) -> Machine | None:
     return None
 
 
+def refuse_namesakes(claim: Claim, cloud: Launcher) -> None:
+    """With the store lost or mistaken, a re-run would otherwise pay for everything twice."""
+    if others := [each.id for each in cloud.namesakes(claim.name) if each.state not in (ENDING, GONE)]:
+        raise Conflict(
+            f"cloud_node has already made a machine called {claim.name} here ({', '.join(others)}), of which this "
+            "store knows nothing. Use the store that made it, end it in the cloud, or set force to make another."
+        )
+
+
 def obtain(claim: Claim, cloud: Launcher, attempts: Iterable[tuple[Launch, Offering]], warn: Warn) -> Machine:
     shortages: list[str] = []
     for launch, offering in attempts:
@@ -65,8 +74,8 @@ def obtain(claim: Claim, cloud: Launcher, attempts: Iterable[tuple[Launch, Offer
         if shortages:
             warn("\n- ".join([f"{claim.name} is a {launch.instance_type} in {launch.zone}, after trying:", *shortages]))
         return machine
-    title = f"No machine for {claim.name} could be had. Try later, allow more zones or types, or raise max_attempts."
-    raise NoCapacity("\n- ".join([title, *shortages]))
+    remedy = "Try later, or allow more through the requirements, zone, max_price and max_attempts."
+    raise NoCapacity("\n- ".join([f"No machine for {claim.name} could be had. {remedy}", *shortages]))
 
 
 def destroy(claim: Claim, cloud: Launcher, warn: Warn) -> None:

@@ -54,6 +54,10 @@ class Offering:
     currency: str | None = None
     generation: str | None = None
 
+    @property
+    def has_hardware(self) -> bool:
+        return bool(self.vcpus or self.memory_mib or self.accelerators)
+
     def cards(self, kind: str) -> float:
         return sum(each.count * each.fraction for each in self.accelerators or () if each.kind == kind)
 

@@ -63,8 +63,10 @@ def _nothing_fits(profile: Profile, offerings: Sequence[Offering], needs: Needs)
         return NotFound(f"The catalog of {profile.name} has no type {shown(needs.instance_type)}. {advice}")
     if needs.max_price is not None and (dearer := cheapest_first(replace(needs, max_price=None), offerings)):
         price = needs.price(dearer[0])
-        cost = "has no price" if price is None else f"costs {price:g} an hour"
-        return NotFound(f"Nothing that fits is within max_price: the cheapest, {dearer[0].name}, {cost}. Raise it.")
+        cost = (
+            "has no price. Enter one with provider_catalog" if price is None else f"costs {price:g} an hour. Raise it"
+        )
+        return NotFound(f"Nothing that fits is within max_price: the cheapest, {dearer[0].name}, {cost}.")
     if needs.spot and any(map(needs.fits, offerings)):
         return NotFound(f"Nothing on {profile.name} that fits can be had as spot. Leave spot out.")
     models = f" Its GPU models are: {', '.join(gpu_models(offerings)) or 'none'}." if needs.gpu_model else ""

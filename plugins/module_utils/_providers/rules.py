@@ -9,7 +9,7 @@ from dataclasses import replace
 from .._base.errors import InUse, InvalidInput
 from .._base.names import plain_name, shown
 from .catalog import Catalog, boots
-from .devices import Device
+from .devices import SERVER, Device, with_founders
 from .findings import Findings
 from .profiles import AWS, BAREMETAL, OPENSTACK, PLATFORMS, Profile
 from .sites import place_in_sites
@@ -71,6 +71,35 @@ def refuse_if_any(users: Collection[str], what: str, remedy: str) -> None:
         names = sorted(users)
         more = f" and {len(names) - 10} more" if len(names) > 10 else ""
         raise InUse(f"{what} is in use by {', '.join(names[:10])}{more}. {remedy}", used_by=names[:100])
+
+
+def refuse_cloud_nodes(names: Collection[str]) -> None:
+    if names:
+        raise InUse(
+            f"{', '.join(sorted(names)[:10])}: a cloud node's machine would go on running without its record. "
+            "Remove it with cloud_node.",
+            used_by=sorted(names)[:100],
+        )
+
+
+def servers_by_cluster(devices: Iterable[Device]) -> dict[str, list[str]]:
+    clusters: dict[str, list[str]] = {}
+    for device in with_founders(list(devices)):
+        clusters.setdefault(device.cluster_name, []).extend([device.name] if device.role == SERVER else [])
+    return clusters
+
+
+def surprises(before: Mapping[str, Device], after: Mapping[str, Device]) -> Iterator[str]:
+    """What is allowed, as a step towards something else, but is more often a slip."""
+    for name, device in after.items():
+        if name in before and before[name].provider != device.provider:
+            yield f"{name} moves from the profile {before[name].provider} to {device.provider}."
+    had = servers_by_cluster(before.values())
+    for cluster, servers in servers_by_cluster(after.values()).items():
+        if lost := [name for name in had.get(cluster, ()) if name not in servers]:
+            yield f"{lost[0]} is no longer the server of cluster {cluster}, which still has devices."
+        elif len(servers) > max(len(had.get(cluster, ())), 1):
+            yield f"Cluster {cluster} now has the servers {', '.join(servers[:10])}, and onboard takes only one."
 
 
 def by_provider(devices: Iterable[Device]) -> dict[str, list[Device]]:

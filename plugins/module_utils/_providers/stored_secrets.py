@@ -48,7 +48,9 @@ def write_secret_files(store: Store, name: str, folder: Path) -> tuple[dict[str,
     """Each key's path, and whether any file had to be written."""
     if folder.exists() and folder.stat().st_mode & 0o077:
         raise Refused(f"dest {folder} is open to other users. Give it mode 0700, or name a folder that does not exist.")
-    contents = {key: text.encode(errors="surrogateescape") for key, text in stored_secret(store, name).items()}
+    # Ansible's file lookup drops the last line break, without which ssh refuses a key.
+    texts = {key: text + "\n" * text.endswith("KEY-----") for key, text in stored_secret(store, name).items()}
+    contents = {key: text.encode(errors="surrogateescape") for key, text in texts.items()}
     outdated = [key for key, data in contents.items() if not _holds(folder / key, data)]
     for key in () if store.check_mode else outdated:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

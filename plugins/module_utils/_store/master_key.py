@@ -49,7 +49,7 @@ class KeySource:
         if len(key) != KEY_BYTES:
             raise InvalidInput(
                 f"{self} holds no master key. A key is {KEY_BYTES} bytes in base64: 44 characters, the last one '='. "
-                "Restore it from your backup."
+                "Check that it was copied whole; `openssl rand -base64 32` makes a new one."
             )
         return key
 

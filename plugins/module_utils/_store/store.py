@@ -50,6 +50,7 @@ class Store:
         self.warnings: list[str] = []
         self._who = who
         self._carriers: dict[tuple[str, str], Stored] = {}
+        self._wrote_parts = False
         self._master_key: bytes | None = None
         self._head = self.get(HEAD, HEAD.name)
 
@@ -144,6 +145,8 @@ class Store:
         """Tidy up. If this never runs, nothing is lost."""
         if not self.check_mode:
             copy_out(self.backend, self._carriers.values())
+            if self._wrote_parts:
+                collect_abandoned(self.backend)
         self._carriers.clear()
 
     def _record(self, stored: Stored) -> Record:
@@ -163,7 +166,7 @@ class Store:
         self._carriers[kind.name, name] = stored
         if kind.large:
             delete_parts(self.backend, previous.content.get("parts", ()) if previous else ())
-            collect_abandoned(self.backend)
+            self._wrote_parts = True
         return stored
 
     def _read_master_key(self) -> bytes:

@@ -52,10 +52,10 @@ def _ensure_key(store: Store, rotate_to: KeySource | None) -> bool:
         return False
     head = store.head()
     keyring = store.keyring() if "keyring" in head.body and store.key.read() else None
-    if not keyring and _sealed(store):
+    if not keyring and (names := [f"{stored.kind} {stored.name}" for stored in _sealed(store)]):
         raise SealerUnconfigured(
             f"The store {store.backend.location} holds secrets, and there is no master key in {store.key}. A new "
-            "one would not open them. Restore the key or, if it is lost, remove them with fleet_secret and force."
+            f"one would not open them. Restore the key or, if it is lost, remove these: {', '.join(names[:50])}."
         )
     # The key is on the disk before anything depends on it.
     made = key or (new_key() if store.check_mode else wanted.make())

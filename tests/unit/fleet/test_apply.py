@@ -211,3 +211,23 @@ def test_catalogs_export_as_labelled_config_maps(fleet):
     assert yaml.safe_load(mill["data"]["worker"]) == {"w1": MILL[2]["spec"]["deviceSpec"]}
     assert list(yaml.safe_load(mill["data"]["gateway"])) == ["gw"]
     assert "never exported" in fleet.refusal("fleet_export", "invalid_input", kind="Secret")
+
+
+def test_a_price_for_all_zones_reaches_the_entries_of_single_zones(fleet):
+    fleet.fleet_apply(definition=CAMPUS)
+    fleet.provider_catalog(provider="campus", instance_types=[{"name": "m1.small", "price": 0.5}])
+    found = fleet.provider_catalog_info(instance_type="m1.small")["instance_types"]
+    assert [(each["zone"], each["price"], each["gpus"]) for each in found] == [("hall", 0.5, 1)]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"definition": worker(), "prune": True}, "gw is no longer the server of cluster mill"),
+        ({"definition": worker(settings={"k3s-role": "server"})}, "now has the servers gw, w1"),
+        ({"definition": [profile("mil"), worker(site="mil")]}, "w1 moves from the profile mill to mil"),
+    ],
+)
+def test_what_is_more_often_a_slip_gets_a_warning(fleet, options, expected):
+    fleet.fleet_apply(src=src(fleet, MILL))
+    assert expected in fleet.fleet_apply(**options)["warnings"][0]

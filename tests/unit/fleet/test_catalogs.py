@@ -95,3 +95,16 @@ def test_a_first_discovery_may_lack_prices_but_not_types(fleet, aws, east):
     aws.refuse("DescribeSpotPriceHistory")
     assert fleet.provider_catalog(provider="east", discover=True, allow_partial=True)["changed"]
     assert {each["price_date"] for each in fleet.provider_catalog_info()["instance_types"]} == {None}
+
+
+def test_a_price_for_a_misspelt_type_makes_no_type(fleet, east):
+    fleet.provider_profile(**east)
+    entered = fleet.provider_catalog(provider="east", instance_types=[{"name": "t3.micr", "price": 0.001}])
+    assert "Did you mean t3.micro?" in entered["warnings"][0]
+    assert names(fleet, limit=1) == ["t3.micro"]
+
+
+def test_an_edit_that_outdates_the_catalog_says_so(fleet, aws, east):
+    fleet.provider_profile(**east)
+    assert fleet.provider_profile(name="east", zones=[aws.ZONES[0]])["warnings"] == []
+    assert "Set discover: true" in fleet.provider_profile(name="east", zones=["us-east-1c"])["warnings"][0]

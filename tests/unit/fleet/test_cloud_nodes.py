@@ -219,3 +219,39 @@ def test_a_stored_key_needs_no_key_pair_in_the_cloud(fleet, campus):
     assert fleet.cloud_node(**SMALL)["device"]["private_key_secret"] == {"name": "login", "key": "privateKey"}
     user_data = base64.b64decode(campus.servers()[0]["request"]["user_data"]).decode()
     assert user_data == f'#cloud-config\nssh_authorized_keys: ["{(fleet.folder / "id.pub").read_text().strip()}"]\n'
+
+
+def test_a_nodes_own_key_file_takes_the_place_of_the_profiles_secret(fleet, campus):
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "a phrase", "-f", fleet.folder / "id"], check=True)
+    fleet.fleet_secret(name="login", data={"privateKey": "never read"})
+    fleet.provider_profile(name="campus", ssh_key="", private_key_secret="login")
+    assert "names no file" in fleet.refusal("cloud_node", "invalid_input", **SMALL, private_key_file="/gone")
+    device = fleet.cloud_node(**SMALL, private_key_file=str(fleet.folder / "id"))["device"]
+    assert (device["private_key_file"], device["private_key_secret"]) == (str(fleet.folder / "id"), None)
+    user_data = base64.b64decode(campus.servers()[0]["request"]["user_data"]).decode()
+    assert (fleet.folder / "id.pub").read_text().split()[1] in user_data
+    assert fleet.cloud_node(name="n1", private_key_secret="login")["device"]["private_key_file"] is None
+
+
+@pytest.mark.parametrize(("provider", "node"), [("east", L4), ("campus", SMALL)])
+def test_a_store_that_has_lost_a_node_does_not_buy_it_again(fleet, request, provider, node):
+    request.getfixturevalue(provider)
+    machine = fleet.cloud_node(**node)["device"]["instance_id"]
+    fleet.cloud_node(name="n1", state="absent", keep_machine=True)
+    assert machine in fleet.refusal("cloud_node", "conflict", **node)
+    assert fleet.cloud_node(**node, force=True)["device"]["instance_id"] != machine
+
+
+def test_a_machine_that_gets_no_address_is_said_to_run_and_can_do_without(fleet, campus):
+    campus.quota["floatingip"] = 0
+    with pytest.raises(FleetError, match=r"runs, but is not ready for use.*Quota"):
+        fleet.cloud_node(**SMALL)
+    assert fleet.cloud_node(**SMALL, assign_public_ip=False)["device"]["public_ip"] is None
+    assert len(campus.servers()) == 1
+
+
+def test_a_second_server_is_not_bought_and_the_loss_of_the_first_is_told(fleet, east):
+    first = fleet.cloud_node(**L4)["device"]
+    assert "has its server, n1" in fleet.refusal("cloud_node", "conflict", **L4 | {"name": "n2"}, k3s_role="server")
+    east.client().terminate_instances(InstanceIds=[first["instance_id"]])
+    assert "will found an empty one" in fleet.cloud_node(name="n1")["warnings"][-1]

@@ -111,8 +111,6 @@ def test_an_entry_changes_only_what_it_says_and_disabled_zones_offer_nothing(off
     )
     expected = {replace(each, price=7.0) if each.name == "t" else each for each in offerings if each.zone != "c"}
     expected |= {Offering("new", zone, vcpus=3) for zone in "ab"}
-    if all(each.name != "t" for each in offerings):
-        expected |= {Offering("t", zone, price=7.0) for zone in "ab"}
     assert set(catalog.offerings(PROFILE)) == expected
     assert catalog.offerings(replace(PROFILE, enabled=False)) == []
     assert {each.name for each in catalog.offerings(replace(PROFILE, region="elsewhere"))} == {"t", "new"}

@@ -125,6 +125,7 @@ def test_a_large_record_is_old_or_new_but_never_half(connect, kill_at, monkeypat
 
     monkeypatch.setattr(parts, "_ABANDONED_AFTER_SECONDS", -1)
     store.write(LARGE, "b", None, {"text": "small"})
+    store.finish()
     assert len(store.backend.items("part")) == 3 + 1
     assert store.get(LARGE, "a").body == (new if kill_at > 3 else old)
 

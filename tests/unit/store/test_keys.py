@@ -6,6 +6,8 @@ from contextlib import suppress
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import WrongMasterKey
 
+from tests.unit.inventory.sites import KEY
+
 from .backends import Killed, interrupting
 
 OTHER_KEY = base64.b64encode(bytes(range(32))).decode()
@@ -19,6 +21,7 @@ def values(fleet, name="login", **options):
 
 def test_reading_and_check_mode_make_no_file(fleet):
     assert fleet.provider_profile_info()["profiles"] == []
+    assert "There is no store at" in fleet.cloud_node(name="n1", state="absent")["warnings"][0]
     assert fleet.fleet_store(check_mode=True)["changed"]
     dry = fleet.fleet_secret(name="login", data={"password": VALUE}, check_mode=True)
     assert dry["changed"] and "Run accelfleet.core.fleet_store first" in dry["warnings"][0]
@@ -71,13 +74,20 @@ def test_secret_files_are_private_and_written_once(fleet):
     assert "open to other users" in fleet.refusal("fleet_secret_files", "refused", **options)
 
 
+def test_a_key_that_lost_its_last_line_break_is_written_with_it(fleet):
+    fleet.fleet_store()
+    fleet.fleet_secret(name="login", data={"id": KEY.strip()})
+    assert values(fleet) == {"id": KEY}
+
+
 def test_a_lost_key_is_never_replaced_while_it_guards_secrets(fleet):
     fleet.fleet_store()
     fleet.fleet_secret(name="login", data={"password": VALUE})
     for module, options in (("fleet_store", {}), ("fleet_secret", {"name": "other", "data": {"a": "b"}})):
         fleet.refusal(module, "wrong_master_key", master_key=OTHER_KEY, **options)
     fleet.key_file.unlink()
-    assert "would not open them" in fleet.refusal("fleet_store", "sealer_unconfigured")
+    assert "remove these: secret login" in fleet.refusal("fleet_store", "sealer_unconfigured")
+    assert fleet.fleet_secret_info()["secrets"] == [{"name": "login", "key_names": ["password"]}]
     fleet.refusal("fleet_store", "sealer_unconfigured", rotate_to=str(fleet.folder / "next.key"))
     assert not fleet.key_file.exists() and not (fleet.folder / "next.key").exists()
 

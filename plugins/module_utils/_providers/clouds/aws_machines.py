@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from botocore import exceptions
@@ -77,11 +77,17 @@ class _Ec2:
     def find(self, name: str, owner: str) -> list[Machine]:
         # In a filter, these characters have a meaning of their own.
         literal = "".join(f"\\{each}" if each in "*?\\" else each for each in owner)
+        return self._tagged(OWNER_TAG, literal, lambda tag: tag == owner)
+
+    def namesakes(self, name: str) -> list[Machine]:
+        return self._tagged("Name", name, bool)
+
+    def _tagged(self, key: str, pattern: str, is_owner: Callable[[str], bool]) -> list[Machine]:
         with self._ec2.reading("DescribeInstances"):
             reservations = self._ec2.items(
-                "DescribeInstances", "Reservations", Filters=filters({f"tag:{OWNER_TAG}": literal}), MaxResults=1000
+                "DescribeInstances", "Reservations", Filters=filters({f"tag:{key}": pattern}), MaxResults=1000
             )
-            ours = [each for some in reservations for each in some["Instances"] if _tag(each, OWNER_TAG) == owner]
+            ours = [each for some in reservations for each in some["Instances"] if is_owner(_tag(each, OWNER_TAG))]
             return [_machine(each) for each in sorted(ours, key=lambda each: each["LaunchTime"])]
 
     def connect(self, machine: Machine, launch: Launch) -> Machine:

@@ -100,6 +100,9 @@ class Launcher(Protocol):
     def find(self, name: str, owner: str) -> list[Machine]:
         """Every machine with that owner's tag that the cloud still lists, the oldest first."""
 
+    def namesakes(self, name: str) -> list[Machine]:
+        """Every machine of that name that has any owner's tag."""
+
     def connect(self, machine: Machine, launch: Launch) -> Machine:
         """Give a running machine what it cannot get at launch. Safe to repeat, also after being killed."""
 

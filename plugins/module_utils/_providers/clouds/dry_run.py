@@ -26,6 +26,9 @@ class DryRun:
     def find(self, name: str, owner: str) -> list[Machine]:
         return list(({machine.id: machine for machine in self._real.find(name, owner)} | self._imagined).values())
 
+    def namesakes(self, name: str) -> list[Machine]:
+        return [self._imagined.get(machine.id, machine) for machine in self._real.namesakes(name)]
+
     def connect(self, machine: Machine, launch: Launch) -> Machine:
         return machine
 

@@ -70,7 +70,7 @@ def unmapped_warning(name: str, flavors: list[str]) -> str:
     more = f" and {len(flavors) - 3} more" if len(flavors) > 3 else ""
     return (
         f"{name}, which is in the flavors {', '.join(flavors[:3])}{more}, is listed as {taken}. Say what it is in the "
-        f"profile's `accelerators`, such as {{{name}: {{kind: gpu, manufacturer: NVIDIA, model: A100}}}}, "
+        f"profile's `accelerators`, such as {{{name}: {{kind: gpu, manufacturer: MAKER, model: MODEL}}}}, "
         f"or {{{name}: none}} if it is no accelerator."
     )
 

@@ -86,6 +86,11 @@ class _Nova:
         servers.reverse()
         return [machine_of(server) for server in sorted(servers, key=lambda server: server["created"])]
 
+    @well_formed("servers")
+    def namesakes(self, name: str) -> list[Machine]:
+        servers = self._session.items(_SERVERS, "servers", name=name_filter(name))
+        return [machine_of(each) for each in servers if each.get("name") == name and OWNER_TAG in each["metadata"]]
+
     @well_formed("floating IPs")
     def connect(self, machine: Machine, launch: Launch) -> Machine:
         network = self._networks.floating_network(launch)
