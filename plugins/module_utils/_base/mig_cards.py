@@ -133,7 +133,7 @@ CARDS = (
     ),
     Card(
         "a100-40gb",
-        {"20b0": ("A100-SXM4-40GB", "A100-PG509-200"), "20b1": ("A100-PCIE-40GB",), "20f1": ("A100-PCIE-40GB",)},
+        {"20b0": ("A100-SXM4-40GB", "A100-PG509-200"), "20b1": (), "20f1": ("A100-PCIE-40GB",)},
         "8.0",
         _40GB,
         _GUIDE,
@@ -242,7 +242,7 @@ def as_in_mig(profile: str) -> str:
 
 
 def _key(text: str) -> str:
-    # Drivers before R465 leave the maker out.
+    # Older drivers leave the maker out.
     return folded(bare_product(text)).removeprefix("nvidia")
 
 

@@ -51,7 +51,7 @@ class Hint:
 
 def nvidia_hint(labels: Mapping[str, str], kernel: str) -> Hint | None:
     """None if nothing suggests an NVIDIA GPU."""
-    if labels.get("accelfleet.io/gpu") == "jetson" or "tegra" in kernel:
+    if labels.get("accelfleet.io/gpu") == "jetson" or "-tegra" in kernel:
         return Hint("its being a Jetson, which has one GPU", "NVIDIA-Jetson", 1, integrated=True)
     if (name := labels.get("cloud.google.com/gke-accelerator", "")).startswith("nvidia-"):
         return Hint("GKE's accelerator label", _GKE_PRODUCTS.get(name, name.upper()))

@@ -57,7 +57,7 @@ def offers(labels: Mapping[str, str], has: Advertised) -> list[Offer]:
         # If GFD runs too, its labels are of the cards.
         return [replace(plain, profile=as_in_mig(partition), count=None, memory_mib=None)]
     names = [match[1] for key in labels if key.startswith(MIG) and (match := _SLICE_COUNT.fullmatch(key))]
-    if not names and not _all_whole(plain, labels, has):
+    if not names and not _has_no_slices(plain, labels, has):
         names = [name.removesuffix(RENAMED) for name in has.capacity if name.startswith(MIG) and has.total(name)]
     slices = [_offer(name, as_in_mig(name.removeprefix(MIG)), labels, has) for name in sorted(set(names))]
     # GFD writes 0 replicas when every card is in MIG mode.
@@ -77,10 +77,13 @@ def _single_profile(labels: Mapping[str, str]) -> str | None:
     return as_in_mig(named) if re.fullmatch(_PROFILE, named) else "unknown"
 
 
-def _all_whole(plain: Offer, labels: Mapping[str, str], has: Advertised) -> bool:
-    if labels.get("nvidia.com/mig.config") in ("all-disabled", "all-enabled") and plain.count:
+def _has_no_slices(plain: Offer, labels: Mapping[str, str], has: Advertised) -> bool:
+    """For a node with no label for slices, on which GFD may be absent, or have another strategy than the plugin."""
+    if not plain.count:
+        return False
+    if "nvidia.com/mig.strategy" in labels and f"{GPU}.replicas" in labels:
         return True
-    return bool(plain.count and has.total(plain.resource) >= plain.count * (plain.replicas or 1))
+    return has.total(plain.resource) >= plain.count * (plain.replicas or 1)
 
 
 def _offer(name: str, profile: str | None, labels: Mapping[str, str], has: Advertised) -> Offer:
@@ -91,8 +94,10 @@ def _offer(name: str, profile: str | None, labels: Mapping[str, str], has: Adver
     renamed = name + RENAMED
     if stated > 1 and product:
         is_renamed = not product.endswith(SHARED) and (renamed in has.capacity or not has.total(name))
+    elif stated > 1 and count:
+        is_renamed = has.total(renamed) == count * stated != has.total(name)
     else:
-        is_renamed = bool(has.total(renamed)) and not has.allocatable.get(name) and not (count and has.total(name))
+        is_renamed = bool(has.total(renamed)) and not (has.total(name) if count else has.allocatable.get(name))
     resource = renamed if is_renamed else name
     if replicas == 1 and (is_renamed or product.endswith(SHARED)):
         replicas = None
