@@ -11,7 +11,7 @@ help:
 	@echo 'make onboard INVENTORY=...  onboard real devices; ARGS=... goes to ansible-playbook'
 	@echo 'make install                make .venv, and nothing else'
 	@echo 'make test                   linters, unit tests, Molecule and the lab tests'
-	@echo 'make bench                  the benchmarks of the inventory and the store'
+	@echo 'make bench                  the benchmarks of the inventory, the store and discovery'
 
 install: .venv/.installed
 
@@ -39,7 +39,7 @@ lint: .venv/.installed-test
 	"$(BIN)/lint-imports"
 	"$(BIN)/ansible-lint" </dev/null
 
-bench: install
+bench: .venv/.installed-test
 	"$(BIN)/python" -m tests.benchmarks $(ARGS)
 
 .venv/.installed: pyproject.toml constraints.txt

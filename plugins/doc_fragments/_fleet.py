@@ -127,3 +127,29 @@ options:
     description: The most that an hour may cost by the catalog. A type with no price does not meet it.
     type: float
 """
+
+    AMOUNTS = r"""
+options:
+  cluster:
+    description: The cluster's name.
+    type: str
+    required: true
+  cpu:
+    description: Cores, such as V(16) or V(500m).
+    type: str
+  memory:
+    description: Such as V(64Gi). V(64GB) is the same.
+    type: str
+  storage:
+    description: The size of all persistent volume claims together, such as V(2Ti).
+    type: str
+  gpus:
+    description:
+      - Counts by flavor, as a mapping or as C(flavor=count,...). They replace the stored ones.
+      - A flavor is a product such as V(NVIDIA-A100-SXM4-80GB), or a slice such as V(NVIDIA-A100-SXM4-80GB/1g.10gb).
+        Some of the product's words will do where they can mean only one.
+    type: raw
+  resources:
+    description: Counts of FPGAs and other extended resources, by resource name, in the same two forms.
+    type: raw
+"""

@@ -70,21 +70,20 @@ keyed_groups:
 from pathlib import Path
 from typing import Any
 
-from ansible.errors import AnsibleError, AnsibleParserError
-from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
+from ansible.errors import AnsibleParserError
 from ansible.utils.unsafe_proxy import wrap_var
 
-from ..module_utils._base.names import near_miss, shown
 from ..module_utils._formats.devices_source import load_members
 from ..module_utils._formats.store_source import StoreSource
 from ..module_utils._providers.findings import Findings, Place
 from ..module_utils._providers.hosts import FIXED_GROUPS, host_groups, host_variables
 from ..module_utils._providers.sites import Member
+from ..plugin_utils._inventory import Inventory, as_data
 
 FAULTS_VARIABLE = "accelfleet_inventory_faults"
 
 
-class InventoryModule(BaseInventoryPlugin, Constructable):
+class InventoryModule(Inventory):
     NAME = "accelfleet.core.devices"
 
     def verify_file(self, path: str) -> bool:
@@ -100,7 +99,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
             self.display.warning(warning)
         if not findings.faults:
             self._add(members)
-            self._construct(members, Place(str(config)), findings)
+            self._pass_on_store(members, config)
+            self.construct([member.device.name for member in members], Place(str(config)), findings)
         if findings.faults:
             # Ansible only warns about a source that fails, so a playbook needs this to find out.
             earlier = inventory.groups["all"].vars.get(FAULTS_VARIABLE, {})
@@ -109,16 +109,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
 
     def _load(self, config: Path, findings: Findings) -> list[Member]:
         here = Place(str(config))
-        try:
-            given = self._read_config_data(str(config))
-        except AnsibleError as error:
-            findings.fault(here, f"{error} See `ansible-doc -t inventory {self.NAME}`.")
+        if not self.read_options(config, findings):
             return []
-        known = tuple(self.option_definitions)
-        for option in (str(option) for option in given if option not in known):
-            meant = near_miss(option, known)
-            advice = f"Did you mean {meant}?" if meant else f"Use one of: {', '.join(sorted(known))}."
-            findings.fault(here, f"unknown option {shown(option)}. {advice}")
         manifests = self.get_option("manifests") or []
         if not all(isinstance(entry, str) and entry for entry in manifests):
             findings.fault(here, "manifests must list paths. Quote each, and remove empty items.")
@@ -155,26 +147,13 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
                     inventory.add_group(group)
                 groups[group].add_host(host)
             # Set on the host, as inventory.set_variable copies and tags every string: over twice the time and memory.
-            for name, value in _as_data(host_variables(member)).items():
+            for name, value in as_data(host_variables(member)).items():
                 host.set_variable(name, value)
 
-    def _construct(self, members: list[Member], here: Place, findings: Findings) -> None:
-        compose, groups, keyed_groups, strict = map(self.get_option, ("compose", "groups", "keyed_groups", "strict"))
-        if not (compose or groups or keyed_groups):
-            return
-        hosts = [self.inventory.hosts[member.device.name] for member in members]
-        try:
-            for host in hosts:
-                self._set_composite_vars(compose, host.get_vars(), host.name, strict)
-                self._add_host_to_composed_groups(groups, {}, host.name, strict)
-                self._add_host_to_keyed_groups(keyed_groups, {}, host.name, strict)
-        except AnsibleError as error:
-            findings.fault(here, f"{error}. Mend the expression, or give it a default.")
-            for host in hosts:
-                self.inventory.remove_host(host)
-
-
-def _as_data(variables: dict[str, Any]) -> dict[str, Any]:
-    """Keep Jinja away from text out of the files: before 2.19, Ansible templates whatever is not marked."""
-    text = repr(variables)
-    return dict(wrap_var(variables)) if "{{" in text or "{%" in text or "{#" in text else variables
+    def _pass_on_store(self, members: list[Member], config: Path) -> None:
+        """So that onboard registers a cluster in the store that its inventory names."""
+        source = StoreSource.beside(config, self.get_option("store"), self.get_option("master_key_file"))
+        named = {"store": source.location, "master_key_file": source.master_key_file}
+        for option in filter(self.get_option, named):
+            for member in members:
+                self.inventory.hosts[member.device.name].set_variable(f"accelfleet_{option}", wrap_var(named[option]))

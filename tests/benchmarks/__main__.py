@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from .discovery import measure_discovery
 from .inventory import Cost, compare
 from .store import measure_store
 
@@ -58,8 +59,21 @@ def store(runs: int) -> bool:
     return verdict("the store is no slower than files", max(shares) <= 1) and linear
 
 
+def discovery(runs: int) -> bool:
+    print(HEADING.replace("devices", "  nodes"), flush=True)
+    with tempfile.TemporaryDirectory(prefix="bench-") as folder:
+        for size, ours, peer in measure_discovery(Path(folder), (500, 5_000), runs):
+            show(size, "discover", ours)
+            show(size, "k8s_info", peer)
+            faster, share = peer.seconds / ours.seconds, ours.mib / peer.mib
+            print(f"{'':>10}{faster:.1f} times faster, in {share:.0%} of the memory", flush=True)
+    return verdict(
+        "at 5,000, at least 4 times faster, in at most a third of the memory", faster >= 4 and share <= 1 / 3
+    )
+
+
 def main() -> int:
-    benchmarks = {"inventory": inventory, "store": store}
+    benchmarks = {"inventory": inventory, "store": store, "discovery": discovery}
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
     parser.add_argument("--runs", type=int, default=1, choices=range(1, 10), help="runs a side; the fastest counts")
     parser.add_argument("--only", choices=benchmarks)

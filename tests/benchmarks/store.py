@@ -3,13 +3,12 @@
 import base64
 import json
 import os
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 from .fleet import write_fleet
 from .inventory import Cost, measure
+from .processes import run_measured
 
 MODULE = "ansible_collections.accelfleet.core.plugins.modules.fleet_apply"
 
@@ -41,25 +40,14 @@ def apply(folder: Path) -> tuple[Cost, dict]:
     options = {"src": [str(folder / "sites")], "store": str(folder / "fleet.db")}
     environment = {**os.environ, "ACCELFLEET_MASTER_KEY": base64.b64encode(bytes(32)).decode()}
     (folder / "options.json").write_text(json.dumps({"ANSIBLE_MODULE_ARGS": options}))
-    # Started by a small process, since a child's peak memory starts from its parent's.
-    command = [sys.executable, "-c", WATCHER, sys.executable, "-m", MODULE, folder / "options.json"]
-    started = time.monotonic()
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-    cpu, kib = map(float, done.stderr.split())
-    return Cost(time.monotonic() - started, cpu, kib / 1024), json.loads(done.stdout)
-
-
-WATCHER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss, file=sys.stderr)
-"""
+    cost, output = run_measured([sys.executable, "-m", MODULE, folder / "options.json"], environment)
+    return cost, json.loads(output)
 
 
 def without_key_places(contents: dict) -> dict:
-    """The one thing that must differ: a key is in a file, or in the store."""
+    """The one thing that must differ: whether a host names a file or the store."""
     for host in contents["hosts"].values():
+        host.pop("accelfleet_store", None)
         for hop in filter(None, (host["accelfleet_ssh"]["target"], host["accelfleet_ssh"]["gateway"])):
             hop["secret"] = [hop["secret"]["name"], hop["secret"]["key"]]
     return contents

@@ -28,15 +28,13 @@ _LONGEST_PATH = 1024
 @contextmanager
 def logged_in(kubeconfig: str | None, context: str | None) -> Iterator[tuple[Client, str | None]]:
     """A client, and the cluster's CA as PEM if the kubeconfig has one."""
-    paths = _paths(kubeconfig)
-    where = ", ".join(map(str, paths))
-    name, cluster, user = _chosen([(path, load(path)) for path in paths], context, where)
+    where, name, cluster, user = read_context(kubeconfig, context)
     with tempfile.TemporaryDirectory(prefix="accelfleet-") as scratch, _logged_errors() as complaints:
         # The library gets a clean copy: it cannot read every encoding, and its errors quote whole entries.
         copy = Path(scratch, "kubeconfig")
         try:
             copy.write_text(_as_kubeconfig(cluster, _checked_login(user, Path(scratch))))
-            login = client_for(copy, scratch=Path(scratch)), _pem(cluster, "certificate-authority")
+            login = client_for(copy, scratch=Path(scratch)), content_of(cluster, "certificate-authority")
         except FleetError:
             raise
         except Exception:
@@ -56,6 +54,13 @@ def logged_in(kubeconfig: str | None, context: str | None) -> Iterator[tuple[Cli
             raise Refused(f"{str(error).rstrip('.')}. {advice}", **error.details) from None
 
 
+def read_context(kubeconfig: str | None, context: str | None) -> tuple[str, str, dict[str, Any], dict[str, Any]]:
+    """The files that were read, and the context's name, cluster and user."""
+    paths = _paths(kubeconfig)
+    where = ", ".join(map(str, paths))
+    return where, *_chosen([(path, load(path)) for path in paths], context, where)
+
+
 def _paths(kubeconfig: str | None) -> list[Path]:
     if kubeconfig and ("\n" in kubeconfig or kubeconfig.startswith("{") or len(kubeconfig) > _LONGEST_PATH):
         raise InvalidInput("kubeconfig must be the path of a file, not its content.")
@@ -64,8 +69,8 @@ def _paths(kubeconfig: str | None) -> list[Path]:
     if found := [path for path in paths if path.is_file()]:
         return found
     raise NotFound(
-        f"There is no kubeconfig at {', '.join(map(str, paths))}. Name an administrator's in `kubeconfig`, "
-        "or set `manifests_only` and have someone else apply the manifests."
+        f"There is no kubeconfig at {', '.join(map(str, paths))}. Name one in `kubeconfig`. "
+        "Without an administrator's, `manifests_only` of cluster_access lets someone else grant the rights."
     )
 
 
@@ -120,8 +125,8 @@ def _as_kubeconfig(cluster: dict[str, Any], user: dict[str, Any]) -> str:
 
 def _checked_login(user: dict[str, Any], scratch: Path) -> dict[str, Any]:
     """Otherwise a damaged key or token would only fail in the first request, as if the server were at fault."""
-    if key := _pem(user, "client-key"):
-        (scratch / "login.pem").write_text(f"{_pem(user, 'client-certificate')}\n{key}")
+    if key := content_of(user, "client-key"):
+        (scratch / "login.pem").write_text(f"{content_of(user, 'client-certificate')}\n{key}")
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_cert_chain(scratch / "login.pem", password="")
     token = str(user.get("token") or (Path(user["tokenFile"]).read_text() if "tokenFile" in user else "")).strip()
     if not (token.isascii() and token.isprintable()):
@@ -129,7 +134,7 @@ def _checked_login(user: dict[str, Any], scratch: Path) -> dict[str, Any]:
     return {**user, "token": token} if token else user
 
 
-def _pem(entry: dict[str, Any], field: str) -> str | None:
+def content_of(entry: dict[str, Any], field: str) -> str | None:
     if f"{field}-data" in entry:
         return base64.b64decode(entry[f"{field}-data"]).decode()
     return Path(entry[field]).read_text() if field in entry else None

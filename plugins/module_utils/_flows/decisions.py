@@ -10,7 +10,7 @@ from .._base.errors import InvalidInput
 from .._base.findings import Finding
 from .._gpu import driver, toolkit
 from .._k3s import config, plan, preflight, settings
-from . import failures, summary
+from . import discovery_summary, failures, summary
 
 
 def decide(rule: str, arguments: Mapping[str, Any]) -> Any:
@@ -91,4 +91,5 @@ _RULES: dict[str, Callable[..., Any]] = {
     "tunnel_command": summary.tunnel_command,
     "failure": failures.failure,
     "summary": _summary,
+    "discovery_summary": discovery_summary.summarise,
 }

@@ -37,3 +37,8 @@ NEEDS: Spec = {
     **_of_type("float", "min_gpus", "max_price"),
     "spot": {"type": "bool"},
 }
+AMOUNTS: Spec = {
+    "cluster": {"type": "str", "required": True},
+    **_of_type("str", "cpu", "memory", "storage"),
+    **_of_type("raw", "gpus", "resources"),
+}

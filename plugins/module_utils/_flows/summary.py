@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,7 +15,7 @@ _LOST = {"msg": "The connection was lost during the run. Run again when it is ba
 
 @dataclass(frozen=True)
 class HostOutcome:
-    """`access` says how to reach the cluster, and only one of its hosts has it."""
+    """`access` says how to reach the cluster, and `registered` how that went. Only one of its hosts has them."""
 
     name: str
     cluster: str
@@ -23,6 +23,7 @@ class HostOutcome:
     failure: Mapping[str, str]
     gpus: Mapping[str, int]
     access: Mapping[str, Any]
+    registered: Mapping[str, Any] = field(default_factory=dict)
 
 
 def tunnel_port(cluster: str) -> int:
@@ -39,7 +40,7 @@ def summarise(hosts: Sequence[HostOutcome], check_mode: bool) -> dict[str, Any]:
     clusters: dict[str, dict[str, Any]] = {}
     for host in hosts:
         cluster = clusters.setdefault(host.cluster, {"ready": [], "failed": {}, "gpus": {}})
-        cluster |= host.access
+        cluster |= {**host.access, **host.registered}
         if host.done:
             cluster["ready"].append(host.name)
         else:
@@ -68,4 +69,21 @@ def _lines(name: str, cluster: Mapping[str, Any], check_mode: bool) -> list[str]
         lines += ["  To see the nodes:", f"    {shlex.join(command)}"]
     for path, context in cluster.get("merged", {}).items():
         lines.append(f"  It is also in {path}, as the context {context}.")
+    return lines + _registration_lines(cluster, check_mode)
+
+
+def _registration_lines(cluster: Mapping[str, Any], check_mode: bool) -> list[str]:
+    if "not_registered" in cluster:
+        return [
+            "  It is NOT registered in the store:",
+            *(f"    {line}" for line in cluster["not_registered"].splitlines()),
+        ]
+    if check_mode or "registration" not in cluster:
+        return []
+    entry = cluster["registration"]
+    lines = [f"  It is registered as {entry['name']} in {entry['store']}, with the status {entry['status']}."]
+    if not entry["grantable"]:
+        lines.append("  Another store grants its capacity. onboard_take_over=true would move that here.")
+    if entry["new_key_file"]:
+        lines.append(f"  The store's new master key is in {entry['new_key_file']}. Back it up.")
     return lines

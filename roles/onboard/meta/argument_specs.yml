@@ -21,3 +21,16 @@ argument_specs:
           The local port in the kubeconfig and the tunnel command. By default, one that follows from the cluster's
           name.
         type: int
+      onboard_register:
+        description: Whether to end by registering each cluster in the store and discovering it.
+        type: bool
+        default: true
+      onboard_purposes:
+        description: What the store's token may do on the cluster, beside discovery and its own renewal.
+        type: list
+        elements: str
+        default: [projects, mig_read]
+      onboard_take_over:
+        description: Whether to make this the store that grants the cluster, although another has marked it.
+        type: bool
+        default: false

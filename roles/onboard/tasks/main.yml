@@ -10,6 +10,7 @@
   ansible.builtin.set_fact:
     onboard_done: false
     onboard_failure: {}
+    onboard_registered: {}
 
 - name: Onboard each host as far as it goes
   block:
@@ -44,6 +45,14 @@
     - name: Make the GPUs schedulable
       ansible.builtin.import_role:
         name: accelfleet.core.gpu_operator
+
+    - name: Register and discover the cluster
+      ansible.builtin.import_role:
+        name: accelfleet.core.site
+        tasks_from: once_per_cluster.yml
+      vars:
+        site_work: {role: onboard, tasks: register.yml}
+      when: onboard_register | bool
 
     - name: Note the success
       ansible.builtin.set_fact:

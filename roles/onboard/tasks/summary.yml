@@ -10,7 +10,8 @@
                   onboard_hosts | map(attribute='onboard_done'),
                   onboard_hosts | map(attribute='onboard_failure'),
                   onboard_hosts | map(attribute='gpu_operator_state.devices', default={}),
-                  onboard_hosts | map(attribute='onboard_access', default={})) | list}
+                  onboard_hosts | map(attribute='onboard_access', default={}),
+                  onboard_hosts | map(attribute='onboard_registered')) | list}
          | accelfleet.core.decide('summary') }}
 
 - name: Publish the outcomes

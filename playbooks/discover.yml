@@ -1,0 +1,40 @@
+---
+# discover_clusters: names, by default all. discover_fail_on: the statuses that fail the run, by default Error.
+- name: Discover the registered clusters
+  hosts: localhost
+  connection: local
+  gather_facts: false
+  vars:
+    ansible_become: false
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+  tasks:
+    - name: Read the clusters, and renew their tokens
+      accelfleet.core.cluster_discovery:
+        clusters: "{{ discover_clusters | default(omit, true) }}"
+      register: discover_found
+
+    - name: Make the projects' namespaces agree with the store
+      accelfleet.core.project_sync:
+        clusters: "{{ discover_clusters | default(omit, true) }}"
+      register: discover_synced
+
+    - name: Sum up
+      ansible.builtin.set_fact:
+        discover_summary: >-
+          {{ {'clusters': discover_found.clusters, 'unsynced': discover_synced.failures,
+              'fail_on': discover_fail_on | default('Error')} | accelfleet.core.decide('discovery_summary') }}
+
+    - name: Publish the outcomes
+      ansible.builtin.set_stats:
+        data:
+          discover_results: "{{ discover_summary.clusters }}"
+        aggregate: false
+
+    - name: Summary
+      accelfleet.core.show_lines:
+        lines: "{{ discover_summary.lines }}"
+
+    - name: Fail if a cluster needs attention
+      accelfleet.core.report_findings:
+        findings: "{{ discover_summary.findings }}"
+      when: discover_summary.findings | length > 0

@@ -1,0 +1,67 @@
+"""Amounts of resources, as whole numbers: thousandths of a core, bytes, and devices."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .._base.quantities import as_quantity
+
+CPU, MEMORY, STORAGE = BASIC = ("cpu", "memory", "storage")
+GPUS, RESOURCES = "gpus", "resources"
+
+# Keys are those of BASIC, `gpus:FLAVOR` and `resources:NAME`. What is not there is 0.
+Amounts = Mapping[str, int]
+
+
+def key_of(group: str, name: str) -> str:
+    return f"{group}:{name}"
+
+
+def group_of(amounts: Amounts, group: str) -> dict[str, int]:
+    return {key.removeprefix(f"{group}:"): count for key, count in amounts.items() if key.startswith(f"{group}:")}
+
+
+def total(many: Iterable[Amounts]) -> dict[str, int]:
+    counted: Counter[str] = Counter()
+    for amounts in many:
+        counted.update(amounts)
+    return dict(counted)
+
+
+def excess(amounts: Amounts, limits: Amounts) -> dict[str, int]:
+    return {key: count - limits.get(key, 0) for key, count in amounts.items() if count > limits.get(key, 0)}
+
+
+def of_node(node: Mapping[str, Any]) -> dict[str, int]:
+    """What a discovered node offers the scheduler. A cordon, or a spell of not being ready, takes nothing away."""
+    flavors = ({key_of(GPUS, each["flavor"]): each["allocatable"]} for each in node["flavors"])
+    basic = {CPU: node["allocatable_cpu_millis"] or 0, MEMORY: node["allocatable_memory_bytes"] or 0}
+    return total([basic, *flavors, {key_of(RESOURCES, name): count for name, count in node["resources"].items()}])
+
+
+def name_of(key: str) -> str:
+    return key.rpartition(":")[2]
+
+
+def value_of(key: str, count: int) -> float | str:
+    """As people write it, and as the modules take it."""
+    if key == CPU:
+        return count / 1000 if count % 1000 else count // 1000
+    return as_quantity(count) if key in BASIC else count
+
+
+def in_words(key: str, count: int) -> str:
+    """For messages: a node's memory is no round number."""
+    if key in (MEMORY, STORAGE) and count % (1 << 30) and count > 1 << 30:
+        return f"{count / (1 << 30):.2f}Gi"
+    return str(value_of(key, count))
+
+
+def view(amounts: Amounts) -> dict[str, Any]:
+    return {
+        **{key: value_of(key, amounts[key]) if key in amounts else None for key in BASIC},
+        **{f"{key}_bytes": amounts.get(key) for key in (MEMORY, STORAGE)},
+        **{group: dict(sorted(group_of(amounts, group).items())) for group in (GPUS, RESOURCES)},
+    }

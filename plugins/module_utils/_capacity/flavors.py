@@ -1,0 +1,38 @@
+"""GPU flavors by the names that people use, and the resource names behind them."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from .._base.errors import InvalidInput
+from .._base.names import folded, shown
+
+_SHARED = "-shared"
+
+
+def resolve(text: str, known: Collection[str]) -> str:
+    """`A100/1g.10gb` will do where it can mean only one flavor. One that nobody knows stays as it is."""
+    if exact := [flavor for flavor in known if folded(flavor) == folded(text)]:
+        return exact[0]
+    words, variant = _parts(text)
+    close = sorted(flavor for flavor in known if words and words <= _parts(flavor)[0] and variant == _parts(flavor)[1])
+    if len(close) > 1:
+        raise InvalidInput(f"gpus has {shown(text)}, which could be {' or '.join(close)}. Write the one that you mean.")
+    return close[0] if close else text
+
+
+def resources_by_flavor(nodes: Iterable[Mapping[str, Any]]) -> dict[str, set[str]]:
+    names = defaultdict(set)
+    for node in nodes:
+        for each in node["flavors"]:
+            names[each["flavor"]].add(each["resource"])
+    return dict(names)
+
+
+def _parts(flavor: str) -> tuple[set[str], tuple[str, bool]]:
+    """The product's words; and the MIG profile with whether it is shared, which must match exactly."""
+    product, _, profile = flavor.lower().removesuffix(_SHARED).partition("/")
+    return set(re.findall("[a-z0-9]+", product)), (profile, flavor.lower().endswith(_SHARED))

@@ -1,0 +1,87 @@
+"""What is promised on one cluster, and the rule that keeps it within what exists."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._base.errors import ExceedsEnvelope, ExceedsPool, FleetError
+from .amounts import STORAGE, Amounts, excess, in_words, name_of, total, value_of
+
+
+@dataclass(frozen=True)
+class Quota:
+    """`members` are the subjects of a RoleBinding."""
+
+    tenant: str
+    amounts: Amounts = field(default_factory=dict)
+    members: list[dict[str, str]] = field(default_factory=list)
+    member_role: str = "edit"
+    isolate: bool = False
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """`pool` has what each node offered when it was put in. `unsynced` names projects whose namespace may lag."""
+
+    pool: Mapping[str, Amounts] = field(default_factory=dict)
+    storage: int | None = None
+    envelopes: Mapping[str, Amounts] = field(default_factory=dict)
+    quotas: Mapping[str, Quota] = field(default_factory=dict)
+    unsynced: list[str] = field(default_factory=list)
+
+    def capacity(self, offers: Mapping[str, Amounts]) -> dict[str, int]:
+        """`offers` is what each discovered node has now. Nodes have no storage for claims, so that is declared."""
+        declared = {} if self.storage is None else {STORAGE: self.storage}
+        return total(offers[name] for name in self.pool if name in offers) | declared
+
+    def granted(self) -> dict[str, int]:
+        return total(self.envelopes.values())
+
+    def quotas_of(self, tenant: str) -> dict[str, Amounts]:
+        return {project: quota.amounts for project, quota in self.quotas.items() if quota.tenant == tenant}
+
+    def shortfall(self, offers: Mapping[str, Amounts]) -> dict[str, int]:
+        short = excess(self.granted(), self.capacity(offers))
+        return {key: count for key, count in short.items() if key != STORAGE or self.storage is not None}
+
+
+def check_change(cluster: str, before: Ledger, after: Ledger, offers: Mapping[str, Amounts]) -> None:
+    """Quotas must fit their envelope. Envelopes must fit the pool or, where nodes were lost, fit no worse."""
+    for tenant in sorted({quota.tenant for quota in after.quotas.values()}):
+        envelope, quotas = after.envelopes.get(tenant, {}), after.quotas_of(tenant)
+        if over := excess(total(quotas.values()), envelope):
+            subject = f"the envelope of {tenant} on {cluster}"
+            remedy = "Lower a quota, or raise the envelope."
+            raise _refusal(ExceedsEnvelope, subject, over, envelope, quotas, remedy)
+    if over := excess(after.shortfall(offers), before.shortfall(offers)):
+        remedy = "Lower an envelope, or keep more nodes in the pool." if after.pool else "Add nodes with serving_pool."
+        raise _refusal(ExceedsPool, f"the pool of {cluster}", over, after.capacity(offers), after.envelopes, remedy)
+
+
+def grants_more(before: Ledger, after: Ledger) -> bool:
+    return any(excess(amounts, before.envelopes.get(tenant, {})) for tenant, amounts in after.envelopes.items())
+
+
+def _refusal(
+    kind: type[FleetError], subject: str, over: Amounts, limits: Amounts, holders: Mapping[str, Amounts], remedy: str
+) -> FleetError:
+    lines, details = [], list[dict[str, Any]]()
+    for key in sorted(over):
+        held = {name: amounts[key] for name, amounts in sorted(holders.items()) if amounts.get(key)}
+        wanted, limit = sum(held.values()), limits.get(key, 0)
+        largest = sorted(held, key=lambda name: -held[name])
+        who = ", ".join(f"{name} {in_words(key, held[name])}" for name in largest[:10]) + (
+            ", ..." if held.keys() - largest[:10] else ""
+        )
+        lines.append(f"{name_of(key)}: {in_words(key, wanted)} would be granted ({who}), out of {in_words(key, limit)}")
+        details.append(
+            {
+                "resource": name_of(key),
+                "capacity": value_of(key, limit),
+                "granted": value_of(key, wanted),
+                "holders": {name: value_of(key, count) for name, count in held.items()},
+            }
+        )
+    return kind("\n- ".join([f"That does not fit {subject}. {remedy}", *lines]), exceeded=details)

@@ -1,0 +1,45 @@
+"""A cluster's ledger is one record, so that two runs cannot both take the last GPU."""
+
+from __future__ import annotations
+
+from .._base.plain import plain
+from .._store.backend import Content
+from .._store.store import Kind, Record, Store
+from .amounts import Amounts, name_of, value_of
+from .ledger import Ledger, Quota
+
+
+def _written(amounts: Amounts) -> Content:
+    return {name_of(key): value_of(key, count) for key, count in sorted(amounts.items())}
+
+
+def _summary(body: Content) -> Content:
+    """One field for each node, tenant and project, so that an event shows just those that changed."""
+    return {
+        "cluster": body["cluster"],
+        **({"pool": _written({"storage": body["storage"]})} if "storage" in body else {}),
+        **{f"node {name}": _written(amounts) for name, amounts in body["pool"].items()},
+        **{f"tenant {name}": _written(amounts) for name, amounts in body["envelopes"].items()},
+        **{
+            f"project {name}": {**quota, "amounts": _written(quota["amounts"])}
+            for name, quota in body["quotas"].items()
+        },
+    }
+
+
+LEDGER = Kind("ledger", _summary)
+
+
+def ledger_body(cluster: str, ledger: Ledger) -> Content:
+    return {"cluster": cluster, **plain(ledger)}
+
+
+def ledger_from(record: Record | None) -> Ledger:
+    if not record:
+        return Ledger()
+    fields = {name: value for name, value in record.body.items() if name != "cluster"}
+    return Ledger(**{**fields, "quotas": {name: Quota(**quota) for name, quota in fields["quotas"].items()}})
+
+
+def stored_ledger(store: Store, cluster: str) -> Ledger:
+    return ledger_from(store.get(LEDGER, cluster))

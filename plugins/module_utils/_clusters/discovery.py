@@ -1,0 +1,93 @@
+"""Reading a cluster, and keeping the result. A failed reading changes the status and nothing else."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from .._base.errors import Conflict, FleetError, Unreachable
+from .._kube.client import Client
+from .._store.backend import Content
+from .._store.envelopes import retrying
+from .._store.store import Kind, Store
+from .identity import Identity, claim, read_identity
+from .records import CLUSTER, NODES, STATUS, Node, NodeList
+from .survey import survey
+
+CONNECTED, DISCONNECTED, ERROR, UNKNOWN = "Connected", "Disconnected", "Error", "Unknown"
+
+
+@dataclass(frozen=True)
+class Reading:
+    identity: Identity
+    facts: dict[str, Any]
+    nodes: NodeList
+
+    def marked_by(self, store: Store) -> Reading:
+        return Reading(Identity(self.identity.uid, store.head().body["id"]), self.facts, self.nodes)
+
+
+def read_cluster(client: Client, timeout: float) -> Reading:
+    nodes, deadline = NodeList(), time.monotonic() + timeout
+
+    def keep(node: Node) -> None:
+        if time.monotonic() > deadline:
+            raise Unreachable(f"{client.url} did not list its nodes within {timeout:g} s. Raise timeout.")
+        nodes.add(node)
+
+    return Reading(read_identity(client), survey(client, keep), nodes)
+
+
+def status_for(error: FleetError) -> str:
+    return DISCONNECTED if error.code == Unreachable.code else ERROR
+
+
+def save_reading(store: Store, name: str, reading: Reading) -> None:
+    """Raises Conflict if it is a reading of another cluster than the one of that name."""
+    uid = reading.identity.uid
+
+    def note_uid() -> None:
+        record = store.get(CLUSTER, name)
+        if record and record.body.get("uid", uid) != uid:
+            raise Conflict(
+                f"{record.body['api_url']} now leads to another cluster than the one that was registered. "
+                "If it was rebuilt, run onboard, or the module cluster with replace: true."
+            )
+        if record:
+            store.write(CLUSTER, name, record, {**record.body, "uid": uid})
+
+    retrying(note_uid)
+    claim(store, name, uid)
+    facts, nodes = dict(reading.facts), reading.nodes.nodes
+    store.warnings += [f"{name}: {warning}" for warning in facts.pop("warnings")]
+    _save(store, NODES, name, reading.nodes.body(name), merge=False)
+    counts = {
+        "nodes": len(nodes),
+        "gpu_nodes": sum(node["gpu_node"] for node in nodes),
+        "gpu_cards": sum(node["gpu_cards"] or 0 for node in nodes),
+        "gpu_nodes_with_unknown_cards": sum(node["gpu_cards"] is None for node in nodes),
+        "schedulable_devices": sum(node["schedulable_devices"] or 0 for node in nodes),
+        "fpgas": sum(node["fpgas"] or 0 for node in nodes),
+    }
+    status = {"status": CONNECTED, "message": "", "last_discovered": _now(), "last_tried": _now()}
+    _save(store, STATUS, name, {**facts, **counts, **status, "granted_from": reading.identity.granted_from})
+
+
+def save_failure(store: Store, name: str, error: FleetError) -> None:
+    _save(store, STATUS, name, {"status": status_for(error), "message": str(error), "last_tried": _now()})
+
+
+def _save(store: Store, kind: Kind, name: str, fields: Content, *, merge: bool = True) -> None:
+    def attempt() -> None:
+        old = store.get(kind, name)
+        record = store.write(kind, name, old, {**(old.body if old and merge else {}), "cluster": name, **fields})
+        if not store.hold(CLUSTER, name):
+            store.remove(kind, record)
+
+    retrying(attempt)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,0 +1,68 @@
+"""Which cluster an API leads to, and which store may grant it. Both are on the namespace kube-system."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._base.errors import Conflict, Refused
+from .._kube.client import Client
+from .._store.envelopes import retrying
+from .._store.store import Store
+from .records import CLUSTER, IDENTITY
+
+_KUBE_SYSTEM = "/api/v1/namespaces/kube-system"
+MARK = "accelfleet.io/store"
+
+
+@dataclass(frozen=True)
+class Identity:
+    uid: str
+    granted_from: str | None
+
+
+def read_identity(client: Client) -> Identity:
+    namespace = client.find(_KUBE_SYSTEM)
+    try:
+        return Identity(namespace["metadata"]["uid"], namespace["metadata"].get("annotations", {}).get(MARK))
+    except (KeyError, TypeError):
+        raise Refused(f"{client.url} answers, but not as a Kubernetes API does. Check api_url.") from None
+
+
+def mark(store: Store, client: Client, identity: Identity) -> list[tuple[str, str, str]]:
+    """Make this the store that grants the cluster. Returns the diff."""
+    ours = store.head().body["id"]
+    if identity.granted_from == ours:
+        return []
+    dry_run = {"dryRun": "All"} if store.check_mode else {}
+    client.merge_patch(_KUBE_SYSTEM, {"metadata": {"annotations": {MARK: ours}}}, **dry_run)
+    return [("Namespace/kube-system", f"{MARK}: {identity.granted_from}\n", f"{MARK}: {ours}\n")]
+
+
+def is_ours(store: Store, granted_from: str | None) -> bool:
+    """A cluster with no mark is open to any store."""
+    return granted_from is None or granted_from == store.head().body["id"]
+
+
+def name_of(store: Store, uid: str) -> str | None:
+    """A claim is written after its cluster's record and removed after it, so one without a record is a leftover."""
+    claim = store.get(IDENTITY, uid)
+    holder = store.get(CLUSTER, claim.body["cluster"]) if claim else None
+    return holder.name if holder and holder.body.get("uid") == uid else None
+
+
+def refuse_second_name(store: Store, name: str, uid: str) -> None:
+    if (holder := name_of(store, uid)) not in (None, name):
+        raise Conflict(
+            f"That cluster is already registered as {holder}, and under two names its GPUs could be granted twice. "
+            f"Use {holder}, or remove it first.",
+            registered_as=holder,
+        )
+
+
+def claim(store: Store, name: str, uid: str) -> None:
+    def attempt() -> None:
+        old = store.get(IDENTITY, uid)
+        refuse_second_name(store, name, uid)
+        store.write(IDENTITY, uid, old, {"cluster": name})
+
+    retrying(attempt)

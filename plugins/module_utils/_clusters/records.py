@@ -1,0 +1,77 @@
+"""Registered clusters as the store keeps them.
+
+CLUSTER is what the user said, STATUS how the last discovery went, and NODES what the last good one found.
+IDENTITY is named by the UID of kube-system, and says under which name that cluster is registered.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from typing import Any
+
+from .._base.errors import NotFound
+from .._base.names import shown, suggestion
+from .._store.backend import Content
+from .._store.store import Kind, Record, Store
+
+Node = dict[str, Any]
+
+
+def _cluster_summary(body: Content) -> Content:
+    fingerprint = body.get("ca_cert") and f"sha256:{hashlib.sha256(body['ca_cert'].encode()).hexdigest()[:16]}"
+    return {**body, "ca_cert": fingerprint}
+
+
+def _status_summary(body: Content) -> Content:
+    """No times, and not the words of a failure, which hold ports and addresses that differ from try to try."""
+    return {name: body.get(name) for name in ("cluster", "status", "platform", "version", "granted_from")}
+
+
+def _nodes_summary(body: Content) -> Content:
+    return {"cluster": body["cluster"], "nodes": len(body["nodes"]), "digest": body["digest"]}
+
+
+CLUSTER = Kind("cluster", _cluster_summary)
+STATUS = Kind("cluster-status", _status_summary)
+NODES = Kind("cluster-nodes", _nodes_summary, large=True)
+IDENTITY = Kind("cluster-identity", lambda _: None)
+
+
+class NodeList:
+    """Collects nodes as they stream by. Most labels are the same on many nodes, so each pair is kept once."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self._pairs: dict[tuple[str, str], int] = {}
+        self._digest = hashlib.sha256()
+
+    def add(self, node: Node) -> None:
+        pairs = self._pairs
+        self.nodes.append({**node, "labels": [pairs.setdefault(pair, len(pairs)) for pair in node["labels"].items()]})
+        self._digest.update(json.dumps(node).encode())
+
+    def body(self, cluster: str) -> Content:
+        labels = [list(pair) for pair in self._pairs]
+        return {"cluster": cluster, "digest": self._digest.hexdigest()[:16], "labels": labels, "nodes": self.nodes}
+
+
+def stored_nodes(store: Store, cluster: str) -> list[Node]:
+    record = store.get(NODES, cluster)
+    if not record:
+        return []
+    pairs = record.body["labels"]
+    return [{**node, "labels": dict(map(pairs.__getitem__, node["labels"]))} for node in record.body["nodes"]]
+
+
+def registered(store: Store, name: str) -> Record:
+    record = store.get(CLUSTER, name.strip().lower())
+    if not record:
+        advice = suggestion(name, (each.name for each in store.items(CLUSTER)))
+        raise NotFound(f"The store {store.backend.location} has no cluster {shown(name)}. {advice}")
+    return record
+
+
+def selected(store: Store, names: list[str] | None) -> list[Record]:
+    """The clusters of those names, or all."""
+    return [registered(store, name) for name in dict.fromkeys(map(str.lower, names))] if names else store.items(CLUSTER)

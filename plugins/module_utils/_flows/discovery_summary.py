@@ -1,0 +1,47 @@
+"""What the discover playbook tells its user, and whether it fails."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._k3s.settings import items
+
+_PUBLISHED = (
+    "status",
+    "message",
+    "platform",
+    "version",
+    "nodes",
+    "gpu_cards",
+    "schedulable_devices",
+    "last_discovered",
+)
+
+
+def summarise(clusters: Sequence[Mapping[str, Any]], unsynced: Mapping[str, str], fail_on: Any) -> dict[str, Any]:
+    failing = {status.lower() for status in items(fail_on)}
+    findings = [
+        _finding(each["name"], each["message"], "unreachable" if each["status"] == "Disconnected" else "refused")
+        for each in clusters
+        if each["status"].lower() in failing
+    ]
+    findings += [_finding(name, message, "refused") for name, message in unsynced.items() if "error" in failing]
+    return {
+        "clusters": {each["name"]: {field: each[field] for field in _PUBLISHED} for each in clusters},
+        "lines": [_line(each) for each in clusters] or ["No cluster is registered."],
+        "findings": findings,
+    }
+
+
+def _line(cluster: Mapping[str, Any]) -> str:
+    if cluster["message"]:
+        return f"{cluster['name']}: {cluster['status']}, last discovered {cluster['last_discovered'] or 'never'}"
+    return (
+        f"{cluster['name']}: {cluster['status']}, {cluster['platform']} {cluster['version']}, "
+        f"{cluster['nodes']} nodes, {cluster['gpu_cards']} GPU cards, {cluster['schedulable_devices']} devices"
+    )
+
+
+def _finding(name: str, message: str, code: str) -> dict[str, str]:
+    return {"check": name, "problem": message, "remedy": "", "code": code}

@@ -1,0 +1,82 @@
+"""serving_pool and tenant_envelope, which change only the ledger."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._base.errors import ExceedsPool, InvalidInput, NotFound
+from .._base.names import shown, suggestion
+from .._capacity.amounts import GPUS, group_of
+from .._capacity.ledger import Ledger, grants_more
+from .._formats import capacity_fields
+from .._formats.options import as_texts, read_option
+from .._kube.selectors import selector
+from .._providers.rules import refuse_if_any
+from .books import Books
+
+
+def edit_pool(books: Books, options: Mapping[str, Any]) -> Ledger:
+    absent, chooses = options["state"] == "absent", bool(options.keys() & {"nodes", "selector"})
+    if not (absent or chooses or "storage" in options):
+        raise InvalidInput("There is nothing to do. Give nodes, selector or storage.")
+    if options["exclusive"] and (absent or not chooses):
+        raise InvalidInput("exclusive makes the pool just the nodes named. Give nodes or selector, and no state.")
+    names = {name.strip().lower() for name in options.get("nodes", ())} | _selected(books, options, absent)
+    storage: dict[str, Any] = {}
+    if "storage" in options and not absent:
+        storage["storage"] = read_option(options, "storage", capacity_fields.size) if options["storage"] else None
+
+    def edit(ledger: Ledger) -> Ledger:
+        if absent:
+            return replace(
+                ledger, pool={name: had for name, had in ledger.pool.items() if chooses and name not in names}
+            )
+        if unknown := sorted(names - books.offers.keys() - ledger.pool.keys()):
+            advice = suggestion(unknown[0], books.offers) if books.offers else "Run cluster_discovery first."
+            raise NotFound(f"No node {shown(unknown[0])} has been discovered on {books.cluster}. {advice}")
+        kept = {name: had for name, had in ledger.pool.items() if name in names or not options["exclusive"]}
+        # A node keeps what it offered when it was put in, so that a re-run does not hide that it has shrunk.
+        pool = kept | {name: books.offers[name] for name in sorted(names - kept.keys())}
+        return replace(ledger, pool=pool, **storage)
+
+    return books.change(edit)
+
+
+def edit_envelope(books: Books, tenant: str, options: Mapping[str, Any]) -> Ledger:
+    given = capacity_fields.read_amounts(options)
+
+    def edit(ledger: Ledger) -> Ledger:
+        others = {name: amounts for name, amounts in ledger.envelopes.items() if name != tenant}
+        if options["state"] == "absent":
+            refuse_if_any(ledger.quotas_of(tenant), f"The envelope of {tenant}", "Remove those projects' quotas first.")
+            return replace(ledger, envelopes=others)
+        amounts = capacity_fields.amended(ledger.envelopes.get(tenant, {}), given, books.flavors(ledger))
+        return replace(ledger, envelopes={**others, tenant: amounts})
+
+    before = books.ledger()
+    try:
+        after = books.planned(before, edit)
+    except ExceedsPool as error:
+        if group_of(edit(before).envelopes[tenant], GPUS).keys() <= books.flavors(before):
+            raise
+        known = ", ".join(sorted(books.flavors(before))) or "none"
+        raise ExceedsPool(f"{error}\nThe pool's flavors are: {known}.", **error.details) from None
+    if grants_more(before, after):
+        books.check_owner_if_reachable()
+    return books.change(edit)
+
+
+def _selected(books: Books, options: Mapping[str, Any], absent: bool) -> set[str]:
+    if "selector" not in options:
+        return set()
+    given = as_texts(options["selector"])
+    text = ",".join(f"{key}={value or ''}" for key, value in given.items()) if isinstance(given, dict) else given
+    matches = read_option(
+        {"selector": ",".join(map(str, text)) if isinstance(text, list) else text}, "selector", selector
+    )
+    names = {node["name"] for node in books.nodes if matches(node["labels"])}
+    if not names and not absent:
+        raise NotFound(f"The selector matches none of the {len(books.nodes)} nodes discovered on {books.cluster}.")
+    return names

@@ -1,0 +1,159 @@
+"""project_quota: the ledger first, then the namespace. Until that follows, the project is listed as unsynced."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._base.errors import Conflict, FleetError, InvalidInput, NotFound, NotOwner, Refused
+from .._base.names import plain_name, suggestion
+from .._capacity.amounts import GPUS, group_of
+from .._capacity.ledger import Ledger, Quota
+from .._capacity.namespaces import caveats, objects_for
+from .._clusters.discovery import CONNECTED
+from .._clusters.views import cluster_view
+from .._formats import capacity_fields
+from .._formats.options import read_option
+from .._kube.client import Client
+from .._kube.objects import Difference, converge
+from .._store.store import Record, Store
+from .books import Books
+from .cluster_ways import reach
+
+
+def set_quota(books: Books, project: str, options: Mapping[str, Any]) -> list[Difference]:
+    given, settings = capacity_fields.read_amounts(options), capacity_fields.read_project(options)
+    tenant = _tenant(options)
+
+    def edit(ledger: Ledger) -> Ledger:
+        quota = _quota_of(ledger, project, tenant) or _new_quota(books, ledger, project, tenant)
+        flavors = group_of(ledger.envelopes[quota.tenant], GPUS).keys() or books.flavors(ledger)
+        quota = replace(quota, amounts=capacity_fields.amended(quota.amounts, given, flavors), **settings)
+        return _with_quota(ledger, project, quota)
+
+    planned = books.planned(books.ledger(), edit)
+    with reach(books.store, books.record) as client:
+        books.check_owner(client)
+        # What the cluster would refuse is found before the ledger changes.
+        _converge(books, client, project, planned, dry=True)
+        ledger = books.change(edit)
+        differences = sync(books, client, [project])
+    quota = ledger.quotas[project]
+    books.store.warnings += caveats(quota, ledger.envelopes[quota.tenant], books.devices(ledger))
+    return differences
+
+
+def remove_quota(books: Books, project: str, options: Mapping[str, Any]) -> list[Difference]:
+    def edit(ledger: Ledger) -> Ledger:
+        return _with_quota(ledger, project, None) if _quota_of(ledger, project, _tenant(options)) else ledger
+
+    planned = books.planned(books.ledger(), edit)
+    if project not in planned.unsynced:
+        return []
+    if not options["force"]:
+        try:
+            with reach(books.store, books.record) as client:
+                books.check_owner(client)
+                _converge(books, client, project, planned, dry=True)
+                books.change(edit)
+                return sync(books, client, [project])
+        except NotOwner:
+            books.store.warnings.append(
+                f"The namespace {project} was left alone: another store grants {books.cluster}."
+            )
+    books.change(lambda ledger: _synced(edit(ledger), project))
+    return []
+
+
+def sync_clusters(store: Store, clusters: Iterable[Record]) -> tuple[list[Difference], dict[str, str]]:
+    """Every project of those that are connected and ours to grant. Returns the diff, and the failures."""
+    differences, failures = [], {}
+    for record in clusters:
+        books, view = Books(store, record.name), cluster_view(store, record)
+        ledger = books.ledger()
+        projects = sorted({*ledger.quotas, *ledger.unsynced})
+        if not (projects and view["status"] == CONNECTED and view["grantable"]):
+            continue
+        way = reach(store, record)
+        try:
+            with way as client:
+                books.check_owner(client)
+                differences += sync(books, client, projects)
+        except FleetError as error:
+            failures[record.name] = str(error)
+    return differences, failures
+
+
+def sync(books: Books, client: Client, projects: Iterable[str]) -> list[Difference]:
+    differences, failures = [], []
+    for project in projects:
+        try:
+            differences += _sync_one(books, client, project)
+        except FleetError as error:
+            failures.append(error)
+    if failures:
+        said = " ".join(map(str, failures[:5]))
+        raise type(failures[0])(f"The store has the change, but the cluster does not yet. {said} Run again to mend it.")
+    return differences
+
+
+def _sync_one(books: Books, client: Client, project: str) -> list[Difference]:
+    """Another run may have written an older quota after ours, so this ends only when the ledger has stood still."""
+    differences: list[Difference] = []
+    while True:
+        applied = books.ledger()
+        differences += _converge(books, client, project, applied, dry=books.store.check_mode)
+        quota = applied.quotas.get(project)
+
+        def settle(ledger: Ledger, quota: Quota | None = quota) -> Ledger:
+            return _synced(ledger, project) if ledger.quotas.get(project) == quota else ledger
+
+        if books.change(settle).quotas.get(project) == quota:
+            return differences
+
+
+def _converge(books: Books, client: Client, project: str, ledger: Ledger, *, dry: bool) -> list[Difference]:
+    try:
+        namespace = client.find(f"/api/v1/namespaces/{project}")
+        ending = bool(namespace and "deletionTimestamp" in namespace["metadata"])
+        if project not in ledger.quotas and (ending or not namespace):
+            return []
+        if ending:
+            raise Conflict(f"The namespace {project} is being deleted. Run again when it has gone.")
+        return converge(client, *objects_for(project, ledger, books.devices(ledger)), dry)
+    except Refused as error:
+        if error.details.get("http_status") != 403:
+            raise
+        raise Refused(f"{error}. The login of {books.cluster} needs the purpose projects.") from None
+
+
+def _tenant(options: Mapping[str, Any]) -> str | None:
+    return read_option(options, "tenant", plain_name) if "tenant" in options else None
+
+
+def _quota_of(ledger: Ledger, project: str, tenant: str | None) -> Quota | None:
+    quota = ledger.quotas.get(project)
+    if quota and tenant not in (None, quota.tenant):
+        raise Conflict(f"The project {project} belongs to {quota.tenant}, not to {tenant}. Choose another name.")
+    return quota
+
+
+def _new_quota(books: Books, ledger: Ledger, project: str, tenant: str | None) -> Quota:
+    if not tenant:
+        raise InvalidInput(f"The new project {project} needs tenant. Add it.")
+    if tenant not in ledger.envelopes:
+        advice = suggestion(tenant, ledger.envelopes)
+        raise NotFound(f"{tenant} has no envelope on {books.cluster}. {advice} tenant_envelope grants one.")
+    return Quota(tenant)
+
+
+def _with_quota(ledger: Ledger, project: str, quota: Quota | None) -> Ledger:
+    if ledger.quotas.get(project) == quota:
+        return ledger
+    quotas = {name: each for name, each in {**ledger.quotas, project: quota}.items() if each}
+    return replace(ledger, quotas=quotas, unsynced=sorted({*ledger.unsynced, project}))
+
+
+def _synced(ledger: Ledger, project: str) -> Ledger:
+    return replace(ledger, unsynced=[name for name in ledger.unsynced if name != project])

@@ -1,0 +1,164 @@
+"""cluster: registering, editing and removing one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._base.errors import Conflict, FleetError, InvalidInput
+from .._capacity.records import LEDGER, stored_ledger
+from .._clusters import identity
+from .._clusters.discovery import Reading, read_cluster, save_reading, status_for
+from .._clusters.records import CLUSTER, IDENTITY, NODES, STATUS
+from .._clusters.tokens import claims
+from .._formats.cluster_fields import Edit, certificates
+from .._kube.objects import Difference
+from .._providers.rules import refuse_if_any
+from .._store.backend import Content
+from .._store.envelopes import retrying
+from .._store.store import Kind, Record, Store
+from .cluster_ways import CONNECTION, way_to
+
+_LIST_SECONDS = 300
+
+
+def register(store: Store, name: str, edit: Edit, options: Mapping[str, Any]) -> list[Difference]:
+    """The cluster is contacted only for a new connection, to take it over, or in check mode."""
+    old = store.get(CLUSTER, name)
+    body, secrets = edited(store, name, old, edit)
+    asked = store.check_mode or options["take_over"] or options["replace"]
+    # With no status, the run that registered it has not got as far as discovery.
+    if old and not asked and store.get(STATUS, name) and not _differs(store, old, body, secrets):
+        save_cluster(store, name, edit)
+        return []
+    # A missing master key shows before the cluster is asked anything.
+    store.rehearsal().keyring()
+    way, reading, differences = way_to(store, body, secrets), None, []
+    with way() as client:
+        try:
+            reading = read_cluster(client, _LIST_SECONDS)
+        except FleetError as error:
+            if error.details.get("http_status") != 403 or options["take_over"]:
+                raise type(error)(f"{name} was not saved. {error} {_remedy(error)}", status=status_for(error)) from None
+            store.warnings.append(f"The login of {name} works, but lacks the purpose discovery. {error}")
+        if reading and options["take_over"]:
+            save_cluster(store.rehearsal(), name, edit, reading, replace=options["replace"])
+            differences = identity.mark(store, client, reading.identity)
+            reading = reading.marked_by(store)
+    save_cluster(store, name, edit, reading, replace=options["replace"])
+    return differences
+
+
+def edited(store: Store, name: str, old: Record | None, edit: Edit) -> tuple[Content, dict[str, str]]:
+    values, new_login = dict(edit.values), bool(edit.secrets.get("token") or edit.secrets.get("client_pem"))
+    if "ssh_jump" in values or edit.secrets.get("proxy"):
+        values = {"ssh_route": None, "ssh_command": None, **values}
+    body = _without_none({**(old.body if old else {}), "cluster": name, **values})
+    if "api_url" not in body or not (old or new_login):
+        raise InvalidInput(f"The cluster {name} needs api_url and token, or kubeconfig. cluster_access makes a token.")
+    if old and body["api_url"] != old.body["api_url"] and not new_login:
+        raise InvalidInput(
+            f"The stored login of {name} is for {old.body['api_url']}, and is sent nowhere else. Give token again."
+        )
+    secrets = _without_none({**(store.secrets(old) if old else {}), **edit.secrets})
+    if "proxy" in secrets and "ssh_jump" in body:
+        raise InvalidInput("A cluster is reached through proxy or through ssh_jump. Set the other to ''.")
+    token = secrets.get("token")
+    expires = claims(token).expires if token else certificates(secrets["client_pem"])[0].not_valid_after_utc
+    derived = {
+        "login": "token" if token else "client certificate",
+        "token_expires": expires and expires.isoformat(timespec="seconds"),
+        "via_proxy": "proxy" in secrets or None,
+    }
+    return _without_none(body | derived), secrets
+
+
+def save_cluster(store: Store, name: str, edit: Edit, reading: Reading | None = None, *, replace: bool = False) -> None:
+    def attempt() -> tuple[Record | None, Record]:
+        old = store.get(CLUSTER, name)
+        body, secrets = edited(store, name, old, edit)
+        if reading:
+            identity.refuse_second_name(store, name, reading.identity.uid)
+            if body.get("uid", reading.identity.uid) != reading.identity.uid and not replace:
+                _refuse_to_move_grants(store, name)
+            body["uid"] = reading.identity.uid
+        if not old:
+            _remove_dependants(store, name)
+        return old, store.write(CLUSTER, name, old, body, secrets)
+
+    old, new = retrying(attempt)
+    if not reading:
+        return
+    try:
+        identity.claim(store, name, reading.identity.uid)
+    except Conflict:
+        # Another run has registered the same cluster under another name in the meantime.
+        retrying(lambda: _take_back(store, new.name, old))
+        raise
+    if old and old.body.get("uid", new.body["uid"]) != new.body["uid"]:
+        _remove(store, IDENTITY, old.body["uid"])
+    save_reading(store, name, reading)
+
+
+def unregister(store: Store, name: str) -> None:
+    def refuse_if_used() -> None:
+        ledger = stored_ledger(store, name)
+        refuse_if_any(ledger.envelopes, f"The cluster {name}", "Remove those tenants' envelopes first.")
+        refuse_if_any(ledger.pool, f"The cluster {name}", "Take those nodes out of its serving pool first.")
+
+    def attempt() -> None:
+        if record := store.get(CLUSTER, name):
+            store.remove(CLUSTER, record, refuse_if_used)
+            _remove(store, IDENTITY, record.body.get("uid", ""))
+
+    retrying(attempt)
+    _remove_dependants(store, name)
+
+
+def _differs(store: Store, old: Record, body: Content, secrets: Mapping[str, str]) -> bool:
+    return secrets != store.secrets(old) or any(body.get(field) != old.body.get(field) for field in CONNECTION)
+
+
+def _remedy(error: FleetError) -> str:
+    if error.details.get("http_status") == 401:
+        return "The token is wrong, or has expired."
+    if error.details.get("http_status") == 403:
+        return "take_over needs the purposes discovery and projects."
+    return "Check api_url, and the way there." if error.code == "unreachable" else "Check api_url and ca_cert."
+
+
+def _refuse_to_move_grants(store: Store, name: str) -> None:
+    ledger = stored_ledger(store, name)
+    if ledger.pool or ledger.envelopes:
+        raise Conflict(
+            f"That is another cluster than the one registered as {name}, which has a pool or envelopes. "
+            "If it is that cluster rebuilt, set replace: true to carry them over. Else choose another name."
+        )
+
+
+def _take_back(store: Store, name: str, old: Record | None) -> None:
+    current = store.get(CLUSTER, name)
+    if current and old:
+        store.write(CLUSTER, name, current, old.body, store.secrets(old))
+    elif current:
+        store.remove(CLUSTER, current)
+
+
+def _remove_dependants(store: Store, name: str) -> None:
+    for kind in (LEDGER, NODES, STATUS):
+        _remove(store, kind, name)
+
+
+def _remove(store: Store, kind: Kind, name: str) -> None:
+    """Unless a registered cluster has it, as one may again by now."""
+
+    def attempt() -> None:
+        record = store.get(kind, name)
+        if record and not (identity.name_of(store, name) if kind is IDENTITY else store.get(CLUSTER, name)):
+            store.remove(kind, record)
+
+    retrying(attempt)
+
+
+def _without_none(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,165 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cluster
+short_description: Register a Kubernetes cluster
+version_added: 0.2.0
+description:
+  - Tests the connection, stores it with the login sealed, and discovers the cluster. Nothing on the cluster is changed,
+    except by O(take_over). Check mode is the connection test.
+  - A cluster that is already registered under another name is refused.
+  - An option that is left out keeps its stored value, and an empty one clears it. An edit that leaves the connection as
+    it is does not contact the cluster.
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core._common.diff
+  - accelfleet.core.store
+options:
+  name:
+    description: 3 to 40 lower-case letters, digits and hyphens, with a letter or digit at each end.
+    type: str
+    required: true
+  api_url:
+    description: The API server's https URL. When it changes, the login must be given again.
+    type: str
+  token:
+    description: A bearer token, such as M(accelfleet.core.cluster_access) makes. A blank one keeps the stored one.
+    type: str
+  ca_cert:
+    description: The CA's certificate, as PEM or as PEM in base64. By default the system's roots are trusted.
+    type: str
+  kubeconfig:
+    description: The path of a kubeconfig, to take the URL, the CA and the token or client certificate from.
+    type: path
+  context:
+    description: The kubeconfig's context. By default its current one.
+    type: str
+  validate_certs:
+    description: Whether the server's certificate is checked. It is for a new cluster.
+    type: bool
+  tls_server_name:
+    description: The name to expect in the server's certificate, if it is not the URL's.
+    type: str
+  proxy:
+    description: An HTTP proxy's URL, which may hold a login. The environment's proxy is not used.
+    type: str
+  ssh_jump:
+    description: A host from which O(api_url) can be reached, as C(user@host:port). Your ssh configuration applies.
+    type: str
+  private_key_secret:
+    description: The stored secret with the key for O(ssh_jump), as a name or as C(name) and C(key).
+    type: raw
+  private_key_file:
+    description: The key for O(ssh_jump), as a path on the controller.
+    type: str
+  air_gapped:
+    description: Declares that the cluster cannot reach the internet.
+    type: bool
+  home:
+    description: Marks the cluster that your jobs run on.
+    type: bool
+  allow_repartitioning:
+    description: Declares that the cluster's GPUs may be repartitioned. It is off for a new cluster.
+    type: bool
+  renew_token:
+    description: Let discovery renew the token when half its life is over. It needs the purpose C(renewal).
+    type: bool
+  take_over:
+    description:
+      - Mark the cluster as granted from this store, so that every other store refuses to grant it.
+      - It needs the purpose C(projects). Grants of a store that had it before are not imported.
+    type: bool
+    default: false
+  replace:
+    description: Accept a rebuilt cluster under this name, and carry the pool and the grants over to it.
+    type: bool
+    default: false
+  state:
+    description: With V(absent), forget the cluster. One with a pool or envelopes is refused.
+    type: str
+    choices: [present, absent]
+    default: present
+"""
+
+EXAMPLES = r"""
+- name: Register a cluster with a token from cluster_access
+  accelfleet.core.cluster:
+    name: prod
+    api_url: "{{ access.api_url }}"
+    token: "{{ access.token }}"
+    ca_cert: "{{ access.ca_cert }}"
+
+- name: Register one behind a gateway
+  accelfleet.core.cluster:
+    name: harbour
+    kubeconfig: harbour.yaml
+    api_url: https://192.0.2.1:6443
+    ssh_jump: ops@203.0.113.40
+"""
+
+RETURN = r"""
+cluster:
+  description:
+    - The cluster, or null once it is removed.
+    - The fields are C(name), C(status) (Connected, Disconnected, Error or Unknown) with its C(message), C(platform),
+      C(version), C(kubernetes_version), C(infrastructure), C(apps_domain), C(last_discovered) and C(last_tried).
+    - The counts are C(nodes), C(gpu_nodes), C(gpu_cards), C(gpu_nodes_with_unknown_cards), C(schedulable_devices)
+      and C(fpgas), all null before the first discovery.
+    - It also has the settings that are no secret, C(uid), C(login), C(token_expires), C(via_proxy), C(granted_from)
+      (the id of the store whose mark it has) and C(grantable).
+  returned: success
+  type: dict
+status:
+  description: V(Disconnected) if the cluster could not be reached, and V(Error) if it refused.
+  returned: when the connection fails
+  type: str
+"""
+
+from typing import Any
+
+from ..module_utils._clusters.records import registered
+from ..module_utils._clusters.views import cluster_view, expiry_warnings
+from ..module_utils._flows.option_specs import STATE
+from ..module_utils._flows.registration import register, unregister
+from ..module_utils._formats.cluster_fields import cluster_name, read_edit
+from ..module_utils._formats.options import read_option
+from ..module_utils._module import Outcome
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+
+ARGUMENT_SPEC = {
+    "name": {"type": "str", "required": True},
+    **{name: {"type": "str"} for name in ("api_url", "ca_cert", "context", "tls_server_name", "ssh_jump")},
+    "token": {"type": "str", "no_log": True},
+    "proxy": {"type": "str", "no_log": True},
+    "kubeconfig": {"type": "path"},
+    "private_key_secret": {"type": "raw", "no_log": False},
+    "private_key_file": {"type": "str"},
+    **{name: {"type": "bool"} for name in ("validate_certs", "air_gapped", "home", "allow_repartitioning")},
+    "renew_token": {"type": "bool"},
+    "take_over": {"type": "bool", "default": False},
+    "replace": {"type": "bool", "default": False},
+    **STATE,
+    **STORE_OPTIONS,
+}
+
+
+def act(store: Store, options: dict[str, Any]) -> Outcome:
+    name = read_option(options, "name", cluster_name)
+    if options["state"] == "absent":
+        unregister(store, name)
+        return Outcome({"cluster": None})
+    differences = register(store, name, read_edit(options), options)
+    view = cluster_view(store, registered(store, name))
+    return Outcome({"cluster": view}, bool(differences), differences, expiry_warnings(view))
+
+
+def main() -> None:
+    run_with_store(ARGUMENT_SPEC, act)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cluster_discovery
+short_description: Read the nodes and hardware of registered clusters
+version_added: 0.2.0
+description:
+  - Reads the clusters at once, and stores what it finds. One that fails gets the status Disconnected or Error and a
+    warning, and keeps its last nodes. That does not fail the task.
+  - It never changes which nodes are in a pool. A new timestamp alone is no change.
+  - It renews the tokens of clusters with C(renew_token), such as those that the C(onboard) playbook registers.
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core._common.diff
+  - accelfleet.core.store
+options:
+  clusters:
+    description: Their names. By default all.
+    type: list
+    elements: str
+  timeout:
+    description: The most seconds for one cluster. One request gets at most 20 of them.
+    type: int
+    default: 300
+"""
+
+EXAMPLES = r"""
+- name: Discover every cluster
+  accelfleet.core.cluster_discovery:
+  register: found
+"""
+
+RETURN = r"""
+clusters:
+  description:
+    - The clusters that were asked.
+    - The fields are C(name), C(status) (Connected, Disconnected, Error or Unknown) with its C(message), C(platform),
+      C(version), C(kubernetes_version), C(infrastructure), C(apps_domain), C(last_discovered) and C(last_tried).
+    - The counts are C(nodes), C(gpu_nodes), C(gpu_cards), C(gpu_nodes_with_unknown_cards), C(schedulable_devices)
+      and C(fpgas), all null before the first discovery.
+    - It also has the settings that are no secret, C(uid), C(login), C(token_expires), C(via_proxy), C(granted_from)
+      (the id of the store whose mark it has) and C(grantable).
+  returned: success
+  type: list
+  elements: dict
+"""
+
+from typing import Any
+
+from ..module_utils._base.errors import InvalidInput
+from ..module_utils._clusters.records import CLUSTER, selected
+from ..module_utils._clusters.views import cluster_view, expiry_warnings
+from ..module_utils._flows.fleet_discovery import discover
+from ..module_utils._module import Outcome
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+
+ARGUMENT_SPEC = {
+    "clusters": {"type": "list", "elements": "str"},
+    "timeout": {"type": "int", "default": 300},
+    **STORE_OPTIONS,
+}
+
+
+def act(store: Store, options: dict[str, Any]) -> Outcome:
+    if options["timeout"] < 1:
+        raise InvalidInput("timeout must be 1 or more.")
+    records = selected(store, options.get("clusters"))
+    failures = discover(store, records, options["timeout"])
+    views = [cluster_view(store, store.get(CLUSTER, record.name) or record) for record in records]
+    warnings = [f"{name} was not discovered, and keeps its last nodes. {error}" for name, error in failures.items()]
+    return Outcome({"clusters": views}, warnings=warnings + [text for view in views for text in expiry_warnings(view)])
+
+
+def main() -> None:
+    run_with_store(ARGUMENT_SPEC, act)
+
+
+if __name__ == "__main__":
+    main()

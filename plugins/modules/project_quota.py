@@ -1,0 +1,116 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: project_quota
+short_description: Give a project a namespace and a part of its tenant's envelope
+version_added: 0.2.0
+description:
+  - Makes the namespace, a ResourceQuota and a LimitRange, binds the members, and on request adds a NetworkPolicy.
+    Every GPU and extended resource that is not granted is set to 0.
+  - A tenant's quotas together must fit its envelope. The cluster's login needs the purpose C(projects).
+  - An option that is left out keeps its stored value, and an empty one clears it. Every run mends the namespace.
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core._common.diff
+  - accelfleet.core.store
+  - accelfleet.core._fleet.amounts
+options:
+  project:
+    description: The project's name, which is its namespace's.
+    type: str
+    required: true
+  tenant:
+    description: The tenant whose envelope it draws on. A new project needs it.
+    type: str
+  members:
+    description:
+      - Who may work in the namespace. They replace the stored ones.
+      - Each is a user's name, C(group:NAME), C(serviceaccount:NAMESPACE/NAME), or a subject as a RoleBinding has it.
+    type: list
+    elements: raw
+  member_role:
+    description: The members' ClusterRole, V(admin), V(edit) or V(view). It is V(edit) for a new project.
+    type: str
+  isolate:
+    description: Keep the pods of other projects out, with a NetworkPolicy. It is off for a new project.
+    type: bool
+  force:
+    description: With O(state=absent), only give the quota back, for a cluster that cannot be reached any more.
+    type: bool
+    default: false
+  state:
+    description: With V(absent), give the quota back and unbind the members. The namespace stays, closed to devices.
+    type: str
+    choices: [present, absent]
+    default: present
+"""
+
+EXAMPLES = r"""
+- name: Give a project two of its team's cards
+  accelfleet.core.project_quota:
+    cluster: prod
+    tenant: vision
+    project: vision-training
+    cpu: 32
+    memory: 128Gi
+    gpus: {A100: 2}
+    members: ["group:vision"]
+    isolate: true
+"""
+
+RETURN = r"""
+quota:
+  description:
+    - Null once it is removed. Else its C(project), C(tenant), C(members), C(member_role), C(isolate), C(synced) and
+      amounts, which are C(cpu), C(memory), C(storage), C(memory_bytes), C(storage_bytes), C(gpus) and C(resources).
+  returned: success
+  type: dict
+exceeded:
+  description: Each C(resource) that does not fit, with its C(capacity), what would be C(granted), and the C(holders).
+  returned: when it does not fit
+  type: list
+  elements: dict
+"""
+
+from typing import Any
+
+from ..module_utils._capacity.views import quota_view
+from ..module_utils._flows.books import Books
+from ..module_utils._flows.option_specs import AMOUNTS, STATE
+from ..module_utils._flows.quotas import remove_quota, set_quota
+from ..module_utils._formats.capacity_fields import project_name
+from ..module_utils._formats.options import read_option
+from ..module_utils._module import Outcome
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+
+ARGUMENT_SPEC = {
+    "project": {"type": "str", "required": True},
+    "tenant": {"type": "str"},
+    "members": {"type": "list", "elements": "raw"},
+    "member_role": {"type": "str"},
+    "isolate": {"type": "bool"},
+    "force": {"type": "bool", "default": False},
+    **AMOUNTS,
+    **STATE,
+    **STORE_OPTIONS,
+}
+
+
+def act(store: Store, options: dict[str, Any]) -> Outcome:
+    books, project = Books(store, options["cluster"]), read_option(options, "project", project_name)
+    differences = (remove_quota if options["state"] == "absent" else set_quota)(books, project, options)
+    ledger = books.ledger()
+    quota = quota_view(ledger, project) if project in ledger.quotas else None
+    return Outcome({"quota": quota}, bool(differences), differences)
+
+
+def main() -> None:
+    run_with_store(ARGUMENT_SPEC, act)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: project_sync
+short_description: Make every project's namespace agree with the store
+version_added: 0.2.0
+description:
+  - Finishes what a failed M(accelfleet.core.project_quota) left, undoes changes by hand, and closes the resources
+    of nodes that have joined since. The C(discover) playbook runs it.
+  - It passes over clusters that were not Connected at their last discovery. A cluster that fails stops no other.
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core._common.diff
+  - accelfleet.core.store
+options:
+  clusters:
+    description: Their names. By default all.
+    type: list
+    elements: str
+"""
+
+EXAMPLES = r"""
+- name: Mend all projects
+  accelfleet.core.project_sync:
+"""
+
+RETURN = r"""
+failures:
+  description: By cluster, why its projects could not be mended. Each is also a warning.
+  returned: success
+  type: dict
+"""
+
+from typing import Any
+
+from ..module_utils._clusters.records import selected
+from ..module_utils._flows.quotas import sync_clusters
+from ..module_utils._module import Outcome
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+
+ARGUMENT_SPEC = {
+    "clusters": {"type": "list", "elements": "str"},
+    **STORE_OPTIONS,
+}
+
+
+def act(store: Store, options: dict[str, Any]) -> Outcome:
+    differences, failures = sync_clusters(store, selected(store, options.get("clusters")))
+    warnings = [f"The projects of {name} were not mended. {message}" for name, message in failures.items()]
+    return Outcome({"failures": failures}, bool(differences), differences, warnings)
+
+
+def main() -> None:
+    run_with_store(ARGUMENT_SPEC, act)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,23 @@
+"""Tokens for the tests, and waiting for what the API server's caches learn a moment late."""
+
+from ansible_collections.accelfleet.core.plugins.module_utils._base.polling import poll
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters import access
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.permissions import permissions
+
+TOKENS = {}
+
+
+def eventually(read):
+    return poll(read, bool, 30, 0.1)
+
+
+def login(plane, *purposes, seconds=86_400 * 30):
+    """The options of `cluster` for an account with these purposes."""
+    key = plane.url, purposes, seconds
+    if key not in TOKENS:
+        account = access.Account("logins", "-".join(purposes).replace("_", "") or "nobody")
+        access.grant(plane.admin, account, purposes, dry=False)
+        TOKENS[key] = access.request_token(plane.admin, account, seconds)
+        client = plane.client(TOKENS[key])
+        assert eventually(lambda: {name for name, it in permissions(client).items() if it["granted"]} >= set(purposes))
+    return {"api_url": plane.url, "ca_cert": plane.ca_cert, "token": TOKENS[key]}
