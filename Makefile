@@ -30,7 +30,7 @@ onboard:
 	"$(BIN)/ansible-playbook" accelfleet.core.onboard -i "$(patsubst ~/%,$(HOME)/%,$(INVENTORY))" $(ARGS)
 
 test: lint
-	$(if $(CI),$(ROOT)) "$(BIN)/python" -m pytest $(ARGS)
+	$(if $(CI),$(ROOT)) "$(BIN)/python" -m pytest --numprocesses=2 --dist=loadgroup $(ARGS)
 
 lint: .venv/.installed-test
 	"$(BIN)/ruff" check .

@@ -18,6 +18,14 @@ def fleet(tmp_path):
         yield Fleet(tmp_path)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """There is room for one lab, so its tests go to one worker, and first. The other takes all the rest."""
+    items.sort(key=lambda item: not item.get_closest_marker("lab"))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("lab" if item.get_closest_marker("lab") else "rest"))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("lab") and os.geteuid() != 0:
         if os.environ.get("CI"):

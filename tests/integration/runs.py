@@ -2,9 +2,12 @@
 
 import json
 import re
+import sys
 from dataclasses import dataclass
 
 import yaml
+
+from tests.fleet import MODULES
 
 PLAYBOOK = ["ansible-playbook", "accelfleet.core.onboard"]
 # A broken product should fail a test in minutes, not wait out the defaults.
@@ -60,6 +63,12 @@ def onboard(lab, *arguments, succeeds=True, home=None, env=None, inventories=Non
     print(run.output[-30_000:])
     assert (run.status == 0) == succeeds
     return run
+
+
+def module(lab, name, home=None, **options):
+    """The result of one of the store's modules on the controller."""
+    command = [sys.executable, "-m", f"{MODULES}.{name}"]
+    return json.loads(lab.controller(command, home=home, input=json.dumps({"ANSIBLE_MODULE_ARGS": options})).stdout)
 
 
 def set_variables(lab, host, **variables):

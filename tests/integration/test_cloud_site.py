@@ -60,7 +60,7 @@ def play(lab):
 
 def test_the_first_node_founds_its_cluster(lab, play):
     place = {"region": aws_data.REGION, "zones": list(aws_data.ZONES)}
-    play(
+    run = play(
         task("fleet_store"),
         task("fleet_secret", name="login", data={"privateKey": f"{{{{ lookup('file', '{lab.key_file(VPC)}') }}}}"}),
         task("provider_profile", name="east", platform="aws", **place, private_key_secret="login", discover=True),
@@ -68,6 +68,7 @@ def test_the_first_node_founds_its_cluster(lab, play):
     )
 
     assert ready_nodes(lab, "vm-a") == {"first"}
+    assert "registered as inference" in run.summary and "status Connected" in run.summary
 
 
 def test_the_cheapest_l4_joins_it_once_it_has_booted(lab, play):

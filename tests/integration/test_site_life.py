@@ -10,10 +10,10 @@ import pytest
 import yaml
 
 from tests.integration import installs
-from tests.integration.runs import disk_state, get, onboard, ready_nodes, set_variables, starts
+from tests.integration.runs import disk_state, get, module, onboard, ready_nodes, set_variables, starts
 from tests.lab import tools
 from tests.lab.by_hand import eventually
-from tests.lab.lab import LATEST, STABLE, TORONTO, Host, Lab
+from tests.lab.lab import BUSYBOX_IMAGE, LATEST, STABLE, TORONTO, Host, Lab
 from tests.lab.pods import run_pod
 
 pytestmark = pytest.mark.lab
@@ -164,6 +164,45 @@ def test_merging_keeps_the_users_own_cluster_of_that_name(lab, first_run):
     assert [context["name"] for context in merged["contexts"]] == ["toronto", "toronto-2"]
 
 
+def test_the_cluster_is_registered_and_is_discovered_later_through_its_gateway(lab, first_run):
+    assert f"new master key is in {lab.directory}/home/.config/accelfleet/master.key" in first_run.summary
+    assert "registered as toronto" in first_run.summary and not re.search(r"eyJ[\w-]{20,}\.eyJ", first_run.output)
+    run = lab.controller(["ansible-playbook", "accelfleet.core.discover"], cwd=lab.directory, check=True)
+    assert "toronto: Connected, K3s" in run.stdout and "3 nodes, 3 GPU cards, 3 devices" in run.stdout
+    assert lab.controller(["pgrep", "-f", "--", "-W .127.0.0.1.:6443"]).stdout == ""
+
+
+def test_a_real_pod_gets_its_projects_gpu_and_no_more(lab, first_run):
+    pool = module(lab, "serving_pool", cluster="toronto", nodes=[A100])["pool"]
+    held = {"cluster": "toronto", "tenant": "vision", "gpus": {pool["gpu_types"][0]["flavor"]: 1}}
+    assert module(lab, "tenant_envelope", **held)["changed"]
+    assert module(lab, "project_quota", **held, project="training")["changed"]
+    lab.kubectl(GATEWAY, "-n", "training", "wait", "--for=jsonpath={.status.hard}", "resourcequota/accelfleet")
+    lab.kubectl(GATEWAY, "-n", "training", "wait", "--for=create", "serviceaccount/default")
+
+    def start(name):
+        limits = {"nvidia.com/gpu": 1}
+        main = {"name": "main", "image": BUSYBOX_IMAGE, "command": ["sleep", "600"], "resources": {"limits": limits}}
+        spec = {"containers": [main], "terminationGracePeriodSeconds": 0}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": "training"}, "spec": spec}
+        return lab.kubectl(GATEWAY, "create", "-f", "-", input=yaml.safe_dump(pod), check=False)
+
+    assert start("first").returncode == 0 and "exceeded quota" in start("second").stderr
+    lab.kubectl(GATEWAY, "-n", "training", "wait", "--for=condition=Ready", "pod/first")
+    lab.kubectl(GATEWAY, "-n", "training", "delete", "pod/first")
+
+
+def test_any_cluster_behind_a_gateway_is_reached_by_an_ssh_jump(lab, first_run):
+    assert module(lab, "fleet_store", home="visitor")["changed"]
+    module(lab, "fleet_secret", home="visitor", name="jump", data={"privateKey": lab.key_file(TORONTO).read_text()})
+    way = {"kubeconfig": str(lab.directory / "home/.kube/accelfleet/toronto.yaml"), "api_url": "https://192.0.2.1:6443"}
+    way |= {"home": "visitor", "name": "far", "private_key_secret": "jump"}
+    refused = module(lab, "cluster", **way, ssh_jump=f"nobody@{TORONTO.public_address}")
+    assert refused["status"] == "Disconnected" and "Permission denied" in refused["msg"]
+    cluster = module(lab, "cluster", **way, ssh_jump=f"ubuntu@{TORONTO.public_address}:22")["cluster"]
+    assert (cluster["status"], cluster["nodes"], cluster["grantable"]) == ("Connected", 3, False)
+
+
 def test_a_colleague_adds_one_worker_from_an_empty_home(lab, first_run, tmp_path):
     environment, path = installs.install("git", tmp_path)
     lab.mirror.set_channel("stable", LATEST)
@@ -173,6 +212,10 @@ def test_a_colleague_adds_one_worker_from_an_empty_home(lab, first_run, tmp_path
     run = onboard(lab, "--limit", PLAIN, home="colleague", env=environment)
 
     assert f"{path}/roles/k3s/tasks" in run.output
+    assert "Another store grants its capacity" in run.summary
+    assert module(lab, "tenant_envelope", home="colleague", cluster="toronto", tenant="mine", storage="1Gi")[
+        "code"
+    ] == ("not_owner")
     assert PLAIN in ready_nodes(lab, GATEWAY)
     assert STABLE in lab.on(PLAIN, "k3s --version").stdout
     assert yaml.safe_load(lab.on(PLAIN, "cat /etc/rancher/k3s/registries.yaml").stdout) == REGISTRIES

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.integration.runs import disk_state, get, onboard, ready_nodes, set_variables, starts
+from tests.integration.runs import disk_state, get, module, onboard, ready_nodes, set_variables, starts
 from tests.lab import tools
 from tests.lab.lab import STABLE, Host, Lab, Site
 
@@ -70,6 +70,11 @@ def test_two_sites_become_two_clusters_in_one_run(lab):
     assert ready_nodes(lab, "lima-gw") == {"lima-gw", "lima-hgx"}
     both = yaml.safe_load((lab.directory / "both.yaml").read_text())
     assert {context["name"] for context in both["contexts"]} == {"oslo", "lima"}
+    found = module(lab, "cluster_discovery")["clusters"]
+    assert [(each["name"], each["status"], each["api_url"]) for each in found] == [
+        ("lima", "Connected", "https://127.0.0.1:6443"),
+        ("oslo", "Connected", "https://203.0.113.10:6443"),
+    ]
 
 
 def test_an_nvswitch_host_gets_the_matching_fabric_manager(lab):
@@ -107,3 +112,4 @@ def test_the_api_port_closes_again_and_nothing_else_changes(lab):
     assert run.changed == {"oslo-gw"}
     assert starts(lab, HOSTS) == before
     assert run.summary.count("ssh -N -L") == 2
+    assert run.summary.count("with the status Connected") == 2
