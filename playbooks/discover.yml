@@ -1,5 +1,6 @@
 ---
-# discover_clusters: names, by default all. discover_fail_on: the statuses that fail the run, by default Error.
+# discover_clusters: names, by default all.
+# discover_fail_on: which of Error, Disconnected and Shortfall fail the run, by default Error.
 - name: Discover the registered clusters
   hosts: localhost
   connection: local

@@ -49,7 +49,7 @@ class Fleet:
         return str(caught.value).replace(f"{self.folder}/", "")
 
     def opened(self):
-        return open_store(str(self.path), None, str(self.key_file))
+        return open_store(str(self.path), self.options.get("master_key"), str(self.key_file))
 
     def records(self):
         with self.opened() as store:

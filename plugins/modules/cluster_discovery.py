@@ -36,7 +36,7 @@ EXAMPLES = r"""
 RETURN = r"""
 clusters:
   description:
-    - The clusters that were asked.
+    - The clusters that were asked, each with its C(shortfall) as M(accelfleet.core.capacity_info) gives it.
     - The fields are C(name), C(status) (Connected, Disconnected, Error or Unknown) with its C(message), C(platform),
       C(version), C(kubernetes_version), C(infrastructure), C(apps_domain), C(last_discovered) and C(last_tried).
     - The counts are C(nodes), C(gpu_nodes), C(gpu_cards), C(gpu_nodes_with_unknown_cards), C(schedulable_devices)
@@ -53,6 +53,8 @@ from typing import Any
 from ..module_utils._base.errors import InvalidInput
 from ..module_utils._clusters.records import CLUSTER, selected
 from ..module_utils._clusters.views import cluster_view, expiry_warnings
+from ..module_utils._flows.books import Books
+from ..module_utils._flows.discovery_summary import shortfall_in_words
 from ..module_utils._flows.fleet_discovery import discover
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
@@ -70,9 +72,16 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
         raise InvalidInput("timeout must be 1 or more.")
     records = selected(store, options.get("clusters"))
     failures = discover(store, records, options["timeout"])
-    views = [cluster_view(store, store.get(CLUSTER, record.name) or record) for record in records]
-    warnings = [f"{name} was not discovered, and keeps its last nodes. {error}" for name, error in failures.items()]
-    return Outcome({"clusters": views}, warnings=warnings + [text for view in views for text in expiry_warnings(view)])
+    views, warnings = [], []
+    for record in filter(None, (store.get(CLUSTER, record.name) for record in records)):
+        views.append(view := cluster_view(store, record) | {"shortfall": Books(store, record.name).shortfall()})
+        if record.name in failures:
+            warnings.append(f"{record.name} was not discovered, and keeps its last nodes. {view['message']}")
+        if view["shortfall"]:
+            warnings.append(f"On {record.name}, {shortfall_in_words(view['shortfall'])}")
+        # A renewal that fails has a warning of its own.
+        warnings += [] if view["renew_token"] else expiry_warnings(view)
+    return Outcome({"clusters": views}, warnings=warnings)
 
 
 def main() -> None:

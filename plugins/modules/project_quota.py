@@ -38,7 +38,9 @@ options:
     description: Keep the pods of other projects out, with a NetworkPolicy. It is off for a new project.
     type: bool
   force:
-    description: With O(state=absent), only give the quota back, for a cluster that cannot be reached any more.
+    description:
+      - With O(state=absent), only give the quota back, for a cluster that is gone or that another store grants.
+      - Else, take a namespace that is another tenant's project on the cluster, though not in this store.
     type: bool
     default: false
   state:

@@ -10,6 +10,7 @@ version_added: 0.2.0
 description:
   - All envelopes together must fit the pool, and an envelope must hold its tenant's quotas. It is only a promise in the
     store, which M(accelfleet.core.project_quota) turns into limits on the cluster.
+  - The first grant marks the cluster as this store's, and a cluster with another store's mark is refused.
   - An option that is left out keeps its stored value, and an empty one clears it.
 extends_documentation_fragment:
   - accelfleet.core._common

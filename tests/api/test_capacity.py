@@ -6,6 +6,7 @@ from itertools import count
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, InUse, Unreachable
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters import access
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.identity import MARK
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import Client
 
 from tests.fleet import Fleet, result_of
@@ -161,7 +162,7 @@ def test_storage_is_bounded_once_the_pool_declares_it(fleet):
     assert fleet.serving_pool(**PROD, storage="3Ti")["pool"]["free"]["storage"] == "1Ti"
 
 
-def test_a_node_that_vanishes_stays_in_the_pool_and_shows_as_shortfall(fleet, plane):
+def test_a_node_that_vanishes_stays_in_the_pool_and_shows_as_shortfall(fleet, plane, project):
     fleet.tenant_envelope(**PROD, tenant="speech", gpus={A100: 3})
     plane.admin.delete("/api/v1/nodes/gpu-1")
     plane.add_nodes(gpu_node("gpu-2", cards=1))
@@ -181,6 +182,8 @@ def test_a_node_that_vanishes_stays_in_the_pool_and_shows_as_shortfall(fleet, pl
     fleet.tenant_envelope(**PROD, tenant="speech", gpus={A100: 2}, cpu=1)
     fleet.serving_pool(**PROD, nodes=["fpga-1", "gpu-2", "mig-1"], exclusive=True)
     assert fleet.capacity_info(**PROD)["shortfall"][0]["short"] == 2
+    assert f"{A100} 4 of 2" in fleet.cluster_discovery()["warnings"][-1]
+    assert "may not get all" in fleet.project_quota(**project, gpus={A100: 1})["warnings"][-1]
 
 
 def test_what_kubernetes_cannot_enforce_is_said(fleet, plane, project):
@@ -257,19 +260,48 @@ def test_what_the_cluster_refuses_never_reaches_the_store(fleet, plane, project)
 
 def test_only_the_store_that_marked_the_cluster_grants_it(fleet, plane, project):
     fleet.project_quota(**project, cpu=1)
-    assert [fleet.cluster(name="prod", take_over=True)["changed"] for _ in range(2)] == [True, False]
+    assert not fleet.cluster(name="prod", take_over=True)["changed"]
     laptop = Fleet(fleet.folder / "laptop")
     laptop.fleet_store()
     assert not laptop.cluster(name="prod", **login(plane, "discovery", "projects"))["cluster"]["grantable"]
     laptop.serving_pool(**PROD, nodes=["gpu-1"])
     assert "take_over" in laptop.refusal("tenant_envelope", "not_owner", **VISION, gpus={A100: 4})
 
-    laptop.cluster(name="prod", take_over=True)
-    laptop.tenant_envelope(**VISION, gpus={A100: 4})
+    assert "does not count: " in laptop.cluster(name="prod", take_over=True)["warnings"][0]
+    laptop.tenant_envelope(**PROD, tenant="speech", gpus={A100: 4})
+    assert "a project of vision" in laptop.refusal("project_quota", "conflict", **project | {"tenant": "speech"})
     fleet.refusal("tenant_envelope", "not_owner", **VISION, cpu=17)
     fleet.refusal("project_quota", "not_owner", **project, cpu=2)
-    assert "left alone" in fleet.project_quota(**project, state="absent")["warnings"][0]
+    assert "force" in fleet.refusal("project_quota", "not_owner", **project, state="absent")
+    fleet.project_quota(**project, state="absent", force=True)
     assert hard(plane, project)["cpu"] == "1"
+    assert laptop.project_quota(**project, state="absent")["changed"] and "cpu" not in hard(plane, project)
     fleet.cluster_discovery()
     alter(fleet, "prod", api_url=f"https://127.0.0.1:{free_ports(1)[0]}")
     fleet.refusal("tenant_envelope", "not_owner", **VISION, cpu=17)
+
+
+def test_taking_a_cluster_back_is_in_the_trail_and_needs_the_right(fleet, plane):
+    ours = fleet.fleet_store()["store"]["id"]
+    plane.admin.merge_patch("/api/v1/namespaces/kube-system", {"metadata": {"annotations": {MARK: "theirs"}}})
+    weak = login(plane, "discovery")
+    assert "purposes discovery and projects" in fleet.refusal("cluster", "refused", name="prod", take_over=True, **weak)
+    fleet.cluster(name="prod", take_over=True)
+    last = fleet.audit_info(kind="cluster-status", limit=1)["events"][0]
+    assert (last["before"], last["after"]) == ({"granted_from": "theirs"}, {"granted_from": ours})
+
+
+def test_a_limit_that_an_envelope_gains_never_closes_a_project_unasked(fleet, plane, project):
+    speech = {"tenant": "speech"}
+    fleet.tenant_envelope(**PROD | speech, gpus={A100: 1})
+    assert "no limit on cpu, memory" in fleet.project_quota(**project | speech, members="")["warnings"][0]
+    assert project["project"] in fleet.tenant_envelope(**PROD | speech, cpu=8)["warnings"][0]
+    assert not fleet.project_sync()["changed"] and "cpu" not in hard(plane, project)
+    assert "has no cpu" in fleet.project_quota(**project | speech)["warnings"][0] and hard(plane, project)["cpu"] == "0"
+
+
+def test_a_rebuilt_cluster_lists_its_projects_as_unsynced(fleet, plane, project):
+    fleet.project_quota(**project, cpu=1)
+    alter(fleet, "prod", uid="of-the-cluster-that-was")
+    assert "none of its projects yet" in fleet.cluster(name="prod", replace=True)["warnings"][0]
+    assert fleet.capacity_info(**PROD)["unsynced"] == [project["project"]]

@@ -255,7 +255,7 @@ def test_onboards_registration_mends_a_token_that_no_longer_works(fleet, plane):
     assert fleet.cluster_enrol(**options | {"take_over": True})["registration"]["grantable"]
     alter(new, "my-site", uid="another", onboarded_on="another-gw")
     assert "another cluster called my-site" in new.refusal("cluster_enrol", "conflict", **options)
-    access.revoke(plane.admin, access.Account(), dry=False)
+    access.revoke(plane.admin, access.Account(name="accelfleet-onboard"), dry=False)
 
 
 def test_from_access_to_a_quota_through_playbooks_and_the_inventory(fleet, plane):

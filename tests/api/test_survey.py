@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
 from ansible_collections.accelfleet.core.plugins.module_utils._base.polling import poll
@@ -76,7 +78,7 @@ def test_listing_nodes_is_the_only_right_that_it_needs(plane):
 
     summary, nodes = surveyed(client)
     assert summary["platform"] == "OpenShift"
-    for resource in ("clusterpolicies", "configmaps", "clusterversions"):
-        assert any(resource in warning and "403" in warning for warning in summary["warnings"])
+    named = sorted(re.search(r"needs the purpose (\w+)\. .* 403", warning)[1] for warning in summary["warnings"])
+    assert named == ["discovery", "mig_read"]
     assert (nodes["survey-single"]["gpu_cards"], nodes["survey-pairs"]["gpu_cards"]) == (2, None)
     assert nodes["survey-pairs"]["schedulable_devices"] == 14

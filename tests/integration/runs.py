@@ -65,7 +65,7 @@ def onboard(lab, *arguments, succeeds=True, home=None, env=None, inventories=Non
     return run
 
 
-def module(lab, name, home=None, **options):
+def module(lab, name, /, home=None, **options):
     """The result of one of the store's modules on the controller."""
     command = [sys.executable, "-m", f"{MODULES}.{name}"]
     return json.loads(lab.controller(command, home=home, input=json.dumps({"ANSIBLE_MODULE_ARGS": options})).stdout)

@@ -61,7 +61,9 @@ def in_words(key: str, count: int) -> str:
 
 def view(amounts: Amounts) -> dict[str, Any]:
     return {
-        **{key: value_of(key, amounts[key]) if key in amounts else None for key in BASIC},
+        CPU: value_of(CPU, amounts[CPU]) if CPU in amounts else None,
+        # Nodes have odd numbers of KiB. The exact figure follows.
+        **{key: as_quantity(amounts[key] >> 20 << 20) if key in amounts else None for key in (MEMORY, STORAGE)},
         **{f"{key}_bytes": amounts.get(key) for key in (MEMORY, STORAGE)},
         **{group: dict(sorted(group_of(amounts, group).items())) for group in (GPUS, RESOURCES)},
     }

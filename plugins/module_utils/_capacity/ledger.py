@@ -56,7 +56,7 @@ def check_change(cluster: str, before: Ledger, after: Ledger, offers: Mapping[st
             remedy = "Lower a quota, or raise the envelope."
             raise _refusal(ExceedsEnvelope, subject, over, envelope, quotas, remedy)
     if over := excess(after.shortfall(offers), before.shortfall(offers)):
-        remedy = "Lower an envelope, or keep more nodes in the pool." if after.pool else "Add nodes with serving_pool."
+        remedy = "Lower an envelope, or have more nodes in the pool." if after.pool else "Add nodes with serving_pool."
         raise _refusal(ExceedsPool, f"the pool of {cluster}", over, after.capacity(offers), after.envelopes, remedy)
 
 

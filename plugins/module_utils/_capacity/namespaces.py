@@ -8,11 +8,11 @@ from typing import Any
 
 from .._clusters.purposes import MEMBER_ROLES
 from .._kube.objects import Manifest
-from .amounts import BASIC, CPU, GPUS, MEMORY, RESOURCES, Amounts, group_of, value_of
+from .amounts import BASIC, CPU, GPUS, MEMORY, RESOURCES, Amounts, group_of, name_of, value_of
 from .flavors import resources_by_flavor
 from .ledger import Ledger, Quota
 
-PROJECT_LABEL = "accelfleet.io/project"
+PROJECT_LABEL, TENANT_LABEL = "accelfleet.io/project", "accelfleet.io/tenant"
 _NAME = "accelfleet"
 _RBAC = "rbac.authorization.k8s.io"
 # Closed even before the first such node joins.
@@ -44,8 +44,8 @@ def objects_for(project: str, ledger: Ledger, devices: Devices) -> tuple[list[Ma
         return {"apiVersion": version, "kind": kind, "metadata": metadata, **content}
 
     quota = ledger.quotas.get(project)
-    labels = {PROJECT_LABEL: project, "accelfleet.io/tenant": quota.tenant} if quota else {}
-    limits = _limits(quota, ledger.envelopes[quota.tenant]) if quota else {}
+    labels = {PROJECT_LABEL: project, TENANT_LABEL: quota.tenant} if quota else {}
+    limits = quota.amounts if quota else {}
     requests = {
         key: str(value_of(key, min(size, limits[key]))) for key, size in _DEFAULT_REQUESTS.items() if limits.get(key)
     }
@@ -77,7 +77,7 @@ def objects_for(project: str, ledger: Ledger, devices: Devices) -> tuple[list[Ma
     return always + [each for on, each in optional if on], [each for on, each in optional if not on]
 
 
-def caveats(quota: Quota, envelope: Amounts, devices: Devices) -> Iterator[str]:
+def caveats(quota: Quota, ledger: Ledger, short: Amounts, devices: Devices) -> Iterator[str]:
     for flavor in (flavor for flavor, count in group_of(quota.amounts, GPUS).items() if count):
         names = sorted(devices.of_pool_flavor.get(flavor, ()))
         for name in names:
@@ -88,16 +88,20 @@ def caveats(quota: Quota, envelope: Amounts, devices: Devices) -> Iterator[str]:
                     f"{flavor} shares the resource {name} with {', '.join(others)}. Kubernetes limits how many a "
                     "project takes, not which: pods choose with a node selector on nvidia.com/gpu.product."
                 )
+        if not names:
+            yield f"No node of the pool has {flavor} now, so the namespace is allowed none until one does."
         if len(names) > 1:
             yield f"{flavor} is offered as {' and as '.join(names)}, and Kubernetes allows the whole quota under each."
-    for key in (CPU, MEMORY):
-        if _limits(quota, envelope).get(key) == 0:
-            yield f"The project has no {key}, so no pod that asks for any can run in it. Give {key}."
-
-
-def _limits(quota: Quota, envelope: Amounts) -> Amounts:
-    """CPU, memory and storage are unlimited only if the envelope leaves them out too."""
-    return {**{key: 0 for key in BASIC if key in envelope}, **quota.amounts}
+    if closed := [key for key in (CPU, MEMORY) if quota.amounts.get(key) == 0]:
+        yield f"The project has no {' and no '.join(closed)}, so no pod that asks for any can run in it. Give it some."
+    promised = {*ledger.granted(), *ledger.capacity({})}
+    if unlimited := [key for key in BASIC if key in promised and key not in quota.amounts]:
+        yield (
+            f"The project has no limit on {', '.join(unlimited)}, so it can take what others are granted. "
+            "Give its envelope and its quota some."
+        )
+    if lacking := [name_of(key) for key in sorted(short) if quota.amounts.get(key)]:
+        yield f"The pool now has less {', '.join(lacking)} than is granted, so the project may not get all its share."
 
 
 def _hard(limits: Amounts, devices: Devices) -> dict[str, str]:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .._base.plain import plain
 from .._store.backend import Content
+from .._store.envelopes import retrying
 from .._store.store import Kind, Record, Store
 from .amounts import Amounts, name_of, value_of
 from .ledger import Ledger, Quota
@@ -43,3 +46,15 @@ def ledger_from(record: Record | None) -> Ledger:
 
 def stored_ledger(store: Store, cluster: str) -> Ledger:
     return ledger_from(store.get(LEDGER, cluster))
+
+
+def mark_unsynced(store: Store, cluster: str) -> list[str]:
+    """Every project of the cluster. Returns their names."""
+
+    def attempt() -> list[str]:
+        ledger = ledger_from(record := store.get(LEDGER, cluster))
+        if ledger.quotas:
+            store.write(LEDGER, cluster, record, ledger_body(cluster, replace(ledger, unsynced=sorted(ledger.quotas))))
+        return sorted(ledger.quotas)
+
+    return retrying(attempt)

@@ -8,11 +8,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .._base.errors import Conflict, FleetError, Unreachable
-from .._kube.client import Client
+from .._kube.client import Client, Untrusted
+from .._kube.objects import Difference
 from .._store.backend import Content
 from .._store.envelopes import retrying
 from .._store.store import Kind, Store
-from .identity import Identity, claim, read_identity
+from .identity import Identity, claim, mark, read_identity
 from .records import CLUSTER, NODES, STATUS, Node, NodeList
 from .survey import survey
 
@@ -24,9 +25,6 @@ class Reading:
     identity: Identity
     facts: dict[str, Any]
     nodes: NodeList
-
-    def marked_by(self, store: Store) -> Reading:
-        return Reading(Identity(self.identity.uid, store.head().body["id"]), self.facts, self.nodes)
 
 
 def read_cluster(client: Client, timeout: float) -> Reading:
@@ -75,8 +73,29 @@ def save_reading(store: Store, name: str, reading: Reading) -> None:
     _save(store, STATUS, name, {**facts, **counts, **status, "granted_from": reading.identity.granted_from})
 
 
+def take_over(store: Store, name: str, client: Client, found: Identity) -> list[Difference]:
+    """Mark the cluster, and let the audit trail show whose it was."""
+    differences = mark(store, client, found, dry=store.check_mode)
+    for granted_from in (
+        (found.granted_from, store.head().body["id"]) if differences and store.get(STATUS, name) else ()
+    ):
+        _save(store, STATUS, name, {"granted_from": granted_from})
+    return differences
+
+
+def advice_on(error: FleetError) -> str:
+    if error.details.get("http_status") == 401:
+        return "The token is wrong or has expired: give cluster a new one."
+    if error.details.get("http_status") == 403:
+        return "The login needs the purpose discovery."
+    if isinstance(error, Untrusted):
+        return "Check api_url and ca_cert."
+    return "Check api_url, and the way there." if isinstance(error, Unreachable) else ""
+
+
 def save_failure(store: Store, name: str, error: FleetError) -> None:
-    _save(store, STATUS, name, {"status": status_for(error), "message": str(error), "last_tried": _now()})
+    message = f"{str(error).rstrip('.')}. {advice_on(error)}".strip()
+    _save(store, STATUS, name, {"status": status_for(error), "message": message, "last_tried": _now()})
 
 
 def _save(store: Store, kind: Kind, name: str, fields: Content, *, merge: bool = True) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from .._base.errors import Conflict, Refused
 from .._kube.client import Client
+from .._kube.objects import Difference
 from .._store.envelopes import retrying
 from .._store.store import Store
 from .records import CLUSTER, IDENTITY
@@ -17,29 +18,31 @@ MARK = "accelfleet.io/store"
 @dataclass(frozen=True)
 class Identity:
     uid: str
+    revision: str
     granted_from: str | None
 
 
 def read_identity(client: Client) -> Identity:
     namespace = client.find(_KUBE_SYSTEM)
     try:
-        return Identity(namespace["metadata"]["uid"], namespace["metadata"].get("annotations", {}).get(MARK))
+        metadata = namespace["metadata"]
+        return Identity(metadata["uid"], metadata["resourceVersion"], metadata.get("annotations", {}).get(MARK))
     except (KeyError, TypeError):
         raise Refused(f"{client.url} answers, but not as a Kubernetes API does. Check api_url.") from None
 
 
-def mark(store: Store, client: Client, identity: Identity) -> list[tuple[str, str, str]]:
-    """Make this the store that grants the cluster. Returns the diff."""
+def mark(store: Store, client: Client, found: Identity, *, dry: bool) -> list[Difference]:
+    """Make this the store that grants the cluster. Conflict if the namespace has changed since it was read."""
     ours = store.head().body["id"]
-    if identity.granted_from == ours:
+    if found.granted_from == ours:
         return []
-    dry_run = {"dryRun": "All"} if store.check_mode else {}
-    client.merge_patch(_KUBE_SYSTEM, {"metadata": {"annotations": {MARK: ours}}}, **dry_run)
-    return [("Namespace/kube-system", f"{MARK}: {identity.granted_from}\n", f"{MARK}: {ours}\n")]
+    patch = {"metadata": {"resourceVersion": found.revision, "annotations": {MARK: ours}}}
+    client.merge_patch(_KUBE_SYSTEM, patch, **({"dryRun": "All"} if dry else {}))
+    return [("Namespace/kube-system", f"{MARK}: {found.granted_from}\n", f"{MARK}: {ours}\n")]
 
 
 def is_ours(store: Store, granted_from: str | None) -> bool:
-    """A cluster with no mark is open to any store."""
+    """A cluster with no mark goes to the first store that grants it."""
     return granted_from is None or granted_from == store.head().body["id"]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from .node_json import Read, dig, text_at
 
 _OPENSHIFT_API = "/apis/config.openshift.io/v1"
-# For each platform, marks in the server's version and beginnings of the keys of nodes' labels and annotations.
+# For each platform, marks in a server's or kubelet's version, and how keys of nodes' labels and annotations begin.
 # The first that matches wins, since OpenShift and K3s run on the others' clouds.
 _PLATFORMS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "OpenShift": ((), ("node.openshift.io/", "machine.openshift.io/", "machineconfiguration.openshift.io/")),
@@ -35,15 +35,17 @@ class Signs:
     def __init__(self) -> None:
         self._keys: set[str] = set()
         self._clouds: set[str] = set()
+        self._kubelets: set[str] = set()
 
     def note(self, node: Mapping[str, Any]) -> None:
         for part in ("labels", "annotations"):
             self._keys.update(dig(node, "metadata", part) or ())
+        self._kubelets.add(text_at(node, "status", "nodeInfo", "kubeletVersion") or "")
         provider = text_at(node, "spec", "providerID") or ""
         self._clouds.update(filter(provider.startswith, _CLOUDS))
 
     def summary(self, kubernetes_version: str, read: Read) -> dict[str, Any]:
-        platform = _platform(kubernetes_version, self._keys, self._clouds)
+        platform = _platform(" ".join([kubernetes_version, *self._kubelets]), self._keys, self._clouds)
         found = {
             "platform": platform,
             "version": kubernetes_version,

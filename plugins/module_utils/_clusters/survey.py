@@ -8,7 +8,7 @@ from typing import Any
 from .._base.errors import FleetError, NotFound, Refused
 from .._kube.client import Client
 from .mig_entries import lazy_entries
-from .node_json import text_at
+from .node_json import Read, text_at
 from .nodes import describe, unreadable
 from .platforms import Signs
 
@@ -18,16 +18,7 @@ _NAMES_SHOWN = 5
 def survey(client: Client, keep: Callable[[dict[str, Any]], None]) -> dict[str, Any]:
     """Hands each node to `keep`. It fails only if the version or the nodes cannot be read."""
     warnings: list[str] = []
-
-    def read(path: str) -> Any:
-        try:
-            return client.get(path)
-        except NotFound:
-            return None
-        except FleetError as error:
-            warnings.append(f"Discovery goes without some detail. {error}")
-            return None
-
+    read = _optional_reader(client, warnings.append)
     version = text_at(client.get("/version"), "gitVersion")
     if not version:
         raise Refused(f"{client.url} does not answer GET /version as a Kubernetes API does. Check the address.")
@@ -47,6 +38,26 @@ def survey(client: Client, keep: Callable[[dict[str, Any]], None]) -> dict[str, 
     if odd:
         warnings.append(f"These nodes could not be understood, and count as empty: {_some(odd)}. Check their objects.")
     return {**signs.summary(version, read), "warnings": warnings}
+
+
+def _optional_reader(client: Client, warn: Callable[[str], None]) -> Read:
+    """For objects that only add detail. A purpose that the login lacks is named once."""
+    lacking: set[str] = set()
+
+    def read(path: str) -> Any:
+        try:
+            return client.get(path)
+        except NotFound:
+            return None
+        except FleetError as error:
+            if error.details.get("http_status") != 403:
+                warn(f"Discovery goes without some detail. {error}")
+            elif (purpose := "discovery" if "openshift.io" in path else "mig_read") not in lacking:
+                lacking.add(purpose)
+                warn(f"Discovery goes without some detail, for which it needs the purpose {purpose}. {error}")
+            return None
+
+    return read
 
 
 def _some(names: Sequence[str]) -> str:

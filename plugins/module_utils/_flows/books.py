@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
-from .._base.errors import Conflict, FleetError, NotOwner
+from .._base.errors import Conflict, FleetError, NotOwner, Refused
 from .._capacity.amounts import GPUS, group_of, of_node
 from .._capacity.ledger import Ledger, check_change
 from .._capacity.namespaces import Devices
 from .._capacity.records import LEDGER, ledger_body, ledger_from, stored_ledger
-from .._clusters.identity import is_ours, read_identity
+from .._capacity.views import shortfall_view
+from .._clusters.discovery import take_over
+from .._clusters.identity import Identity, is_ours, read_identity
 from .._clusters.records import CLUSTER, STATUS, Node, registered, stored_nodes
 from .._kube.client import Client
 from .._store.envelopes import retrying
@@ -45,6 +48,10 @@ class Books:
             self._devices = set(ledger.pool), Devices.of(self.nodes, ledger.pool)
         return self._devices[1]
 
+    def shortfall(self) -> list[dict[str, Any]]:
+        ledger = self.ledger()
+        return shortfall_view(ledger, self.offers) if ledger.envelopes else []
+
     def planned(self, before: Ledger, edit: Callable[[Ledger], Ledger]) -> Ledger:
         after = edit(before)
         check_change(self.cluster, before, after, self.offers)
@@ -65,18 +72,30 @@ class Books:
 
         return retrying(attempt)
 
-    def check_owner(self, client: Client) -> None:
+    def check_owner(self, client: Client) -> Identity:
         found = read_identity(client)
         if found.uid != self.record.body.get("uid", found.uid):
             raise Conflict(f"{client.url} now leads to another cluster than {self.cluster}. Register it again.")
         self._check_mark(found.granted_from)
+        return found
 
-    def check_owner_if_reachable(self) -> None:
+    def claim(self, client: Client, found: Identity) -> None:
+        """A cluster that has no mark gets this store's, so that no second store grants it too."""
+        try:
+            take_over(self.store, self.cluster, client, found)
+        except Conflict:
+            self.claim(client, self.check_owner(client))
+        except Refused:
+            self.store.warnings.append(
+                f"Another store could grant {self.cluster} too. Marking it as this one's needs the purpose projects."
+            )
+
+    def claim_if_reachable(self) -> None:
         """An envelope needs no cluster. If that is down, its mark counts as it was last seen."""
         way = reach(self.store, self.record)
         try:
             with way as client:
-                self.check_owner(client)
+                self.claim(client, self.check_owner(client))
         except (NotOwner, Conflict):
             raise
         except FleetError as error:

@@ -16,6 +16,7 @@ _PUBLISHED = (
     "gpu_cards",
     "schedulable_devices",
     "last_discovered",
+    "shortfall",
 )
 
 
@@ -27,16 +28,25 @@ def summarise(clusters: Sequence[Mapping[str, Any]], unsynced: Mapping[str, str]
         if each["status"].lower() in failing
     ]
     findings += [_finding(name, message, "refused") for name, message in unsynced.items() if "error" in failing]
+    short = {each["name"]: shortfall_in_words(each["shortfall"]) for each in clusters if each["shortfall"]}
+    findings += [_finding(name, words, "exceeds_pool") for name, words in short.items() if "shortfall" in failing]
     return {
         "clusters": {each["name"]: {field: each[field] for field in _PUBLISHED} for each in clusters},
-        "lines": [_line(each) for each in clusters] or ["No cluster is registered."],
+        "lines": [*map(_line, clusters), *(f"{name}: {words}" for name, words in short.items())]
+        or ["No cluster is registered."],
         "findings": findings,
     }
 
 
+def shortfall_in_words(shortfall: Sequence[Mapping[str, Any]]) -> str:
+    figures = "; ".join(f"{each['resource']} {each['granted']} of {each['capacity']}" for each in shortfall)
+    return f"more is granted than the pool now has: {figures}. capacity_info names the nodes and tenants."
+
+
 def _line(cluster: Mapping[str, Any]) -> str:
     if cluster["message"]:
-        return f"{cluster['name']}: {cluster['status']}, last discovered {cluster['last_discovered'] or 'never'}"
+        last = cluster["last_discovered"] or "never"
+        return f"{cluster['name']}: {cluster['status']}, last discovered {last}. {cluster['message']}"
     return (
         f"{cluster['name']}: {cluster['status']}, {cluster['platform']} {cluster['version']}, "
         f"{cluster['nodes']} nodes, {cluster['gpu_cards']} GPU cards, {cluster['schedulable_devices']} devices"

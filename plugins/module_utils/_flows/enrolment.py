@@ -13,7 +13,7 @@ from .._base.errors import Conflict, FleetError
 from .._base.polling import poll
 from .._capacity.records import stored_ledger
 from .._clusters import access, identity, kubeconfig
-from .._clusters.discovery import Reading, read_cluster
+from .._clusters.discovery import Reading, read_cluster, take_over
 from .._clusters.purposes import purposes_from
 from .._clusters.records import CLUSTER
 from .._formats.cluster_fields import Edit, read_edit
@@ -26,6 +26,8 @@ from .cluster_ways import CONNECTION, way_to
 from .fleet_discovery import discover
 from .registration import edited, save_cluster
 
+# Not the account of cluster_access, which takes away the purposes that it is not given.
+_ACCOUNT = access.Account(name="accelfleet-onboard")
 TOKEN_SECONDS = 90 * 86_400
 _LIST_SECONDS = 300
 # A new role binding reaches the API server's authorizer a moment after it is written.
@@ -64,9 +66,9 @@ def enrol(store: Store, options: Mapping[str, Any]) -> Enrolment:
     # A login that the user registered stays as it is.
     ours = not old or "onboarded_on" in old.body
     if ours:
-        enrolment.differences += access.grant(admin, access.Account(), purposes, dry=store.check_mode, exclusive=False)
+        enrolment.differences += access.grant(admin, _ACCOUNT, purposes, dry=store.check_mode, exclusive=False)
     if found.granted_from is None or options["take_over"]:
-        enrolment.differences += identity.mark(store, admin, found)
+        enrolment.differences += take_over(store, enrolment.name, admin, found)
     if old and not rebuilt and (not ours or all(old.body.get(name) == values[name] for name in CONNECTION)):
         failure = discover(store, [old], _LIST_SECONDS).get(old.name)
         if not (ours and failure and failure.details.get("http_status") == 401):
@@ -75,7 +77,7 @@ def enrol(store: Store, options: Mapping[str, Any]) -> Enrolment:
     if store.check_mode:
         enrolment.differences.append((f"cluster {enrolment.name}", "", "registered with a new token\n"))
     else:
-        token = access.request_token(admin, access.Account(), TOKEN_SECONDS)
+        token = access.request_token(admin, _ACCOUNT, TOKEN_SECONDS)
         edit = Edit(values, {"token": token, "client_pem": None, "proxy": None})
         save_cluster(store, enrolment.name, edit, _first_reading(store, enrolment.name, old, edit), replace=True)
     return enrolment

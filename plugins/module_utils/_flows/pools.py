@@ -8,7 +8,7 @@ from typing import Any
 
 from .._base.errors import ExceedsPool, InvalidInput, NotFound
 from .._base.names import shown, suggestion
-from .._capacity.amounts import GPUS, group_of
+from .._capacity.amounts import BASIC, GPUS, group_of
 from .._capacity.ledger import Ledger, grants_more
 from .._formats import capacity_fields
 from .._formats.options import as_texts, read_option
@@ -34,7 +34,7 @@ def edit_pool(books: Books, options: Mapping[str, Any]) -> Ledger:
                 ledger, pool={name: had for name, had in ledger.pool.items() if chooses and name not in names}
             )
         if unknown := sorted(names - books.offers.keys() - ledger.pool.keys()):
-            advice = suggestion(unknown[0], books.offers) if books.offers else "Run cluster_discovery first."
+            advice = f"{suggestion(unknown[0], books.offers)} If it is new, run cluster_discovery."
             raise NotFound(f"No node {shown(unknown[0])} has been discovered on {books.cluster}. {advice}")
         kept = {name: had for name, had in ledger.pool.items() if name in names or not options["exclusive"]}
         # A node keeps what it offered when it was put in, so that a re-run does not hide that it has shrunk.
@@ -64,8 +64,15 @@ def edit_envelope(books: Books, tenant: str, options: Mapping[str, Any]) -> Ledg
         known = ", ".join(sorted(books.flavors(before))) or "none"
         raise ExceedsPool(f"{error}\nThe pool's flavors are: {known}.", **error.details) from None
     if grants_more(before, after):
-        books.check_owner_if_reachable()
-    return books.change(edit)
+        books.claim_if_reachable()
+    ledger = books.change(edit)
+    limited = ledger.envelopes.get(tenant, {}).keys() & set(BASIC)
+    if free := sorted(project for project, amounts in ledger.quotas_of(tenant).items() if limited - amounts.keys()):
+        books.store.warnings.append(
+            f"The envelope now limits {', '.join(sorted(limited))}, but the quotas of {', '.join(free[:20])} do not. "
+            "Give each its share with project_quota, whose next run sets what it leaves out to 0."
+        )
+    return ledger
 
 
 def _selected(books: Books, options: Mapping[str, Any], absent: bool) -> set[str]:

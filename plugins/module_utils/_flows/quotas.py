@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._base.errors import Conflict, FleetError, InvalidInput, NotFound, NotOwner, Refused
+from .._base.errors import Conflict, FleetError, InvalidInput, NotFound, Refused
 from .._base.names import plain_name, suggestion
-from .._capacity.amounts import GPUS, group_of
+from .._capacity.amounts import BASIC, GPUS, group_of
 from .._capacity.ledger import Ledger, Quota
-from .._capacity.namespaces import caveats, objects_for
+from .._capacity.namespaces import TENANT_LABEL, caveats, objects_for
+from .._capacity.strays import stray_warnings
 from .._clusters.discovery import CONNECTED
 from .._clusters.views import cluster_view
 from .._formats import capacity_fields
@@ -28,42 +29,67 @@ def set_quota(books: Books, project: str, options: Mapping[str, Any]) -> list[Di
 
     def edit(ledger: Ledger) -> Ledger:
         quota = _quota_of(ledger, project, tenant) or _new_quota(books, ledger, project, tenant)
-        flavors = group_of(ledger.envelopes[quota.tenant], GPUS).keys() or books.flavors(ledger)
-        quota = replace(quota, amounts=capacity_fields.amended(quota.amounts, given, flavors), **settings)
-        return _with_quota(ledger, project, quota)
+        envelope = ledger.envelopes[quota.tenant]
+        amounts = capacity_fields.amended(
+            quota.amounts, given, group_of(envelope, GPUS).keys() or books.flavors(ledger)
+        )
+        # Kubernetes reads a missing line as unlimited, which would not fit an envelope that has a limit.
+        amounts = {**{key: 0 for key in BASIC if key in envelope}, **amounts}
+        return _with_quota(ledger, project, replace(quota, amounts=amounts, **settings))
 
-    planned = books.planned(books.ledger(), edit)
+    planned = books.planned(before := books.ledger(), edit)
     with reach(books.store, books.record) as client:
-        books.check_owner(client)
+        found = books.check_owner(client)
         # What the cluster would refuse is found before the ledger changes.
         _converge(books, client, project, planned, dry=True)
+        if project not in before.quotas:
+            _check_adoption(books, client, project, planned.quotas[project].tenant, force=options["force"])
+        books.claim(client, found)
         ledger = books.change(edit)
         differences = sync(books, client, [project])
-    quota = ledger.quotas[project]
-    books.store.warnings += caveats(quota, ledger.envelopes[quota.tenant], books.devices(ledger))
+    short = ledger.shortfall(books.offers)
+    books.store.warnings += caveats(ledger.quotas[project], ledger, short, books.devices(ledger))
     return differences
 
 
 def remove_quota(books: Books, project: str, options: Mapping[str, Any]) -> list[Difference]:
+    """It also closes a project that the cluster has and the ledger does not."""
+
     def edit(ledger: Ledger) -> Ledger:
         return _with_quota(ledger, project, None) if _quota_of(ledger, project, _tenant(options)) else ledger
 
     planned = books.planned(books.ledger(), edit)
-    if project not in planned.unsynced:
+    if options["force"]:
+        books.change(lambda ledger: _synced(edit(ledger), project))
         return []
-    if not options["force"]:
+    with reach(books.store, books.record) as client:
         try:
-            with reach(books.store, books.record) as client:
-                books.check_owner(client)
-                _converge(books, client, project, planned, dry=True)
-                books.change(edit)
-                return sync(books, client, [project])
-        except NotOwner:
-            books.store.warnings.append(
-                f"The namespace {project} was left alone: another store grants {books.cluster}."
-            )
-    books.change(lambda ledger: _synced(edit(ledger), project))
-    return []
+            if project not in planned.unsynced and not _tenant_on_cluster(client, project):
+                return []
+            books.check_owner(client)
+            _converge(books, client, project, planned, dry=True)
+        except FleetError as error:
+            remedy = "force gives the quota back without touching the cluster."
+            raise type(error)(f"{str(error).rstrip('.')}. Or: {remedy}") from None
+        books.change(edit)
+        return sync(books, client, [project])
+
+
+def _tenant_on_cluster(client: Client, project: str) -> str | None:
+    """None if there is no such namespace, and empty if it is no project."""
+    namespace = client.find(f"/api/v1/namespaces/{project}")
+    return str(namespace["metadata"].get("labels", {}).get(TENANT_LABEL, "")) if namespace else None
+
+
+def _check_adoption(books: Books, client: Client, project: str, tenant: str, *, force: bool) -> None:
+    holder = _tenant_on_cluster(client, project)
+    if holder and holder != tenant and not force:
+        raise Conflict(f"On the cluster, {project} is a project of {holder}. Choose another name, or set force.")
+    if holder is not None:
+        books.store.warnings.append(
+            f"The namespace {project} was there before. Its pods, secrets and role bindings stay, "
+            "and pods that are over the new quota go on running."
+        )
 
 
 def sync_clusters(store: Store, clusters: Iterable[Record]) -> tuple[list[Difference], dict[str, str]]:
@@ -78,8 +104,9 @@ def sync_clusters(store: Store, clusters: Iterable[Record]) -> tuple[list[Differ
         way = reach(store, record)
         try:
             with way as client:
-                books.check_owner(client)
+                books.claim(client, books.check_owner(client))
                 differences += sync(books, client, projects)
+                store.warnings += stray_warnings(client, record.name, books.ledger())
         except FleetError as error:
             failures[record.name] = str(error)
     return differences, failures
@@ -135,7 +162,7 @@ def _tenant(options: Mapping[str, Any]) -> str | None:
 def _quota_of(ledger: Ledger, project: str, tenant: str | None) -> Quota | None:
     quota = ledger.quotas.get(project)
     if quota and tenant not in (None, quota.tenant):
-        raise Conflict(f"The project {project} belongs to {quota.tenant}, not to {tenant}. Choose another name.")
+        raise Conflict(f"The project {project} belongs to {quota.tenant}, not to {tenant}. Correct one of the two.")
     return quota
 
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .._base.errors import Conflict, FleetError, InvalidInput
-from .._capacity.records import LEDGER, stored_ledger
+from .._base.errors import Conflict, FleetError, InvalidInput, Refused
+from .._capacity.records import LEDGER, mark_unsynced, stored_ledger
+from .._capacity.strays import stray_warnings
 from .._clusters import identity
-from .._clusters.discovery import Reading, read_cluster, save_reading, status_for
+from .._clusters.discovery import Reading, advice_on, read_cluster, save_reading, status_for, take_over
 from .._clusters.records import CLUSTER, IDENTITY, NODES, STATUS
 from .._clusters.tokens import claims
 from .._formats.cluster_fields import Edit, certificates
+from .._kube.client import Client
 from .._kube.objects import Difference
 from .._providers.rules import refuse_if_any
 from .._store.backend import Content
@@ -33,20 +35,36 @@ def register(store: Store, name: str, edit: Edit, options: Mapping[str, Any]) ->
         return []
     # A missing master key shows before the cluster is asked anything.
     store.rehearsal().keyring()
-    way, reading, differences = way_to(store, body, secrets), None, []
-    with way() as client:
-        try:
-            reading = read_cluster(client, _LIST_SECONDS)
-        except FleetError as error:
-            if error.details.get("http_status") != 403 or options["take_over"]:
-                raise type(error)(f"{name} was not saved. {error} {_remedy(error)}", status=status_for(error)) from None
-            store.warnings.append(f"The login of {name} works, but lacks the purpose discovery. {error}")
-        if reading and options["take_over"]:
-            save_cluster(store.rehearsal(), name, edit, reading, replace=options["replace"])
-            differences = identity.mark(store, client, reading.identity)
-            reading = reading.marked_by(store)
-    save_cluster(store, name, edit, reading, replace=options["replace"])
-    return differences
+    with way_to(store, body, secrets)() as client:
+        reading = _tested(store, name, client)
+        if options["take_over"]:
+            _check_take_over(store, name, client, reading)
+        save_cluster(store, name, edit, reading, replace=options["replace"])
+        if not (reading and options["take_over"]):
+            return []
+        store.warnings += stray_warnings(client, name, stored_ledger(store, name))
+        return take_over(store, name, client, reading.identity)
+
+
+def _tested(store: Store, name: str, client: Client) -> Reading | None:
+    try:
+        return read_cluster(client, _LIST_SECONDS)
+    except FleetError as error:
+        if error.details.get("http_status") != 403:
+            message = f"{name} was not saved. {str(error).rstrip('.')}. {advice_on(error)}".strip()
+            raise type(error)(message, status=status_for(error)) from None
+        store.warnings.append(f"The login of {name} works, but lacks the purpose discovery. {error}")
+        return None
+
+
+def _check_take_over(store: Store, name: str, client: Client, reading: Reading | None) -> None:
+    needs = f"{name} was not saved: take_over needs the purposes discovery and projects."
+    if not reading:
+        raise Refused(needs)
+    try:
+        identity.mark(store, client, reading.identity, dry=True)
+    except Refused as error:
+        raise Refused(f"{needs} {error}") from None
 
 
 def edited(store: Store, name: str, old: Record | None, edit: Edit) -> tuple[Content, dict[str, str]]:
@@ -97,6 +115,8 @@ def save_cluster(store: Store, name: str, edit: Edit, reading: Reading | None = 
         raise
     if old and old.body.get("uid", new.body["uid"]) != new.body["uid"]:
         _remove(store, IDENTITY, old.body["uid"])
+        if mark_unsynced(store, name):
+            store.warnings.append(f"The rebuilt {name} has none of its projects yet. Run the discover playbook.")
     save_reading(store, name, reading)
 
 
@@ -117,14 +137,6 @@ def unregister(store: Store, name: str) -> None:
 
 def _differs(store: Store, old: Record, body: Content, secrets: Mapping[str, str]) -> bool:
     return secrets != store.secrets(old) or any(body.get(field) != old.body.get(field) for field in CONNECTION)
-
-
-def _remedy(error: FleetError) -> str:
-    if error.details.get("http_status") == 401:
-        return "The token is wrong, or has expired."
-    if error.details.get("http_status") == 403:
-        return "take_over needs the purposes discovery and projects."
-    return "Check api_url, and the way there." if error.code == "unreachable" else "Check api_url and ca_cert."
 
 
 def _refuse_to_move_grants(store: Store, name: str) -> None:

@@ -81,7 +81,7 @@ def _resources(data: Any) -> dict[str, int]:
 
 
 def _members(data: Any) -> list[dict[str, str]]:
-    subjects = [_member(item) for item in data]
+    subjects = [_member(item) for item in data if item]
     return [dict(each) for each in sorted({tuple(subject.items()) for subject in subjects})]
 
 

@@ -5,16 +5,18 @@ import shutil
 from pathlib import Path
 
 import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
+from tests.unit.clusters.nodes import A100
 from tests.unit.fleet.documents import CAMPUS, MILL
 from tests.unit.inventory.sites import KEY, write
 
 
 @pytest.fixture
-def fleet(fleet):
+def fleet(fleet, request):
     fleet.path.parent.mkdir(parents=True)
-    shutil.copyfile(Path(__file__).with_name("released") / "format-1.db", fleet.path)
+    shutil.copyfile(Path(__file__).with_name("released") / getattr(request, "param", "format-1.db"), fleet.path)
     fleet.options["master_key"] = base64.b64encode(bytes(32)).decode()
     return fleet
 
@@ -44,3 +46,19 @@ def test_a_cloud_node_of_format_1_is_made_again_as_it_was_asked_for(fleet, aws, 
         monkeypatch.setenv(name, value)
     fleet.cloud_node(name="n1")
     assert [(each["type"], each["tags"]["team"]) for each in aws.instances()] == [("g6.xlarge", "vision")]
+
+
+@pytest.mark.parametrize("fleet", ["format-1-clusters.db"], indirect=True)
+def test_format_1_holds_a_cluster_with_its_nodes_and_grants(fleet):
+    (cluster,) = fleet.cluster_info()["clusters"]
+    assert [cluster[key] for key in ("name", "status", "gpu_cards", "grantable")] == ["prod", "Connected", 6, True]
+    with fleet.opened() as store:
+        assert store.secrets(store.get(CLUSTER, "prod")) == {"token": "of-no-cluster"}
+    nodes = fleet.cluster_node_info(gpu_only=True)["nodes"]
+    assert [(node["name"], node["managed"], node["labels"]["nvidia.com/gpu.count"]) for node in nodes] == [
+        *(("gpu-1", True, "4"), ("mig-1", True, "2"))
+    ]
+    (tenant,) = fleet.capacity_info(cluster="prod")["tenants"]
+    assert (tenant["held"]["gpus"], tenant["used"]["gpus"]) == ({A100: 3}, {A100: 2})
+    assert tenant["projects"][0]["members"][0]["name"] == "vision"
+    fleet.refusal("serving_pool", "exceeds_pool", cluster="prod", nodes=["gpu-1"], state="absent")
