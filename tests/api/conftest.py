@@ -1,12 +1,19 @@
 import pytest
 
-from tests.lab.control_plane import shared_control_plane
+from tests.lab.control_plane import ControlPlane
+
+
+@pytest.fixture(scope="package")
+def control_plane():
+    """One for all these tests, which therefore use names of their own. It ends with them, as it is never idle."""
+    with ControlPlane() as plane:
+        yield plane
 
 
 @pytest.fixture
-def plane():
+def plane(control_plane):
     """The shared control plane, with no nodes and no store's mark before and after."""
-    plane = shared_control_plane()
+    plane = control_plane
     yield plane
     plane.remove_nodes()
     plane.admin.merge_patch(

@@ -23,7 +23,6 @@ from ansible_collections.accelfleet.core.plugins.modules import cluster_access
 
 from tests.fleet import task
 from tests.lab import tools
-from tests.lab.control_plane import shared_control_plane
 
 HOME = "access-accounts"
 WORK = "access-work"
@@ -127,8 +126,8 @@ JOBS = {
 
 
 @pytest.fixture(scope="module")
-def plane():
-    return shared_control_plane()
+def plane(control_plane):
+    return control_plane
 
 
 @pytest.fixture(scope="module")

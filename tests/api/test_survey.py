@@ -6,7 +6,6 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.polling impo
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.nodes import describe
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.survey import survey
 
-from tests.lab.control_plane import shared_control_plane
 from tests.unit.clusters.nodes import gpu_node, mig_mixed_node, mig_single_node, node
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
@@ -23,8 +22,8 @@ NODES = [
 
 
 @pytest.fixture(scope="module")
-def plane():
-    plane = shared_control_plane()
+def plane(control_plane):
+    plane = control_plane
     plane.add_nodes(*NODES)
     if not plane.admin.exists("/api/v1/namespaces/gpu-operator"):
         plane.admin.create("/api/v1/namespaces", {"metadata": {"name": "gpu-operator"}})

@@ -12,6 +12,8 @@ from tests.fleet import MODULES
 PLAYBOOK = ["ansible-playbook", "accelfleet.core.onboard"]
 # A broken product should fail a test in minutes, not wait out the defaults.
 DEADLINES = {"k3s_start_timeout": 90, "gpu_operator_timeout": 120}
+# Registering takes some seconds, so it is left to the runs whose tests look at it.
+USUAL = DEADLINES | {"onboard_register": False}
 ENVIRONMENT = {"ANSIBLE_DISPLAY_SKIPPED_HOSTS": "false", "ANSIBLE_FORKS": "10"}
 
 
@@ -47,7 +49,7 @@ class Run:
 
 def command(lab, *arguments, inventories=None, **variables):
     sources = [word for source in inventories or map(lab.inventory, lab.sites) for word in ("-i", source)]
-    return [*PLAYBOOK, *sources, "-e", json.dumps(DEADLINES | variables), *arguments]
+    return [*PLAYBOOK, *sources, "-e", json.dumps(USUAL | variables), *arguments]
 
 
 def onboard(lab, *arguments, succeeds=True, home=None, env=None, inventories=None, **variables):

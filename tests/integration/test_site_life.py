@@ -55,6 +55,7 @@ def first_run(lab, tmp_path_factory):
         k3s_registries=REGISTRIES,
         k3s_proxy="http://user:proxy-Pa55@192.0.2.1:3128",
         onboard_kubeconfig_merge="yes",
+        onboard_register=True,
     )
     assert f"{path}/roles/k3s/tasks" in run.output
     return run
@@ -209,7 +210,7 @@ def test_a_colleague_adds_one_worker_from_an_empty_home(lab, first_run, tmp_path
     lab.add_host(TORONTO, Host(PLAIN, "plain", "192.0.2.13"))
     before = starts(lab, FIRST_HOSTS), disk_state(lab, FIRST_HOSTS)
 
-    run = onboard(lab, "--limit", PLAIN, home="colleague", env=environment)
+    run = onboard(lab, "--limit", PLAIN, home="colleague", env=environment, onboard_register=True)
 
     assert f"{path}/roles/k3s/tasks" in run.output
     assert "Another store grants its capacity" in run.summary
@@ -230,7 +231,7 @@ def test_a_second_run_changes_nothing_in_few_module_runs(lab, first_run):
     time.sleep(1)
     since = int(time.time())
 
-    run = onboard(lab, onboard_kubeconfig_merge=True)
+    run = onboard(lab, onboard_kubeconfig_merge=True, onboard_register=True)
 
     assert run.changed == set()
     assert (starts(lab, HOSTS), disk_state(lab, HOSTS), lab.mirror.requests()) == before
@@ -250,7 +251,7 @@ def test_check_mode_on_converged_hosts_shows_only_what_would_change(lab, first_r
     set_variables(lab, A100, k3s_node_labels="team=vision", k3s_node_taints="team=vision:NoSchedule")
     before = starts(lab, HOSTS), disk_state(lab, HOSTS)
 
-    run = onboard(lab, "--check", "--diff")
+    run = onboard(lab, "--check", "--diff", onboard_register=True)
 
     assert '+kubelet-arg: ["max-pods=42"]' in run.output
     assert "-label rack=4" in run.output

@@ -64,7 +64,9 @@ def test_nothing_reboots_unless_allowed_and_a_corrupt_download_is_not_installed(
 
 
 def test_two_sites_become_two_clusters_in_one_run(lab):
-    onboard(lab, preflight_allow_reboot="true", onboard_kubeconfig=str(lab.directory / "both.yaml"))
+    onboard(
+        lab, preflight_allow_reboot="true", onboard_kubeconfig=str(lab.directory / "both.yaml"), onboard_register=True
+    )
 
     assert ready_nodes(lab, "oslo-gw") == {"oslo-gw", "oslo-pi"}
     assert ready_nodes(lab, "lima-gw") == {"lima-gw", "lima-hgx"}
@@ -105,7 +107,7 @@ def test_the_api_port_closes_again_and_nothing_else_changes(lab):
     set_variables(lab, "oslo-gw")
     before = starts(lab, HOSTS)
 
-    run = onboard(lab, onboard_kubeconfig=str(lab.directory / "both.yaml"))
+    run = onboard(lab, onboard_kubeconfig=str(lab.directory / "both.yaml"), onboard_register=True)
 
     assert {rule.split()[3] for rule in ufw_rules(lab) if "6443" in rule} == {"192.0.2.0/24"}
     assert "ufw allow 22/tcp" in ufw_rules(lab)

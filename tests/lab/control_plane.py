@@ -1,7 +1,5 @@
 """A real etcd, API server and controller manager on loopback. It needs no root, and its nodes have no kubelet."""
 
-import atexit
-import functools
 import socket
 import subprocess
 import tempfile
@@ -115,11 +113,3 @@ def free_ports(count):
     with ExitStack() as stack:
         sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [each.getsockname()[1] for each in sockets]
-
-
-@functools.cache
-def shared_control_plane():
-    """One for all the tests of a process. A test removes the nodes that it adds, and uses names of its own."""
-    plane = ControlPlane().__enter__()
-    atexit.register(plane.__exit__)
-    return plane
