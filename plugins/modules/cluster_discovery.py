@@ -51,6 +51,7 @@ clusters:
 from typing import Any
 
 from ..module_utils._base.errors import InvalidInput
+from ..module_utils._clusters.discovery import LIST_SECONDS
 from ..module_utils._clusters.records import CLUSTER, selected
 from ..module_utils._clusters.views import cluster_view, expiry_warnings
 from ..module_utils._flows.books import Books
@@ -62,7 +63,7 @@ from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 
 ARGUMENT_SPEC = {
     "clusters": {"type": "list", "elements": "str"},
-    "timeout": {"type": "int", "default": 300},
+    "timeout": {"type": "int", "default": LIST_SECONDS},
     **STORE_OPTIONS,
 }
 

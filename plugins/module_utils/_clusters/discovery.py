@@ -18,6 +18,7 @@ from .records import CLUSTER, NODES, STATUS, Node, NodeList
 from .survey import survey
 
 CONNECTED, DISCONNECTED, ERROR, UNKNOWN = "Connected", "Disconnected", "Error", "Unknown"
+LIST_SECONDS = 300
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from .._base.errors import Conflict, FleetError
 from .._base.polling import poll
 from .._capacity.records import stored_ledger
 from .._clusters import access, identity, kubeconfig
-from .._clusters.discovery import Reading, read_cluster, take_over
+from .._clusters.discovery import LIST_SECONDS, Reading, read_cluster, take_over
 from .._clusters.purposes import purposes_from
 from .._clusters.records import CLUSTER
 from .._formats.cluster_fields import Edit, read_edit
@@ -29,7 +29,6 @@ from .registration import edited, save_cluster
 # Not the account of cluster_access, which takes away the purposes that it is not given.
 _ACCOUNT = access.Account(name="accelfleet-onboard")
 TOKEN_SECONDS = 90 * 86_400
-_LIST_SECONDS = 300
 # A new role binding reaches the API server's authorizer a moment after it is written.
 _RIGHTS_SECONDS = 10
 
@@ -70,7 +69,7 @@ def enrol(store: Store, options: Mapping[str, Any]) -> Enrolment:
     if found.granted_from is None or options["take_over"]:
         enrolment.differences += take_over(store, enrolment.name, admin, found)
     if old and not rebuilt and (not ours or all(old.body.get(name) == values[name] for name in CONNECTION)):
-        failure = discover(store, [old], _LIST_SECONDS).get(old.name)
+        failure = discover(store, [old], LIST_SECONDS).get(old.name)
         if not (ours and failure and failure.details.get("http_status") == 401):
             store.warnings += [f"{old.name} was not discovered. {failure}"] if failure else []
             return enrolment
@@ -97,9 +96,8 @@ def _refuse_a_namesake(store: Store, old: Record, values: Mapping[str, Any]) -> 
     """On the same server it is the same cluster rebuilt. Grants move to it only if it is reached the same way, too."""
     ledger = stored_ledger(store, old.name)
     same_way = all(old.body.get(name) == values[name] for name in CONNECTION if name != "ca_cert")
-    if old.body.get("onboarded_on") != values["onboarded_on"] or not (
-        same_way or not (ledger.pool or ledger.envelopes)
-    ):
+    same_server = old.body.get("onboarded_on") == values["onboarded_on"]
+    if not same_server or ((ledger.pool or ledger.envelopes) and not same_way):
         raise Conflict(
             f"The store has another cluster called {old.name}. Give this one another k3s_cluster, or remove that one."
         )
@@ -110,7 +108,7 @@ def _first_reading(store: Store, name: str, old: Record | None, edit: Edit) -> R
 
         def attempt() -> Reading | FleetError:
             try:
-                return read_cluster(client, _LIST_SECONDS)
+                return read_cluster(client, LIST_SECONDS)
             except FleetError as error:
                 if error.details.get("http_status") != 403:
                     raise

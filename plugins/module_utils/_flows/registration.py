@@ -9,7 +9,7 @@ from .._base.errors import Conflict, FleetError, InvalidInput, Refused
 from .._capacity.records import LEDGER, mark_unsynced, stored_ledger
 from .._capacity.strays import stray_warnings
 from .._clusters import identity
-from .._clusters.discovery import Reading, advice_on, read_cluster, save_reading, status_for, take_over
+from .._clusters.discovery import LIST_SECONDS, Reading, advice_on, read_cluster, save_reading, status_for, take_over
 from .._clusters.records import CLUSTER, IDENTITY, NODES, STATUS
 from .._clusters.tokens import claims
 from .._formats.cluster_fields import Edit, certificates
@@ -20,8 +20,6 @@ from .._store.backend import Content
 from .._store.envelopes import retrying
 from .._store.store import Kind, Record, Store
 from .cluster_ways import CONNECTION, way_to
-
-_LIST_SECONDS = 300
 
 
 def register(store: Store, name: str, edit: Edit, options: Mapping[str, Any]) -> list[Difference]:
@@ -48,7 +46,7 @@ def register(store: Store, name: str, edit: Edit, options: Mapping[str, Any]) ->
 
 def _tested(store: Store, name: str, client: Client) -> Reading | None:
     try:
-        return read_cluster(client, _LIST_SECONDS)
+        return read_cluster(client, LIST_SECONDS)
     except FleetError as error:
         if error.details.get("http_status") != 403:
             message = f"{name} was not saved. {str(error).rstrip('.')}. {advice_on(error)}".strip()

@@ -57,11 +57,15 @@ def copy_out(backend: Backend, records: Iterable[Stored]) -> None:
                 retrying(partial(_drop_from_current, backend, stored, copied))
 
 
+def all_records(backend: Backend) -> list[Stored]:
+    """Every record that can carry events or secrets: all but the trail itself and the parts of large ones."""
+    return [stored for kind in backend.kinds() if kind not in (AUDIT, PART) for stored in fetch_all(backend, kind)]
+
+
 def all_events(backend: Backend) -> list[Event]:
     """The oldest first."""
     # The trail is read last, so that an event that moves there meanwhile is not missed.
-    kinds = [kind for kind in backend.kinds() if kind not in (AUDIT, PART)]
-    events = [event for kind in kinds for each in fetch_all(backend, kind) for event in each.content.get("events", ())]
+    events = [event for stored in all_records(backend) for event in stored.content.get("events", ())]
     events += [event for batch in fetch_all(backend, AUDIT) for event in batch.content["body"]["events"]]
     return sorted({event["id"]: event for event in events}.values(), key=lambda event: event["time"])
 

@@ -6,11 +6,10 @@ from functools import partial
 from typing import Any
 
 from .._base.errors import SealerUnconfigured
-from .audit import AUDIT, copy_out
+from .audit import all_records, copy_out
 from .backend import Stored
-from .envelopes import FORMAT, fetch, fetch_all, is_deleted, retrying
+from .envelopes import FORMAT, fetch, is_deleted, retrying
 from .master_key import KeySource, new_key
-from .parts import PART
 from .sealing import Keyring, unlocked
 from .store import HEAD, Store
 
@@ -25,13 +24,13 @@ def set_up(store: Store, rotate_to: KeySource | None = None) -> bool:
     # Whatever killed runs left riding.
     store.finish()
     if not store.check_mode:
-        copy_out(store.backend, _records(store))
+        copy_out(store.backend, all_records(store.backend))
     return made or bool(outdated)
 
 
 def description(store: Store, key: KeySource) -> dict[str, Any]:
     counts: dict[str, int] = {}
-    for stored in _records(store):
+    for stored in all_records(store.backend):
         if stored.kind != HEAD.name and not is_deleted(stored):
             counts[stored.kind] = counts.get(stored.kind, 0) + 1
     head = store.head().body
@@ -72,13 +71,8 @@ def _open_with(store: Store, source: KeySource) -> Keyring | None:
     return unlocked(head.body["keyring"], key) if head and key and "keyring" in head.body else None
 
 
-def _records(store: Store) -> list[Stored]:
-    kinds = [kind for kind in store.backend.kinds() if kind not in (AUDIT, PART)]
-    return [stored for kind in kinds for stored in fetch_all(store.backend, kind)]
-
-
 def _sealed(store: Store) -> list[Stored]:
-    return [stored for stored in _records(store) if "sealed" in stored.content]
+    return [stored for stored in all_records(store.backend) if "sealed" in stored.content]
 
 
 def _reseal(store: Store, keyring: Keyring, old: Stored) -> None:
