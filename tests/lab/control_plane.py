@@ -1,5 +1,6 @@
 """A real etcd, API server and controller manager on loopback. It needs no root, and its nodes have no kubelet."""
 
+import json
 import socket
 import subprocess
 import tempfile
@@ -47,6 +48,7 @@ class ControlPlane:
     def _start(self):
         etcd, peer, self.port = free_ports(3)
         self.url = f"https://127.0.0.1:{self.port}"
+        self.pod_socket = self.folder / "pods.socket"
         authority = pki.Authority(self.folder, "ca")
         self.ca_cert = authority.text
         serving = authority.issue_files("serving", "kube-apiserver", names=["127.0.0.1", "localhost"])
@@ -80,6 +82,7 @@ class ControlPlane:
             service_account_signing_key_file=signing_key,
             # Else every new node would be tainted as not ready, with no controller to take that back.
             disable_admission_plugins="TaintNodesByCondition",
+            egress_selector_config_file=save(self.folder / "egress.json", json.dumps(_egress(self.pod_socket))),
         )
         login = Endpoint(self.url, self.ca_cert, client_pem="".join(path.read_text() for path in admin))
         self.admin = self._stack.enter_context(connected(login, 60))
@@ -107,6 +110,16 @@ class ControlPlane:
 
         logs = self.folder.glob("*.log")
         assert poll(answers, bool, 120, 0.2), "\n".join(log.read_text()[-2000:] for log in logs)
+
+
+def _egress(pod_socket):
+    """The API server reaches pods and nodes by HTTP CONNECT on that socket, so no address of theirs is ever dialled."""
+    connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(pod_socket)}}}
+    return {
+        "apiVersion": "apiserver.k8s.io/v1beta1",
+        "kind": "EgressSelectorConfiguration",
+        "egressSelections": [{"name": "cluster", "connection": connection}],
+    }
 
 
 def free_ports(count):

@@ -55,6 +55,24 @@ class ExceedsEnvelope(FleetError):
     code = "exceeds_envelope"
 
 
+class InvalidLayout(FleetError):
+    """Its details have a stable `cause`."""
+
+    code = "invalid_layout"
+
+
+class TakesGrantedCapacity(FleetError):
+    code = "takes_granted_capacity"
+
+
+class RepartitioningOff(FleetError):
+    code = "repartitioning_off"
+
+
+class NodeBusy(FleetError):
+    code = "node_busy"
+
+
 class SealerUnconfigured(FleetError):
     code = "sealer_unconfigured"
 
