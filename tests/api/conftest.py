@@ -12,9 +12,10 @@ def control_plane():
 
 @pytest.fixture
 def plane(control_plane):
-    """The shared control plane, with no nodes and no store's mark before and after."""
+    """The shared control plane, with no nodes, no pods and no store's mark before and after."""
     plane = control_plane
     yield plane
+    plane.remove_workloads()
     plane.remove_nodes()
     plane.admin.merge_patch(
         "/api/v1/namespaces/kube-system", {"metadata": {"annotations": {"accelfleet.io/store": None}}}

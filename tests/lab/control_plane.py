@@ -1,4 +1,4 @@
-"""A real etcd, API server and controller manager on loopback. It needs no root, and its nodes have no kubelet."""
+"""A real etcd, API server, controller manager and scheduler on loopback. It needs no root, and has no kubelets."""
 
 import json
 import socket
@@ -15,7 +15,18 @@ from tests.lab import tools
 from tests.lab.k3s import pki
 from tests.lab.k3s.files import save
 
-CONTROLLERS = "resourcequota,serviceaccount,clusterrole-aggregation,namespace"
+# The garbage collector deletes an object whose owner reference is made up.
+CONTROLLERS = (
+    "resourcequota,serviceaccount,clusterrole-aggregation,namespace,"
+    "disruption,replicaset,statefulset,job,garbagecollector"
+)
+# What makes pods goes before the pods do.
+_WORKLOADS = {
+    "/apis/apps/v1": ("deployments", "daemonsets", "replicasets", "statefulsets"),
+    "/apis/batch/v1": ("jobs",),
+    "/apis/policy/v1": ("poddisruptionbudgets",),
+    "/api/v1": ("pods",),
+}
 
 
 class ControlPlane:
@@ -44,6 +55,21 @@ class ControlPlane:
 
     def remove_nodes(self):
         self.admin.delete("/api/v1/nodes")
+
+    def remove_workloads(self):
+        """Every pod at once, and whatever makes or guards pods."""
+        assert not poll(self._sweep_workloads, lambda found: not found, 20, 0.02), "Pods keep coming back."
+
+    def _sweep_workloads(self):
+        found = [
+            f"{group}/namespaces/{namespace}/{kind}"
+            for group, kinds in _WORKLOADS.items()
+            for kind in kinds
+            for namespace in {each["metadata"]["namespace"] for each in self.admin.items(f"{group}/{kind}")}
+        ]
+        for collection in found:
+            self.admin.delete(collection, gracePeriodSeconds=0, propagationPolicy="Background")
+        return found
 
     def _start(self):
         etcd, peer, self.port = free_ports(3)
@@ -76,6 +102,7 @@ class ControlPlane:
             tls_private_key_file=serving[1],
             client_ca_file=authority.path,
             authorization_mode="Node,RBAC",
+            allow_privileged="true",
             service_cluster_ip_range="10.43.0.0/16",
             service_account_issuer="https://kubernetes.default.svc",
             service_account_key_file=signing_key,
@@ -91,6 +118,7 @@ class ControlPlane:
         if self._controllers:
             options = {"kubeconfig": self.kubeconfig, "secure_port": 0, "leader_elect": "false"}
             self._run("kube-controller-manager", controllers=self._controllers, **options)
+            self._run("kube-scheduler", **options)
             self._await("/api/v1/namespaces/default/serviceaccounts/default")
 
     def _run(self, program, **options):
