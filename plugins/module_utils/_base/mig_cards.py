@@ -17,6 +17,7 @@ EVIDENCE = {
     "real-lgipp": "The start slots are those of a published `nvidia-smi mig -lgipp`.",
     "nvidia-mock": "The start slots are those of the mock in NVIDIA's go-nvml.",
     "inferred": "The start slots follow from similar cards, and were not observed.",
+    "supplied": "The card is the user's own.",
 }
 _GUIDE = "NVIDIA's MIG user guide"
 _OPERATOR = "the GPU Operator's MIG configuration"
@@ -57,10 +58,13 @@ class Card:
     alternate_profile_names: Mapping[str, str] = field(default_factory=dict, hash=False)
     """Some systems use the values in place of the keys. No node uses both."""
     note: str = ""
+    supplied_names: tuple[str, ...] = ()
+    """A user's card does not say which name goes with which PCI ID, and may have no ID."""
 
     @property
     def product_names(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(f"NVIDIA {name}" for names in self.products.values() for name in names))
+        known = dict.fromkeys(f"NVIDIA {name}" for names in self.products.values() for name in names)
+        return (*known, *self.supplied_names)
 
     @property
     def pci_device_ids(self) -> tuple[str, ...]:
@@ -85,8 +89,8 @@ class Card:
 
     def pci_ids_of(self, product: str) -> tuple[str, ...]:
         """The IDs that a product of this name can have: all the card's, if the name does not narrow them."""
-        wanted = _key(product)
-        named = tuple(pci_id for pci_id, names in self.products.items() if wanted in map(_key, names))
+        wanted = lookup_key(product)
+        named = tuple(pci_id for pci_id, names in self.products.items() if wanted in map(lookup_key, names))
         return named or self.pci_device_ids
 
 
@@ -241,24 +245,21 @@ def as_in_mig(profile: str) -> str:
     return profile.replace("gb.", "gb+", 1)
 
 
-def _key(text: str) -> str:
+def lookup_key(text: str) -> str:
     # Older drivers leave the maker out.
     return folded(bare_product(text)).removeprefix("nvidia")
 
 
-_BY_KEY = {
-    _key(text): card
-    for card in CARDS
-    for text in (
-        card.id,
-        *card.product_names,
-        *(form.format(pci_id) for pci_id in card.products for form in ("{}", "0x{}", "10de:{}", "0x{}10de")),
-    )
-}
+def lookup_keys(card: Card) -> set[str]:
+    pci_ids = (form.format(pci_id) for pci_id in card.products for form in ("{}", "0x{}", "10de:{}", "0x{}10de"))
+    return set(map(lookup_key, (card.id, *card.product_names, *pci_ids)))
+
+
+_BY_KEY = {key: card for card in CARDS for key in lookup_keys(card)}
 
 
 @lru_cache(maxsize=256)
 def card_for(text: str) -> Card | None:
     """By product label, marketing name, `id` or PCI ID. Never by a prefix: an H100 is not an H100 PCIe."""
     # "NVIDIA H100" is the driver's name for one rare card, but whoever types just H100 means the family.
-    return None if folded(text) == "h100" else _BY_KEY.get(_key(text))
+    return None if folded(text) == "h100" else _BY_KEY.get(lookup_key(text))
