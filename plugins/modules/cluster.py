@@ -64,6 +64,16 @@ options:
   allow_repartitioning:
     description: Declares that the cluster's GPUs may be repartitioned. It is off for a new cluster.
     type: bool
+  mig_geometry:
+    description:
+      - Your own MIG cards, for planning. They win over the built-in ones. The list takes the place of the stored one.
+      - Each has C(id), C(profiles), and C(product_names) or C(pci_device_ids) by which its nodes are known. It may have
+        C(at_most_one_of) and C(alternate_profile_names).
+      - Each profile has C(name), C(compute_slices), C(memory_slices), C(start_slots) and C(max_instances), and may have
+        C(min_driver). One must fill the card.
+    type: list
+    elements: dict
+    version_added: 0.3.0
   renew_token:
     description: Let discovery renew the token when half its life is over. It needs the purpose C(renewal).
     type: bool
@@ -109,7 +119,7 @@ cluster:
     - The counts are C(nodes), C(gpu_nodes), C(gpu_cards), C(gpu_nodes_with_unknown_cards), C(schedulable_devices)
       and C(fpgas), all null before the first discovery.
     - It also has the settings that are no secret, C(uid), C(login), C(token_expires), C(via_proxy), C(granted_from)
-      (the id of the store whose mark it has) and C(grantable).
+      (the id of the store whose mark it has), C(grantable) and C(mig_geometry).
   returned: success
   type: dict
 status:
@@ -139,6 +149,7 @@ ARGUMENT_SPEC = {
     "private_key_secret": {"type": "raw", "no_log": False},
     "private_key_file": {"type": "str"},
     **{name: {"type": "bool"} for name in ("validate_certs", "air_gapped", "home", "allow_repartitioning")},
+    "mig_geometry": {"type": "list", "elements": "dict"},
     "renew_token": {"type": "bool"},
     "take_over": {"type": "bool", "default": False},
     "replace": {"type": "bool", "default": False},

@@ -37,7 +37,7 @@ def cards_from(plain: Sequence[Mapping[str, Any]]) -> tuple[Card, ...]:
 def find_card(text: str, own: Sequence[Card] = ()) -> Card | None:
     """As `card_for`, and by an everyday name that can mean only one card. `own` cards win, and replace ours by id."""
     key = lookup_key(text)
-    if supplied := next((card for card in own if key in lookup_keys(card)), None):
+    if supplied := next((card for card in own if key and key in lookup_keys(card)), None):
         return supplied
     found = [exact] if (exact := card_for(text)) else _could_mean(text)
     return next((card for card in own if card.id == found[0].id), found[0]) if len(found) == 1 else None

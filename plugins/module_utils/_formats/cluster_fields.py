@@ -17,6 +17,7 @@ from .._base.names import shown
 from .._clusters.admin_login import content_of, read_context
 from .device_fields import key_path, key_reference
 from .fields import Fields, Nested, flag
+from .mig_geometry import read_geometry
 from .options import read_options
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]{1,38}[a-z0-9]")
@@ -101,6 +102,7 @@ _FIELDS = Fields(
         "ssh_jump": _ssh_jump,
         "private_key_secret": Nested(key_reference),
         "private_key_file": key_path,
+        "mig_geometry": Nested(read_geometry),
         **dict.fromkeys(("validate_certs", "air_gapped", "home", "allow_repartitioning", "renew_token"), flag),
     }
 )
