@@ -37,7 +37,7 @@ _ARGUMENTS = Fields(
 
 
 def placements(layout: Any, product: Any, driver: Any, geometry: Any) -> list[dict[str, Any]]:
-    if layout is None:
+    if layout is None or (isinstance(layout, str) and not layout.strip()):
         raise InvalidInput("layout is missing. Give counts such as {3g.40gb: 1}, or a list of {profile, start}.")
     given = read_options(_ARGUMENTS, {"layout": layout, "product": product, "driver": driver, "geometry": geometry})
     card = required_card(given["product"], cards_from(given["geometry"] or ()))

@@ -51,6 +51,7 @@ def test_the_driver_is_a_major_or_full_version(driver, expected):
         (({}, "Tesla T4"), "describe it in geometry"),
         (({},), "product is missing"),
         ((None, A100), "layout is missing"),
+        ((" ", A100), "layout is missing"),
         ((7, A100), "layout has '7', but must give each profile one count"),
         (({"1g.10gb": -1}, A100), "whose count '-1' is not a whole number"),
         (({"1g.10gb": True}, A100), "whose count 'true' is not a whole number"),
