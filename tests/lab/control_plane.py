@@ -30,7 +30,7 @@ _WORKLOADS = {
 
 
 class ControlPlane:
-    """`admin` is a client with every right, and `kubeconfig` the same as a file."""
+    """`admin` is a client with every right, `kubeconfig` the same as a file, `admin_files` its certificate and key."""
 
     def __init__(self, controllers=CONTROLLERS):
         self._controllers = controllers
@@ -79,6 +79,7 @@ class ControlPlane:
         self.ca_cert = authority.text
         serving = authority.issue_files("serving", "kube-apiserver", names=["127.0.0.1", "localhost"])
         admin = authority.issue_files("admin", "admin", "system:masters")
+        self.admin_files = admin
         signing_key = save(self.folder / "service.key", pki.new_key()[1])
         self.kubeconfig = save(self.folder / "kubeconfig", pki.kubeconfig(self.url, authority.path, *admin))
         self._run(
