@@ -1,6 +1,7 @@
 ---
 # discover_clusters: names, by default all.
 # discover_fail_on: which of Error, Disconnected and Shortfall fail the run, by default Error.
+# discover_record_telemetry: also add a sample to each cluster's GPU timeline, by default false.
 - name: Discover the registered clusters
   hosts: localhost
   connection: local
@@ -18,6 +19,16 @@
       accelfleet.core.project_sync:
         clusters: "{{ discover_clusters | default(omit, true) }}"
       register: discover_synced
+
+    - name: Record the GPUs' use
+      accelfleet.core.gpu_telemetry_record:
+        clusters: "{{ discover_connected }}"
+      vars:
+        discover_connected: >-
+          {{ discover_found.clusters | selectattr('status', 'eq', 'Connected') | map(attribute='name') | list }}
+      when:
+        - discover_record_telemetry | default(false, true) | bool
+        - discover_connected | length > 0
 
     - name: Sum up
       ansible.builtin.set_fact:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
-from urllib3.exceptions import HTTPError, SSLError
+from urllib3.exceptions import HTTPError, ReadTimeoutError, SSLError
 
-from .._base.errors import Conflict, FleetError, NotFound, Refused, Unreachable
+from .._base.errors import Conflict, FleetError, NotFound, Refused, Timeout, Unreachable
 
 _PAGE_SIZE = 250
 _THROTTLED_TRIES = 5
@@ -28,10 +28,16 @@ class Untrusted(Unreachable):
 
 
 class Client:
-    """`pool` is urllib3's, and `headers` gives the credentials for each request. Errors have `http_status`."""
+    """`pool` is urllib3's, and `headers` gives the credentials for each request. Errors have `http_status`.
 
-    def __init__(self, url: str, pool: Any, headers: Callable[[], Mapping[str, str]], timeout: float) -> None:
+    `connections` is how many requests should be under way at once.
+    """
+
+    def __init__(
+        self, url: str, pool: Any, headers: Callable[[], Mapping[str, str]], timeout: float, connections: int = 4
+    ) -> None:
         self.url = url
+        self.connections = connections
         self._pool = pool
         self._headers = headers
         self._timeout = timeout
@@ -48,6 +54,26 @@ class Client:
 
     def text(self, path: str, **query: Any) -> str:
         return self._request("GET", _with_query(path, query)).decode(errors="replace")
+
+    def bounded_text(self, path: str, seconds: float, max_bytes: int) -> str:
+        """For what a pod answers through the API, which may be slow or endless. Raises Timeout if it is late."""
+        deadline, data, late = time.monotonic() + seconds, bytearray(), Timeout(f"No answer within {seconds:g} s.")
+        headers = {**self._headers(), "Accept-Encoding": "gzip"}
+        try:
+            with self._pool.request(
+                "GET", self.url + path, headers=headers, timeout=seconds, retries=False, preload_content=False
+            ) as response:
+                while part := response.read1(1 << 16, decode_content=True):
+                    data += part
+                    if len(data) > max_bytes:
+                        raise Refused(f"The answer is longer than {max_bytes:,} bytes.")
+                    if time.monotonic() > deadline:
+                        raise late
+        except ReadTimeoutError:
+            raise late from None
+        except HTTPError as error:
+            raise Unreachable(f"The connection through {self.url} failed: {error}") from None
+        return _checked("GET", path, response.status, data).decode(errors="replace")
 
     def items(self, path: str, **query: Any) -> Iterator[dict[str, Any]]:
         while True:
@@ -90,11 +116,7 @@ class Client:
             if response.status != 429:
                 break
             time.sleep(1)
-        if response.status >= 300:
-            kind = _ERROR_OF_STATUS.get(response.status, Refused)
-            said = f"{response.status}: {_message(response.data.decode(errors='replace'))}"
-            raise kind(f"The API answered {method} {path.partition('?')[0]} with {said}", http_status=response.status)
-        return bytes(response.data)
+        return _checked(method, path, response.status, response.data)
 
     def _send(self, method: str, path: str, body: str | None, content_type: str) -> Any:
         headers = {**self._headers(), "Content-Type": content_type, "Accept-Encoding": "gzip"}
@@ -106,6 +128,14 @@ class Client:
             if isinstance(error, SSLError) and "certificate" in str(error).lower():
                 raise Untrusted(f"The TLS connection to {self.url} was not accepted: {error}") from None
             raise Unreachable(f"The API at {self.url} does not answer: {error}") from None
+
+
+def _checked(method: str, path: str, status: int, data: bytes | bytearray) -> bytes:
+    if status >= 300:
+        kind = _ERROR_OF_STATUS.get(status, Refused)
+        said = f"{status}: {_message(data.decode(errors='replace'))}"
+        raise kind(f"The API answered {method} {path.partition('?')[0]} with {said}", http_status=status)
+    return bytes(data)
 
 
 def _with_query(path: str, query: Mapping[str, Any]) -> str:

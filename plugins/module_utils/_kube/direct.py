@@ -18,8 +18,9 @@ from urllib3.connection import HTTPSConnection
 from .._base.errors import InvalidInput, Unreachable
 from .client import Client
 
-# As many as threads ever share a client. A connection that is not kept may cost an SSH login.
-_CONNECTIONS = 4
+_CONNECTIONS = 32
+# Each costs a login, and sshd drops some once ten are under way, whichever cluster they are for.
+_SSH_CONNECTIONS = 4
 # ssh keeps the first value that it gets for an option, so these go before the user's.
 _SSH_OPTIONS = ("-S", "none", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", "-o", "ClearAllForwardings=yes")
 
@@ -41,7 +42,7 @@ class Endpoint:
 def connected(endpoint: Endpoint, timeout: float, ssh: Sequence[str] = ()) -> Iterator[Client]:
     """`ssh` is a command that logs in to a host from which the URL can be reached."""
     options: dict[str, Any] = {"ssl_context": _tls(endpoint), "server_hostname": endpoint.tls_server_name}
-    options["maxsize"] = _CONNECTIONS
+    options["maxsize"] = _SSH_CONNECTIONS if ssh else _CONNECTIONS
     if not endpoint.validate_certs:
         options |= {"cert_reqs": ssl.CERT_NONE, "assert_hostname": False}
         urllib3.disable_warnings()
@@ -51,7 +52,7 @@ def connected(endpoint: Endpoint, timeout: float, ssh: Sequence[str] = ()) -> It
         if ssh:
             pool.pool_classes_by_scheme = {"https": _pool_through(ssh, stack)}
         stack.callback(pool.clear)
-        yield Client(endpoint.url, pool, lambda: headers, timeout)
+        yield Client(endpoint.url, pool, lambda: headers, timeout, options["maxsize"])
 
 
 def _tls(endpoint: Endpoint) -> ssl.SSLContext:

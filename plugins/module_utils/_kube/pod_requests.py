@@ -8,10 +8,12 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from .._base.errors import InvalidInput
 from .._base.quantities import quantity
 
 # In thousandths, the finest that Kubernetes keeps. `+` sums two of them, and `|` takes the larger of each resource.
 _Amounts = Counter[str]
+_MOST = (2**63 - 1) * 1000
 
 
 def is_finished(pod: Mapping[str, Any]) -> bool:
@@ -75,4 +77,8 @@ def _amounts(quantities: Mapping[str, Any] | None) -> _Amounts:
 
 @lru_cache(maxsize=4096)
 def _thousandths(text: str) -> int:
-    return math.ceil(quantity(text) * 1000)
+    try:
+        return min(math.ceil(quantity(text) * 1000), _MOST)
+    except InvalidInput:
+        # The API takes 1e200, and one such pod must not keep the others from being counted.
+        return _MOST

@@ -1,0 +1,155 @@
+"""From a DCGM exporter's text to its devices: whole cards and MIG slices, each once however many rows it has."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from .._clusters.node_resources import number
+
+_BUSY, _ENGINE, _POWER, _TEMPERATURE, _USED, _FREE, _RESERVED, _TOTAL = _METRICS = (
+    "DCGM_FI_DEV_GPU_UTIL",
+    "DCGM_FI_PROF_GR_ENGINE_ACTIVE",
+    "DCGM_FI_DEV_POWER_USAGE",
+    "DCGM_FI_DEV_GPU_TEMP",
+    "DCGM_FI_DEV_FB_USED",
+    "DCGM_FI_DEV_FB_FREE",
+    "DCGM_FI_DEV_FB_RESERVED",
+    "DCGM_FI_DEV_FB_TOTAL",
+)
+# The smallest of the numbers by which DCGM says "no value". Old exporters let them through.
+_BLANK = 0x7FFFFFF0
+_LONGEST_LINE = 32_768
+
+PodName = tuple[str, str]
+"""Its namespace and name."""
+
+
+@dataclass(frozen=True)
+class Use:
+    utilization_percent: float | None
+    vram_used_mib: int | None
+
+
+@dataclass(frozen=True)
+class Device:
+    """The UUID, power and temperature are the card's. A pod's use is known only if the exporter measures each pod."""
+
+    card: int | None
+    uuid: str | None
+    model: str | None
+    instance: int | None
+    dcgm_profile: str | None
+    use: Use
+    vram_total_mib: int | None
+    power_watts: float | None
+    temperature_celsius: int | None
+    pods: Mapping[PodName, Use]
+
+    @property
+    def is_slice(self) -> bool:
+        return self.instance is not None or self.dcgm_profile is not None
+
+
+@dataclass
+class _Rows:
+    """A device's values by metric and pod. The pod is None in a row for the device itself."""
+
+    labels: Mapping[str, str] = field(default_factory=dict)
+    values: dict[str, dict[PodName | None, float | None]] = field(default_factory=lambda: defaultdict(dict))
+
+    def of_device(self, metric: str) -> float | None:
+        """Without a row of its own, each pod's row repeats the device's value."""
+        rows = self.values.get(metric, {})
+        return rows[None] if None in rows else max((each for each in rows.values() if each is not None), default=None)
+
+    def of_pod(self, metric: str, pod: PodName) -> float | None:
+        rows = self.values.get(metric, {})
+        return rows.get(pod) if None in rows else None
+
+
+def devices_in(text: str) -> list[Device]:
+    """Raises ValueError if a line of a metric that is needed is not in Prometheus' format."""
+    cards: dict[str, dict[str | None, _Rows]] = defaultdict(lambda: defaultdict(_Rows))
+    for metric, labels, value in _samples(text):
+        if card := labels.get("UUID") or labels.get("uuid") or labels.get("gpu"):
+            rows = cards[card][labels.get("GPU_I_ID") or labels.get("GPU_I_PROFILE") or None]
+            rows.labels = labels
+            rows.values[metric][_pod_in(labels)] = value if 0 <= value < _BLANK else None
+    # A partitioned card may have rows of its own, but is no device beside its slices.
+    return [
+        _device(rows, parts)
+        for parts in cards.values()
+        for instance, rows in parts.items()
+        if instance or len(parts) == 1
+    ]
+
+
+def _samples(text: str) -> Iterator[tuple[str, Mapping[str, str], float]]:
+    """Labels cost the parser most of its time, and a device has the same on every metric. So it sees each set once."""
+    known: dict[str, Mapping[str, str]] = {}
+    for line in text.split("\n"):
+        metric, _, rest = line.partition("{")
+        if (metric := metric.strip()) not in _METRICS:
+            continue
+        labels, _, after = rest.rpartition("}")
+        if len(line) > _LONGEST_LINE or not after.split():
+            raise ValueError(f"A line of {metric} is cut off or too long.")
+        try:
+            if labels not in known:
+                [family] = text_string_to_metric_families(line)
+                known[labels] = family.samples[0].labels
+            value = float(after.split()[0])
+        except (ValueError, IndexError):
+            raise ValueError(f"A line of {metric} is not in Prometheus' text format.") from None
+        yield metric, known[labels], value
+
+
+def _pod_in(labels: Mapping[str, str]) -> PodName | None:
+    # The old names first: beside them, `pod` could only be one of the pod's own labels.
+    for namespace, pod in (("pod_namespace", "pod_name"), ("namespace", "pod")):
+        if labels.get(pod) and labels.get(namespace):
+            return labels[namespace], labels[pod]
+    return None
+
+
+def _device(rows: _Rows, card: Mapping[str | None, _Rows]) -> Device:
+    labels = rows.labels
+    is_whole = rows is card.get(None)
+
+    def of_card(metric: str) -> float | None:
+        return next((value for part in card.values() if (value := part.of_device(metric)) is not None), None)
+
+    # Under MIG, GPU_UTIL is absent or a false 0.
+    busy, engine = rows.of_device(_BUSY) if is_whole else None, rows.of_device(_ENGINE)
+    if busy is None and engine is not None:
+        busy = engine * 100
+    used, free, total, power = rows.of_device(_USED), rows.of_device(_FREE), rows.of_device(_TOTAL), of_card(_POWER)
+    if total is None and used is not None and free is not None:
+        total = used + free + (rows.of_device(_RESERVED) or 0)
+    return Device(
+        card=number(labels.get("gpu")),
+        uuid=labels.get("UUID") or labels.get("uuid") or None,
+        model=labels.get("modelName") or None,
+        instance=number(labels.get("GPU_I_ID")),
+        dcgm_profile=labels.get("GPU_I_PROFILE") or None,
+        use=_use(busy, used),
+        vram_total_mib=_whole(total),
+        power_watts=None if power is None else round(power, 1),
+        temperature_celsius=_whole(of_card(_TEMPERATURE)),
+        pods={
+            pod: _use(rows.of_pod(_BUSY, pod) if is_whole else None, rows.of_pod(_USED, pod))
+            for pod in sorted({pod for by_pod in rows.values.values() for pod in by_pod if pod})
+        },
+    )
+
+
+def _use(percent: float | None, mib: float | None) -> Use:
+    return Use(None if percent is None else round(min(percent, 100.0), 1), _whole(mib))
+
+
+def _whole(value: float | None) -> int | None:
+    return None if value is None else round(value)

@@ -1,0 +1,106 @@
+"""Finding a cluster's DCGM exporters, and asking each through the API server. A Service would give only one node's."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from .._base.errors import FleetError, Timeout, Unreachable
+from .._clusters.node_json import dig
+from .._clusters.node_offers import RENAMED
+from .._kube.client import Client
+from .dcgm import Device, devices_in
+from .statuses import NO_PERMISSION, is_forbidden
+
+ANSWER_SECONDS = 10
+ALL_SECONDS = 300
+MAX_ANSWER_BYTES = 8_000_000
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+# The GPU Operator's, in both its forms, and that of the exporter's own chart.
+_LABELS = {"app": ("nvidia-dcgm-exporter", "nvidia-dcgm-exporter-dra"), "app.kubernetes.io/name": ("dcgm-exporter",)}
+_USUAL_PORT = 9400
+
+
+@dataclass(frozen=True)
+class Exporter:
+    """`maps_renamed` says whether it names the pods that hold a resource such as nvidia.com/gpu.shared."""
+
+    namespace: str
+    pod: str
+    node: str | None
+    port: int = _USUAL_PORT
+    phase: str = "Running"
+    maps_renamed: bool = False
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`reason` is None if the exporter answered."""
+
+    exporter: Exporter
+    devices: Sequence[Device] = ()
+    reason: str | None = None
+    message: str = ""
+
+
+def exporter_in(pod: Mapping[str, Any]) -> Exporter | None:
+    metadata, spec = pod["metadata"], pod["spec"]
+    if not any(dig(metadata, "labels", key) in values for key, values in _LABELS.items()):
+        return None
+
+    def of_containers(part: str, name: str) -> Iterable[Mapping[str, Any]]:
+        return (
+            each for container in spec["containers"] for each in container.get(part, ()) if each.get("name") == name
+        )
+
+    return Exporter(
+        metadata["namespace"],
+        metadata["name"],
+        spec.get("nodeName"),
+        next((port["containerPort"] for port in of_containers("ports", "metrics")), _USUAL_PORT),
+        dig(pod, "status", "phase") or "Pending",
+        any(RENAMED in each.get("value", "") for each in of_containers("env", "NVIDIA_RESOURCE_NAMES")),
+    )
+
+
+def find_exporters(client: Client) -> list[Exporter]:
+    selectors = (f"{key} in ({','.join(values)})" for key, values in _LABELS.items())
+    pods = (
+        pod for each in selectors for pod in client.items("/api/v1/pods", labelSelector=each, fieldSelector=UNFINISHED)
+    )
+    return list(dict.fromkeys(filter(None, map(exporter_in, pods))))
+
+
+def ask_all(client: Client, exporters: Sequence[Exporter], seconds: float) -> list[Answer]:
+    deadline = time.monotonic() + ALL_SECONDS
+
+    def ask_in_time(exporter: Exporter) -> Answer:
+        if time.monotonic() > deadline:
+            return Answer(exporter, (), Timeout.code, f"It was not asked: the others took {ALL_SECONDS} s.")
+        return ask(client, exporter, seconds)
+
+    with ThreadPoolExecutor(client.connections) as threads:
+        return list(threads.map(ask_in_time, exporters))
+
+
+def ask(client: Client, exporter: Exporter, seconds: float) -> Answer:
+    if exporter.phase != "Running":
+        return Answer(exporter, (), "not_running", f"Its pod is {exporter.phase}.")
+    path = f"/api/v1/namespaces/{exporter.namespace}/pods/{exporter.pod}:{exporter.port}/proxy/metrics"
+    try:
+        devices = devices_in(client.bounded_text(path, seconds, MAX_ANSWER_BYTES))
+    except FleetError as error:
+        return Answer(exporter, (), _reason_for(error), str(error))
+    except ValueError as error:
+        return Answer(exporter, (), "bad_answer", str(error))
+    return Answer(exporter, devices) if devices else Answer(exporter, (), "no_gpus", "Its answer has no GPU's metrics.")
+
+
+def _reason_for(error: FleetError) -> str:
+    # A 403 may also be the exporter's own, or that of a proxy beside it.
+    if is_forbidden(error) and "pods/proxy" in str(error):
+        return NO_PERMISSION
+    return error.code if isinstance(error, Timeout | Unreachable) else "bad_answer"

@@ -1,0 +1,150 @@
+"""The list of GPUs, and its sums. A GPU is a whole card or a MIG slice, however many pods share it."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from .._base.mig_cards import card_for
+from .._clusters.node_gpus import SHARED
+from .._clusters.node_offers import RENAMED
+from .._clusters.records import Node
+from .dcgm import Device
+from .exporters import Answer, Exporter
+from .figures import mean, total
+from .slice_names import kubernetes_profile
+
+IDLE_BELOW_PERCENT = 5.0
+_COUNTS = ("gpus", "cards", "slices", "allocated", "allocation_unknown", "idle")
+_SEARCHED = ("node", "uuid", "product", "model", "flavor", "profile", "dcgm_profile")
+
+Gpu = dict[str, Any]
+
+
+def gpu_rows(answers: Iterable[Answer], nodes: Sequence[Node], idle_below: float) -> list[Gpu]:
+    by_name = {node["name"]: node for node in nodes}
+    found: dict[tuple[Any, ...], Gpu] = {}
+    for answer in answers:
+        for device in answer.devices:
+            row = _row(device, answer.exporter, by_name.get(answer.exporter.node, {}), idle_below)
+            key = (*_card_of(row), device.instance, device.dcgm_profile)
+            # Of two exporters on one node, the one that knows more.
+            found[key] = max(found.get(key, row), row, key=_knowledge)
+    return sorted(found.values(), key=lambda row: (row["node"] or "", row["card"] or 0, row["instance"] or 0))
+
+
+def summary_of(gpus: Sequence[Gpu] | None) -> dict[str, Any]:
+    """`gpus` is None if nothing could be read."""
+    rows = gpus or ()
+    power = {_card_of(row): row["power_watts"] for row in rows}
+    counts = (
+        len(rows),
+        len(power),
+        sum(row["is_slice"] for row in rows),
+        sum(row["allocated"] is True for row in rows),
+        sum(row["allocated"] is None for row in rows),
+        sum(row["idle"] is True for row in rows),
+    )
+    return {
+        **{name: None if gpus is None else count for name, count in zip(_COUNTS, counts, strict=True)},
+        "utilization_percent": mean(row["utilization_percent"] for row in rows),
+        "vram_used_mib": total(row["vram_used_mib"] for row in rows),
+        "vram_total_mib": total(row["vram_total_mib"] for row in rows),
+        "power_watts": total(power.values()),
+    }
+
+
+def by_namespace(gpus: Iterable[Gpu]) -> list[dict[str, Any]]:
+    held = defaultdict(list)
+    for gpu in gpus:
+        for namespace in {pod["namespace"] for pod in gpu["pods"]}:
+            held[namespace].append(gpu)
+    return [_of_namespace(namespace, held[namespace]) for namespace in sorted(held)]
+
+
+def is_wanted(gpu: Gpu, filters: Mapping[str, Any]) -> bool:
+    """The filters' texts are in lower case. Each word of `search` must be somewhere in the GPU's names."""
+    pods = (f"{pod['namespace']}/{pod['pod']}" for pod in gpu["pods"])
+    text = " ".join([*(gpu[name] or "" for name in _SEARCHED), *pods]).lower()
+    return (
+        all(word in text for word in (filters.get("search") or "").split())
+        and filters.get("node") in (None, gpu["node"])
+        and filters.get("namespace") in (None, *(pod["namespace"] for pod in gpu["pods"]))
+        and filters.get("partitioning") in (None, "all", "slices" if gpu["is_slice"] else "whole")
+        and filters.get("idle") in (None, gpu["idle"])
+    )
+
+
+def _row(device: Device, exporter: Exporter, node: Node, idle_below: float) -> Gpu:
+    # As GPU feature discovery makes a label of it.
+    product = "-".join(re.sub(r"[^A-Za-z0-9._ -]", "", device.model or "").split()) or node.get("gpu_model")
+    card = card_for(product or "") or card_for(node.get("pci_device_id") or "")
+    profile = kubernetes_profile(device.dcgm_profile or "", card, node.get("mig_slices") or ())
+    flavor, resource = _offered_as(product, profile, node) if profile or not device.is_slice else (None, "")
+    allocated = True if device.pods else None if resource.endswith(RENAMED) and not exporter.maps_renamed else False
+    busy = device.use.utilization_percent
+    is_quiet = None if busy is None else busy < idle_below
+    return {
+        "node": exporter.node,
+        "card": device.card,
+        "uuid": device.uuid,
+        "product": product,
+        "model": device.model,
+        "is_slice": device.is_slice,
+        "instance": device.instance,
+        "dcgm_profile": device.dcgm_profile,
+        "profile": profile,
+        "flavor": flavor,
+        "shared": len(device.pods) > 1 or (flavor or "").endswith(SHARED),
+        "allocated": allocated,
+        "idle": False if False in (allocated, is_quiet) else allocated and is_quiet,
+        **vars(device.use),
+        "vram_total_mib": device.vram_total_mib,
+        "power_watts": device.power_watts,
+        "temperature_celsius": device.temperature_celsius,
+        "pods": [{"namespace": namespace, "pod": pod, **vars(use)} for (namespace, pod), use in device.pods.items()],
+    }
+
+
+def _offered_as(product: str | None, profile: str | None, node: Node) -> tuple[str | None, str]:
+    """The flavor under which it is granted, and its resource if discovery has seen that."""
+    if "gpu_model" in node.get("derived", ()):
+        product = node["gpu_model"] or "NVIDIA-unknown"
+    flavor = product and product + (f"/{profile}" if profile else "")
+    offers = (each for each in node.get("flavors", ()) if each["flavor"].removesuffix(SHARED) == flavor)
+    return next(((each["flavor"], each["resource"]) for each in offers), (flavor, ""))
+
+
+def _card_of(gpu: Gpu) -> tuple[Any, Any]:
+    return gpu["node"], gpu["uuid"] or gpu["card"]
+
+
+def _knowledge(gpu: Gpu) -> tuple[int, int]:
+    return len(gpu["pods"]), sum(value is not None for value in gpu.values())
+
+
+def _of_namespace(namespace: str, gpus: Sequence[Gpu]) -> dict[str, Any]:
+    """Memory on a GPU that other namespaces use too counts only if the exporter says whose it is."""
+    busy, own, undivided, shared = [], [], [], 0
+    for gpu in gpus:
+        pods = [pod for pod in gpu["pods"] if pod["namespace"] == namespace]
+        if len(pods) == len(gpu["pods"]):
+            busy.append(gpu["utilization_percent"])
+            own.append(gpu["vram_used_mib"])
+            continue
+        shared += 1
+        percent, mib = (total(pod[name] for pod in pods) for name in ("utilization_percent", "vram_used_mib"))
+        busy.append(gpu["utilization_percent"] if percent is None else min(percent, 100.0))
+        own.append(mib)
+        undivided.append(gpu["vram_used_mib"] if mib is None else None)
+    return {
+        "namespace": namespace,
+        "gpus": len(gpus),
+        "shared_gpus": shared,
+        "idle": sum(gpu["idle"] is True for gpu in gpus),
+        "utilization_percent": mean(busy),
+        "vram_used_mib": total(own),
+        "shared_vram_used_mib": total(undivided),
+    }

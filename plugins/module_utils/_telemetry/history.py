@@ -1,0 +1,76 @@
+"""A cluster's recorded samples, in one record of bounded size. Old ones are averaged by the hour, then by the day."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from .._clusters.records import CLUSTER
+from .._store.backend import Content
+from .._store.envelopes import retrying
+from .._store.store import Kind, Store
+
+# A sample is no change of anyone's, so the audit trail shows none.
+HISTORY = Kind("gpu-history", lambda _: None)
+FIGURES = ("gpus", "allocated", "utilization_percent", "vram_used_mib", "power_watts")
+# Each tier's name, the seconds that a point covers, and how many it keeps. 576 samples of 5 minutes are two days.
+TIERS = (("samples", 0, 576), ("hours", 3600, 30 * 24), ("days", 86_400, 730))
+
+Point = list[Any]
+"""Its time in seconds, then each figure's sum, then how many samples had each figure."""
+
+
+def record_sample(store: Store, cluster: str, time: str, summary: Mapping[str, Any]) -> None:
+    def attempt() -> None:
+        old = store.get(HISTORY, cluster)
+        body = with_sample(old.body if old else {"cluster": cluster}, time, summary)
+        record = store.write(HISTORY, cluster, old, body)
+        if not store.hold(CLUSTER, cluster):
+            store.remove(HISTORY, record)
+
+    retrying(attempt)
+
+
+def stored_history(store: Store, cluster: str) -> list[dict[str, Any]]:
+    record = store.get(HISTORY, cluster)
+    return timeline(record.body) if record else []
+
+
+def with_sample(body: Content, time: str, summary: Mapping[str, Any]) -> Content:
+    values = [summary[name] for name in FIGURES]
+    seconds = int(datetime.fromisoformat(time).timestamp())
+    arriving = [[seconds, [value or 0 for value in values], [int(value is not None) for value in values]]]
+    body = dict(body)
+    for tier, width, most in TIERS:
+        points = [*body.get(tier, ()), *arriving]
+        points = sorted(_merged(points, width) if width and arriving else points, key=lambda point: point[0])
+        arriving, body[tier] = points[:-most], points[-most:]
+    return body
+
+
+def timeline(body: Content) -> list[dict[str, Any]]:
+    """Oldest first. An average has the time at which its hour or day starts."""
+    points = sorted((point for tier, _, _ in reversed(TIERS) for point in body[tier]), key=lambda point: point[0])
+    return [
+        {"time": datetime.fromtimestamp(seconds, UTC).isoformat(), **dict(zip(FIGURES, map(_mean, *sums), strict=True))}
+        for seconds, *sums in points
+    ]
+
+
+def _merged(points: Sequence[Point], width: int) -> list[Point]:
+    periods: dict[int, Point] = {}
+    for seconds, sums, counts in points:
+        start = seconds - seconds % width
+        if earlier := periods.get(start):
+            sums, counts = _added(earlier[1], sums), _added(earlier[2], counts)
+        periods[start] = [start, sums, counts]
+    return list(periods.values())
+
+
+def _added(some: Sequence[float], others: Sequence[float]) -> list[float]:
+    return [round(one + other, 1) for one, other in zip(some, others, strict=True)]
+
+
+def _mean(total: float, count: int) -> float | None:
+    return None if not count else total if count == 1 else round(total / count, 1)

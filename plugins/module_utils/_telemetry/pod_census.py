@@ -1,0 +1,48 @@
+"""One pass over a cluster's pods, a page at a time. Of a pod with no device, only its namespace's sums remain."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._base.errors import FleetError
+from .._clusters.records import Node
+from .._kube.client import Client
+from .._kube.pod_requests import requests_of
+from .exporters import UNFINISHED, Exporter, exporter_in
+from .resources import Offers
+from .statuses import is_forbidden
+from .workloads import Workload, workload_in
+
+
+@dataclass(frozen=True)
+class Census:
+    """`requests` are by namespace, and count its `pods` too."""
+
+    exporters: list[Exporter] = field(default_factory=list)
+    workloads: list[Workload] = field(default_factory=list)
+    requests: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+
+def take_census(client: Client, nodes: Sequence[Node]) -> Census | None:
+    """None if the login may not list pods."""
+    try:
+        return census_of(client.items("/api/v1/pods", fieldSelector=UNFINISHED), nodes)
+    except FleetError as error:
+        if is_forbidden(error):
+            return None
+        raise
+
+
+def census_of(pods: Iterable[Mapping[str, Any]], nodes: Sequence[Node]) -> Census:
+    census, offers = Census(), Offers(nodes)
+    for pod in pods:
+        requests = requests_of(pod)
+        census.requests[pod["metadata"]["namespace"]].update(requests, pods=1)
+        if exporter := exporter_in(pod):
+            census.exporters.append(exporter)
+        if workload := workload_in(pod, requests, offers):
+            census.workloads.append(workload)
+    return census

@@ -1,0 +1,20 @@
+"""How much of a view could be read. Users branch on these values."""
+
+from __future__ import annotations
+
+from .._base.errors import FleetError
+
+OK = "ok"
+PARTIAL = "partial"
+NO_EXPORTER = "no_exporter"
+NO_METRICS_API = "no_metrics_api"
+NO_PERMISSION = "no_permission"
+NO_ANSWER = "no_answer"
+
+
+def is_forbidden(error: FleetError) -> bool:
+    return error.details.get("http_status") == 403
+
+
+def lacking(right: str, purpose: str) -> str:
+    return f"The login may not {right}. Give it the purpose {purpose}, with the module cluster_access."

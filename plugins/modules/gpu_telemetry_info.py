@@ -1,0 +1,187 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_telemetry_info
+short_description: Read how a cluster's NVIDIA GPUs are used now
+version_added: 0.3.0
+description:
+  - Reads every DCGM exporter through the API server, several at once. The login needs the purpose C(telemetry).
+  - A GPU is a whole card or a MIG slice. A value that is not known is null, never 0.
+  - It fails only if the API server cannot be read. RV(status) says why there are no figures, or only some.
+  - The filters narrow RV(gpus) and RV(matched). All else is of the whole cluster.
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core.store
+options:
+  cluster:
+    description: The cluster's name.
+    type: str
+    required: true
+  search:
+    description: Words that must all be in a GPU's node, UUID, product, flavor, profiles or pods, in any case.
+    type: str
+  node:
+    description: Only this node's GPUs.
+    type: str
+  partitioning:
+    description: Only MIG slices, or only whole cards.
+    type: str
+    choices: [all, slices, whole]
+    default: all
+  namespace:
+    description: Only the GPUs that this namespace's pods hold.
+    type: str
+  idle:
+    description: With V(true), only the GPUs that are allocated but idle. With V(false), only those known not to be.
+    type: bool
+  idle_below:
+    description: The utilization in percent below which an allocated GPU is idle.
+    type: float
+    default: 5
+  record:
+    description: Add the cluster's RV(summary) to its RV(history). This counts as no change. Check mode adds nothing.
+    type: bool
+    default: false
+  timeout:
+    description: The seconds that one exporter has to answer, at most 300.
+    type: float
+    default: 10
+"""
+
+EXAMPLES = r"""
+- name: Find the GPUs that are held but not used
+  accelfleet.core.gpu_telemetry_info:
+    cluster: prod
+    idle: true
+  register: wasted
+  failed_when: wasted.status not in ['ok', 'partial']
+"""
+
+RETURN = r"""
+status:
+  description:
+    - V(ok), V(partial) (some exporters gave no metrics), V(no_answer) (none did), V(no_exporter) or V(no_permission).
+    - If the API server cannot be read, the task fails, and this is its C(code), such as V(unreachable).
+  returned: unless the options or the store are at fault
+  type: str
+message:
+  description: Unless the status is V(ok), what is missing and how to mend it. It is also a warning.
+  returned: success
+  type: str
+time:
+  description: When the exporters were read, in UTC.
+  returned: success
+  type: str
+summary:
+  description:
+    - The counts C(gpus), C(cards), C(slices), C(allocated), C(allocation_unknown) and C(idle).
+    - C(utilization_percent) (the mean over the GPUs), C(vram_used_mib), C(vram_total_mib) and C(power_watts).
+  returned: success
+  type: dict
+matched:
+  description: The same as RV(summary), of the GPUs that the filters let through.
+  returned: success
+  type: dict
+gpus:
+  description:
+    - Each has C(node), C(card) (its index), C(uuid), C(product), C(model), C(flavor), C(is_slice), C(instance),
+      C(profile) (Kubernetes' name), C(dcgm_profile), C(shared), C(allocated), C(idle) and C(pods).
+    - The figures are C(utilization_percent), C(vram_used_mib), C(vram_total_mib), C(power_watts) and
+      C(temperature_celsius). On a slice, the last two and the UUID are the whole card's.
+  returned: success
+  type: list
+  elements: dict
+namespaces:
+  description:
+    - Each C(namespace) with its C(gpus), C(shared_gpus), C(idle), C(utilization_percent), C(vram_used_mib) and
+      C(shared_vram_used_mib).
+  returned: success
+  type: list
+  elements: dict
+exporters:
+  description: How many were found.
+  returned: success
+  type: int
+silent_exporters:
+  description:
+    - Those that gave no metrics, each with C(namespace), C(pod), C(node), C(message) and C(reason).
+    - That is V(not_running), V(unreachable), V(timeout), V(no_permission), V(bad_answer) or V(no_gpus).
+  returned: success
+  type: list
+  elements: dict
+nodes_without_exporter:
+  description: The discovered nodes with NVIDIA GPUs that have no exporter pod.
+  returned: success
+  type: list
+  elements: str
+history:
+  description:
+    - The recorded samples, oldest first, each with C(time), C(gpus), C(allocated), C(utilization_percent),
+      C(vram_used_mib) and C(power_watts).
+    - The last 576 are as recorded. Before them come 720 hourly means, and before those 730 daily ones.
+  returned: success
+  type: list
+  elements: dict
+recorded:
+  description: Whether a sample was added.
+  returned: success
+  type: bool
+"""
+
+from functools import partial
+from typing import Any
+
+from ..module_utils._clusters.records import registered, stored_nodes
+from ..module_utils._flows.telemetry import (
+    IDLE_OPTIONS,
+    TIMEOUT_OPTION,
+    limits_from,
+    look_at,
+    read_telemetry,
+    record_view,
+)
+from ..module_utils._formats.options import read_filter
+from ..module_utils._module import Outcome
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+from ..module_utils._telemetry.gpus import is_wanted, summary_of
+from ..module_utils._telemetry.history import stored_history
+
+ARGUMENT_SPEC = {
+    "cluster": {"type": "str", "required": True},
+    "search": {"type": "str"},
+    "node": {"type": "str"},
+    "partitioning": {"type": "str", "choices": ["all", "slices", "whole"], "default": "all"},
+    "namespace": {"type": "str"},
+    "record": {"type": "bool", "default": False},
+    **IDLE_OPTIONS,
+    **TIMEOUT_OPTION,
+    **STORE_OPTIONS,
+}
+
+
+def act(store: Store, options: dict[str, Any]) -> Outcome:
+    cluster = registered(store, options["cluster"])
+    nodes = stored_nodes(store, cluster.name)
+    view = look_at(store, cluster, partial(read_telemetry, nodes=nodes, **limits_from(options)))
+    filters = options | {name: read_filter(options, name) for name in ("search", "node", "namespace")}
+    gpus = [gpu for gpu in view["gpus"] if is_wanted(gpu, filters)]
+    values = {
+        **view,
+        "gpus": gpus,
+        "matched": summary_of(gpus if view["gpus"] else None),
+        "recorded": options["record"] and record_view(store, cluster.name, view),
+        "history": stored_history(store, cluster.name),
+    }
+    return Outcome(values, warnings=[f"{cluster.name}: {view['message']}"] if view["message"] else [])
+
+
+def main() -> None:
+    run_with_store(ARGUMENT_SPEC, act)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_telemetry_record
+short_description: Add a sample to the GPU timeline of many clusters
+version_added: 0.3.0
+description:
+  - Does for several clusters at once what C(record) of M(accelfleet.core.gpu_telemetry_info) does for one.
+  - A cluster that cannot be read gets a warning and no sample, and one with no exporter just no sample. Neither fails
+    the task. A sample counts as no change, and check mode adds none.
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core.store
+options:
+  clusters:
+    description: Their names. By default all.
+    type: list
+    elements: str
+  timeout:
+    description: The seconds that one exporter has to answer, at most 300.
+    type: float
+    default: 10
+"""
+
+EXAMPLES = r"""
+- name: Record the whole fleet's GPU use
+  accelfleet.core.gpu_telemetry_record:
+"""
+
+RETURN = r"""
+samples:
+  description:
+    - By cluster, C(recorded), C(status), C(message) and C(summary) as M(accelfleet.core.gpu_telemetry_info) has them.
+  returned: success
+  type: dict
+"""
+
+from typing import Any
+
+from ..module_utils._clusters.records import selected
+from ..module_utils._flows.telemetry import TIMEOUT_OPTION, limits_from, record_all
+from ..module_utils._module import Outcome
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+from ..module_utils._telemetry.statuses import NO_EXPORTER, OK
+
+ARGUMENT_SPEC = {
+    "clusters": {"type": "list", "elements": "str"},
+    **TIMEOUT_OPTION,
+    **STORE_OPTIONS,
+}
+
+
+def act(store: Store, options: dict[str, Any]) -> Outcome:
+    samples = record_all(store, selected(store, options.get("clusters")), **limits_from(options))
+    warnings = [
+        f"GPU telemetry of {name}: {sample['message']}"
+        for name, sample in samples.items()
+        if sample["status"] not in (OK, NO_EXPORTER)
+    ]
+    return Outcome({"samples": samples}, warnings=warnings)
+
+
+def main() -> None:
+    run_with_store(ARGUMENT_SPEC, act)
+
+
+if __name__ == "__main__":
+    main()

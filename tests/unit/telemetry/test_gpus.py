@@ -1,0 +1,171 @@
+"""From exporters' text to GPUs and their sums."""
+
+from dataclasses import fields
+
+import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_cards import CARDS, card_for
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.nodes import describe
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry import exporters
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.dcgm import devices_in
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.exporters import Answer, Exporter
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.gpu_view import gpu_view
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.gpus import is_wanted
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.slice_names import kubernetes_profile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.lab.dcgm_exporter import Card, Holder, Quirks, Slice, card_uuid, render
+from tests.unit.clusters.nodes import A100, GPU, gpu_node, mig_single_node, node
+
+ANN, BOB = Holder("vision", "ann", 50, 3000), Holder("speech", "bob", 30, 1000)
+SHARED = Card(utilization=80, vram_used_mib=4100, pods=[ANN, BOB])
+BUSY = 'DCGM_FI_DEV_GPU_UTIL{gpu="0",UUID="GPU-1"}'
+
+percents, sizes = st.none() | st.integers(0, 100), st.none() | st.integers(0, 9000)
+holders = st.lists(st.sampled_from([ANN, BOB, Holder("vision", 'odd "}, \\ {{ name', 1, 2)]), unique=True)
+slices = st.builds(Slice, st.just(1), st.just(9728), percents, sizes, holders)
+cards = st.builds(
+    Card,
+    utilization=percents,
+    vram_used_mib=sizes,
+    power_watts=st.none() | st.integers(0, 700),
+    pods=holders,
+    slices=st.lists(slices, max_size=3),
+)
+quirks = st.builds(Quirks, **{each.name: st.booleans() for each in fields(Quirks)})
+
+
+def answer(cards, node="gpu-1", maps_renamed=False, **quirks):
+    exporter = Exporter("gpu-operator", "exporter", node, maps_renamed=maps_renamed)
+    return Answer(exporter, devices_in(render(node, cards, Quirks(**quirks))))
+
+
+def view(*answers, nodes=(), idle_below=5):
+    return gpu_view(answers, [describe(each) for each in nodes], idle_below)
+
+
+def columns(rows, *names):
+    return [tuple(row[name] for name in names) for row in rows]
+
+
+def known_sum(values):
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None
+
+
+@settings(max_examples=60)
+@given(st.lists(cards, min_size=1, max_size=3), quirks, quirks)
+def test_no_quirk_and_no_second_exporter_changes_the_figures(cards, one, other):
+    found = view(answer(cards, **vars(one)), answer(cards, **vars(other)))
+    devices = [device for card in cards for device in card.slices or [card]]
+    assert columns(found["gpus"], "utilization_percent", "vram_used_mib", "allocated") == [
+        (device.utilization, device.vram_used_mib, bool(device.pods)) for device in devices
+    ]
+    assert columns([found["summary"]], "cards", "power_watts", "vram_used_mib") == [
+        (len(cards), known_sum(each.power_watts for each in cards), known_sum(each.vram_used_mib for each in devices))
+    ]
+
+
+def test_a_slice_has_both_names_and_its_cards_power():
+    carved = Card("NVIDIA H200", power_watts=400.04, slices=[Slice(3, 71_424, 2, 5, [ANN])])
+    assert view(answer([carved], zero_util_on_slices=True))["gpus"] == [
+        {
+            **{"node": "gpu-1", "card": 0, "uuid": card_uuid("gpu-1", 0), "instance": 1, "is_slice": True},
+            **{"product": "NVIDIA-H200", "model": "NVIDIA H200", "flavor": "NVIDIA-H200/3g.71gb"},
+            **{"dcgm_profile": "3g.70gb", "profile": "3g.71gb", "shared": False, "allocated": True, "idle": True},
+            **{"utilization_percent": 2, "vram_used_mib": 5, "vram_total_mib": 71_424},
+            **{"power_watts": 400, "temperature_celsius": 41},
+            "pods": [{"namespace": "vision", "pod": "ann", "utilization_percent": None, "vram_used_mib": None}],
+        }
+    ]
+
+
+@pytest.mark.parametrize(
+    ("model", "dcgm", "advertised", "profile"),
+    [
+        (A100, "7g.79gb", [], "7g.80gb"),
+        (A100, "1g.10gb", ["1g.10gb+me", "1g.20gb"], "1g.10gb+me"),
+        (A100, "1g.10gb", ["1g.10gb+me", "1g.10gb"], "1g.10gb"),
+        (A100, "1g.20gb", ["1g.10gb"], "1g.20gb"),
+        (A100, "1c.3g.40gb", [], "3g.40gb"),
+        ("H100 NVL", "1g.11gb", [], "1g.12gb"),
+        ("H100 NVL", "1g.22gb", [], "1g.24gb"),
+        ("H200", "1g.16gb", [], "1g.18gb"),
+        ("GB200", "3g.93gb", ["3g.95gb"], "3g.95gb"),
+        ("X900", "2g.61gb", ["2g.64gb"], "2g.64gb"),
+        ("X900", "2g.61gb", [], None),
+        (A100, "huge", [], None),
+    ],
+)
+def test_dcgms_names_for_slices_become_kubernetes(model, dcgm, advertised, profile):
+    assert kubernetes_profile(dcgm, card_for(model), advertised) == profile
+
+
+def test_every_plain_profile_is_found_from_a_tenth_less_memory():
+    for card in CARDS:
+        for profile in (each for each in card.profiles if each.name.endswith("gb")):
+            dcgm = f"{profile.compute_slices}g.{round(profile.nominal_memory_mib / 1024 * 0.9)}gb"
+            assert kubernetes_profile(dcgm, card, ()) == profile.name
+
+
+def test_memory_on_a_gpu_of_two_namespaces_is_counted_once():
+    names = "namespace", "shared_gpus", "utilization_percent", "vram_used_mib", "shared_vram_used_mib"
+    repeated, measured = (view(answer([SHARED], **{quirk: True})) for quirk in ("virtual_gpus", "per_process"))
+    assert columns(repeated["namespaces"], *names) == [("speech", 1, 80, None, 4100), ("vision", 1, 80, None, 4100)]
+    assert columns(measured["namespaces"], *names) == [("speech", 1, 30, 1000, None), ("vision", 1, 50, 3000, None)]
+    assert repeated["summary"] == measured["summary"]
+    assert columns([measured["summary"]], "gpus", "allocated", "vram_used_mib") == [(1, 1, 4100)]
+
+
+@pytest.mark.parametrize(
+    ("raw", "card", "maps_renamed", "flavor", "allocated"),
+    [
+        (gpu_node("gpu-1", replicas=4), Card(), False, f"{A100}-SHARED", False),
+        (gpu_node("gpu-1", replicas=4, renamed=True), Card(), False, f"{A100}-SHARED", None),
+        (gpu_node("gpu-1", replicas=4, renamed=True), Card(), True, f"{A100}-SHARED", False),
+        (mig_single_node("gpu-1"), Card(slices=[Slice(1, 9728)]), False, f"{A100}/1g.10gb", False),
+        (gpu_node("gpu-1"), Card("Tesla T4"), False, "Tesla-T4", False),
+        (node("gpu-1", resources={GPU: 1}), Card(), False, "NVIDIA-unknown", False),
+    ],
+)
+def test_a_gpu_has_the_flavor_that_is_granted(raw, card, maps_renamed, flavor, allocated):
+    found = view(answer([card], maps_renamed=maps_renamed), nodes=[raw])
+    assert columns(found["gpus"], "flavor", "allocated") == [(flavor, allocated)]
+
+
+def test_filters():
+    whole = [Card(utilization=4, pods=[ANN]), Card(utilization=5, pods=[BOB]), Card(utilization=None, pods=[ANN])]
+    gpus = view(answer(whole), answer([Card(slices=[Slice(7, 80_384)])], "mig-1"))["gpus"]
+
+    def wanted(**filters):
+        return [number for number, gpu in enumerate(gpus) if is_wanted(gpu, filters)]
+
+    assert (wanted(), wanted(idle=True), wanted(idle=False)) == ([0, 1, 2, 3], [0], [1, 3])
+    assert (wanted(partitioning="slices"), wanted(partitioning="whole"), wanted(node="mig-1")) == ([3], [0, 1, 2], [3])
+    assert (wanted(namespace="vision"), wanted(search="speech/bob a100"), wanted(search="7g.79")) == ([0, 2], [1], [3])
+    assert view(answer(whole), idle_below=50)["summary"]["idle"] == 2
+
+
+@pytest.mark.parametrize("value", ["NaN", "+Inf", "-1", "2147483634", "9.223372036854776e+18", "140737488355328.0"])
+def test_what_is_no_measurement_is_null(value):
+    assert devices_in(f"{BUSY} {value}\n")[0].use.utilization_percent is None
+
+
+def test_other_spellings_of_the_format_give_the_same():
+    other = 'DCGM_FI_DEV_XID_ERRORS{err_msg="a "stray" quote"} 0\r\n'
+    assert devices_in(f"{other}  {BUSY.replace('{', ' {')}\t7.0e1 1700000000000\r\n") == devices_in(f"{BUSY} 70")
+
+
+@given(st.integers(0, len(BUSY) + 3), st.text('{}",=\\ \nx1#', max_size=6), st.integers(0, 6))
+def test_a_damaged_line_is_read_or_refused_in_words(at, noise, lost):
+    line = f"{BUSY} 70"
+    try:
+        assert len(devices_in(line[:at] + noise + line[at + lost :])) <= 1
+    except ValueError as error:
+        assert str(error).startswith("A line of DCGM_FI_DEV_GPU_UTIL is ")
+
+
+def test_exporters_are_not_asked_once_the_time_for_all_is_up(monkeypatch):
+    monkeypatch.setattr(exporters, "ALL_SECONDS", -1)
+    [late] = exporters.ask_all(type("Unused", (), {"connections": 1}), [Exporter("gpu-operator", "one", "gpu-1")], 10)
+    assert (late.reason, view(late)["status"]) == ("timeout", "no_answer")
