@@ -23,6 +23,22 @@ def group_of(amounts: Amounts, group: str) -> dict[str, int]:
     return {key.removeprefix(f"{group}:"): count for key, count in amounts.items() if key.startswith(f"{group}:")}
 
 
+def only_gpus(amounts: Amounts) -> dict[str, int]:
+    return {key: count for key, count in amounts.items() if key.startswith(f"{GPUS}:")}
+
+
+def with_gpus(amounts: Amounts, gpus: Amounts) -> dict[str, int]:
+    """The same, with those GPUs in place of its own."""
+    return {**{key: count for key, count in amounts.items() if not key.startswith(f"{GPUS}:")}, **gpus}
+
+
+def least_gpus(amounts: Amounts, other: Amounts) -> dict[str, int]:
+    """The same, with no more of any GPU than `other` has."""
+    return with_gpus(
+        amounts, {key: min(count, other[key]) for key, count in only_gpus(amounts).items() if key in other}
+    )
+
+
 def total(many: Iterable[Amounts]) -> dict[str, int]:
     counted: Counter[str] = Counter()
     for amounts in many:

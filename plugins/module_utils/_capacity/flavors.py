@@ -8,19 +8,20 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from .._base.errors import InvalidInput
+from .._base.mig_cards import as_in_mig
 from .._base.names import folded, shown
 
 _SHARED = "-shared"
 
 
-def resolve(text: str, known: Collection[str]) -> str:
+def resolve(text: str, known: Collection[str], option: str = "gpus") -> str:
     """`A100/1g.10gb` will do where it can mean only one flavor. One that nobody knows stays as it is."""
-    if exact := [flavor for flavor in known if folded(flavor) == folded(text)]:
+    if exact := [flavor for flavor in known if _spelling(flavor) == _spelling(text)]:
         return exact[0]
     words, variant = _parts(text)
     close = sorted(flavor for flavor in known if words and words <= _parts(flavor)[0] and variant == _parts(flavor)[1])
     if len(close) > 1:
-        raise InvalidInput(f"gpus has {shown(text)}, which could be {' or '.join(close)}. Write the one that you mean.")
+        raise InvalidInput(f"{option} has {shown(text)}, which could be {' or '.join(close)}. Write the one you mean.")
     return close[0] if close else text
 
 
@@ -32,7 +33,12 @@ def resources_by_flavor(nodes: Iterable[Mapping[str, Any]]) -> dict[str, set[str
     return dict(names)
 
 
+def _spelling(flavor: str) -> str:
+    """Punctuation does not count, but 1g.24gb+me is not 1g.24gb-me."""
+    return folded(as_in_mig(flavor.lower()).replace("gb+", "gbplus"))
+
+
 def _parts(flavor: str) -> tuple[set[str], tuple[str, bool]]:
     """The product's words; and the MIG profile with whether it is shared, which must match exactly."""
     product, _, profile = flavor.lower().removesuffix(_SHARED).partition("/")
-    return set(re.findall("[a-z0-9]+", product)), (profile, flavor.lower().endswith(_SHARED))
+    return set(re.findall("[a-z0-9]+", product)), (as_in_mig(profile), flavor.lower().endswith(_SHARED))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.errors import ExceedsEnvelope, ExceedsPool, FleetError
-from .amounts import STORAGE, Amounts, excess, in_words, name_of, total, value_of
+from .amounts import STORAGE, Amounts, excess, in_words, least_gpus, name_of, total, value_of
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,27 @@ class Quota:
 
 
 @dataclass(frozen=True)
+class Plan:
+    """A MIG plan for one node. All `size` plans of one request share an `id`."""
+
+    id: str
+    size: int
+    # A digest of the state that it was made against.
+    basis: str
+    product: str
+    cards: list[str]
+    # What the node will offer.
+    gpus: Amounts
+    # A digest of the demand that it serves, if any, and how far from the best it may be.
+    demand: str | None = None
+    gap: str | None = None
+    # The shortfall that the reason was given for.
+    override_reason: str | None = None
+    accepted: Amounts = field(default_factory=dict)
+    applying: bool = False
+
+
+@dataclass(frozen=True)
 class Ledger:
     """`pool` has what each node offered when it was put in. `unsynced` names projects whose namespace may lag."""
 
@@ -30,11 +51,17 @@ class Ledger:
     envelopes: Mapping[str, Amounts] = field(default_factory=dict)
     quotas: Mapping[str, Quota] = field(default_factory=dict)
     unsynced: list[str] = field(default_factory=list)
+    plans: Mapping[str, Plan] = field(default_factory=dict)
 
     def capacity(self, offers: Mapping[str, Amounts]) -> dict[str, int]:
         """`offers` is what each discovered node has now. Nodes have no storage for claims, so that is declared."""
         declared = {} if self.storage is None else {STORAGE: self.storage}
-        return total(offers[name] for name in self.pool if name in offers) | declared
+        return total(self._dependable(name, offers[name]) for name in self.pool if name in offers) | declared
+
+    def _dependable(self, node: str, offer: Amounts) -> Amounts:
+        """A node that is being repartitioned may end either way."""
+        plan = self.plans.get(node)
+        return least_gpus(offer, plan.gpus) if plan and plan.applying else offer
 
     def granted(self) -> dict[str, int]:
         return total(self.envelopes.values())

@@ -9,7 +9,7 @@ from .._store.backend import Content
 from .._store.envelopes import retrying
 from .._store.store import Kind, Record, Store
 from .amounts import Amounts, name_of, value_of
-from .ledger import Ledger, Quota
+from .ledger import Ledger, Plan, Quota
 
 
 def _written(amounts: Amounts) -> Content:
@@ -27,6 +27,12 @@ def _summary(body: Content) -> Content:
             f"project {name}": {**quota, "amounts": _written(quota["amounts"])}
             for name, quota in body["quotas"].items()
         },
+        **{
+            f"MIG plan {name}": {
+                key: plan[key] for key in ("id", "cards", "override_reason", "applying") if key in plan
+            }
+            for name, plan in body.get("plans", {}).items()
+        },
     }
 
 
@@ -41,7 +47,9 @@ def ledger_from(record: Record | None) -> Ledger:
     if not record:
         return Ledger()
     fields = {name: value for name, value in record.body.items() if name != "cluster"}
-    return Ledger(**{**fields, "quotas": {name: Quota(**quota) for name, quota in fields["quotas"].items()}})
+    fields["quotas"] = {name: Quota(**quota) for name, quota in fields["quotas"].items()}
+    fields["plans"] = {name: Plan(**plan) for name, plan in fields.get("plans", {}).items()}
+    return Ledger(**fields)
 
 
 def stored_ledger(store: Store, cluster: str) -> Ledger:

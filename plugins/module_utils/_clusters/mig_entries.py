@@ -29,7 +29,7 @@ def lazy_entries(read: Read, warn: Callable[[str], None]) -> Entries:
 
     @cache
     def entries() -> dict[str, Any]:
-        for namespace, name in _config_maps(read):
+        for namespace, name in config_maps(dig(read("/apis/nvidia.com/v1/clusterpolicies"), "items", 0)):
             text = dig(read(f"/api/v1/namespaces/{namespace}/configmaps/{name}"), "data", "config.yaml")
             if isinstance(text, str):
                 if (found := parse(text)) is None:
@@ -61,8 +61,8 @@ def cards_in_entry(entry: Any, pci_ids: Sequence[str], profile: str, slices: int
     return None
 
 
-def _config_maps(read: Read) -> Sequence[tuple[str, str]]:
-    policy = dig(read("/apis/nvidia.com/v1/clusterpolicies"), "items", 0)
+def config_maps(policy: Any) -> Sequence[tuple[str, str]]:
+    """The namespace and name of each ConfigMap that the manager may be reading."""
     if not policy:
         return _USUAL_MAPS
     name = dig(policy, "spec", "migManager", "config", "name") or _DEFAULT_MAP

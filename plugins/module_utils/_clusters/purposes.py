@@ -164,6 +164,11 @@ PURPOSES = {
         ),
         optional=True,
     ),
+    "drain": Purpose(
+        "The repartition playbook cannot drain a node, so it must be drained by hand.",
+        (Rule(("get", "patch"), ("nodes",)), Rule(("list",), ("pods",)), Rule(("create",), ("pods/eviction",))),
+        optional=True,
+    ),
     "renewal": Purpose(
         "The token cannot renew itself, so it must be replaced before it expires.",
         (Rule(("create",), ("serviceaccounts/token",)),),

@@ -42,3 +42,15 @@ AMOUNTS: Spec = {
     **_of_type("str", "cpu", "memory", "storage"),
     **_of_type("raw", "gpus", "resources"),
 }
+CLUSTER: Spec = {"cluster": {"type": "str", "required": True}}
+MIG_REQUEST: Spec = {
+    **_of_type("str", "node", "entry", "override_reason"),
+    **_of_type("raw", "cards", "demand"),
+    "src": {"type": "path"},
+    "search_seconds": {"type": "int", "default": 60},
+}
+MIG_BATCH: Spec = {
+    **{name: {"type": "list", "elements": "str"} for name in ("nodes", "followed_by")},
+    "plan_id": {"type": "str"},
+    "batch_size": {"type": "int", "default": 1},
+}

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from .._base.errors import ExceedsPool, InvalidInput, NotFound
 from .._base.names import shown, suggestion
-from .._capacity.amounts import BASIC, GPUS, group_of
+from .._capacity.amounts import BASIC, GPUS, excess, group_of
 from .._capacity.ledger import Ledger, grants_more
 from .._formats import capacity_fields
 from .._formats.options import as_texts, read_option
 from .._kube.selectors import selector
+from .._mig.grants import shortfall_after
 from .._providers.rules import refuse_if_any
 from .books import Books
 
@@ -44,16 +45,17 @@ def edit_pool(books: Books, options: Mapping[str, Any]) -> Ledger:
     return books.change(edit)
 
 
-def edit_envelope(books: Books, tenant: str, options: Mapping[str, Any]) -> Ledger:
-    given = capacity_fields.read_amounts(options)
+def with_envelope(ledger: Ledger, tenant: str, options: Mapping[str, Any], flavors: Collection[str]) -> Ledger:
+    amounts = capacity_fields.amended(ledger.envelopes.get(tenant, {}), capacity_fields.read_amounts(options), flavors)
+    return replace(ledger, envelopes={**ledger.envelopes, tenant: amounts})
 
+
+def edit_envelope(books: Books, tenant: str, options: Mapping[str, Any]) -> Ledger:
     def edit(ledger: Ledger) -> Ledger:
-        others = {name: amounts for name, amounts in ledger.envelopes.items() if name != tenant}
         if options["state"] == "absent":
             refuse_if_any(ledger.quotas_of(tenant), f"The envelope of {tenant}", "Remove those projects' quotas first.")
-            return replace(ledger, envelopes=others)
-        amounts = capacity_fields.amended(ledger.envelopes.get(tenant, {}), given, books.flavors(ledger))
-        return replace(ledger, envelopes={**others, tenant: amounts})
+            return replace(ledger, envelopes={name: held for name, held in ledger.envelopes.items() if name != tenant})
+        return with_envelope(ledger, tenant, options, books.flavors(ledger))
 
     before = books.ledger()
     try:
@@ -66,6 +68,8 @@ def edit_envelope(books: Books, tenant: str, options: Mapping[str, Any]) -> Ledg
     if grants_more(before, after):
         books.claim_if_reachable()
     ledger = books.change(edit)
+    if ledger.plans and excess(shortfall_after(ledger, books.offers, ledger.plans), ledger.shortfall(books.offers)):
+        books.store.warnings.append("The saved MIG plans would take some of what is granted now. Plan again.")
     limited = ledger.envelopes.get(tenant, {}).keys() & set(BASIC)
     if free := sorted(project for project, amounts in ledger.quotas_of(tenant).items() if limited - amounts.keys()):
         books.store.warnings.append(

@@ -53,7 +53,7 @@ size = _amount(_size, "bytes")
 _count = _amount(quantity, "devices")
 
 
-def _counts(data: Any) -> dict[str, int]:
+def named_counts(data: Any) -> dict[str, int]:
     """A mapping or, as a survey gives it, `name=count, name=count`."""
     if isinstance(data, str):
         pairs = [part.rpartition("=")[::2] for part in re.split("[,;\n]", data) if part.strip()]
@@ -71,7 +71,7 @@ def _counts(data: Any) -> dict[str, int]:
 
 
 def _resources(data: Any) -> dict[str, int]:
-    counts = _counts(data)
+    counts = named_counts(data)
     for name in counts:
         if "/" not in name or not is_label_key(name):
             raise InvalidInput(f"has {shown(name)}, which is no extended resource. Those read like example.com/dongle.")
@@ -110,7 +110,7 @@ _AMOUNTS = Fields(
         "cpu": _amount(lambda text: quantity(text) * 1000, "thousandths of a core"),
         "memory": size,
         "storage": size,
-        GPUS: Nested(_counts),
+        GPUS: Nested(named_counts),
         RESOURCES: Nested(_resources),
     }
 )

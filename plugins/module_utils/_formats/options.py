@@ -31,6 +31,12 @@ def read_option(options: Mapping[str, Any], name: str, rule: Callable[[str], Val
         raise InvalidInput(f"{name} {error}") from None
 
 
+def check_positive(options: Mapping[str, Any], *names: str) -> None:
+    for name in names:
+        if options[name] < 1:
+            raise InvalidInput(f"{name} is {options[name]}. Give 1 or more.")
+
+
 def read_filter(options: Mapping[str, Any], name: str) -> str | None:
     """A name to search for. Stored names are in lower case."""
     return str(options.get(name, "")).strip().lower() or None

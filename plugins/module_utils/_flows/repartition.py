@@ -1,0 +1,175 @@
+"""The steps of the repartition playbook around mig_apply: lower the grants and plan, drain, raise the grants."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._base.errors import Conflict, FleetError, InvalidInput, NodeBusy
+from .._capacity.amounts import GPUS, group_of, least_gpus
+from .._capacity.ledger import Ledger, check_change
+from .._capacity.namespaces import objects_for
+from .._formats.final_grants import FinalGrants, read_final_grants
+from .._formats.mig_requests import possible_flavors
+from .._kube import eviction
+from .._kube.client import Client
+from .._kube.objects import Difference, converge
+from .._mig import grants, plans, selection
+from .._mig.survey import Survey
+from .._mig.workloads import Occupants, occupants, read_occupants, refuse_if_busy
+from . import mig_plans
+from .books import Books
+from .mig_applies import Roll, needing, node_names, open_roll, release_abandoned
+from .pools import with_envelope
+from .quota_edits import with_amounts
+from .quotas import set_quota, sync
+
+_REQUEST = {"node", "cards", "src", "entry", "demand"}
+
+
+def prepare(books: Books, client: Client, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Everything is checked, the end state too, before one write lowers the grants and saves the plans."""
+    final, reason = read_final_grants(options), options.get("override_reason", "").strip()
+    found, ledger = mig_plans.read_survey(books, client), books.ledger()
+    found.refuse_dra()
+    release_abandoned(books, client, found, ledger)
+    flavors = books.flavors(ledger) | possible_flavors(mig_plans.pool_cards(ledger, found))
+    end = _ended(books, ledger, final, flavors)
+    draft = _draft(books, client, found, _lowered(ledger, end), end, options)
+
+    def edit(now: Ledger) -> Ledger:
+        end = _ended(books, now, final, flavors)
+        planned = plans.saved_with(_lowered(now, end), found, draft.proposal, reason)
+        offers = grants.offers_after(found.offers, draft.proposal.plans)
+        check_change(books.cluster, replace(planned, plans={}), replace(end, plans={}), offers)
+        return planned
+
+    planned = edit(books.ledger())
+    chosen = {name: planned.plans[name] for name in draft.proposal.plans}
+    pods, roll = draft.pods or {}, Roll(books, client, found, chosen, ())
+    view = mig_plans.draft_view(books, found, planned, draft)
+    try:
+        _check_start(roll, planned, pods, options)
+        with needing(books, "projects"):
+            for project in final.quotas:
+                converge(client, *objects_for(project, end, books.devices(end)), dry=True)
+    except FleetError as error:
+        if not books.store.check_mode:
+            raise
+        # So that a plan can be looked at, and approved, before the cluster is ready for it.
+        books.store.warnings.append(f"The real run would be refused ({error.code}). {error}")
+    planned = books.change(edit)
+    if not books.store.check_mode:
+        sync(books, client, planned.unsynced)
+    order = roll.order(planned, last=[name for name in chosen if name in pods and pods[name].gpu_pods])
+    size = options["batch_size"]
+    return {**view, "batches": [order[start : start + size] for start in range(0, len(order), size)]}
+
+
+def drain(books: Books, client: Client, options: Mapping[str, Any]) -> list[str]:
+    """The nodes stay held for mig_apply. Returns the pods that were evicted."""
+    roll, _ = open_roll(books, client, options)
+    roll.check(books.ledger(), may_be_busy=True)
+    if books.store.check_mode:
+        return []
+    busy = {name: found for name in roll.to_change if (found := read_occupants(client, name)).gpu_pods}
+    for name, found in busy.items():
+        _check_drainable(name, found, force=options["drain_force"])
+    try:
+        roll.hold(list(busy))
+        with needing(books, "drain"):
+            return [pod for name in busy for pod in eviction.drain(client, name, options["drain_timeout"])]
+    except FleetError:
+        roll.let_go(list(busy))
+        raise
+
+
+def finish(books: Books, client: Client, options: Mapping[str, Any]) -> list[Difference]:
+    final = read_final_grants(options)
+    books.claim(client, books.check_owner(client))
+
+    def edit(ledger: Ledger) -> Ledger:
+        # In one write, as a core that moves between tenants fits neither order. New projects need their checks.
+        existing = replace(final, quotas={name: it for name, it in final.quotas.items() if name in ledger.quotas})
+        return _ended(books, ledger, existing, books.flavors(ledger))
+
+    books.change(edit)
+    return [each for name, it in final.quotas.items() for each in set_quota(books, name, {**it, "force": False})]
+
+
+def _ended(books: Books, ledger: Ledger, final: FinalGrants, flavors: Collection[str]) -> Ledger:
+    for tenant, options in final.envelopes.items():
+        ledger = with_envelope(ledger, tenant, options, flavors)
+    for project, options in final.quotas.items():
+        ledger = with_amounts(books, ledger, project, options)
+    return ledger
+
+
+def _lowered(now: Ledger, end: Ledger) -> Ledger:
+    """Each grant keeps the GPUs that it has both now and at the end, which the cards have all along."""
+    quotas = {
+        project: replace(quota, amounts=least_gpus(quota.amounts, end.quotas[project].amounts))
+        for project, quota in now.quotas.items()
+    }
+    return replace(
+        now,
+        envelopes={tenant: least_gpus(held, end.envelopes[tenant]) for tenant, held in now.envelopes.items()},
+        quotas=quotas,
+        unsynced=sorted({*now.unsynced, *(name for name, quota in quotas.items() if quota != now.quotas[name])}),
+    )
+
+
+def _draft(
+    books: Books, client: Client, found: Survey, low: Ledger, end: Ledger, options: Mapping[str, Any]
+) -> mig_plans.Draft:
+    """What was asked for. Else the plans that are saved; else a layout for the final envelopes."""
+    plan_id, names = options.get("plan_id"), node_names(options, "nodes")
+    kept = group_of(low.granted(), GPUS)
+    demand = {flavor: count for flavor, count in group_of(end.granted(), GPUS).items() if count > kept.get(flavor, 0)}
+    if options.keys() & _REQUEST:
+        mig_plans.check_request(options)
+    if "demand" in options:
+        asked = mig_plans.demand_in(options, low, found)
+        demand |= {flavor: max(count, demand.get(flavor, 0)) for flavor, count in asked.items()}
+    is_saved = bool(names) or any(plan_id in (None, plan.id) and not plan.demand for plan in low.plans.values())
+    if "node" in options:
+        draft = mig_plans.draft_for_node(books, client, found, low, options)
+    elif "demand" in options or (demand and not is_saved and not _is_saved_for(low, plan_id)):
+        draft = mig_plans.draft_for_demand(books, client, found, low, demand, options["search_seconds"])
+    else:
+        chosen = {} if options.get("envelopes") and not (demand or is_saved or plan_id) else _saved(low, found, options)
+        pods = occupants(eviction.running_pods(client)) if chosen else {}
+        return mig_plans.Draft(plans.Proposal(chosen, frozenset(chosen)), pods, {})
+    if names:
+        raise InvalidInput("nodes chooses among saved plans. Leave it out when a layout or a demand is given.")
+    if plan_id and draft.proposal.plans and draft.proposal.id != plan_id.strip().lower():
+        raise Conflict(
+            f"The plan would now be {draft.proposal.id}, and not the one given. Nothing was changed. "
+            "Look at the new one with --check."
+        )
+    return draft
+
+
+def _is_saved_for(ledger: Ledger, plan_id: str | None) -> bool:
+    return any(plan.id == plan_id for plan in ledger.plans.values())
+
+
+def _saved(ledger: Ledger, found: Survey, options: Mapping[str, Any]) -> grants.Plans:
+    return selection.choose(ledger, found, node_names(options, "nodes"), options.get("plan_id"))
+
+
+def _check_start(roll: Roll, ledger: Ledger, pods: Mapping[str, Occupants], options: Mapping[str, Any]) -> None:
+    with needing(roll.books, "mig_write"):
+        roll.check(ledger, may_be_busy=options["drain"])
+    for name in roll.to_change if options["drain"] else ():
+        if name in pods and pods[name].gpu_pods:
+            _check_drainable(name, pods[name], force=options["drain_force"])
+
+
+def _check_drainable(node: str, found: Occupants, *, force: bool) -> None:
+    if any(not pod.is_evictable for pod in found.gpu_pods):
+        refuse_if_busy(node, found)
+    if not force and (lost := eviction.lost_by_eviction(found.pods)):
+        title = f"Draining {node} would lose something for good. Set repartition_drain_force if that is all right:"
+        raise NodeBusy("\n- ".join([title, *lost[:20]]))

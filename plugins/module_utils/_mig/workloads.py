@@ -1,0 +1,93 @@
+"""Who uses a node's GPUs, and whether a MIG manager runs there."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._base.errors import NodeBusy
+from .._clusters.node_json import dig
+from .._clusters.node_offers import GPU, MIG
+from .._kube.client import Client
+from .._kube.eviction import Resident, drain_command, resident, running_pods
+from .._kube.pod_requests import requests_of
+
+_MANAGER = "nvidia-mig-manager"
+_LINES_SHOWN = 50
+
+
+@dataclass
+class Occupants:
+    """`gpu_pods` has what each asks for. `manager_maps` are the ConfigMaps that the running manager mounts."""
+
+    pods: list[Resident] = field(default_factory=list)
+    gpu_pods: dict[Resident, dict[str, int]] = field(default_factory=dict)
+    manager: Resident | None = None
+    manager_maps: tuple[str, ...] = ()
+
+    def workloads(self) -> list[dict[str, Any]]:
+        return [{**_view(pod), "gpus": gpus} for pod, gpus in self.gpu_pods.items()]
+
+
+def occupants(pods: Iterable[Mapping[str, Any]]) -> defaultdict[str, Occupants]:
+    by_node: defaultdict[str, Occupants] = defaultdict(Occupants)
+    for pod in pods:
+        who = resident(pod)
+        found = by_node[who.node]
+        found.pods.append(who)
+        if (gpus := _gpus_of(pod, who)) is not None:
+            found.gpu_pods[who] = gpus
+        is_running = dig(pod, "status", "phase") == "Running" and "deletionTimestamp" not in pod["metadata"]
+        if is_running and dig(pod, "metadata", "labels", "app") == _MANAGER:
+            found.manager = who
+            found.manager_maps = tuple(dig(volume, "configMap", "name") for volume in pod["spec"].get("volumes", ()))
+    return by_node
+
+
+def read_occupants(client: Client, node: str) -> Occupants:
+    return occupants(running_pods(client, node))[node]
+
+
+def refuse_if_busy(node: str, found: Occupants) -> None:
+    if not found.gpu_pods:
+        return
+    evicted, command = [pod for pod in found.pods if pod.is_evictable], drain_command(node, found.pods)
+    lines = [f"{pod}{_marks(pod, found)}" for pod in sorted(evicted, key=lambda pod: pod not in found.gpu_pods)]
+    staying = ", ".join(str(pod) for pod in found.gpu_pods if not pod.is_evictable)
+    message = [
+        f"{node} runs {len(found.gpu_pods)} GPU pod(s), which repartitioning would kill. "
+        f"Drain it first, or run the repartition playbook with repartition_drain: {command}",
+        *(["A drain evicts:"] if lines else []),
+        *(f"- {line}" for line in lines[:_LINES_SHOWN]),
+        *([f"- and {len(lines) - _LINES_SHOWN} more"] if len(lines) > _LINES_SHOWN else []),
+        *([f"A drain leaves these GPU pods, so take them off the node yourself: {staying}"] if staying else []),
+    ]
+    raise NodeBusy(
+        "\n".join(message),
+        node=node,
+        workloads=found.workloads(),
+        drain_evicts=[_view(pod) for pod in evicted],
+        drain_command=command,
+    )
+
+
+def _gpus_of(pod: Mapping[str, Any], who: Resident) -> dict[str, int] | None:
+    """None for a pod that has no GPU. It can have one without a request: by a claim, or through the runtime."""
+    asked = {name: count for name, count in requests_of(pod).items() if count and name.startswith((GPU, MIG))}
+    names_cards = who.is_evictable and any(
+        variable["name"] == "NVIDIA_VISIBLE_DEVICES" and variable.get("value") not in (None, "", "void", "none")
+        for container in pod["spec"]["containers"]
+        for variable in container.get("env", ())
+    )
+    return asked if asked or names_cards or pod["spec"].get("resourceClaims") else None
+
+
+def _view(pod: Resident) -> dict[str, Any]:
+    return {"namespace": pod.namespace, "pod": pod.name, "controller": pod.owner, "stateful": pod.is_stateful}
+
+
+def _marks(pod: Resident, found: Occupants) -> str:
+    marks = {"GPU": pod in found.gpu_pods, "stateful": pod.is_stateful, "no controller": not pod.owner}
+    return f" ({', '.join(mark for mark, holds in marks.items() if holds)})" if any(marks.values()) else ""

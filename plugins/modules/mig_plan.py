@@ -1,0 +1,147 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: mig_plan
+short_description: Plan how GPUs are carved, for one node or from demand
+version_added: 0.3.0
+description:
+  - Checks a layout against the card, the driver, the node's MIG strategy and what tenants are granted, and saves it.
+    Nothing on the cluster changes until M(accelfleet.core.mig_apply).
+  - With O(demand) it plans across the pool. It changes the fewest busy nodes, then nodes, then cards, and then leaves
+    the most cards whole.
+  - A plan replaces the one saved for its node, and a demand replaces the plans of an earlier demand.
+  - The cluster's login needs the purposes C(discovery) and C(mig_read).
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core._common.diff
+  - accelfleet.core.store
+  - accelfleet.core._mig
+  - accelfleet.core._mig.request
+options:
+  plan_id:
+    description: With O(state=absent), discard only the plans with this id.
+    type: str
+  state:
+    description: With V(absent), discard the saved plan of O(node), those of O(plan_id) or of a O(demand), or else all.
+    type: str
+    choices: [present, absent]
+    default: present
+"""
+
+EXAMPLES = r"""
+- name: Carve the first card of a node, and make the second whole
+  accelfleet.core.mig_plan:
+    cluster: prod
+    node: gpu-01
+    cards:
+      - {index: 0, slices: {3g.40gb: 1, 1g.10gb: 4}}
+      - {index: 1, whole: true}
+
+- name: Find the layout that disturbs least
+  accelfleet.core.mig_plan:
+    cluster: prod
+    demand: A100/1g.10gb=14, A100/3g.40gb=2, A100=4
+  register: plan
+
+- name: Discard all saved plans
+  accelfleet.core.mig_plan:
+    cluster: prod
+    state: absent
+"""
+
+RETURN = r"""
+plan_id:
+  description: Names these plans and the state that they were made against. It is V(plan-none) if there are none.
+  returned: success
+  type: str
+plans:
+  description:
+    - One for each node that has to change, with C(node), C(plan_id), C(gpu), C(strategy), C(override_reason),
+      C(warnings), and the C(entry) of RV(config) that is its layout.
+    - C(cards) has each changed card's C(index), its boards C(before) and C(after), and its new C(whole), C(slices) and
+      C(placements).
+    - C(capacity_before) and C(capacity_after) count schedulable devices by flavor. C(workloads) are the pods that it
+      would stop, and null if the login may not list pods.
+  returned: success
+  type: list
+  elements: dict
+config:
+  description: The mig-parted file for the GPU Operator. A node's C(entry) is its label C(nvidia.com/mig.config).
+  returned: when O(state=present)
+  type: str
+pool:
+  description: The pool's GPUs by flavor C(before), and C(after) all saved plans.
+  returned: when O(state=present)
+  type: dict
+proven:
+  description: Whether no plan for O(demand) can be better. If not, C(gap) says how far off it may be.
+  returned: when O(state=present)
+  type: bool
+summary:
+  description: The plans as lines of text.
+  returned: when O(state=present)
+  type: list
+  elements: str
+discarded:
+  description: The nodes whose plans were discarded.
+  returned: when O(state=absent)
+  type: list
+  elements: str
+cause:
+  description: Why a layout is refused, such as V(overlap), V(compute) or V(strategy).
+  returned: with the code C(invalid_layout)
+  type: str
+short:
+  description: By how much the demand cannot be met, by flavor.
+  returned: with the code C(exceeds_pool)
+  type: dict
+exceeded:
+  description: Each C(resource) that would fall short, with its C(capacity), what is C(granted), and the C(holders).
+  returned: with the code C(takes_granted_capacity)
+  type: list
+  elements: dict
+"""
+
+from typing import Any
+
+from ..module_utils._flows import mig_plans
+from ..module_utils._flows.books import Books
+from ..module_utils._flows.cluster_ways import reach
+from ..module_utils._flows.mig_applies import discard
+from ..module_utils._flows.option_specs import CLUSTER, MIG_REQUEST, STATE
+from ..module_utils._formats.options import check_positive
+from ..module_utils._mig.plans import NO_CHANGE
+from ..module_utils._mig.views import plan_difference
+from ..module_utils._module import Outcome
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+
+ARGUMENT_SPEC = {
+    "plan_id": {"type": "str"},
+    **CLUSTER,
+    **MIG_REQUEST,
+    **STATE,
+    **STORE_OPTIONS,
+}
+
+
+def act(store: Store, options: dict[str, Any]) -> Outcome:
+    books = Books(store, options["cluster"])
+    if options["state"] == "absent":
+        return Outcome({"plan_id": NO_CHANGE, "plans": [], "discarded": discard(books, options)})
+    check_positive(options, "search_seconds")
+    mig_plans.check_request(options)
+    with reach(store, books.record) as client:
+        result = mig_plans.make_plan(books, client, options)
+    return Outcome(result, diff=map(plan_difference, result["plans"] if store.events else ()))
+
+
+def main() -> None:
+    run_with_store(ARGUMENT_SPEC, act)
+
+
+if __name__ == "__main__":
+    main()
