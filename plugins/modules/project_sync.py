@@ -10,6 +10,7 @@ version_added: 0.2.0
 description:
   - Finishes what a failed M(accelfleet.core.project_quota) left, undoes changes by hand, and closes the resources
     of nodes that have joined since. The C(discover) playbook runs it.
+  - It also writes and removes the pull secrets of M(accelfleet.core.image_registry), wherever they are out of date.
   - It passes over clusters that were not Connected at their last discovery. A cluster that fails stops no other.
 extends_documentation_fragment:
   - accelfleet.core._common

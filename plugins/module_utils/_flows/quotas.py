@@ -13,6 +13,7 @@ from .._capacity.ledger import Ledger, Quota
 from .._capacity.namespaces import TENANT_LABEL, caveats, objects_for
 from .._capacity.strays import stray_warnings
 from .._clusters.discovery import CONNECTED
+from .._clusters.registry_records import REGISTRY
 from .._clusters.views import cluster_view
 from .._formats import capacity_fields
 from .._formats.options import read_option
@@ -21,6 +22,7 @@ from .._kube.objects import Difference, converge
 from .._store.store import Record, Store
 from .books import Books
 from .cluster_ways import reach
+from .registries import sync_pull_secrets
 
 
 def set_quota(books: Books, project: str, options: Mapping[str, Any]) -> list[Difference]:
@@ -93,19 +95,19 @@ def _check_adoption(books: Books, client: Client, project: str, tenant: str, *, 
 
 
 def sync_clusters(store: Store, clusters: Iterable[Record]) -> tuple[list[Difference], dict[str, str]]:
-    """Every project of those that are connected and ours to grant. Returns the diff, and the failures."""
+    """Every project and pull secret of those that are connected and ours. Returns the diff, and the failures."""
     differences, failures = [], {}
     for record in clusters:
         books, view = Books(store, record.name), cluster_view(store, record)
         ledger = books.ledger()
         projects = sorted({*ledger.quotas, *ledger.unsynced})
-        if not (projects and view["status"] == CONNECTED and view["grantable"]):
+        if not ((projects or store.get(REGISTRY, record.name)) and view["status"] == CONNECTED and view["grantable"]):
             continue
         way = reach(store, record)
         try:
             with way as client:
                 books.claim(client, books.check_owner(client))
-                differences += sync(books, client, projects)
+                differences += _sync(books, client, projects, pull_secrets_in=None)
                 store.warnings += stray_warnings(client, record.name, books.ledger())
         except FleetError as error:
             failures[record.name] = str(error)
@@ -113,12 +115,22 @@ def sync_clusters(store: Store, clusters: Iterable[Record]) -> tuple[list[Differ
 
 
 def sync(books: Books, client: Client, projects: Iterable[str]) -> list[Difference]:
+    names = list(projects)
+    return _sync(books, client, names, pull_secrets_in=names)
+
+
+def _sync(books: Books, client: Client, projects: list[str], pull_secrets_in: list[str] | None) -> list[Difference]:
+    """Without `pull_secrets_in`, those of all namespaces are mended."""
     differences, failures = [], []
     for project in projects:
         try:
             differences += _sync_one(books, client, project)
         except FleetError as error:
             failures.append(error)
+    try:
+        differences += sync_pull_secrets(books, client, pull_secrets_in)
+    except FleetError as error:
+        failures.append(error)
     if failures:
         said = " ".join(map(str, failures[:5]))
         raise type(failures[0])(f"The store has the change, but the cluster does not yet. {said} Run again to mend it.")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from .._base.errors import FleetError
+from .._base.errors import FleetError, Refused
 from .client import Client
 
 _LOG_LINES = 3
@@ -26,6 +26,8 @@ def explain(client: Client, pod: Mapping[str, Any]) -> str:
     container = _first_unready_container(pod)
     if scheduled.get("status") == "False":
         why = f"it cannot be scheduled: {scheduled.get('message', '')}"
+    elif pod["status"].get("phase") == "Failed" and pod["status"].get("message"):
+        why = f"it failed ({pod['status'].get('reason', 'no reason given')}): {pod['status']['message']}"
     elif container:
         state = next(iter(container["state"]), "waiting")
         detail = container["state"].get(state, {})
@@ -33,9 +35,9 @@ def explain(client: Client, pod: Mapping[str, Any]) -> str:
         if state != "waiting" or container.get("restartCount"):
             why += _last_log(client, namespace, name, container["name"])
         else:
-            why += f": {detail['message']}" if detail.get("message") else _last_warning(client, namespace, name)
+            why += f": {detail['message']}" if detail.get("message") else last_warning(client, namespace, name)
     else:
-        why = f"it is {pod['status'].get('phase')}{_last_warning(client, namespace, name)}"
+        why = f"it is {pod['status'].get('phase')}{last_warning(client, namespace, name)}"
     return f"pod {namespace}/{name} is stuck: {why}"
 
 
@@ -49,11 +51,15 @@ def _last_log(client: Client, namespace: str, pod: str, container: str) -> str:
         log = client.text(f"/api/v1/namespaces/{namespace}/pods/{pod}/log", container=container, tailLines=_LOG_LINES)
         if log.strip():
             return f"; its log ends: {' | '.join(log.strip().splitlines())}"
-    return _last_warning(client, namespace, pod)
+    return last_warning(client, namespace, pod)
 
 
-def _last_warning(client: Client, namespace: str, pod: str) -> str:
-    selector = f"involvedObject.name={pod},type=Warning"
-    events = client.items(f"/api/v1/namespaces/{namespace}/events", fieldSelector=selector)
+def last_warning(client: Client, namespace: str, name: str) -> str:
+    """About the object of that name, to end a sentence with. Empty too if the login may not read events."""
+    selector = f"involvedObject.name={name},type=Warning"
+    try:
+        events = list(client.items(f"/api/v1/namespaces/{namespace}/events", fieldSelector=selector))
+    except Refused:
+        return ""
     latest = max(events, key=lambda event: event.get("lastTimestamp") or "", default=None)
-    return f": {latest['message']}" if latest else ""
+    return f": {latest.get('message', '')}" if latest else ""

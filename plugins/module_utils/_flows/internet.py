@@ -1,0 +1,45 @@
+"""internet_check: one probe, with the cluster's pull secret if its namespace has that."""
+
+from __future__ import annotations
+
+import uuid
+
+from .._base.errors import Refused
+from .._clusters.internet_job import ProbeRun
+from .._clusters.internet_probe import NOT_STARTED, Probe, job_for
+from .._clusters.internet_records import save_result
+from .._clusters.registry_secrets import OUTDATED, SECRET_NAME, UP_TO_DATE
+from .._clusters.views import cluster_view
+from .._store.store import Record, Store
+from .cluster_ways import reach
+from .registries import registry_view
+
+
+def check_internet(store: Store, cluster: Record, probe: Probe) -> str:
+    """Stores the result, and returns its outcome."""
+    job = job_for(
+        probe,
+        f"accelfleet-internet-check-{uuid.uuid4().hex[:8]}",
+        _pull_secret(store, cluster.name, probe.namespace),
+        openshift=cluster_view(store, cluster)["platform"] == "OpenShift",
+    )
+    with reach(store, cluster) as client:
+        run = ProbeRun(client, job)
+        try:
+            result = run.result()
+        except Refused as error:
+            if error.details.get("http_status") != 403:
+                raise
+            raise Refused(f"{error}. The login of {cluster.name} needs the purposes discovery and jobs.") from None
+    save_result(store, cluster.name, probe, result)
+    store.warnings += run.warnings
+    if result.outcome == NOT_STARTED:
+        store.warnings.append(f"The probe did not start on {cluster.name}, so nothing was measured. {result.saw}")
+    return result.outcome
+
+
+def _pull_secret(store: Store, cluster: str, namespace: str) -> str | None:
+    """By the store, so that the check needs no right to read secrets."""
+    registry = registry_view(store, cluster)
+    states = {each["namespace"]: each["state"] for each in registry["pull_secrets"]} if registry else {}
+    return SECRET_NAME if states.get(namespace) in (UP_TO_DATE, OUTDATED) else None
