@@ -122,34 +122,38 @@ def test_every_exporter_is_read_through_the_api_server(fleet, running):
 
 
 def test_exporters_that_give_no_metrics_are_named_and_spoil_nothing(fleet, plane, network, monkeypatch):
-    def trickle():
-        while not network.closed.wait(0.05):
-            yield b"# more is to come\n"
-
     monkeypatch.setattr(exporters, "MAX_ANSWER_BYTES", 200_000)
     answers = {
         "endless": (200, {}, itertools.repeat(b"#" * 65_535 + b"\n")),
         "garbled": (200, {}, b'DCGM_FI_DEV_GPU_UTIL{gpu="0\n'),
         "guarded": (403, {}, b"Forbidden"),
         "gpu-1": (200, {"Content-Encoding": "gzip"}, gzip.compress(render("gpu-1", WHOLE).encode())),
-        "trickling": (200, {}, trickle()),
     }
     for name, answer in answers.items():
         network.listen(exporter(network, name).address, 9400, lambda *_, answer=answer: answer)
     exporter(network, "dead").stop_answering()
     exporter(network, "empty", [])
-    exporter(network, "slow", delay=600)
     for name, phase in (("starting", "Pending"), ("evicted", "Failed")):
         plane.admin.merge_patch(f"{exporter(network, name).path}/status", {"status": {"phase": phase}})
-    result = fleet.gpu_telemetry_info(**PROD, timeout=1.5)
+    result = fleet.gpu_telemetry_info(**PROD)
     assert dict(columns(result["silent_exporters"], "node", "reason")) == {
         **dict.fromkeys(("endless", "garbled", "guarded"), "bad_answer"),
-        **dict.fromkeys(("slow", "trickling"), "timeout"),
         **{"dead": "unreachable", "empty": "no_gpus", "starting": "not_running"},
     }
     assert (result["status"], result["summary"]["gpus"], result["nodes_without_exporter"]) == ("partial", 2, ["mig-1"])
-    assert "8 of 9 exporters" in result["warnings"][0]
+    assert "6 of 7 exporters" in result["warnings"][0]
     assert f"{SYSTEM}/nvidia-dcgm-exporter-dead on dead (unreachable)" in result["warnings"][0]
+
+
+def test_a_slow_exporter_is_given_up_even_if_it_keeps_sending(fleet, network):
+    def trickle():
+        while not network.closed.wait(0.05):
+            yield b"# more is to come\n"
+
+    exporter(network, "slow", delay=600)
+    network.listen(exporter(network, "trickling").address, 9400, lambda *_: (200, {}, trickle()))
+    silent = fleet.gpu_telemetry_info(**PROD, timeout=0.5)["silent_exporters"]
+    assert columns(silent, "reason", "message") == [("timeout", "No answer within 0.5 s.")] * 2
 
 
 def test_no_exporter_no_answer_no_permission_and_no_api_are_told_apart(fleet, plane, network):

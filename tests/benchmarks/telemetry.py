@@ -32,14 +32,14 @@ def report(runs: int) -> bool:
         client, ours, theirs = plane.client(access["token"]), [], []
         for _ in range(runs):
             started = time.monotonic()
+            for exporter in exporters:
+                client.text(f"{exporter.path}:{exporter.port}/proxy/metrics")
+            theirs.append(time.monotonic() - started)
+            started = time.monotonic()
             result = result_of(fleet.spawn("gpu_telemetry_info", cluster="bench"))
             ours.append(time.monotonic() - started)
             if result.get("status") != "ok" or result["summary"]["allocated"] != EXPORTERS * CARDS:
                 sys.exit(f"Not every GPU was read: {result.get('message') or result.get('msg') or result['summary']}")
-            started = time.monotonic()
-            for exporter in exporters:
-                client.text(f"{exporter.path}:{exporter.port}/proxy/metrics")
-            theirs.append(time.monotonic() - started)
     faster = min(theirs) / min(ours)
     print(f"{'':>10}gpu_telemetry_info {min(ours):.2f} s, one after another {min(theirs):.2f} s")
     print(f"{'':>10}{faster:.1f} times faster")

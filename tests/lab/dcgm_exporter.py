@@ -83,6 +83,7 @@ class DcgmExporter:
         self.name, self.port = options.get("name", f"nvidia-dcgm-exporter-{node}"), options.get("port", 9400)
         self._labels, self._env = options.get("labels", OPERATOR), options.get("env", {})
         self.address = network.new_address()
+        self._collected = None, b""
         self.path = f"/api/v1/namespaces/{namespace}/pods/{self.name}"
 
     def start(self):
@@ -115,7 +116,15 @@ class DcgmExporter:
         if path != "/metrics":
             return 404, {}, b"404 page not found\n"
         self.network.closed.wait(self.delay)
-        return 200, {"Content-Type": "text/plain"}, render(self.node, self.describe(), self.quirks).encode()
+        return 200, {"Content-Type": "text/plain"}, self._text()
+
+    def _text(self):
+        """Rendered only on a change: real exporters do their work on their own nodes, not on the reader's cores."""
+        cards = self.describe()
+        state, collected = repr((cards, self.quirks)), self._collected
+        if collected[0] != state:
+            collected = self._collected = state, render(self.node, cards, self.quirks).encode()
+        return collected[1]
 
 
 def card_uuid(node, index):
