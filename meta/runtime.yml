@@ -19,11 +19,21 @@ action_groups:
     - fleet_secret_files
     - fleet_secret_info
     - fleet_store
+    - gpu_telemetry_info
+    - gpu_workload_info
+    - image_registry
+    - image_registry_info
+    - internet_check
+    - mig_apply
+    - mig_info
+    - mig_plan
+    - namespace_usage_info
     - project_quota
     - project_sync
     - provider_catalog
     - provider_catalog_info
     - provider_profile
     - provider_profile_info
+    - repartition_step
     - serving_pool
     - tenant_envelope

@@ -1,0 +1,19 @@
+---
+repartition_cluster: null
+repartition_demand: null
+repartition_node: null
+repartition_cards: null
+repartition_src: null
+repartition_entry: null
+repartition_nodes: null
+repartition_plan_id: null
+repartition_envelopes: null
+repartition_quotas: null
+repartition_override_reason: null
+repartition_batch_size: 1
+repartition_drain: false
+repartition_drain_force: false
+repartition_drain_timeout: 600
+repartition_timeout: 900
+repartition_rollback: true
+repartition_search_seconds: 60

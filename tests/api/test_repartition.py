@@ -1,0 +1,131 @@
+"""The repartition playbook, against the real API server with its quotas and disruption budgets."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.clouds.isolation import isolated
+from tests.lab.gpu_stack import GpuStack, gpu_pod
+from tests.unit.clusters.nodes import A100, GPU
+
+from .logins import eventually
+from .mig import LARGE, PROD, SEVEN, SMALL, TWO, failure, held, plan, register, start
+
+PODS = "/api/v1/namespaces/default/pods"
+
+
+@pytest.fixture
+def stack(fleet, plane):
+    with GpuStack(plane) as stack:
+        stack.add_node("gpu-1", cards=1)
+        stack.add_node("gpu-2", cards=1, layout=[SEVEN])
+        register(fleet, plane, stack)
+        yield stack
+
+
+def repartition(fleet, *arguments, **variables):
+    """Every variable is text, as a survey gives it."""
+    given = {f"repartition_{name}": value for name, value in {**PROD, **variables}.items()}
+    command = [Path(sys.executable).with_name("ansible-playbook"), "accelfleet.core.repartition", *arguments]
+    environment = isolated(fleet.folder) | {"ANSIBLE_PIPELINING": "true"}
+    run = subprocess.run(
+        [*command, "-e", json.dumps(given)], env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
+    return run.returncode, run.stdout + run.stderr
+
+
+def allowed(plane, project):
+    hard = plane.admin.get(f"/api/v1/namespaces/{project}/resourcequotas/accelfleet")["spec"]["hard"]
+    return {name.rpartition("/")[2]: count for name, count in hard.items() if count != "0"}
+
+
+def test_two_teams_move_to_a_new_carve_up_in_one_run(fleet, plane, stack):
+    for team, gpus in (("vision", {A100: 1}), ("speech", {SMALL: 7})):
+        fleet.tenant_envelope(**PROD, tenant=team, gpus=gpus)
+        fleet.project_quota(**PROD, tenant=team, project=f"moving-{team}", gpus=gpus)
+    start(plane, gpu_pod("trainer", "default", GPU, node="gpu-1", owner="StatefulSet"))
+    wanted = {
+        "envelopes": "- {tenant: vision, gpus: {A100/3g.40gb: 2}}\r\n- {tenant: speech, gpus: A100/2g.20gb=3}\r\n",
+        "quotas": json.dumps(
+            [
+                {"project": "moving-vision", "gpus": {"A100/3g.40gb": 2}},
+                {"project": "moving-speech", "gpus": {"A100/2g.20gb": 2}},
+                {"project": "moving-new", "tenant": "speech", "gpus": {"A100/2g.20gb": 1}},
+            ]
+        ),
+    }
+    prepare = {**PROD, "step": "prepare", **wanted}
+    assert "trainer" in fleet.refusal("repartition_step", "node_busy", **prepare)
+    too_much = {"quotas": wanted["quotas"].replace('40gb": 2', '40gb": 3'), "drain": True}
+    assert "3 would be granted" in fleet.refusal("repartition_step", "exceeds_envelope", **prepare | too_much)
+    assert "would now be" in fleet.refusal("repartition_step", "conflict", **prepare, plan_id="plan-0123")
+
+    before = fleet.records()
+    status, output = repartition(fleet, "--check", **wanted)
+    assert (status, fleet.records(), "would be refused (node_busy)" in output) == (0, before, True), output
+    plan_id = output.partition("plan_id: ")[2].split()[0]
+
+    status, output = repartition(fleet, **wanted, drain="true", plan_id=plan_id, demand="", batch_size="1")
+    assert status == 0, output
+    assert output.index("Repartition gpu-2") < output.index("Repartition gpu-1")
+    capacity = fleet.capacity_info(**PROD)
+    assert (capacity["pool"]["gpus"], capacity["shortfall"]) == ({LARGE: 2, f"{A100}/2g.20gb": 3}, [])
+    assert [allowed(plane, f"moving-{name}") for name in ("vision", "speech", "new")] == [
+        {"mig-3g.40gb": "2"},
+        {"mig-2g.20gb": "2"},
+        {"mig-2g.20gb": "1"},
+    ]
+    assert [(node.killed_pods, held(plane, name)) for name, node in stack.nodes.items()] == [([], (False, False))] * 2
+
+    again = fleet.repartition_step(**prepare, plan_id=plan_id)
+    assert (again["changed"], again["batches"]) == (False, [])
+    assert not fleet.repartition_step(**prepare | {"step": "finish"})["changed"]
+
+
+def test_the_roll_stops_at_the_first_failure(fleet, plane, stack):
+    first, second = stack.nodes.values()
+    for name in stack.nodes:
+        plan(fleet, name, TWO)
+    first.fail_next()
+    status, output = repartition(fleet)
+    assert status != 0 and "The previous layout is restored" in output, output
+    assert (first.layout, second.runs) == ([None], [])
+
+    assert [node["outcome"] for node in fleet.mig_apply(**PROD, batch_size=2)["nodes"]] == ["applied", "applied"]
+    assert (first.layout, second.layout) == ([TWO], [TWO])
+
+
+def test_a_node_gives_up_granted_slices_only_after_another_has_made_them(fleet, stack):
+    fleet.tenant_envelope(**PROD, tenant="speech", gpus={SMALL: 7})
+    stack.add_node("gpu-3", cards=1)
+    fleet.cluster_discovery()
+    fleet.serving_pool(**PROD, nodes=["gpu-3"])
+    plan(fleet, "gpu-3", SEVEN)
+    plan(fleet, "gpu-2", TWO)
+    assert "the other saved plans" in fleet.refusal("mig_apply", "takes_granted_capacity", **PROD, nodes=["gpu-2"])
+    assert fleet.mig_apply(**PROD, nodes=["gpu-2"], followed_by=["gpu-3"], check_mode=True)["changed"]
+    assert fleet.repartition_step(**PROD, step="prepare")["batches"] == [["gpu-3"], ["gpu-2"]]
+
+
+def test_a_drain_honours_disruption_budgets_and_spares_what_would_be_lost(fleet, plane, stack):
+    plan(fleet, "gpu-1", TWO)
+    start(plane, gpu_pod("notebook", "default", GPU, node="gpu-1", labels={"app": "kept"}))
+    budget = {"metadata": {"name": "kept"}, "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "kept"}}}}
+    budgets = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
+    plane.admin.create(budgets, budget)
+    assert eventually(lambda: plane.admin.get(f"{budgets}/kept")["status"]["currentHealthy"])
+    drain = {"step": "drain", "nodes": ["gpu-1"]}
+    assert "notebook (has no controller" in fleet.refusal("repartition_step", "node_busy", **PROD, **drain)
+
+    error = failure(fleet.repartition_step, **drain, drain_force=True, drain_timeout=1)
+    assert (error.code, "disruption budget" in str(error)) == ("node_busy", True)
+    assert (plane.admin.exists(f"{PODS}/notebook"), held(plane, "gpu-1")) == (True, (False, False))
+
+    plane.admin.delete(f"{budgets}/kept")
+    assert fleet.repartition_step(**PROD, **drain, drain_force=True)["evicted"] == ["default/notebook"]
+    assert held(plane, "gpu-1") == (True, True)
+    fleet.mig_apply(**PROD)
+    assert (stack.nodes["gpu-1"].layout, held(plane, "gpu-1")) == ([TWO], (False, False))
