@@ -15,6 +15,7 @@ action_groups:
     - device_node_info
     - fleet_apply
     - fleet_export
+    - fleet_report
     - fleet_secret
     - fleet_secret_files
     - fleet_secret_info

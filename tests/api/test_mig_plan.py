@@ -87,11 +87,13 @@ def test_saved_plans_count_together_against_the_grants_and_an_override_is_audite
     assert plan(fleet, "gpu-2", SEVEN, TWO, override_reason="vision is on leave")["changed"]
     assert not plan(fleet, "gpu-2", SEVEN, TWO, override_reason="vision is on leave")["changed"]
     assert fleet.audit_info(**PROD)["events"][-1]["after"]["MIG plan gpu-2"]["override_reason"] == "vision is on leave"
-    assert fleet.mig_apply(**PROD, check_mode=True)["changed"]
 
     # The reason was given for one card, not for two.
     assert "saved MIG plans" in fleet.tenant_envelope(**PROD, tenant="vision", gpus={A100: 3})["warnings"][0]
     assert "3 are granted" in fleet.refusal("mig_apply", "takes_granted_capacity", **PROD)
+    fleet.tenant_envelope(**PROD, tenant="vision", gpus={A100: 2})
+    fleet.mig_apply(**PROD, batch_size=2)
+    assert [(each["resource"], each["short"]) for each in fleet.capacity_info(**PROD)["shortfall"]] == [(A100, 1)]
 
 
 def test_a_demand_spares_busy_nodes_and_granted_cards_and_says_how_far_it_is_short(fleet, plane, stack):

@@ -66,13 +66,15 @@ def test_two_teams_move_to_a_new_carve_up_in_one_run(fleet, plane, stack):
     before = fleet.records()
     status, output = repartition(fleet, "--check", **wanted)
     assert (status, fleet.records(), "would be refused (node_busy)" in output) == (0, before, True), output
+    assert f"envelope of vision: 1 x {A100} -> 2 x {LARGE}" in output
     plan_id = output.partition("plan_id: ")[2].split()[0]
 
     status, output = repartition(fleet, **wanted, drain="true", plan_id=plan_id, demand="", batch_size="1")
     assert status == 0, output
     assert output.index("Repartition gpu-2") < output.index("Repartition gpu-1")
     capacity = fleet.capacity_info(**PROD)
-    assert (capacity["pool"]["gpus"], capacity["shortfall"]) == ({LARGE: 2, f"{A100}/2g.20gb": 3}, [])
+    assert capacity["pool"]["granted"]["gpus"] == {LARGE: 2, f"{A100}/2g.20gb": 3}
+    assert (capacity["pool"]["gpus"].keys(), capacity["shortfall"]) == ({LARGE, f"{A100}/2g.20gb"}, [])
     assert [allowed(plane, f"moving-{name}") for name in ("vision", "speech", "new")] == [
         {"mig-3g.40gb": "2"},
         {"mig-2g.20gb": "2"},

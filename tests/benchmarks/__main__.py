@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from . import mig, telemetry
 from .discovery import measure_discovery
 from .inventory import Cost, compare
 from .store import measure_store
@@ -72,8 +73,14 @@ def discovery(runs: int) -> bool:
     )
 
 
+def mig_plans(runs: int) -> bool:
+    with tempfile.TemporaryDirectory(prefix="bench-") as folder:
+        return mig.report(mig.measure_mig(Path(folder), (100, 1_000), runs))
+
+
 def main() -> int:
     benchmarks = {"inventory": inventory, "store": store, "discovery": discovery}
+    benchmarks |= {"mig": mig_plans, "telemetry": telemetry.report}
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
     parser.add_argument("--runs", type=int, default=1, choices=range(1, 10), help="runs a side; the fastest counts")
     parser.add_argument("--only", choices=benchmarks)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._base.errors import ExceedsEnvelope, ExceedsPool, FleetError
@@ -75,14 +75,17 @@ class Ledger:
 
 
 def check_change(cluster: str, before: Ledger, after: Ledger, offers: Mapping[str, Amounts]) -> None:
-    """Quotas must fit their envelope. Envelopes must fit the pool or, where nodes were lost, fit no worse."""
+    """Quotas must fit their envelope. Envelopes must fit the pool or, where nodes were lost, fit no worse.
+
+    What a MIG plan may take is not judged here.
+    """
     for tenant in sorted({quota.tenant for quota in after.quotas.values()}):
         envelope, quotas = after.envelopes.get(tenant, {}), after.quotas_of(tenant)
         if over := excess(total(quotas.values()), envelope):
             subject = f"the envelope of {tenant} on {cluster}"
             remedy = "Lower a quota, or raise the envelope."
             raise _refusal(ExceedsEnvelope, subject, over, envelope, quotas, remedy)
-    if over := excess(after.shortfall(offers), before.shortfall(offers)):
+    if over := excess(after.shortfall(offers), replace(before, plans=after.plans).shortfall(offers)):
         remedy = "Lower an envelope, or have more nodes in the pool." if after.pool else "Add nodes with serving_pool."
         raise _refusal(ExceedsPool, f"the pool of {cluster}", over, after.capacity(offers), after.envelopes, remedy)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,11 +16,13 @@ from .._kube import eviction
 from .._kube.client import Client
 from .._kube.objects import Difference, converge
 from .._mig import grants, plans, selection
+from .._mig.layouts import in_words
 from .._mig.survey import Survey
 from .._mig.workloads import Occupants, occupants, read_occupants, refuse_if_busy
 from . import mig_plans
 from .books import Books
-from .mig_applies import Roll, needing, node_names, open_roll, release_abandoned
+from .mig_applies import needing, node_names, open_roll, release_abandoned
+from .mig_roll import Roll
 from .pools import with_envelope
 from .quota_edits import with_amounts
 from .quotas import set_quota, sync
@@ -64,6 +66,7 @@ def prepare(books: Books, client: Client, options: Mapping[str, Any]) -> dict[st
         sync(books, client, planned.unsynced)
     order = roll.order(planned, last=[name for name in chosen if name in pods and pods[name].gpu_pods])
     size = options["batch_size"]
+    view["summary"][:0] = _moves(ledger, end)
     return {**view, "batches": [order[start : start + size] for start in range(0, len(order), size)]}
 
 
@@ -73,15 +76,16 @@ def drain(books: Books, client: Client, options: Mapping[str, Any]) -> list[str]
     roll.check(books.ledger(), may_be_busy=True)
     if books.store.check_mode:
         return []
-    busy = {name: found for name in roll.to_change if (found := read_occupants(client, name)).gpu_pods}
-    for name, found in busy.items():
-        _check_drainable(name, found, force=options["drain_force"])
     try:
-        roll.hold(list(busy))
+        # The idle ones too, or an evicted pod could start again on one of them.
+        roll.hold(roll.to_change)
+        busy = {name: found for name in roll.to_change if (found := read_occupants(client, name)).gpu_pods}
+        for name, found in busy.items():
+            _check_drainable(name, found, force=options["drain_force"])
         with needing(books, "drain"):
             return [pod for name in busy for pod in eviction.drain(client, name, options["drain_timeout"])]
     except FleetError:
-        roll.let_go(list(busy))
+        roll.let_go(roll.to_change)
         raise
 
 
@@ -118,6 +122,18 @@ def _lowered(now: Ledger, end: Ledger) -> Ledger:
         quotas=quotas,
         unsynced=sorted({*now.unsynced, *(name for name, quota in quotas.items() if quota != now.quotas[name])}),
     )
+
+
+def _moves(now: Ledger, end: Ledger) -> Iterator[str]:
+    def gpus(ledger: Ledger) -> dict[str, dict[str, int]]:
+        holders = {f"envelope of {tenant}": held for tenant, held in ledger.envelopes.items()}
+        holders |= {f"quota of {project}": quota.amounts for project, quota in ledger.quotas.items()}
+        return {holder: group_of(held, GPUS) for holder, held in holders.items()}
+
+    before = gpus(now)
+    for holder, after in gpus(end).items():
+        if after != before.get(holder):
+            yield f"{holder}: {in_words(before.get(holder, {}))} -> {in_words(after)}"
 
 
 def _draft(

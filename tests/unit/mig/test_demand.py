@@ -219,7 +219,7 @@ def test_the_order_of_nodes_and_flavors_does_not_matter(varied):
 
 
 def test_with_no_plan_in_time_it_says_what_to_do():
-    with pytest.raises(Timeout, match=r"in 0 seconds.* Allow the search more time"):
+    with pytest.raises(Timeout, match=r"in 0 seconds.* Raise search_seconds"):
         solve([node("a", None)], {SMALL: 1}, seconds=0)
 
 
