@@ -125,7 +125,9 @@ def plan_demand(
     if solution.short:
         lines = [f"{flavor}: {count} short of {demand[flavor]}" for flavor, count in sorted(solution.short.items())]
         title = "No layout of the pool's nodes meets that demand. Ask for less, or put more nodes in the pool. At best:"
-        raise ExceedsPool("\n".join(["\n- ".join([title, *lines]), *filter(None, [solution.gap]), *notes]), short=solution.short)
+        raise ExceedsPool(
+            "\n".join(["\n- ".join([title, *lines]), *filter(None, [solution.gap]), *notes]), short=solution.short
+        )
     plans = _plans(solution.changes, survey.nodes, demand=asked, gap=solution.gap or None)
     return Proposal(plans, replaces, solution.proven, solution.gap, notes)
 
