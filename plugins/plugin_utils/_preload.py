@@ -1,0 +1,14 @@
+"""Ansible forks a worker for each task on each host, and a worker loads every plugin that its parent has not."""
+
+from __future__ import annotations
+
+from ansible.plugins.loader import filter_loader
+
+# One filter brings all that come from the same place: Ansible, Jinja and this collection.
+_FILTERS = ("default", "length", "accelfleet.core.decide")
+
+
+def preload_filters() -> None:
+    """In ansible-playbook itself, this spares hundreds of workers compiling the roles' rules again."""
+    for name in _FILTERS:
+        filter_loader.get(name)
