@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 import yaml
@@ -11,6 +12,7 @@ import yaml
 from tests.clouds import aws_data
 from tests.fleet import REPOSITORY, task
 from tests.integration.runs import DEADLINES, ENVIRONMENT, Run, get, ready_nodes
+from tests.lab.by_hand import eventually
 from tests.lab.lab import Host, Lab, Site
 
 pytestmark = pytest.mark.lab
@@ -58,11 +60,18 @@ def play(lab):
         yield play
 
 
+def boot_late(lab):
+    """The run's first login to the gateway is also its first try at vm-b, which takes 3 s to fail."""
+    eventually(lambda: "Accepted" in lab.on("vm-a", "journalctl -u ssh -o cat").stdout, timeout=180)
+    time.sleep(5)
+    lab.power_on("vm-b")
+
+
 def test_the_first_node_founds_a_cluster_and_the_cheapest_l4_joins_it_once_it_has_booted(lab, play):
     place = {"region": aws_data.REGION, "zones": list(aws_data.ZONES)}
     node = {"provider": "east", "cluster": "inference"}
     lab.power_off("vm-b")
-    boot = threading.Timer(35, lab.power_on, ["vm-b"])
+    boot = threading.Thread(target=boot_late, args=[lab])
     boot.start()
     try:
         run = play(

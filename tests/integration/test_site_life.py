@@ -260,15 +260,25 @@ def test_check_mode_on_converged_hosts_shows_only_what_would_change(lab, first_r
     assert "team" not in get(lab, GATEWAY, "node", A100)["metadata"]["labels"]
 
 
-def test_a_setting_restarts_its_node_alone_and_labels_restart_none(lab, first_run):
+@pytest.fixture(scope="module")
+def run_with_edits(lab, first_run):
+    """Applies what check mode showed, and a GPU plugin that cannot start. Returns the run and who was restarted."""
     lab.kubectl(GATEWAY, "label", "node", A100, "by-hand=yes")
     lab.kubectl(GATEWAY, "taint", "node", A100, "by-hand=yes:PreferNoSchedule")
     assert "node-role.kubernetes.io/gpu" in get(lab, GATEWAY, "node", A100)["metadata"]["labels"]
+    values = {"devicePlugin": {"image": "registry.invalid/no-such-plugin:1"}}
+    # The old plugin must go first, or its count would still stand when the wait begins.
+    lab.kubectl(GATEWAY, "-n", "gpu-operator", "delete", "daemonset", "--all", "--cascade=foreground")
+    eventually(lambda: get(lab, GATEWAY, "node", A100)["status"]["allocatable"]["nvidia.com/gpu"] == "0")
     before = starts(lab, HOSTS)
+    limit = f"--limit={GATEWAY},{A100},{PLAIN}"
+    run = onboard(lab, limit, succeeds=False, gpu_operator_values=values, gpu_operator_timeout=10)
+    return run, [host for host, start in starts(lab, HOSTS).items() if start != before[host]]
 
-    onboard(lab)
 
-    assert [host for host, start in starts(lab, HOSTS).items() if start != before[host]] == [PLAIN]
+def test_a_setting_restarts_its_node_alone_and_labels_restart_none(lab, run_with_edits):
+    _, restarted = run_with_edits
+    assert restarted == [PLAIN]
     assert eventually(lambda: get(lab, GATEWAY, "node", PLAIN)["status"]["capacity"]["pods"] == "42")
     node = get(lab, GATEWAY, "node", A100)
     assert {"team", "by-hand", "rack", "node-role.kubernetes.io/gpu"} & node["metadata"]["labels"].keys() == {
@@ -278,16 +288,8 @@ def test_a_setting_restarts_its_node_alone_and_labels_restart_none(lab, first_ru
     assert {taint["key"] for taint in node["spec"]["taints"]} == {"team", "by-hand"}
 
 
-def test_a_stuck_gpu_pod_is_named_with_its_reason(lab, first_run):
-    values = {"devicePlugin": {"image": "registry.invalid/no-such-plugin:1"}}
-    # The old plugin must go first, or its count would still stand when the wait begins.
-    lab.kubectl(GATEWAY, "-n", "gpu-operator", "delete", "daemonset", "--all", "--cascade=foreground")
-    eventually(lambda: get(lab, GATEWAY, "node", A100)["status"]["allocatable"]["nvidia.com/gpu"] == "0")
-
-    run = onboard(
-        lab, "--limit", f"{GATEWAY},{A100}", succeeds=False, gpu_operator_values=values, gpu_operator_timeout=10
-    )
-
+def test_a_stuck_gpu_pod_is_named_with_its_reason(run_with_edits):
+    run, _ = run_with_edits
     assert run.failed == {A100}
     assert re.search(
         r"0 of 2 GPUs.*pod gpu-operator/nvidia-device-plugin-\S+ is stuck.*no-such-plugin", run.reason(A100)
@@ -300,11 +302,12 @@ def test_hosts_that_cannot_join_are_named_and_stop_no_other(lab, first_run):
     lab.reimage(PLAIN, keep_host_key=True)
     lab.add_host(TORONTO, Host("toronto-box-2", "plain", "192.0.2.14"))
 
-    run = onboard(lab, succeeds=False, k3s_start_timeout=20)
+    # Only the host that cannot join waits out its time.
+    run = onboard(lab, succeeds=False, k3s_start_timeout=f"{{{{ 10 if inventory_hostname == '{PLAIN}' else 90 }}}}")
 
     assert run.failed == {JETSON, A100, PLAIN}
     assert "Check that it is on" in run.reason(JETSON)
     assert "host key is not the known one" in run.reason(A100)
-    assert "not ready within 20 s" in run.reason(PLAIN)
+    assert "not ready within 10 s" in run.reason(PLAIN)
     assert "Node password rejected" in run.reason(PLAIN)
     assert "toronto-box-2" in ready_nodes(lab, GATEWAY)

@@ -26,6 +26,8 @@ KUBELET_SETTINGS = {
     "localStorageCapacityIsolation": False,
     "makeIPTablesUtilChains": False,
     "maxOpenFiles": 20000,
+    # New GPUs reach the Node object only with a status update, which is otherwise 10 s away.
+    "nodeStatusUpdateFrequency": "2s",
     "oomScoreAdj": 0,
     "healthzPort": KUBELET_HEALTH_PORT,
     "containerRuntimeEndpoint": f"unix://{containerd.SOCKET}",

@@ -152,6 +152,8 @@ class Cluster:
             "allocate-node-cidrs": "true",
             "cluster-cidr": self.cluster_cidr,
             "flex-volume-plugin-dir": self.directory / "volume-plugins",
+            # A Ready node keeps its not-ready taint until the next look, which is otherwise 5 s away.
+            "node-monitor-period": "1s",
             "kube-api-qps": 200,
             "kube-api-burst": 400,
         }
