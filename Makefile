@@ -3,7 +3,7 @@ export PATH := $(BIN):$(PATH)
 PIP := "$(BIN)/python" -m pip install --quiet --constraint constraints.txt
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,http_proxy,https_proxy,no_proxy)
 
-.PHONY: help install demo onboard test lint bench
+.PHONY: help install demo onboard test pytest lint bench
 .NOTPARALLEL:
 
 help:
@@ -29,8 +29,10 @@ onboard:
 	ANSIBLE_DISPLAY_SKIPPED_HOSTS=$${ANSIBLE_DISPLAY_SKIPPED_HOSTS:-false} \
 	"$(BIN)/ansible-playbook" accelfleet.core.onboard -i "$(patsubst ~/%,$(HOME)/%,$(INVENTORY))" $(ARGS)
 
-test: lint
-	$(if $(CI),$(ROOT)) "$(BIN)/python" -m pytest --numprocesses=2 --dist=loadgroup $(ARGS)
+test: lint pytest
+
+pytest: .venv/.installed-test
+	$(if $(CI),$(ROOT)) "$(BIN)/python" -m pytest --numprocesses=2 --dist=loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.installed-test
 	"$(BIN)/ruff" check .

@@ -20,10 +20,17 @@ def fleet(tmp_path):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """There is room for one lab, so its tests go to one worker, and first. The other takes all the rest."""
-    items.sort(key=lambda item: not item.get_closest_marker("lab"))
+    """The two long groups start first, on a worker each. The other files go to whichever worker is free."""
+    items.sort(key=lambda item: {"lab": 0, "api": 1}.get(_group(item), 2))
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("lab" if item.get_closest_marker("lab") else "rest"))
+        item.add_marker(pytest.mark.xdist_group(_group(item)))
+
+
+def _group(item):
+    """There is room for one lab, and the API tests share one control plane."""
+    if item.get_closest_marker("lab"):
+        return "lab"
+    return "api" if item.nodeid.startswith("tests/api/") else item.path.stem
 
 
 def pytest_runtest_setup(item):
