@@ -100,14 +100,13 @@ def cause(fleet, code, **options):
 
 def test_a_registry_is_tested_stored_and_installed_once_and_no_password_shows(fleet, plane, with_passwords, spaces):
     options = to(with_passwords) | PULL | PUSHER | {"namespaces": spaces[:2]}
-    tasks = [task("image_registry", "made", **options), task("image_registry_info", "found", **PROD)]
     before = fleet.records()
     dry = fleet.image_registry(**options, check_mode=True)
     assert dry["changed"] and (secrets(plane), fleet.records()) == ({}, before)
 
-    results, output = fleet.play(tasks, "-vvv", "--diff")
+    results, output = fleet.play([task("image_registry", "made", **options)], "-vvv", "--diff")
 
-    found = results["found"]["registry"]
+    found = fleet.image_registry_info(**PROD)["registry"]
     assert results["made"]["changed"] and found["live"] and found["up_to_date"]
     assert (found["username"], found["push_username"], found["last_test"]["push"]) == ("puller", "pusher", "basic")
     assert [each["namespace"] for each in found["pull_secrets"] if each["last_written"]] == spaces[:2]
