@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ansible.plugins.loader import filter_loader
+from ansible.utils.collection_loader import AnsibleCollectionConfig
 
 # One filter brings all that come from the same place: Ansible, Jinja and this collection.
 _FILTERS = ("default", "length", "accelfleet.core.decide")
@@ -10,5 +11,7 @@ _FILTERS = ("default", "length", "accelfleet.core.decide")
 
 def preload_filters() -> None:
     """In ansible-playbook itself, this spares hundreds of workers compiling the roles' rules again."""
+    if AnsibleCollectionConfig.collection_finder is None:  # Imported by plain Python, where no filter can be found.
+        return
     for name in _FILTERS:
         filter_loader.get(name)
