@@ -13,6 +13,9 @@ action_groups:
     - cluster_permissions_info
     - device_node
     - device_node_info
+    - extended_resource_definition
+    - extended_resource_definition_info
+    - extended_resource_sync
     - fleet_apply
     - fleet_export
     - fleet_report
@@ -21,6 +24,7 @@ action_groups:
     - fleet_secret_info
     - fleet_store
     - gpu_telemetry_info
+    - gpu_telemetry_record
     - gpu_workload_info
     - image_registry
     - image_registry_info

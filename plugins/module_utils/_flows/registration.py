@@ -10,7 +10,9 @@ from .._capacity.records import LEDGER, mark_unsynced, stored_ledger
 from .._capacity.strays import stray_warnings
 from .._clusters import identity
 from .._clusters.discovery import LIST_SECONDS, Reading, advice_on, read_cluster, save_reading, status_for, take_over
+from .._clusters.internet_records import INTERNET
 from .._clusters.records import CLUSTER, IDENTITY, NODES, STATUS
+from .._clusters.registry_records import REGISTRY
 from .._clusters.tokens import claims
 from .._formats.cluster_fields import Edit, certificates
 from .._kube.client import Client
@@ -19,6 +21,7 @@ from .._providers.rules import refuse_if_any
 from .._store.backend import Content
 from .._store.envelopes import retrying
 from .._store.store import Kind, Record, Store
+from .._telemetry.history import HISTORY
 from .cluster_ways import CONNECTION, way_to
 
 
@@ -123,6 +126,9 @@ def unregister(store: Store, name: str) -> None:
         ledger = stored_ledger(store, name)
         refuse_if_any(ledger.envelopes, f"The cluster {name}", "Remove those tenants' envelopes first.")
         refuse_if_any(ledger.pool, f"The cluster {name}", "Take those nodes out of its serving pool first.")
+        if store.get(REGISTRY, name):
+            # Its pull secrets would stay on the cluster, with nothing left that knows of them.
+            refuse_if_any(["its image registry"], f"The cluster {name}", "Remove that with image_registry first.")
 
     def attempt() -> None:
         if record := store.get(CLUSTER, name):
@@ -155,7 +161,7 @@ def _take_back(store: Store, name: str, old: Record | None) -> None:
 
 
 def _remove_dependants(store: Store, name: str) -> None:
-    for kind in (LEDGER, NODES, STATUS):
+    for kind in (LEDGER, NODES, STATUS, HISTORY, INTERNET, REGISTRY):
         _remove(store, kind, name)
 
 
