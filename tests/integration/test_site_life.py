@@ -11,10 +11,11 @@ import yaml
 
 from tests.integration import installs
 from tests.integration.runs import disk_state, get, module, onboard, ready_nodes, set_variables, starts
-from tests.lab import tools
+from tests.lab import image, network, tools
 from tests.lab.by_hand import eventually
 from tests.lab.lab import BUSYBOX_IMAGE, LATEST, STABLE, TORONTO, Host, Lab
 from tests.lab.pods import run_pod
+from tests.lab.registry import PULL, Registry, layer_with
 
 pytestmark = pytest.mark.lab
 
@@ -56,6 +57,7 @@ def first_run(lab, tmp_path_factory):
         k3s_proxy="http://user:proxy-Pa55@192.0.2.1:3128",
         onboard_kubeconfig_merge="yes",
         onboard_register=True,
+        onboard_purposes=["projects", "mig_read", "secrets", "jobs"],
     )
     assert f"{path}/roles/k3s/tasks" in run.output
     return run
@@ -191,6 +193,41 @@ def test_a_real_pod_gets_its_projects_gpu_and_no_more(lab, first_run):
     assert start("first").returncode == 0 and "exceeded quota" in start("second").stderr
     lab.kubectl(GATEWAY, "-n", "training", "wait", "--for=condition=Ready", "pod/first")
     lab.kubectl(GATEWAY, "-n", "training", "delete", "pod/first")
+
+
+@pytest.fixture
+def registry(lab, tmp_path):
+    """With curl in it, on the loopback of the controller and the workers, where containerd asks for no TLS."""
+    with Registry(tmp_path) as registry:
+        registry.push("team/curl", "lab", layer_with(image.location(), "/usr/bin/curl"), {"Env": ["PATH=/usr/bin"]})
+        for enter in (network.enter("controller"), *map(lab.enter_network, (JETSON, A100))):
+            registry.serve(enter)
+        yield registry
+
+
+def test_the_probe_is_pulled_only_with_the_secret_and_gives_both_answers(lab, first_run, registry):
+    def check(namespace, address):
+        probe = {"namespace": namespace, "url": f"http://{address}/", "image": f"{registry.host}/team/curl:lab"}
+        return module(lab, "internet_check", cluster="toronto", **probe)
+
+    lab.kubectl(GATEWAY, "create", "namespace", "serving")
+    lab.kubectl(GATEWAY, "label", "namespace", "serving", "pod-security.kubernetes.io/enforce=restricted")
+    where = {"cluster": "toronto", "address": f"{registry.host}/team", "plain_http": True, "namespaces": ["serving"]}
+    assert module(lab, "image_registry", **where, **PULL)["registry"]["up_to_date"]
+
+    without_secret = check("default", network.MIRROR_ADDRESS)
+    reached = check("serving", network.MIRROR_ADDRESS)
+    # Only the controller has a route to this one.
+    no_route = check("serving", network.PRIVATE_MIRROR_ADDRESS)
+
+    assert (without_secret["outcome"], without_secret["measured"]) == ("not_started", "never_checked")
+    assert re.search("ErrImagePull.*(no basic auth credentials|401)", without_secret["not_started"]["reason"])
+    assert (reached["measured"], reached["saw"]) == ("reached", "The server answered with HTTP 200.")
+    assert no_route["measured"] == "no_route_out" and "curl: (7)" in no_route["saw"]
+    assert "declared connected, but" in no_route["disagreement"]
+    assert get(lab, GATEWAY, "jobs,pods", "-A", "-l", "accelfleet.io/internet-check")["items"] == []
+    assert module(lab, "image_registry", cluster="toronto", state="absent")["changed"]
+    assert get(lab, GATEWAY, "secrets", "-A", "-l", "accelfleet.io/pull-secret")["items"] == []
 
 
 def test_any_cluster_behind_a_gateway_is_reached_by_an_ssh_jump(lab, first_run):

@@ -82,6 +82,9 @@ class Device:
         enter = ["nsenter", f"--target={pid}", "--mount", "--uts", "--ipc", "--net", "--pid", "--cgroup"]
         return run([*enter, "--root", "--wd", "bash", "-c", argv], check, input=input, env=env, timeout=timeout)
 
+    def enter_network(self):
+        return ["nsenter", f"--target={self._init_pid()}", "--net"]
+
     def _init_pid(self):
         for pid in cgroups.processes(self.group):
             with suppress(OSError):

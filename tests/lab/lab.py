@@ -118,6 +118,10 @@ class Lab:
     def controller_popen(self, argv, home=None, env=None, **options):
         return subprocess.Popen(**controller.invocation(argv, home, env, **options))
 
+    def enter_network(self, host):
+        """What to put before a command of this machine, so that it runs in the host's network."""
+        return self._device(host).enter_network()
+
     def power_off(self, host):
         self._device(host).power_off()
 
