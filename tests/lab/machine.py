@@ -68,9 +68,14 @@ def install_prerequisites():
     missing = {package for name, package in PACKAGE_OF_COMMAND.items() if not shutil.which(name, path=SYSTEM_PATH)}
     if not DEBIAN_KEYRING.exists():
         missing.add("debian-archive-keyring")
-    if not missing:
-        return
+    if missing:
+        install_packages(missing)
+
+
+def install_packages(missing):
     if not shutil.which("apt-get", path=SYSTEM_PATH):
         raise LabError(f"Install these (Debian's package names) and try again: {', '.join(sorted(missing))}")
-    run(["apt-get", "update"], check=False)  # One broken third-party source should not stop us.
-    run(["apt-get", "install", "--yes", "--no-install-recommends", *sorted(missing)])
+    # Two test workers may both need packages, and apt refuses a second run.
+    with sole_builder(Path("/var/cache/accelfleet-lab/apt")):
+        run(["apt-get", "update"], check=False)  # One broken third-party source should not stop us.
+        run(["apt-get", "install", "--yes", "--no-install-recommends", *sorted(missing)])

@@ -1,0 +1,87 @@
+"""Writing the report's files, and telling the user of them."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from .._base.errors import InvalidInput
+from .._base.files import replacing
+from .._base.names import shown
+from .._k3s.settings import items
+from .._report.document import Report
+from .._report.page import Assets, page
+from .._report.spreadsheet import csv_files
+
+HTML, JSON, CSV = FORMATS = ("html", "json", "csv")
+_PLACES = {HTML: "report.html", JSON: "report.json", CSV: "csv"}
+_GENERATED = re.compile(rb'"generated": ?"[^"]*"')
+_PRINTED, _LONGEST_LINE = 8, 200
+
+
+def read_formats(value: Any) -> list[str]:
+    asked = [name.lower().lstrip(".") for name in items(value)]
+    if unknown := [name for name in asked if name not in FORMATS]:
+        raise InvalidInput(f"formats has {shown(unknown[0])}. Choose among {', '.join(FORMATS)}.")
+    return [name for name in FORMATS if name in asked or not asked]
+
+
+def read_dest(text: str) -> Path:
+    dest = Path(text).absolute()
+    if not text.strip():
+        raise InvalidInput("dest is empty. Name a folder for the report.")
+    if not dest.is_dir() and (dest.exists() or dest.suffix.lower().lstrip(".") in (*FORMATS, "htm")):
+        raise InvalidInput(f"dest is a folder, in which the page is report.html. {dest} names a file: give a folder.")
+    return dest
+
+
+def places(dest: Path, formats: Sequence[str]) -> dict[str, str]:
+    return {name: str(dest / _PLACES[name]) for name in formats}
+
+
+def write_report(report: Report, dest: Path, formats: Sequence[str], assets: Path, *, dry: bool) -> bool:
+    """Returns whether more than the time differs. The files are written either way, since they show their age."""
+    changed = False
+    for name, text in dict(_texts(report, formats, assets)).items():
+        # JSON may carry half of a surrogate pair, which UTF-8 cannot.
+        path, data = dest / name, text.encode(errors="replace")
+        changed = changed or not path.exists() or _timeless(path.read_bytes()) != _timeless(data)
+        if not dry:
+            for folder in (dest, path.parent):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with replacing(path, 0o600) as stream:
+                stream.write(data)
+    return changed
+
+
+def report_lines(report: Report, files: Mapping[str, str], *, dry: bool) -> Iterator[str]:
+    attention = report["attention"]
+    if not report["clusters"]:
+        yield "No cluster is registered. Run the onboard playbook, or the module cluster."
+    else:
+        yield "Needs attention:" if attention else "Nothing needs attention."
+    for item in attention[:_PRINTED]:
+        first = item["examples"][0]
+        example = f"{first['cluster']} {first['subject']}".strip() + (", ..." if item["count"] > 1 else "")
+        yield f"  {item['severity']:<9}{item['title']} ({item['count']:,}): {example}"[:_LONGEST_LINE]
+    if len(attention) > _PRINTED:
+        yield f"  and {len(attention) - _PRINTED} more"
+    yield "The report would be in:" if dry else "The report, with each remedy, is in:"
+    yield from (f"  {path}" for path in files.values())
+
+
+def _texts(report: Report, formats: Sequence[str], assets: Path) -> Iterator[tuple[str, str]]:
+    if HTML in formats:
+        parts = ((assets / f"report.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js"))
+        yield _PLACES[HTML], page(report, Assets(*parts))
+    if JSON in formats:
+        yield _PLACES[JSON], json.dumps(report) + "\n"
+    if CSV in formats:
+        yield from ((f"{_PLACES[CSV]}/{name}", text) for name, text in csv_files(report).items())
+
+
+def _timeless(data: bytes) -> bytes:
+    return _GENERATED.sub(b"", data, count=1)

@@ -1,0 +1,82 @@
+"""The report as plain data: a summary, what needs attention, and flat tables. Every format is made from this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from .._clusters.discovery import status_for
+from .._telemetry.figures import mean, total
+from .attention import SEVERITIES, flag
+from .columns import COLUMNS
+from .facts import Facts, Row, Tables, View
+from .grants import capacity_rows, grant_rows
+from .hardware import card_rows, node_rows
+from .usage import gap_rows, gpu_rows, namespace_rows, workload_rows
+
+FORMAT = 1
+_SUMMED = ("nodes", "gpu_nodes", "gpu_cards", "schedulable_devices", "fpgas", "gpus", "allocated", "idle")
+_INTERNET = ("declared", "measured", "checked_at", "saw", "disagreement")
+
+Report = dict[str, Any]
+
+
+def build(fleet: Sequence[Facts], now: datetime) -> Report:
+    tables: Tables = {name: [] for name in COLUMNS}
+    for facts in fleet:
+        own = {"cluster": facts.cluster["name"], "attention": []}
+        for name, columns in COLUMNS.items():
+            tables[name] += ({column: row.get(column) for column in columns} | own for row in _ROWS[name](facts))
+    attention = flag(tables, now)
+    return {
+        "format": FORMAT,
+        "generated": now.isoformat(timespec="seconds"),
+        "summary": _summary(tables, attention),
+        "attention": attention,
+        **tables,
+    }
+
+
+def _summary(tables: Tables, attention: Sequence[Row]) -> Row:
+    """A sum is over the clusters that have the figure, and None if none has."""
+    return {
+        "clusters": len(tables["clusters"]),
+        **{name: total(row[name] for row in tables["clusters"]) for name in (*_SUMMED, "power_watts")},
+        "utilization_percent": mean(row["utilization_percent"] for row in tables["gpus"]),
+        **{severity: sum(item["severity"] == severity for item in attention) for severity in SEVERITIES},
+    }
+
+
+def _cluster_rows(facts: Facts) -> Iterator[Row]:
+    live, registry = facts.live, facts.registry or {}
+    yield {
+        **facts.cluster,
+        **({"status": status_for(live.failure), "message": str(live.failure)} if live.failure else {}),
+        "managed_nodes": len(facts.ledger.pool),
+        **(live.telemetry["summary"] if live.telemetry else {}),
+        **{f"internet_{name}": facts.internet[name] for name in _INTERNET},
+        "registry": registry.get("address"),
+        "registry_tested_at": (registry.get("last_test") or {}).get("at"),
+        "pull_secrets_up_to_date": registry.get("up_to_date"),
+    }
+
+
+def _pull_secret_rows(facts: Facts) -> Iterator[Row]:
+    if registry := facts.registry:
+        yield from ({**each, "live": registry["live"]} for each in registry["pull_secrets"])
+
+
+_ROWS: dict[str, Callable[[Facts], Iterable[View]]] = {
+    "clusters": _cluster_rows,
+    "nodes": node_rows,
+    "cards": card_rows,
+    "gpus": gpu_rows,
+    "timeline": lambda facts: facts.history,
+    "capacity": capacity_rows,
+    "grants": grant_rows,
+    "workloads": workload_rows,
+    "namespaces": namespace_rows,
+    "pull_secrets": _pull_secret_rows,
+    "gaps": gap_rows,
+}

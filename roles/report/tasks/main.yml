@@ -1,0 +1,25 @@
+---
+- name: Read the fleet and write the report
+  accelfleet.core.fleet_report:
+    # A module starts in the playbook's folder, which is inside the collection. The filter runs where the user is.
+    dest: "{{ report_dest | default('~/accelfleet-report', true) | trim | expanduser | realpath }}"
+    assets: "{{ role_path }}/files"
+    clusters: "{{ report_clusters | default(omit, true) }}"
+    formats: "{{ report_formats | default(omit, true) }}"
+    live: "{{ report_live }}"
+    timeout: "{{ report_timeout }}"
+    idle_below: "{{ report_idle_below }}"
+  register: report_written
+
+- name: Publish the result
+  ansible.builtin.set_stats:
+    data:
+      report_results:
+        files: "{{ report_written.files }}"
+        summary: "{{ report_written.summary }}"
+        attention: "{{ report_written.attention }}"
+    aggregate: false
+
+- name: The report
+  accelfleet.core.show_lines:
+    lines: "{{ report_written.lines }}"

@@ -1,0 +1,144 @@
+"""The page, in headless Chromium."""
+
+import os
+
+import pytest
+
+from tests.lab.browser import Browser, chromium
+
+from .fleets import busy_cluster, large_cluster, page_of, report_of
+
+HOSTILE = (
+    """=cmd|'/c calc'!A1 </script><script>window.ran=1</script><img src="http://127.0.0.1:9/" onerror="window.ran=1">"""
+    "<!-- </style> {{ 7*7 }} {% raw %} ${data} $script &amp; \u2028\"' " + "w" * 120
+)
+# What the product sets itself, from a fixed list or from a clock.
+OURS = {"attention", "kind", "severity", "table", "level", "time", "generated", "last_discovered"}
+TABLES = ("clusters", "nodes", "gpus", "workloads", "namespaces", "grants", "access", "pull_secrets", "gaps")
+NODES = "#nodes td:first-child button"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := chromium()):
+        if os.environ.get("CI"):
+            pytest.fail("Under CI nothing is left out, and these tests need Chromium.", pytrace=False)
+        pytest.skip("chromium is not on PATH")
+    with Browser(program) as browser:
+        yield browser
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a report. Whatever the test then does, the page must ask for nothing and raise no error."""
+
+    def show(report, **options):
+        browser.open(page_of(report, tmp_path), **options)
+
+    yield show
+    assert (browser.evaluate("window.ran"), browser.complaints) == (None, [])
+    assert browser.requests == [(tmp_path / "report.html").as_uri()]
+
+
+def spoiled(value, name=None):
+    """Every text gets the same ending, so rows that belonged together still do."""
+    if isinstance(value, dict):
+        return {key: spoiled(each, key) for key, each in value.items()}
+    if isinstance(value, list):
+        return [spoiled(each, name) for each in value]
+    return value + HOSTILE if isinstance(value, str) and name not in OURS else value
+
+
+def search(browser, text):
+    browser.act("#search", "blur()")
+    browser.press("/")
+    browser.act("#search", "select()")
+    browser.type(text)
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1440, "light"), (375, "dark")])
+def test_names_show_as_typed_run_nothing_and_never_widen_the_page(browser, show, width, scheme):
+    show(spoiled(report_of(busy_cluster(), busy_cluster("edge"))), width=width, scheme=scheme)
+    for table in TABLES:
+        browser.act(f"#{table} td button")
+        assert any(text.endswith(HOSTILE) for text in browser.texts(f"#{table} .details dd")), table
+    for place in (
+        NODES,
+        "#cards h3",
+        "#cards .slice span",
+        "#capacity h3",
+        ".bar.quotas span",
+        ".finding li b",
+        "option",
+    ):
+        assert any(text.endswith(HOSTILE) for text in browser.texts(place)), place
+    assert browser.evaluate("document.querySelectorAll('script, img, style').length") == 3
+    assert browser.evaluate("[document.documentElement.scrollWidth, innerWidth]") == [width, width]
+    assert browser.act("#search", "offsetWidth") > 180
+    red = browser.evaluate(r"Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)[0])")
+    assert (red < 50) == (scheme == "dark")
+    search(browser, "whole </SCRIPT> {{")
+    assert browser.texts(NODES) == [f"{name}{HOSTILE}" for name in ("whole", "silent") * 2]
+
+
+def test_the_policy_would_stop_a_script_that_got_in(browser, tmp_path):
+    page = page_of(report_of(), tmp_path)
+    page.write_text(page.read_text().replace("<main>", "<main><script>window.ran = 1</script>"))
+    browser.open(page)
+    assert browser.evaluate("window.ran") is None
+    browser.evaluate("fetch('http://127.0.0.1:9/').catch(() => null)")
+    assert any("connect" in text.lower() and "Content Security Policy" in text for text in browser.complaints)
+
+
+def test_it_draws_what_is_known_and_calls_the_rest_unknown(browser, show):
+    show(report_of(busy_cluster()))
+    assert browser.texts("h2")[0] == "Needs attention"
+    assert browser.texts(".finding h3")[0] == "GPU nodes that are not ready show 1"
+    assert browser.texts("#cards .board:first-child .slice") == ["whole card90%", "whole cardidle", *["3g.40gb"] * 2]
+    carved = "[...document.querySelectorAll('#cards .board:nth-child(2) .slice')]"
+    widths = browser.evaluate(f"Object.fromEntries({carved}.map((each) => [each.textContent, each.offsetWidth]))")
+    assert round(widths["3g.40gb40%"] / widths["1g.10gbfree"]) == 4
+    assert browser.texts("#workloads tbody tr:first-child .number") == ["unknown", "unknown"]
+    assert browser.texts("#capacity .board:first-child .level b") == ["3", "3", "2"]
+    assert browser.act(".chart .busy", "getAttribute('d')") == "M0,90L25,80M75,40L100,30"
+    browser.act(".chart", "focus()")
+    browser.press("ArrowLeft")
+    browser.press("ArrowLeft")
+    assert "11:50:00 UTC: unknown used (solid), 50% allocated" in browser.texts("#timeline p")[0]
+
+
+def test_one_cluster_can_be_chosen_and_the_unknown_sorts_last(browser, show):
+    report = report_of(busy_cluster(), large_cluster(4, cards=1), busy_cluster("edge"))
+    report["nodes"][-4]["vcpus"], report["nodes"][-1]["vcpus"] = None, 128
+    show(report)
+    browser.act("#cluster", "value = 'edge'")
+    browser.act("#cluster", "dispatchEvent(new Event('change'))")
+    assert browser.texts(".finding h3")[0].endswith("show 1")
+    for expected in (["carved", "silent", "fpga", "whole"], ["fpga", "carved", "silent", "whole"]):
+        browser.act("#nodes th button", text="vCPUs")
+        assert browser.texts(NODES) == expected
+
+
+def test_5000_nodes_are_paged_sorted_and_searched_by_keyboard(browser, show):
+    show(report_of(large_cluster(5000, cards=1)))
+    assert browser.evaluate("document.querySelectorAll('*').length") < 3000
+    browser.act("#nodes .pager button", "focus()", text="Next")
+    browser.press("Enter")
+    browser.press("Enter")
+    assert (browser.texts("#nodes .pager span"), browser.texts(NODES)[0]) == (["31\u201345 of 5,000"], "node-30")
+    browser.act("#nodes th button", "focus()", text="Node")
+    browser.press("Enter")
+    browser.press("Enter")
+    assert browser.texts(NODES)[:2] == ["node-4999", "node-4998"]
+    search(browser, "NODE-432 not")
+    assert browser.texts(NODES) == [f"node-432{digit}" for digit in "97531"]
+    search(browser, "not ready")
+    browser.act(".finding button", text="show 2,500")
+    assert browser.texts("#nodes .pager span") == ["1\u201315 of 2,500"]
+    assert browser.evaluate("document.activeElement.id") == "nodes"
+
+
+def test_an_empty_store_says_what_to_do(browser, show):
+    show(report_of())
+    assert browser.texts("h2") == ["No cluster is registered"]
+    assert "accelfleet.core.onboard" in browser.texts("main p")[0]
