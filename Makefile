@@ -3,11 +3,12 @@ export PATH := $(BIN):$(PATH)
 PIP := "$(BIN)/python" -m pip install --quiet --constraint constraints.txt
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,http_proxy,https_proxy,no_proxy)
 
-.PHONY: help install demo onboard test pytest lint bench
+.PHONY: help install demo demo-fleet onboard test pytest lint bench
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo                   onboard a simulated site on this machine'
+	@echo 'make demo-fleet             run a simulated GPU cluster and write its report; needs no root'
 	@echo 'make onboard INVENTORY=...  onboard real devices; ARGS=... goes to ansible-playbook'
 	@echo 'make install                make .venv, and nothing else'
 	@echo 'make test                   linters, unit tests, Molecule and the lab tests'
@@ -21,6 +22,10 @@ demo:
 	@# Compiled first, so that root leaves no files in the checkout.
 	@"$(BIN)/python" -m compileall -q plugins tests
 	@$(ROOT) "$(BIN)/python" -m tests.lab demo
+
+demo-fleet:
+	@$(MAKE) --silent .venv/.installed-lab
+	@"$(BIN)/python" -m tests.lab.demo_fleet
 
 onboard:
 	@test -n "$(INVENTORY)" || { echo 'Name the inventory: make onboard INVENTORY=site.devices.yml' >&2; exit 2; }

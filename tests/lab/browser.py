@@ -20,7 +20,7 @@ _FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "
     "--disable-sync --disable-dev-shm-usage --no-proxy-server --hide-scrollbars --remote-debugging-port=0"
 )
-_KEY_CODES = {"Tab": 9, "Enter": 13, "ArrowLeft": 37, "/": 191}
+_KEY_CODES = {"Enter": 13, "ArrowLeft": 37, "/": 191}
 
 
 def chromium():
@@ -45,8 +45,8 @@ class Browser:
     def __exit__(self, *_):
         self._stack.close()
 
-    def open(self, path, width=1440, height=900, scheme="light", scale=1):
-        metrics = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": width < 500}
+    def open(self, path, width=1440, height=900, scheme="light"):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 500}
         self._call("Emulation.setDeviceMetricsOverride", **metrics)
         self._call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
         self.events.clear()

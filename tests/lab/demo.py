@@ -1,9 +1,13 @@
-"""`make demo`: onboard a lab site with the real playbook, and run a GPU pod on it."""
+"""`make demo`: onboard a lab site with the real playbook, run a GPU pod on it, and write its report."""
 
+import json
+import os
+import shlex
 import signal
 import sys
 
 from tests.lab.lab import TORONTO, Lab, LabError
+from tests.lab.paths import SOURCE
 from tests.lab.pods import run_pod
 
 NODE_COLUMNS = (
@@ -13,6 +17,7 @@ NODE_COLUMNS = (
     "VERSION:.status.nodeInfo.kubeletVersion",
     r"GPUS:.status.allocatable.nvidia\.com/gpu",
 )
+REPORT = SOURCE.parents[1] / "dist/demo-site"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -30,15 +35,33 @@ def run():
             print(run_pod(lab, TORONTO.gateway, "gpu-demo", 'echo "This pod sees:" /dev/nvidia*', gpus=1))
             announce("The nodes")
             print(lab.kubectl(TORONTO.gateway, "get", "nodes", f"-o=custom-columns={','.join(NODE_COLUMNS)}").stdout)
+            _report(lab)
         finally:
             _ignore_stop_signals()
             announce("Removing the lab")
+    announce(f"The site was simulated. Open its report: {(REPORT / 'report.html').as_uri()}")
 
 
 def _onboard(lab):
-    playbook = ["ansible-playbook", "accelfleet.core.onboard", "-i", str(lab.inventory(TORONTO))]
-    playbook += ["-e", f"onboard_kubeconfig={lab.directory / 'kubeconfig'}"]
-    announce(" ".join(playbook))
+    # With the purpose telemetry, the report can list workloads.
+    purposes = ["projects", "mig_read", "telemetry"]
+    kubeconfig = str(lab.directory / "kubeconfig")
+    _play(lab, "onboard", "-i", str(lab.inventory(TORONTO)), onboard_kubeconfig=kubeconfig, onboard_purposes=purposes)
+
+
+def _report(lab):
+    try:
+        _play(lab, "report", report_dest=str(REPORT))
+    finally:
+        # The files are private, and belong to whoever called sudo.
+        if "SUDO_UID" in os.environ and REPORT.exists():
+            for path in (REPORT.parent, REPORT, *REPORT.rglob("*")):
+                os.lchown(path, int(os.environ["SUDO_UID"]), int(os.environ["SUDO_GID"]))
+
+
+def _play(lab, name, *arguments, **variables):
+    playbook = ["ansible-playbook", f"accelfleet.core.{name}", *arguments, "-e", json.dumps(variables)]
+    announce(shlex.join(playbook))
     display = {
         "ANSIBLE_FORCE_COLOR": int(sys.stdout.isatty()),
         "ANSIBLE_DISPLAY_OK_HOSTS": "false",

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from tests.clouds.isolation import isolated
+from tests.lab.browser import Browser, chromium
 from tests.lab.control_plane import ControlPlane
 from tests.lab.machine import LabError
 from tests.lab.simulated_fleet import A30, A100, H100, L4, SimulatedFleet
@@ -126,10 +127,20 @@ def _grants():
             yield "project_quota", {"tenant": tenant, "project": project, **amounts(*quota, 2)}
 
 
+def take_picture(page, picture):
+    if not (program := chromium()):
+        raise LabError("The picture needs chromium on PATH.")
+    with Browser(program) as browser:
+        browser.open(page, 1360, 922)
+        browser.screenshot(picture)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.lab.demo_fleet", description=__doc__)
     parser.add_argument("dest", nargs="?", type=Path, default=Path(__file__).parents[2] / "dist/demo-fleet")
-    dest = parser.parse_args().dest.absolute()
+    parser.add_argument("--picture", type=Path, help="also save the top of the page as this PNG, with Chromium")
+    arguments = parser.parse_args()
+    dest = arguments.dest.absolute()
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     announce("Starting a Kubernetes control plane on loopback, with 12 simulated nodes. The first run downloads it")
@@ -141,6 +152,8 @@ def main():
             run_fleet(ansible, fleet)
             announce("ansible-playbook accelfleet.core.report")
             ansible.playbook("accelfleet.core.report", report_dest=str(dest))
+        if arguments.picture:
+            take_picture(dest / "report.html", arguments.picture)
     except LabError as error:
         return str(error)
     except KeyboardInterrupt:

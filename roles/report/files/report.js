@@ -85,17 +85,22 @@ const tag = (tone, text) => h("span", { class: `tag ${tone}` }, text);
 const unknown = () => h("span", { class: "unknown" }, "unknown");
 const orUnknown = (value, show) => (value === null ? unknown() : show(value));
 const choice = (label, options, change) =>
-  h("select", { "aria-label": label, change }, options.map(([value, text]) => h("option", { value }, text)));
+  h(
+    "select",
+    { "aria-label": label, change },
+    options.map(([value, text]) => h("option", { value }, text)),
+  );
 
 const decimal = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 const exact = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 const count = (value) => exact.format(value);
 const percent = (value) => `${Math.round(value)}%`;
 const watts = (value) => (value < 10000 ? `${count(Math.round(value))} W` : `${decimal.format(value / 1000)} kW`);
-const cores = (millis) => count(millis / 1000);
+const cores = (millis) => (millis < 1000 ? exact : decimal).format(millis / 1000);
 const mebibytes = (value) => bytes(value * 2 ** 20);
 const spaced = (value) => value.replaceAll("_", " ");
-const when = (time) => `${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC`;
+// A time may come from an annotation, and then be any text.
+const when = (time) => new Date(time).toJSON()?.slice(0, 16).replace("T", " ").concat(" UTC") ?? time;
 const amount = (value, row) => (row.unit === "bytes" ? bytes(value) : count(value));
 const meter = (share) => h("span", { class: "meter" }, h("span", { style: { width: `${Math.min(share, 100)}%` } }));
 const utilization = (value) => [percent(value), meter(value)];
@@ -208,7 +213,12 @@ function tableSection(id, title, rows, columns, { empty, only, short }) {
   const texts = new Map();
   let order = null;
   const tbody = h("tbody");
-  const pages = pager(isPhone ? 5 : 15, (shown) => put(tbody, shown.map((row) => tableRow(row, columns))));
+  const pages = pager(isPhone ? 5 : 15, (shown) =>
+    put(
+      tbody,
+      shown.map((row) => tableRow(row, columns)),
+    ),
+  );
   const heads = columns.map(({ name, label, class: kind = null }) => {
     const sort = () => {
       order = [name, order?.[0] === name ? -order[1] : 1];
@@ -307,8 +317,17 @@ function drawTotals(body) {
 
 function timelineSection() {
   const histories = grouped(tables.timeline, (row) => row.cluster);
-  const ranges = [[1, "Last day"], [7, "Last week"], [31, "Last month"], [Infinity, "All"]];
-  const which = choice("Cluster of the timeline", [...histories.keys()].map((name) => [name, name]), () => redraw());
+  const ranges = [
+    [1, "Last day"],
+    [7, "Last week"],
+    [31, "Last month"],
+    [Infinity, "All"],
+  ];
+  const which = choice(
+    "Cluster of the timeline",
+    [...histories.keys()].map((name) => [name, name]),
+    () => redraw(),
+  );
   const range = choice("Range of the timeline", ranges, () => redraw());
   range.value = 7;
   const draw = (body) => {
@@ -361,17 +380,32 @@ function chart(cluster, points) {
   };
   const keydown = (event) => {
     const step = { ArrowLeft: -1, ArrowRight: 1, Home: -points.length, End: points.length }[event.key];
-    if (step) event.preventDefault(), choose(chosen + step);
+    if (step) (event.preventDefault(), choose(chosen + step));
   };
   const drawing = svg(
     "svg",
     { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true },
-    path("grid", [0, 25, 50, 75, 100].map((y) => `M0,${y}H100`)),
-    path("area", runs.map((run) => `${line(run, busy)}V100H${x(run[0])}Z`)),
-    path("held", runsOf(points, held).map((run) => `${line(run, held)}h0`)),
-    path("busy", runs.map((run) => line(run, busy))),
+    path(
+      "grid",
+      [0, 25, 50, 75, 100].map((y) => `M0,${y}H100`),
+    ),
+    path(
+      "area",
+      runs.map((run) => `${line(run, busy)}V100H${x(run[0])}Z`),
+    ),
+    path(
+      "held",
+      runsOf(points, held).map((run) => `${line(run, held)}h0`),
+    ),
+    path(
+      "busy",
+      runs.map((run) => line(run, busy)),
+    ),
     cursor,
-    path("dots", dots.map((point) => `${line([point], busy)}h0`)),
+    path(
+      "dots",
+      dots.map((point) => `${line([point], busy)}h0`),
+    ),
   );
   const labels = [
     [0, 50, 100].map((value) => h("span", { class: "y", style: { top: `${100 - value}%` } }, percent(value))),
@@ -406,8 +440,15 @@ function strip(card, words, placements, gpus) {
   };
   let parts;
   if (words === "whole") parts = drawn("whole card", null, 0, slots);
-  else if (placements?.length) parts = placements.map((each) => drawn(each.profile, each.profile, each.start, each.size));
-  else parts = slice(words === "nothing" ? "no slice" : (words ?? "layout unknown"), gpus ? "unmeasured" : "plan", 0, slots);
+  else if (placements?.length)
+    parts = placements.map((each) => drawn(each.profile, each.profile, each.start, each.size));
+  else
+    parts = slice(
+      words === "nothing" ? "no slice" : (words ?? "layout unknown"),
+      gpus ? "unmeasured" : "plan",
+      0,
+      slots,
+    );
   return h("div", { class: "slots", style: { gridTemplateColumns: `repeat(${slots}, minmax(0, 1fr))` } }, parts);
 }
 
@@ -427,8 +468,13 @@ function nodeBoard(node) {
     { class: "board" },
     h("div", {}, h("h3", {}, node.node), isFleet && muted(node.cluster), muted(node.gpu_model), tags),
     cards.map((card) => [
-      row("", `${isPhone ? "#" : "card "}${card.card}`, strip(card, card.now, card.placements_now, gpus.get(card.card) ?? [])),
-      card.planned && row("planned", isPhone ? "plan" : "\u21B3 plan", strip(card, card.planned, card.placements_planned)),
+      row(
+        "",
+        `${isPhone ? "#" : "card "}${card.card}`,
+        strip(card, card.now, card.placements_now, gpus.get(card.card) ?? []),
+      ),
+      card.planned &&
+        row("planned", isPhone ? "plan" : "\u21B3 plan", strip(card, card.planned, card.placements_planned)),
     ]),
     totals && note(`The node has ${totals}.`),
   );
@@ -458,14 +504,20 @@ function capacityBoard(row) {
   const segment = ([name, value]) =>
     h("span", { title: `${name} ${amount(value, row)}`, style: { width: `${(100 * value) / scale}%` } }, name);
   const holders = (level) =>
-    grants.filter((each) => each.level === level && each.amount).map((each) => [each.project ?? each.tenant, each.amount]);
+    grants
+      .filter((each) => each.level === level && each.amount)
+      .map((each) => [each.project ?? each.tenant, each.amount]);
   const level = (label, name, parts) =>
     h(
       "div",
       { class: "level" },
       h("span", {}, label),
       h("div", { class: `bar ${name}` }, parts.map(segment)),
-      h("b", {}, orUnknown(row[name], (value) => amount(value, row))),
+      h(
+        "b",
+        {},
+        orUnknown(row[name], (value) => amount(value, row)),
+      ),
     );
   const free = row.free !== null && muted(`${amount(row.free, row)} not granted`);
   const balance = row.short ? tag("critical", `${amount(row.short, row)} short`) : free;
@@ -491,110 +543,171 @@ function tableSections() {
   const hasFpgas = tables.nodes.some((row) => row.fpgas !== 0 && row.status !== "Gone");
   const wide = { class: "wide", ...always };
 
-  tableSection("clusters", "Clusters", tables.clusters, [
-    column("cluster", "Cluster"),
-    column("status", "Status", state),
-    column("platform", "Platform"),
-    column("version", "Version"),
-    number("nodes", "Nodes"),
-    number("gpu_nodes", "GPU nodes"),
-    number("gpu_cards", "Cards"),
-    number("schedulable_devices", "Devices"),
-    number("utilization_percent", "Utilization", utilization),
-    column("last_discovered", "Discovered", when),
-  ], { empty: "" });
+  tableSection(
+    "clusters",
+    "Clusters",
+    tables.clusters,
+    [
+      column("cluster", "Cluster"),
+      column("status", "Status", state),
+      column("platform", "Platform"),
+      column("version", "Version"),
+      number("nodes", "Nodes"),
+      number("gpu_nodes", "GPU nodes"),
+      number("gpu_cards", "Cards"),
+      number("schedulable_devices", "Devices"),
+      number("utilization_percent", "Utilization", utilization),
+      column("last_discovered", "Discovered", when),
+    ],
+    { empty: "" },
+  );
 
-  tableSection("nodes", "Nodes", tables.nodes, [
-    column("node", "Node"),
-    ...CLUSTER,
-    column("status", "Status", state),
-    column("managed", "In pool"),
-    column("gpu_model", "GPU", plain, noGpu),
-    number("gpu_cards", "Cards"),
-    ofQuota("schedulable_devices", "total_devices", "Devices", count),
-    ...(hasFpgas ? [number("fpgas", "FPGAs")] : []),
-    column("mig_state", "MIG", (value, row) => [state(value), " ", muted(row.partitioning)], { ...long, ...always }),
-    number("vcpus", "vCPUs"),
-    number("memory_mib", "Memory", mebibytes),
-  ], {
-    empty: "No node was discovered. Run the discover playbook.",
-    only: { label: "GPU nodes only", keeps: (row) => row.gpu_node !== false },
-  });
+  tableSection(
+    "nodes",
+    "Nodes",
+    tables.nodes,
+    [
+      column("node", "Node"),
+      ...CLUSTER,
+      column("status", "Status", state),
+      column("managed", "In pool"),
+      column("gpu_model", "GPU", plain, noGpu),
+      number("gpu_cards", "Cards"),
+      ofQuota("schedulable_devices", "total_devices", "Devices", count),
+      ...(hasFpgas ? [number("fpgas", "FPGAs")] : []),
+      column("mig_state", "MIG", (value, row) => [state(value), " ", muted(row.partitioning)], { ...long, ...always }),
+      number("vcpus", "vCPUs"),
+      number("memory_mib", "Memory", mebibytes),
+    ],
+    {
+      empty: "No node was discovered. Run the discover playbook.",
+      only: { label: "GPU nodes only", keeps: (row) => row.gpu_node !== false },
+    },
+  );
 
-  tableSection("gpus", "GPUs", tables.gpus, [
-    column("node", "Node"),
-    ...CLUSTER,
-    number("card", "Card"),
-    column("product", "Model", plain, long),
-    column("profile", "Slice", plain, { none: (row) => row.instance === null && row.dcgm_profile === null }),
-    column("use", "Use", state),
-    number("utilization_percent", "Utilization", utilization),
-    ofQuota("vram_used_mib", "vram_total_mib", "VRAM", mebibytes),
-    number("power_watts", "Card's power", watts),
-    column("pods", "Pods", plain, wide),
-  ], { empty: unread, only: { label: "Slices only", keeps: (row) => row.instance !== null } });
+  tableSection(
+    "gpus",
+    "GPUs",
+    tables.gpus,
+    [
+      column("node", "Node"),
+      ...CLUSTER,
+      number("card", "Card"),
+      column("product", "Model", plain, long),
+      column("profile", "Slice", plain, { none: (row) => row.instance === null && row.dcgm_profile === null }),
+      column("use", "Use", state),
+      number("utilization_percent", "Utilization", utilization),
+      ofQuota("vram_used_mib", "vram_total_mib", "VRAM", mebibytes),
+      number("power_watts", "Card's power", watts),
+      column("pods", "Pods", plain, wide),
+    ],
+    { empty: unread, only: { label: "Slices only", keeps: (row) => row.instance !== null } },
+  );
 
-  tableSection("workloads", "Workloads", tables.workloads, [
-    column("pod", "Pod"),
-    ...CLUSTER,
-    column("namespace", "Namespace"),
-    column("status", "Status", state),
-    column("node", "Node", plain, always),
-    column("requests", "Asks for", plain, long),
-    number("utilization_percent", "Utilization", utilization, unmeasurable),
-    number("vram_used_mib", "VRAM", mebibytes, unmeasurable),
-    column("reason", "Waits because", plain, always),
-  ], { empty: unread });
+  tableSection(
+    "workloads",
+    "Workloads",
+    tables.workloads,
+    [
+      column("pod", "Pod"),
+      ...CLUSTER,
+      column("namespace", "Namespace"),
+      column("status", "Status", state),
+      column("node", "Node", plain, always),
+      column("requests", "Asks for", plain, long),
+      number("utilization_percent", "Utilization", utilization, unmeasurable),
+      number("vram_used_mib", "VRAM", mebibytes, unmeasurable),
+      column("reason", "Waits because", plain, always),
+    ],
+    { empty: unread },
+  );
 
-  tableSection("namespaces", "Namespaces", tables.namespaces, [
-    column("namespace", "Namespace"),
-    ...CLUSTER,
-    column("tenant", "Tenant", plain, always),
-    ofQuota("gpus_requested", "gpus_quota", "GPUs", count),
-    number("gpu_utilization_percent", "GPU use", utilization, holdsNoGpu),
-    ofQuota("cpu_requested_millis", "cpu_quota_millis", "CPU asked", cores),
-    number("cpu_live_millis", "CPU live", cores),
-    ofQuota("memory_requested_bytes", "memory_quota_bytes", "Memory asked", bytes),
-    number("memory_live_bytes", "Memory live", bytes),
-    ofQuota("storage_claimed_bytes", "storage_quota_bytes", "Storage", bytes),
-    ofQuota("pods", "pods_quota", "Pods", count),
-  ], { empty: unread, only: { label: "Hide system namespaces", ticked: true, keeps: (row) => !row.system } });
+  tableSection(
+    "namespaces",
+    "Namespaces",
+    tables.namespaces,
+    [
+      column("namespace", "Namespace"),
+      ...CLUSTER,
+      column("tenant", "Tenant", plain, always),
+      ofQuota("gpus_requested", "gpus_quota", "GPUs", count),
+      number("gpu_utilization_percent", "GPU use", utilization, holdsNoGpu),
+      ofQuota("cpu_requested_millis", "cpu_quota_millis", "CPU asked", cores),
+      number("cpu_live_millis", "CPU live", cores),
+      ofQuota("memory_requested_bytes", "memory_quota_bytes", "Memory asked", bytes),
+      number("memory_live_bytes", "Memory live", bytes),
+      ofQuota("storage_claimed_bytes", "storage_quota_bytes", "Storage", bytes),
+      ofQuota("pods", "pods_quota", "Pods", count),
+    ],
+    { empty: unread, only: { label: "Hide system namespaces", ticked: true, keeps: (row) => !row.system } },
+  );
 
-  tableSection("grants", "Envelopes and quotas", tables.grants, [
-    column("tenant", "Tenant"),
-    ...CLUSTER,
-    column("level", "Level"),
-    column("project", "Project", plain, always),
-    column("resource", "Resource", plain, long),
-    number("amount", "Amount", amount),
-    number("used", "Given to projects", (value, row) => [amount(value, row), meter((100 * value) / row.amount || 0)], always),
-  ], { empty: "Nothing is granted. tenant_envelope gives a tenant capacity.", short: "Grants" });
+  tableSection(
+    "grants",
+    "Envelopes and quotas",
+    tables.grants,
+    [
+      column("tenant", "Tenant"),
+      ...CLUSTER,
+      column("level", "Level"),
+      column("project", "Project", plain, always),
+      column("resource", "Resource", plain, long),
+      number("amount", "Amount", amount),
+      number(
+        "used",
+        "Given to projects",
+        (value, row) => [amount(value, row), meter((100 * value) / row.amount || 0)],
+        always,
+      ),
+    ],
+    { empty: "Nothing is granted. tenant_envelope gives a tenant capacity.", short: "Grants" },
+  );
 
-  tableSection("access", "Registry and internet", tables.clusters, [
-    column("cluster", "Cluster"),
-    column("registry", "Registry", plain, always),
-    column("registry_tested_at", "Tested", when, always),
-    column("pull_secrets_up_to_date", "Pull secrets", (value) => state(value ? "up_to_date" : "outdated"), always),
-    column("internet_declared", "Internet, declared", spaced),
-    column("internet_measured", "Measured", (value, row) => tag(row.internet_disagreement ? "warning" : "", spaced(value))),
-    column("internet_checked_at", "Checked", when, always),
-  ], { empty: "", short: "Access" });
+  tableSection(
+    "access",
+    "Registry and internet",
+    tables.clusters,
+    [
+      column("cluster", "Cluster"),
+      column("registry", "Registry", plain, always),
+      column("registry_tested_at", "Tested", when, always),
+      column("pull_secrets_up_to_date", "Pull secrets", (value) => state(value ? "up_to_date" : "outdated"), always),
+      column("internet_declared", "Internet, declared", spaced),
+      column("internet_measured", "Measured", (value, row) =>
+        tag(row.internet_disagreement ? "warning" : "", spaced(value)),
+      ),
+      column("internet_checked_at", "Checked", when, always),
+    ],
+    { empty: "", short: "Access" },
+  );
 
-  tableSection("pull_secrets", "Pull secrets", tables.pull_secrets, [
-    column("namespace", "Namespace"),
-    ...CLUSTER,
-    column("state", "State", state),
-    column("last_written", "Written", when, always),
-    column("live", "As of", (value) => (value ? "now" : "when last seen")),
-  ], { empty: "No namespace gets one. image_registry connects a registry." });
+  tableSection(
+    "pull_secrets",
+    "Pull secrets",
+    tables.pull_secrets,
+    [
+      column("namespace", "Namespace"),
+      ...CLUSTER,
+      column("state", "State", state),
+      column("last_written", "Written", when, always),
+      column("live", "As of", (value) => (value ? "now" : "when last seen")),
+    ],
+    { empty: "No namespace gets one. image_registry connects a registry." },
+  );
 
-  tableSection("gaps", "What is missing", tables.gaps, [
-    column("part", "Part"),
-    ...CLUSTER,
-    column("node", "Node", plain, always),
-    column("reason", "Reason", spaced),
-    column("message", "Why", plain, wide),
-  ], { empty: "Everything was read.", short: "Missing" });
+  tableSection(
+    "gaps",
+    "What is missing",
+    tables.gaps,
+    [
+      column("part", "Part"),
+      ...CLUSTER,
+      column("node", "Node", plain, always),
+      column("reason", "Reason", spaced),
+      column("message", "Why", plain, wide),
+    ],
+    { empty: "Everything was read.", short: "Missing" },
+  );
 }
 
 function redrawAll() {
@@ -629,6 +742,6 @@ clusterChoice.hidden = !isFleet;
 clusterChoice.addEventListener("change", redrawAll);
 search.addEventListener("input", redrawAll);
 document.addEventListener("keydown", (event) => {
-  if (event.key === "/" && event.target !== search) event.preventDefault(), search.focus();
+  if (event.key === "/" && event.target !== search) (event.preventDefault(), search.focus());
 });
 redrawAll();

@@ -97,7 +97,7 @@ def busy_cluster(name="prod"):
         {"time": at(minutes=minutes), "gpus": 4, "allocated": 2, "utilization_percent": busy}
         for minutes, busy in ((-20, 10), (-15, 20), (-10, None), (-5, 60), (0, 70))
     ]
-    secrets = [{"namespace": "vision", "state": "outdated"}]
+    secrets = [{"namespace": "vision", "state": "outdated", "last_written": at(days=-1)}]
     registry = {"address": "registry.example.com/ml", "up_to_date": False, "live": True, "pull_secrets": secrets}
     live = Live(telemetry, pods, namespaces, survey)
     return cluster(*manifests, name=name, ledger=ledger, history=history, registry=registry, live=live)
