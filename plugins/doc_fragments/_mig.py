@@ -45,7 +45,7 @@ options:
     BATCH = r"""
 options:
   nodes:
-    description: The nodes whose saved plans are meant. By default, all that have one.
+    description: The nodes whose saved plans are meant. By default, all that have one. An empty list means none.
     type: list
     elements: str
   plan_id:

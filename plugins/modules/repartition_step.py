@@ -30,6 +30,10 @@ options:
   quotas:
     description: The final quotas, each as the options of M(accelfleet.core.project_quota).
     type: raw
+  variables:
+    description: The names of the role's variables that are set, to catch a misspelt one.
+    type: list
+    elements: str
   drain:
     description: Whether busy nodes will be drained.
     type: bool
@@ -58,6 +62,11 @@ batches:
   returned: by V(prepare)
   type: list
   elements: list
+lowered:
+  description: Each grant that was lowered, as a line of text.
+  returned: by V(prepare)
+  type: list
+  elements: str
 evicted:
   description: The pods that were evicted.
   returned: by V(drain)
@@ -81,6 +90,7 @@ ARGUMENT_SPEC = {
     "step": {"type": "str", "choices": ["prepare", "drain", "finish"], "required": True},
     "envelopes": {"type": "raw"},
     "quotas": {"type": "raw"},
+    "variables": {"type": "list", "elements": "str"},
     "drain": {"type": "bool", "default": False},
     "drain_force": {"type": "bool", "default": False},
     "drain_timeout": {"type": "int", "default": 600},

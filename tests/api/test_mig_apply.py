@@ -12,7 +12,7 @@ from tests.unit.clusters.nodes import A100, GPU
 from tests.unit.store.backends import Killed
 
 from .logins import eventually
-from .mig import LARGE, PROD, SEVEN, SMALL, TWO, cards, failure, held, info, plan, register, start
+from .mig import LARGE, PROD, SEVEN, SMALL, TWO, cards, failure, held, info, label, plan, register, start
 
 POLICY = "/apis/nvidia.com/v1/clusterpolicies/cluster-policy"
 
@@ -36,7 +36,7 @@ def test_a_pending_pod_gets_its_slice_although_the_config_map_is_late_and_the_no
     plan_id = plan(fleet, "gpu-1", TWO, SEVEN)["plan_id"]
     assert fleet.mig_apply(**PROD, check_mode=True)["changed"] and node.runs == []
     assert "No saved plan has the id" in fleet.refusal("mig_apply", "conflict", **PROD, plan_id="plan-0123")
-    assert not fleet.mig_apply(**PROD, plan_id="plan-none")["changed"]
+    assert not any(fleet.mig_apply(**PROD, **none)["changed"] for none in ({"plan_id": "plan-none"}, {"nodes": []}))
 
     (result,) = fleet.mig_apply(**PROD, plan_id=plan_id)["nodes"]
     assert (result["outcome"], node.layout, node.reboots) == ("applied", [TWO, SEVEN], 1)
@@ -95,6 +95,7 @@ def test_a_failure_is_rolled_back_unless_told_not_to_and_applying_again_retries(
     shown = info(fleet, "gpu-1")
     assert (shown["state"], shown["plan_stale"], shown["drifted"]) == ("Failed", False, False)
     assert not plan(fleet, "gpu-1", SEVEN)["changed"]
+    assert "as its failed change left it" in fleet.mig_plan(**PROD, state="absent", check_mode=True)["warnings"][0]
 
     assert fleet.mig_apply(**PROD)["changed"]
     assert (node.layout, held(plane, "gpu-1")) == ([SEVEN, None], (True, False))
@@ -202,8 +203,8 @@ def test_an_operator_that_we_did_not_install_is_switched_without_touching_other_
         by_hand.carve_by_hand([TWO, None])
         eventually(lambda: info(fleet, "by-hand")["drifted"])
         assert "by-hand has 2 x 3g.40gb" in fleet.refusal("mig_apply", "conflict", **PROD)
-        by_hand.carve_by_hand([None, None])
-        eventually(lambda: not info(fleet, "by-hand")["drifted"])
+        label(plane, "by-hand", "gpu.deploy.mig-manager", "false")
+        assert eventually(lambda: not by_hand.pod)
 
         # Killed once the map is made, and then once it is filled but the operator does not read it yet.
         for at in (3, 1):
@@ -226,3 +227,8 @@ def test_under_the_single_strategy_a_node_gets_one_profile_or_none(fleet, plane)
             fleet.mig_plan(**PROD, demand=demand)
             fleet.mig_apply(**PROD)
             assert (node.layout, info(fleet, "gpu-1")["cards"]) == ([layout, layout], 2)
+        by_hand = stack.add_node("by-hand")
+        by_hand.carve_by_hand([TWO, TWO])
+        assert "which its configuration all-disabled does not give" in eventually(
+            lambda: info(fleet, "by-hand")["drift"]
+        )

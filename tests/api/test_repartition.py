@@ -11,8 +11,8 @@ from tests.clouds.isolation import isolated
 from tests.lab.gpu_stack import GpuStack, gpu_pod
 from tests.unit.clusters.nodes import A100, GPU
 
-from .logins import eventually
-from .mig import LARGE, PROD, SEVEN, SMALL, TWO, failure, held, plan, register, start
+from .logins import eventually, login
+from .mig import LARGE, PROD, PURPOSES, SEVEN, SMALL, TWO, failure, held, plan, register, start
 
 PODS = "/api/v1/namespaces/default/pods"
 
@@ -63,6 +63,13 @@ def test_two_teams_move_to_a_new_carve_up_in_one_run(fleet, plane, stack):
     assert "3 would be granted" in fleet.refusal("repartition_step", "exceeds_envelope", **prepare | too_much)
     assert "would now be" in fleet.refusal("repartition_step", "conflict", **prepare, plan_id="plan-0123")
 
+    assert "mean repartition_demand?" in fleet.refusal(
+        "repartition_step", "invalid_input", **prepare, variables=["repartition_demnad"]
+    )
+    fleet.cluster(name="prod", **login(plane, *PURPOSES[:-1]))
+    assert "needs the purpose drain" in fleet.refusal("repartition_step", "refused", **prepare, drain=True)
+    fleet.cluster(name="prod", **login(plane, *PURPOSES))
+
     before = fleet.records()
     status, output = repartition(fleet, "--check", **wanted)
     assert (status, fleet.records(), "would be refused (node_busy)" in output) == (0, before, True), output
@@ -89,15 +96,18 @@ def test_two_teams_move_to_a_new_carve_up_in_one_run(fleet, plane, stack):
 
 def test_the_roll_stops_at_the_first_failure(fleet, plane, stack):
     first, second = stack.nodes.values()
-    for name in stack.nodes:
-        plan(fleet, name, TWO)
+    fleet.tenant_envelope(**PROD, tenant="speech", gpus={SMALL: 7})
     first.fail_next()
-    status, output = repartition(fleet)
+    status, output = repartition(fleet, envelopes="{tenant: speech, gpus: A100/3g.40gb=4}")
     assert status != 0 and "The previous layout is restored" in output, output
+    assert f"stay lowered:\nenvelope of speech: 7 x {SMALL} -> nothing" in output
     assert (first.layout, second.runs) == ([None], [])
 
-    assert [node["outcome"] for node in fleet.mig_apply(**PROD, batch_size=2)["nodes"]] == ["applied", "applied"]
-    assert (first.layout, second.layout) == ([TWO], [TWO])
+    back = {**PROD, "envelopes": [{"tenant": "speech", "gpus": {SMALL: 7}}]}
+    assert fleet.repartition_step(**back, step="prepare")["batches"] == []
+    fleet.repartition_step(**back, step="finish")
+    assert fleet.capacity_info(**PROD)["pool"]["granted"]["gpus"] == {SMALL: 7}
+    assert not any(node["plan_saved"] for node in fleet.mig_info(**PROD)["nodes"])
 
 
 def test_a_node_gives_up_granted_slices_only_after_another_has_made_them(fleet, stack):
@@ -110,6 +120,10 @@ def test_a_node_gives_up_granted_slices_only_after_another_has_made_them(fleet, 
     assert "the other saved plans" in fleet.refusal("mig_apply", "takes_granted_capacity", **PROD, nodes=["gpu-2"])
     assert fleet.mig_apply(**PROD, nodes=["gpu-2"], followed_by=["gpu-3"], check_mode=True)["changed"]
     assert fleet.repartition_step(**PROD, step="prepare")["batches"] == [["gpu-3"], ["gpu-2"]]
+    assert fleet.repartition_step(**PROD, step="prepare", nodes=[])["batches"] == []
+    assert "saved for gpu-2, gpu-3" in fleet.refusal(
+        "repartition_step", "conflict", **PROD, step="prepare", demand={LARGE: 2}
+    )
 
 
 def test_a_drain_honours_disruption_budgets_and_spares_what_would_be_lost(fleet, plane, stack):

@@ -40,6 +40,8 @@ class Plan:
     override_reason: str | None = None
     accepted: Amounts = field(default_factory=dict)
     applying: bool = False
+    # Whether an apply has failed, and left the node without its previous layout.
+    unrestored: bool = False
 
 
 @dataclass(frozen=True)

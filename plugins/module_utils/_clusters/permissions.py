@@ -49,6 +49,10 @@ def permissions(client: Client, account: Account | None = None) -> dict[str, dic
     }
 
 
+def lacks(client: Client, purpose: str) -> bool:
+    return not all(_is_allowed(client, right) for right, _ in _rights(PURPOSES[purpose], None))
+
+
 def _rights(purpose: Purpose, account: Account | None) -> Iterator[tuple[_Right, Rule]]:
     for rule in purpose.rules:
         names, namespace = rule.names or ("",), ""

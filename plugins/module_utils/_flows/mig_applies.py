@@ -34,11 +34,11 @@ def open_roll(books: Books, client: Client, options: Mapping[str, Any]) -> tuple
     found, ledger = read_survey(books, client), books.ledger()
     found.refuse_dra()
     release_abandoned(books, client, found, ledger)
-    names, later = (node_names(options, option) for option in ("nodes", "followed_by"))
+    names, later = node_names(options, "nodes"), node_names(options, "followed_by") or ()
     chosen = selection.choose(ledger, found, names, options.get("plan_id"))
-    if not names and (rest := sorted(ledger.plans.keys() - chosen.keys())):
+    if names is None and (rest := sorted(ledger.plans.keys() - chosen.keys())):
         books.store.warnings.append(f"The saved plans of {', '.join(rest[:10])} have another plan_id, and stay saved.")
-    idle = [{"name": name, "node": name, "outcome": "unchanged"} for name in names if name not in chosen]
+    idle = [{"name": name, "node": name, "outcome": "unchanged"} for name in names or () if name not in chosen]
     return Roll(books, client, found, chosen, later), idle
 
 
@@ -76,16 +76,24 @@ def discard(books: Books, options: Mapping[str, Any]) -> list[str]:
         and ("plan_id" not in options or plan.id == plan_id)
         and ("demand" not in options or plan.demand)
     }
+    unrestored = {name for name, plan in chosen.items() if plan.unrestored}
     if begun := [name for name, plan in chosen.items() if plan.applying]:
         with reach(books.store, books.record) as client, needing(books, "mig_write"):
             found = read_survey(books, client)
             for each in filter(None, map(found.nodes.get, begun)):
                 if each.journal and each.journal.phase and each.state not in (SUCCESS, FAILED):
                     raise InUse(f"The MIG manager is at work on the plan of {each.name}. Finish it with mig_apply.")
+                if each.journal and each.journal.phase and each.state == FAILED:
+                    unrestored.add(each.name)
             rest = without_plans(ledger, {name: plan.id for name, plan in chosen.items()})
             release_abandoned(books, client, found, rest)
             refresh(books, client)
     books.change(lambda now: without_plans(now, {name: plan.id for name, plan in chosen.items()}))
+    books.store.warnings += [
+        f"{name} is as its failed change left it, and its MIG manager tries that change again at its next start, "
+        "whatever runs there by then. Plan and apply a layout for it before you use it."
+        for name in sorted(unrestored)
+    ]
     return sorted(chosen)
 
 
@@ -103,8 +111,9 @@ def release_abandoned(books: Books, client: Client, found: Survey, ledger: Ledge
     books.change(lambda now: marked(now, stale, applying=False))
 
 
-def node_names(options: Mapping[str, Any], option: str) -> list[str]:
-    return list(dict.fromkeys(name.strip().lower() for name in options.get(option, ())))
+def node_names(options: Mapping[str, Any], option: str) -> list[str] | None:
+    """None if the option is left out. An empty list, as a filter may give it, means no node."""
+    return list(dict.fromkeys(name.strip().lower() for name in options[option])) if option in options else None
 
 
 def _stopped(error: FleetError, message: str, results: list[Result]) -> FleetError:

@@ -91,6 +91,8 @@ def make_plan(books: Books, client: Client, options: Mapping[str, Any]) -> dict[
     if "demand" in options:
         demand = demand_in(options, ledger, found)
         draft = draft_for_demand(books, client, found, ledger, demand, options["search_seconds"])
+        if others := plans.counted_on(ledger, found, draft.proposal, demand):
+            books.store.warnings.append(f"The demand is met only with the saved plans of {', '.join(others[:10])}.")
     else:
         draft = draft_for_node(books, client, found, ledger, options)
     reason = options.get("override_reason", "").strip()

@@ -113,7 +113,7 @@ class Roll:
         failures = _failures_of(finish, names)
         done = {name: self.plans[name].id for name in names if name not in failures}
         try:
-            _settle(self.books, self.client, done, failures.keys())
+            _settle(self.books, self.client, done, failures)
         except FleetError:
             if not failures:
                 raise
@@ -151,7 +151,7 @@ class Roll:
             )
 
 
-def _settle(books: Books, client: Client, done: Mapping[str, str], failed: Collection[str]) -> None:
+def _settle(books: Books, client: Client, done: Mapping[str, str], failed: Mapping[str, FleetError]) -> None:
     """The pool learns what the nodes offer now, and only then lets their plans go."""
     fresh = refresh(books, client)
 
@@ -160,7 +160,11 @@ def _settle(books: Books, client: Client, done: Mapping[str, str], failed: Colle
             name: with_gpus(had, only_gpus(fresh.offers[name])) if name in done and name in fresh.offers else had
             for name, had in ledger.pool.items()
         }
-        return marked(without_plans(replace(ledger, pool=pool), done), failed, applying=False)
+        ledger = without_plans(replace(ledger, pool=pool), done)
+        for name, error in failed.items():
+            told = {"unrestored": not error.details["restored"]} if "restored" in error.details else {}
+            ledger = marked(ledger, [name], applying=False, **told)
+        return ledger
 
     # Under the single strategy, a flavor has the resource name that another had before.
     _, failures = sync_clusters(books.store, [books.record])
@@ -173,8 +177,8 @@ def refresh(books: Books, client: Client) -> Books:
     return Books(books.store, books.cluster)
 
 
-def marked(ledger: Ledger, names: Collection[str], *, applying: bool) -> Ledger:
-    changed = {name: replace(plan, applying=applying) for name, plan in ledger.plans.items() if name in names}
+def marked(ledger: Ledger, names: Collection[str], **marks: Any) -> Ledger:
+    changed = {name: replace(plan, **marks) for name, plan in ledger.plans.items() if name in names}
     return replace(ledger, plans={**ledger.plans, **changed})
 
 

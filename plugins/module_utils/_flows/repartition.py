@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._base.errors import Conflict, FleetError, InvalidInput, NodeBusy
+from .._base.errors import Conflict, FleetError, InvalidInput, NodeBusy, Refused
+from .._base.names import near_miss
 from .._capacity.amounts import GPUS, group_of, least_gpus
 from .._capacity.ledger import Ledger, check_change
 from .._capacity.namespaces import objects_for
+from .._clusters.permissions import lacks
 from .._formats.final_grants import FinalGrants, read_final_grants
 from .._formats.mig_requests import possible_flavors
 from .._kube import eviction
@@ -26,18 +28,28 @@ from .mig_roll import Roll
 from .pools import with_envelope
 from .quota_edits import with_amounts
 from .quotas import set_quota, sync
+from .variables import misspellings
 
 _REQUEST = {"node", "cards", "src", "entry", "demand"}
+# The role's, with those that it keeps for itself.
+_VARIABLES = (
+    "cluster demand node cards src entry nodes plan_id envelopes quotas override_reason batch_size drain drain_force "
+    "drain_timeout timeout rollback search_seconds plan results done"
+)
 
 
 def prepare(books: Books, client: Client, options: Mapping[str, Any]) -> dict[str, Any]:
     """Everything is checked, the end state too, before one write lowers the grants and saves the plans."""
+    _refuse_misspellings(options.get("variables", ()))
     final, reason = read_final_grants(options), options.get("override_reason", "").strip()
     found, ledger = mig_plans.read_survey(books, client), books.ledger()
     found.refuse_dra()
     release_abandoned(books, client, found, ledger)
     flavors = books.flavors(ledger) | possible_flavors(mig_plans.pool_cards(ledger, found))
     end = _ended(books, ledger, final, flavors)
+    for tenant in end.envelopes.keys() - ledger.envelopes.keys():
+        if meant := near_miss(tenant, tuple(ledger.envelopes)):
+            books.store.warnings.append(f"{tenant} has no envelope yet, and gets one. Did you mean {meant}?")
     draft = _draft(books, client, found, _lowered(ledger, end), end, options)
 
     def edit(now: Ledger) -> Ledger:
@@ -67,6 +79,7 @@ def prepare(books: Books, client: Client, options: Mapping[str, Any]) -> dict[st
     order = roll.order(planned, last=[name for name in chosen if name in pods and pods[name].gpu_pods])
     size = options["batch_size"]
     view["summary"][:0] = _moves(ledger, end)
+    view["lowered"] = list(_moves(ledger, planned))
     return {**view, "batches": [order[start : start + size] for start in range(0, len(order), size)]}
 
 
@@ -100,6 +113,12 @@ def finish(books: Books, client: Client, options: Mapping[str, Any]) -> list[Dif
 
     books.change(edit)
     return [each for name, it in final.quotas.items() for each in set_quota(books, name, {**it, "force": False})]
+
+
+def _refuse_misspellings(variables: Collection[str]) -> None:
+    """Without its demand, a run would apply whatever is saved."""
+    if found := misspellings(variables, [f"repartition_{name}" for name in _VARIABLES.split()]):
+        raise InvalidInput(" ".join(found))
 
 
 def _ended(books: Books, ledger: Ledger, final: FinalGrants, flavors: Collection[str]) -> Ledger:
@@ -148,16 +167,21 @@ def _draft(
     if "demand" in options:
         asked = mig_plans.demand_in(options, low, found)
         demand |= {flavor: max(count, demand.get(flavor, 0)) for flavor, count in asked.items()}
-    is_saved = bool(names) or any(plan_id in (None, plan.id) and not plan.demand for plan in low.plans.values())
+    is_saved = names is not None or any(plan_id in (None, plan.id) and not plan.demand for plan in low.plans.values())
     if "node" in options:
         draft = mig_plans.draft_for_node(books, client, found, low, options)
     elif "demand" in options or (demand and not is_saved and not _is_saved_for(low, plan_id)):
         draft = mig_plans.draft_for_demand(books, client, found, low, demand, options["search_seconds"])
+        if others := plans.counted_on(low, found, draft.proposal, demand):
+            raise Conflict(
+                f"The demand is met only with the plans that are saved for {', '.join(others[:10])}. Nothing was "
+                "changed. Apply those first, by a run with no demand, or discard them with mig_plan."
+            )
     else:
         chosen = {} if options.get("envelopes") and not (demand or is_saved or plan_id) else _saved(low, found, options)
         pods = occupants(eviction.running_pods(client)) if chosen else {}
         return mig_plans.Draft(plans.Proposal(chosen, frozenset(chosen)), pods, {})
-    if names:
+    if names is not None:
         raise InvalidInput("nodes chooses among saved plans. Leave it out when a layout or a demand is given.")
     if plan_id and draft.proposal.plans and draft.proposal.id != plan_id.strip().lower():
         raise Conflict(
@@ -178,9 +202,13 @@ def _saved(ledger: Ledger, found: Survey, options: Mapping[str, Any]) -> grants.
 def _check_start(roll: Roll, ledger: Ledger, pods: Mapping[str, Occupants], options: Mapping[str, Any]) -> None:
     with needing(roll.books, "mig_write"):
         roll.check(ledger, may_be_busy=options["drain"])
-    for name in roll.to_change if options["drain"] else ():
-        if name in pods and pods[name].gpu_pods:
-            _check_drainable(name, pods[name], force=options["drain_force"])
+    busy = [name for name in roll.to_change if name in pods and pods[name].gpu_pods]
+    if busy and lacks(roll.client, "drain"):
+        raise Refused(
+            f"{busy[0]} must be drained, for which the login of {roll.books.cluster} needs the purpose drain."
+        )
+    for name in busy:
+        _check_drainable(name, pods[name], force=options["drain_force"])
 
 
 def _check_drainable(node: str, found: Occupants, *, force: bool) -> None:

@@ -76,7 +76,9 @@ def read_list(name: str, value: Any, fields: Fields) -> list[dict[str, Any]]:
     if isinstance(data, str):
         documents = [document for _, document in read_documents(data, name, findings)]
         data = [item for each in documents for item in (each if isinstance(each, list) else [each])]
-        findings.raise_faults()
+        if findings.faults:
+            advice = "If it was cut off at a space, as -e key=value does, give it as -e '{\"key\": ...}' or -e @FILE."
+            raise InvalidInput(f"{findings.faults[0]} The text was {shown(value)}. {advice}")
     problems: list[str] = []
     items = Fields({name: ListOf(fields)}).read({name: data if isinstance(data, list) else [data]}, problems)
     findings.faults += problems

@@ -12,8 +12,8 @@ from .._clusters.node_json import text_at
 from .._clusters.purposes import OUR_MIG_CONFIG_MAP
 from .._kube.client import Client
 from .layouts import WHOLE, WHOLE_CARD, Layout, in_words, layout_of, totals
-from .nodes import MigNode
-from .parted import OUR_PREFIX, as_file, group_for, groups_of
+from .nodes import MANAGER_LABEL, MigNode
+from .parted import OUR_PREFIX, TWIN, as_file, group_for, groups_of
 from .survey import FILE, POLICIES, Operator
 
 _ALWAYS = {"all-disabled": [group_for(WHOLE, "all")], "all-enabled": [group_for((), "all")]}
@@ -42,7 +42,7 @@ def entries_to_carry(operator: Operator, nodes: Collection[MigNode], planned: Co
         title = (
             f"The GPU Operator must be switched from the ConfigMap {operator.config_map} to {OUR_MIG_CONFIG_MAP}. That "
             "restarts the MIG manager of every node, and would repartition these. Plan and apply them in the same "
-            "batch, or remove their label nvidia.com/mig.config:"
+            f"batch, or keep the manager off them, and their cards as they are, with the label {MANAGER_LABEL}=false:"
         )
         raise Conflict("\n- ".join([title, *harmed[:_NODES_SHOWN]]))
     return {name: entry for name, entry in entries.items() if entry}
@@ -90,11 +90,11 @@ def merged(
         )
     if len(entries) <= _PRUNE_ABOVE:
         return entries
-    needed = {name.removesuffix("-retry") for name in (*in_use, *wanted)}
+    needed = {name.removesuffix(TWIN) for name in (*in_use, *wanted)}
     return {
         name: entry
         for name, entry in entries.items()
-        if not name.startswith(OUR_PREFIX) or name.removesuffix("-retry") in needed
+        if not name.startswith(OUR_PREFIX) or name.removesuffix(TWIN) in needed
     }
 
 
@@ -113,6 +113,8 @@ def _generated_group(node: MigNode) -> list[dict[str, Any]]:
 
 
 def _harm_of_restart(node: MigNode, entries: Mapping[str, Any]) -> str | None:
+    if node.manager_is_off:
+        return None
     if node.is_changing:
         return f"{node.name} is being repartitioned ({node.state})"
     entry = entries.get(node.config or "")

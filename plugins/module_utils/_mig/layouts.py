@@ -64,7 +64,7 @@ def check_strategy(node: str, strategy: str | None, layouts: Sequence[Layout]) -
     if len(kinds) != 1 or () in layouts:
         raise InvalidLayout(
             f"{node} has the MIG strategy single, under which all cards are whole or all hold one and the same "
-            f"profile. This layout has {in_words(kinds)}{' and an empty card' if () in layouts else ''}. "
+            f"profile. This layout has {'a card with no slice' if () in layouts else in_words(kinds)}. "
             f"{remedy}, or give every card one profile.",
             cause="strategy",
         )

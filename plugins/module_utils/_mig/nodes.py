@@ -23,6 +23,7 @@ from .parted import digest, groups_of, listed_cards
 
 CONFIG, STATE = "nvidia.com/mig.config", "nvidia.com/mig.config.state"
 PENDING, REBOOTING, SUCCESS, FAILED = "pending", "rebooting", "success", "failed"
+MANAGER_LABEL = "nvidia.com/gpu.deploy.mig-manager"
 _OPERAND, _PAUSED = "nvidia.com/gpu.deploy.", "paused-for-mig-change"
 
 
@@ -50,6 +51,7 @@ class MigNode:
     replicas: Mapping[str, int]
     paused: tuple[str, ...]
     has_two_models: bool
+    manager_is_off: bool
     journal: Journal | None
     applied: Applied | None
 
@@ -90,6 +92,10 @@ class MigNode:
             return f"{found}, and not the layout that {self.applied.plan} gave it."
         if self.state == SUCCESS and self.declared and totals(self.declared) != self.has:
             return f"{found}, but its configuration {self.config} says {in_words(totals(self.declared))}."
+        # Under the single strategy, only an entry that fits tells the number of cards.
+        listed = listed_cards(groups_of(self.entry) or (), MOST_CARDS, self.pci_ids) if not self.count else {}
+        if self.state == SUCCESS and listed and self.has.keys() - totals(listed.values()).keys():
+            return f"{found}, which its configuration {self.config} does not give."
         if not self.config and self.has.keys() - {WHOLE_CARD}:
             return f"{found}, but names no configuration."
         return None
@@ -160,6 +166,7 @@ def mig_node(
         replicas={name: each for name, each in replicas.items() if each > 1},
         paused=tuple(sorted(key for key, value in labels.items() if key.startswith(_OPERAND) and _PAUSED in value)),
         has_two_models="flavors" in described["derived"],
+        manager_is_off=labels.get(MANAGER_LABEL) == "false",
         journal=journal,
         applied=applied,
     )

@@ -14,7 +14,7 @@ from .._base.mig_cards import as_in_mig
 from .layouts import WHOLE, Layout, Layouts, layout_of
 
 Entry = list[dict[str, Any]]
-OUR_PREFIX = "accelfleet-"
+OUR_PREFIX, TWIN = "accelfleet-", "-b"
 _KEYS = {"devices", "device-filter", "mig-enabled", "mig-devices"}
 
 
@@ -74,7 +74,7 @@ def group_for(layout: Layout, devices: list[int] | str) -> dict[str, Any]:
 def names_for(layouts: Layouts) -> tuple[str, str]:
     """Two names for one entry: only a change of name starts the manager, so a retry takes the other."""
     name = OUR_PREFIX + digest(layouts)
-    return name, f"{name}-retry"
+    return name, name + TWIN
 
 
 def digest(value: Any) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from .._base.errors import ExceedsPool, InUse, InvalidInput, NodeBusy, NotFound, Refused
 from .._base.mig_cards import Card
-from .._capacity.amounts import GPUS, group_of, only_gpus, total
+from .._capacity.amounts import GPUS, excess, group_of, only_gpus, total
 from .._capacity.ledger import Ledger, Plan
 from . import grants
 from .demand import Candidate, solve
@@ -130,6 +130,14 @@ def plan_demand(
         )
     plans = _plans(solution.changes, survey.nodes, demand=asked, gap=solution.gap or None)
     return Proposal(plans, replaces, solution.proven, solution.gap, notes)
+
+
+def counted_on(ledger: Ledger, survey: Survey, proposal: Proposal, demand: Mapping[str, int]) -> list[str]:
+    """The other nodes whose saved plans must be applied too, for the demand to be met."""
+    alone = group_of(grants.capacity_after(ledger, survey.offers, proposal.plans), GPUS)
+    if not excess(demand, alone):
+        return []
+    return sorted(current_plans(ledger, survey).keys() - proposal.replaces - proposal.plans.keys())
 
 
 def saved_with(ledger: Ledger, survey: Survey, proposal: Proposal, override_reason: str | None) -> Ledger:

@@ -14,8 +14,11 @@ from .plans import NO_CHANGE, is_current
 from .survey import Survey
 
 
-def choose(ledger: Ledger, survey: Survey, names: Sequence[str], plan_id: str | None) -> dict[str, Plan]:
-    """With no names, all that are saved. A plan that is applied already is no fault, so that a re-run passes."""
+def choose(ledger: Ledger, survey: Survey, names: Sequence[str] | None, plan_id: str | None) -> dict[str, Plan]:
+    """With None for names, all that are saved. A plan that is applied already is no fault, so that a re-run passes."""
+    if names is not None and not names:
+        return {}
+    names = names or ()
     for name in names:
         if name not in ledger.plans:
             survey.node(name)

@@ -17,7 +17,7 @@
     cards: "{{ repartition_cards | default(omit, true) }}"
     src: "{{ repartition_src | default(omit, true) }}"
     entry: "{{ repartition_entry | default(omit, true) }}"
-    nodes: "{{ repartition_nodes | default(omit, true) }}"
+    nodes: "{{ omit if repartition_nodes in [none, ''] else repartition_nodes }}"
     plan_id: "{{ repartition_plan_id | default(omit, true) }}"
     envelopes: "{{ repartition_envelopes | default(omit, true) }}"
     quotas: "{{ repartition_quotas | default(omit, true) }}"
@@ -26,6 +26,7 @@
     drain: "{{ repartition_drain }}"
     drain_force: "{{ repartition_drain_force }}"
     search_seconds: "{{ repartition_search_seconds }}"
+    variables: "{{ query('ansible.builtin.varnames', '^repartition_') }}"
   register: repartition_plan
 
 - name: Publish the plan
@@ -45,6 +46,10 @@
 - name: Carry it out
   when: not ansible_check_mode
   block:
+    - name: Forget an earlier outcome
+      ansible.builtin.set_fact:
+        repartition_done: false
+
     - name: Roll over the nodes
       ansible.builtin.include_tasks: batch.yml
       loop: "{{ repartition_plan.batches }}"
@@ -59,3 +64,16 @@
         envelopes: "{{ repartition_envelopes | default(omit, true) }}"
         quotas: "{{ repartition_quotas | default(omit, true) }}"
       when: repartition_envelopes is truthy or repartition_quotas is truthy
+
+    - name: Note the success
+      ansible.builtin.set_fact:
+        repartition_done: true
+  always:
+    - name: Say what stays lowered
+      accelfleet.core.show_lines:
+        lines: "{{ ['The run stopped, and the grants stay lowered:'] + repartition_plan.lowered + [repartition_remedy] }}"
+      vars:
+        repartition_remedy: >-
+          To finish, run it again. To back out, discard its plans with mig_plan, and run it with just the
+          envelopes and quotas as they were, which audit_info has too.
+      when: not repartition_done and (repartition_envelopes is truthy or repartition_quotas is truthy)

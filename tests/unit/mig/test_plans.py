@@ -140,24 +140,24 @@ def test_a_plan_id_is_refused_once_a_part_of_its_plan_is_gone():
     offers = {name: node.gpus_with((None,)) for name, node in nodes.items()}
     found, ledger = Survey(Operator("policy", "ns", "map"), nodes, offers), Ledger(pool=offers)
     proposal = plans.plan_demand(ledger, found, {}, {f"{A100}/1g.10gb": 14}, 10)
-    assert selection.choose(Ledger(plans=proposal.plans), found, [], proposal.id).keys() == {"a", "b"}
+    assert selection.choose(Ledger(plans=proposal.plans), found, None, proposal.id).keys() == {"a", "b"}
     half = Ledger(plans={"a": proposal.plans["a"]})
     with pytest.raises(Conflict, match="was for 2 nodes"):
-        selection.choose(half, found, [], proposal.id)
+        selection.choose(half, found, None, proposal.id)
     assert selection.choose(half, found, ["a"], proposal.id).keys() == {"a"}
 
 
 def test_the_config_map_keeps_what_is_in_use_or_not_ours_and_refuses_an_entry_that_would_break_it():
     entry = parted.entry_for((SEVEN,))
-    had = {f"accelfleet-{n}{twin}": entry for n in range(300) for twin in ("", "-retry")} | {"theirs": entry}
-    kept = config_map.merged(had, {"accelfleet-new": entry}, {"accelfleet-7-retry"}, "ns/map")
+    had = {f"accelfleet-{n}{twin}": entry for n in range(300) for twin in ("", "-b")} | {"theirs": entry}
+    kept = config_map.merged(had, {"accelfleet-new": entry}, {"accelfleet-7-b"}, "ns/map")
     assert kept.keys() == {
         "all-disabled",
         "all-enabled",
         "theirs",
         "accelfleet-new",
         "accelfleet-7",
-        "accelfleet-7-retry",
+        "accelfleet-7-b",
     }
     with pytest.raises(Refused, match="cannot parse the entry typo"):
         config_map.merged({"typo": [{"devices": "all", "mig-enabled": True}]}, {}, (), "ns/map")

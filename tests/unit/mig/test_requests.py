@@ -86,6 +86,8 @@ def test_cards_can_be_data_or_a_surveys_text():
     wishes = [Wish([0, 1, 2, 5], {"1g.10gb": 7}), Wish(None, None)]
     assert read_cards([{"index": "0-2, 5", "slices": {"1g.10gb": 7.0}}, {"Index": "ALL", "whole": True}]) == wishes
     assert read_cards("- {index: [0, 1, 2, 5], slices: 1g.10gb=7}\r\n- {index: all, whole: yes}") == wishes
+    with pytest.raises(InvalidInput, match=r"The text was '\[\{index:'. If it was cut off at a space"):
+        read_cards("[{index:")
     assert read_cards({"index": 0, "slices": {}, "whole": False}) == [Wish([0], {})]
     for bad in (
         [{"index": 0}],
