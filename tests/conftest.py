@@ -44,6 +44,8 @@ def pytest_terminal_summary(terminalreporter):
     left_out = {report.nodeid.partition("::")[0] for report in terminalreporter.stats.get("skipped", [])}
     if left_out:
         terminalreporter.section("left out")
-        terminalreporter.line("Molecule and the lab tests need root. `sudo make test` runs them too:")
+        terminalreporter.line(
+            "Molecule and the lab tests need root, and the browser tests Chromium. `sudo make test` runs them too:"
+        )
         for path in sorted(left_out):
             terminalreporter.line(f"  {path}")

@@ -100,6 +100,8 @@ def test_both_answers_are_stored_and_compared_with_the_declaration(fleet, plane,
     fleet.cluster(name="prod", air_gapped=True)
     stored = fleet.internet_check(**check, check_mode=True)
     assert stored["checked_at"] == reached["checked_at"] and "declared air-gapped, but" in stored["disagreement"]
+    fleet.cluster(name="prod", state="absent")
+    assert fleet.records() == {}
 
 
 def test_no_image_is_no_measurement_and_the_pull_secret_is_offered(fleet, plane, check):

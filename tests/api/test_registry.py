@@ -152,6 +152,7 @@ def test_an_open_registry_needs_no_account(fleet, plane, open_to_all, spaces):
     assert "the pull account is untested" in fleet.image_registry(**options, **PULL)["warnings"][0]
     result = fleet.image_registry(**PROD, username="")
     assert result["registry"]["last_test"]["pull"] == "anonymous" and auths(secrets(plane)[spaces[0]]) == {}
+    assert "its image registry" in fleet.refusal("cluster", "in_use", name="prod", state="absent")
 
 
 def test_secrets_follow_the_projects_the_namespaces_and_the_password(fleet, plane, spaces):

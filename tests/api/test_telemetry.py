@@ -195,6 +195,8 @@ def test_samples_are_of_the_whole_cluster_and_leave_no_audit_event(fleet, runnin
     sample = {"gpus": 5, "allocated": 3, "utilization_percent": 35, "vram_used_mib": 69_600, "power_watts": 670.5}
     assert (len(result["history"]), result["history"][-1]) == (5, {"time": result["time"], **sample})
     assert (result["changed"], fleet.audit_info()["events"]) == (False, events)
+    fleet.cluster(name="prod", state="absent")
+    assert fleet.records() == {}
 
 
 def test_the_discover_playbook_records_a_sample_on_request(fleet, running):

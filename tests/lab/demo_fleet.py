@@ -29,7 +29,7 @@ WAVES = (
         ("llm-serving", "chat-0", "a100-2", _LARGE, 1, 62),
         ("llm-serving", "chat-1", "a100-2", _LARGE, 1, 48),
         ("detection", "camera-feeds", "a100-1", _SMALL, 5, 71),
-        ("notebooks", "notebook-ada", "a100-2", _SMALL, 1, 0),
+        ("notebooks", "notebook-7", "a100-2", _SMALL, 1, 0),
     ],
     [
         ("llm-training", "pretrain-0", "h100-1", None, 3, 86),

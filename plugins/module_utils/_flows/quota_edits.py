@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from .._base.errors import Conflict, InvalidInput, NotFound
+from .._base.names import plain_name, suggestion
 from .._capacity.amounts import BASIC, GPUS, group_of
-from .._capacity.ledger import Ledger
+from .._capacity.ledger import Ledger, Quota
 from .._formats import capacity_fields
+from .._formats.options import read_option
 from .books import Books
-from .quotas import _new_quota, _quota_of, _tenant, _with_quota
 
 
 def with_amounts(books: Books, ledger: Ledger, project: str, options: Mapping[str, Any]) -> Ledger:
@@ -22,3 +24,34 @@ def with_amounts(books: Books, ledger: Ledger, project: str, options: Mapping[st
     # Kubernetes reads a missing line as unlimited, which would not fit an envelope that has a limit.
     amounts = {**{key: 0 for key in BASIC if key in envelope}, **amounts}
     return _with_quota(ledger, project, replace(quota, amounts=amounts, **settings))
+
+
+def without_quota(ledger: Ledger, project: str, options: Mapping[str, Any]) -> Ledger:
+    return _with_quota(ledger, project, None) if _quota_of(ledger, project, _tenant(options)) else ledger
+
+
+def _tenant(options: Mapping[str, Any]) -> str | None:
+    return read_option(options, "tenant", plain_name) if "tenant" in options else None
+
+
+def _quota_of(ledger: Ledger, project: str, tenant: str | None) -> Quota | None:
+    quota = ledger.quotas.get(project)
+    if quota and tenant not in (None, quota.tenant):
+        raise Conflict(f"The project {project} belongs to {quota.tenant}, not to {tenant}. Correct one of the two.")
+    return quota
+
+
+def _new_quota(books: Books, ledger: Ledger, project: str, tenant: str | None) -> Quota:
+    if not tenant:
+        raise InvalidInput(f"The new project {project} needs tenant. Add it.")
+    if tenant not in ledger.envelopes:
+        advice = suggestion(tenant, ledger.envelopes)
+        raise NotFound(f"{tenant} has no envelope on {books.cluster}. {advice} tenant_envelope grants one.")
+    return Quota(tenant)
+
+
+def _with_quota(ledger: Ledger, project: str, quota: Quota | None) -> Ledger:
+    if ledger.quotas.get(project) == quota:
+        return ledger
+    quotas = {name: each for name, each in {**ledger.quotas, project: quota}.items() if each}
+    return replace(ledger, quotas=quotas, unsynced=sorted({*ledger.unsynced, project}))

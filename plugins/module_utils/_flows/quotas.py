@@ -4,41 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from .._base.errors import Conflict, FleetError, InvalidInput, NotFound, Refused
-from .._base.names import plain_name, suggestion
-from .._capacity.amounts import BASIC, GPUS, group_of
+from .._base.errors import Conflict, FleetError, Refused
 from .._capacity.ledger import Ledger, Quota
 from .._capacity.namespaces import TENANT_LABEL, caveats, objects_for
 from .._capacity.strays import stray_warnings
 from .._clusters.discovery import CONNECTED
 from .._clusters.registry_records import REGISTRY
 from .._clusters.views import cluster_view
-from .._formats import capacity_fields
-from .._formats.options import read_option
 from .._kube.client import Client
 from .._kube.objects import Difference, converge
 from .._store.store import Record, Store
 from .books import Books
 from .cluster_ways import reach
+from .quota_edits import with_amounts, without_quota
 from .registries import sync_pull_secrets
 
 
 def set_quota(books: Books, project: str, options: Mapping[str, Any]) -> list[Difference]:
-    given, settings = capacity_fields.read_amounts(options), capacity_fields.read_project(options)
-    tenant = _tenant(options)
-
-    def edit(ledger: Ledger) -> Ledger:
-        quota = _quota_of(ledger, project, tenant) or _new_quota(books, ledger, project, tenant)
-        envelope = ledger.envelopes[quota.tenant]
-        amounts = capacity_fields.amended(
-            quota.amounts, given, group_of(envelope, GPUS).keys() or books.flavors(ledger)
-        )
-        # Kubernetes reads a missing line as unlimited, which would not fit an envelope that has a limit.
-        amounts = {**{key: 0 for key in BASIC if key in envelope}, **amounts}
-        return _with_quota(ledger, project, replace(quota, amounts=amounts, **settings))
-
+    edit = partial(with_amounts, books, project=project, options=options)
     planned = books.planned(before := books.ledger(), edit)
     with reach(books.store, books.record) as client:
         found = books.check_owner(client)
@@ -57,9 +43,7 @@ def set_quota(books: Books, project: str, options: Mapping[str, Any]) -> list[Di
 def remove_quota(books: Books, project: str, options: Mapping[str, Any]) -> list[Difference]:
     """It also closes a project that the cluster has and the ledger does not."""
 
-    def edit(ledger: Ledger) -> Ledger:
-        return _with_quota(ledger, project, None) if _quota_of(ledger, project, _tenant(options)) else ledger
-
+    edit = partial(without_quota, project=project, options=options)
     planned = books.planned(books.ledger(), edit)
     if options["force"]:
         books.change(lambda ledger: _synced(edit(ledger), project))
@@ -165,33 +149,6 @@ def _converge(books: Books, client: Client, project: str, ledger: Ledger, *, dry
         if error.details.get("http_status") != 403:
             raise
         raise Refused(f"{error}. The login of {books.cluster} needs the purpose projects.") from None
-
-
-def _tenant(options: Mapping[str, Any]) -> str | None:
-    return read_option(options, "tenant", plain_name) if "tenant" in options else None
-
-
-def _quota_of(ledger: Ledger, project: str, tenant: str | None) -> Quota | None:
-    quota = ledger.quotas.get(project)
-    if quota and tenant not in (None, quota.tenant):
-        raise Conflict(f"The project {project} belongs to {quota.tenant}, not to {tenant}. Correct one of the two.")
-    return quota
-
-
-def _new_quota(books: Books, ledger: Ledger, project: str, tenant: str | None) -> Quota:
-    if not tenant:
-        raise InvalidInput(f"The new project {project} needs tenant. Add it.")
-    if tenant not in ledger.envelopes:
-        advice = suggestion(tenant, ledger.envelopes)
-        raise NotFound(f"{tenant} has no envelope on {books.cluster}. {advice} tenant_envelope grants one.")
-    return Quota(tenant)
-
-
-def _with_quota(ledger: Ledger, project: str, quota: Quota | None) -> Ledger:
-    if ledger.quotas.get(project) == quota:
-        return ledger
-    quotas = {name: each for name, each in {**ledger.quotas, project: quota}.items() if each}
-    return replace(ledger, quotas=quotas, unsynced=sorted({*ledger.unsynced, project}))
 
 
 def _synced(ledger: Ledger, project: str) -> Ledger:

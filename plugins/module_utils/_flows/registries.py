@@ -134,7 +134,7 @@ def live_registry_view(store: Store, record: Record) -> dict[str, Any] | None:
     """A cluster that cannot be read gives the stored view, and a warning."""
     if not store.get(REGISTRY, record.name):
         return None
-    wanted, sightings = _stored_wanted(store, record.name), None
+    wanted, sightings = stored_wanted(store, record.name), None
     way = reach(store, record)
     try:
         with way as client:
@@ -192,7 +192,7 @@ def _wanted(store: Store, cluster: str, body: Content, secrets: Mapping[str, str
     return Wanted(_namespaces(store, cluster, body), parse_address(body["address"]), account_of(body, secrets, PULL))
 
 
-def _stored_wanted(store: Store, cluster: str) -> Wanted:
+def stored_wanted(store: Store, cluster: str) -> Wanted:
     record = store.get(REGISTRY, cluster)
     return _wanted(store, cluster, record.body, store.secrets(record)) if record else Wanted()
 
@@ -211,7 +211,7 @@ def _settle(
     store, differences = books.store, []
     imagined = books.ledger().quotas if for_projects and store.check_mode else ()
     while True:
-        wanted = _stored_wanted(store, books.cluster)
+        wanted = stored_wanted(store, books.cluster)
         placement = _placed(client, wanted, only, dry=store.check_mode, imagined=imagined)
         differences += placement.differences
         if _note(store, books.cluster, wanted, only, placement):
@@ -235,7 +235,7 @@ def _note(store: Store, cluster: str, wanted: Wanted, only: Collection[str] | No
 
     def attempt() -> bool:
         record = store.get(REGISTRY, cluster)
-        if _stored_wanted(store, cluster) != wanted:
+        if stored_wanted(store, cluster) != wanted:
             return False
         if record and record.body.get("removing") and only is None and not placement.failures:
             store.remove(REGISTRY, record)

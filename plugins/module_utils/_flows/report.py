@@ -24,7 +24,7 @@ from .._telemetry.history import stored_history
 from .._telemetry.statuses import NO_PERMISSION, is_forbidden, lacking
 from .cluster_ways import REQUEST_SECONDS, Way, way_to
 from .mig_plans import own_cards
-from .registries import _stored_wanted, registry_view
+from .registries import registry_view, stored_wanted
 from .telemetry import read_everything, visit
 
 _CLUSTERS_AT_ONCE = 16
@@ -41,7 +41,7 @@ def gather(store: Store, records: Sequence[Record], *, live: bool, timeout: floa
         for record, facts in zip(records, fleet, strict=True):
             try:
                 way = way_to(store, record.body, store.secrets(record), max(timeout, REQUEST_SECONDS))
-                wanted = _stored_wanted(store, record.name) if facts.registry else None
+                wanted = stored_wanted(store, record.name) if facts.registry else None
             except FleetError as error:
                 # Such as a missing master key, which says nothing about the cluster.
                 visits.append(Live(gaps=[Gap(_LIVE_PARTS, error.code, str(error))]))
