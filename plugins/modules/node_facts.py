@@ -47,9 +47,17 @@ ansible_facts:
           description: How many NVSwitches are on the PCI bus.
           type: int
         fpgas:
-          description: FPGA cards, with the same keys as a GPU.
+          description: FPGA cards, with the keys of a GPU and C(board), C(shell) or null, C(factory_image), and
+            C(xrt), which says whether XRT's driver offers the card to programs.
           type: list
           elements: dict
+        possible_fpgas:
+          description: Other devices with Xilinx's or Altera's vendor ID, which may be custom designs. The same keys.
+          type: list
+          elements: dict
+        xrt:
+          description: Whether Xilinx's runtime is C(installed) and its driver C(loaded), and its C(version) or null.
+          type: dict
         jetson:
           description: A Jetson's C(model), C(l4t) release and C(jetpack) major. Null on other devices.
           type: dict

@@ -30,6 +30,11 @@ not_ready:
   description: For each node that is not Ready, the reason.
   type: dict
   returned: success
+owners:
+  description: Those who had set a label or taint on any of these nodes before.
+  type: list
+  elements: str
+  returned: success
 """
 
 from pathlib import Path
@@ -52,8 +57,10 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
         name: node_metadata.Wanted(node["labels"], node.get("taints", [])) for name, node in options["nodes"].items()
     }
     client = client_for(Path(options["kubeconfig"]))
-    not_ready, differences = node_metadata.converge(client, wanted, options["owner"], options["timeout"], check_mode)
-    return Outcome({"not_ready": not_ready}, changed=bool(differences), diff=differences)
+    not_ready, owners, differences = node_metadata.converge(
+        client, wanted, options["owner"], options["timeout"], check_mode
+    )
+    return Outcome({"not_ready": not_ready, "owners": owners}, changed=bool(differences), diff=differences)
 
 
 if __name__ == "__main__":

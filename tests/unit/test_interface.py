@@ -58,9 +58,11 @@ def test_a_roles_defaults_match_its_spec(role):
 def test_docs_and_messages_name_only_variables_that_exist():
     others = {"k3s_cluster", "k3s_role", "k3s_servers", "k3s_agents", "onboard_clusters", *ROLES, *MODULES}
     known = others.union(*map(role_options, ROLES))
-    variable = re.compile(r"\b(?:k3s|preflight|nvidia_toolkit|gpu_operator|onboard)_[a-z_]+\b(?!\.py|\()")
+    variable = re.compile(r"\b(?:k3s|preflight|nvidia_toolkit|gpu_operator|fpga_operator|onboard)_[a-z_]+\b(?!\.py|\()")
     rules = [
-        path for package in ("_k3s", "_gpu", "_clusters") for path in ROOT.glob(f"plugins/module_utils/{package}/*.py")
+        path
+        for package in ("_k3s", "_gpu", "_fpga", "_clusters")
+        for path in ROOT.glob(f"plugins/module_utils/{package}/*.py")
     ]
     texts = [page.read_text() for page in PAGES] + [
         " ".join(re.findall(r'"([^"\n]* [^"\n]*)"', path.read_text())) for path in rules

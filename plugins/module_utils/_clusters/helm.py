@@ -75,13 +75,14 @@ def revisions(client: Client, namespace: str, name: str) -> list[Revision]:
 def in_the_way(history: Sequence[Revision], version: str, values: Mapping[str, Any]) -> list[Revision]:
     """Revisions that stop another try.
 
-    Helm refuses to work after one that a killed run left pending. And kubernetes.core takes a failed one for done,
-    if it has the same chart and values. The next install adopts whatever they had created.
+    Helm refuses to work after one that a killed run left unfinished. And kubernetes.core takes a failed one for
+    done, if it has the same chart and values. The next install adopts whatever they had created.
     """
     blocking = []
     for revision in history:
         if not (
-            revision.status.startswith("pending") or (revision.status == "failed" and revision.is_of(version, values))
+            revision.status.startswith(("pending", "uninstalling"))
+            or (revision.status == "failed" and revision.is_of(version, values))
         ):
             break
         blocking.append(revision)

@@ -13,6 +13,7 @@ from .._kube.client import Client
 from .._kube.pods import condition
 
 _ATTEMPTS = 5
+_NOTE = "accelfleet.io/set-by-"
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Wanted:
 
 def patch_for(node: Mapping[str, Any], wanted: Wanted, owner: str) -> dict[str, Any] | None:
     """A merge patch, or None if the node is right. An annotation remembers what `owner` set, and so may remove."""
-    annotation = f"accelfleet.io/set-by-{owner}"
+    annotation = _NOTE + owner
     metadata = node["metadata"]
     noted = metadata.get("annotations", {}).get(annotation)
     owned = json.loads(noted or "{}")
@@ -66,20 +67,29 @@ def read_nodes(client: Client) -> dict[str, dict[str, Any]]:
 
 def converge(
     client: Client, wanted: Mapping[str, Wanted], owner: str, timeout: int, check_mode: bool
-) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
-    """Wait for the nodes to be Ready and patch them. Returns why some are not, and the differences."""
+) -> tuple[dict[str, str], list[str], list[tuple[str, str, str]]]:
+    """Wait for the nodes to be Ready and patch them. Returns why some are not, their owners, and the differences."""
     nodes = poll(
         lambda: read_nodes(client),
         lambda nodes: not any(not_ready_reason(nodes.get(name)) for name in wanted),
         0 if check_mode else timeout,
     )
+    notes = {key for name in wanted.keys() & nodes.keys() for key in nodes[name]["metadata"].get("annotations", {})}
+    owners = sorted(key.removeprefix(_NOTE) for key in notes if key.startswith(_NOTE))
+    not_ready = {name: reason for name in wanted if (reason := not_ready_reason(nodes.get(name)))}
+    return not_ready, owners, patch_nodes(client, nodes, wanted, owner, check_mode)
+
+
+def patch_nodes(
+    client: Client, nodes: Mapping[str, Any], wanted: Mapping[str, Wanted], owner: str, check_mode: bool
+) -> list[tuple[str, str, str]]:
     differences = []
     for name in sorted(wanted.keys() & nodes.keys()):
         if patch := patch_for(nodes[name], wanted[name], owner):
             differences.append(_difference(nodes[name], patch))
             if not check_mode:
                 _apply(client, name, patch, wanted[name], owner)
-    return {name: reason for name in wanted if (reason := not_ready_reason(nodes.get(name)))}, differences
+    return differences
 
 
 def _apply(client: Client, name: str, patch: dict[str, Any] | None, wanted: Wanted, owner: str) -> None:

@@ -11,7 +11,8 @@ from functools import lru_cache
 from .._base.errors import InvalidInput
 from .._base.quantities import quantity
 
-_FPGA = re.compile(r"fpga|xilinx", re.IGNORECASE)
+# InAccel names a resource VENDOR/BOARD. AMD's plugin shares its prefix with AMD's GPUs.
+_FPGA = re.compile(r"fpga|xilinx|^intel/(pac|ofs)_|^bittware/|^amd\.com/(ama_|ma35|advantech_|arista_)", re.IGNORECASE)
 _ACCELERATORS = (
     "aws.amazon.com/neuron",
     "cambricon.com/mlu",

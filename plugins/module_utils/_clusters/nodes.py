@@ -8,14 +8,13 @@ from typing import Any
 
 from .mig_entries import Entries
 from .node_amd_intel import amd_gpus, intel_gpus
+from .node_fpgas import fpgas_of
 from .node_gpus import combined
-from .node_hints import pci_devices
 from .node_json import dig, text_at
 from .node_nvidia import nvidia_gpus
-from .node_resources import advertised, amount, is_accelerator, is_fpga
+from .node_resources import advertised, amount, is_accelerator
 
 _ROLE = "node-role.kubernetes.io/"
-_XILINX = "10ee"
 _INSTANCE_TYPES = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 _ZONES = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
 _GROUPS = (
@@ -38,9 +37,7 @@ def describe(node: Mapping[str, Any], entries: Entries = lambda _: None) -> dict
     kernel = text_at(status, "nodeInfo", "kernelVersion")
     gpus = combined([nvidia_gpus(labels, kernel or "", has, entries), amd_gpus(labels, has), intel_gpus(labels, has)])
     resources = {name: count for name, count in has.allocatable.items() if name not in gpus["gpu_resources"]}
-    fpgas: int | None = sum(has.total(name) for name in resources if is_fpga(name))
-    if not fpgas and pci_devices(labels, _XILINX):
-        fpgas, gpus["derived"]["fpgas"] = None, "A label shows a Xilinx card, but no device plugin advertises it."
+    fpgas = fpgas_of(labels, has, gpus["derived"])
     roles = _roles(labels)
     ready = _of_type(status.get("conditions"), "Ready").get("status") == "True"
     cordoned = bool(dig(node, "spec", "unschedulable"))
@@ -72,7 +69,7 @@ def describe(node: Mapping[str, Any], entries: Entries = lambda _: None) -> dict
             for taint in dig(node, "spec", "taints") or ()
         ],
         **gpus,
-        "fpgas": fpgas,
+        **fpgas,
         "accelerators": {name: count for name, count in resources.items() if is_accelerator(name)},
         "resources": resources,
     }

@@ -24,6 +24,7 @@ class HostOutcome:
     gpus: Mapping[str, int]
     access: Mapping[str, Any]
     registered: Mapping[str, Any] = field(default_factory=dict)
+    fpgas: Mapping[str, Any] = field(default_factory=dict)
 
 
 def tunnel_port(cluster: str) -> int:
@@ -39,7 +40,7 @@ def tunnel_command(ssh: Sequence[str], local_port: int, target: str) -> str:
 def summarise(hosts: Sequence[HostOutcome], check_mode: bool) -> dict[str, Any]:
     clusters: dict[str, dict[str, Any]] = {}
     for host in hosts:
-        cluster = clusters.setdefault(host.cluster, {"ready": [], "failed": {}, "gpus": {}})
+        cluster = clusters.setdefault(host.cluster, {"ready": [], "failed": {}, "gpus": {}, "fpgas": {}})
         cluster |= {**host.access, **host.registered}
         if host.done:
             cluster["ready"].append(host.name)
@@ -47,6 +48,8 @@ def summarise(hosts: Sequence[HostOutcome], check_mode: bool) -> dict[str, Any]:
             cluster["failed"][host.name] = host.failure or _LOST
         if host.gpus:
             cluster["gpus"][host.name] = host.gpus
+        if host.fpgas:
+            cluster["fpgas"][host.name] = host.fpgas
     lines = [line for name, cluster in sorted(clusters.items()) for line in _lines(name, cluster, check_mode)]
     return {"clusters": clusters, "lines": lines}
 
@@ -57,8 +60,11 @@ def _lines(name: str, cluster: Mapping[str, Any], check_mode: bool) -> list[str]
     version = f" ({cluster['version']})" if cluster.get("version") else ""
     lines = [f"Cluster {name}{version}: {len(cluster['ready'])} of {total} nodes in this run {word}"]
     for host in cluster["ready"]:
-        devices = "".join(f", {count} x {resource}" for resource, count in cluster["gpus"].get(host, {}).items())
-        lines.append(f"  {host}: {word}{devices}")
+        fpgas = cluster["fpgas"].get(host, {})
+        devices = {**cluster["gpus"].get(host, {}), **fpgas.get("devices", {})}
+        lines.append(f"  {host}: {word}" + "".join(f", {count} x {resource}" for resource, count in devices.items()))
+        if fpgas.get("problem"):
+            lines += ["    Its FPGAs are NOT ready:", *(f"      {line}" for line in fpgas["problem"].splitlines())]
     for host, reason in cluster["failed"].items():
         lines += [f"  {host}: FAILED", *(f"    {line}" for line in reason["msg"].splitlines())]
     if cluster.get("tunnel"):

@@ -1,4 +1,4 @@
-"""Getting a cluster ready for NVIDIA's charts, and deciding which of them Helm must install."""
+"""Getting a cluster ready for a chart, and deciding whether Helm must install it."""
 
 from __future__ import annotations
 
@@ -47,8 +47,8 @@ def prepare(
         return False, differences
     for revision in () if check_mode else helm.in_the_way(history, release.version, release.values):
         client.delete(f"/api/v1/namespaces/{release.namespace}/secrets/{revision.secret}")
-    before = _shown(current.chart_version, current.values) if current else ""
-    return True, [*differences, (f"release/{release.name}", before, _shown(release.version, release.values))]
+    before = shown(current.chart_version, current.values) if current else ""
+    return True, [*differences, (f"release/{release.name}", before, shown(release.version, release.values))]
 
 
 def _prerequisites(release: Release) -> list[tuple[str, dict[str, Any]]]:
@@ -67,5 +67,6 @@ def _prerequisites(release: Release) -> list[tuple[str, dict[str, Any]]]:
     return needed
 
 
-def _shown(version: str, values: Mapping[str, Any]) -> str:
-    return yaml.safe_dump({"chart_version": version, "values": dict(values)})
+def shown(version: str, values: Mapping[str, Any]) -> str:
+    public = {key: "(hidden)" if key == "license" else value for key, value in values.items()}
+    return yaml.safe_dump({"chart_version": version, "values": public})

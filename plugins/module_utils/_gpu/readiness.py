@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .._base.polling import poll
 from .._clusters.node_metadata import not_ready_reason, read_nodes
+from .._clusters.node_resources import amount
 from .._kube import pods
 from .._kube.client import Client
 
@@ -22,15 +23,14 @@ class Expected:
     namespace: str
 
 
-def devices(node: Mapping[str, Any] | None) -> dict[str, int]:
+def _is_gpu(resource: str) -> bool:
+    return resource in _WHOLE or resource.startswith(_SLICE_PREFIX)
+
+
+def devices(node: Mapping[str, Any] | None, is_wanted: Callable[[str], bool] = _is_gpu) -> dict[str, int]:
     """Names that a plugin no longer serves linger at 0."""
     allocatable = node["status"].get("allocatable", {}) if node else {}
-    # Kubernetes writes a round 1000 as 1k.
-    counts = {
-        name: int(count.replace("k", "000"))
-        for name, count in allocatable.items()
-        if name in _WHOLE or name.startswith(_SLICE_PREFIX)
-    }
+    counts = {name: amount(count) for name, count in allocatable.items() if is_wanted(name)}
     return {name: count for name, count in counts.items() if count}
 
 
@@ -59,13 +59,19 @@ def wait(client: Client, expected: Mapping[str, Expected], timeout: int) -> dict
     return {name: {"devices": devices(nodes.get(name)), "problem": problems.get(name)} for name in expected}
 
 
-def _blame(client: Client, node: str, namespace: str, candidates: Sequence[Mapping[str, Any]]) -> str:
+def stuck_pods(client: Client, node: str, candidates: Sequence[Mapping[str, Any]]) -> str:
+    """Which of an operator's pods hold up the node, and why. Empty if none does."""
     here = [pod for pod in candidates if pod["spec"].get("nodeName") == node]
     # The operator and its helpers run on any node, and hold up all of them.
     shared = [pod for pod in candidates if pod not in here and not _of_daemon_set(pod)]
     stuck = [pod for pod in here + shared if not pods.is_settled(pod)]
-    if stuck:
-        return "; ".join(pods.explain(client, pod) for pod in stuck[:_PODS_NAMED])
+    return "; ".join(pods.explain(client, pod) for pod in stuck[:_PODS_NAMED])
+
+
+def _blame(client: Client, node: str, namespace: str, candidates: Sequence[Mapping[str, Any]]) -> str:
+    if stuck := stuck_pods(client, node, candidates):
+        return stuck
+    here = [pod for pod in candidates if pod["spec"].get("nodeName") == node]
     if not any("device-plugin" in pod["metadata"]["name"] for pod in here):
         return f"no device plugin pod in {namespace} was given to this node, so its labels or taints keep it away"
     return f"its pods in {namespace} are ready, so a card is unhealthy or in MIG mode with no slices"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .._base.errors import InvalidInput
-from . import commands, firewall, host, k3s_state, network, nvidia, packages, pci
+from . import commands, firewall, fpga, host, k3s_state, network, nvidia, packages, pci
 
 
 def gather(root: Path, data_dir: str | None = None) -> dict[str, Any]:
@@ -23,7 +23,10 @@ def gather(root: Path, data_dir: str | None = None) -> dict[str, Any]:
         # Thor's integrated GPU sits on the PCI bus, but is no discrete card.
         "gpus": [] if jetson else pci.gpus(functions),
         "nvswitches": pci.nvswitch_count(functions),
-        "fpgas": pci.fpgas(functions),
+        "fpgas": fpga.cards(functions),
+        "possible_fpgas": fpga.custom_designs(functions),
+        "xrt": fpga.xrt(root),
+        "inaccel_runtimes": fpga.inaccel_runtimes(root),
         "jetson": jetson,
         "raspberry_pi": host.raspberry_pi(root),
         "nvidia": nvidia.software(root, ask),

@@ -13,17 +13,6 @@ _DISPLAY_CLASSES = ("0300", "0302")
 _NVSWITCH_CLASS = "0680"
 # nForce chipsets use the same vendor and class for their Ethernet bridges, all with lower IDs.
 _FIRST_NVSWITCH_ID = "1ac0"
-_ACCELERATOR_CLASS = "1200"
-
-# Never by vendor alone: these makers also sell sound cards, network adapters and disks.
-_FPGA_IDS = {
-    "10ee": ("xilinx", "5000 5001 5004 5005 500c 5020 505c d000 d004 d00c d020"),
-    "8086": ("intel", "09c4 0b2b 0b30 bcbd bcc0 bcce"),
-    "1c2c": ("silicom", "1000 1001"),
-    "12ba": ("bittware", "0070 0071"),
-    # An F1 slot also has a management function, 1041, under another device number.
-    "1d0f": ("aws", "1042 f000 f001 f010 9048 9248"),
-}
 
 
 @dataclass(frozen=True)
@@ -33,6 +22,7 @@ class Function:
     device_id: str
     device_class: str
     driver: str | None
+    folder: Path
 
 
 def physical_functions(root: Path) -> list[Function]:
@@ -46,6 +36,7 @@ def physical_functions(root: Path) -> list[Function]:
             device_id=number(folder, "device"),
             device_class=number(folder, "class"),
             driver=(folder / "driver").resolve().name if (folder / "driver").is_symlink() else None,
+            folder=folder,
         )
         for folder in sorted(root.glob("sys/bus/pci/devices/*"))
         if not (folder / "physfn").is_symlink()
@@ -54,7 +45,7 @@ def physical_functions(root: Path) -> list[Function]:
 
 def gpus(functions: Sequence[Function]) -> list[dict[str, Any]]:
     return [
-        _card(function, "nvidia")
+        card(function, "nvidia")
         for function in functions
         if function.vendor_id == _NVIDIA and function.device_class in _DISPLAY_CLASSES
     ]
@@ -69,18 +60,7 @@ def nvswitch_count(functions: Sequence[Function]) -> int:
     )
 
 
-def fpgas(functions: Sequence[Function]) -> list[dict[str, Any]]:
-    """One entry a card, though most cards show several functions."""
-    cards: dict[str, dict[str, Any]] = {}
-    for function in functions:
-        vendor, known_ids = _FPGA_IDS.get(function.vendor_id, ("", ""))
-        is_alveo = vendor == "xilinx" and function.device_class == _ACCELERATOR_CLASS
-        if is_alveo or function.device_id in known_ids.split():
-            cards.setdefault(function.address.rpartition(".")[0], _card(function, vendor))
-    return list(cards.values())
-
-
-def _card(function: Function, vendor: str) -> dict[str, Any]:
+def card(function: Function, vendor: str) -> dict[str, Any]:
     return {
         "address": function.address,
         "vendor": vendor,

@@ -23,33 +23,11 @@
 
 - name: Run Helm
   vars:
-    gpu_operator_due: "{{ gpu_operator_prepared.results | selectattr('install') | map(attribute='item') | list }}"
-  when: not ansible_check_mode and gpu_operator_due | length > 0
-  block:
-    - name: Find or download Helm
-      accelfleet.core.helm_program:
-        version: "{{ gpu_operator_helm_version }}"
-        url: "{{ gpu_operator_helm_url }}"
-        cache: "{{ gpu_operator_cache_dir | expanduser | realpath }}"
-      register: gpu_operator_helm
-      throttle: 1
-
-    - name: Install the charts
-      kubernetes.core.helm:
-        binary_path: "{{ gpu_operator_helm.path }}"
-        kubeconfig: "{{ site_kubeconfig }}"
-        release_name: "{{ gpu_operator_charts[item].name }}"
-        release_namespace: "{{ gpu_operator_charts[item].name }}"
-        chart_ref: "{{ gpu_operator_charts[item].name }}"
-        chart_repo_url: "{{ gpu_operator_charts[item].repo }}"
-        chart_version: "{{ gpu_operator_charts[item].version }}"
-        release_values: "{{ gpu_operator_charts[item].chart_values }}"
-      environment:
-        # The module copies the kubeconfig to a temporary file.
-        TMPDIR: "{{ site_run.path }}"
-      loop: "{{ gpu_operator_due }}"
-      register: gpu_operator_release
-      failed_when: gpu_operator_release is failed or gpu_operator_release.status.status != 'deployed'
+    gpu_operator_releases: >-
+      {{ gpu_operator_prepared.results | selectattr('install') | map(attribute='item')
+         | map('extract', gpu_operator_charts) | list }}
+  when: not ansible_check_mode and gpu_operator_releases | length > 0
+  ansible.builtin.import_tasks: helm.yml
 
 - name: Wait for the nodes to advertise their GPUs
   accelfleet.core.gpu_readiness_info:

@@ -46,6 +46,9 @@
       ansible.builtin.import_role:
         name: accelfleet.core.gpu_operator
 
+    - name: Make the FPGAs schedulable
+      ansible.builtin.import_tasks: fpgas.yml
+
     - name: Register and discover the cluster
       ansible.builtin.import_role:
         name: accelfleet.core.site

@@ -11,7 +11,8 @@
                   onboard_hosts | map(attribute='onboard_failure'),
                   onboard_hosts | map(attribute='gpu_operator_state.devices', default={}),
                   onboard_hosts | map(attribute='onboard_access', default={}),
-                  onboard_hosts | map(attribute='onboard_registered')) | list}
+                  onboard_hosts | map(attribute='onboard_registered'),
+                  onboard_hosts | map(attribute='fpga_operator_outcome', default={})) | list}
          | accelfleet.core.decide('summary') }}
 
 - name: Publish the outcomes

@@ -82,6 +82,7 @@ def test_every_field_of_a_gpu_node():
         "mig_state": None,
         "mig_slices": {},
         "fpgas": 0,
+        "fpga_boards": [],
         "accelerators": {},
         "derived": {"pci_device_id": "Looked up in the table of MIG cards, not read from the node."},
         "flavors": [{"flavor": A100, "resource": GPU, "allocatable": 7, "total": 8, "memory_mib": 81920}],

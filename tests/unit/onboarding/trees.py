@@ -61,3 +61,25 @@ ORIN = {
     "proc/device-tree/model": "NVIDIA Jetson AGX Orin Developer Kit\0",
 }
 SECURE_BOOT = {"sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c": "\x06\0\0\0\x01"}
+
+XRT = {"opt/xilinx/xrt/version.json": '{\n  "BUILD_VERSION" : "2.16.204"\n}\n', "sys/module/xocl/version": "2.16.204\n"}
+INACCEL_RUNTIME = {"etc/inaccel/runtimes/xilinx-fpga/inaccel.pc": ""}
+U250_SHELL = "xilinx_u250_gen3x16_xdma_shell_4_1"
+
+
+def alveo(bus="3b", ids=("5004", "5005"), shell=U250_SHELL, xrt=True):
+    """A management and a user function. Only XRT's drivers mark them, and show the shell."""
+    tree = pci(f"{bus}:00.0", "10ee", ids[0], "120000") | pci(f"{bus}:00.1", "10ee", ids[1], "120000")
+    slot = f"sys/bus/pci/devices/0000:{bus}:00"
+    if xrt:
+        tree |= XRT | {f"{slot}.0/mgmt_pf": "", f"{slot}.1/user_pf": ""}
+    return tree | ({f"{slot}.1/rom.u.0/VBNV": f"{shell}\n"} if xrt and shell else {})
+
+
+def fpga_node(name, facts):
+    """What the role passes on of a host's facts."""
+    return {
+        "name": name,
+        "cards": facts["fpgas"],
+        **{key: facts[key] for key in ("xrt", "inaccel_runtimes", "machine")},
+    }

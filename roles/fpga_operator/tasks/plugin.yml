@@ -1,0 +1,84 @@
+---
+- name: Bring the cluster to its plugin
+  block:
+    - name: Choose the plugin, and label the nodes by their cards
+      accelfleet.core.fpga_plugin_prepare:
+        kubeconfig: "{{ site_kubeconfig }}"
+        settings: "{{ fpga_operator_settings }}"
+        nodes: "{{ fpga_operator_nodes }}"
+        whole_cluster: "{{ site_server_in_play }}"
+        license: "{{ fpga_operator_license | default(omit, true) }}"
+      register: fpga_operator_prepared
+
+    - name: Run Helm
+      ansible.builtin.import_role:
+        name: accelfleet.core.gpu_operator
+        tasks_from: helm.yml
+      vars:
+        gpu_operator_releases: "{{ [fpga_operator_release] if fpga_operator_prepared.plan.install else [] }}"  # noqa: var-naming
+      when: not ansible_check_mode and (fpga_operator_prepared.plan.install or fpga_operator_prepared.plan.uninstall)
+
+    # kubernetes.core does not see a release that a killed run left pending.
+    - name: Uninstall InAccel's chart
+      ansible.builtin.command:
+        argv:
+          - "{{ gpu_operator_helm.path }}"
+          - uninstall
+          - "{{ fpga_operator_prepared.release.name }}"
+          - --namespace={{ fpga_operator_prepared.release.namespace }}
+          - --kubeconfig={{ site_kubeconfig }}
+      changed_when: true
+      when: not ansible_check_mode and fpga_operator_prepared.plan.uninstall
+
+    - name: Put the plugin on its nodes
+      accelfleet.core.fpga_plugin_finish:
+        kubeconfig: "{{ site_kubeconfig }}"
+        settings: "{{ fpga_operator_settings }}"
+        nodes: "{{ fpga_operator_nodes }}"
+        whole_cluster: "{{ site_server_in_play }}"
+        plan: "{{ fpga_operator_prepared.plan }}"
+
+    - name: Wait for the cards
+      when: fpga_operator_nodes | selectattr('cards') | list | length > 0
+      block:
+        - name: Show progress
+          accelfleet.core.show_lines:
+            lines: ["==> {{ site_cluster }}: the FPGAs get {{ fpga_operator_timeout }} s to show"]
+
+        - name: Wait for the nodes to advertise their FPGAs
+          accelfleet.core.fpga_readiness_info:
+            kubeconfig: "{{ site_kubeconfig }}"
+            settings: "{{ fpga_operator_settings }}"
+            nodes: "{{ fpga_operator_nodes }}"
+            plugin: "{{ fpga_operator_prepared.plan.plugin }}"
+            timeout: "{{ fpga_operator_timeout }}"
+            patient: "{{ fpga_operator_strict }}"
+          register: fpga_operator_ready
+
+        - name: Note what the nodes advertise
+          ansible.builtin.set_fact:
+            fpga_operator_outcomes: "{{ fpga_operator_ready.nodes }}"
+  rescue:
+    - name: Put the failure on the nodes with cards
+      vars:
+        fpga_operator_failure: "{{ {'result': ansible_failed_result} | accelfleet.core.decide('failure') }}"
+        fpga_operator_advice: >-
+          {{ ' Without a way to the chart, set fpga_operator_chart_repo to a mirror.'
+             if ansible_failed_task.action == 'kubernetes.core.helm' else '' }}
+        fpga_operator_own:
+          devices: {}
+          problem: "{{ fpga_operator_failure.msg }}{{ fpga_operator_advice }}"
+          code: "{{ fpga_operator_failure.code }}"
+      ansible.builtin.set_fact:
+        fpga_operator_setback: "{{ fpga_operator_own }}"
+        fpga_operator_outcomes: >-
+          {{ dict(fpga_operator_nodes | selectattr('cards') | map(attribute='name') | product([fpga_operator_own])) }}
+
+    - name: Fail the cluster if the plugin was asked for
+      accelfleet.core.report_findings:
+        findings:
+          - check: ""
+            problem: "{{ fpga_operator_setback.problem }}"
+            remedy: ""
+            code: "{{ fpga_operator_setback.code }}"
+      when: fpga_operator_strict or fpga_operator_setback.code == 'invalid_input'

@@ -1,0 +1,26 @@
+---
+fpga_operator_settings:
+  state: "{{ fpga_operator_state }}"
+  plugin: "{{ fpga_operator_plugin }}"
+  registry: "{{ fpga_operator_registry }}"
+  amd_image: "{{ fpga_operator_amd_image }}"
+  amd_env: "{{ fpga_operator_amd_env }}"
+  chart_version: "{{ fpga_operator_chart_version }}"
+  values: "{{ fpga_operator_values }}"
+
+fpga_operator_absent: "{{ fpga_operator_state | string | trim | lower == 'absent' }}"
+fpga_operator_strict: >-
+  {{ fpga_operator_required | bool if fpga_operator_required not in [none, '']
+     else not fpga_operator_unasked | default(false) or fpga_operator_absent
+          or fpga_operator_plugin | default('auto', true) | trim | lower != 'auto' }}
+
+# The chart's repository is on the dormant company's own domain, and only points here.
+fpga_operator_chart_archive: >-
+  https://github.com/inaccel/helm/releases/download/fpga-operator-{{ fpga_operator_prepared.release.version
+  }}/fpga-operator-{{ fpga_operator_prepared.release.version }}.tgz
+fpga_operator_release: >-
+  {{ fpga_operator_prepared.release | combine(
+       {'repo': fpga_operator_chart_repo,
+        'chart': 'fpga-operator' if fpga_operator_chart_repo else fpga_operator_chart_archive,
+        'chart_values': {'license': fpga_operator_license | string | trim} if fpga_operator_license else {}},
+       recursive=true) }}

@@ -1,0 +1,29 @@
+---
+# Installs gpu_operator_releases from the controller. The fpga_operator role uses it too.
+- name: Find or download Helm
+  accelfleet.core.helm_program:
+    version: "{{ gpu_operator_helm_version }}"
+    url: "{{ gpu_operator_helm_url }}"
+    cache: "{{ gpu_operator_cache_dir | expanduser | realpath }}"
+  register: gpu_operator_helm
+  throttle: 1
+
+- name: Install the charts
+  vars:
+    gpu_operator_due: "{{ gpu_operator_releases | selectattr('name', '==', item) | first }}"
+  kubernetes.core.helm:
+    binary_path: "{{ gpu_operator_helm.path }}"
+    kubeconfig: "{{ site_kubeconfig }}"
+    release_name: "{{ item }}"
+    release_namespace: "{{ gpu_operator_due.namespace | default(item) }}"
+    chart_ref: "{{ gpu_operator_due.chart | default(item) }}"
+    chart_repo_url: "{{ gpu_operator_due.repo | default(omit, true) }}"
+    chart_version: "{{ gpu_operator_due.version }}"
+    release_values: "{{ gpu_operator_due.chart_values }}"
+  environment:
+    # The module copies the kubeconfig to a temporary file.
+    TMPDIR: "{{ site_run.path }}"
+  loop: "{{ gpu_operator_releases | map(attribute='name') | list }}"
+  register: gpu_operator_release
+  failed_when: gpu_operator_release is failed or gpu_operator_release.status.status != 'deployed'
+  no_log: "{{ gpu_operator_releases | selectattr('chart_values.license', 'defined') | list | length > 0 }}"
