@@ -11,6 +11,8 @@ action_groups:
     - cluster_info
     - cluster_node_info
     - cluster_permissions_info
+    - cluster_profile
+    - cluster_profile_info
     - device_node
     - device_node_info
     - extended_resource_definition
@@ -29,6 +31,9 @@ action_groups:
     - image_registry
     - image_registry_info
     - internet_check
+    - lease
+    - lease_info
+    - lease_pool
     - mig_apply
     - mig_info
     - mig_plan

@@ -73,6 +73,14 @@ class NodeBusy(FleetError):
     code = "node_busy"
 
 
+class LeaseUnavailable(FleetError):
+    code = "lease_unavailable"
+
+
+class LeaseLost(FleetError):
+    code = "lease_lost"
+
+
 class SealerUnconfigured(FleetError):
     code = "sealer_unconfigured"
 
