@@ -15,6 +15,12 @@
         clusters: "{{ discover_clusters | default(omit, true) }}"
       register: discover_found
 
+    # Before the projects, whose quotas close the resources that this brings.
+    - name: Put the extended resources on the nodes
+      accelfleet.core.extended_resource_sync:
+        clusters: "{{ discover_clusters | default(omit, true) }}"
+      register: discover_advertised
+
     - name: Make the projects' namespaces agree with the store
       accelfleet.core.project_sync:
         clusters: "{{ discover_clusters | default(omit, true) }}"
@@ -33,7 +39,8 @@
     - name: Sum up
       ansible.builtin.set_fact:
         discover_summary: >-
-          {{ {'clusters': discover_found.clusters, 'unsynced': discover_synced.failures,
+          {{ {'clusters': discover_found.clusters + discover_advertised.discovered,
+              'unsynced': [discover_advertised.failures, discover_synced.failures],
               'fail_on': discover_fail_on | default('Error')} | accelfleet.core.decide('discovery_summary') }}
 
     - name: Publish the outcomes

@@ -74,6 +74,14 @@ options:
     type: list
     elements: dict
     version_added: 0.3.0
+  extended_resources:
+    description:
+      - The names or ids of the extended resource definitions that the cluster has, at most one for each resource.
+      - The list takes the place of the stored one, and an empty one detaches all. The nodes follow at the next
+        M(accelfleet.core.extended_resource_sync).
+    type: list
+    elements: str
+    version_added: 0.3.0
   renew_token:
     description: Let discovery renew the token when half its life is over. It needs the purpose C(renewal).
     type: bool
@@ -119,7 +127,7 @@ cluster:
     - The counts are C(nodes), C(gpu_nodes), C(gpu_cards), C(gpu_nodes_with_unknown_cards), C(schedulable_devices)
       and C(fpgas), all null before the first discovery.
     - It also has the settings that are no secret, C(uid), C(login), C(token_expires), C(via_proxy), C(granted_from)
-      (the id of the store whose mark it has), C(grantable) and C(mig_geometry).
+      (the id of the store whose mark it has), C(grantable), C(mig_geometry) and C(extended_resources) (their ids).
   returned: success
   type: dict
 status:
@@ -150,6 +158,7 @@ ARGUMENT_SPEC = {
     "private_key_file": {"type": "str"},
     **{name: {"type": "bool"} for name in ("validate_certs", "air_gapped", "home", "allow_repartitioning")},
     "mig_geometry": {"type": "list", "elements": "dict"},
+    "extended_resources": {"type": "list", "elements": "str"},
     "renew_token": {"type": "bool"},
     "take_over": {"type": "bool", "default": False},
     "replace": {"type": "bool", "default": False},

@@ -9,6 +9,7 @@ short_description: Register a cluster that has just been onboarded (internal)
 version_added: 0.2.0
 description:
   - Sets up the store and its key where needed, makes a service account, marks the cluster, registers and discovers it.
+  - It then syncs the extended resources, if the cluster ever had any. A failure of that is a warning.
   - What discovery finds is no change.
 extends_documentation_fragment:
   - accelfleet.core._common
@@ -43,8 +44,12 @@ options:
   route:
     description: The server's C(accelfleet_ssh), if its key is in a Secret.
     type: dict
+  devices:
+    description: By node, the C(configs) of its device in the inventory, of which the model is kept.
+    type: dict
+    version_added: 0.3.0
   purposes:
-    description: The service account's purposes, beside C(discovery) and C(renewal).
+    description: The service account's purposes, beside C(discovery), C(renewal) and any that its definitions need.
     type: list
     elements: str
     required: true
@@ -63,9 +68,10 @@ registration:
 
 from typing import Any
 
-from ..module_utils._clusters.records import CLUSTER, NODES, STATUS
+from ..module_utils._clusters.records import CLUSTER
 from ..module_utils._clusters.views import cluster_view
 from ..module_utils._flows.enrolment import enrol
+from ..module_utils._flows.resource_sync import without_discoveries
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
@@ -75,7 +81,7 @@ ARGUMENT_SPEC = {
     **{name: {"type": "str", "required": True} for name in ("cluster", "server", "local_url")},
     "direct_url": {"type": "str"},
     **{name: {"type": "list", "elements": "str", "required": True} for name in ("ssh", "purposes")},
-    "route": {"type": "dict"},
+    **{name: {"type": "dict"} for name in ("route", "devices")},
     "take_over": {"type": "bool", "required": True},
     **STORE_OPTIONS,
 }
@@ -83,7 +89,7 @@ ARGUMENT_SPEC = {
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     enrolment = enrol(store, options)
-    store.events = [event for event in store.events if event["kind"] not in (NODES.name, STATUS.name)]
+    without_discoveries(store)
     record = store.get(CLUSTER, enrolment.name)
     view = cluster_view(store, record) if record else {}
     registration = {

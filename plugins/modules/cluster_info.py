@@ -33,7 +33,7 @@ clusters:
     - The counts are C(nodes), C(gpu_nodes), C(gpu_cards), C(gpu_nodes_with_unknown_cards), C(schedulable_devices)
       and C(fpgas), all null before the first discovery.
     - It also has the settings that are no secret, C(uid), C(login), C(token_expires), C(via_proxy), C(granted_from)
-      (the id of the store whose mark it has), C(grantable) and C(mig_geometry).
+      (the id of the store whose mark it has), C(grantable), C(mig_geometry) and C(extended_resources) (their ids).
   returned: success
   type: list
   elements: dict

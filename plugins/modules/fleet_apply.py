@@ -9,6 +9,7 @@ short_description: Put SkyCluster manifests and spreadsheets into the store
 version_added: 0.2.0
 description:
   - Takes ProviderProfile, Image, InstanceType, DeviceNode and Secret documents in any order, and CSV files of devices.
+  - It also takes extended resource definitions in Ocean's JSON, as the body of a request or as the API's answer.
   - It checks them all, against each other and against the store, before it writes any. If it is killed, the next run
     finishes the work.
   - A document replaces its record. Only a profile's C(accelfleet.io/) settings stay if the document leaves them out.
@@ -33,7 +34,7 @@ options:
     description:
       - Also remove the devices and the catalog entries made by hand that the documents lack, from the profiles that
         they name.
-      - Other profiles, secrets, cloud nodes and discovered entries are never pruned.
+      - Other profiles, secrets, cloud nodes, discovered entries and extended resource definitions are never pruned.
     type: bool
     default: false
   state:

@@ -10,6 +10,7 @@ version_added: 0.2.0
 description:
   - Gives profiles, devices and the catalog entries made by hand as documents that M(accelfleet.core.fleet_apply) reads,
     or each provider's whole catalog as SkyCluster's labelled ConfigMap. Secrets are never exported.
+  - Extended resource definitions come last, each as the body of a request to Ocean, with its id.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff
@@ -17,7 +18,8 @@ extends_documentation_fragment:
 options:
   kind:
     description:
-      - Any of V(ProviderProfile), V(Image), V(InstanceType), V(DeviceNode) and V(ConfigMap).
+      - Any of V(ProviderProfile), V(Image), V(InstanceType), V(DeviceNode), V(ExtendedResourceDefinition)
+        and V(ConfigMap).
       - By default all that O(format) has.
     type: list
     elements: str
@@ -27,7 +29,7 @@ options:
     choices: [manifests, configmap]
     default: manifests
   provider:
-    description: Only this profile, with its devices and catalog.
+    description: Only this profile, with its devices and catalog, and no extended resource definitions.
     type: str
   dest:
     description: A file to write, as JSON if its name ends in C(.json), else as YAML. Its folder must exist.

@@ -69,6 +69,11 @@ def renewing(client):
     access.request_token(client, access.account_of(review["status"]["userInfo"]["username"]), 600)
 
 
+def evicting(client):
+    eviction = manifest("policy/v1", "Eviction", "exporter")
+    client.create(f"/api/v1/namespaces/{WORK}/pods/exporter/eviction?dryRun=All", eviction)
+
+
 def proxying(client):
     """The pod has no address, which the server only says to someone who may ask."""
     try:
@@ -121,6 +126,8 @@ JOBS = {
         *applying(manifest("v1", "ConfigMap", "accelfleet-mig-config")),
         *getting("/api/v1/pods"),
     ],
+    "drain": [evicting, patching("/api/v1/nodes/access-node"), *getting("/api/v1/pods")],
+    "extended_resources": [patching("/api/v1/nodes/access-node/status")],
     "renewal": [renewing],
 }
 
@@ -223,7 +230,7 @@ def test_an_accounts_life(plane, run):
 
     first = life(purposes=["all"])
     assert (first["api_url"], first["ca_cert"], first["warnings"]) == (plane.url, plane.ca_cert, [])
-    assert list(first["diff"]) == list(rehearsed["diff"]) and len(first["diff"]) == 24
+    assert list(first["diff"]) == list(rehearsed["diff"]) and len(first["diff"]) == 28
     assert abs(datetime.fromisoformat(first["expires"]) - datetime.now(UTC) - timedelta(days=90)) < timedelta(hours=1)
     client = plane.client(first["token"])
     assert_granted(client, *PURPOSES)
@@ -233,7 +240,7 @@ def test_an_accounts_life(plane, run):
     assert claims(second["token"]).account == Account("access-life", "life")
 
     assert life(check_mode=True)["changed"]
-    assert [after for _, after in life()["diff"].values()] == [""] * 20
+    assert [after for _, after in life()["diff"].values()] == [""] * 24
     assert_granted(client, "discovery")
     assert is_forbidden(JOBS["secrets"][0], client)
 

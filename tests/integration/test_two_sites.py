@@ -1,17 +1,21 @@
 """Two sites with the same private addresses, firewalls, and hosts that need mending. The tests run in order."""
 
+import json
+
 import pytest
 import yaml
 
 from tests.integration.runs import disk_state, get, module, onboard, ready_nodes, set_variables, starts
 from tests.lab import tools
-from tests.lab.lab import STABLE, Host, Lab, Site
+from tests.lab.by_hand import eventually
+from tests.lab.lab import BUSYBOX_IMAGE, STABLE, Host, Lab, Site
 
 pytestmark = pytest.mark.lab
 
 OSLO = Site("oslo", "203.0.113.10", (Host("oslo-gw", "plain", "192.0.2.1"), Host("oslo-pi", "pi", "192.0.2.11")))
 LIMA = Site("lima", "203.0.113.11", (Host("lima-gw", "plain", "192.0.2.1"), Host("lima-hgx", "hgx", "192.0.2.11")))
 HOSTS = ["oslo-gw", "oslo-pi", "lima-gw", "lima-hgx"]
+DONGLE = "example.com/dongle"
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +107,31 @@ def test_firewalls_open_to_the_site_and_the_allowed_ranges_only(lab):
     assert "oslo-pi" in lab.controller(kubectl).stdout
 
 
+def ask_for_dongles(lab, name):
+    """Returns once the scheduler has found no node for the pod."""
+    main = {"name": "main", "image": BUSYBOX_IMAGE, "command": ["true"], "resources": {"limits": {DONGLE: 2}}}
+    # A Node that registers again gets new pod addresses, which its bridge does not have before a reboot.
+    spec = {"containers": [main], "restartPolicy": "Never", "hostNetwork": True}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
+    lab.kubectl("oslo-gw", "create", "--filename=-", input=json.dumps(pod))
+    eventually(lambda: f"Insufficient {DONGLE}" in str(get(lab, "oslo-gw", "pod", name)["status"]), timeout=20)
+
+
+def node_that_ran(lab, name):
+    waited = lab.kubectl("oslo-gw", "wait", "--for=jsonpath={.status.phase}=Succeeded", f"pod/{name}", check=False)
+    assert waited.returncode == 0, lab.kubectl("oslo-gw", "describe", "pod", name).stdout
+    return get(lab, "oslo-gw", "pod", name)["spec"]["nodeName"]
+
+
+def test_a_pod_that_wants_a_dongle_is_pending_until_the_next_run(lab):
+    module(lab, "extended_resource_definition", name="dongles", resource=DONGLE, mapping={"raspberry pi 4": 2})
+    assert module(lab, "cluster", name="oslo", extended_resources=["dongles"])["changed"]
+
+    ask_for_dongles(lab, "first")
+
+    assert "extended_resources. Run onboard again" in module(lab, "extended_resource_sync", cluster="oslo")["msg"]
+
+
 def test_the_api_port_closes_again_and_nothing_else_changes(lab):
     set_variables(lab, "oslo-gw")
     before = starts(lab, HOSTS)
@@ -115,3 +144,26 @@ def test_the_api_port_closes_again_and_nothing_else_changes(lab):
     assert starts(lab, HOSTS) == before
     assert run.summary.count("ssh -N -L") == 2
     assert run.summary.count("with the status Connected") == 2
+
+
+def test_the_pod_has_run_and_the_dongles_come_back_to_a_node_that_registers_again(lab):
+    assert node_that_ran(lab, "first") == "oslo-pi"
+    lab.kubectl("oslo-gw", "delete", "node", "oslo-pi")
+    lab.on("oslo-pi", "systemctl restart k3s-agent")
+    eventually(lambda: get(lab, "oslo-gw", "node", "oslo-pi")["spec"].get("taints") is None)
+    assert DONGLE not in get(lab, "oslo-gw", "node", "oslo-pi")["status"]["capacity"]
+    ask_for_dongles(lab, "second")
+
+    gateway, pi = module(lab, "extended_resource_sync", cluster="oslo")["nodes"]
+
+    assert (gateway["instance_type"], gateway["resources"]) == ("k3s", {})
+    assert (pi["instance_type"], pi["instance_type_source"]) == ("Raspberry Pi 4", "inventory")
+    assert (pi["changed"], pi["resources"], pi["pending"]) == (True, {DONGLE: 2}, [])
+    assert module(lab, "cluster_node_info", cluster="oslo")["nodes"][1]["resources"] == {DONGLE: 2}
+    assert node_that_ran(lab, "second") == "oslo-pi"
+    # How a count that a device plugin has written is told from a change by hand.
+    entries = get(lab, "lima-gw", "node", "lima-hgx", "--show-managed-fields")["metadata"]["managedFields"]
+    (writer,) = (
+        each for each in entries if "f:nvidia.com/gpu" in each["fieldsV1"].get("f:status", {}).get("f:capacity", {})
+    )
+    assert "f:lastHeartbeatTime" in str(writer)

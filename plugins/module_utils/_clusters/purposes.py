@@ -169,6 +169,11 @@ PURPOSES = {
         (Rule(("get", "patch"), ("nodes",)), Rule(("list",), ("pods",)), Rule(("create",), ("pods/eviction",))),
         optional=True,
     ),
+    "extended_resources": Purpose(
+        "Extended resources cannot be put on nodes, mended or taken away.",
+        (Rule(("patch",), ("nodes/status",)),),
+        optional=True,
+    ),
     "renewal": Purpose(
         "The token cannot renew itself, so it must be replaced before it expires.",
         (Rule(("create",), ("serviceaccounts/token",)),),

@@ -30,7 +30,7 @@ def cluster_view(store: Store, record: Record) -> dict[str, Any]:
     view = {
         "name": record.name,
         **{name: record.body.get(name, default) for name, default in _SETTINGS.items()},
-        "mig_geometry": record.body.get("mig_geometry", []),
+        **{name: record.body.get(name, []) for name in ("mig_geometry", "extended_resources")},
         **{name: status.body.get(name, default) if status else default for name, default in _FOUND.items()},
     }
     return view | {"grantable": is_ours(store, view["granted_from"])}

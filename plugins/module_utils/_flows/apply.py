@@ -26,10 +26,13 @@ from .._providers.records import MACHINE, PROFILE
 from .._providers.rules import refuse_cloud_nodes, secret_references
 from .._providers.sites import by_name, check_unique
 from .._providers.snapshot import Snapshot
+from .._scaling.records import stored_definitions
 from .._store.store import Store
 from .catalog_entries import checked_entries
+from .definition_edits import plan_definitions, remove_definitions, save_definitions
 
 _DEFINITION = "definition"
+_MOST_DEFINITIONS = 1000
 
 
 def apply(store: Store, src: Sequence[str], definition: Any, name: str | None, *, absent: bool, prune: bool) -> None:
@@ -38,16 +41,24 @@ def apply(store: Store, src: Sequence[str], definition: Any, name: str | None, *
     findings = Findings()
     declared = _read(src, definition, name, findings)
     declared.settle_profiles({record.name for record in store.items(PROFILE)})
-    if not (declared.profiles or declared.devices or declared.listings or declared.secrets or findings.faults):
+    of_sites = declared.profiles or declared.devices or declared.listings or declared.secrets
+    if not (of_sites or declared.definitions or findings.faults):
         raise InvalidInput(
-            "There is no ProviderProfile, Image, InstanceType, DeviceNode or Secret to apply. "
-            "Name files or folders that hold some in src, or give a definition."
+            "There is no ProviderProfile, Image, InstanceType, DeviceNode or Secret to apply, and no "
+            "extendedResourceDefinition. Name files or folders that hold some in src, or give a definition."
         )
+    if len(declared.definitions) > _MOST_DEFINITIONS:
+        raise InvalidInput(f"There are over {_MOST_DEFINITIONS:,} extended resource definitions. Apply fewer at once.")
     if absent:
+        # A definition that is attached stops the run before anything is removed.
+        remove_definitions(store.rehearsal(), declared.definitions)
         commit(store, lambda snapshot: _removal(snapshot, declared, findings))
+        remove_definitions(store, declared.definitions)
     else:
+        plan_definitions(stored_definitions(store), declared.definitions, findings)
         secrets = _secrets(declared, findings)
         commit(store, lambda snapshot: replace(_plan(snapshot, declared, findings.copy(), prune), secrets=secrets))
+        save_definitions(store, declared.definitions)
 
 
 def _read(src: Sequence[str], definition: Any, name: str | None, findings: Findings) -> Declared:

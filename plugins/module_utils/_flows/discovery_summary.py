@@ -20,14 +20,19 @@ _PUBLISHED = (
 )
 
 
-def summarise(clusters: Sequence[Mapping[str, Any]], unsynced: Mapping[str, str], fail_on: Any) -> dict[str, Any]:
+def summarise(
+    clusters: Sequence[Mapping[str, Any]], unsynced: Sequence[Mapping[str, str]], fail_on: Any
+) -> dict[str, Any]:
+    """A cluster that was discovered twice counts as it was last. `unsynced` has the failures of each sync."""
+    clusters = list({each["name"]: each for each in clusters}.values())
     failing = {status.lower() for status in items(fail_on)}
     findings = [
         _finding(each["name"], each["message"], "unreachable" if each["status"] == "Disconnected" else "refused")
         for each in clusters
         if each["status"].lower() in failing
     ]
-    findings += [_finding(name, message, "refused") for name, message in unsynced.items() if "error" in failing]
+    if "error" in failing:
+        findings += [_finding(name, why, "refused") for failures in unsynced for name, why in failures.items()]
     short = {each["name"]: shortfall_in_words(each["shortfall"]) for each in clusters if each["shortfall"]}
     findings += [_finding(name, words, "exceeds_pool") for name, words in short.items() if "shortfall" in failing]
     return {

@@ -20,11 +20,14 @@ from .._formats.cluster_fields import Edit, read_edit
 from .._kube.client import Client
 from .._kube.from_kubeconfig import client_for
 from .._kube.objects import Difference
+from .._scaling.instance_types import note_models
+from .._scaling.records import ATTACHED
 from .._store.store import Record, Store
 from .._store.upkeep import set_up
 from .cluster_ways import CONNECTION, way_to
 from .fleet_discovery import discover
 from .registration import edited, save_cluster
+from .resource_sync import PURPOSE, WAIT_SECONDS, is_due, sync_cluster
 
 # Not the account of cluster_access, which takes away the purposes that it is not given.
 _ACCOUNT = access.Account(name="accelfleet-onboard")
@@ -51,6 +54,18 @@ def registered_name(cluster: str) -> str:
 def enrol(store: Store, options: Mapping[str, Any]) -> Enrolment:
     purposes = purposes_from(["discovery", "renewal", *options["purposes"]])
     admin = client_for(Path(options["kubeconfig"]))
+    enrolment = _register(store, admin, purposes, options)
+    if record := store.get(CLUSTER, enrolment.name):
+        note_models(store, record.name, options.get("devices", {}))
+        try:
+            if is_due(store, record):
+                enrolment.differences += sync_cluster(store, record.name, admin, WAIT_SECONDS).differences
+        except FleetError as error:
+            store.warnings.append(f"The extended resources of {record.name} were not synced. {error}")
+    return enrolment
+
+
+def _register(store: Store, admin: Client, purposes: tuple[str, ...], options: Mapping[str, Any]) -> Enrolment:
     found = identity.read_identity(admin)
     enrolment = Enrolment(identity.name_of(store, found.uid) or registered_name(options["cluster"]))
     old = store.get(CLUSTER, enrolment.name)
@@ -64,6 +79,8 @@ def enrol(store: Store, options: Mapping[str, Any]) -> Enrolment:
 
     # A login that the user registered stays as it is.
     ours = not old or "onboarded_on" in old.body
+    if old and old.body.get(ATTACHED):
+        purposes = purposes_from([*purposes, PURPOSE])
     if ours:
         enrolment.differences += access.grant(admin, _ACCOUNT, purposes, dry=store.check_mode, exclusive=False)
     if found.granted_from is None or options["take_over"]:

@@ -11,11 +11,14 @@ from .._base.files import text_or_empty, write_text
 from .._base.names import folded, shown
 from .._formats import exports
 from .._formats.exports import Document
+from .._formats.resource_definitions import ocean_document
 from .._providers.catalog import IMAGES, INSTANCE_TYPES
 from .._providers.rules import by_provider
 from .._providers.snapshot import Snapshot
+from .._scaling.records import stored_definitions
 
-RECORD_KINDS = ("ProviderProfile", "Image", "InstanceType", "DeviceNode")
+_DEFINITION = "ExtendedResourceDefinition"
+RECORD_KINDS = ("ProviderProfile", "Image", "InstanceType", "DeviceNode", _DEFINITION)
 CONFIG_MAP = "ConfigMap"
 _CONFIG_MAP_BYTES = 1 << 20
 
@@ -37,6 +40,8 @@ def documents(snapshot: Snapshot, kinds: Sequence[str], provider: str | None) ->
                 snapshot.store.warnings.append(
                     f"The ConfigMap of {profile.name} is above Kubernetes' limit of 1 MiB. Enable fewer zones."
                 )
+    if _DEFINITION in wanted and not provider:
+        yield from map(ocean_document, stored_definitions(snapshot.store))
 
 
 def save(listed: list[Document], dest: Path, *, check_mode: bool) -> list[tuple[str, str, str]]:

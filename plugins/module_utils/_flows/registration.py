@@ -18,7 +18,9 @@ from .._formats.cluster_fields import Edit, certificates
 from .._kube.client import Client
 from .._kube.objects import Difference
 from .._providers.rules import refuse_if_any
-from .._store.backend import Content
+from .._scaling.instance_types import MODELS
+from .._scaling.records import ATTACHED, DEFINITION, ids_to_attach
+from .._store.backend import Content, Stale
 from .._store.envelopes import retrying
 from .._store.store import Kind, Record, Store
 from .._telemetry.history import HISTORY
@@ -72,6 +74,9 @@ def edited(store: Store, name: str, old: Record | None, edit: Edit) -> tuple[Con
     values, new_login = dict(edit.values), bool(edit.secrets.get("token") or edit.secrets.get("client_pem"))
     if "ssh_jump" in values or edit.secrets.get("proxy"):
         values = {"ssh_route": None, "ssh_command": None, **values}
+    if ATTACHED in values:
+        ids = ids_to_attach(store, values[ATTACHED] or ())
+        values[ATTACHED] = ids if ids or (old and ATTACHED in old.body) else None
     body = _without_none({**(old.body if old else {}), "cluster": name, **values})
     if "api_url" not in body or not (old or new_login):
         raise InvalidInput(f"The cluster {name} needs api_url and token, or kubeconfig. cluster_access makes a token.")
@@ -103,7 +108,12 @@ def save_cluster(store: Store, name: str, edit: Edit, reading: Reading | None = 
             body["uid"] = reading.identity.uid
         if not old:
             _remove_dependants(store, name)
-        return old, store.write(CLUSTER, name, old, body, secrets)
+        new = store.write(CLUSTER, name, old, body, secrets)
+        if edit.values.get(ATTACHED) and not all(store.hold(DEFINITION, each) for each in body.get(ATTACHED, ())):
+            # Another run has removed one in the meantime, which the next attempt reports.
+            retrying(lambda: _take_back(store, name, old))
+            raise Stale
+        return old, new
 
     old, new = retrying(attempt)
     if not reading:
@@ -161,7 +171,7 @@ def _take_back(store: Store, name: str, old: Record | None) -> None:
 
 
 def _remove_dependants(store: Store, name: str) -> None:
-    for kind in (LEDGER, NODES, STATUS, HISTORY, INTERNET, REGISTRY):
+    for kind in (LEDGER, NODES, STATUS, HISTORY, INTERNET, REGISTRY, MODELS):
         _remove(store, kind, name)
 
 

@@ -19,6 +19,7 @@ from .device_fields import key_path, key_reference
 from .fields import Fields, Nested, flag
 from .mig_geometry import read_geometry
 from .options import read_options
+from .resource_definitions import attachments
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]{1,38}[a-z0-9]")
 _HOST = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.:-]{0,252}")
@@ -103,6 +104,7 @@ _FIELDS = Fields(
         "private_key_secret": Nested(key_reference),
         "private_key_file": key_path,
         "mig_geometry": Nested(read_geometry),
+        "extended_resources": Nested(attachments),
         **dict.fromkeys(("validate_certs", "air_gapped", "home", "allow_repartitioning", "renew_token"), flag),
     }
 )

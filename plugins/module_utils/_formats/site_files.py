@@ -18,6 +18,7 @@ from .device_documents import read_device
 from .files import read_text
 from .manifests import Manifest, lookup, read_manifests
 from .profile_documents import is_bare_profile, read_profile
+from .resource_definitions import Wish, ocean_items, read_ocean
 from .secrets import Secret, read_secret
 from .unnamed_profiles import implied_by, with_names
 
@@ -31,6 +32,7 @@ class Declared:
     devices: list[Device] = field(default_factory=list)
     secrets: dict[str, list[Secret]] = field(default_factory=dict)
     listings: list[Listing] = field(default_factory=list)
+    definitions: list[Wish] = field(default_factory=list)
     rows: list[Device] = field(default_factory=list)
     references: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
@@ -75,6 +77,8 @@ class Declared:
             findings.unreadable(place, f"unknown kind {shown(kind)}. Did you mean ProviderProfile?")
         elif self.whole and kind in PART_OF_KIND:
             self.listings.append(read_listing(document, kind, place, findings))
+        elif self.whole and (items := ocean_items(document)) is not None:
+            self.definitions += read_ocean(document, items, place, findings)
         elif self.whole and provider and (lookup(document, "spec", "images") or lookup(document, "spec", "offerings")):
             findings.unreadable(place, "is a catalog of another kind or none. Write `kind: Image` or InstanceType.")
         elif self.whole:

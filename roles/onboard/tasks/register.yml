@@ -12,6 +12,10 @@
         direct_url: "{{ hostvars[site_server].k3s_plan.api_url | default(omit, true) }}"
         ssh: "{{ site_server_ssh[site_cluster] }}"
         route: "{{ site_routes[site_server] | default(omit) }}"
+        devices: >-
+          {{ dict(site_remaining[site_cluster] | map('extract', hostvars, 'site_node_name')
+             | zip(site_remaining[site_cluster] | map('extract', hostvars)
+                   | map(attribute='accelfleet_device.configs', default={}))) }}
         purposes: "{{ onboard_purposes }}"
         take_over: "{{ onboard_take_over }}"
         store: "{{ accelfleet_store | default(omit, true) }}"

@@ -29,7 +29,7 @@ def test_names_are_read_in_any_spelling_and_come_once_in_the_tables_order():
     [
         (["telemtry"], "'telemtry', which is not a purpose. Did you mean telemetry?"),
         (["all", "project"], "Did you mean projects?"),
-        (["root"], "mig_write, renewal, all."),
+        (["root"], "extended_resources, renewal, all."),
         ([""], "'', which is not a purpose"),
         ([], "purposes is empty"),
     ],
@@ -52,7 +52,8 @@ def test_any_list_is_refused_or_gives_purposes_that_read_back(names):
 def test_no_rule_has_a_wildcard_or_a_verb_that_gives_more_rights():
     rules = [rule for purpose in PURPOSES.values() for rule in purpose.rules]
     words = {word for rule in rules for word in (*rule.verbs, *rule.resources, rule.group)}
-    assert words & {"*", "escalate", "impersonate", "pods/eviction", "pods/exec", "nodes/proxy"} == set()
+    assert words & {"*", "escalate", "impersonate", "pods/exec", "nodes/proxy"} == set()
+    assert [name for name, purpose in PURPOSES.items() if "pods/eviction" in str(purpose.rules)] == ["drain"]
     assert [rule.names for rule in rules if "bind" in rule.verbs] == [("admin", "edit", "view")]
 
 

@@ -1,0 +1,103 @@
+"""Making, editing and removing extended resource definitions."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from .._base.errors import InvalidInput
+from .._formats.resource_definitions import Wish
+from .._providers.findings import Findings
+from .._providers.rules import refuse_if_any
+from .._scaling.definitions import Definition
+from .._scaling.records import DEFINITION, called, clusters_by_id, definition_body, definition_from
+from .._store.envelopes import retrying
+from .._store.store import Store
+
+
+def save_definitions(store: Store, wishes: Sequence[Wish]) -> list[Definition]:
+    """All are checked before any is written."""
+
+    def attempt() -> list[Definition]:
+        records, findings = {record.name: record for record in store.items(DEFINITION)}, Findings()
+        planned = plan_definitions(list(map(definition_from, records.values())), wishes, findings)
+        findings.raise_faults()
+        for each in planned:
+            store.write(DEFINITION, each.id, records.get(each.id), definition_body(each))
+        return planned
+
+    return retrying(attempt) if wishes else []
+
+
+def remove_definitions(store: Store, wishes: Sequence[Wish]) -> None:
+    def refuse_if_attached(definition: Definition) -> None:
+        remedy = "Take it out of their extended_resources first, with the module cluster."
+        refuse_if_any(clusters_by_id(store).get(definition.id, ()), f"The definition {definition.name}", remedy)
+
+    def attempt() -> None:
+        records = {record.name: record for record in store.items(DEFINITION)}
+        stored = list(map(definition_from, records.values()))
+        for each in {found.id: found for wish in wishes if (found := _meant(stored, wish))}.values():
+            store.remove(DEFINITION, records[each.id], partial(refuse_if_attached, each))
+
+    if wishes:
+        retrying(attempt)
+
+
+def plan_definitions(stored: Sequence[Definition], wishes: Sequence[Wish], findings: Findings) -> list[Definition]:
+    known = {each.id: each for each in stored}
+    planned: dict[str, Definition] = {}
+    # Where several could be called by one resource's name, those with an id go by that.
+    claims = Counter(resource for _, resource in {(wish.id, wish.resource) for wish in wishes if not wish.name})
+    for wish in wishes:
+        others = list(known.values())
+        try:
+            old = _meant(others, wish)
+            new = _edited(old, wish) if old else _new(others, wish, contested=claims[wish.resource] > 1)
+            if planned.setdefault(new.id, new) != new:
+                raise InvalidInput(f"The definition {new.name} is given twice, with two mappings. Keep one.")
+            known[new.id] = new
+        except InvalidInput as error:
+            findings.faults.append(f"{wish.place}: {error}" if wish.place else str(error))
+    return list(planned.values())
+
+
+def definition_views(store: Store, definitions: Sequence[Definition]) -> list[dict[str, Any]]:
+    clusters = clusters_by_id(store)
+    return [{"id": each.id, **definition_body(each), "clusters": clusters.get(each.id, [])} for each in definitions]
+
+
+def _meant(known: Sequence[Definition], wish: Wish) -> Definition | None:
+    return called(known, wish.id or wish.name or wish.resource or "")
+
+
+def _edited(old: Definition, wish: Wish) -> Definition:
+    if wish.resource not in (None, old.resource):
+        raise InvalidInput(
+            f"The definition {old.name} is of {old.resource}, and that cannot change. "
+            f"Make another one for {wish.resource}."
+        )
+    new = replace(old, mapping=wish.mapping or old.mapping)
+    return old if new.counts == old.counts else new
+
+
+def _new(known: Sequence[Definition], wish: Wish, *, contested: bool) -> Definition:
+    resource = wish.resource or (wish.name if "/" in (wish.name or "") else None)
+    if not resource or not wish.mapping:
+        raise InvalidInput(f"The new definition {wish.name or wish.id} needs resource and mapping. Give both.")
+    name = wish.name or (wish.id if wish.id and (contested or called(known, resource)) else resource)
+    if "/" in name and name != resource:
+        raise InvalidInput(f"A definition of {resource} cannot be called {name}. Use a name without '/'.")
+    if holder := called(known, name):
+        raise InvalidInput(f"The name {name} is taken by the definition {holder.id}. Rename or remove one of the two.")
+    return Definition(wish.id or _id_for(name, known), name, resource, wish.mapping)
+
+
+def _id_for(name: str, known: Sequence[Definition]) -> str:
+    """From the name, so that check mode tells the true id, and two runs that make one name meet at one record."""
+    made = f"erd-{hashlib.sha256(name.lower().encode()).hexdigest()[:8]}"
+    return _id_for(made, known) if called(known, made) else made
