@@ -50,6 +50,10 @@ def is_node_name(text: str) -> bool:
     return len(text) <= 63 and bool(_DNS_NAME.fullmatch(text))
 
 
+def is_subdomain(text: str) -> bool:
+    return len(text) <= 253 and bool(_DNS_NAME.fullmatch(text))
+
+
 def is_label_key(text: str) -> bool:
     prefix, slash, name = text.rpartition("/")
     return bool(_WORD.fullmatch(name) and (not slash or (len(prefix) <= 253 and _DNS_NAME.fullmatch(prefix))))
