@@ -65,7 +65,7 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
         client_for(Path(options["kubeconfig"])),
         hosts_of(options["nodes"]),
         options["plugin"],
-        settings.read(options["settings"]).installs_xrt,
+        settings.read(options["settings"]),
         None if check_mode else options["timeout"],
         options["patient"],
     )

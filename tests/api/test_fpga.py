@@ -85,11 +85,11 @@ class Site:
     def images(self):
         return {each["image"] for pod in self.api.items(PODS) for each in pod["spec"]["containers"]}
 
-    def run(self, limit=None, whole_cluster=True, check=False, timeout=20, license=None, **variables):
+    def run(self, limit=None, whole_cluster=True, check=False, timeout=20, **variables):
         settings = {name.removeprefix("fpga_operator_"): value for name, value in DEFAULTS.items()} | variables
         common = {"settings": settings, "nodes": [self.hosts[name] for name in limit or self.hosts]}
         call = partial(self._module, check, **common)
-        prepared = call("fpga_plugin_prepare", whole_cluster=whole_cluster, license=license)
+        prepared = call("fpga_plugin_prepare", whole_cluster=whole_cluster)
         plan, release = prepared.values["plan"], prepared.values["release"]
         if plan["install"] and not check:
             chart = ["fpga-operator", "--repo", self.repository, "--version", release["version"], "--values=-"]
@@ -104,16 +104,19 @@ class Site:
         command = [tools.binary("helm"), *arguments, "-n", "kube-system", "--kubeconfig", self.plane.kubeconfig]
         subprocess.run(command, check=True, text=True, **options)
 
-    def play(self, *arguments, succeeds=True, **variables):
-        given = {f"fpga_operator_{name}": value for name, value in {"chart_repo": self.repository, **variables}.items()}
-        given |= {"fpga_operator_nodes": list(self.hosts.values()), "fpga_operator_timeout": 20}
+    def play(self, *steps):
+        """Each step is the role's variables. Returns each one's outcomes, and Ansible's output."""
         site = {"cluster": "prod", "kubeconfig": str(self.plane.kubeconfig), "server_in_play": True}
-        given |= {f"site_{name}": value for name, value in (site | {"run": {"path": str(self.fleet.folder)}}).items()}
-        role = {"ansible.builtin.import_role": {"name": "accelfleet.core.fpga_operator", "tasks_from": "plugin.yml"}}
-        keep = {"ansible.builtin.debug": {"var": "fpga_operator_outcomes"}, "register": "kept"}
+        given = {f"site_{name}": value for name, value in (site | {"run": {"path": str(self.fleet.folder)}}).items()}
+        role = {"ansible.builtin.include_role": {"name": "accelfleet.core.fpga_operator", "tasks_from": "plugin.yml"}}
+        tasks = []
+        for index, step in enumerate(steps):
+            step = {"nodes": list(self.hosts.values()), "chart_repo": self.repository, "timeout": 20} | step
+            tasks.append(role | {"vars": {f"fpga_operator_{name}": value for name, value in step.items()}})
+            tasks.append({"ansible.builtin.debug": {"var": "fpga_operator_outcomes"}, "register": f"step{index}"})
         path = {"PATH": f"{tools.binary('helm').parent}:/usr/bin:/bin"}
-        kept, output = self.fleet.play([role, keep], *arguments, env=path, succeeds=succeeds, vars=given)
-        return kept and kept["kept"]["fpga_operator_outcomes"], output
+        kept, output = self.fleet.play(tasks, "-vvv", "--diff", env=path, vars=given)
+        return [each["fpga_operator_outcomes"] for each in kept.values()], output
 
     def _module(self, check_mode, name, /, **options):
         module = importlib.import_module(f"{MODULES}.{name}")
@@ -177,27 +180,25 @@ def test_amds_plugin_is_installed_upgraded_and_removed(site):
     assert site.diff == []
 
 
-def test_the_role_switches_to_inaccel_upgrades_it_and_switches_back(site):
+def test_a_switch_to_inaccel_its_upgrade_and_the_switch_back(site):
     site.add("u250-2", alveo(), INACCEL_RUNTIME)
     site.run()
     del site.hosts["u250-2"]
 
-    outcomes, output = site.play("-vvv", "--diff", plugin="InAccel", chart_version="2.8.1", license=LICENCE)
-    assert outcomes == {"u250-1": ready(**{"xilinx/u250": 1})}
-    assert "+chart_version: 2.8.1" in output and LICENCE not in output
+    assert site.run(plugin="inaccel", chart_version="2.8.1") == {"u250-1": ready(**{"xilinx/u250": 1})}
     assert site.installed() == ["fpga-operator", "inaccel", "sh.helm.release.v1.accelfleet-fpga.v1"]
     # The node outside the play has followed.
     own = {"xilinx/u250": "gen3x16_xdma_shell_4_1"}
     assert eventually(lambda: site.labels("u250-2") == CARD_LABELS | INACCEL_LABEL | own)
-    site.run(chart_version="2.8.1", license=LICENCE)
+    site.run(chart_version="2.8.1")
     assert site.diff == []
 
     assert site.run(registry="mirror.example") == {"u250-1": ready(**{"xilinx/u250": 1})}
     ((title, before, after),) = site.diff
-    assert title == "release/accelfleet-fpga" and "2.8.1" in before and "2.8.2" in after and LICENCE not in before
+    assert title == "release/accelfleet-fpga" and "2.8.1" in before and "2.8.2" in after
     assert "mirror.example/inaccel/daemon:1.1.12" in site.images()
 
-    assert site.play(plugin="amd")[0] == {"u250-1": ready(**{U250: 1})}
+    assert site.run(plugin="amd") == {"u250-1": ready(**{U250: 1})}
     assert site.installed() == ["accelfleet-fpga-amd"]
     assert site.labels("u250-1") == site.labels("u250-2") == CARD_LABELS | AMD_LABEL
 
@@ -210,11 +211,18 @@ def test_inaccel_is_removed_even_if_its_install_was_killed(site):
     assert (site.installed(), site.labels("u250-1")) == ([], {})
 
 
-def test_a_chart_that_cannot_be_had_fails_nothing_unless_it_was_asked_for(site):
+def test_the_role_goes_on_without_a_chart_that_nobody_asked_for_then_installs_and_removes_it(site):
     site.add("pac-1", pci("5e:00.0", "8086", "09c4", "120000"))
-    outcomes, _ = site.play(chart_repo=f"{site.repository}/none", unasked=True)
-    assert "404" in outcomes["pac-1"]["problem"] and "fpga_operator_chart_repo" in outcomes["pac-1"]["problem"]
-    assert (site.installed(), site.labels("u250-1")) == ([], CARD_LABELS)
+    (unreachable, installed, _), output = site.play(
+        {"chart_repo": f"{site.repository}/none", "unasked": True, "license": LICENCE},
+        {"plugin": "InAccel", "license": LICENCE},
+        {"state": "absent", "nodes": []},
+    )
+    assert "404" in unreachable["pac-1"]["problem"] and "fpga_operator_chart_repo" in unreachable["pac-1"]["problem"]
+    assert installed["u250-1"] == ready(**{"xilinx/u250": 1})
+    assert "Install the package inaccel-fpga" in installed["pac-1"]["problem"]
+    assert "+chart_version: 2.8.2" in output and "-  license: (hidden)" in output and LICENCE not in output
+    assert (site.installed(), site.labels("u250-1"), site.labels("pac-1")) == ([], {}, {})
 
 
 def test_workers_added_later_change_nothing_for_the_rest_and_are_told_what_they_lack(site, fleet):
@@ -247,6 +255,13 @@ def test_workers_added_later_change_nothing_for_the_rest_and_are_told_what_they_
     site.hosts["mixed"]["cards"] = []
     site.run(["mixed"], whole_cluster=False)
     assert (site.labels("mixed"), site.labels("u250-1")) == ({}, CARD_LABELS | AMD_LABEL)
+
+
+def test_a_board_that_no_plugin_serves_is_labelled_and_told_of(site):
+    site.add("nic-1", pci("01:00.0", "1c2c", "1000", "120000"))
+    found = site.run(["nic-1"])["nic-1"]
+    assert found["code"] == "refused" and "silicom n5010 at 0000:01:00.0: neither plugin" in found["problem"]
+    assert (site.installed(), site.labels("nic-1")["fpga.accelfleet.io/silicom"]) == ([], "true")
 
 
 def test_a_plugin_that_is_not_ours_is_left_alone(site):

@@ -144,7 +144,7 @@ def _choose(client: Client, request: Request, installed: list[str], boards: set[
         said = f"The DaemonSet {foreign} looks like an FPGA device plugin, and two would hand out each card twice."
         if asked != AUTO:
             raise Conflict(f"{said} Remove it, or set fpga_operator_plugin to none.")
-        return NONE, [f"{said} So the nodes are only labelled. fpga_operator_plugin=none does that with no warning."]
+        return NONE, [f"{said} So the nodes are only labelled. fpga_operator_plugin=none says that this is meant."]
     return plugin, []
 
 

@@ -16,6 +16,7 @@ from .._kube import pods
 from .._kube.client import Client
 from . import plugins
 from .hosts import Host, in_words, obstacles
+from .settings import Settings
 
 _OURS = ",".join(f"{key}={value}" for key, value in plugins.INSTANCE.items())
 _REVISION = "controller-revision-hash"
@@ -51,7 +52,7 @@ class _Sight:
 
 
 def wait(
-    client: Client, hosts: Mapping[str, Host], plugin: str, installs_xrt: bool, timeout: int | None, patient: bool
+    client: Client, hosts: Mapping[str, Host], plugin: str, settings: Settings, timeout: int | None, patient: bool
 ) -> dict[str, dict[str, Any]]:
     """For each node with cards its `devices`, and its `problem` and `code` or None.
 
@@ -61,9 +62,13 @@ def wait(
     hosts = {name: host for name, host in hosts.items() if host.expected}
     if plugin == plugins.NONE:
         nodes = read_nodes(client)
-        return {name: _left_to_others(host, devices(nodes.get(name), is_fpga)) for name, host in hosts.items()}
+        return {
+            name: _left_to_others(host, devices(nodes.get(name), is_fpga), settings.plugin)
+            for name, host in hosts.items()
+        }
     lacking = {
-        name: obstacles(host, plugin, installs_xrt and plugin == plugins.INACCEL) for name, host in hosts.items()
+        name: obstacles(host, plugin, settings.installs_xrt and plugin == plugins.INACCEL)
+        for name, host in hosts.items()
     }
     due = {name: len(host.expected) - len(lacking[name]) for name, host in hosts.items()}
 
@@ -82,18 +87,28 @@ def wait(
         causes = [*missing, _blame(client, sight, name)] if is_late(sight, name) else missing
         outcomes[name] = {
             "devices": sight.devices(name),
-            "problem": "\n".join([f"it advertises {count} of {cards} FPGAs.", *causes]) if causes else None,
+            "problem": _problem(count, cards, causes) if causes else None,
             "code": (Refused.code if missing else Timeout.code) if causes else None,
         }
     return outcomes
 
 
-def _left_to_others(host: Host, advertised: Mapping[str, int]) -> dict[str, Any]:
-    """The problem has no code: where we install no plugin, it fails nothing."""
+def _left_to_others(host: Host, advertised: Mapping[str, int], asked: str) -> dict[str, Any]:
+    """Where the user has a plugin of their own, the problem has no code, and so fails nothing."""
     count, cards = sum(advertised.values()), len(host.expected)
-    boards = ", ".join(" ".join(board) for board in host.boards)
-    problem = f"it advertises {count} of {cards} FPGAs ({boards}), which are labelled and left to a plugin of your own."
-    return {"devices": advertised, "problem": problem if count < cards else None, "code": None}
+    if count >= cards:
+        return {"devices": advertised, "problem": None, "code": None}
+    unserved = asked == plugins.AUTO and plugins.best_for(host.boards) == plugins.NONE
+    causes = in_words(host, obstacles(host, plugins.NONE, False)) if unserved else ["They are left to your own plugin."]
+    return {
+        "devices": advertised,
+        "problem": _problem(count, cards, causes),
+        "code": Refused.code if unserved else None,
+    }
+
+
+def _problem(count: int, cards: int, causes: Sequence[str]) -> str:
+    return "\n".join([f"it advertises {count} of {cards} FPGAs.", *causes])
 
 
 def _look(client: Client, plugin: str) -> _Sight:
