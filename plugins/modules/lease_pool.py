@@ -8,7 +8,7 @@ module: lease_pool
 short_description: A pool of resources that jobs lease
 version_added: 0.3.0
 description:
-  - A pool has fixed O(names), or O(devices) of the store, or makes up its members between O(min_count) and O(max_count).
+  - A pool has fixed O(names), or O(devices) of the store, or makes up from O(min_count) to O(max_count) members.
   - A name can be in one pool only. A resource that is taken out while it is held stays with its holder until released.
   - An option that is left out keeps its stored value.
 extends_documentation_fragment:
@@ -26,7 +26,7 @@ options:
     elements: str
   devices:
     description:
-      - The store's devices that match all of C(names), C(provider), C(cluster), C(zone), C(type), C(model) and C(labels)
+      - The devices that match all of C(names), C(provider), C(cluster), C(zone), C(type), C(model) and C(labels)
         that are given. C(model) is a part of the name of the device's model or of its GPU's.
       - Run it again when devices come or go.
     type: dict

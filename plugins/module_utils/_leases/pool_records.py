@@ -47,7 +47,7 @@ def pool_body(pool: Pool) -> Content:
         "free": [index[name] for name in pool.free],
         "dirty": [index[name] for name in pool.dirty],
         "claims": [
-            [it.id, it.request, it.owner, it.state, it.count, it.ttl, round(it.expires, 3), numbers, it.seen]
+            [it.id, it.request, it.owner, it.state, it.count, it.ttl, round(it.expires, 3), it.seen, numbers]
             for it in pool.claims
             for numbers in [[index[name] for name in it.names]]
         ],
@@ -63,7 +63,7 @@ def pool_from(record: Record) -> Pool:
         members=body["names"][: body["members"]],
         free=list(map(named, body["free"])),
         dirty=list(map(named, body["dirty"])),
-        claims=[Claim(*row[:7], tuple(map(named, row[7])), row[8]) for row in body["claims"]],
+        claims=[replace(Claim(*row), names=tuple(map(named, numbers))) for *row, numbers in body["claims"]],
     )
 
 

@@ -39,9 +39,9 @@ class Claim:
     count: int
     ttl: int
     expires: float
-    names: tuple[str, ...] = ()
     # Until its holder has seen it, a lease lasts only as long as its place in the queue would have.
     seen: bool = False
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -115,10 +115,8 @@ def check_spec(spec: PoolSpec) -> None:
 def reshaped(old: Pool | None, spec: PoolSpec) -> Pool:
     """Members that stay keep their state. One that is taken out while it is held stays with its holder."""
     old = old or Pool(spec.type)
-    if spec.names is not None:
-        members = list(dict.fromkeys(spec.names))
-    else:
-        members = list(old.members) if old.is_dynamic else []
+    made_up = old.members if old.is_dynamic else ()
+    members = list(dict.fromkeys(made_up if spec.names is None else spec.names))
     kept, known = set(members), {*old.members, *old.held}
     pool = replace(
         old,
