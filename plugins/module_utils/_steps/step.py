@@ -11,7 +11,7 @@ from pathlib import Path
 class Vpn:
     image: str
     commands: str  # the key of the secret that holds the client's script
-    wait_timeout: float | None  # seconds; with None the step does not wait for the tunnel
+    wait_timeout: float | None  # seconds; with None, only the step's own timeout ends the wait for the tunnel
 
 
 @dataclass(frozen=True)
