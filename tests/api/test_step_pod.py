@@ -7,9 +7,11 @@ from itertools import count
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import (
+    FleetError,
     InvalidInput,
     NotFound,
     Refused,
+    Timeout,
     Unreachable,
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import Client
@@ -91,11 +93,12 @@ def test_a_restricted_pod_gets_its_files_from_a_secret_that_the_job_owns(cluster
 
 def test_a_step_is_stopped_by_its_timeout_and_by_its_client(cluster, monkeypatch):
     monkeypatch.setattr(pod_watch, "_REPORT_LAG", 0)
-    assert cluster.run(cluster.report(RUNNING), timeout=0.1).stopped == "it did not end within 0.1 s"
-    died = cluster.run(cluster.report(RUNNING, exited(3)), vpn=VPN)
-    assert died.rc is None and died.stopped.startswith("the VPN's client ended with exit code 3")
-    late = cluster.run(cluster.report(exited(1, message="accelfleet: no tunnel\n"), RUNNING), vpn=VPN)
-    assert late.stopped.startswith("the VPN's client did not make /tmp/vpn/up within 5 s")
+    assert cluster.run(cluster.report(RUNNING), timeout=0.1).stopped == "it ran past its timeout of 0.1 s"
+    with pytest.raises(FleetError, match="The VPN client ended with status 3") as died:
+        cluster.run(cluster.report(RUNNING, exited(3)), vpn=VPN)
+    assert died.value.code == "unreachable"
+    with pytest.raises(Timeout, match="did not create /tmp/vpn/up within its wait_timeout of 5 s"):
+        cluster.run(cluster.report(exited(1, message="accelfleet: no tunnel\n"), RUNNING), vpn=VPN)
 
 
 def test_the_deadline_is_pushed_on_only_while_the_caller_ticks(cluster):

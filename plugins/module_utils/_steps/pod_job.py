@@ -21,18 +21,19 @@ GRACE_SECONDS = 10
 MOST_BYTES = 1 << 20  # of a Secret
 _SEED_DIR = "/var/run/secrets/accelfleet.io/shared"
 # PID 1 of the step's container. It sets no variable, since any name may be one of the step's own.
+# $1 is the seconds to wait for the tunnel, where -1 never runs out.
 _ENTRY = f"""
 trap 'true > /logs/marker-file.txt' EXIT
 trap 'exit 143' TERM
 if [ -d {_SEED_DIR} ]; then cp -RL {_SEED_DIR}/files/. {SHARED_DIR} || exit; fi
 await_tunnel() {{
     until [ -e /tmp/vpn/up ]; do
-        [ "$1" -gt 0 ] || {{ echo '{NO_TUNNEL}' > /dev/termination-log; exit 1; }}
+        [ "$1" != 0 ] || {{ echo '{NO_TUNNEL}' > /dev/termination-log; exit 1; }}
         sleep 1
         set -- $(($1 - 1))
     done
 }}
-[ "$1" = no-wait ] || await_tunnel "$1"
+[ "$1" = no-vpn ] || await_tunnel "$1"
 shift
 (exec "$@") &
 trap 'kill $!; wait $!; exit $?' TERM
@@ -131,7 +132,9 @@ def _step_container(step: Step, secret: str, place: PodPlace, *, seeded: bool) -
     ]
     mounts = {"profile": PROFILE_DIR, "shared": SHARED_DIR, "logs": "/logs"}
     mounts |= ({"seed": _SEED_DIR} if seeded else {}) | ({"vpn": "/tmp/vpn"} if step.vpn else {})
-    wait = "no-wait" if not step.vpn or step.vpn.wait_timeout is None else str(math.ceil(step.vpn.wait_timeout))
+    wait = "no-vpn"
+    if step.vpn:
+        wait = "-1" if step.vpn.wait_timeout is None else str(math.ceil(step.vpn.wait_timeout))
     rights: dict[str, Any] = {"allowPrivilegeEscalation": False}
     if place.run_as_user is not None:
         rights["runAsUser"] = place.run_as_user

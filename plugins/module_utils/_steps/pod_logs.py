@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
-
 from .._base.errors import FleetError
 from .._clusters.internet_probe import one_line
 from .._kube.client import Client
 from .._kube.objects import Manifest
+from .masking import masked
 from .pod_job import CLIENT, STEP
+from .step import Step
 
 MOST_LINES, MOST_BYTES = 10_000, 1 << 20
-_CLIENT_LINES = 5
+_CLIENT_LINES = 20
 
 
 def step_log(client: Client, pod: Manifest) -> tuple[str, str]:
@@ -27,23 +26,14 @@ def step_log(client: Client, pod: Manifest) -> tuple[str, str]:
     return log, f"Only the end of the step's log is kept: {lines:,} lines." if log.count("\n") >= lines else ""
 
 
-def client_log_end(client: Client, pod: Manifest, files: Mapping[str, bytes]) -> str:
-    """To end a sentence with."""
+def last_words(client: Client, pod: Manifest, step: Step) -> str:
+    """Of the VPN's client."""
     try:
-        log = without_secrets(_log(client, pod, CLIENT, _CLIENT_LINES), files)
-    except FleetError:
-        return "; its log could not be read"
+        log = masked(_log(client, pod, CLIENT, _CLIENT_LINES), step.files.values())
+    except FleetError as error:
+        return f"Its log could not be read. {error}"
     lines = [one_line(line) for line in log.splitlines() if line.strip()]
-    return f"; its log ends: {' | '.join(lines)}" if lines else "; its log is empty"
-
-
-def without_secrets(text: str, files: Mapping[str, bytes]) -> str:
-    """Hides each line of the files, and each word in them that is long enough to be a password."""
-    content = "\n".join(each.decode(errors="replace") for each in files.values())
-    lines = {line.strip() for line in content.splitlines() if len(line.strip()) >= 4}
-    for secret in sorted(lines.union(re.findall(r"""[^\s"'=:,]{8,}""", content)), key=len, reverse=True):
-        text = text.replace(secret, "********")
-    return text
+    return "\n".join(["It printed:", *lines]) if lines else "It printed nothing."
 
 
 def _log(client: Client, pod: Manifest, container: str, lines: int) -> str:

@@ -9,14 +9,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from .._base.errors import FleetError, InvalidInput, NotFound, Refused, Unreachable
+from .._base.errors import FleetError, InvalidInput, NotFound, Refused, Timeout, Unreachable
 from .._base.polling import poll
 from .._clusters.internet_probe import one_line
 from .._kube import pods
 from .._kube.client import Client
 from .._kube.objects import Manifest, path_of
 from .pod_job import CLIENT, GRACE_SECONDS, LABEL, NO_TUNNEL, STEP, PodPlace, owned_by
-from .pod_logs import client_log_end, step_log
+from .pod_logs import last_words, step_log
 from .step import Ended, Step
 
 _QUICK_POLL, _SLOW_POLL = 0.1, 2.0
@@ -25,7 +25,14 @@ _REPORT_LAG = 2.0
 _CLIENT_FAREWELL = 4.0
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _HOPELESS = (*_NO_IMAGE, "CreateContainerConfigError", "CreateContainerError")
+_NOT_RUN = ("StartError", "ContainerCannotRun")
 _ENFORCE = "pod-security.kubernetes.io/enforce"
+
+
+class _ClientDied(FleetError):
+    """No Unreachable, which is waited out."""
+
+    code = Unreachable.code
 
 
 class PodWatch:
@@ -118,26 +125,28 @@ class PodWatch:
             return self._finished(pod, step["terminated"], client.get("terminated"))
         self._check_start(pod)
         if self._lasts("client's end", "terminated" in client, _REPORT_LAG):
-            return self._ended(None, self._client_died(pod, client["terminated"]))
+            raise self._client_died(pod, client["terminated"])
         if self._step.timeout and self._lasts("run", "running" in step, self._step.timeout):
-            return self._ended(None, f"it did not end within {self._step.timeout:g} s")
+            return self._ended(None, f"it ran past its timeout of {self._step.timeout:g} s")
         return None
 
     def _finished(self, pod: Manifest, step: Mapping[str, Any], client: Mapping[str, Any] | None) -> Ended:
-        if step.get("reason") in ("StartError", "ContainerCannotRun"):
+        if step.get("reason") in _NOT_RUN:
             raise self._not_started(f"{step.get('message')}. Its image needs /bin/sh")
         no_tunnel = str(step.get("message")).strip() == NO_TUNNEL
         # The times are in whole seconds, and sort as text.
         if client and (no_tunnel or (step["exitCode"] and str(client["finishedAt"]) < str(step["finishedAt"]))):
-            return self._ended(None, self._client_died(pod, client))
+            raise self._client_died(pod, client)
         if no_tunnel and self._step.vpn:
             self._check_start(pod)
-            late = f"the VPN's client did not make /tmp/vpn/up within {self._step.vpn.wait_timeout:g} s"
-            return self._ended(None, late + client_log_end(self._client, pod, self._step.files))
+            raise Timeout(
+                f"The VPN client did not create /tmp/vpn/up within its wait_timeout of {self._step.vpn.wait_timeout:g} "
+                f"s. Check its server, or raise wait_timeout in vpn.yaml. {last_words(self._client, pod, self._step)}"
+            )
         if self._step.vpn:
             with suppress(FleetError):
                 poll(self._pods, _clients_ended, _CLIENT_FAREWELL, _QUICK_POLL * 2)
-        return self._ended(step["exitCode"], "it ran out of memory" if step.get("reason") == "OOMKilled" else None)
+        return self._ended(step["exitCode"], None, "It ran out of memory." * (step.get("reason") == "OOMKilled"))
 
     def _check_admission(self, *, tried: bool) -> None:
         """The job controller says why it makes no pod in an event alone, which the purpose jobs may not read."""
@@ -177,19 +186,22 @@ class PodWatch:
             status = {key: value for key, value in pod["status"].items() if key != "containerStatuses"}
             raise self._not_started(pods.explain(self._client, {**pod, "status": status}))
 
-    def _client_died(self, pod: Manifest, ended: Mapping[str, Any]) -> str:
-        said = one_line(ended.get("message", "")) if ended.get("reason") == "StartError" else ""
-        end = f": {said}" if said else client_log_end(self._client, pod, self._step.files)
-        return f"the VPN's client ended with exit code {ended['exitCode']}{end}"
+    def _client_died(self, pod: Manifest, ended: Mapping[str, Any]) -> FleetError:
+        if ended.get("reason") in _NOT_RUN:
+            return self._not_started(f"{ended.get('message')}. The VPN's image needs bash")
+        return _ClientDied(
+            f"The VPN client ended with status {ended['exitCode']}, so the command could not go on. "
+            f"Check its script and its server. {last_words(self._client, pod, self._step)}"
+        )
 
     def _not_started(self, why: str) -> Refused:
         return Refused(f"The step {self._title} did not start: {one_line(why).rstrip('.')}.")
 
-    def _ended(self, rc: int | None, stopped: str | None) -> Ended:
+    def _ended(self, rc: int | None, stopped: str | None, cause: str = "") -> Ended:
         state = _state(self._pod, STEP) if self._pod else {}
         has_log = "running" in state or "terminated" in state
         log, remark = step_log(self._client, self._pod) if self._pod and has_log else ("", "")
-        return Ended(rc, log, remark, stopped)
+        return Ended(rc, log, f"{cause} {remark}".strip(), stopped)
 
     def _remove(self) -> str:
         """Says what may be left. It waits, since the lease must cover the pod for as long as that runs."""

@@ -104,5 +104,6 @@ def test_a_long_log_keeps_its_end_and_a_lost_one_is_remarked_on():
 
 def test_the_clients_last_lines_hold_no_secret():
     files = {"auth": b"alice\r\nhunter2\r\n", "env": b"TOKEN='s3cr3t-t0ken'\n"}
-    said = pod_logs.client_log_end(Kubelet("as hunter2\n+ login s3cr3t-t0ken\nAUTH_FAILED\n"), POD, files)
-    assert said == "; its log ends: as ******** | + login ******** | AUTH_FAILED"
+    kubelet = Kubelet("as hunter2\n+ login s3cr3t-t0ken\nAUTH_FAILED\n")
+    said = pod_logs.last_words(kubelet, POD, replace(STEP, files=files))
+    assert said == "It printed:\nas ********\n+ login ********\nAUTH_FAILED"
