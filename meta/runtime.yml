@@ -38,6 +38,7 @@ action_groups:
     - mig_info
     - mig_plan
     - namespace_usage_info
+    - profile_step
     - project_quota
     - project_sync
     - provider_catalog

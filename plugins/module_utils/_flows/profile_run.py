@@ -1,0 +1,258 @@
+"""A job under a cluster profile: the owner check, the leases, the secret's files, the work, and the way back."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import socket
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .._base.errors import FleetError, InvalidInput, LeaseLost, LeaseUnavailable, NotFound, Refused, Timeout
+from .._base.files import write_text
+from .._base.plain import plain
+from .._clusters import run_directory
+from .._clusters.records import registered
+from .._formats.step_requests import StepRequest
+from .._formats.vpn_file import read_vpn
+from .._kube.client import Client
+from .._leases.leasing import Lease, acquire
+from .._leases.pool_records import stored_pool
+from .._leases.profile_records import member_for, profile_for
+from .._leases.profiles import Profile
+from .._providers.stored_secrets import stored_secret, write_secret_files
+from .._steps import local_vpn
+from .._steps.holding import Holding, Opener, UnusedAddresses
+from .._steps.local_run import run_locally
+from .._steps.masking import masked
+from .._steps.pod_run import PodPlace, run_in_pod
+from .._steps.run_folder import RunFolder
+from .._steps.step import Ended, Step, Vpn
+from .._steps.variables import IP_COUNT, RESERVED, branch_has_ip_pools, leased_resource, profile_variables
+from .._store.store import Store
+from .cluster_ways import reach
+
+Result = dict[str, Any]
+
+_LEASES_FILE = "leases.json"
+_SHOWN_OF_LEASE = ("type", "names", "owner", "request")
+_ABANDONED = "ansible-playbook gave up on it"
+
+
+@dataclass(frozen=True)
+class _Job:
+    holding: Holding
+    step: Step
+    paths: Mapping[str, str]  # the variables that name folders and files on the controller
+    cluster: AbstractContextManager[Client] | None  # where the pod runs
+    master_key: str | None = field(repr=False)
+
+    def result(self) -> Result:
+        leases = {"lease": self.holding.lease, "ip_lease": self.holding.addresses}
+        views = {key: each and {name: getattr(each, name) for name in _SHOWN_OF_LEASE} for key, each in leases.items()}
+        return views | {"environment": {**self.step.environment, **self.paths}}
+
+
+def check(opener: Opener, request: StepRequest) -> None:
+    """All that a run would check, with no lease: for a set, that is every member."""
+    with opener() as store:
+        profile = _checked_profile(store, request)
+        for name in profile.set_members:
+            _checked_vpn(store, member_for(store, profile, f"{name}--any--any"), request)
+
+
+def run_command(opener: Opener, request: StepRequest, folder: RunFolder, host: str) -> tuple[Result, list[str]]:
+    """The result, and warnings."""
+    job = _begin(opener, request, folder, host)
+    result, holding, failed = job.result(), job.holding, True
+    lost = None
+
+    def tick() -> str | None:
+        nonlocal lost
+        return _ABANDONED if folder.is_abandoned() else (lost := lost or holding.lost())
+
+    try:
+        try:
+            with holding.renewing(UnusedAddresses(job.step.shared_dir)):
+                ended = _run(request, job, folder, tick)
+            values = job.step.files.values()
+            result |= {"rc": ended.rc, "stdout": masked(ended.stdout, values), "stderr": masked(ended.stderr, values)}
+            if lost:
+                raise LeaseLost(f"The command was stopped. {lost}")
+            _check_end(ended)
+            failed = False
+        finally:
+            run_directory.wipe(folder.path)
+            # After a kill -9 the lease expires, and it is the pool that says what an expired resource becomes.
+            is_killed = folder.is_orphaned() and not folder.cancelled.is_set()
+            warnings = [] if is_killed else _give_back(holding, request.release, failed, bool(lost))
+    except FleetError as error:
+        # A step that could not run tells of it with its VPN client's log.
+        message = str(error) if "rc" in result else masked(str(error), job.step.files.values())
+        raise type(error)(message, **error.details | result, changed=True) from None
+    return result, warnings
+
+
+def begin_tasks(opener: Opener, request: StepRequest, folder: RunFolder, host: str) -> Result:
+    """Leaves a process behind that renews the leases until the folder or ansible-playbook is gone."""
+    job = _begin(opener, request, folder, host)
+    holding = job.holding
+    try:
+        leases = [plain(lease) for lease in (holding.lease, holding.addresses) if lease]
+        write_text(folder.path / _LEASES_FILE, json.dumps(leases), 0o600)
+        unused = UnusedAddresses(job.step.shared_dir)
+        is_renewer = os.fork() == 0  # A fork, so that the master key need not be handed over.
+    except OSError:
+        _give_back(holding, "free", failed=True)
+        raise
+    if is_renewer:
+        try:
+            _detach()
+            holding.keep(unused, folder.is_abandoned)
+            if folder.is_orphaned():
+                run_directory.wipe(folder.path)
+        finally:
+            os._exit(0)
+    return job.result()
+
+
+def end_tasks(opener: Opener, folder: RunFolder, release: str, failed: bool) -> list[str]:
+    """Returns warnings."""
+    leases = [Lease(**fields) for fields in json.loads((folder.path / _LEASES_FILE).read_text())]
+    return _give_back(Holding(opener, *leases), release, failed)
+
+
+def _begin(opener: Opener, request: StepRequest, folder: RunFolder, host: str) -> _Job:
+    holding = None
+    try:
+        with opener() as store:
+            profile = _checked_profile(store, request)
+            owner = re.sub(r"[^!-~]", "_", f"{socket.gethostname()}:{folder.playbook}/{host}")[:200]
+            terms: dict[str, Any] = {"count": request.count, "ttl": request.ttl, "wait": request.wait}
+            lease = acquire(
+                store, profile.lease_type, owner, uuid.uuid4().hex, is_abandoned=folder.is_abandoned, **terms
+            )
+            holding = Holding(opener, lease)
+            if folder.is_abandoned():
+                raise Refused(f"The job was not started: {_ABANDONED}.")
+            return _prepared(store, request, folder, profile, holding)
+    except BaseException:
+        if holding:
+            with suppress(FleetError, OSError):
+                holding.give_back(dirty=False)  # Nothing has used it.
+        raise
+
+
+def _checked_profile(store: Store, request: StepRequest) -> Profile:
+    profile = profile_for(store, request.profile, request.caller)
+    if not stored_pool(store, profile.lease_type):
+        raise NotFound(
+            f"There is no pool {profile.lease_type}, which the profile {profile.name} needs. Add it with lease_pool."
+        )
+    if request.cluster:
+        registered(store, request.cluster)
+    if not profile.set_members:
+        _checked_vpn(store, profile, request)
+    elif request.count > 1:
+        raise InvalidInput(
+            f"{profile.name} is a set, and several of its leases could pick different members' secrets. "
+            "Leave profile_run_count at 1."
+        )
+    return profile
+
+
+def _checked_vpn(store: Store, member: Profile, request: StepRequest) -> Vpn | None:
+    if not member.secret:
+        return None
+    vpn = read_vpn(member.secret, stored_secret(store, member.secret, f"the profile {member.name}"))
+    if vpn and request.tasks:
+        raise Refused(
+            f"The profile {member.name} has a VPN, and a task file runs inside ansible-playbook, which cannot be moved "
+            "into the VPN's network. Use profile_run_command, which may itself start ansible-playbook."
+        )
+    if vpn and not request.cluster:
+        local_vpn.check_machine()
+    return vpn
+
+
+def _prepared(store: Store, request: StepRequest, folder: RunFolder, profile: Profile, holding: Holding) -> _Job:
+    lease = holding.lease
+    member = member_for(store, profile, lease.names[0])
+    vpn = _checked_vpn(store, member, request)
+    variables = profile_variables(profile, member, lease.names) | request.env
+    if prefix := member.ip_pool_lease_type or profile.ip_pool_lease_type:
+        if branch_has_ip_pools(request.caller.branch):
+            holding.addresses = _addresses(store, f"{prefix}-{leased_resource(lease.names[0])}", lease)
+        variables["IP_POOL_AVAILABLE"] = str(len(holding.addresses.names) if holding.addresses else 0)
+    profile_dir, shared_dir = folder.path / "profile", request.shared_dir or folder.path / "shared"
+    profile_dir.mkdir(mode=0o700)
+    shared_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    written = write_secret_files(store, member.secret, profile_dir)[0] if member.secret else {}
+    if request.kubeconfig:
+        written["kubeconfig"] = str(request.kubeconfig)
+    paths = {"CLUSTER_PROFILE_DIR": str(profile_dir), "SHARED_DIR": str(shared_dir)}
+    if "kubeconfig" in written and "KUBECONFIG" not in variables:
+        paths["KUBECONFIG"] = written["kubeconfig"]
+    files = {key: Path(path).read_bytes() for key, path in written.items()}
+    cluster = reach(store, registered(store, request.cluster)) if request.cluster else None
+    return _Job(
+        holding, Step(request.argv, variables, files, shared_dir, vpn, request.timeout), paths, cluster, store.key.text
+    )
+
+
+def _addresses(store: Store, pool: str, lease: Lease) -> Lease | None:
+    """The job can do without, so a pool that is missing, busy or too small is no failure."""
+    with suppress(NotFound, LeaseUnavailable):
+        return acquire(store, pool, lease.owner, lease.request, count=IP_COUNT, ttl=lease.ttl)
+    return None
+
+
+def _run(request: StepRequest, job: _Job, folder: RunFolder, tick: Callable[[], str | None]) -> Ended:
+    if job.cluster:
+        assert request.namespace and request.image
+        with job.cluster as client:
+            return run_in_pod(client, job.step, PodPlace(namespace=request.namespace, image=request.image), tick)
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in (*RESERVED, "ACCELFLEET_MASTER_KEY") and not (job.master_key and job.master_key.strip() in value)
+    }
+    return run_locally(
+        job.step, {**inherited, **job.step.environment, **job.paths}, folder.path, tick, job.holding.grace
+    )
+
+
+def _check_end(ended: Ended) -> None:
+    if ended.stopped == _ABANDONED:
+        raise Refused(f"The command was stopped: {_ABANDONED}.")
+    if ended.stopped:
+        raise Timeout(
+            f"The command was stopped: {ended.stopped.rstrip('.')}. If it needs longer, raise profile_run_timeout."
+        )
+    if ended.rc != 0:
+        raise Refused(f"The command ended with status {ended.rc}. Its stdout and stderr may say why.")
+
+
+def _give_back(holding: Holding, release: str, failed: bool, known_lost: bool = False) -> list[str]:
+    try:
+        holding.give_back(dirty=release == "dirty" or (release == "dirty_on_failure" and failed))
+    except LeaseLost as error:
+        if not known_lost:
+            raise LeaseLost(f"The job did not have its lease to the end, so do not trust its work. {error}") from None
+    except (FleetError, OSError) as error:
+        names, ttl = ", ".join(holding.lease.names), holding.lease.ttl
+        return [f"The lease of {names} could not be released, and expires within {ttl} s. {error}"]
+    return []
+
+
+def _detach() -> None:
+    """Ansible waits for a module's pipes to close."""
+    os.setsid()
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):
+        os.dup2(nothing, descriptor)

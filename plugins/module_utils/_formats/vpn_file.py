@@ -1,0 +1,48 @@
+"""The vpn.yaml of a cluster profile's secret."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from .._base.errors import InvalidInput
+from .._base.names import shown
+from .._providers.findings import Findings, Place
+from .._steps.step import Vpn
+from .fields import Fields
+from .yaml_documents import read_documents
+
+KEY = "vpn.yaml"
+_SECONDS_OF_UNIT = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_TERM = re.compile(rf"([0-9]{{1,15}}(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_SECONDS_OF_UNIT)})")
+
+
+def go_duration(text: str) -> float:
+    terms = text.removeprefix("+")
+    seconds = sum(float(number) * _SECONDS_OF_UNIT[unit] for number, unit in _TERM.findall(terms[:100]))
+    if len(terms) > 100 or _TERM.sub("", terms) or not seconds:
+        raise InvalidInput(f"{shown(text)} is not a duration above zero. Give a number and a unit, as in 90s or 1m30s.")
+    return seconds
+
+
+_FIELDS = Fields({"image": str, "commands": str, "wait_timeout": go_duration}, required=("image", "commands"))
+
+
+def read_vpn(secret_name: str, secret: Mapping[str, str]) -> Vpn | None:
+    if KEY not in secret:
+        return None
+    file, findings = f"{KEY} of the secret {secret_name}", Findings()
+    text = secret[KEY].encode(errors="replace").decode("utf-8-sig")
+    documents = [document for _, document in read_documents(text, file, findings)]
+    findings.raise_faults()
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        raise InvalidInput(f"{file} must be one mapping, with image, commands and, if you like, wait_timeout.")
+    problems: list[str] = []
+    values = _FIELDS.read(documents[0], problems)
+    scripts = sorted(secret.keys() - {KEY})
+    if "commands" in values and values["commands"] not in scripts:
+        # Its value is not shown: it may be the script itself.
+        problems.append(f"commands must name the key that holds the client's script. The others are {scripts}.")
+    findings.faults_of(Place(file), "", problems)
+    findings.raise_faults()
+    return Vpn(values["image"], values["commands"], values.get("wait_timeout"))

@@ -1,0 +1,23 @@
+---
+profile_run_profile: null
+profile_run_command: null
+profile_run_tasks: null
+profile_run_org: null
+profile_run_repo: null
+profile_run_branch: null
+profile_run_variant: null
+profile_run_test: null
+profile_run_tenant: null
+profile_run_tenant_cluster: null
+profile_run_count: 1
+profile_run_wait: 1800
+profile_run_ttl: 300
+profile_run_timeout: null
+profile_run_release: free
+profile_run_env: null
+profile_run_shared_dir: null
+profile_run_kubeconfig: null
+profile_run_image_format: null
+profile_run_cluster: null
+profile_run_image: null
+profile_run_namespace: null

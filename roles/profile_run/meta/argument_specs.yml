@@ -1,0 +1,76 @@
+---
+argument_specs:
+  main:
+    short_description: Run a command or a task file under a cluster profile
+    options:
+      profile_run_profile:
+        description: The cluster profile. It is required.
+        type: str
+      profile_run_command:
+        description: "The command: a text for /bin/sh, or a list of words. It starts in the playbook's folder."
+        type: raw
+      profile_run_tasks:
+        description: A task file, in place of a command. A relative path starts at the playbook, here and below.
+        type: str
+      profile_run_org:
+        description: The organisation that the job belongs to. It is required, but for a Konflux tenant.
+        type: str
+      profile_run_repo:
+        description: The job's repository in that organisation.
+        type: str
+      profile_run_branch:
+        description: The job's branch. It decides on IP pools, and on a set's exceptions.
+        type: str
+      profile_run_variant:
+        description: The job's variant, for a set's exceptions.
+        type: str
+      profile_run_test:
+        description: The job's name, for a set's exceptions.
+        type: str
+      profile_run_tenant:
+        description: The job's Konflux tenant, in place of an organisation.
+        type: str
+      profile_run_tenant_cluster:
+        description: The Konflux cluster that the tenant runs on.
+        type: str
+      profile_run_count:
+        description: How many resources to lease, all or none.
+        type: int
+        default: 1
+      profile_run_wait:
+        description: The seconds to wait in the queue for them.
+        type: int
+        default: 1800
+      profile_run_ttl:
+        description: The seconds that the lease lasts after its last renewal. At least 4.
+        type: int
+        default: 300
+      profile_run_timeout:
+        description: The seconds that the command may take. By default, there is no limit.
+        type: int
+      profile_run_release:
+        description: "What the resources become: free, dirty or dirty_on_failure."
+        type: str
+        default: free
+        choices: [free, dirty, dirty_on_failure]
+      profile_run_env:
+        description: More environment variables. They show at -vvv, so keep secrets in the profile.
+        type: dict
+      profile_run_shared_dir:
+        description: A folder for SHARED_DIR, which is kept. By default, a private one that is wiped.
+        type: str
+      profile_run_kubeconfig:
+        description: A file for KUBECONFIG. By default, the secret's key kubeconfig, if it has one.
+        type: str
+      profile_run_image_format:
+        description: IMAGE_FORMAT. By default, the profile's.
+        type: str
+      profile_run_cluster:
+        description: A registered cluster on which to run the command as a pod.
+        type: str
+      profile_run_image:
+        description: That pod's image.
+        type: str
+      profile_run_namespace:
+        description: That pod's namespace.
+        type: str

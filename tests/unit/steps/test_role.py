@@ -1,0 +1,105 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from tests.clouds.isolation import isolated
+from tests.fleet import task
+
+from .jobs import ACCESS_KEY, EAST, WEST, add_profile, pool, processes_with, role, until
+
+
+def note(name, value):
+    return {"ansible.builtin.debug": {"msg": f"{{{{ {value} }}}}"}, "register": name}
+
+
+def rescued(attempt, name):
+    return {"block": [attempt], "rescue": [note(name, "ansible_failed_result")]}
+
+
+def test_the_role_several_times_in_a_play_shows_no_secret(fleet):
+    add_profile(fleet)
+    add_profile(fleet, "gcp", ["europe"])
+    key = fleet.key_file.read_text().strip()
+    fleet.path = fleet.path.rename(fleet.folder / "elsewhere.db")
+    fleet.options |= {"store": str(fleet.path), "master_key": key}
+    fleet.key_file.unlink()
+    (fleet.folder / "inner.yml").write_text(yaml.safe_dump([{"ansible.builtin.fail": {"msg": "on purpose"}}]))
+    own = "{{ profile_run_result.lease.%s }}"
+    files = {
+        "outer.yml": [
+            rescued(role(profile="gcp", tasks="inner.yml", release="dirty_on_failure"), "inner"),
+            {"ansible.builtin.shell": 'echo $LEASED_RESOURCE; ls -A "$CLUSTER_PROFILE_DIR"', "register": "shell"},
+            note("given", "profile_run_environment"),
+        ],
+        "lose.yml": [
+            task("lease", type=own % "type", owner=own % "owner", request=own % "request", state="released"),
+        ],
+    }
+    for name, tasks in files.items():
+        (fleet.folder / name).write_text(yaml.safe_dump(tasks))
+    script = (
+        'cat "$CLUSTER_PROFILE_DIR/.awscred"; cut -sd= -f2 "$CLUSTER_PROFILE_DIR/.awscred" >&2; printf "{%s 7 }}" {'
+    )
+    results, output = fleet.play(
+        [
+            role(command=script),
+            note("command", "profile_run_result"),
+            role(tasks="outer.yml"),
+            rescued(role(tasks="lose.yml"), "lost"),
+            rescued(role(command="true", timeuot=1), "misspelt"),
+            note("all", "[shell.stdout_lines, given.msg, inner.msg.msg, lost.msg.code, misspelt.msg.msg]"),
+        ],
+        "-vvv",
+        module_defaults={
+            "group/accelfleet.core.fleet": {"store": str(fleet.path), "master_key": "{{ lookup('env', 'K') }}"}
+        },
+        env={"K": key},
+    )
+    assert results["command"]["msg"]["stdout"] == "********\n{{ 7 }}"
+    assert results["command"]["msg"]["stderr"] == "********\n ********\n"
+    lines, given, inner, lost, misspelt = results["all"]["msg"]
+    assert (lines, inner, lost) == (["us-east-1", ".awscred", "kubeconfig"], "on purpose", "lease_lost")
+    assert "Did you mean profile_run_timeout?" in misspelt
+    assert given["KUBECONFIG"] == f"{given['CLUSTER_PROFILE_DIR']}/kubeconfig"
+    assert not Path(given["CLUSTER_PROFILE_DIR"]).parent.exists()
+    assert (list(pool(fleet).free), list(pool(fleet, "gcp-quota-slice").dirty)) == ([EAST], ["europe"])
+    assert [secret for secret in (ACCESS_KEY, "AKIAIOSFODNN7", "sha256~0123456789", key) if secret in output] == []
+    until(lambda: not processes_with(f"K={key}"))
+
+
+def test_nothing_of_three_hosts_jobs_outlives_a_killed_playbook(fleet):
+    add_profile(fleet, names=[EAST, WEST])
+    scratch = fleet.folder / "tmp"
+    scratch.mkdir()
+    pause = {"ansible.builtin.shell": 'touch "$HOME/b"; until [ -e "$HOME/go" ]; do sleep 0.1; done'}
+    (fleet.folder / "tasks.yml").write_text(yaml.safe_dump([pause]))
+    hosts = {
+        "a": {"profile_run_command": 'touch "$HOME/a"; sleep 999 & sleep 999'},
+        "b": {"profile_run_tasks": "tasks.yml"},
+        "c": {"profile_run_command": "true", "profile_run_count": 2},
+    }
+    last = {"ansible.builtin.shell": 'until [ -e "$HOME/a" -a -e "$HOME/b" ]; do sleep 0.1; done'}
+    tasks = [{**last, "when": "inventory_hostname == 'c'", "delegate_to": "localhost"}, role(ttl=6)]
+    (fleet.folder / "hosts.json").write_text(json.dumps({"all": {"hosts": hosts}}))
+    play = {"hosts": "all", "gather_facts": False, "strategy": "free", "tasks": tasks}
+    (fleet.folder / "play.yml").write_text(yaml.safe_dump([play]))
+    command = [Path(sys.executable).with_name("ansible-playbook"), "-i", "hosts.json", "play.yml"]
+    environment = isolated(fleet.folder) | {"TMPDIR": str(scratch), "ANSIBLE_PIPELINING": "true"}
+    with subprocess.Popen(command, cwd=fleet.folder, env=environment, stdin=subprocess.DEVNULL) as playbook:
+        try:
+            until(lambda: len(pool(fleet).claims) == 3 or playbook.poll() is not None)
+            held = {claim.request: claim.expires for claim in pool(fleet).claims if claim.names}
+            assert len(held) == 2
+            until(lambda: all(each.expires > held.get(each.request, 0) for each in pool(fleet).claims))
+            assert len(list(scratch.glob("accelfleet-run-*/profile/.awscred"))) == 2
+        finally:
+            playbook.kill()
+            (fleet.folder / "go").touch()
+        # The playbook is not yet waited for, so it is still there as a zombie.
+        until(lambda: not list(scratch.glob("accelfleet-run-*")))
+        until(lambda: not processes_with(f"CLUSTER_PROFILE_DIR={scratch}"))
+    assert {claim.request for claim in pool(fleet).claims} <= held.keys()
+    assert len(fleet.lease(type="aws-quota-slice", owner="next", count=2, wait=60)["leases"]) == 2

@@ -1,0 +1,78 @@
+import base64
+
+import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
+from ansible_collections.accelfleet.core.plugins.module_utils._formats.vpn_file import go_duration, read_vpn
+from ansible_collections.accelfleet.core.plugins.module_utils._steps.masking import CUT, MASK, MAX_SHOWN, masked
+from ansible_collections.accelfleet.core.plugins.module_utils._steps.step import Vpn
+from ansible_collections.accelfleet.core.plugins.module_utils._steps.variables import (
+    branch_has_ip_pools,
+    leased_resource,
+)
+from hypothesis import given
+from hypothesis import strategies as st
+
+VPN = "image: example.test/vpn:1\ncommands: client.sh\nwait_timeout: 1m30s\n"
+
+
+def test_a_lease_name_is_split_as_ci_operator_does():
+    names = ["cn-north-1", "us-east-1--aws-2-quota-slice-00", "aws--us-west-2--quota-slice-0", "a--b--c--d"]
+    assert [leased_resource(name) for name in names] == ["cn-north-1", "us-east-1", "us-west-2", "b"]
+
+
+def test_only_main_and_recent_releases_have_ip_pools():
+    assert all(map(branch_has_ip_pools, ["main", "master", "release-4.16", "openshift-4.100", "release-5.0"]))
+    assert not any(map(branch_has_ip_pools, [None, "release-4.15", "release-4.9", "release-4.x", "feature"]))
+
+
+@given(st.integers(0, 99), st.integers(0, 999), st.integers(1, 9999))
+def test_a_duration_is_the_sum_of_its_terms(hours, minutes, milliseconds):
+    expected = hours * 3600 + minutes * 60 + 0.5 + milliseconds / 1000
+    assert go_duration(f"{hours}h{minutes}m.5s{milliseconds}ms") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("text", ["90", "1d", "-5s", "0s", "s", "1m 30s", "1.5.5s", "1e3s", "1s" * 5000])
+def test_what_is_no_duration_is_refused(text):
+    with pytest.raises(InvalidInput, match="as in 90s or 1m30s"):
+        go_duration(text)
+
+
+@pytest.mark.parametrize("text", [VPN, "\ufeff" + VPN.replace("\n", "\r\n"), f"---\n# ours\n{VPN}...\n"])
+def test_vpn_yaml_is_read_as_people_save_it(text):
+    assert read_vpn("s", {"vpn.yaml": text, "client.sh": "true"}) == Vpn("example.test/vpn:1", "client.sh", 90)
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("", "must be one mapping"),
+        (f"{VPN}---\n{VPN}", "must be one mapping"),
+        (VPN + "port: 1", "unknown field 'port'"),
+        (VPN + "image: b", "'image' is repeated"),
+        ("commands: client.sh", "image is missing"),
+        (VPN.replace("client.sh", "login hunter2"), "commands must name the key"),
+        (VPN.replace("client.sh", "vpn.yaml"), "commands must name the key"),
+        (VPN.replace("1m30s", "90"), "wait_timeout '90' is not a duration"),
+    ],
+)
+def test_vpn_yaml_is_strict(text, problem):
+    with pytest.raises(InvalidInput) as caught:
+        read_vpn("s", {"vpn.yaml": text, "client.sh": "true"})
+    assert problem in str(caught.value)
+    assert "vpn.yaml of the secret s" in str(caught.value)
+    assert "hunter2" not in str(caught.value)
+
+
+@given(st.lists(st.text("abc", min_size=4, max_size=7), max_size=3), st.text("abc \n", max_size=60))
+def test_no_value_survives_and_other_text_does(values, text):
+    shown = masked(text, [value.encode() for value in values])
+    assert not any(value in shown for value in values)
+    assert (shown == text) == (not any(value in text for value in values))
+
+
+def test_the_parts_of_a_value_are_masked():
+    values = [b'[x]\r\nkey = "first-one"\r\n', b'{"a":{"auth":"second=="}}', b"http://me:third-one@proxy", b"1"]
+    text = f"first-one, second==, third-one; 1 {base64.b64encode(values[0]).decode()}"
+    assert masked(text, values) == f"{MASK}, {MASK}, {MASK}; 1 {MASK}"
+    assert masked("abcdef", [b"abcd", b"cdef"]) == MASK
+    assert masked("x" * MAX_SHOWN + "end", []) == CUT + "x" * (MAX_SHOWN - 3) + "end"
