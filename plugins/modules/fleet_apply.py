@@ -10,9 +10,11 @@ version_added: 0.2.0
 description:
   - Takes ProviderProfile, Image, InstanceType, DeviceNode and Secret documents in any order, and CSV files of devices.
   - It also takes extended resource definitions in Ocean's JSON, as the body of a request or as the API's answer.
+  - It takes ci-operator's C(cluster-profiles-config.yaml) and Boskos' resource file, bare or in its ConfigMap.
   - It checks them all, against each other and against the store, before it writes any. If it is killed, the next run
     finishes the work.
-  - A document replaces its record. Only a profile's C(accelfleet.io/) settings stay if the document leaves them out.
+  - A document replaces its record. Only a profile's C(accelfleet.io/) settings stay if the document leaves them out,
+    and a cluster profile's C(cluster_type) and C(image_format).
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff
@@ -34,7 +36,10 @@ options:
     description:
       - Also remove the devices and the catalog entries made by hand that the documents lack, from the profiles that
         they name.
-      - Other profiles, secrets, cloud nodes, discovered entries and extended resource definitions are never pruned.
+      - If the documents hold a cluster profile, remove the other cluster profiles and Konflux groups. If they hold a
+        pool, remove the other pools, but for those made from devices.
+      - Other provider profiles, secrets, cloud nodes, discovered entries and extended resource definitions are never
+        pruned.
     type: bool
     default: false
   state:

@@ -29,6 +29,7 @@ from .._providers.snapshot import Snapshot
 from .._scaling.records import stored_definitions
 from .._store.store import Store
 from .catalog_entries import checked_entries
+from .cluster_profile_edits import apply_configs, check_configs
 from .definition_edits import plan_definitions, remove_definitions, save_definitions
 
 _DEFINITION = "definition"
@@ -42,13 +43,16 @@ def apply(store: Store, src: Sequence[str], definition: Any, name: str | None, *
     declared = _read(src, definition, name, findings)
     declared.settle_profiles({record.name for record in store.items(PROFILE)})
     of_sites = declared.profiles or declared.devices or declared.listings or declared.secrets
-    if not (of_sites or declared.definitions or findings.faults):
+    of_jobs = declared.cluster_profiles.profiles or declared.cluster_profiles.groups or declared.boskos.pools
+    if not (of_sites or of_jobs or declared.definitions or findings.faults):
         raise InvalidInput(
             "There is no ProviderProfile, Image, InstanceType, DeviceNode or Secret to apply, and no "
-            "extendedResourceDefinition. Name files or folders that hold some in src, or give a definition."
+            "extendedResourceDefinition, cluster_profiles or Boskos resources. "
+            "Name files or folders that hold some in src, or give a definition."
         )
     if len(declared.definitions) > _MOST_DEFINITIONS:
         raise InvalidInput(f"There are over {_MOST_DEFINITIONS:,} extended resource definitions. Apply fewer at once.")
+    check_configs(store, declared.cluster_profiles, declared.boskos, findings, absent=absent, prune=prune)
     if absent:
         # A definition that is attached stops the run before anything is removed.
         remove_definitions(store.rehearsal(), declared.definitions)
@@ -59,6 +63,7 @@ def apply(store: Store, src: Sequence[str], definition: Any, name: str | None, *
         secrets = _secrets(declared, findings)
         commit(store, lambda snapshot: replace(_plan(snapshot, declared, findings.copy(), prune), secrets=secrets))
         save_definitions(store, declared.definitions)
+    apply_configs(store, declared.cluster_profiles, declared.boskos, absent=absent, prune=prune)
 
 
 def _read(src: Sequence[str], definition: Any, name: str | None, findings: Findings) -> Declared:

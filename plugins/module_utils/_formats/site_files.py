@@ -12,7 +12,9 @@ from .._base.names import near_miss, shown
 from .._providers.devices import Device
 from .._providers.findings import Findings, Place
 from .._providers.profiles import Profile
+from .boskos_resources import BoskosConfig, is_boskos_config
 from .catalog_documents import PART_OF_KIND, Listing, read_listing
+from .ci_operator_profiles import ProfilesConfig, is_profiles_config
 from .device_csv import read_device_table
 from .device_documents import read_device
 from .files import read_text
@@ -33,6 +35,8 @@ class Declared:
     secrets: dict[str, list[Secret]] = field(default_factory=dict)
     listings: list[Listing] = field(default_factory=list)
     definitions: list[Wish] = field(default_factory=list)
+    cluster_profiles: ProfilesConfig = field(default_factory=ProfilesConfig)
+    boskos: BoskosConfig = field(default_factory=BoskosConfig)
     rows: list[Device] = field(default_factory=list)
     references: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
@@ -79,6 +83,10 @@ class Declared:
             self.listings.append(read_listing(document, kind, place, findings))
         elif self.whole and (items := ocean_items(document)) is not None:
             self.definitions += read_ocean(document, items, place, findings)
+        elif self.whole and not kind and is_profiles_config(document, place):
+            self.cluster_profiles.add(document, place, findings)
+        elif self.whole and is_boskos_config(document):
+            self.boskos.add(document, place, findings)
         elif self.whole and provider and (lookup(document, "spec", "images") or lookup(document, "spec", "offerings")):
             findings.unreadable(place, "is a catalog of another kind or none. Write `kind: Image` or InstanceType.")
         elif self.whole:

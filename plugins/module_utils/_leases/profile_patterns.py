@@ -28,11 +28,10 @@ def pattern(text: str) -> str:
 
 def any_row_matches(rows: Sequence[Sequence[str]], texts: Sequence[str]) -> bool:
     """Whether in some row each pattern matches the whole of its text. For the main thread only."""
-    row: Sequence[str] = ()
 
     def give_up(*_: object) -> None:
         raise InvalidInput(
-            f"The tests_exceptions {', '.join(map(shown, row))} take too long to match. "
+            f"The set's tests_exceptions take too long to match {', '.join(map(shown, texts))}. "
             "Simplify them: a repeat inside a repeat, as in (a+)+, is the usual cause."
         )
 
@@ -40,10 +39,7 @@ def any_row_matches(rows: Sequence[Sequence[str]], texts: Sequence[str]) -> bool
     before = signal.signal(signal.SIGVTALRM, give_up)
     signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS)
     try:
-        for row in rows:
-            if all(map(re.fullmatch, row, texts)):
-                return True
-        return False
+        return any(all(map(re.fullmatch, row, texts)) for row in rows)
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, before)
