@@ -11,7 +11,7 @@ from tests.fleet import MODULES
 
 PLAYBOOK = ["ansible-playbook", "accelfleet.core.onboard"]
 # A broken product should fail a test in minutes, not wait out the defaults.
-DEADLINES = {"k3s_start_timeout": 90, "gpu_operator_timeout": 120}
+DEADLINES = {"k3s_start_timeout": 90, "gpu_operator_timeout": 120, "fpga_operator_timeout": 60}
 # Registering takes some seconds, so it is left to the runs whose tests look at it.
 USUAL = DEADLINES | {"onboard_register": False}
 ENVIRONMENT = {"ANSIBLE_DISPLAY_SKIPPED_HOSTS": "false", "ANSIBLE_FORKS": "10"}

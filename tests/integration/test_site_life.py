@@ -19,9 +19,10 @@ from tests.lab.registry import PULL, Registry, layer_with
 
 pytestmark = pytest.mark.lab
 
-GATEWAY, JETSON, A100, PLAIN = "toronto-gw", "toronto-orin-1", "toronto-a100-1", "toronto-box-1"
+GATEWAY, JETSON, A100, ALVEO = "toronto-gw", "toronto-orin-1", "toronto-a100-1", "toronto-u250-1"
 FIRST_HOSTS = [GATEWAY, JETSON, A100]
-HOSTS = [*FIRST_HOSTS, PLAIN]
+HOSTS = [*FIRST_HOSTS, ALVEO]
+U250 = "amd.com/xilinx_u250_gen3x16_xdma_shell_4_1-0"
 REGISTRIES = {"configs": {"registry.example": {"auth": {"username": "puller", "password": "registry-Pa55"}}}}
 OWN_KUBECONFIG = """\
 # mine
@@ -241,24 +242,34 @@ def test_any_cluster_behind_a_gateway_is_reached_by_an_ssh_jump(lab, first_run):
     assert (cluster["status"], cluster["nodes"], cluster["grantable"]) == ("Connected", 3, False)
 
 
-def test_a_colleague_adds_one_worker_from_an_empty_home(lab, first_run, tmp_path):
+def test_a_colleague_adds_an_fpga_worker_from_an_empty_home(lab, first_run, tmp_path):
     environment, path = installs.install("git", tmp_path)
     lab.mirror.set_channel("stable", LATEST)
-    lab.add_host(TORONTO, Host(PLAIN, "plain", "192.0.2.13"))
+    lab.add_host(TORONTO, Host(ALVEO, "alveo", "192.0.2.13"))
     before = starts(lab, FIRST_HOSTS), disk_state(lab, FIRST_HOSTS)
 
-    run = onboard(lab, "--limit", PLAIN, home="colleague", env=environment, onboard_register=True)
+    run = onboard(lab, "--limit", ALVEO, home="colleague", env=environment, onboard_register=True)
 
     assert f"{path}/roles/k3s/tasks" in run.output
     assert "Another store grants its capacity" in run.summary
     assert module(lab, "tenant_envelope", home="colleague", cluster="toronto", tenant="mine", storage="1Gi")[
         "code"
     ] == ("not_owner")
-    assert PLAIN in ready_nodes(lab, GATEWAY)
-    assert STABLE in lab.on(PLAIN, "k3s --version").stdout
-    assert yaml.safe_load(lab.on(PLAIN, "cat /etc/rancher/k3s/registries.yaml").stdout) == REGISTRIES
-    assert "HTTPS_PROXY=http://user:" in lab.on(PLAIN, "cat /etc/systemd/system/k3s-agent.service.env").stdout
+    assert ALVEO in ready_nodes(lab, GATEWAY)
+    assert f"{ALVEO}: ready, 1 x {U250}" in run.summary
+    (found,) = module(lab, "cluster_node_info", home="colleague", name=ALVEO)["nodes"]
+    assert [(each["board"], each["cards"], each["resources"]) for each in found["fpga_boards"]] == [
+        ("u250", 1, {U250: 1})
+    ]
+    assert STABLE in lab.on(ALVEO, "k3s --version").stdout
+    assert yaml.safe_load(lab.on(ALVEO, "cat /etc/rancher/k3s/registries.yaml").stdout) == REGISTRIES
+    assert "HTTPS_PROXY=http://user:" in lab.on(ALVEO, "cat /etc/systemd/system/k3s-agent.service.env").stdout
     assert (starts(lab, FIRST_HOSTS), disk_state(lab, FIRST_HOSTS)) == before
+
+
+def test_a_pod_asks_for_a_type_of_fpga_and_gets_the_card(lab, first_run):
+    board = {"fpga.accelfleet.io/xilinx-u250": "true"}
+    assert run_pod(lab, GATEWAY, "bitstream", "ls /dev/dri", limits={U250: 1}, nodeSelector=board) == "renderD128\n"
 
 
 def test_a_second_run_changes_nothing_in_few_module_runs(lab, first_run):
@@ -276,15 +287,15 @@ def test_a_second_run_changes_nothing_in_few_module_runs(lab, first_run):
         "config.yaml": "edited"
     }
     # Every module run goes through sudo once.
-    module_runs = lab.on(PLAIN, f"journalctl -t sudo -o cat --since @{since}").stdout.count("COMMAND=")
-    print(f"Module runs on a plain agent: {module_runs}")
-    assert 1 <= module_runs <= 6
+    module_runs = lab.on(ALVEO, f"journalctl -t sudo -o cat --since @{since}").stdout.count("COMMAND=")
+    print(f"Module runs on an agent: {module_runs}")
+    assert 1 <= module_runs <= 4
     # Connections are shared, so that a module run costs no login.
-    assert lab.on(PLAIN, f"journalctl -u ssh -o cat --since @{since}").stdout.count("Accepted") < module_runs
+    assert lab.on(ALVEO, f"journalctl -u ssh -o cat --since @{since}").stdout.count("Accepted") < module_runs
 
 
 def test_check_mode_on_converged_hosts_shows_only_what_would_change(lab, first_run):
-    set_variables(lab, PLAIN, k3s_config={"kubelet-arg": "max-pods=42"})
+    set_variables(lab, ALVEO, k3s_config={"kubelet-arg": "max-pods=42"})
     set_variables(lab, A100, k3s_node_labels="team=vision", k3s_node_taints="team=vision:NoSchedule")
     before = starts(lab, HOSTS), disk_state(lab, HOSTS)
 
@@ -299,7 +310,11 @@ def test_check_mode_on_converged_hosts_shows_only_what_would_change(lab, first_r
 
 @pytest.fixture(scope="module")
 def run_with_edits(lab, first_run):
-    """Applies what check mode showed, and a GPU plugin that cannot start. Returns the run and who was restarted."""
+    """Applies what check mode showed, a GPU plugin that cannot start, and the loss of the site's only FPGA.
+
+    Returns the run and who was restarted.
+    """
+    lab.on(ALVEO, "rm -r /sys/bus/pci/devices/0000:3b:*")
     lab.kubectl(GATEWAY, "label", "node", A100, "by-hand=yes")
     lab.kubectl(GATEWAY, "taint", "node", A100, "by-hand=yes:PreferNoSchedule")
     assert "node-role.kubernetes.io/gpu" in get(lab, GATEWAY, "node", A100)["metadata"]["labels"]
@@ -308,21 +323,25 @@ def run_with_edits(lab, first_run):
     lab.kubectl(GATEWAY, "-n", "gpu-operator", "delete", "daemonset", "--all", "--cascade=foreground")
     eventually(lambda: get(lab, GATEWAY, "node", A100)["status"]["allocatable"]["nvidia.com/gpu"] == "0")
     before = starts(lab, HOSTS)
-    limit = f"--limit={GATEWAY},{A100},{PLAIN}"
+    limit = f"--limit={GATEWAY},{A100},{ALVEO}"
     run = onboard(lab, limit, succeeds=False, gpu_operator_values=values, gpu_operator_timeout=10)
     return run, [host for host, start in starts(lab, HOSTS).items() if start != before[host]]
 
 
 def test_a_setting_restarts_its_node_alone_and_labels_restart_none(lab, run_with_edits):
     _, restarted = run_with_edits
-    assert restarted == [PLAIN]
-    assert eventually(lambda: get(lab, GATEWAY, "node", PLAIN)["status"]["capacity"]["pods"] == "42")
+    assert restarted == [ALVEO]
+    assert eventually(lambda: get(lab, GATEWAY, "node", ALVEO)["status"]["capacity"]["pods"] == "42")
     node = get(lab, GATEWAY, "node", A100)
     assert {"team", "by-hand", "rack", "node-role.kubernetes.io/gpu"} & node["metadata"]["labels"].keys() == {
         "team",
         "by-hand",
     }
     assert {taint["key"] for taint in node["spec"]["taints"]} == {"team", "by-hand"}
+
+
+def test_the_labels_go_with_the_last_fpga(lab, run_with_edits):
+    assert [key for key in get(lab, GATEWAY, "node", ALVEO)["metadata"]["labels"] if "fpga" in key] == []
 
 
 def test_a_stuck_gpu_pod_is_named_with_its_reason(run_with_edits):
@@ -336,15 +355,19 @@ def test_a_stuck_gpu_pod_is_named_with_its_reason(run_with_edits):
 def test_hosts_that_cannot_join_are_named_and_stop_no_other(lab, first_run):
     lab.power_off(JETSON)
     lab.reimage(A100)
-    lab.reimage(PLAIN, keep_host_key=True)
-    lab.add_host(TORONTO, Host("toronto-box-2", "plain", "192.0.2.14"))
+    lab.reimage(ALVEO, keep_host_key=True)
+    lab.add_host(TORONTO, Host("toronto-u250-2", "alveo-bare", "192.0.2.14"))
 
     # Only the host that cannot join waits out its time.
-    run = onboard(lab, succeeds=False, k3s_start_timeout=f"{{{{ 10 if inventory_hostname == '{PLAIN}' else 90 }}}}")
+    run = onboard(lab, succeeds=False, k3s_start_timeout=f"{{{{ 10 if inventory_hostname == '{ALVEO}' else 90 }}}}")
 
-    assert run.failed == {JETSON, A100, PLAIN}
+    assert run.failed == {JETSON, A100, ALVEO}
     assert "Check that it is on" in run.reason(JETSON)
     assert "host key is not the known one" in run.reason(A100)
-    assert "not ready within 10 s" in run.reason(PLAIN)
-    assert "Node password rejected" in run.reason(PLAIN)
-    assert "toronto-box-2" in ready_nodes(lab, GATEWAY)
+    assert "not ready within 10 s" in run.reason(ALVEO)
+    assert "Node password rejected" in run.reason(ALVEO)
+    assert "toronto-u250-2" in ready_nodes(lab, GATEWAY)
+    # Nobody asked for its card, so the lack of XRT is told and fails nothing.
+    assert re.search(
+        r"toronto-u250-2: ready\n +Its FPGAs are NOT ready:\n.*0 of 1.*\n.*XRT is not installed", run.summary
+    )

@@ -1,4 +1,4 @@
-"""The one container image of the lab, which every node has preloaded."""
+"""The container images of the lab, which every node has preloaded."""
 
 import hashlib
 import io
@@ -8,6 +8,8 @@ import tarfile
 from tests.lab.machine import run, write
 
 BUSYBOX_IMAGE = "docker.io/library/busybox:lab"
+# The same files under the name of AMD's plugin, with its stand-in as the command.
+FPGA_PLUGIN_IMAGE = "public.ecr.aws/xilinx_dcg/k8s-device-plugin:1.3.0"
 
 
 def write_archive(root_file_system, path):
@@ -24,10 +26,15 @@ def write_archive(root_file_system, path):
         "config": {"Env": ["PATH=/bin"], "Cmd": ["sleep", "2147483647"]},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
     }
-    manifest = [{"Config": "config.json", "RepoTags": [BUSYBOX_IMAGE], "Layers": ["layer.tar"]}]
+    plugin = {**config, "config": {"Entrypoint": ["/usr/bin/python3", "/opt/lab/guest/fpga_plugin.py"]}}
+    manifest = [
+        {"Config": "config.json", "RepoTags": [BUSYBOX_IMAGE], "Layers": ["layer.tar"]},
+        {"Config": "plugin.json", "RepoTags": [FPGA_PLUGIN_IMAGE], "Layers": ["layer.tar"]},
+    ]
     files = {
         "layer.tar": layer,
         "config.json": json.dumps(config).encode(),
+        "plugin.json": json.dumps(plugin).encode(),
         "manifest.json": json.dumps(manifest).encode(),
     }
     write(path, _tar(files, {}))

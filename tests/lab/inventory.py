@@ -24,6 +24,8 @@ CONFIGS = {
     },
     "a100": A100_SERVER,
     "hgx": A100_SERVER,
+    "alveo": {"vcpus": 32, "ram": "128GB"},
+    "alveo-bare": {"vcpus": 32, "ram": "128GB"},
 }
 
 

@@ -26,6 +26,7 @@ VARIABLES = {
     "gpu_operator_helm_url": f"{CONTROLLER_URL}/helm",
     "gpu_operator_chart_repo": f"{CONTROLLER_URL}/charts/gpu-operator",
     "gpu_operator_jetson_chart_repo": f"{CONTROLLER_URL}/charts/nvidia-device-plugin",
+    "fpga_operator_chart_repo": f"{CONTROLLER_URL}/charts/fpga-operator",
     "nvidia_toolkit_repo_url": f"{APT_URL}/libnvidia-container",
     "nvidia_toolkit_driver_repo_url": f"{APT_URL}/cuda",
 }

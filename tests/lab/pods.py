@@ -7,14 +7,14 @@ from tests.lab.busybox import BUSYBOX_IMAGE
 from tests.lab.machine import LabError
 
 
-def run_pod(lab, server, name, command, gpus=0, env=None, timeout=90, **spec):
+def run_pod(lab, server, name, command, gpus=0, env=None, timeout=90, limits=None, **spec):
     """Run a shell command in a pod, and return its log. Further options become fields of the pod's spec."""
     container = {
         "name": "main",
         "image": BUSYBOX_IMAGE,
         "command": ["sh", "-c", command],
         "env": [{"name": key, "value": value} for key, value in (env or {}).items()],
-        "resources": {"limits": {"nvidia.com/gpu": gpus} if gpus else {}},
+        "resources": {"limits": {"nvidia.com/gpu": gpus} if gpus else limits or {}},
     }
     pod = {
         "apiVersion": "v1",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from ipaddress import ip_address, ip_network
 
-KINDS = ("plain", "jetson", "a100", "hgx", "pi")
+KINDS = ("plain", "jetson", "a100", "hgx", "pi", "alveo", "alveo-bare")
 WAN = ip_network("203.0.113.0/24")
 FIRST_SITE_ADDRESS = WAN[10]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import grpc
 
 SOCKETS = Path("/var/lib/kubelet/device-plugins")
-OWN_SOCKET = SOCKETS / "nvidia-gpu.sock"
+OWN_SOCKET = SOCKETS / f"{Path(sys.argv[0]).stem}.sock"
 REQUEST_DIRECTORY = "/var/run/nvidia-container-devices"
 
 
@@ -40,16 +40,15 @@ def container_response(names):
     return field(1, field(1, "NVIDIA_VISIBLE_DEVICES") + field(2, visible)) + mounts
 
 
-def allocate(request, _context):
-    containers = ([name.decode() for name in values(container)] for container in values(request))
-    return b"".join(field(1, container_response(names)) for names in containers)
+def serve(devices, respond):
+    def allocate(request, _context):
+        containers = ([name.decode() for name in values(container)] for container in values(request))
+        return b"".join(field(1, respond(names)) for names in containers)
 
-
-def serve(gpus):
     def list_and_watch(_request, context):
         closed = threading.Event()
         context.add_callback(closed.set)
-        yield b"".join(field(1, field(1, name) + field(2, "Healthy")) for name in gpus)
+        yield b"".join(field(1, field(1, name) + field(2, "Healthy")) for name in devices)
         closed.wait()
 
     methods = {
@@ -63,25 +62,30 @@ def serve(gpus):
     return server
 
 
-def register():
-    request = field(1, "v1beta1") + field(2, OWN_SOCKET.name) + field(3, "nvidia.com/gpu")
+def register(resource):
+    request = field(1, "v1beta1") + field(2, OWN_SOCKET.name) + field(3, resource)
     options = [("grpc.default_authority", "localhost")]
     with grpc.insecure_channel(f"unix:{SOCKETS}/kubelet.sock", options) as channel:
         channel.unary_unary("/v1beta1.Registration/Register")(request, timeout=10, wait_for_ready=True)
+
+
+def offer(resource, devices, respond):
+    """`respond` says what a container gets for the devices that it was given."""
+    while True:
+        server = serve(devices, respond)
+        register(resource)
+        print(f"Registered {len(devices)} of {resource} with the kubelet", flush=True)
+        # A kubelet that starts removes every plugin's socket.
+        while OWN_SOCKET.exists():
+            time.sleep(1)
+        server.stop(0).wait()
 
 
 def main():
     gpus = sorted(device.name.removeprefix("nvidia") for device in Path("/dev").glob("nvidia[0-9]*"))
     if not gpus:
         sys.exit("Failed to initialize NVML: no GPU is visible. Is the driver loaded, and is this the nvidia runtime?")
-    while True:
-        server = serve(gpus)
-        register()
-        print(f"Registered {len(gpus)} of nvidia.com/gpu with the kubelet", flush=True)
-        # A kubelet that starts removes every plugin's socket.
-        while OWN_SOCKET.exists():
-            time.sleep(1)
-        server.stop(0).wait()
+    offer("nvidia.com/gpu", gpus, container_response)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,13 @@ a100 | hgx)
     pci_device 0000:17:00.0 0x10de 0x20b2 0x030200
     pci_device 0000:65:00.0 0x10de 0x20b2 0x030200
     ;;
+alveo | alveo-bare)
+    touch $state/fpga
+    pci_device 0000:3b:00.0 0x10ee 0x5004 0x120000
+    pci_device 0000:3b:00.1 0x10ee 0x5005 0x120000
+    # A sound card with Xilinx's vendor ID.
+    pci_device 0000:05:00.0 0x10ee 0x3fc6 0x040100
+    ;;
 jetson)
     printf 'NVIDIA Jetson AGX Orin Developer Kit\0' > /sys/firmware/devicetree/base/model
     # Orin's PCIe root port carries NVIDIA's vendor ID, but is no GPU.
@@ -56,6 +63,14 @@ pi)
     fi
     ;;
 esac
+
+# What XRT's drivers add.
+if [ "$KIND" = alveo ]; then
+    card=/sys/bus/pci/devices/0000:3b:00
+    mkdir /sys/module/xocl $card.1/rom.u.0
+    touch $card.0/mgmt_pf $card.1/user_pf
+    echo xilinx_u250_gen3x16_xdma_shell_4_1 > $card.1/rom.u.0/VBNV
+fi
 
 if [ "$KIND" = hgx ]; then
     for bus in c1 c2 c3 c4 c5 c6; do pci_device "0000:$bus:00.0" 0x10de 0x1af1 0x068000; done
