@@ -36,11 +36,11 @@ options:
     default: true
   timeout:
     description: The seconds that one exporter has to answer, at most 300. A request to the API gets at least 20.
-    type: float
+    type: raw
     default: 10
   idle_below:
     description: An allocated GPU is idle below this utilization, in percent.
-    type: float
+    type: raw
     default: 5
 """
 
@@ -77,7 +77,7 @@ from typing import Any
 
 from ..module_utils._clusters.records import selected
 from ..module_utils._flows.report import gather
-from ..module_utils._flows.report_files import places, read_dest, read_formats, report_lines, write_report
+from ..module_utils._flows.report_files import older_files, places, read_dest, read_formats, report_lines, write_report
 from ..module_utils._flows.telemetry import IDLE_OPTIONS, TIMEOUT_OPTION, limits_from
 from ..module_utils._k3s.settings import items
 from ..module_utils._module import Outcome
@@ -110,7 +110,7 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
         "attention": [{name: item[name] for name in _PUBLISHED} for item in report["attention"]],
         "lines": list(report_lines(report, files, dry=store.check_mode)),
     }
-    return Outcome(values, changed=changed)
+    return Outcome(values, changed=changed, warnings=older_files(dest, formats))
 
 
 def main() -> None:

@@ -39,7 +39,7 @@ options:
     type: bool
   idle_below:
     description: The utilization in percent below which an allocated GPU is idle.
-    type: float
+    type: raw
     default: 5
   record:
     description: Add the cluster's RV(summary) to its RV(history). This counts as no change. Check mode adds nothing.
@@ -47,7 +47,7 @@ options:
     default: false
   timeout:
     description: The seconds that one exporter has to answer, at most 300.
-    type: float
+    type: raw
     default: 10
 """
 
@@ -68,7 +68,7 @@ status:
   returned: unless the options or the store are at fault
   type: str
 message:
-  description: Unless the status is V(ok), what is missing and how to mend it. It is also a warning.
+  description: Unless the status is V(ok), what is missing and how to mend it. It is also a warning, but for Jetsons.
   returned: success
   type: str
 time:
@@ -82,7 +82,7 @@ summary:
   returned: success
   type: dict
 matched:
-  description: The same as RV(summary), of the GPUs that the filters let through.
+  description: The same as RV(summary), of the GPUs that the filters let through. Null where that is not known.
   returned: success
   type: dict
 gpus:
@@ -113,14 +113,31 @@ silent_exporters:
   type: list
   elements: dict
 nodes_without_exporter:
-  description: The discovered nodes with NVIDIA GPUs that have no exporter pod.
+  description: The discovered nodes with NVIDIA GPUs that have no exporter pod, but for Jetsons.
+  returned: success
+  type: list
+  elements: str
+nodes_left_out:
+  description: The GPU nodes that are in no figure, because their exporter is missing or silent.
+  returned: success
+  type: list
+  elements: str
+unattributed:
+  description:
+    - Where running pods ask for more than the exporter names pods for, the C(node), the C(resource), and how many
+      are C(requested) and C(attributed). It is also a warning.
+  returned: success
+  type: list
+  elements: dict
+nodes_not_measurable:
+  description: The Jetsons, on which DCGM does not run.
   returned: success
   type: list
   elements: str
 history:
   description:
     - The recorded samples, oldest first, each with C(time), C(gpus), C(allocated), C(utilization_percent),
-      C(vram_used_mib) and C(power_watts).
+      C(vram_used_mib), C(power_watts) and C(partial), which says that GPU nodes were left out.
     - The last 576 are as recorded. Before them come 720 hourly means, and before those 730 daily ones.
   returned: success
   type: list
@@ -131,23 +148,17 @@ recorded:
   type: bool
 """
 
-from functools import partial
 from typing import Any
 
-from ..module_utils._clusters.records import registered, stored_nodes
-from ..module_utils._flows.telemetry import (
-    IDLE_OPTIONS,
-    TIMEOUT_OPTION,
-    limits_from,
-    look_at,
-    read_telemetry,
-    record_view,
-)
+from ..module_utils._clusters.records import registered
+from ..module_utils._flows.telemetry import IDLE_OPTIONS, TIMEOUT_OPTION, look_filtered, read_telemetry, record_view
 from ..module_utils._formats.options import read_filter
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
-from ..module_utils._telemetry.gpus import is_wanted, summary_of
+from ..module_utils._telemetry.filters import matched
+from ..module_utils._telemetry.gpu_view import warnings_of
+from ..module_utils._telemetry.gpus import is_wanted
 from ..module_utils._telemetry.history import stored_history
 
 ARGUMENT_SPEC = {
@@ -165,18 +176,17 @@ ARGUMENT_SPEC = {
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     cluster = registered(store, options["cluster"])
-    nodes = stored_nodes(store, cluster.name)
-    view = look_at(store, cluster, partial(read_telemetry, nodes=nodes, **limits_from(options)))
+    view = look_filtered(store, cluster, read_telemetry, options)
     filters = options | {name: read_filter(options, name) for name in ("search", "node", "namespace")}
     gpus = [gpu for gpu in view["gpus"] if is_wanted(gpu, filters)]
     values = {
         **view,
         "gpus": gpus,
-        "matched": summary_of(gpus if view["gpus"] else None),
+        "matched": matched(gpus, view, filters),
         "recorded": options["record"] and record_view(store, cluster.name, view),
         "history": stored_history(store, cluster.name),
     }
-    return Outcome(values, warnings=[f"{cluster.name}: {view['message']}"] if view["message"] else [])
+    return Outcome(values, warnings=[f"{cluster.name}: {each}" for each in warnings_of(view)])
 
 
 def main() -> None:

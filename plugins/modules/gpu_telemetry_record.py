@@ -21,7 +21,7 @@ options:
     elements: str
   timeout:
     description: The seconds that one exporter has to answer, at most 300.
-    type: float
+    type: raw
     default: 10
 """
 
@@ -45,7 +45,6 @@ from ..module_utils._flows.telemetry import TIMEOUT_OPTION, limits_from, record_
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
-from ..module_utils._telemetry.statuses import NO_EXPORTER, OK
 
 ARGUMENT_SPEC = {
     "clusters": {"type": "list", "elements": "str"},
@@ -56,12 +55,7 @@ ARGUMENT_SPEC = {
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     samples = record_all(store, selected(store, options.get("clusters")), **limits_from(options))
-    warnings = [
-        f"GPU telemetry of {name}: {sample['message']}"
-        for name, sample in samples.items()
-        if sample["status"] not in (OK, NO_EXPORTER)
-    ]
-    return Outcome({"samples": samples}, warnings=warnings)
+    return Outcome({"samples": samples})
 
 
 def main() -> None:

@@ -30,11 +30,11 @@ options:
     type: bool
   idle_below:
     description: The utilization in percent below which an allocated GPU is idle.
-    type: float
+    type: raw
     default: 5
   timeout:
     description: The seconds that one exporter has to answer, at most 300.
-    type: float
+    type: raw
     default: 10
 """
 
@@ -50,7 +50,7 @@ RETURN = r"""
 workloads:
   description:
     - Each has C(namespace), C(pod), C(owner), C(node), C(created), C(status), and C(reason) with C(message), which
-      are the scheduler's or a waiting container's.
+      are the scheduler's or those of a container that waits or has failed.
     - What it asks for is in C(gpus), C(claims) and C(requests), each of those with C(resource), C(count), C(kind),
       C(shared) and C(flavor).
     - Its live use is in C(utilization_percent), C(vram_used_mib), C(idle), C(includes_others) and C(live_reason).
@@ -69,6 +69,11 @@ live_message:
   description: The C(message) of M(accelfleet.core.gpu_telemetry_info).
   returned: success
   type: str
+unattributed:
+  description: As M(accelfleet.core.gpu_telemetry_info) has them.
+  returned: success
+  type: list
+  elements: dict
 silent_exporters:
   description: As M(accelfleet.core.gpu_telemetry_info) has them.
   returned: success
@@ -76,15 +81,14 @@ silent_exporters:
   elements: dict
 """
 
-from functools import partial
 from typing import Any
 
-from ..module_utils._clusters.records import registered, stored_nodes
+from ..module_utils._clusters.records import registered
 from ..module_utils._flows.telemetry import (
     IDLE_OPTIONS,
     TIMEOUT_OPTION,
-    limits_from,
-    look_at,
+    live_use_warnings,
+    look_filtered,
     permitted,
     read_workloads,
 )
@@ -105,11 +109,11 @@ ARGUMENT_SPEC = {
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     cluster = registered(store, options["cluster"])
-    read = partial(read_workloads, nodes=stored_nodes(store, cluster.name), **limits_from(options))
-    view = permitted(cluster.name, look_at(store, cluster, read))
+    view = permitted(cluster.name, look_filtered(store, cluster, read_workloads, options))
     workloads = [workload for workload in view["workloads"] if matches(options, workload)]
-    unmeasured = view["live_message"] and any(each["live_reason"] for each in workloads)
-    warnings = [f"{cluster.name}: live use is missing. {view['live_message']}"] if unmeasured else []
+    # A pod with no live use may be an idle one, so that filter hides no warning.
+    concerned = [workload for workload in view["workloads"] if matches(options | {"idle": ""}, workload)]
+    warnings = [f"{cluster.name}: {each}" for each in live_use_warnings(view, concerned)]
     return Outcome({**view, "workloads": workloads}, warnings=warnings)
 
 

@@ -11,7 +11,8 @@ description:
   - Signs in to the registry, stores it with its passwords sealed, and writes the pull secret C(accelfleet-registry)
     into O(namespaces) and into every project's namespace. Later projects get it from M(accelfleet.core.project_quota).
   - A cluster has one registry. Its login needs the purposes C(discovery) and C(secrets).
-  - An option that is left out keeps its stored value, and an empty one clears it. Every run mends the pull secrets.
+  - An option that is left out keeps its stored value, and an empty one clears it, but a blank password is kept.
+  - Every run mends the pull secrets.
   - Check mode runs the connection test too.
 extends_documentation_fragment:
   - accelfleet.core._common
@@ -94,9 +95,12 @@ account:
 
 from typing import Any
 
+from ansible.module_utils import basic
+
 from ..module_utils._flows.books import Books
 from ..module_utils._flows.option_specs import STATE
 from ..module_utils._flows.registries import registry_view, remove_registry, set_registry
+from ..module_utils._formats.registry_fields import hiding_logins
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
@@ -123,7 +127,7 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
 
 
 def main() -> None:
-    run_with_store(ARGUMENT_SPEC, act)
+    run_with_store(hiding_logins(ARGUMENT_SPEC, basic._load_params()), act)
 
 
 if __name__ == "__main__":

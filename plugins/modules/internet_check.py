@@ -85,11 +85,13 @@ not_started:
 
 from typing import Any
 
+from ansible.module_utils import basic
+
 from ..module_utils._clusters.internet_probe import Probe
 from ..module_utils._clusters.internet_records import internet_view
 from ..module_utils._clusters.records import registered
 from ..module_utils._flows.internet import check_internet
-from ..module_utils._formats.registry_fields import read_probe
+from ..module_utils._formats.registry_fields import hiding_logins, read_probe
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
@@ -113,7 +115,7 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
 
 
 def main() -> None:
-    run_with_store(ARGUMENT_SPEC, act)
+    run_with_store(hiding_logins(ARGUMENT_SPEC, basic._load_params()), act)
 
 
 if __name__ == "__main__":

@@ -74,6 +74,7 @@ from ..module_utils._formats.options import read_filter
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+from ..module_utils._telemetry.filters import no_such
 
 ARGUMENT_SPEC = {
     "cluster": {"type": "str", "required": True},
@@ -91,6 +92,9 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     else:
         rows = [row for row in view["namespaces"] if not (row["system"] and options["hide_system"])]
     warnings = [f"{cluster.name}: {view[key]}" for key in ("message", "live_message") if view[key]]
+    if name and not rows:
+        known = (row["namespace"] for row in view["namespaces"])
+        warnings.insert(0, f"{cluster.name}: {no_such('namespace', name, known)}")
     return Outcome({**view, "namespaces": rows}, warnings=warnings)
 
 

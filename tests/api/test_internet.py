@@ -7,6 +7,7 @@ from itertools import count
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Unreachable
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters import internet_job
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import Client
 
 from tests.lab.control_plane import free_ports
@@ -119,6 +120,19 @@ def test_no_image_is_no_measurement_and_the_pull_secret_is_offered(fleet, plane,
     assert [result[key] for key in ("measured", "saw")] == [measured[key] for key in ("measured", "saw")]
 
 
+@pytest.mark.parametrize("state", [{"waiting": {"reason": "ContainerCreating"}}, {"running": {}}])
+def test_a_slow_pod_names_its_node_and_a_remedy(fleet, plane, check, monkeypatch, state):
+    def first_sign(read, *_):
+        assert eventually(lambda: any("containerStatuses" in pod["status"] for pod in read()))
+        monkeypatch.undo()
+        return read()
+
+    monkeypatch.setattr(internet_job, "poll", first_sign)
+    with kubelet(plane, check, lambda _: state):
+        reason = fleet.internet_check(**check)["not_started"]["reason"]
+    assert "edge-1" in reason and "a longer timeout" in reason
+
+
 def test_no_node_and_a_full_quota_are_named(fleet, plane, check):
     def reason():
         result = fleet.internet_check(**check | {"timeout": 8})
@@ -147,4 +161,5 @@ def test_the_job_is_removed_when_the_answer_to_its_making_is_lost(fleet, check, 
 
     create = Client.create
     monkeypatch.setattr(Client, "create", lost)
-    fleet.refusal("internet_check", "unreachable", **check)
+    said = fleet.refusal("internet_check", "unreachable", **check)
+    assert "check of prod" in said and "Check api_url" in said

@@ -144,7 +144,9 @@ def test_a_token_service_gets_the_password_only_over_tls(fleet, with_tokens, wit
     assert (test["pull"], test["push"]) == ("token", "token")
     assert "not saved" in fleet.refusal("image_registry", "refused", **PROD, password="bad")
     assert fleet.image_registry(**PROD, test_connection=False)["registry"]["last_test"] == test
-    assert fleet.image_registry(**PROD, password="untried")["registry"]["last_test"] is None
+    untried = fleet.image_registry(**PROD, password="untried")
+    assert untried["registry"]["last_test"] is None and "is untested" in untried["warnings"][0]
+    assert fleet.image_registry(**PROD, password="untried")["warnings"] == []
 
 
 def test_an_open_registry_needs_no_account(fleet, plane, open_to_all, spaces):

@@ -58,6 +58,13 @@ def test_the_demo_fleet_is_reported_with_every_right_and_with_few(fleet, plane, 
         assert eventually(lambda: plane.admin.get(odd)["status"]["phase"] == "Running")
         plane.admin.merge_patch(f"{odd}/status", {"status": {"conditions": [condition]}})
 
+        [board] = [each for each in fleet.cluster_node_info(cluster=CLUSTER)["nodes"] if each["fpgas"]]
+        [fpga] = board["fpga_boards"][0]["resources"]
+        container = {"name": "main", "image": "none", "resources": {"limits": {fpga: 1}}}
+        pod = {"metadata": {"name": "synth"}, "spec": {"nodeName": board["name"], "containers": [container]}}
+        plane.admin.create("/api/v1/namespaces/default/pods", pod)
+        plane.admin.merge_patch("/api/v1/namespaces/default/pods/synth/status", {"status": {"phase": "Running"}})
+
         before = fleet.records()
         output = Ansible(fleet.folder, subprocess.PIPE).playbook(
             "accelfleet.core.report", report_dest="out", report_clusters=CLUSTER.upper(), report_live="yes"
@@ -84,6 +91,8 @@ def test_the_demo_fleet_is_reported_with_every_right_and_with_few(fleet, plane, 
     assert [cards["a100-1", 0], cards["a100-3", 0]] == [("7 x 1g.10gb", None), ("whole", "2 x 3g.40gb")]
     assert (H100, 8, 8, 8) in columns(full["capacity"], "resource", "pool", "envelopes", "quotas")
     assert ("odd", "{{ 7 * 7 }} </script>") in columns(full["workloads"], "pod", "message")
+    assert [each["fpga_boards"] for each in full["nodes"] if each["fpgas"]] == [["2 x xilinx u250"]]
+    assert ("synth", [f"1 x {fpga}"], "not_nvidia") in columns(full["workloads"], "pod", "requests", "live_reason")
     assert ("llm-training", "language", 8) in columns(full["namespaces"], "namespace", "tenant", "gpus_requested")
     assert columns(full["pull_secrets"], "state", "live") == [("up_to_date", True)] * 4
 

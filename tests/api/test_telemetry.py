@@ -145,6 +145,31 @@ def test_exporters_that_give_no_metrics_are_named_and_spoil_nothing(fleet, plane
     assert f"{SYSTEM}/nvidia-dcgm-exporter-dead on dead (unreachable)" in result["warnings"][0]
 
 
+def test_what_is_not_measured_or_not_there_is_not_told_as_free_or_as_0(fleet, plane, network):
+    exporter(network, "gpu-1", [Card(utilization=90), Card()])
+    exporter(network, "mig-1", CARVED).stop_answering()
+    add_pod(plane, VISION, "train", {GPU: 1}, "gpu-1")
+    add_pod(plane, SPEECH, "mixed", {FPGA: 1}, "other-1")
+    assert fleet.gpu_workload_info(**PROD, namespace=SPEECH)["warnings"] == []
+    add_pod(plane, SPEECH, "serve", {WHOLE_SLICE: 1}, "mig-1")
+    assert "live use is missing on mig-1" in fleet.gpu_workload_info(**PROD, namespace=SPEECH)["warnings"][0]
+
+    cause = f"on gpu-1, running pods ask for 1 {GPU}, but the exporter names a pod for 0"
+    assert cause in fleet.gpu_telemetry_record()["warnings"][1]
+    assert cause in fleet.gpu_workload_info(**PROD, node="gpu-1")["warnings"][0]
+    result = fleet.gpu_telemetry_info(**PROD)
+    assert (columns(result["gpus"], "allocated"), cause in result["warnings"][1]) == ([(None,)] * 2, True)
+    assert columns(result["history"], "gpus", "allocated", "partial") == [(2, None, True)]
+    for unknown in ({"node": "mig-1"}, {"namespace": VISION}):
+        assert set(fleet.gpu_telemetry_info(**PROD, **unknown)["matched"].values()) == {None}
+    assert fleet.gpu_telemetry_info(**PROD, node="other-1")["matched"]["gpus"] == 0
+
+    for module in ("gpu_telemetry_info", "gpu_workload_info", "namespace_usage_info"):
+        assert f"Did you mean {VISION}?" in fleet.run(module, **PROD, namespace="use-vison")["warnings"][0]
+    for module in ("gpu_telemetry_info", "gpu_workload_info"):
+        assert "no node 'gpu1'. Did you mean gpu-1?" in fleet.run(module, **PROD, node="gpu1")["warnings"][0]
+
+
 def test_a_slow_exporter_is_given_up_even_if_it_keeps_sending(fleet, network):
     def trickle():
         while not network.closed.wait(0.05):
@@ -166,7 +191,10 @@ def test_no_exporter_no_answer_no_permission_and_no_api_are_told_apart(fleet, pl
     assert fleet.gpu_telemetry_record()["warnings"] == []
     exporter(network, "gpu-1").stop_answering()
     assert status()[0] == "no_answer"
-    advice = "Give it the purpose telemetry, with the module cluster_access."
+    advice = (
+        "It needs the purpose telemetry. Add that to the purposes that it has: in cluster_access, "
+        "or in onboard_purposes for an onboarded cluster."
+    )
     fleet.cluster(name="prod", **login(plane, "discovery", "mig_read"))
     assert status() == ("no_permission", f"The login may not get pods/proxy. {advice}")
     add_pod(plane, VISION, "train", {GPU: 1}, "gpu-1")
@@ -193,7 +221,7 @@ def test_samples_are_of_the_whole_cluster_and_leave_no_audit_event(fleet, runnin
         assert all(threads.map(lambda _: fleet.gpu_telemetry_record()["samples"]["prod"]["recorded"], range(4)))
     result = fleet.gpu_telemetry_info(**PROD, record=True, node="gpu-1")
     sample = {"gpus": 5, "allocated": 3, "utilization_percent": 35, "vram_used_mib": 69_600, "power_watts": 670.5}
-    assert (len(result["history"]), result["history"][-1]) == (5, {"time": result["time"], **sample})
+    assert (len(result["history"]), result["history"][-1]) == (5, {"time": result["time"], "partial": False, **sample})
     assert (result["changed"], fleet.audit_info()["events"]) == (False, events)
     fleet.cluster(name="prod", state="absent")
     assert fleet.records() == {}

@@ -13,12 +13,13 @@ from .._base.polling import poll
 from .._kube import pods
 from .._kube.client import Client
 from .._kube.objects import Manifest, path_of
-from .internet_probe import CONTAINER, LABEL, NOT_STARTED, Result, full_quotas, one_line, result_of
+from .internet_probe import CONTAINER, LABEL, LONGEST_SECONDS, NOT_STARTED, Result, full_quotas, one_line, result_of
 
 # Shares of the timeout. A pod that cannot be made or placed gets the first to recover. Then come the ends of the wait
 # for the pod, of reading what it saw, and of the clean-up. The rest is for Ansible and the store.
 _GRACE, _WAIT, _READ, _CLEAN_UP = 0.12, 0.7, 0.8, 0.95
 _POLL_SECONDS = 0.25
+_LONGER = f"a longer timeout (at most {LONGEST_SECONDS})"
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _HOPELESS = (*_NO_IMAGE, "CreateContainerConfigError", "CreateContainerError")
 
@@ -85,12 +86,19 @@ class ProbeRun:
         if ended := state.get("terminated"):
             return result_of(ended, ended.get("message") or self._log(pod), node)
         if "running" in state:
-            return Result(
-                NOT_STARTED, "The pod started too late to finish. Run again: the node now has the image.", node
-            )
+            remedy = f"Run again, as the node now has the image, or with {_LONGER}."
+            return Result(NOT_STARTED, f"The pod started too late to finish on {node}. {remedy}", node)
         why = one_line(pods.explain(self._client, pod)).rstrip(".")
-        no_image = state.get("waiting", {}).get("reason") in _NO_IMAGE
-        return Result(NOT_STARTED, f"The {why}.{' Set image to a copy that the nodes can pull.' * no_image}", node)
+        if not node:
+            remedy = "It needs a ready Linux node with room, and with no taint but nvidia.com/gpu."
+        elif state.get("waiting", {}).get("reason") in _NO_IMAGE:
+            remedy = f"Set image to a copy that the nodes can pull. It was on the node {node}."
+        else:
+            remedy = (
+                f"Check the kubelet, container runtime and pod network of the node {node}: "
+                f"`kubectl describe node {node}`. If it is only slow to pull the image, run again with {_LONGER}."
+            )
+        return Result(NOT_STARTED, f"The {why}. {remedy}", node)
 
     def _log(self, pod: Manifest) -> str:
         """It only adds detail, so a kubelet that the API server cannot reach must not cost the result."""
@@ -108,7 +116,7 @@ class ProbeRun:
                 return f": {'; '.join(full)}. Choose another namespace."
         return (
             f". An admission rule may have refused it: `kubectl -n {self._namespace} get events` tells, "
-            "and so does this check if the login has the purpose events."
+            "and so does this check once events is added to the purposes that the login has, or to onboard_purposes."
         )
 
     def _clean_up(self) -> None:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import uuid
 
-from .._base.errors import Refused
+from .._base.errors import FleetError, Timeout
+from .._clusters.discovery import advice_on
 from .._clusters.internet_job import ProbeRun
 from .._clusters.internet_probe import NOT_STARTED, Probe, job_for
 from .._clusters.internet_records import save_result
 from .._clusters.registry_secrets import OUTDATED, SECRET_NAME, UP_TO_DATE
 from .._clusters.views import cluster_view
 from .._store.store import Record, Store
+from .._telemetry.statuses import ADD_PURPOSE, is_forbidden
 from .cluster_ways import reach
 from .registries import registry_view
 
@@ -23,19 +25,25 @@ def check_internet(store: Store, cluster: Record, probe: Probe) -> str:
         _pull_secret(store, cluster.name, probe.namespace),
         openshift=cluster_view(store, cluster)["platform"] == "OpenShift",
     )
-    with reach(store, cluster) as client:
-        run = ProbeRun(client, job)
-        try:
+    way = reach(store, cluster)
+    try:
+        with way as client:
+            run = ProbeRun(client, job)
             result = run.result()
-        except Refused as error:
-            if error.details.get("http_status") != 403:
-                raise
-            raise Refused(f"{error}. The login of {cluster.name} needs the purposes discovery and jobs.") from None
+    except FleetError as error:
+        message = f"The internet check of {cluster.name} could not run. {str(error).rstrip('.')}. {_advice(error)}"
+        raise type(error)(message.strip(), **error.details) from None
     save_result(store, cluster.name, probe, result)
     store.warnings += run.warnings
     if result.outcome == NOT_STARTED:
         store.warnings.append(f"The probe did not start on {cluster.name}, so nothing was measured. {result.saw}")
     return result.outcome
+
+
+def _advice(error: FleetError) -> str:
+    if is_forbidden(error):
+        return f"The login needs the purposes discovery and jobs. {ADD_PURPOSE}"
+    return "Check api_url and the way there, or raise timeout." if isinstance(error, Timeout) else advice_on(error)
 
 
 def _pull_secret(store: Store, cluster: str, namespace: str) -> str | None:

@@ -33,6 +33,7 @@ from .._kube.objects import Difference
 from .._store.backend import Content
 from .._store.envelopes import retrying
 from .._store.store import Record, Store
+from .._telemetry.statuses import ADD_PURPOSE
 from .books import Books
 from .cluster_ways import reach
 
@@ -49,8 +50,18 @@ def set_registry(books: Books, options: Mapping[str, Any]) -> list[Difference]:
     def edited(old: Record | None) -> tuple[Content, dict[str, str]]:
         return edited_registry(old.body if old else {}, store.secrets(old) if old else {}, edit)
 
-    planned = edited(store.get(REGISTRY, cluster))
+    planned = edited(stored := store.get(REGISTRY, cluster))
     test = _tested(store, cluster, *planned) if planned[0]["test_connection"] else None
+    if (
+        stored
+        and not test
+        and edit.values.get("test_connection") is None
+        and not _is_as_tested(store, stored, *planned)
+    ):
+        store.warnings.append(
+            f"The change to the registry of {cluster} is untested, as test_connection is stored as false. "
+            "Set it to true to test it, or to false to go without this warning."
+        )
 
     def save() -> None:
         settings, secrets = edited(old := store.get(REGISTRY, cluster))
@@ -168,8 +179,12 @@ def _still_true(store: Store, old: Record, settings: Content, secrets: Mapping[s
         seen = {
             name: each | {"state": OUTDATED} if each["state"] == UP_TO_DATE else each for name, each in seen.items()
         }
-    same = had == secrets and all(old.body[name] == settings[name] for name in _TESTED)
+    same = _is_as_tested(store, old, settings, secrets)
     return {"pull_secrets": seen, "last_test": old.body.get("last_test") if same else None}
+
+
+def _is_as_tested(store: Store, old: Record, settings: Content, secrets: Mapping[str, str]) -> bool:
+    return store.secrets(old) == secrets and all(old.body[name] == settings[name] for name in _TESTED)
 
 
 def _last_seen(body: Content, namespaces: Collection[str]) -> Sightings:
@@ -259,5 +274,5 @@ def _raise_failure(books: Books, placement: Placement, consequence: str) -> None
 
 def _explained(cluster: str, error: FleetError) -> str:
     forbidden = re.search(r'cannot \w+ resource "secrets"', str(error))
-    advice = f" The login of {cluster} needs the purpose secrets." if forbidden else ""
+    advice = f" The login of {cluster} needs the purpose secrets. {ADD_PURPOSE}" if forbidden else ""
     return f"{str(error).rstrip('.')}.{advice}"

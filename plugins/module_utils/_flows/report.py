@@ -19,6 +19,7 @@ from .._kube.client import Client
 from .._mig.survey import survey
 from .._report.attention import NOT_ASKED
 from .._report.facts import Facts, Gap, Live
+from .._report.usage import LIVE_PARTS
 from .._store.store import Record, Store
 from .._telemetry.history import stored_history
 from .._telemetry.statuses import NO_PERMISSION, is_forbidden, lacking
@@ -28,13 +29,12 @@ from .registries import registry_view, stored_wanted
 from .telemetry import read_everything, visit
 
 _CLUSTERS_AT_ONCE = 16
-_LIVE_PARTS = "telemetry, workloads, namespaces and partitioning"
 
 
 def gather(store: Store, records: Sequence[Record], *, live: bool, timeout: float, idle_below: float) -> list[Facts]:
     fleet = [_stored(store, record) for record in records]
     if not live:
-        unasked = Live(gaps=[Gap(_LIVE_PARTS, NOT_ASKED, "The report was made from the store alone.")])
+        unasked = Live(gaps=[Gap(LIVE_PARTS, NOT_ASKED, "The report was made from the store alone.")])
         return [replace(facts, live=unasked) for facts in fleet]
     with ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as threads:
         visits: list[Future[Live] | Live] = []
@@ -44,7 +44,7 @@ def gather(store: Store, records: Sequence[Record], *, live: bool, timeout: floa
                 wanted = stored_wanted(store, record.name) if facts.registry else None
             except FleetError as error:
                 # Such as a missing master key, which says nothing about the cluster.
-                visits.append(Live(gaps=[Gap(_LIVE_PARTS, error.code, str(error))]))
+                visits.append(Live(gaps=[Gap(LIVE_PARTS, error.code, str(error))]))
                 continue
             read = partial(_read, facts=facts, wanted=wanted, timeout=timeout, idle_below=idle_below)
             visits.append(threads.submit(_visit, record.name, way, read))

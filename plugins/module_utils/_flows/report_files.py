@@ -12,6 +12,7 @@ from .._base.errors import InvalidInput
 from .._base.files import replacing
 from .._base.names import shown
 from .._k3s.settings import items
+from .._report.attention import MOST_EXAMPLES
 from .._report.document import Report
 from .._report.page import Assets, page
 from .._report.spreadsheet import csv_files
@@ -42,6 +43,13 @@ def places(dest: Path, formats: Sequence[str]) -> dict[str, str]:
     return {name: str(dest / _PLACES[name]) for name in formats}
 
 
+def older_files(dest: Path, formats: Sequence[str]) -> list[str]:
+    """A warning of what an earlier run wrote, and this one does not."""
+    left = [str(dest / place) for name, place in _PLACES.items() if name not in formats and (dest / place).exists()]
+    advice = "Ask for those formats too, or delete them."
+    return [f"These are older than this report, and are left as they are: {', '.join(left)}. {advice}"] if left else []
+
+
 def write_report(report: Report, dest: Path, formats: Sequence[str], assets: Path, *, dry: bool) -> bool:
     """Returns whether more than the time differs. The files are written either way, since they show their age."""
     changed = False
@@ -62,10 +70,13 @@ def report_lines(report: Report, files: Mapping[str, str], *, dry: bool) -> Iter
     if not report["clusters"]:
         yield "No cluster is registered. Run the onboard playbook, or the module cluster."
     else:
+        if not any(cluster["live"] for cluster in report["clusters"]):
+            yield "No cluster was read, so this report is from the store alone."
         yield "Needs attention:" if attention else "Nothing needs attention."
     for item in attention[:_PRINTED]:
-        first = item["examples"][0]
-        example = f"{first['cluster']} {first['subject']}".strip() + (", ..." if item["count"] > 1 else "")
+        cases = item["examples"][:MOST_EXAMPLES]
+        names = dict.fromkeys(f"{case['cluster']} {case['subject']}".strip() for case in cases)
+        example = ", ".join(names) + (", ..." if item["count"] > len(cases) else "")
         yield f"  {item['severity']:<9}{item['title']} ({item['count']:,}): {example}"[:_LONGEST_LINE]
     if len(attention) > _PRINTED:
         yield f"  and {len(attention) - _PRINTED} more"

@@ -6,31 +6,38 @@ may not read, and raise FleetError only if the API itself fails.
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from .._base.errors import FleetError, InvalidInput, Refused
+from .._base.names import shown
 from .._clusters.discovery import advice_on
-from .._clusters.records import Node
+from .._clusters.records import Node, stored_nodes
+from .._formats.options import read_filter
 from .._kube.client import Client
 from .._store.store import Record, Store
+from .._telemetry.allocation import demand_of, read_demand
 from .._telemetry.exporters import ALL_SECONDS, ANSWER_SECONDS, ask_all, find_exporters
-from .._telemetry.gpu_view import gpu_view
+from .._telemetry.filters import wrong_names
+from .._telemetry.gpu_view import gpu_view, some_of, unattributed_warnings, warnings_of
 from .._telemetry.gpus import IDLE_BELOW_PERCENT
 from .._telemetry.history import record_sample
 from .._telemetry.live_use import read_live_use
 from .._telemetry.namespace_usage import read_accounts, usage_row
 from .._telemetry.pod_census import Census, take_census
-from .._telemetry.statuses import NO_PERMISSION, OK, PARTIAL, is_forbidden, lacking
-from .._telemetry.workloads import with_live_use
+from .._telemetry.statuses import NO_ANSWER, NO_EXPORTER, NO_PERMISSION, OK, PARTIAL, is_forbidden, lacking
+from .._telemetry.workloads import Workload, with_live_use
 from .cluster_ways import Way, way_to
 
 _CLUSTERS_AT_ONCE = 8
-TIMEOUT_OPTION = {"timeout": {"type": "float", "default": ANSWER_SECONDS}}
-IDLE_OPTIONS = {"idle": {"type": "bool"}, "idle_below": {"type": "float", "default": IDLE_BELOW_PERCENT}}
+TIMEOUT_OPTION = {"timeout": {"type": "raw", "default": ANSWER_SECONDS}}
+IDLE_OPTIONS = {"idle": {"type": "bool"}, "idle_below": {"type": "raw", "default": IDLE_BELOW_PERCENT}}
+_LIMITS = {"timeout": (ALL_SECONDS, "seconds", "s|secs?|seconds?"), "idle_below": (100, "percent", "%|percent")}
 
 View = dict[str, Any]
 
@@ -44,7 +51,8 @@ def read_telemetry(
         if not is_forbidden(error):
             raise
         return gpu_view(None, nodes, idle_below)
-    return gpu_view(ask_all(client, exporters, timeout), nodes, idle_below)
+    answers = ask_all(client, exporters, timeout)
+    return gpu_view(answers, nodes, idle_below, read_demand(client, answers))
 
 
 def read_workloads(
@@ -89,6 +97,28 @@ def look_at(store: Store, record: Record, read: Callable[[Client], View]) -> Vie
     return visit(record.name, way_to(store, record.body, store.secrets(record)), read)
 
 
+def look_filtered(store: Store, record: Record, read: Callable[..., View], options: Mapping[str, Any]) -> View:
+    """For `read_telemetry` and `read_workloads`. Warns of a filter that names what the cluster does not have."""
+    nodes, limits = stored_nodes(store, record.name), limits_from(options)
+
+    def checked(client: Client) -> View:
+        wrong = wrong_names(client, nodes, read_filter(options, "node"), read_filter(options, "namespace"))
+        store.warnings += [f"{record.name}: {each}" for each in wrong]
+        return read(client, nodes, **limits)
+
+    return look_at(store, record, checked)
+
+
+def live_use_warnings(view: View, workloads: Sequence[Workload]) -> list[str]:
+    """Only of the nodes that these pods are on."""
+    faults = (NO_EXPORTER, NO_ANSWER, NO_PERMISSION)
+    silent = sorted({each["node"] for each in workloads if each["node"] and each["live_reason"] in faults})
+    unnamed = {each["node"] for each in workloads if each["live_reason"] == "not_attributed"}
+    why = view["live_message"] or "No exporter pod runs there."
+    missing = [f"live use is missing on {some_of(silent)}. {why}"] if silent else []
+    return missing + unattributed_warnings([each for each in view["unattributed"] if each["node"] in unnamed])
+
+
 def permitted(cluster: str, view: View) -> View:
     """For a view that has nothing to show without the right."""
     if view["status"] == NO_PERMISSION:
@@ -97,26 +127,31 @@ def permitted(cluster: str, view: View) -> View:
 
 
 def limits_from(options: Mapping[str, Any]) -> dict[str, Any]:
-    limits = {name: options[name] for name in ("timeout", "idle_below") if name in options}
-    if not 0 < limits.get("timeout", ANSWER_SECONDS) <= ALL_SECONDS:
-        raise InvalidInput(f"timeout must be more than 0, and at most {ALL_SECONDS} seconds.")
-    if not 0 < limits.get("idle_below", IDLE_BELOW_PERCENT) <= 100:
-        raise InvalidInput("idle_below must be more than 0, and at most 100 percent.")
-    return limits
+    return {name: _limit(name, str(options[name]), *rule) for name, rule in _LIMITS.items() if name in options}
+
+
+def _limit(name: str, text: str, most: int, unit: str, spellings: str) -> float:
+    with suppress(ValueError):
+        if 0 < (value := float(re.sub(f"({spellings})$", "", text.strip().lower()).replace(",", "."))) <= most:
+            return value
+    raise InvalidInput(f"{name} must be more than 0, and at most {most} {unit}. It is {shown(text)}.")
 
 
 def record_view(store: Store, cluster: str, telemetry: View) -> bool:
     """Where nothing was measured, the timeline has a gap."""
     if store.check_mode or not telemetry["gpus"]:
         return False
-    record_sample(store, cluster, telemetry["time"], telemetry["summary"])
+    record_sample(
+        store, cluster, telemetry["time"], telemetry["summary"] | {"partial": bool(telemetry["nodes_left_out"])}
+    )
     return True
 
 
 def record_all(store: Store, records: Sequence[Record], timeout: float = ANSWER_SECONDS) -> dict[str, View]:
     """By cluster, how it went. Threads only talk to clusters; the store stays with the caller."""
 
-    def failed(error: FleetError) -> View:
+    def failed(name: str, error: FleetError) -> View:
+        store.warnings.append(f"GPU telemetry of {name}: {error}")
         return {"status": error.code, "message": str(error), "recorded": False, "summary": None}
 
     results, visits = {}, {}
@@ -126,24 +161,28 @@ def record_all(store: Store, records: Sequence[Record], timeout: float = ANSWER_
             try:
                 way = way_to(store, record.body, secrets[record.name])
             except FleetError as error:
-                results[record.name] = failed(error)
+                results[record.name] = failed(record.name, error)
                 continue
-            read = partial(read_telemetry, nodes=(), timeout=timeout)
+            read = partial(read_telemetry, nodes=stored_nodes(store, record.name), timeout=timeout)
             visits[threads.submit(visit, record.name, way, read)] = record.name
         for future in as_completed(visits):
             name = visits.pop(future)
             try:
                 view = future.result()
             except FleetError as error:
-                results[name] = failed(error)
+                results[name] = failed(name, error)
                 continue
+            if view["status"] != NO_EXPORTER:
+                store.warnings += [f"GPU telemetry of {name}: {each}" for each in warnings_of(view)]
             recorded = record_view(store, name, view)
             results[name] = {key: view[key] for key in ("status", "message", "summary")} | {"recorded": recorded}
     return dict(sorted(results.items()))
 
 
 def _telemetry(client: Client, census: Census | None, nodes: Sequence[Node], timeout: float, idle_below: float) -> View:
-    return gpu_view(ask_all(client, census.exporters, timeout) if census else None, nodes, idle_below)
+    if not census:
+        return gpu_view(None, nodes, idle_below)
+    return gpu_view(ask_all(client, census.exporters, timeout), nodes, idle_below, demand_of(census.workloads))
 
 
 def _workloads(census: Census | None, telemetry: View) -> View:
@@ -154,6 +193,7 @@ def _workloads(census: Census | None, telemetry: View) -> View:
         "live_status": telemetry["status"],
         "live_message": telemetry["message"],
         "silent_exporters": telemetry["silent_exporters"],
+        "unattributed": telemetry["unattributed"],
     }
 
 

@@ -24,6 +24,17 @@ _MOST_NAMESPACES = 2000
 _LONGEST_PASSWORD = 16_384
 _LONGEST_CA = 262_144
 _IMAGE = re.compile(r"[A-Za-z0-9\[][A-Za-z0-9._:/@\[\]-]{0,511}")
+_ADDRESSES = ("address", "url", "proxy", "image")
+# A password may hold a slash. An image's digest is no login.
+_LOGIN = re.compile(r"(?:\w+://)?+(?:[^/@]*|[^/@:]*:.*)@(?!sha\d+:)", re.DOTALL)
+
+
+def hiding_logins(argument_spec: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """An address with a login in it is refused, but Ansible would still log it, and return it in `invocation`."""
+    return {
+        name: {**spec, "no_log": True} if name in _ADDRESSES and _LOGIN.match(str(given.get(name)).strip()) else spec
+        for name, spec in argument_spec.items()
+    }
 
 
 def _namespace(text: str) -> str:
@@ -122,6 +133,8 @@ def _url(text: str) -> str:
 
 
 def _image(text: str) -> str:
+    if _LOGIN.match(text):
+        raise InvalidInput("holds a login. Leave that out: the pod uses the pull secret of image_registry.")
     if not _IMAGE.fullmatch(text) or "//" in text:
         raise InvalidInput("must be an image's name with no https://, such as registry.example.com/tools/curl:8.17.0.")
     return text

@@ -8,16 +8,21 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from .._base.errors import SealerUnconfigured, WrongMasterKey
 from .._clusters.discovery import DISCONNECTED, ERROR
-from .._clusters.registry_secrets import UP_TO_DATE
+from .._clusters.registry_secrets import NO_NAMESPACE, UP_TO_DATE
+from .._telemetry.gpu_view import NAME_THE_PODS
+from .._telemetry.statuses import NOT_MEASURABLE
+from .._telemetry.workloads import STARTING
 from .facts import Row, Tables
 from .hardware import GONE
-from .usage import EXPORTER, WHOLE_CLUSTER
+from .usage import ALLOCATION, EXPORTER, LIVE_PARTS, WHOLE_CLUSTER
 
 CRITICAL, WARNING, NOTICE = SEVERITIES = ("critical", "warning", "notice")
 NOT_ASKED = "not_asked"
 MOST_EXAMPLES = 3
 _EXPIRY_NOTICE, _STALE_AFTER = timedelta(days=14), timedelta(hours=1)
+_NO_KEY = (SealerUnconfigured.code, WrongMasterKey.code)
 _CHANGING = ("Applying", "Rebooting")
 # The fields that name a row of each table.
 _SUBJECTS = {
@@ -119,9 +124,24 @@ def _critical(now: datetime) -> Iterator[Rule]:
 
 def _warnings(now: datetime) -> Iterator[Rule]:
     yield Rule(
+        *(WARNING, "no_master_key", "gaps", "Clusters not read, as the master key is missing or wrong"),
+        "Put the key back, or set ACCELFLEET_MASTER_KEY_FILE. Until then, a new outage goes unseen.",
+        lambda row: row["reason"] in _NO_KEY and row["message"],
+    )
+    yield Rule(
+        *(WARNING, "cluster_unread", "gaps", "Clusters not read, as the store lacks what reaches them"),
+        "Mend what the reason names. Until then, a new outage goes unseen.",
+        lambda row: row["part"] == LIVE_PARTS and row["reason"] not in (*_NO_KEY, NOT_ASKED) and row["message"],
+    )
+    yield Rule(
         *(WARNING, "advertises_nothing", "nodes", "GPU nodes that advertise no device"),
         "Check the driver and the device plugin's pod on the node.",
         lambda row: _advertises_nothing(row) and _cards(row),
+    )
+    yield Rule(
+        *(WARNING, "fpga_unadvertised", "nodes", "Nodes with FPGAs that no pod can get"),
+        "Run the role fpga_operator on the node. It names what is missing: XRT, a shell or a device plugin.",
+        lambda row: ", ".join(row["fpgas_unadvertised"] or ()),
     )
     yield Rule(
         *(WARNING, "mig_unfinished", "nodes", "Nodes held by an unfinished repartitioning"),
@@ -158,6 +178,15 @@ def _warnings(now: datetime) -> Iterator[Rule]:
         lambda row: row["status"] == "Pending" and (row["message"] or row["reason"] or "no reason is given yet"),
     )
     yield Rule(
+        *(WARNING, "pod_failing", "workloads", "Pods that hold a device while a container fails"),
+        "Read kubectl logs --previous and kubectl describe pod. Mend the pod, or delete it to free the device.",
+        lambda row: (
+            row["status"] == "Running"
+            and row["reason"] not in (None, *STARTING)
+            and ": ".join(filter(None, (row["reason"], row["message"])))
+        ),
+    )
+    yield Rule(
         *(WARNING, "project_unsynced", "grants", "Projects whose namespace lags behind the store"),
         "Run project_sync, or the discover playbook.",
         lambda row: row["synced"] is False and f"of the tenant {row['tenant']}",
@@ -165,12 +194,23 @@ def _warnings(now: datetime) -> Iterator[Rule]:
     yield Rule(
         *(WARNING, "pull_secret_outdated", "pull_secrets", "Pull secrets that are not as they should be"),
         "Run image_registry or project_sync. A secret that is not ours must be deleted first.",
-        lambda row: row["state"] != UP_TO_DATE and row["state"].replace("_", " "),
+        lambda row: row["state"] not in (UP_TO_DATE, NO_NAMESPACE) and row["state"].replace("_", " "),
+    )
+    yield Rule(
+        *(WARNING, "pull_secret_no_namespace", "pull_secrets", "Pull secrets whose namespace does not exist"),
+        "Make the namespace and run project_sync, which makes only a project's. Or take it out of image_registry's "
+        "namespaces.",
+        lambda row: row["state"] == NO_NAMESPACE and "it is missing, or is being deleted",
     )
     yield Rule(
         *(WARNING, "exporter_silent", "gaps", "GPU nodes that give no metrics"),
         "Check the node's DCGM exporter pod. Its GPUs are left out of every live figure.",
         lambda row: row["part"] == EXPORTER and (row["message"] or row["reason"]),
+    )
+    yield Rule(
+        *(WARNING, "gpu_unattributed", "gaps", "GPU nodes whose exporter does not say which pods hold the GPUs"),
+        NAME_THE_PODS,
+        lambda row: row["part"] == ALLOCATION and row["message"],
     )
     yield Rule(
         *(WARNING, "internet_disagrees", "clusters", "Internet access that is not as declared"),
@@ -183,7 +223,7 @@ def _notices(now: datetime) -> Iterator[Rule]:
     yield Rule(
         *(NOTICE, "gpu_idle", "gpus", "GPUs that are allocated but idle"),
         "This is one reading. If it stays so, ask the owner to release the GPU or to take a smaller slice.",
-        lambda row: row["use"] == "idle" and f"card {row['card']}, held by {', '.join(row['pods'])}",
+        lambda row: row["use"] == "idle" and f"card {row['card']}, held by {', '.join(row['pods']) or 'some pod'}",
     )
     yield Rule(
         *(NOTICE, "plan_stale", "nodes", "Saved MIG plans whose node has changed since"),
@@ -194,6 +234,11 @@ def _notices(now: datetime) -> Iterator[Rule]:
         *(NOTICE, "repartitioning_on", "clusters", "Clusters where repartitioning is allowed"),
         "When you are done, run the module cluster with allow_repartitioning: false.",
         lambda row: row["allow_repartitioning"] and "allow_repartitioning is on",
+    )
+    yield Rule(
+        *(NOTICE, "internet_not_started", "clusters", "Clusters whose last internet check did not start"),
+        "Mend what the reason names, and run internet_check again. Any measurement that is shown is older.",
+        lambda row: row["internet_not_started"],
     )
     yield Rule(
         *(NOTICE, "discovery_stale", "clusters", "Clusters not discovered in the last hour"),
@@ -217,8 +262,9 @@ def _advertises_nothing(node: Row) -> bool:
 
 
 def _is_unreported(gap: Row) -> bool:
-    """A cluster that failed and a silent exporter have items of their own."""
-    return gap["part"] not in (WHOLE_CLUSTER, EXPORTER) and gap["reason"] != NOT_ASKED
+    """These parts have items of their own, and these reasons are no fault."""
+    has_item = gap["part"] in (WHOLE_CLUSTER, LIVE_PARTS, EXPORTER, ALLOCATION)
+    return not has_item and gap["reason"] not in (NOT_ASKED, NOT_MEASURABLE)
 
 
 def _is_before(time: str | None, moment: datetime) -> bool:

@@ -5,14 +5,17 @@ from __future__ import annotations
 _FIELDS = {
     "clusters": """
         status message platform version api_url home nodes gpu_nodes managed_nodes gpu_cards
-        gpu_nodes_with_unknown_cards schedulable_devices fpgas gpus allocated idle utilization_percent vram_used_mib
+        gpu_nodes_with_unknown_cards schedulable_devices fpgas live gpus allocated allocation_unknown idle
+        gpu_nodes_left_out gpu_nodes_not_measurable workloads namespaces utilization_percent vram_used_mib
         vram_total_mib power_watts last_discovered token_expires renew_token allow_repartitioning grantable
         internet_declared internet_measured internet_checked_at internet_saw internet_disagreement
+        internet_not_started_at internet_not_started
         registry registry_tested_at pull_secrets_up_to_date
     """,
     "nodes": """
         node status role managed lost gpu_node gpu_model gpu_cards schedulable_devices total_devices gpu_memory_mib
-        fpgas accelerators vcpus memory_mib driver compute_capability sharing dra mig_state mig_strategy mig_config
+        fpgas fpga_boards fpgas_unadvertised
+        accelerators vcpus memory_mib driver compute_capability sharing dra mig_state mig_strategy mig_config
         mig_slices partitioning drift plan_id plan_stale paused_operands unfinished kubelet_version os_image kernel
         container_runtime architecture internal_ip instance_type zone node_group
     """,
@@ -21,7 +24,7 @@ _FIELDS = {
         node card instance product profile dcgm_profile use shared utilization_percent vram_used_mib vram_total_mib
         power_watts temperature_celsius pods uuid
     """,
-    "timeline": "time gpus allocated utilization_percent vram_used_mib power_watts",
+    "timeline": "time gpus allocated utilization_percent vram_used_mib power_watts partial",
     "capacity": "resource kind unit pool envelopes quotas free short",
     "grants": "tenant project level resource unit amount used synced",
     "workloads": """

@@ -13,10 +13,11 @@ from .columns import COLUMNS
 from .facts import Facts, Row, Tables, View
 from .grants import capacity_rows, grant_rows
 from .hardware import card_rows, node_rows
-from .usage import gap_rows, gpu_rows, namespace_rows, workload_rows
+from .usage import gap_rows, gpu_rows, live_figures, namespace_rows, workload_rows
 
 FORMAT = 1
 _SUMMED = ("nodes", "gpu_nodes", "gpu_cards", "schedulable_devices", "fpgas", "gpus", "allocated", "idle")
+_CAVEATS = ("allocation_unknown", "gpu_nodes_left_out")
 _INTERNET = ("declared", "measured", "checked_at", "saw", "disagreement")
 
 Report = dict[str, Any]
@@ -42,7 +43,7 @@ def _summary(tables: Tables, attention: Sequence[Row]) -> Row:
     """A sum is over the clusters that have the figure, and None if none has."""
     return {
         "clusters": len(tables["clusters"]),
-        **{name: total(row[name] for row in tables["clusters"]) for name in (*_SUMMED, "power_watts")},
+        **{name: total(row[name] for row in tables["clusters"]) for name in (*_SUMMED, *_CAVEATS, "power_watts")},
         "utilization_percent": mean(row["utilization_percent"] for row in tables["gpus"]),
         **{severity: sum(item["severity"] == severity for item in attention) for severity in SEVERITIES},
     }
@@ -50,12 +51,15 @@ def _summary(tables: Tables, attention: Sequence[Row]) -> Row:
 
 def _cluster_rows(facts: Facts) -> Iterator[Row]:
     live, registry = facts.live, facts.registry or {}
+    attempt = facts.internet.get("not_started") or {}
     yield {
         **facts.cluster,
         **({"status": status_for(live.failure), "message": str(live.failure)} if live.failure else {}),
         "managed_nodes": len(facts.ledger.pool),
-        **(live.telemetry["summary"] if live.telemetry else {}),
+        **live_figures(live),
         **{f"internet_{name}": facts.internet[name] for name in _INTERNET},
+        "internet_not_started_at": attempt.get("at"),
+        "internet_not_started": attempt.get("reason"),
         "registry": registry.get("address"),
         "registry_tested_at": (registry.get("last_test") or {}).get("at"),
         "pull_secrets_up_to_date": registry.get("up_to_date"),

@@ -31,6 +31,7 @@ def node_rows(facts: Facts) -> Iterator[Row]:
             "node": name,
             "managed": name in ledger.pool,
             "lost": _listed(excess(ledger.pool[name], of_node(node))) if name in ledger.pool else None,
+            **_of_fpgas(node),
             "dra": node["labels"].get(_DRA_LABEL) == "true",
             "mig_state": _STATES.get(node["mig_state"], node["mig_state"]),
             "plan_id": plan and plan.id,
@@ -71,6 +72,28 @@ def card_rows(facts: Facts) -> Iterator[Row]:
 def _of_mig(view: View) -> Row:
     renamed = {"mig_state": view["state"], "mig_config": view["configuration"], "mig_slices": view["slices"]}
     return renamed | {name: view[name] for name in _OF_MIG}
+
+
+def _of_fpgas(node: Node) -> Row:
+    """A node that was discovered before boards were has none listed."""
+    boards = node.get("fpga_boards", ())
+    # No plugin is expected to serve a custom design.
+    served = [each for each in boards if not (each["board"] or "").startswith("custom-")]
+    idle = [_board(each, each["unadvertised"]) for each in served if each["unadvertised"] or not _offered(each)]
+    is_only_hinted = not boards and node["fpgas"] is None and "status" not in node["derived"]
+    return {
+        "fpga_boards": [_board(each, each["cards"] or _offered(each)) for each in boards],
+        "fpgas_unadvertised": ["a Xilinx card"] if is_only_hinted else idle,
+    }
+
+
+def _offered(board: View) -> int:
+    return int(sum(board["resources"].values()))
+
+
+def _board(board: View, count: int) -> str:
+    name = f"{board['vendor'] or 'unknown vendor'} {board['board'] or 'unknown board'}"
+    return f"{count} x {name}" if count else name
 
 
 def _count(node: Node) -> int:

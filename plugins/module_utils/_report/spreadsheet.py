@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -20,8 +19,9 @@ _BOM = "\ufeff"
 
 
 def csv_files(report: Report) -> dict[str, str]:
-    tables = {"attention": ATTENTION_COLUMNS, **COLUMNS}
-    return {f"{name}.csv": as_csv(columns, report[name]) for name, columns in tables.items()}
+    items = [item | {"examples": " | ".join(map(_example, item["examples"]))} for item in report["attention"]]
+    tables = {f"{name}.csv": as_csv(columns, report[name]) for name, columns in COLUMNS.items()}
+    return {"attention.csv": as_csv(ATTENTION_COLUMNS, items), **tables}
 
 
 def as_csv(columns: Sequence[str], rows: Iterable[Row]) -> str:
@@ -39,8 +39,16 @@ def defused(text: str) -> str:
 def _cell(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, list) and all(isinstance(each, str) for each in value):
-        value = ", ".join(value)
-    elif isinstance(value, list | dict):
-        value = json.dumps(value, ensure_ascii=False)
-    return defused(value) if isinstance(value, str) else value
+    return defused(_words(value)) if isinstance(value, str | list | dict) else value
+
+
+def _words(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}: {_words(each)}" for name, each in value.items())
+    if isinstance(value, list):
+        return (", " if all(isinstance(each, str) for each in value) else " | ").join(map(_words, value))
+    return str(value)
+
+
+def _example(case: Row) -> str:
+    return f"{case['cluster']} {case['subject']}".strip() + f": {case['detail']}"

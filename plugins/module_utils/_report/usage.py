@@ -4,10 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._telemetry.statuses import NO_EXPORTER, NO_PERMISSION, OK
-from .facts import Facts, Row, View
+from .._telemetry.allocation import in_words
+from .._telemetry.statuses import NO_EXPORTER, NO_PERMISSION, NOT_MEASURABLE, OK
+from .facts import Facts, Live, Row, View
 
 EXPORTER, TELEMETRY, WHOLE_CLUSTER = "exporter", "telemetry", "cluster"
+ALLOCATION, LIVE_PARTS = "allocation", "telemetry, workloads, namespaces and partitioning"
+
+
+def live_figures(live: Live) -> Row:
+    """Of the cluster's own row. `live` says whether the cluster was read at all."""
+    row: Row = {"live": not (live.failure or any(gap.part == LIVE_PARTS for gap in live.gaps))}
+    if telemetry := live.telemetry:
+        row |= telemetry["summary"]
+        row |= {f"gpu_{name}": len(telemetry[name]) for name in ("nodes_left_out", "nodes_not_measurable")}
+    for name, view in (("workloads", live.workloads), ("namespaces", live.namespaces)):
+        row[name] = len(view[name]) if view and view["status"] != NO_PERMISSION else None
+    return row
 
 
 def gpu_rows(facts: Facts) -> Iterator[Row]:
@@ -37,7 +50,7 @@ def gap_rows(facts: Facts) -> Iterator[Row]:
         yield {"part": WHOLE_CLUSTER, "reason": live.failure.code, "message": message}
     yield from map(vars, live.gaps)
     if live.telemetry:
-        yield from _telemetry_gaps(facts, live.telemetry)
+        yield from _telemetry_gaps(live.telemetry)
     for part, view, prefix in (
         ("workloads", live.workloads, ""),
         ("namespaces", live.namespaces, ""),
@@ -47,21 +60,19 @@ def gap_rows(facts: Facts) -> Iterator[Row]:
             yield {"part": part, "reason": view[f"{prefix}status"], "message": view[f"{prefix}message"]}
 
 
-def _telemetry_gaps(facts: Facts, telemetry: View) -> Iterator[Row]:
-    # DCGM does not run on a Jetson.
-    measurable = {
-        node["name"]
-        for node in facts.nodes
-        if node["gpu_manufacturer"] == "NVIDIA" and node["gpu_model"] != "NVIDIA-Jetson"
-    }
+def _telemetry_gaps(telemetry: View) -> Iterator[Row]:
+    for name in telemetry["nodes_not_measurable"]:
+        yield {"part": TELEMETRY, "node": name, "reason": NOT_MEASURABLE, "message": "DCGM cannot measure a Jetson."}
     if telemetry["status"] in (NO_PERMISSION, NO_EXPORTER):
-        if measurable:
+        if telemetry["nodes_left_out"]:
             yield {"part": TELEMETRY, "reason": telemetry["status"], "message": telemetry["message"]}
         return
     for each in telemetry["silent_exporters"]:
         yield {**each, "part": EXPORTER, "message": f"{each['namespace']}/{each['pod']}: {each['message']}"}
-    for name in sorted(measurable.intersection(telemetry["nodes_without_exporter"])):
+    for name in telemetry["nodes_without_exporter"]:
         yield {"part": EXPORTER, "node": name, "reason": NO_EXPORTER, "message": "It has no exporter pod."}
+    for each in telemetry["unattributed"]:
+        yield {"part": ALLOCATION, "node": each["node"], "reason": "not_attributed", "message": in_words(each)}
 
 
 def _use(gpu: View) -> str | None:

@@ -2,24 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from .._clusters.node_hints import nvidia_hint
 from .._clusters.records import Node
+from .allocation import Demand, in_words, reconcile
 from .exporters import Answer
 from .gpus import by_namespace, gpu_rows, summary_of
 from .statuses import NO_ANSWER, NO_EXPORTER, NO_PERMISSION, OK, PARTIAL, lacking
 
+ONLY_JETSONS = "The cluster's NVIDIA GPUs are Jetsons, which DCGM cannot measure."
+NAME_THE_PODS = (
+    "Unless the pods have just started, the exporter gives no pod labels: set DCGM_EXPORTER_KUBERNETES=true on it, "
+    "and check its mount of the kubelet's pod-resources and its NVIDIA_RESOURCE_NAMES."
+)
 _NAMED = 5
 
 
-def gpu_view(answers: Sequence[Answer] | None, nodes: Sequence[Node], idle_below: float) -> dict[str, Any]:
+def gpu_view(
+    answers: Sequence[Answer] | None, nodes: Sequence[Node], idle_below: float, demand: Demand | None = None
+) -> dict[str, Any]:
     """`answers` is None if the login may not look for exporters."""
-    status, message = _status(answers)
     gpus = gpu_rows(answers or (), nodes, idle_below)
+    unattributed = reconcile(gpus, demand or {}, nodes, idle_below)
+    measured = {gpu["node"] for gpu in gpus}
+    jetsons = {node["name"] for node in nodes if _is_jetson(node)} - measured
+    # The exporter's own chart puts a pod on a Jetson too, where it cannot work.
+    answers = answers and [answer for answer in answers if answer.exporter.node not in jetsons]
     covered = {answer.exporter.node for answer in answers or ()}
-    bare = [node["name"] for node in nodes if node["gpu_manufacturer"] == "NVIDIA" and node["name"] not in covered]
+    measurable = {node["name"] for node in nodes if node["gpu_manufacturer"] == "NVIDIA"} - jetsons
+    undiscovered = covered - {node["name"] for node in nodes}
+    status, message = (
+        (NO_EXPORTER, ONLY_JETSONS)
+        if answers is not None and not answers and jetsons and not measurable
+        else _status(answers)
+    )
     return {
         "status": status,
         "message": message,
@@ -29,8 +48,32 @@ def gpu_view(answers: Sequence[Answer] | None, nodes: Sequence[Node], idle_below
         "namespaces": by_namespace(gpus),
         "exporters": None if answers is None else len(answers),
         "silent_exporters": [_silent(answer) for answer in answers or () if answer.reason],
-        "nodes_without_exporter": [] if answers is None else bare,
+        "nodes_without_exporter": [] if answers is None else sorted(measurable - covered),
+        "nodes_left_out": sorted(filter(None, (measurable | undiscovered) - measured)),
+        "nodes_not_measurable": sorted(jetsons),
+        "unattributed": unattributed,
     }
+
+
+def warnings_of(view: Mapping[str, Any]) -> list[str]:
+    warnings = [view["message"]] if view["message"] not in ("", ONLY_JETSONS) else []
+    if view["gpus"] and (bare := view["nodes_without_exporter"]):
+        warnings.append(f"GPU nodes with no exporter pod are left out: {some_of(bare)}.")
+    return warnings + unattributed_warnings(view["unattributed"])
+
+
+def unattributed_warnings(cases: Sequence[Mapping[str, Any]]) -> list[str]:
+    said = some_of([f"on {case['node']}, {in_words(case)}" for case in cases], "; ")
+    return [f"It is not known which pods hold some GPUs: {said}. {NAME_THE_PODS}"] if cases else []
+
+
+def some_of(names: Sequence[str], separator: str = ", ") -> str:
+    return separator.join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
+
+
+def _is_jetson(node: Node) -> bool:
+    hint = node["gpu_manufacturer"] == "NVIDIA" and nvidia_hint(node["labels"], node["kernel"] or "")
+    return bool(hint and hint.integrated)
 
 
 def _silent(answer: Answer) -> dict[str, Any]:
@@ -50,10 +93,12 @@ def _status(answers: Sequence[Answer] | None) -> tuple[str, str]:
     advice = lacking("get pods/proxy", "telemetry") if forbidden else "silent_exporters has the details."
     if len(silent) == len(answers) and forbidden:
         return NO_PERMISSION, advice
-    names = ", ".join(
-        f"{each.exporter.namespace}/{each.exporter.pod} on {each.exporter.node or 'no node'} ({each.reason})"
-        for each in silent[:_NAMED]
-    ) + (f" and {len(silent) - _NAMED} more" if len(silent) > _NAMED else "")
+    names = some_of(
+        [
+            f"{each.exporter.namespace}/{each.exporter.pod} on {each.exporter.node or 'no node'} ({each.reason})"
+            for each in silent
+        ]
+    )
     if len(silent) == len(answers):
         return NO_ANSWER, f"No exporter gave metrics: {names}. Check that the API server can reach pods. {advice}"
     return PARTIAL, f"{len(silent)} of {len(answers)} exporters gave no metrics, and are left out: {names}. {advice}"

@@ -77,6 +77,11 @@ def is_wanted(gpu: Gpu, filters: Mapping[str, Any]) -> bool:
     )
 
 
+def allocation(allocated: bool | None, busy: float | None, idle_below: float) -> dict[str, bool | None]:
+    is_quiet = None if busy is None else busy < idle_below
+    return {"allocated": allocated, "idle": False if False in (allocated, is_quiet) else allocated and is_quiet}
+
+
 def _row(device: Device, exporter: Exporter, node: Node, idle_below: float) -> Gpu:
     # As GPU feature discovery makes a label of it.
     product = "-".join(re.sub(r"[^A-Za-z0-9._ -]", "", device.model or "").split()) or node.get("gpu_model")
@@ -84,8 +89,6 @@ def _row(device: Device, exporter: Exporter, node: Node, idle_below: float) -> G
     profile = kubernetes_profile(device.dcgm_profile or "", card, node.get("mig_slices") or ())
     flavor, resource = _offered_as(product, profile, node) if profile or not device.is_slice else (None, "")
     allocated = True if device.pods else None if resource.endswith(RENAMED) and not exporter.maps_renamed else False
-    busy = device.use.utilization_percent
-    is_quiet = None if busy is None else busy < idle_below
     return {
         "node": exporter.node,
         "card": device.card,
@@ -98,8 +101,7 @@ def _row(device: Device, exporter: Exporter, node: Node, idle_below: float) -> G
         "profile": profile,
         "flavor": flavor,
         "shared": len(device.pods) > 1 or (flavor or "").endswith(SHARED),
-        "allocated": allocated,
-        "idle": False if False in (allocated, is_quiet) else allocated and is_quiet,
+        **allocation(allocated, device.use.utilization_percent, idle_below),
         **vars(device.use),
         "vram_total_mib": device.vram_total_mib,
         "power_watts": device.power_watts,

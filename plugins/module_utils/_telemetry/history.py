@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import zip_longest
 from typing import Any
 
 from .._clusters.records import CLUSTER
@@ -13,7 +14,7 @@ from .._store.store import Kind, Store
 
 # A sample is no change of anyone's, so the audit trail shows none.
 HISTORY = Kind("gpu-history", lambda _: None)
-FIGURES = ("gpus", "allocated", "utilization_percent", "vram_used_mib", "power_watts")
+FIGURES = ("gpus", "allocated", "utilization_percent", "vram_used_mib", "power_watts", "partial")
 # Each tier's name, the seconds that a point covers, and how many it keeps. 576 samples of 5 minutes are two days.
 TIERS = (("samples", 0, 576), ("hours", 3600, 30 * 24), ("days", 86_400, 730))
 
@@ -38,9 +39,10 @@ def stored_history(store: Store, cluster: str) -> list[dict[str, Any]]:
 
 
 def with_sample(body: Content, time: str, summary: Mapping[str, Any]) -> Content:
-    values = [summary[name] for name in FIGURES]
+    known = {"partial": None, **summary, **({"allocated": None} if summary.get("allocation_unknown") else {})}
+    values = [known[name] for name in FIGURES]
     seconds = int(datetime.fromisoformat(time).timestamp())
-    arriving = [[seconds, [value or 0 for value in values], [int(value is not None) for value in values]]]
+    arriving = [[seconds, [+(value or 0) for value in values], [int(value is not None) for value in values]]]
     body = dict(body)
     for tier, width, most in TIERS:
         points = [*body.get(tier, ()), *arriving]
@@ -52,10 +54,14 @@ def with_sample(body: Content, time: str, summary: Mapping[str, Any]) -> Content
 def timeline(body: Content) -> list[dict[str, Any]]:
     """Oldest first. An average has the time at which its hour or day starts."""
     points = sorted((point for tier, _, _ in reversed(TIERS) for point in body[tier]), key=lambda point: point[0])
-    return [
-        {"time": datetime.fromtimestamp(seconds, UTC).isoformat(), **dict(zip(FIGURES, map(_mean, *sums), strict=True))}
-        for seconds, *sums in points
-    ]
+    return [_shown(*point) for point in points]
+
+
+def _shown(seconds: int, sums: Sequence[float], counts: Sequence[int]) -> dict[str, Any]:
+    """A mean is partial if any of its samples was. A point from before that was recorded has one figure less."""
+    means = dict(zip_longest(FIGURES, map(_mean, sums, counts)))
+    partial = None if means["partial"] is None else sums[FIGURES.index("partial")] > 0
+    return {"time": datetime.fromtimestamp(seconds, UTC).isoformat(), **means, "partial": partial}
 
 
 def _merged(points: Sequence[Point], width: int) -> list[Point]:
@@ -69,7 +75,7 @@ def _merged(points: Sequence[Point], width: int) -> list[Point]:
 
 
 def _added(some: Sequence[float], others: Sequence[float]) -> list[float]:
-    return [round(one + other, 1) for one, other in zip(some, others, strict=True)]
+    return [round(one + other, 1) for one, other in zip_longest(some, others, fillvalue=0)]
 
 
 def _mean(total: float, count: int) -> float | None:

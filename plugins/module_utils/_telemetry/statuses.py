@@ -10,6 +10,11 @@ NO_EXPORTER = "no_exporter"
 NO_METRICS_API = "no_metrics_api"
 NO_PERMISSION = "no_permission"
 NO_ANSWER = "no_answer"
+NOT_MEASURABLE = "not_measurable"
+# cluster_access takes away the purposes that it is not given.
+ADD_PURPOSE = (
+    "Add that to the purposes that it has: in cluster_access, or in onboard_purposes for an onboarded cluster."
+)
 
 
 def is_forbidden(error: FleetError) -> bool:
@@ -17,4 +22,4 @@ def is_forbidden(error: FleetError) -> bool:
 
 
 def lacking(right: str, purpose: str) -> str:
-    return f"The login may not {right}. Give it the purpose {purpose}, with the module cluster_access."
+    return f"The login may not {right}. It needs the purpose {purpose}. {ADD_PURPOSE}"

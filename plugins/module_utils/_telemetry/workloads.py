@@ -11,8 +11,9 @@ from .._kube.pods import condition
 from .figures import mean, total
 from .gpus import Gpu
 from .resources import GPU_KINDS, Offers, kind_of
-from .statuses import NO_ANSWER, NO_EXPORTER, NO_PERMISSION
+from .statuses import NO_ANSWER, NO_EXPORTER, NO_PERMISSION, NOT_MEASURABLE
 
+STARTING = ("ContainerCreating", "PodInitializing")
 _LONGEST_MESSAGE = 1000
 
 Workload = dict[str, Any]
@@ -52,6 +53,7 @@ def with_live_use(workloads: Iterable[Workload], telemetry: Mapping[str, Any]) -
         each["node"]: NO_PERMISSION if each["reason"] == NO_PERMISSION else NO_ANSWER
         for each in telemetry["silent_exporters"]
     } | dict.fromkeys((gpu["node"] for gpu in telemetry["gpus"]), "not_attributed")
+    reasons |= dict.fromkeys(telemetry["nodes_not_measurable"], NOT_MEASURABLE)
     rows = []
     for workload in sorted(workloads, key=lambda each: (each["namespace"], each["pod"])):
         live = _live(held.get((workload["node"], workload["namespace"], workload["pod"]), ()))
@@ -64,12 +66,19 @@ def with_live_use(workloads: Iterable[Workload], telemetry: Mapping[str, Any]) -
 
 
 def _hindrance(pod: Mapping[str, Any]) -> tuple[str | None, str | None]:
-    """Why the scheduler cannot place it, or else why a container waits."""
+    """Why the scheduler cannot place it, or else why a container waits or has failed. An error comes first."""
     scheduled = condition(pod, "PodScheduled")
     states = (each for key in ("initContainerStatuses", "containerStatuses") for each in pod["status"].get(key, ()))
-    waiting: Mapping[str, Any] = next(filter(None, (dig(each, "state", "waiting") for each in states)), {})
+    waiting: Mapping[str, Any] = min(
+        filter(None, map(_halt, states)), key=lambda each: each.get("reason") in STARTING, default={}
+    )
     cause = scheduled if scheduled.get("status") == "False" else waiting
     return cause.get("reason"), cause.get("message")
+
+
+def _halt(container: Mapping[str, Any]) -> Any:
+    """Between two back-offs, a container that keeps crashing shows as terminated."""
+    return dig(container, "state", "terminated" if dig(container, "state", "terminated", "exitCode") else "waiting")
 
 
 def _live(held: Sequence[tuple[Gpu, Mapping[str, Any]]]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ const search = document.getElementById("search");
 const clusterChoice = document.getElementById("cluster");
 const isPhone = matchMedia("(max-width: 640px)").matches;
 const isFleet = tables.clusters.length > 1;
+const isLive = tables.clusters.some((cluster) => cluster.live);
 const redraws = [];
 
 // ---- Data
@@ -137,7 +138,7 @@ function mark(row) {
 
 // ---- Sections
 
-/** `draw` fills the body, and may return a count for the navigation. */
+/** `draw` fills the body, and may return a count for the navigation, or null if that is unknown. */
 function section(id, title, tools, draw, short = title) {
   const body = h("div");
   const head = h("div", { class: "head" }, h("h2", { id: `${id}-title` }, title), tools);
@@ -147,7 +148,7 @@ function section(id, title, tools, draw, short = title) {
   if (short) document.querySelector("nav").append(h("a", { href: `#${id}` }, short, counter));
   const redraw = () => {
     const found = draw(body);
-    counter.textContent = found === undefined ? "" : count(found);
+    counter.textContent = found === undefined ? "" : found === null ? "unknown" : count(found);
     return found ?? 0;
   };
   redraws.push(redraw);
@@ -208,8 +209,9 @@ function detailsRow(row, width) {
   return h("tr", { class: "details" }, h("td", { colspan: width }, h("dl", {}, list)));
 }
 
-/** `only` is a checkbox: its label, whether it starts ticked, and the rows that it keeps. */
-function tableSection(id, title, rows, columns, { empty, only, short }) {
+/** `only` is a checkbox: its label, whether it starts ticked, and the rows that it keeps.
+ * `wasRead` says of a cluster that its rows are known. */
+function tableSection(id, title, rows, columns, { empty, only, short, wasRead = () => true }) {
   const texts = new Map();
   let order = null;
   const tbody = h("tbody");
@@ -238,7 +240,7 @@ function tableSection(id, title, rows, columns, { empty, only, short }) {
     put(message, !found.length && emptiness(rows, empty));
     table.hidden = !found.length;
     pages.show(order ? sorted(found, ...order) : found);
-    return found.length;
+    return found.length || (inCluster(tables.clusters).some(wasRead) ? 0 : null);
   };
   const redraw = section(id, title, only && h("label", {}, box, ` ${only.label}`), draw, short);
 }
@@ -300,17 +302,28 @@ function drawTotals(body) {
   const uncounted = total("gpu_nodes_with_unknown_cards") && part("gpu_nodes_with_unknown_cards", "nodes uncounted");
   const fpgas = total("fpgas") && part("fpgas", "FPGAs");
   const memory = total("vram_total_mib") && `of ${mebibytes(total("vram_total_mib"))}`;
+  const some = (name, text) => total(name) && part(name, text);
+  const doubtful = total("allocation_unknown");
+  const allocated = doubtful && !total("allocated") ? null : total("allocated");
+  const ofGpus = [total("gpus") && `of ${part("gpus", "GPUs")}`, some("allocation_unknown", "unknown")];
+  const leftOut = some("gpu_nodes_left_out", total("gpu_nodes_left_out") === 1 ? "GPU node" : "GPU nodes");
+  const mean = busy.length ? sum(busy) / busy.length : null;
   const tiles = [
     tile("Nodes", total("nodes"), count, part("gpu_nodes", "with GPUs")),
     tile("GPU cards", total("gpu_cards"), count, part("schedulable_devices", "devices"), fpgas, uncounted),
-    tile("Allocated", total("allocated"), count, total("gpus") && `of ${part("gpus", "GPUs")}`, part("idle", "idle")),
-    tile("Utilization", busy.length ? sum(busy) / busy.length : null, percent, "mean of all GPUs"),
+    tile("Allocated", allocated, count, ...ofGpus, allocated !== null && part("idle", "idle")),
+    tile("Utilization", mean, percent, leftOut ? `mean without ${leftOut}` : "mean of all GPUs"),
     tile("VRAM in use", total("vram_used_mib"), mebibytes, memory),
     tile("Power draw", total("power_watts"), watts),
   ];
   const isPartial = measured && measured < clusters.length;
   const caveat = isPartial ? note(`Live figures are from ${measured} of ${clusters.length} clusters.`) : null;
-  put(body, h("dl", { class: "tiles" }, tiles), caveat);
+  const omissions = [
+    leftOut && `${leftOut} with no metrics`,
+    some("gpu_nodes_not_measurable", total("gpu_nodes_not_measurable") === 1 ? "Jetson" : "Jetsons"),
+  ].filter(Boolean);
+  const omitted = omissions.length ? note(`Live figures leave out ${omissions.join(" and ")}.`) : null;
+  put(body, h("dl", { class: "tiles" }, tiles), caveat, omitted);
 }
 
 // ---- The timeline
@@ -363,6 +376,7 @@ function chart(cluster, points) {
   const path = (kind, parts) => svg("path", { class: kind, d: parts.join("") });
   const runs = runsOf(points, busy);
   const dots = runs.filter((run) => points.length <= 40 || run.length === 1).flat();
+  const partial = runs.flat().filter((point) => point.partial);
   const stamp = (at) => (last - first < 3600e3 ? `${new Date(at).toISOString().slice(11, 19)} UTC` : when(at));
   const cursor = path("cursor", []);
   const readout = h("p", { class: "muted", "aria-live": "polite" });
@@ -372,6 +386,7 @@ function chart(cluster, points) {
     cursor.setAttribute("d", `M${x(point)},0V100`);
     put(readout, `${cluster}, ${stamp(point.at)}: `, h("b", {}, orUnknown(busy(point), percent)), " used (solid), ");
     readout.append(orUnknown(held(point), percent), " allocated (dashed), ", orUnknown(point.power_watts, watts));
+    if (point.partial) readout.append(", partial: GPU nodes are left out");
   }
   const pointermove = ({ clientX, currentTarget }) => {
     const box = currentTarget.getBoundingClientRect();
@@ -406,6 +421,10 @@ function chart(cluster, points) {
       "dots",
       dots.map((point) => `${line([point], busy)}h0`),
     ),
+    path(
+      "partial",
+      partial.map((point) => `${line([point], busy)}h0`),
+    ),
   );
   const labels = [
     [0, 50, 100].map((value) => h("span", { class: "y", style: { top: `${100 - value}%` } }, percent(value))),
@@ -415,7 +434,8 @@ function chart(cluster, points) {
   choose(points.length);
   const label = "Recorded GPU utilization. The arrow keys step through the samples.";
   const attributes = { class: "chart", tabindex: 0, role: "group", "aria-label": label, pointermove, keydown };
-  return [h("div", attributes, drawing, labels), readout];
+  const key = partial.length ? note("Amber points are partial: they leave GPU nodes out.") : null;
+  return [h("div", attributes, drawing, labels), readout, key];
 }
 
 // ---- Cards
@@ -507,6 +527,13 @@ function capacityBoard(row) {
     grants
       .filter((each) => each.level === level && each.amount)
       .map((each) => [each.project ?? each.tenant, each.amount]);
+  const listed = (parts) => [
+    parts
+      .slice(0, 8)
+      .map(([name, value]) => `${name} ${amount(value, row)}`)
+      .join(", "),
+    parts.length > 8 && ` and ${count(parts.length - 8)} more`,
+  ];
   const level = (label, name, parts) =>
     h(
       "div",
@@ -518,6 +545,7 @@ function capacityBoard(row) {
         {},
         orUnknown(row[name], (value) => amount(value, row)),
       ),
+      name !== "pool" && parts.length > 0 && h("small", {}, listed(parts)),
     );
   const free = row.free !== null && muted(`${amount(row.free, row)} not granted`);
   const balance = row.short ? tag("critical", `${amount(row.short, row)} short`) : free;
@@ -538,9 +566,10 @@ function tableSections() {
   const unread = "None was found, or the cluster was not read: see What is missing.";
   const long = { class: "long" };
   const noGpu = { ...long, none: (row) => row.gpu_node === false };
-  const unmeasurable = { none: (row) => ["not_running", "not_nvidia"].includes(row.live_reason) };
+  const unmeasurable = { none: (row) => ["not_running", "not_nvidia", "not_measurable"].includes(row.live_reason) };
   const holdsNoGpu = { none: (row) => row.gpus_requested === 0 };
   const hasFpgas = tables.nodes.some((row) => row.fpgas !== 0 && row.status !== "Gone");
+  const fpgaColumns = [number("fpgas", "FPGAs"), column("fpga_boards", "FPGA boards", plain, { ...long, ...always })];
   const wide = { class: "wide", ...always };
 
   tableSection(
@@ -574,7 +603,7 @@ function tableSections() {
       column("gpu_model", "GPU", plain, noGpu),
       number("gpu_cards", "Cards"),
       ofQuota("schedulable_devices", "total_devices", "Devices", count),
-      ...(hasFpgas ? [number("fpgas", "FPGAs")] : []),
+      ...(hasFpgas ? fpgaColumns : []),
       column("mig_state", "MIG", (value, row) => [state(value), " ", muted(row.partitioning)], { ...long, ...always }),
       number("vcpus", "vCPUs"),
       number("memory_mib", "Memory", mebibytes),
@@ -601,7 +630,11 @@ function tableSections() {
       number("power_watts", "Card's power", watts),
       column("pods", "Pods", plain, wide),
     ],
-    { empty: unread, only: { label: "Slices only", keeps: (row) => row.instance !== null } },
+    {
+      empty: unread,
+      only: { label: "Slices only", keeps: (row) => row.instance !== null },
+      wasRead: (cluster) => cluster.gpus !== null || (cluster.live && cluster.gpu_nodes === 0),
+    },
   );
 
   tableSection(
@@ -617,9 +650,9 @@ function tableSections() {
       column("requests", "Asks for", plain, long),
       number("utilization_percent", "Utilization", utilization, unmeasurable),
       number("vram_used_mib", "VRAM", mebibytes, unmeasurable),
-      column("reason", "Waits because", plain, always),
+      column("reason", "Held up by", plain, always),
     ],
-    { empty: unread },
+    { empty: unread, wasRead: (cluster) => cluster.workloads !== null },
   );
 
   tableSection(
@@ -639,7 +672,11 @@ function tableSections() {
       ofQuota("storage_claimed_bytes", "storage_quota_bytes", "Storage", bytes),
       ofQuota("pods", "pods_quota", "Pods", count),
     ],
-    { empty: unread, only: { label: "Hide system namespaces", ticked: true, keeps: (row) => !row.system } },
+    {
+      empty: unread,
+      only: { label: "Hide system namespaces", ticked: true, keeps: (row) => !row.system },
+      wasRead: (cluster) => cluster.namespaces !== null,
+    },
   );
 
   tableSection(
@@ -677,6 +714,12 @@ function tableSections() {
         tag(row.internet_disagreement ? "warning" : "", spaced(value)),
       ),
       column("internet_checked_at", "Checked", when, always),
+      column(
+        "internet_not_started",
+        "Last attempt",
+        (value, row) => [tag("warning", "did not start"), ` ${when(row.internet_not_started_at)} `, muted(value)],
+        wide,
+      ),
     ],
     { empty: "", short: "Access" },
   );
@@ -717,8 +760,10 @@ function redrawAll() {
 
 document.getElementById("generated").textContent = when(report.generated);
 if (tables.clusters.length) {
+  const stored = "No cluster was read: this report is from the store alone, and live figures are unknown.";
+  if (!isLive) document.querySelector("main").before(h("p", { id: "stored" }, tag("warning", "Not live"), " ", stored));
   section("attention", "Needs attention", null, drawAttention, "Attention");
-  section("totals", "Right now", null, drawTotals, null);
+  section("totals", isLive ? "Right now" : "As last discovered", null, drawTotals, null);
   timelineSection();
   cardsSection();
   const urgency = (row) => (row.short ? 2 : row.envelopes > 0);

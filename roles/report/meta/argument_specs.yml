@@ -19,9 +19,9 @@ argument_specs:
         default: true
       report_timeout:
         description: The seconds that one DCGM exporter has to answer.
-        type: float
+        type: raw
         default: 10
       report_idle_below:
         description: An allocated GPU is idle below this utilization, in percent.
-        type: float
+        type: raw
         default: 5

@@ -8,10 +8,11 @@ import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput, Timeout
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.internet_job import ProbeRun
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.internet_probe import Probe, job_for, result_of
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.registry_fields import read_probe
+from ansible_collections.accelfleet.core.plugins.module_utils._formats.registry_fields import hiding_logins, read_probe
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.fleet import result_of as printed_by
 from tests.lab.k3s import pki
 from tests.lab.registry import web_server
 
@@ -114,6 +115,7 @@ def test_options_are_read_as_people_type_them():
     [
         ({"url": "https://me:Pa55@a.invalid/"}, "url holds a login"),
         ({"proxy": "me:Pa55@p.invalid:3128"}, "proxy holds a login"),
+        ({"image": "me:Pa55@r.invalid/curl"}, "image holds a login"),
         ({"url": "file:///etc/hosts"}, "http or https"),
         ({"url": "https://a.invalid/a b"}, "no space"),
         ({"url": "https://a.invalid:x/"}, "http or https"),
@@ -126,3 +128,20 @@ def test_bad_options_are_told_why(options, words):
     with pytest.raises(InvalidInput, match=words) as caught:
         read_probe(OWN | options)
     assert "Pa55" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("module", "options"),
+    [
+        ("image_registry", {"address": "me:Pa55/x@r.invalid/team"}),
+        ("internet_check", {"url": "https://me:Pa55@a.invalid/", "proxy": " me:Pa55@p.invalid", "timeout": "soon"}),
+    ],
+)
+def test_a_login_in_an_address_is_not_given_back_whatever_fails(fleet, module, options):
+    result = printed_by(fleet.spawn(module, cluster="prod", **options))
+    assert result["failed"] and "Pa55" not in str(result)
+
+
+def test_an_address_with_no_login_is_shown():
+    given = {"url": "https://a.invalid/@me", "image": "r.invalid/curl:8@sha256:00", "proxy": None}
+    assert hiding_logins(spec := {name: {} for name in given}, given) == spec

@@ -48,7 +48,7 @@ def surveyed(*manifests):
     return Survey(Operator("policy", "gpu-operator", "layouts"), {each.name: each for each in nodes if each}, {})
 
 
-def measured(manifests, **cards):
+def measured(manifests, demand=None, **cards):
     """By node, its cards, or the reason why its exporter is silent."""
     answers = [
         Answer(exporter, (), found, "No answer.")
@@ -57,7 +57,7 @@ def measured(manifests, **cards):
         for name, found in cards.items()
         for exporter in [Exporter("gpu-operator", f"dcgm-{name}", name)]
     ]
-    return gpu_view(answers, [describe(each) for each in manifests], 5)
+    return gpu_view(answers, [describe(each) for each in manifests], 5, demand)
 
 
 def plan(*cards, basis="other"):
@@ -94,7 +94,7 @@ def busy_cluster(name="prod"):
         plans={"whole": plan("whole", "3g.40gb=2", basis=survey.nodes["whole"].basis)},
     )
     history = [
-        {"time": at(minutes=minutes), "gpus": 4, "allocated": 2, "utilization_percent": busy}
+        {"time": at(minutes=minutes), "gpus": 4, "allocated": 2, "utilization_percent": busy, "partial": busy == 60}
         for minutes, busy in ((-20, 10), (-15, 20), (-10, None), (-5, 60), (0, 70))
     ]
     secrets = [{"namespace": "vision", "state": "outdated", "last_written": at(days=-1)}]

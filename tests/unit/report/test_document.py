@@ -9,6 +9,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._capacity.ledger i
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.journal import JOURNAL
 from ansible_collections.accelfleet.core.plugins.module_utils._report.attention import SEVERITIES
 from ansible_collections.accelfleet.core.plugins.module_utils._report.facts import Gap, Live
+from ansible_collections.accelfleet.core.plugins.module_utils._report.usage import LIVE_PARTS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -34,6 +35,8 @@ ONE = gpu_node("a", cards=2)
 STATE, CONFIG = "nvidia.com/mig.config.state", "nvidia.com/mig.config"
 PAUSED = {f"{GPU}.deploy.device-plugin": "paused-for-mig-change"}
 HELD = {JOURNAL: json.dumps({"plan": "plan-1", "product": A100, "count": 2, "was_cordoned": False})}
+U250 = {"accelfleet.io/fpga": "true", "fpga.accelfleet.io/xilinx-u250.count": 2}
+SHELL = "amd.com/xilinx_u250_gen3x16_xdma_shell_4_1-0"
 
 
 def columns(rows, *names):
@@ -52,7 +55,10 @@ CASES = {
     "mig_failed": (cluster(gpu_node("a", labels={STATE: "failed", CONFIG: "all-1g"})), "a", "not apply all-1g"),
     "node_lost": (cluster(gpu_node("a", cards=1), ledger=Ledger(pool(ONE))), "a", f"lost {A100} 1"),
     "gpu_node_not_ready": (cluster(gpu_node("a", ready=False, resources={GPU: (0, 8)})), "a", f"8 x {A100}"),
+    "no_master_key": (cluster(live=Live(gaps=[Gap(LIVE_PARTS, "wrong_master_key", "Not it.")])), "", "Not it."),
+    "cluster_unread": (cluster(live=Live(gaps=[Gap(LIVE_PARTS, "not_found", "No SSH key.")])), "", "No SSH key."),
     "advertises_nothing": (cluster(gpu_node("a", resources={GPU: (0, 8)})), "a", A100),
+    "fpga_unadvertised": (cluster(node("a", labels=U250)), "a", "2 x xilinx u250"),
     "mig_unfinished": (live_node(gpu_node("a", cards=2, annotations=HELD)), "a", "cordoned"),
     "mig_changing": (
         live_node(gpu_node("a", labels={STATE: "pending", CONFIG: "x", **PAUSED})),
@@ -66,6 +72,10 @@ CASES = {
         cluster(live=Live(workloads=workloads({"pod": "p", "status": "Pending", "message": "No room."}))),
         *("vision/p", "No room."),
     ),
+    "pod_failing": (
+        cluster(live=Live(workloads=workloads({"pod": "p", "reason": "CrashLoopBackOff"}))),
+        *("vision/p", "CrashLoopBackOff"),
+    ),
     "project_unsynced": (
         cluster(ledger=Ledger(envelopes={"t": {}}, quotas={"p": Quota("t", {"cpu": 0, "memory": 0})}, unsynced=["p"])),
         *("p", "tenant t"),
@@ -74,11 +84,24 @@ CASES = {
         cluster(registry={"live": True, "pull_secrets": [{"namespace": "ml", "state": "not_ours"}]}),
         *("ml", "not ours"),
     ),
+    "pull_secret_no_namespace": (
+        cluster(registry={"live": True, "pull_secrets": [{"namespace": "ml", "state": "no_namespace"}]}),
+        *("ml", "is missing"),
+    ),
     "exporter_silent": (cluster(ONE, live=Live(measured([ONE], a="timeout"))), "a", "gpu-operator/dcgm-a: No answer."),
+    "gpu_unattributed": (
+        cluster(ONE, live=Live(measured([ONE], {"a": {GPU: 1}}, a=[Card()] * 2))),
+        *("a", f"ask for 1 {GPU}"),
+    ),
     "internet_disagrees": (cluster(internet=INTERNET | {"disagreement": "It got out."}), "", "It got out."),
     "gpu_idle": (cluster(ONE, live=Live(measured([ONE], a=[Card(pods=[Holder("ml", "nb")])]))), "a", "held by ml/nb"),
     "plan_stale": (live_node(ONE, ledger=Ledger(plans={"a": plan("whole", "3g.40gb=2")})), "a", "plan-1"),
     "repartitioning_on": (cluster(view={"allow_repartitioning": True}), "", "is on"),
+    "internet_not_started": (
+        cluster(internet=INTERNET | {"not_started": {"at": at(), "reason": "Full."}}),
+        "",
+        "Full.",
+    ),
     "discovery_stale": (cluster(view={"last_discovered": at(minutes=-61)}), "", "2026-03-01T10:59"),
     "part_missing": (cluster(ONE, live=Live(measured([ONE]))), "", "telemetry: No DCGM exporter runs."),
 }
@@ -101,8 +124,9 @@ def test_each_trouble_is_one_item_that_leads_to_its_rows(kind):
         live_node(ONE, ledger=Ledger(pool(ONE), envelopes={"t": {WHOLE_CARDS: 2, "storage": 5}})),
         cluster(view={"token_expires": at(days=15), "last_discovered": at(minutes=-59)}),
         cluster(node("plain", ready=False)),
+        cluster(node("own", labels={"accelfleet.io/fpga": "true", "fpga.accelfleet.io/xilinx-custom-7021.count": 1})),
+        cluster(live=Live(workloads=workloads({"pod": "p", "reason": "ContainerCreating"}))),
         cluster(gpu_node("a", resources={GPU: 0}, labels={f"{GPU}.deploy.dra-driver": "true"})),
-        cluster(node("jetson", kernel="5.15-tegra", resources={GPU: 1}), live=Live(measured([]))),
         cluster(live=Live(gaps=[Gap("telemetry", "not_asked", "")])),
     ],
 )
@@ -162,3 +186,21 @@ def test_a_pool_node_that_is_gone_keeps_a_row():
 
 def test_a_label_cannot_ask_for_a_million_cards():
     assert report_of(cluster(gpu_node("a", cards=1_000_000)))["cards"] == []
+
+
+def test_fpgas_have_their_vendor_and_board():
+    nodes = (node(name, labels=U250, resources={SHELL: count}) for name, count in (("all", 2), ("half", 1)))
+    facts = cluster(*nodes, node("down", resources={"intel/pac_a10": (0, 1)}), node("old", resources={SHELL: 1}))
+    del facts.nodes[-1]["fpga_boards"]
+    assert columns(report_of(facts)["nodes"], "fpga_boards", "fpgas_unadvertised") == [
+        (["2 x xilinx u250"], []),
+        (["2 x xilinx u250"], ["1 x xilinx u250"]),
+        (["intel pac_a10"], ["intel pac_a10"]),
+        ([], []),
+    ]
+
+
+def test_a_jetson_is_named_as_not_measurable():
+    jetson = node("orin", kernel="5.15-tegra", resources={GPU: 1})
+    report = report_of(cluster(jetson, live=Live(measured([jetson]))))
+    assert (columns(report["gaps"], "node", "reason"), report["attention"]) == ([("orin", "not_measurable")], [])

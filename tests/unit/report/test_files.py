@@ -8,7 +8,7 @@ import threading
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Unreachable
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER, STATUS
 from ansible_collections.accelfleet.core.plugins.module_utils._flows import report as flow
 from ansible_collections.accelfleet.core.plugins.module_utils._flows.report_files import FORMATS, write_report
 from ansible_collections.accelfleet.core.plugins.module_utils._report.spreadsheet import as_csv
@@ -29,7 +29,7 @@ def read_back(*values, delimiter=","):
 
 def test_formulas_are_defused_and_numbers_stay_numbers():
     assert read_back("=1+1", "-2", "@SUM(A1)", "\t=1", ["+x", "y"]) == ["'=1+1", "'-2", "'@SUM(A1)", "'\t'=1", "'+x, y"]
-    assert read_back(-2, 0.5, None, True, "a-b=c", {"1g": 2}) == ["-2", "0.5", "", "true", "a-b=c", '{"1g": 2}']
+    assert read_back(-2, 0.5, None, True, "a-b=c", {"1g": 2}) == ["-2", "0.5", "", "true", "a-b=c", "1g: 2"]
 
 
 @given(st.text('=+-@\uff1d;,"\t\r\n a1', max_size=12), st.sampled_from(",;\t"))
@@ -53,6 +53,8 @@ def test_the_files_have_the_same_data_are_private_and_change_only_with_it(tmp_pa
         name: len(each) for name, each in report.items() if isinstance(each, list) and each
     }
     assert [row["utilization_percent"] for row in rows["timeline"]] == ["10", "20", "", "60", "70"]
+    assert [row["partial"] for row in rows["timeline"]] == ["false", "false", "false", "true", "false"]
+    assert (rows["attention"][0]["clusters"], rows["attention"][0]["examples"][:16]) == ("prod: 1", "prod silent: 1 x")
 
     assert not write(report | {"generated": at(days=1)})
     assert at(days=1) in (dest / "report.html").read_text()
@@ -95,7 +97,10 @@ def test_clusters_that_are_down_fail_nothing_and_change_nothing(fleet, closed, r
     ]
     assert (list(result["files"]), fleet.records()) == (["json", "csv"], before)
     assert TOKEN not in json.dumps(data)
-    assert not report(clusters=["one", "two"], formats=["json"])[0]["changed"]
+    assert result["lines"][2].endswith("(2): one, two")
+    again = report(clusters=["one", "two"], formats=["json"], idle_below="50 %", timeout="2,5s")[0]
+    assert (again["changed"], result["warnings"], (fleet.folder / "out/csv/nodes.csv").exists()) == (False, [], True)
+    assert f"older than this report, and are left as they are: {fleet.folder}/out/csv." in again["warnings"][0]
 
 
 def test_clusters_are_read_at_once(closed, report, monkeypatch):
@@ -112,7 +117,15 @@ def test_clusters_are_read_at_once(closed, report, monkeypatch):
 @pytest.mark.parametrize(("live", "reason"), [(True, "sealer_unconfigured"), (False, "not_asked")])
 def test_without_the_master_key_it_shows_what_is_stored(fleet, closed, report, live, reason):
     fleet.key_file.unlink()
-    data = report(live=live)[1]
+    with fleet.opened() as store:
+        store.write(STATUS, "two", None, {"cluster": "two", "status": "Disconnected", "message": "No route."})
+    result, data = report(live=live)
+    assert [each["kind"] for each in data["attention"]] == [
+        "cluster_down",
+        *["no_master_key"] * live,
+        "discovery_stale",
+    ]
+    assert ("store alone" in result["lines"][0], "master key" in result["lines"][3]) == (True, live)
     assert ([gap["reason"] for gap in data["gaps"]], data["clusters"][0]["status"]) == ([reason] * 3, "Unknown")
 
 
@@ -122,6 +135,7 @@ def test_without_the_master_key_it_shows_what_is_stored(fleet, closed, report, l
         ({"formats": "pdf"}, "invalid_input", "Choose among html, json, csv"),
         ({"dest": "fleet.HTML"}, "invalid_input", "names a file"),
         ({"timeout": 0}, "invalid_input", "timeout must be"),
+        ({"idle_below": "half"}, "invalid_input", "at most 100 percent. It is 'half'"),
         ({"clusters": "tow"}, "not_found", "Did you mean two?"),
     ],
 )

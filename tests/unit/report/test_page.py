@@ -1,8 +1,11 @@
 """The page, in headless Chromium."""
 
 import os
+from dataclasses import replace
 
 import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._report.facts import Gap, Live
+from ansible_collections.accelfleet.core.plugins.module_utils._report.usage import LIVE_PARTS
 
 from tests.lab.browser import Browser, chromium
 
@@ -101,10 +104,22 @@ def test_it_draws_what_is_known_and_calls_the_rest_unknown(browser, show):
     assert browser.texts("#workloads tbody tr:first-child .number") == ["unknown", "unknown"]
     assert browser.texts("#capacity .board:first-child .level b") == ["3", "3", "2"]
     assert browser.act(".chart .busy", "getAttribute('d')") == "M0,90L25,80M75,40L100,30"
+    assert browser.texts("#capacity .board:first-child small") == ["research 3", "vision 2"]
+    assert browser.texts("#totals .note") == ["Live figures leave out 1 GPU node with no metrics."]
+    assert browser.texts("#nodes td[data-label='FPGA boards']")[-1] == "2 x xilinx u250"
+    assert browser.act(".chart .partial", "getAttribute('d')") == "M75,40h0"
     browser.act(".chart", "focus()")
     browser.press("ArrowLeft")
+    assert "partial" in browser.texts("#timeline p")[0]
     browser.press("ArrowLeft")
     assert "11:50:00 UTC: unknown used (solid), 50% allocated" in browser.texts("#timeline p")[0]
+
+
+def test_a_report_from_the_store_alone_says_so_and_counts_nothing_as_0(browser, show):
+    show(report_of(replace(busy_cluster(), live=Live(gaps=[Gap(LIVE_PARTS, "not_asked", "")]))))
+    assert {"GPUsunknown", "Workloadsunknown", "Namespacesunknown", "Nodes4"} <= {*browser.texts("nav a")}
+    assert "from the store alone" in browser.texts("#stored")[0]
+    assert browser.texts("#totals h2") == ["As last discovered"]
 
 
 def test_one_cluster_can_be_chosen_and_the_unknown_sorts_last(browser, show):

@@ -8,14 +8,14 @@ from ansible_collections.accelfleet.core.plugins.module_utils._clusters.nodes im
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry import exporters
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.dcgm import devices_in
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.exporters import Answer, Exporter
-from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.gpu_view import gpu_view
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.gpu_view import gpu_view, warnings_of
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.gpus import is_wanted
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.slice_names import kubernetes_profile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.lab.dcgm_exporter import Card, Holder, Quirks, Slice, card_uuid, render
-from tests.unit.clusters.nodes import A100, GPU, gpu_node, mig_single_node, node
+from tests.unit.clusters.nodes import A100, GPU, gpu_node, mig_mixed_node, mig_single_node, node
 
 ANN, BOB = Holder("vision", "ann", 50, 3000), Holder("speech", "bob", 30, 1000)
 SHARED = Card(utilization=80, vram_used_mib=4100, pods=[ANN, BOB])
@@ -40,8 +40,8 @@ def answer(cards, node="gpu-1", maps_renamed=False, **quirks):
     return Answer(exporter, devices_in(render(node, cards, Quirks(**quirks))))
 
 
-def view(*answers, nodes=(), idle_below=5):
-    return gpu_view(answers, [describe(each) for each in nodes], idle_below)
+def view(*answers, nodes=(), idle_below=5, demand=None):
+    return gpu_view(answers, [describe(each) for each in nodes], idle_below, demand)
 
 
 def columns(rows, *names):
@@ -131,6 +131,43 @@ def test_memory_on_a_gpu_of_two_namespaces_is_counted_once():
 def test_a_gpu_has_the_flavor_that_is_granted(raw, card, maps_renamed, flavor, allocated):
     found = view(answer([card], maps_renamed=maps_renamed), nodes=[raw])
     assert columns(found["gpus"], "flavor", "allocated") == [(flavor, allocated)]
+
+
+SLICES = [Card(slices=[Slice(1, 9728), Slice(1, 9728), Slice(3, 40_192)]), Card()]
+
+
+@pytest.mark.parametrize(
+    ("raw", "cards", "asked", "allocated"),
+    [
+        (gpu_node("gpu-1", cards=2), [Card()] * 2, {GPU: 1}, [None, None]),
+        (gpu_node("gpu-1", cards=2), [Card()] * 2, {GPU: 2}, [True, True]),
+        (gpu_node("gpu-1", cards=2), [Card()] * 2, {"amd.com/gpu": 2}, [False, False]),
+        (gpu_node("gpu-1", cards=2), [Card(pods=[ANN]), Card()], {GPU: 1}, [True, False]),
+        (gpu_node("gpu-1", cards=3), [Card(pods=[ANN]), Card(), Card()], {GPU: 2}, [True, None, None]),
+        (gpu_node("gpu-1", cards=2, replicas=4), [Card(pods=[ANN]), Card()], {GPU: 3}, [True, False]),
+        (gpu_node("gpu-1", cards=2, replicas=4), [Card()] * 2, {GPU: 2}, [None, None]),
+        (gpu_node("gpu-1", cards=2, replicas=4), [Card()] * 2, {GPU: 8}, [True, True]),
+        (mig_mixed_node("gpu-1"), SLICES, {"nvidia.com/mig-1g.10gb": 1}, [None, None, False, False]),
+        (mig_mixed_node("gpu-1"), SLICES, {"nvidia.com/mig-3g.40gb": 1, GPU: 1}, [False, False, True, True]),
+        (mig_single_node("gpu-1"), [Card(slices=[Slice(1, 9728)] * 2)], {GPU: 1}, [None, None]),
+    ],
+)
+def test_a_gpu_is_not_free_because_the_exporter_names_no_pod(raw, cards, asked, allocated):
+    found = view(answer(cards), nodes=[raw], demand={"gpu-1": asked})
+    assert columns(found["gpus"], "allocated", "idle") == [(each, each) for each in allocated]
+    is_corrected = any(gpu["allocated"] is not False and not gpu["pods"] for gpu in found["gpus"])
+    assert ["on gpu-1, running pods ask for" in each for each in warnings_of(found)] == [True] * is_corrected
+
+
+def test_a_jetson_is_not_measurable_which_is_no_fault():
+    jetson = node("orin", kernel="5.15-tegra", resources={GPU: 1})
+    crashing = Answer(Exporter("a", "b", "orin"), reason="unreachable")
+    for found, status in (
+        (view(nodes=[jetson]), "no_exporter"),
+        (view(crashing, answer([Card()]), nodes=[jetson, gpu_node("gpu-1")]), "ok"),
+    ):
+        assert (found["status"], found["nodes_not_measurable"], warnings_of(found)) == (status, ["orin"], [])
+        assert found["nodes_without_exporter"] == found["nodes_left_out"] == []
 
 
 def test_filters():

@@ -99,6 +99,9 @@ def test_a_workload_says_why_its_container_waits_and_whose_it_is():
     stuck = pod({GPU: "1"}, status=waiting)
     stuck["metadata"] |= {"ownerReferences": [{"kind": "Job", "name": "fit", "controller": True}]}
     assert columns(census_of([stuck], NODES).workloads, "reason", "owner") == [("CrashLoopBackOff", "Job/fit")]
+    states = {"waiting": {"reason": "ContainerCreating"}}, {"terminated": {"reason": "OOMKilled", "exitCode": 137}}
+    stuck["status"]["containerStatuses"] = [{"name": "other", "state": state} for state in states]
+    assert census_of([stuck], NODES).workloads[0]["reason"] == "OOMKilled"
 
 
 def test_a_census_keeps_no_pod():
