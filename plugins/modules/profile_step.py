@@ -27,6 +27,12 @@ options:
     description: The inventory host, which becomes a part of the lease's owner.
     type: str
     default: localhost
+  host_store:
+    description: Wins over O(store). The role cannot pass that one, since to omit it would also drop a module default.
+    type: str
+  host_master_key_file:
+    description: Wins over O(master_key_file), for the same reason.
+    type: path
   base:
     description: Where relative paths start.
     type: path
@@ -167,6 +173,8 @@ ARGUMENT_SPEC = {
     "folder": {"type": "path", "required": True},
     "playbook": {"type": "int", "required": True},
     "host": {"type": "str", "default": "localhost"},
+    "host_store": {"type": "str"},
+    "host_master_key_file": {"type": "path", "no_log": False},
     "base": {"type": "path", "default": "."},
     "outcome": {"type": "str", "choices": ["success", "failure"]},
     "profile": {"type": "str"},
@@ -199,7 +207,8 @@ _CANCELLED = threading.Event()
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     # Not one open store, as in other modules: the renewer, a thread or a process, needs its own.
-    opener = partial(open_store, *(options[name] for name in STORE_OPTIONS), check_mode=check_mode)
+    where = [options.get(f"host_{name}") or options[name] for name in STORE_OPTIONS]
+    opener = partial(open_store, *where, check_mode=check_mode)
     folder = RunFolder(Path(options["folder"]), options["playbook"], _CANCELLED)
     goes_on = False
     try:

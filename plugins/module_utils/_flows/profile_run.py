@@ -6,6 +6,7 @@ import json
 import os
 import re
 import socket
+import time
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
@@ -41,6 +42,7 @@ Result = dict[str, Any]
 
 _LEASES_FILE = "leases.json"
 _SHOWN_OF_LEASE = ("type", "names", "owner", "request")
+_LOST = "The job did not have its lease to the end, so do not trust its work."
 _ABANDONED = "ansible-playbook gave up on it"
 
 
@@ -102,9 +104,13 @@ def begin_tasks(opener: Opener, request: StepRequest, folder: RunFolder, host: s
     """Leaves a process behind that renews the leases until the folder or ansible-playbook is gone."""
     job = _begin(opener, request, folder, host)
     holding = job.holding
-    try:
+
+    def note() -> None:
         leases = [plain(lease) for lease in (holding.lease, holding.addresses) if lease]
         write_text(folder.path / _LEASES_FILE, json.dumps(leases), 0o600)
+
+    try:
+        note()
         unused = UnusedAddresses(job.step.shared_dir)
         is_renewer = os.fork() == 0  # A fork, so that the master key need not be handed over.
     except OSError:
@@ -113,7 +119,7 @@ def begin_tasks(opener: Opener, request: StepRequest, folder: RunFolder, host: s
     if is_renewer:
         try:
             _detach()
-            holding.keep(unused, folder.is_abandoned)
+            holding.keep(unused, folder.is_abandoned, after_renewal=note)
             if folder.is_orphaned():
                 run_directory.wipe(folder.path)
         finally:
@@ -124,7 +130,12 @@ def begin_tasks(opener: Opener, request: StepRequest, folder: RunFolder, host: s
 def end_tasks(opener: Opener, folder: RunFolder, release: str, failed: bool) -> list[str]:
     """Returns warnings."""
     leases = [Lease(**fields) for fields in json.loads((folder.path / _LEASES_FILE).read_text())]
-    return _give_back(Holding(opener, *leases), release, failed)
+    holding = Holding(opener, *leases)
+    has_expired = any(lease.expires < time.time() for lease in leases)
+    warnings = _give_back(holding, release, failed)
+    if warnings and has_expired:
+        raise LeaseLost(f"{_LOST} It ran out while the store was out of reach.")
+    return warnings
 
 
 def _begin(opener: Opener, request: StepRequest, folder: RunFolder, host: str) -> _Job:
@@ -228,12 +239,10 @@ def _run(request: StepRequest, job: _Job, folder: RunFolder, tick: Callable[[], 
 
 
 def _check_end(ended: Ended) -> None:
-    if ended.stopped == _ABANDONED:
-        raise Refused(f"The command was stopped: {_ABANDONED}.")
+    if ended.stopped and ended.stopped.startswith("it ran past its timeout"):
+        raise Timeout(f"The command was stopped: {ended.stopped}. If it needs longer, raise profile_run_timeout.")
     if ended.stopped:
-        raise Timeout(
-            f"The command was stopped: {ended.stopped.rstrip('.')}. If it needs longer, raise profile_run_timeout."
-        )
+        raise Refused(f"The command was stopped: {ended.stopped.rstrip('.')}.")
     if ended.rc != 0:
         raise Refused(f"The command ended with status {ended.rc}. Its stdout and stderr may say why.")
 
@@ -243,7 +252,7 @@ def _give_back(holding: Holding, release: str, failed: bool, known_lost: bool = 
         holding.give_back(dirty=release == "dirty" or (release == "dirty_on_failure" and failed))
     except LeaseLost as error:
         if not known_lost:
-            raise LeaseLost(f"The job did not have its lease to the end, so do not trust its work. {error}") from None
+            raise LeaseLost(f"{_LOST} {error}") from None
     except (FleetError, OSError) as error:
         names, ttl = ", ".join(holding.lease.names), holding.lease.ttl
         return [f"The lease of {names} could not be released, and expires within {ttl} s. {error}"]

@@ -18,6 +18,7 @@ from .options import as_texts
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # Below this a renewal, a retry and a stop no longer fit.
 _SHORTEST_TTL = 4
+_LONGEST_TTL = 30 * 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ def read_request(options: Mapping[str, Any]) -> StepRequest:
     for name, least in {"count": 1, "ttl": _SHORTEST_TTL, "wait": 0, "timeout": 1}.items():
         if given.get(name, least) < least:
             raise InvalidInput(f"profile_run_{name} is {given[name]}. Give {least} or more.")
+    if given["ttl"] > _LONGEST_TTL:
+        raise InvalidInput(
+            f"profile_run_ttl is above {_LONGEST_TTL} s. A job may run for longer than its ttl, so lower it."
+        )
     caller = {field.name: text(field.name) for field in fields(Caller)} | {"cluster": text("tenant_cluster")}
     image_format = {"IMAGE_FORMAT": given["image_format"]} if "image_format" in given else {}
     return StepRequest(

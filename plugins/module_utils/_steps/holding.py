@@ -50,7 +50,9 @@ class Holding:
             over.set()
             renewer.join(1)
 
-    def keep(self, unused: UnusedAddresses, is_over: Callable[[], bool]) -> None:
+    def keep(
+        self, unused: UnusedAddresses, is_over: Callable[[], bool], after_renewal: Callable[[], None] = lambda: None
+    ) -> None:
         due = time.time() + self._beat
         while not is_over():
             try:
@@ -58,6 +60,7 @@ class Holding:
                     self.lease = self._renewed(self.lease)
                     self._renew_addresses()
                     due = now + self._beat
+                    after_renewal()
                 if self.addresses and (count := unused.count()):
                     self._hand_back(self.addresses, count)
                     unused.close()

@@ -23,10 +23,8 @@ _KEPT = 2 * MAX_SHOWN
 def guarded(argv: Sequence[str], **options: Any) -> Iterator[Process]:
     """Starts a process group, and kills all that is left of it at the end of the block."""
     quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    guard = subprocess.Popen(
-        ["/bin/sh", "-c", _GUARD], env={}, start_new_session=True, **quiet | {"stdin": subprocess.PIPE}
-    )
-    with guard:
+    piped: dict[str, Any] = quiet | {"stdin": subprocess.PIPE}
+    with subprocess.Popen(["/bin/sh", "-c", _GUARD], env={}, start_new_session=True, **piped) as guard:
         assert guard.stdin
         process = subprocess.Popen(argv, start_new_session=True, **quiet | options)
         try:

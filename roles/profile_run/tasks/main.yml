@@ -34,8 +34,8 @@
         cluster: "{{ omit if profile_run_cluster in [none, ''] else profile_run_cluster }}"
         image: "{{ omit if profile_run_image in [none, ''] else profile_run_image }}"
         namespace: "{{ omit if profile_run_namespace in [none, ''] else profile_run_namespace }}"
-        store: "{{ accelfleet_store | default(omit, true) }}"
-        master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"
+        host_store: "{{ accelfleet_store | default(omit, true) }}"
+        host_master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"
       register: profile_run_result
       delegate_to: localhost
       vars:

@@ -22,8 +22,8 @@
         playbook: "{{ profile_run_job.folder.playbook }}"
         outcome: "{{ 'success' if profile_run_finished | default('') == profile_run_job.folder.path else 'failure' }}"
         release: "{{ profile_run_release }}"
-        store: "{{ accelfleet_store | default(omit, true) }}"
-        master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"
+        host_store: "{{ accelfleet_store | default(omit, true) }}"
+        host_master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"
       delegate_to: localhost
       vars:
         ansible_become: false

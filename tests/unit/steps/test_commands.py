@@ -98,7 +98,7 @@ def test_a_sets_lease_picks_the_member(fleet):
     add_profile(fleet, "gcp", ["g"], {"who": "the second"})
     fleet.lease_pool(type="any-quota-slice", names=["gcp--europe-west4--0"])
     fleet.cluster_profile(name="any", set_members=["aws", "gcp"])
-    script = 'echo $CLUSTER_PROFILE_SET_NAME $CLUSTER_PROFILE_NAME $CLUSTER_TYPE $LEASED_RESOURCE'
+    script = "echo $CLUSTER_PROFILE_SET_NAME $CLUSTER_PROFILE_NAME $CLUSTER_TYPE $LEASED_RESOURCE"
     script += '; base32 "$CLUSTER_PROFILE_DIR"/*'
     words = run(fleet, profile="any", command=script)["stdout"].split()
     assert words == ["any", "gcp", "gcp", "europe-west4", base64.b32encode(b"the second").decode()]

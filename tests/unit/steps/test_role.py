@@ -40,9 +40,7 @@ def test_the_role_several_times_in_a_play_shows_no_secret(fleet):
     }
     for name, tasks in files.items():
         (fleet.folder / name).write_text(yaml.safe_dump(tasks))
-    script = (
-        'cat "$CLUSTER_PROFILE_DIR/.awscred"; cut -sd= -f2 "$CLUSTER_PROFILE_DIR/.awscred" >&2; printf "{%s 7 }}" {'
-    )
+    script = 'cd "$CLUSTER_PROFILE_DIR"; cat .awscred; cut -sd= -f2 .awscred >&2; printf "\\173\\173 7 }}"'
     results, output = fleet.play(
         [
             role(command=script),
@@ -83,7 +81,11 @@ def test_nothing_of_three_hosts_jobs_outlives_a_killed_playbook(fleet):
     }
     last = {"ansible.builtin.shell": 'until [ -e "$HOME/a" -a -e "$HOME/b" ]; do sleep 0.1; done'}
     tasks = [{**last, "when": "inventory_hostname == 'c'", "delegate_to": "localhost"}, role(ttl=6)]
-    (fleet.folder / "hosts.json").write_text(json.dumps({"all": {"hosts": hosts}}))
+    fleet.path = fleet.path.rename(fleet.folder / "elsewhere.db")
+    fleet.key_file = fleet.key_file.rename(fleet.folder / "elsewhere.key")
+    fleet.options = {"store": str(fleet.path), "master_key_file": str(fleet.key_file)}
+    chosen = {f"accelfleet_{name}": value for name, value in fleet.options.items()}
+    (fleet.folder / "hosts.json").write_text(json.dumps({"all": {"hosts": hosts, "vars": chosen}}))
     play = {"hosts": "all", "gather_facts": False, "strategy": "free", "tasks": tasks}
     (fleet.folder / "play.yml").write_text(yaml.safe_dump([play]))
     command = [Path(sys.executable).with_name("ansible-playbook"), "-i", "hosts.json", "play.yml"]
