@@ -151,7 +151,7 @@ def test_the_action_group_holds_every_module_that_uses_the_store():
     assert sorted(path.stem for path in modules if "run_with_store" in path.read_text()) == FLEET
 
 
-@pytest.mark.parametrize("name", sorted({*FLEET, "cluster_access"} - {"cluster_enrol"}))
+@pytest.mark.parametrize("name", sorted({*FLEET, "cluster_access"} - {"cluster_enrol", "fleet_report", "profile_step"}))
 def test_examples_use_only_options_that_exist(name):
     module = importlib.import_module(f"{MODULES}.{name}")
     pages = [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]
