@@ -218,7 +218,7 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
         request = read_request(options)
         if check_mode:
             profile_run.check(opener, request)
-            return Outcome({"rc": None, "stdout": "", "stderr": "", "lease": None, "tasks": None}, True)
+            return Outcome({"rc": 0, "stdout": "", "stderr": "", "lease": None, "tasks": None}, True)
         if request.tasks:
             result = profile_run.begin_tasks(opener, request, folder, options["host"])
             goes_on = True

@@ -6,6 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters import run_directory
+
+from tests.fleet import result_of
 
 from .jobs import ACCESS_KEY, EAST, WEST, add_profile, pool, processes_with, run, until
 
@@ -137,6 +140,20 @@ def test_a_lease_is_renewed_through_an_outage_and_is_never_shared(fleet, start):
     until(lambda: pool(fleet).claims[0].expires > first)
     (fleet.folder / "go").touch()
     assert job.result()["code"] is None
+
+
+def test_a_cancelled_job_is_stopped_and_gives_its_lease_back(fleet):
+    add_profile(fleet)
+    folder = run_directory.create(os.getpid())
+    where = {"folder": str(folder), "playbook": os.getpid()}
+    module = fleet.spawn(
+        "profile_step", profile="aws", org="acme", command=WAITING, release="dirty_on_failure", **where
+    )
+    try:
+        until((fleet.folder / "started").exists)
+    finally:
+        module.terminate()
+    assert (result_of(module)["rc"], list(pool(fleet).dirty), folder.exists()) == (143, [EAST], False)
 
 
 def test_a_command_whose_lease_is_taken_is_stopped_with_its_children(fleet, start):

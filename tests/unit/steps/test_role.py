@@ -45,6 +45,7 @@ def test_the_role_several_times_in_a_play_shows_no_secret(fleet):
         [
             role(command=script),
             note("command", "profile_run_result"),
+            {"block": [role(tasks="inner.yml", release="dirty")], "check_mode": True},
             role(tasks="outer.yml"),
             rescued(role(tasks="lose.yml"), "lost"),
             rescued(role(command="true", timeuot=1), "misspelt"),

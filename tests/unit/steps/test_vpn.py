@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from tests.clouds.isolation import isolated
+from tests.fleet import REPOSITORY
 from tests.lab.machine import SYSTEM_PATH, install_packages
 
 from .jobs import add_profile, pool, role, run
@@ -58,21 +59,12 @@ def at_the_site(fleet, script):
     return ended.stdout
 
 
-def write_play(fleet, name, tasks):
-    (fleet.folder / name).write_text(yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}]))
-
-
 @pytest.mark.lab
 def test_a_command_reaches_a_server_through_a_real_tunnel_and_nothing_outlives_a_kill(fleet):
-    add_profile(fleet, "silent", ["s"], vpn_secret("cat word; sleep 999", "1s") | {"word": "open sesame"})
-    add_profile(fleet, "broken", ["b"], vpn_secret("echo no route; exit 7"))
-    add_profile(fleet, "brief", ["c"], vpn_secret("touch /tmp/vpn/up"))
-    note = {"ansible.builtin.set_fact": {"seen": "{{ seen | default([]) + [profile_run_result] }}"}}
-    tasks = [role(command=FETCH), note]
-    for name in ("silent", "broken"):
-        tasks.append({"block": [role(profile=name, command="touch ran")], "rescue": [note]})
-    tasks.append({"ansible.builtin.copy": {"content": "{{ seen | to_json }}", "dest": "seen.json"}})
-    write_play(fleet, "play.yml", [*tasks, role(profile="brief", command="sleep 0.3; touch started; sleep 999")])
+    job = role(command=f"{FETCH} > fetched; touch started; sleep 999")
+    (fleet.folder / "play.yml").write_text(
+        yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": [job]}])
+    )
     before = [os.path.lexists(path) for path in ("/logs", "/tmp/vpn")]
     at_the_site(
         fleet,
@@ -84,20 +76,32 @@ def test_a_command_reaches_a_server_through_a_real_tunnel_and_nothing_outlives_a
         while pgrep -r RSD -x 'slirp4netns|unshare' || pgrep -f 'remot[e] 192|^sleep 999'; do sleep 0.1; done
         """,
     )
-    reached, silent, broken = json.loads((fleet.folder / "seen.json").read_text())
+    assert (fleet.folder / "fetched").read_text() == "behind the tunnel"
+    assert [os.path.lexists(path) for path in ("/logs", "/tmp/vpn")] == before
+
+
+@pytest.mark.lab
+def test_a_user_who_is_not_root_gets_the_tunnel_or_the_reason_for_having_none(fleet):
+    add_profile(fleet, "silent", ["s"], vpn_secret("cat word; sleep 999", "2s") | {"word": "open sesame"})
+    add_profile(fleet, "broken", ["b"], vpn_secret("echo no route; exit 7"))
+    (fleet.folder / "jobs.py").write_text(
+        f"""
+import json, pathlib, sys
+sys.path.insert(0, {str(REPOSITORY)!r})
+from tests.fleet import Fleet
+from tests.unit.steps.jobs import run
+jobs = dict(aws={FETCH!r}, silent="touch ran", broken="touch ran")
+print(json.dumps([run(Fleet(pathlib.Path.home()), profile=name, command=jobs[name]) for name in jobs]))
+"""
+    )
+    reached, silent, broken = json.loads(
+        at_the_site(fleet, 'unshare --map-user=1000 --map-group=1000 "$PYTHON" jobs.py')
+    )
     assert reached["stdout"] == "behind the tunnel"
     assert (silent["code"], silent["msg"].endswith("It printed:\n********")) == ("timeout", True)
     assert (broken["code"], "status 7" in broken["msg"], "no route" in broken["msg"]) == ("unreachable", True, True)
     assert not (fleet.folder / "ran").exists()
     assert [len(pool(fleet, f"{name}-quota-slice").free) for name in ("aws", "silent", "broken")] == [1, 1, 1]
-    assert [os.path.lexists(path) for path in ("/logs", "/tmp/vpn")] == before
-
-
-@pytest.mark.lab
-def test_a_user_who_is_not_root_gets_the_tunnel_too(fleet):
-    write_play(fleet, "play.yml", [role(command=f"{FETCH} > fetched")])
-    at_the_site(fleet, "unshare --map-user=1000 --map-group=1000 env LOGNAME=root ansible-playbook play.yml")
-    assert (fleet.folder / "fetched").read_text() == "behind the tunnel"
 
 
 def test_a_missing_tool_is_named_before_a_lease_is_taken(fleet, monkeypatch):
