@@ -148,7 +148,7 @@ FLEET = yaml.safe_load((REPOSITORY / "meta/runtime.yml").read_text())["action_gr
 
 def test_the_action_group_holds_every_module_that_uses_the_store():
     modules = (REPOSITORY / "plugins/modules").glob("*.py")
-    assert sorted(path.stem for path in modules if "run_with_store" in path.read_text()) == FLEET
+    assert sorted(path.stem for path in modules if "**STORE_OPTIONS" in path.read_text()) == FLEET
 
 
 @pytest.mark.parametrize("name", sorted({*FLEET, "cluster_access"} - {"cluster_enrol", "fleet_report", "profile_step"}))

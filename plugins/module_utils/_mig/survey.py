@@ -109,4 +109,4 @@ def _read(client: Client, path: str) -> tuple[Any, str | None]:
         if error.details.get("http_status") != 403:
             raise
         what = "ClusterPolicies" if path == POLICIES else f"the ConfigMap {path.rpartition('/')[2]}"
-        return None, f"The login may not read {what}. Give it the purpose mig_read, or that right by name."
+        return None, f"The login may not read {what}. Add the purpose mig_read to those that it has."
