@@ -153,3 +153,13 @@ options:
     description: Counts of FPGAs and other extended resources, by resource name, in the same two forms.
     type: raw
 """
+
+    HOST_STORE = r"""
+options:
+  host_store:
+    description: Wins over O(store). The role cannot pass that one, since to omit it would also drop a module default.
+    type: str
+  host_master_key_file:
+    description: Wins over O(master_key_file), for the same reason.
+    type: path
+"""

@@ -20,6 +20,8 @@ KEY_OPTIONS: dict[str, Any] = {
     "master_key_file": {"type": "path", "fallback": (env_fallback, ["ACCELFLEET_MASTER_KEY_FILE"])},
 }
 STORE_OPTIONS = {"store": {"type": "str", "fallback": (env_fallback, ["ACCELFLEET_STORE"])}, **KEY_OPTIONS}
+# For roles. An option that a task sets to `omit` would hide its module_defaults, so a host's choice has other names.
+HOST_STORE_OPTIONS = {"host_store": {"type": "str"}, "host_master_key_file": {"type": "path", "no_log": False}}
 
 
 Act = Callable[[Store, dict[str, Any]], Outcome]
@@ -29,10 +31,15 @@ def run_with_store(argument_spec: Mapping[str, Any], act: Act) -> None:
     run_module(argument_spec, partial(with_store, act))
 
 
+def store_choice(options: Mapping[str, Any]) -> list[Any]:
+    """The arguments of `open_store`."""
+    return [options.get(f"host_{name}") or options[name] for name in STORE_OPTIONS]
+
+
 def with_store(act: Act, options: dict[str, Any], check_mode: bool) -> Outcome:
     """Call `act` with the open store, and with those of the module's own options that were given."""
     given = {name: value for name, value in options.items() if name not in STORE_OPTIONS and value is not None}
-    with open_store(*(options[name] for name in STORE_OPTIONS), check_mode=check_mode) as store:
+    with open_store(*store_choice(options), check_mode=check_mode) as store:
         outcome = act(store, given)
         if not store.exists:
             store.warnings.append(

@@ -16,6 +16,7 @@ extends_documentation_fragment:
   - accelfleet.core._common.diff
   - accelfleet.core._common.internal
   - accelfleet.core.store
+  - accelfleet.core._fleet.host_store
 options:
   kubeconfig:
     description: The run's kubeconfig, in its private folder.
@@ -74,7 +75,7 @@ from ..module_utils._flows.enrolment import enrol
 from ..module_utils._flows.resource_sync import without_discoveries
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
-from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+from ..module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, run_with_store
 
 ARGUMENT_SPEC = {
     "kubeconfig": {"type": "path", "required": True},
@@ -83,6 +84,7 @@ ARGUMENT_SPEC = {
     **{name: {"type": "list", "elements": "str", "required": True} for name in ("ssh", "purposes")},
     **{name: {"type": "dict"} for name in ("route", "devices")},
     "take_over": {"type": "bool", "required": True},
+    **HOST_STORE_OPTIONS,
     **STORE_OPTIONS,
 }
 

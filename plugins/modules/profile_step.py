@@ -14,6 +14,7 @@ extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.internal
   - accelfleet.core.store
+  - accelfleet.core._fleet.host_store
 options:
   folder:
     description: The private folder from M(accelfleet.core.profile_folder).
@@ -27,12 +28,6 @@ options:
     description: The inventory host, which becomes a part of the lease's owner.
     type: str
     default: localhost
-  host_store:
-    description: Wins over O(store). The role cannot pass that one, since to omit it would also drop a module default.
-    type: str
-  host_master_key_file:
-    description: Wins over O(master_key_file), for the same reason.
-    type: path
   base:
     description: Where relative paths start.
     type: path
@@ -167,14 +162,12 @@ from ..module_utils._formats.step_requests import read_request
 from ..module_utils._module import Outcome, run_module
 from ..module_utils._steps.run_folder import RunFolder
 from ..module_utils._store.opening import open_store
-from ..module_utils._store_module import STORE_OPTIONS
+from ..module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, store_choice
 
 ARGUMENT_SPEC = {
     "folder": {"type": "path", "required": True},
     "playbook": {"type": "int", "required": True},
     "host": {"type": "str", "default": "localhost"},
-    "host_store": {"type": "str"},
-    "host_master_key_file": {"type": "path", "no_log": False},
     "base": {"type": "path", "default": "."},
     "outcome": {"type": "str", "choices": ["success", "failure"]},
     "profile": {"type": "str"},
@@ -199,6 +192,7 @@ ARGUMENT_SPEC = {
     "cluster": {"type": "str"},
     "image": {"type": "str"},
     "namespace": {"type": "str"},
+    **HOST_STORE_OPTIONS,
     **STORE_OPTIONS,
 }
 
@@ -207,8 +201,7 @@ _CANCELLED = threading.Event()
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     # Not one open store, as in other modules: the renewer, a thread or a process, needs its own.
-    where = [options.get(f"host_{name}") or options[name] for name in STORE_OPTIONS]
-    opener = partial(open_store, *where, check_mode=check_mode)
+    opener = partial(open_store, *store_choice(options), check_mode=check_mode)
     folder = RunFolder(Path(options["folder"]), options["playbook"], _CANCELLED)
     goes_on = False
     try:

@@ -18,8 +18,8 @@
                    | map(attribute='accelfleet_device.configs', default={}))) }}
         purposes: "{{ onboard_purposes }}"
         take_over: "{{ onboard_take_over }}"
-        store: "{{ accelfleet_store | default(omit, true) }}"
-        master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"
+        host_store: "{{ accelfleet_store | default(omit, true) }}"
+        host_master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"
       register: onboard_enrolment
       failed_when: false
       delegate_to: localhost
