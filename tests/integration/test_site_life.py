@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.integration import installs
+from tests.integration import installs, vpn_step
 from tests.integration.runs import disk_state, get, module, onboard, ready_nodes, set_variables, starts
 from tests.lab import image, network, tools
 from tests.lab.by_hand import eventually
@@ -229,6 +229,10 @@ def test_the_probe_is_pulled_only_with_the_secret_and_gives_both_answers(lab, fi
     assert get(lab, GATEWAY, "jobs,pods", "-A", "-l", "accelfleet.io/internet-check")["items"] == []
     assert module(lab, "image_registry", cluster="toronto", state="absent")["changed"]
     assert get(lab, GATEWAY, "secrets", "-A", "-l", "accelfleet.io/pull-secret")["items"] == []
+
+
+def test_a_step_reaches_a_server_through_its_profiles_vpn_alone(lab, first_run):
+    vpn_step.check_that_only_the_tunnel_leads_to_the_server(lab, "toronto", GATEWAY, [JETSON, A100])
 
 
 def test_any_cluster_behind_a_gateway_is_reached_by_an_ssh_jump(lab, first_run):
