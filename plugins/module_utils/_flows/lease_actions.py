@@ -37,6 +37,11 @@ def carry_out(store: Store, options: Mapping[str, Any]) -> tuple[dict[str, Any],
         result, changed = {"released": back}, bool(back)
     pool = pool_from(pool_record(store, type_))
     claim = pool.claim_of(request)
+    others = [each.request for each in pool.claims if each.owner == owner and each.names]
+    if state == "released" and "request" not in options and not (changed or claim) and others:
+        store.warnings.append(
+            f"Nothing was released. {owner} holds {type_} under the request {others[0]}. Give request."
+        )
     return {
         **result,
         "leases": with_devices(store, pool, pool_views.lease_views(type_, claim) if claim else []),

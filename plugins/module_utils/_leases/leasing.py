@@ -41,6 +41,7 @@ def acquire(
     ttl: int = DEFAULT_TTL,
     wait: float = 0.0,
     dirty: bool = False,
+    dirty_if_lost: bool = False,
     is_abandoned: Callable[[], bool] = lambda: False,
 ) -> Lease:
     """All or none. A waiter only reads, but for a sign of life now and then: whoever releases hands over to it."""
@@ -49,7 +50,7 @@ def acquire(
     def attempt() -> Lease | Pool:
         record, now = pool_record(store, type_), time.time()
         before = pool_from(record)
-        after = queue.asked(before, now, owner, request, state, count, ttl)
+        after = queue.asked(before, now, owner, request, state, count, ttl, dirty_if_lost)
         old, claim = before.claim_of(request), _claim(after, request)
         is_new_claim = not old or old.id != claim.id
         if is_new_claim and not has_room(after):
@@ -132,9 +133,10 @@ def _all_busy(pool: Pool, state: str, count: int, ahead: int, wait: float) -> Le
     figures = {"free": len(pool.free), "dirty": len(pool.dirty), "held": len(pool.held), "waiting": ahead}
     holders = f" They are held by {', '.join(owners[:5])}{', ...' if len(owners) > 5 else '.'}" if owners else ""
     janitor = " Dirty ones need a janitor." if state == FREE and pool.dirty else ""
+    more = ", or add resources with lease_pool" if state == FREE else ""
     return LeaseUnavailable(
-        f"{pool.type} has no {count} {state} resource(s) for this request{f' after {wait:g} s' if wait else ''}: "
+        f"{pool.type} has too few {state} resources to lease {count}{f' after {wait:g} s' if wait else ''}: "
         f"{len(pool.free)} free, {len(pool.dirty)} dirty, {len(pool.held)} held, and {ahead} waiting ahead."
-        f"{holders}{janitor} {'Raise' if wait else 'To queue, give'} wait, or add resources with lease_pool.",
+        f"{holders}{janitor} {'Raise' if wait else 'To queue, give'} wait{more}.",
         **figures,
     )

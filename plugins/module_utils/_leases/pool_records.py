@@ -23,7 +23,7 @@ _NAMES_SHOWN = 20
 # For the record's envelope, the digests of lost leases, and audit events that are not copied out yet.
 _RESERVE_BYTES = 150_000 + 16 * MOST_LOST
 # The most that a member's place in a list, a UUID, and a claim but for its texts can take.
-_INDEX_BYTES, _UUID_BYTES, _CLAIM_BYTES = 7, 26, 80
+_INDEX_BYTES, _UUID_BYTES, _CLAIM_BYTES = 7, 26, 90
 
 
 def _summary(body: Content) -> Content:
@@ -47,7 +47,18 @@ def pool_body(pool: Pool) -> Content:
         "free": [index[name] for name in pool.free],
         "dirty": [index[name] for name in pool.dirty],
         "claims": [
-            [it.id, it.request, it.owner, it.state, it.count, it.ttl, round(it.expires, 3), it.seen, numbers]
+            [
+                it.id,
+                it.request,
+                it.owner,
+                it.state,
+                it.count,
+                it.ttl,
+                round(it.expires, 3),
+                it.seen,
+                it.dirty_if_lost,
+                numbers,
+            ]
             for it in pool.claims
             for numbers in [[index[name] for name in it.names]]
         ],
@@ -105,6 +116,11 @@ def save_pools(store: Store, specs: Sequence[PoolSpec]) -> None:
         raise InvalidInput(f"{shared} Take it out of one. If it is held, it stays in its pool until it is released.")
     for spec in specs:
         _save(store, spec)
+        dirty = before[spec.type].dirty if spec.type in before and spec.names is not None else ()
+        if dropped := sorted(set(dirty) - set(spec.names or ())):
+            store.warnings.append(
+                f"These left the pool {spec.type} dirty, and would count as new if put back: {', '.join(dropped[:10])}."
+            )
     if shared := _shared_name(_all_pools(store)):
         # Another run has put it into its pool meanwhile.
         for spec in specs:

@@ -41,6 +41,7 @@ class Claim:
     expires: float
     # Until its holder has seen it, a lease lasts only as long as its place in the queue would have.
     seen: bool = False
+    dirty_if_lost: bool = False
     names: tuple[str, ...] = ()
 
 

@@ -25,15 +25,16 @@ def settled(pool: Pool, now: float) -> Pool:
         lost = [_digest(claim.request) for claim in expired if claim.seen]
         alive = [claim for claim in pool.claims if claim.expires > now]
         pool = replace(pool, claims=alive, lost=[*pool.lost, *lost][-MOST_LOST:])
-        # What a janitor did not finish is still dirty, and what nobody saw was never used.
-        states = [DIRTY if it.state == DIRTY else pool.on_expiry if it.seen else FREE for it in expired]
+        states = [_state_on_expiry(pool, claim) for claim in expired]
         for state in STATES:
             names = [name for claim, its in zip(expired, states, strict=True) if its == state for name in claim.names]
             pool = _taken_back(pool, names, state)
     return _served(_served(pool, FREE), DIRTY)
 
 
-def asked(pool: Pool, now: float, owner: str, request: str, state: str, count: int, ttl: int) -> Pool:
+def asked(
+    pool: Pool, now: float, owner: str, request: str, state: str, count: int, ttl: int, dirty_if_lost: bool = False
+) -> Pool:
     """With the request in the queue, or holding its lease. Asking again is a sign of life, and takes no more."""
     pool = settled(pool, now)
     claim = _own_claim(pool, owner, request)
@@ -54,7 +55,7 @@ def asked(pool: Pool, now: float, owner: str, request: str, state: str, count: i
         claim = pool.claim_of(request) or claim
     if not claim.names:
         return _with(pool, replace(claim, expires=now + place_seconds(ttl)))
-    held = _with(pool, replace(claim, ttl=ttl, expires=now + ttl, seen=True))
+    held = _with(pool, replace(claim, ttl=ttl, expires=now + ttl, seen=True, dirty_if_lost=dirty_if_lost))
     return held if claim.seen else _noted(held, "acquired", claim, claim.names)
 
 
@@ -92,6 +93,13 @@ def released(
         return pool, []
     pool = _with(pool, replace(claim, names=kept)) if kept else _without(pool, claim)
     return _noted(settled(_taken_back(pool, back, state), now), f"released to {state}", claim, back), back
+
+
+def _state_on_expiry(pool: Pool, claim: Claim) -> str:
+    """What nobody saw was never used, and what a janitor did not finish is still dirty."""
+    if not claim.seen or claim.state == DIRTY:
+        return claim.state
+    return DIRTY if claim.dirty_if_lost else pool.on_expiry
 
 
 def _served(pool: Pool, state: str) -> Pool:
@@ -142,10 +150,12 @@ def _noted(pool: Pool, action: str, claim: Claim, names: Sequence[str]) -> Pool:
 
 
 def _lost(pool: Pool, request: str) -> LeaseLost:
-    why = "has expired" if _digest(request) in pool.lost else "has expired, was released or never began"
+    has_expired = _digest(request) in pool.lost
+    why = "has expired" if has_expired else "was released, or has ended long ago"
+    remedy = "Renew sooner, or give a longer ttl." if has_expired else "audit_info shows who released it."
     return LeaseLost(
         f"The lease of {shown(request)} on {pool.type} {why}, and someone else may have its resources now. "
-        "Stop using them. Renew sooner, or give a longer ttl."
+        f"Stop using them. {remedy}"
     )
 
 

@@ -35,9 +35,10 @@ def test_a_lease_is_all_or_none_and_asking_again_takes_no_more(fleet):
     made = [fleet.lease_pool(type="Boards", names=each) for each in (["a", "b", "c"], ["C;b\r\n a # spare"])]
     assert [each["changed"] for each in made] == [True, False]
     assert names(fleet.lease(**BOARDS, owner="rehearsal", check_mode=True)) == ["a"]
-    first, again = (fleet.lease(**BOARDS, owner="job-1", count=2, ttl="1h") for _ in range(2))
+    first, again = (fleet.lease(**BOARDS, owner="job-1", count=2, ttl="1h30m") for _ in range(2))
     assert (names(first), first["changed"], names(again), again["changed"]) == (["a", "b"], True, ["a", "b"], False)
 
+    assert first["leases"][0]["ttl"] == 5400
     busy = fleet.refusal("lease", "lease_unavailable", **BOARDS, owner="job-2", count=2)
     assert "1 free, 0 dirty, 2 held, and 0 waiting ahead. They are held by job-1." in busy
     assert "can never be leased" in fleet.refusal("lease", "lease_unavailable", **BOARDS, owner="j", count=4, wait="1h")
@@ -91,6 +92,10 @@ def test_dirty_resources_pass_through_a_janitor_even_one_that_dies(fleet, later)
     assert names(fleet.lease(**BOARDS, owner="janitor", dirty=True, count=2)) == ["b", "a"]
     fleet.lease(**BOARDS, owner="janitor", state="released")
     assert states(fleet) == {"a": "free", "b": "free"}
+    fleet.lease(**BOARDS, owner="job", request="r-1")
+    assert "under the request r-1" in fleet.lease(**BOARDS, owner="job", state="released")["warnings"][0]
+    fleet.lease(**BOARDS, owner="job", request="r-1", state="released", dirty=True)
+    assert "left the pool boards dirty" in fleet.lease_pool(**BOARDS, names=[])["warnings"][0]
 
 
 def test_a_waiter_is_not_overtaken_and_leaves_the_queue_when_it_gives_up(fleet):

@@ -113,6 +113,14 @@ def test_a_dead_waiters_place_expires_and_what_was_handed_to_it_goes_on_unsoiled
     assert [(claim.request, claim.names) for claim in queue.settled(pool, 31).claims] == [("next", ("x",))]
 
 
+def test_a_job_can_have_its_resource_cleaned_if_it_dies():
+    pool = reshaped(None, PoolSpec("t", ["x", "y"]))
+    for request in ("tidy", "messy"):
+        pool = queue.asked(pool, 0, request, request, "free", 1, 60, dirty_if_lost=request == "messy")
+    pool = queue.settled(pool_from(Record(pool_body(pool), None)), 60)
+    assert (pool.free, pool.dirty) == (["x"], ["y"])
+
+
 def noise(source, length):
     return "".join(source.choices(string.ascii_letters + string.digits, k=length))
 
