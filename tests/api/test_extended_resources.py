@@ -77,6 +77,9 @@ def test_each_type_gets_its_count_drift_is_mended_and_detaching_takes_it_away(fl
     requests.reset_mock()
     assert not fleet.extended_resource_sync(**PROD)["changed"]
     assert [call.args[1] for call in requests.call_args_list] == ["/api/v1/namespaces/kube-system", "/api/v1/nodes"]
+    assert dry["warnings"] == []
+    for check_mode in (False, True):
+        assert fleet.extended_resource_sync(**PROD, check_mode=check_mode)["warnings"] == made["warnings"]
 
     report(plane, "large", capacity={DONGLE: "0"})
     patch(plane, "other", capacity={DONGLE: "7", "example.com/theirs": "1"}, allocatable={DONGLE: "7"})
@@ -122,6 +125,19 @@ def test_it_waits_for_the_kubelet_and_the_resource_can_be_granted_at_once(fleet,
     late = fleet.extended_resource_sync(**PROD)
     assert (late["changed"], late["warnings"]) == (False, [])
     assert fleet.tenant_envelope(**PROD, tenant="t", resources={DONGLE: 2051})["changed"]
+
+    def foreseen(mapping):
+        fleet.extended_resource_definition(name="dongles", mapping=mapping)
+        return fleet.extended_resource_sync(**PROD, check_mode=True)["warnings"]
+
+    assert foreseen({"c5.large": 2000, "m5.large": 51}) == []
+    (short,) = foreseen({"c5.large": "2Ki", "m5.large": 2})
+    assert f"would have after this sync: {DONGLE} 2051 of 2050" in short
+    for mapping in ({"c5.lage": 4}, {"c5.lage": 4, "*": 0}):
+        short, typo = foreseen(mapping)
+        assert "2051 of 0" in short and f"dongles gives no node any {DONGLE}" in typo
+        assert "c5.lage" in typo and "the nodes' types are C5.Large, m5.large, t3.nano." in typo
+    assert foreseen({"*": 0}) == [short]
 
     fleet.cluster(name="prod", extended_resources=[])
     assert fleet.extended_resource_sync()["discovered"][0]["shortfall"][0]["granted"] == 2051

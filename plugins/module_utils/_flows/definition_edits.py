@@ -24,10 +24,12 @@ def save_definitions(store: Store, wishes: Sequence[Wish]) -> list[Definition]:
 
     def attempt() -> list[Definition]:
         records, findings = {record.name: record for record in store.items(DEFINITION)}, Findings()
-        planned = plan_definitions(list(map(definition_from, records.values())), wishes, findings)
+        stored = list(map(definition_from, records.values()))
+        planned = plan_definitions(stored, wishes, findings)
         findings.raise_faults()
         for each in planned:
             store.write(DEFINITION, each.id, records.get(each.id), definition_body(each))
+        _warn_of_namesakes(store, stored, wishes, "this makes another, which is attached to no cluster")
         return planned
 
     return retrying(attempt) if wishes else []
@@ -43,6 +45,7 @@ def remove_definitions(store: Store, wishes: Sequence[Wish]) -> None:
         stored = list(map(definition_from, records.values()))
         for each in {found.id: found for wish in wishes if (found := _meant(stored, wish))}.values():
             store.remove(DEFINITION, records[each.id], partial(refuse_if_attached, each))
+        _warn_of_namesakes(store, stored, wishes, "none is removed for it")
 
     if wishes:
         retrying(attempt)
@@ -75,6 +78,19 @@ def _meant(known: Sequence[Definition], wish: Wish) -> Definition | None:
     return called(known, wish.id or wish.name or wish.resource or "")
 
 
+def _namesakes(known: Sequence[Definition], wish: Wish) -> str:
+    """Advice for a wish that calls a definition by its resource, where that has another name."""
+    asked = (wish.id or wish.name or wish.resource or "").lower()
+    names = " or ".join(sorted(f"{each.name} ({each.id})" for each in known if each.resource.lower() == asked))
+    return f" If you mean {names}, which has that resource, give its name or id." if names else ""
+
+
+def _warn_of_namesakes(store: Store, stored: Sequence[Definition], wishes: Sequence[Wish], effect: str) -> None:
+    for wish in wishes:
+        if not _meant(stored, wish) and (advice := _namesakes(stored, wish)):
+            store.warnings.append(f"No definition is called {wish.name or wish.resource}, so {effect}.{advice}")
+
+
 def _edited(old: Definition, wish: Wish) -> Definition:
     if wish.resource not in (None, old.resource):
         raise InvalidInput(
@@ -87,8 +103,11 @@ def _edited(old: Definition, wish: Wish) -> Definition:
 
 def _new(known: Sequence[Definition], wish: Wish, *, contested: bool) -> Definition:
     resource = wish.resource or (wish.name if "/" in (wish.name or "") else None)
+    if not resource and wish.place:
+        raise InvalidInput(f"No definition has the id {wish.id}. Mend it or, for a new one, give its resource as name.")
     if not resource or not wish.mapping:
-        raise InvalidInput(f"The new definition {wish.name or wish.id} needs resource and mapping. Give both.")
+        advice = _namesakes(known, wish)
+        raise InvalidInput(f"The new definition {wish.name or wish.id} needs resource and mapping. Give both.{advice}")
     name = wish.name or (wish.id if wish.id and (contested or called(known, resource)) else resource)
     if "/" in name and name != resource:
         raise InvalidInput(f"A definition of {resource} cannot be called {name}. Use a name without '/'.")

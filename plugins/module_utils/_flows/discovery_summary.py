@@ -43,18 +43,19 @@ def summarise(
     }
 
 
-def shortfall_in_words(shortfall: Sequence[Mapping[str, Any]]) -> str:
+def shortfall_in_words(shortfall: Sequence[Mapping[str, Any]], has: str = "now has") -> str:
     figures = "; ".join(f"{each['resource']} {each['granted']} of {each['capacity']}" for each in shortfall)
-    return f"more is granted than the pool now has: {figures}. capacity_info names the nodes and tenants."
+    return f"more is granted than the pool {has}: {figures}. capacity_info names the nodes and tenants."
 
 
 def _line(cluster: Mapping[str, Any]) -> str:
     if cluster["message"]:
         last = cluster["last_discovered"] or "never"
         return f"{cluster['name']}: {cluster['status']}, last discovered {last}. {cluster['message']}"
+    fpgas = f", {cluster['fpgas']} FPGAs" if cluster.get("fpgas") else ""
     return (
         f"{cluster['name']}: {cluster['status']}, {cluster['platform']} {cluster['version']}, "
-        f"{cluster['nodes']} nodes, {cluster['gpu_cards']} GPU cards, {cluster['schedulable_devices']} devices"
+        f"{cluster['nodes']} nodes, {cluster['gpu_cards']} GPU cards, {cluster['schedulable_devices']} devices{fpgas}"
     )
 
 

@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.errors import FleetError, Refused
+from .._capacity.amounts import RESOURCES, key_of
+from .._capacity.views import shortfall_view
 from .._clusters.discovery import CONNECTED, LIST_SECONDS, read_cluster, save_reading
 from .._clusters.records import NODES, STATUS, registered, stored_nodes
 from .._clusters.views import cluster_view
 from .._kube.client import Client
 from .._kube.objects import Difference
+from .._scaling.definitions import Definition
 from .._scaling.instance_types import InstanceTypes
 from .._scaling.node_sync import Synced, await_allocatable, difference, sync_nodes
 from .._scaling.records import ATTACHED, attached_to
@@ -23,7 +26,7 @@ from .discovery_summary import shortfall_in_words
 # A kubelet looks at its Node every 10 s.
 WAIT_SECONDS = 30
 PURPOSE = "extended_resources"
-_NAMES_SHOWN = 5
+_NAMES_SHOWN, _TYPES_SHOWN = 5, 20
 
 
 @dataclass
@@ -62,7 +65,8 @@ def sync_cluster(store: Store, name: str, client: Client, timeout: float) -> Syn
     try:
         books.check_owner(client)
         types = InstanceTypes(store, books.cluster)
-        nodes = sync_nodes(client, attached_to(store, books.record), types.of, dry=store.check_mode)
+        definitions = attached_to(store, books.record)
+        nodes = sync_nodes(client, definitions, types.of, dry=store.check_mode)
     except Refused as error:
         if error.details.get("http_status") != 403:
             raise
@@ -73,7 +77,10 @@ def sync_cluster(store: Store, name: str, client: Client, timeout: float) -> Syn
         done.nodes = await_allocatable(client, nodes, timeout)
         if done.differences or _discovery_lags(store, books.cluster, nodes):
             done.discovered.append(_discover(store, books.cluster, client))
+    elif shortfall := _shortfall_after(books, nodes):
+        store.warnings.append(f"On {books.cluster}, {shortfall_in_words(shortfall, 'would have after this sync')}")
     store.warnings += _warnings(books.cluster, done.nodes, store.check_mode)
+    store.warnings += _unmatched(books.cluster, definitions, nodes)
     return done
 
 
@@ -107,6 +114,18 @@ def _discover(store: Store, cluster: str, client: Client) -> dict[str, Any]:
     return cluster_view(store, registered(store, cluster)) | {"shortfall": shortfall}
 
 
+def _shortfall_after(books: Books, nodes: Sequence[Synced]) -> list[dict[str, Any]]:
+    """What the pool would be short of, among the resources of which the plans take some away."""
+    lowered = {name for node in nodes for name, had in node.plan.before.items() if node.plan.after.get(name, 0) < had}
+    if not lowered:
+        return []
+    offers = dict(books.offers)
+    for node in nodes:
+        planned = dict.fromkeys(node.plan.before, 0) | dict(node.plan.after)
+        offers[node.name] = offers.get(node.name, {}) | {key_of(RESOURCES, name): n for name, n in planned.items()}
+    return [each for each in shortfall_view(books.ledger(), offers) if each["resource"] in lowered]
+
+
 def without_discoveries(store: Store) -> None:
     """What discovery finds is no change that a run has made."""
     store.events = [event for event in store.events if event["kind"] not in (NODES.name, STATUS.name)]
@@ -119,13 +138,25 @@ def _warnings(cluster: str, nodes: Sequence[Synced], check_mode: bool) -> Iterat
             f"On {cluster}, {name} is left alone on {where}: a device plugin or someone else put it there. "
             "Give the definition another resource or, if that owner is gone, remove it from the nodes' status.capacity."
         )
-    if not check_mode and (late := [node.name for node in nodes if node.pending]):
+    if late := [node.name for node in nodes if node.pending and not (check_mode and node.plan.patch)]:
         yield (
             f"On {cluster}, pods cannot have the extended resources of {_some(late)} yet: the kubelet has not made "
             "them allocatable. Check that it runs."
         )
 
 
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+def _unmatched(cluster: str, definitions: Sequence[Definition], nodes: Sequence[Synced]) -> Iterator[str]:
+    """A mapping that has only zeros is meant to give nothing."""
+    types = {node.type.name for node in nodes}
+    for each in definitions:
+        if types and any(each.counts.values()) and not any(map(each.count_for, types)):
+            theirs = _some(sorted(name or "unknown" for name in types), _TYPES_SHOWN)
+            yield (
+                f"On {cluster}, the definition {each.name} gives no node any {each.resource}. Its mapping has "
+                f"{_some(list(each.mapping))}, and the nodes' types are {theirs}. Mend the mapping, or detach it."
+            )
+
+
+def _some(names: Sequence[str], most: int = _NAMES_SHOWN) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")

@@ -72,11 +72,13 @@ def read_ocean(document: Any, items: list[Any], place: Place, findings: Findings
     for number, item in enumerate(items, 1):
         problems: list[str] = []
         values = _OCEAN.read(item, problems, f"{_BODY}.")
+        if not problems and not values.keys() & {"name", "id"}:
+            problems.append(f"{_BODY}.name is missing. Add it, or the id of a stored definition.")
         ours = _BESIDE.read({_OUR_NAME: lookup(document, _OUR_NAME)}, problems).get(_OUR_NAME)
         at = Place(place.file, f"{place.part}, item {number}".removeprefix(", ")) if len(items) > 1 else place
         findings.faults_of(at, "", problems)
         if not problems:
-            yield Wish(values.get("id"), ours, values["name"], values["mapping"], at)
+            yield Wish(values.get("id"), ours, values.get("name"), values["mapping"], at)
 
 
 def ocean_document(definition: Definition) -> dict[str, Any]:
@@ -120,6 +122,6 @@ def _mapping(data: Any) -> dict[str, str]:
 
 _OCEAN = Fields(
     {"name": resource_name, "mapping": Nested(_mapping), "id": _id, "createdAt": None, "updatedAt": None},
-    required=("name", "mapping"),
+    required=("mapping",),
 )
 _BESIDE = Fields({_OUR_NAME: definition_name})

@@ -79,7 +79,8 @@ def _of_fpgas(node: Node) -> Row:
     boards = node.get("fpga_boards", ())
     # No plugin is expected to serve a custom design.
     served = [each for each in boards if not (each["board"] or "").startswith("custom-")]
-    idle = [_board(each, each["unadvertised"]) for each in served if each["unadvertised"] or not _offered(each)]
+    # With no cards in our labels, a name with nothing allocatable may be what the kubelet keeps of a removed plugin.
+    idle = [_board(each, each["unadvertised"]) for each in served if each["unadvertised"]]
     is_only_hinted = not boards and node["fpgas"] is None and "status" not in node["derived"]
     return {
         "fpga_boards": [_board(each, each["cards"] or _offered(each)) for each in boards],

@@ -30,7 +30,7 @@
       changed_when: true
       when: not ansible_check_mode and fpga_operator_prepared.plan.uninstall
 
-    - name: Put the plugin on its nodes
+    - name: Bring the plugin's objects and node labels to the wanted state
       accelfleet.core.fpga_plugin_finish:
         kubeconfig: "{{ site_kubeconfig }}"
         settings: "{{ fpga_operator_settings }}"

@@ -214,6 +214,8 @@ def test_discovery_shows_cards_that_are_labelled_but_not_advertised():
     said = "Labels show {} x xilinx u250 that no device plugin advertises."
     assert found({U250: 2}, {"xilinx/u200": 0}) == (None, [2], said.format(2))
     assert found({U250: 2}, {"xilinx/u250": (1, 2)}) == (2, [1], said.format(1))
+    assert found({U250: 1}, {"xilinx/u250": (0, 1)}) == (1, [1], said.format(1))
+    assert found({}, {"xilinx/u250": (0, 1)}) == (1, [0], None)
     assert found({U250: 1, ("intel", "ofs"): 1}, {"bittware/ia840f": 1}) == (1, [0, 1], said.format(1))
     assert found({("xilinx", "custom-9038"): 1}, {"example.com/fpga": 1}) == (1, [0], None)
 

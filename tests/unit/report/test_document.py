@@ -195,7 +195,7 @@ def test_fpgas_have_their_vendor_and_board():
     assert columns(report_of(facts)["nodes"], "fpga_boards", "fpgas_unadvertised") == [
         (["2 x xilinx u250"], []),
         (["2 x xilinx u250"], ["1 x xilinx u250"]),
-        (["intel pac_a10"], ["intel pac_a10"]),
+        (["intel pac_a10"], []),
         ([], []),
     ]
 

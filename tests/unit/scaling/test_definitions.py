@@ -105,6 +105,31 @@ def test_oceans_json_loads_as_it_is_and_only_once(fleet, document):
     assert len(fleet.fleet_apply(src=[str(path)], state="absent")["deleted"]) == 1
 
 
+def test_calling_a_definition_by_its_resource_warns_and_names_it(fleet):
+    advice = f"If you mean dongles ({fleet.run(MODULE, **DONGLES)['definition']['id']}), which has that resource"
+    body = {"name": DONGLE, "mapping": {"*": 2}}
+    assert advice in fleet.refusal(MODULE, "invalid_input", name=DONGLE)
+    for result, changed, effect in (
+        (fleet.run(MODULE, name=DONGLE, state="absent"), False, "none is removed"),
+        (fleet.fleet_apply(definition=body, state="absent"), False, "none is removed"),
+        (fleet.fleet_apply(definition=body, check_mode=True), True, "makes another"),
+        (fleet.run(MODULE, **body), True, "makes another"),
+    ):
+        (warning,) = result["warnings"]
+        assert result["changed"] == changed and effect in warning and advice in warning
+    assert fleet.run(MODULE, **DONGLES | {"name": "more"})["warnings"] == []
+
+
+def test_oceans_body_needs_no_name_beside_a_stored_id(fleet):
+    made = fleet.run(MODULE, **DONGLES)["definition"]
+    body = {"mapping": {"*": "2"}}
+    assert fleet.fleet_apply(definition={"extendedResourceDefinition": body | {"id": made["id"]}})["changed"]
+    assert listed(fleet) == [made | body]
+    for more, said in (({}, "name is missing"), ({"id": "erd-9"}, "No definition has the id erd-9")):
+        document = {"extendedResourceDefinition": body | more}
+        assert said in fleet.refusal("fleet_apply", "invalid_input", definition=document)
+
+
 def test_faults_come_together_and_nothing_is_written(fleet):
     fleet.fleet_apply(definition=ANSWERED)
     write(fleet.folder / "site", MILL)
@@ -195,6 +220,13 @@ def test_a_cloud_node_has_its_machines_type_but_a_namesake_in_another_cluster_ha
         assert InstanceTypes(store, "my-site").of(node("192.0.2.9")) == InstanceType("g6.xlarge", "cloud node")
         renamed = InstanceTypes(store, "renamed")
         assert [renamed.of(node(address)).name for address in ("192.0.2.1", "192.0.2.9")] == ["g6.xlarge", "k3s"]
+
+
+@pytest.mark.parametrize(("fpgas", "ending"), [(2, ", 2 FPGAs"), (0, ""), (None, "")])
+def test_discovers_line_counts_fpgas_where_there_are_some(fpgas, ending):
+    found = {"name": "prod", "status": "Connected", "platform": "K3s", "version": "v1", "nodes": 3, "fpgas": fpgas}
+    found |= {"gpu_cards": 4, "schedulable_devices": 8, "shortfall": [], "message": None, "last_discovered": None}
+    assert summarise([found], [], "")["lines"] == [f"prod: Connected, K3s v1, 3 nodes, 4 GPU cards, 8 devices{ending}"]
 
 
 def test_discover_goes_by_a_clusters_later_reading_and_reports_each_failed_sync():
