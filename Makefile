@@ -12,7 +12,7 @@ help:
 	@echo 'make onboard INVENTORY=...  onboard real devices; ARGS=... goes to ansible-playbook'
 	@echo 'make install                make .venv, and nothing else'
 	@echo 'make test                   linters, unit tests, Molecule and the lab tests'
-	@echo 'make bench                  the benchmarks of the inventory, the store and discovery'
+	@echo 'make bench                  the benchmarks; ARGS=--only=NAME runs one'
 
 install: .venv/.installed
 
