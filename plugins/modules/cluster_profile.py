@@ -33,9 +33,10 @@ options:
     description:
       - Who may use the profile. They replace the stored ones. With none, any job that names an organisation may.
       - Each has an C(org) and perhaps C(repos), or C(konflux) with a C(tenant), C(clusters) and C(cluster_groups).
+      - V(acme) is short for that organisation, and V(acme/web) for one of its repositories.
       - This guards against mistakes, not against someone who can write the store.
     type: list
-    elements: dict
+    elements: raw
   ip_pool_lease_type:
     description: The start of the types of the address pools. A job adds C(-) and its leased region.
     type: str
@@ -83,7 +84,7 @@ ARGUMENT_SPEC = {
     "name": {"type": "str", "required": True},
     **{name: {"type": "str"} for name in ("cluster_type", "lease_type", "ip_pool_lease_type", "image_format")},
     "secret": {"type": "str", "no_log": False},
-    "owners": {"type": "list", "elements": "dict"},
+    "owners": {"type": "list", "elements": "raw"},
     "set_members": {"type": "list", "elements": "str"},
     **STATE,
     **STORE_OPTIONS,

@@ -71,16 +71,16 @@ options:
     type: int
     default: 1
   wait:
-    description: The seconds to wait in the queue for them.
-    type: int
-    default: 1800
+    description: How long to wait in the queue for them, as 90, 10m or 1h30m.
+    type: str
+    default: 30m
   ttl:
-    description: The seconds that the lease lasts after its last renewal. At least 4.
-    type: int
-    default: 300
+    description: How long the lease lasts after its last renewal. At least 4 s.
+    type: str
+    default: 5m
   timeout:
-    description: The seconds that the command may take. By default, there is no limit.
-    type: int
+    description: How long the command may take. By default, there is no limit.
+    type: str
   release:
     description: "What the resources become: free, dirty or dirty_on_failure."
     type: str
@@ -107,6 +107,15 @@ options:
   namespace:
     description: That pod's namespace.
     type: str
+  node_selector:
+    description: Labels that the pod's node must have.
+    type: dict
+  limits:
+    description: The limits of the pod's step, by resource, such as nvidia.com/gpu or memory.
+    type: dict
+  run_as_user:
+    description: The user id of the pod's step. By default, the image's.
+    type: int
 """
 
 EXAMPLES = r"""
@@ -181,9 +190,9 @@ ARGUMENT_SPEC = {
     "tenant": {"type": "str"},
     "tenant_cluster": {"type": "str"},
     "count": {"type": "int", "default": 1},
-    "wait": {"type": "int", "default": 1800},
-    "ttl": {"type": "int", "default": 300},
-    "timeout": {"type": "int"},
+    "wait": {"type": "str", "default": "30m"},
+    "ttl": {"type": "str", "default": "5m"},
+    "timeout": {"type": "str"},
     "release": {"type": "str", "default": "free", "choices": ["free", "dirty", "dirty_on_failure"]},
     "env": {"type": "dict"},
     "shared_dir": {"type": "str"},
@@ -192,6 +201,9 @@ ARGUMENT_SPEC = {
     "cluster": {"type": "str"},
     "image": {"type": "str"},
     "namespace": {"type": "str"},
+    "node_selector": {"type": "dict"},
+    "limits": {"type": "dict"},
+    "run_as_user": {"type": "int"},
     **HOST_STORE_OPTIONS,
     **STORE_OPTIONS,
 }

@@ -22,7 +22,7 @@ def check_internet(store: Store, cluster: Record, probe: Probe) -> str:
     job = job_for(
         probe,
         f"accelfleet-internet-check-{uuid.uuid4().hex[:8]}",
-        _pull_secret(store, cluster.name, probe.namespace),
+        pull_secret_in(store, cluster.name, probe.namespace),
         openshift=cluster_view(store, cluster)["platform"] == "OpenShift",
     )
     way = reach(store, cluster)
@@ -46,8 +46,8 @@ def _advice(error: FleetError) -> str:
     return "Check api_url and the way there, or raise timeout." if isinstance(error, Timeout) else advice_on(error)
 
 
-def _pull_secret(store: Store, cluster: str, namespace: str) -> str | None:
-    """By the store, so that the check needs no right to read secrets."""
+def pull_secret_in(store: Store, cluster: str, namespace: str) -> str | None:
+    """By the store, so that the login needs no right to read secrets."""
     registry = registry_view(store, cluster)
     states = {each["namespace"]: each["state"] for each in registry["pull_secrets"]} if registry else {}
     return SECRET_NAME if states.get(namespace) in (UP_TO_DATE, OUTDATED) else None

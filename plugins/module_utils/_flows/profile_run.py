@@ -10,7 +10,7 @@ import time
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ from .._leases.profiles import Profile
 from .._providers.stored_secrets import stored_secret, write_secret_files
 from .._steps import local_vpn
 from .._steps.holding import Holding, Opener, UnusedAddresses
+from .._steps.leftovers import stop_leftovers
 from .._steps.local_run import run_locally
 from .._steps.masking import masked
 from .._steps.pod_run import PodPlace, run_in_pod
@@ -37,10 +38,12 @@ from .._steps.step import Ended, Step, Vpn
 from .._steps.variables import IP_COUNT, RESERVED, branch_has_ip_pools, leased_resource, profile_variables
 from .._store.store import Store
 from .cluster_ways import reach
+from .internet import pull_secret_in
 
 Result = dict[str, Any]
 
 _LEASES_FILE = "leases.json"
+_END_FILE = "end"  # empty until a task file has come to its end
 _SHOWN_OF_LEASE = ("type", "names", "owner", "request")
 _LOST = "The job did not have its lease to the end, so do not trust its work."
 _ABANDONED = "ansible-playbook gave up on it"
@@ -51,7 +54,7 @@ class _Job:
     holding: Holding
     step: Step
     paths: Mapping[str, str]  # the variables that name folders and files on the controller
-    cluster: AbstractContextManager[Client] | None  # where the pod runs
+    pod: tuple[AbstractContextManager[Client], PodPlace] | None  # the way to its cluster, and its place there
     master_key: str | None = field(repr=False)
 
     def result(self) -> Result:
@@ -81,7 +84,7 @@ def run_command(opener: Opener, request: StepRequest, folder: RunFolder, host: s
     try:
         try:
             with holding.renewing(UnusedAddresses(job.step.shared_dir)):
-                ended = _run(request, job, folder, tick)
+                ended = _run(job, folder, tick)
             values = job.step.files.values()
             result |= {"rc": ended.rc, "stdout": masked(ended.stdout, values), "stderr": masked(ended.stderr, values)}
             if lost:
@@ -90,7 +93,7 @@ def run_command(opener: Opener, request: StepRequest, folder: RunFolder, host: s
             failed = False
         finally:
             run_directory.wipe(folder.path)
-            # After a kill -9 the lease expires, and it is the pool that says what an expired resource becomes.
+            # After a kill -9 the lease expires, which leaves a pod the time to end.
             is_killed = folder.is_orphaned() and not folder.cancelled.is_set()
             warnings = [] if is_killed else _give_back(holding, request.release, failed, bool(lost))
     except FleetError as error:
@@ -112,6 +115,7 @@ def begin_tasks(opener: Opener, request: StepRequest, folder: RunFolder, host: s
     try:
         note()
         unused = UnusedAddresses(job.step.shared_dir)
+        end = os.open(folder.path / _END_FILE, os.O_RDONLY | os.O_CREAT, 0o600)  # Open, it outlasts the folder.
         is_renewer = os.fork() == 0  # A fork, so that the master key need not be handed over.
     except OSError:
         _give_back(holding, "free", failed=True)
@@ -120,15 +124,20 @@ def begin_tasks(opener: Opener, request: StepRequest, folder: RunFolder, host: s
         try:
             _detach()
             holding.keep(unused, folder.is_abandoned, after_renewal=note)
-            if folder.is_orphaned():
+            while not folder.is_abandoned():  # The lease is lost, but the tasks run on.
+                time.sleep(0.25)
+            if not os.fstat(end).st_size:
+                stop_leftovers(job.paths["CLUSTER_PROFILE_DIR"], holding.grace, folder.cancelled.is_set)
                 run_directory.wipe(folder.path)
         finally:
             os._exit(0)
+    os.close(end)
     return job.result()
 
 
 def end_tasks(opener: Opener, folder: RunFolder, release: str, failed: bool) -> list[str]:
     """Returns warnings."""
+    (folder.path / _END_FILE).write_text("ended")
     leases = [Lease(**fields) for fields in json.loads((folder.path / _LEASES_FILE).read_text())]
     holding = Holding(opener, *leases)
     has_expired = any(lease.expires < time.time() for lease in leases)
@@ -145,9 +154,8 @@ def _begin(opener: Opener, request: StepRequest, folder: RunFolder, host: str) -
             profile = _checked_profile(store, request)
             owner = re.sub(r"[^!-~]", "_", f"{socket.gethostname()}:{folder.playbook}/{host}")[:200]
             terms: dict[str, Any] = {"count": request.count, "ttl": request.ttl, "wait": request.wait}
-            lease = acquire(
-                store, profile.lease_type, owner, uuid.uuid4().hex, is_abandoned=folder.is_abandoned, **terms
-            )
+            terms |= {"dirty_if_lost": request.dirty_if_lost, "is_abandoned": folder.is_abandoned}
+            lease = acquire(store, profile.lease_type, owner, uuid.uuid4().hex, **terms)
             holding = Holding(opener, lease)
             if folder.is_abandoned():
                 raise Refused(f"The job was not started: {_ABANDONED}.")
@@ -198,7 +206,8 @@ def _prepared(store: Store, request: StepRequest, folder: RunFolder, profile: Pr
     variables = profile_variables(profile, member, lease.names) | request.env
     if prefix := member.ip_pool_lease_type or profile.ip_pool_lease_type:
         if branch_has_ip_pools(request.caller.branch):
-            holding.addresses = _addresses(store, f"{prefix}-{leased_resource(lease.names[0])}", lease)
+            pool = f"{prefix}-{leased_resource(lease.names[0])}"
+            holding.addresses = _addresses(store, pool, lease, request.dirty_if_lost)
         variables["IP_POOL_AVAILABLE"] = str(len(holding.addresses.names) if holding.addresses else 0)
     profile_dir, shared_dir = folder.path / "profile", request.shared_dir or folder.path / "shared"
     profile_dir.mkdir(mode=0o700)
@@ -210,24 +219,32 @@ def _prepared(store: Store, request: StepRequest, folder: RunFolder, profile: Pr
     if "kubeconfig" in written and "KUBECONFIG" not in variables:
         paths["KUBECONFIG"] = written["kubeconfig"]
     files = {key: Path(path).read_bytes() for key, path in written.items()}
-    cluster = reach(store, registered(store, request.cluster)) if request.cluster else None
-    return _Job(
-        holding, Step(request.argv, variables, files, shared_dir, vpn, request.timeout), paths, cluster, store.key.text
-    )
+    step = Step(request.argv, variables, files, shared_dir, vpn, request.timeout)
+    return _Job(holding, step, paths, _pod(store, request), store.key.text)
 
 
-def _addresses(store: Store, pool: str, lease: Lease) -> Lease | None:
+def _pod(store: Store, request: StepRequest) -> tuple[AbstractContextManager[Client], PodPlace] | None:
+    if not (request.cluster and request.place):
+        return None
+    cluster = registered(store, request.cluster)
+    pull_secret = pull_secret_in(store, cluster.name, request.place.namespace)
+    return reach(store, cluster), replace(request.place, pull_secret=pull_secret)
+
+
+def _addresses(store: Store, pool: str, lease: Lease, dirty_if_lost: bool) -> Lease | None:
     """The job can do without, so a pool that is missing, busy or too small is no failure."""
     with suppress(NotFound, LeaseUnavailable):
-        return acquire(store, pool, lease.owner, lease.request, count=IP_COUNT, ttl=lease.ttl)
+        return acquire(
+            store, pool, lease.owner, lease.request, count=IP_COUNT, ttl=lease.ttl, dirty_if_lost=dirty_if_lost
+        )
     return None
 
 
-def _run(request: StepRequest, job: _Job, folder: RunFolder, tick: Callable[[], str | None]) -> Ended:
-    if job.cluster:
-        assert request.namespace and request.image
-        with job.cluster as client:
-            return run_in_pod(client, job.step, PodPlace(namespace=request.namespace, image=request.image), tick)
+def _run(job: _Job, folder: RunFolder, tick: Callable[[], str | None]) -> Ended:
+    if job.pod:
+        way, place = job.pod
+        with way as client:
+            return run_in_pod(client, job.step, place, tick)
     inherited = {
         name: value
         for name, value in os.environ.items()

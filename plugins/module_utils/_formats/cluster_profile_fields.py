@@ -13,7 +13,7 @@ from .._base.names import label_value, plain_name, secret_name, shown
 from .._leases.pools import lease_type
 from .._leases.profiles import Caller, Konflux, Owner
 from .fields import Fields, ListOf, Nested, Rule, texts
-from .options import read_options
+from .options import as_texts, read_options
 
 _MOST_NAMES = 2000
 _LONGEST_TEXT = 500
@@ -64,10 +64,30 @@ _CALLER = Fields(
 
 
 def read_profile_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    if options.get("owners"):
+        options = {**options, "owners": _spelt_out(as_texts(options["owners"]))}
     values = read_options(Fields(PROFILE_RULES, required=("name",)), options)
     if problems := list(owner_problems(values)):
         raise InvalidInput("\n".join(problems))
     return with_owners(values)
+
+
+def _spelt_out(owners: list[Any]) -> list[Any]:
+    """`acme` is an organisation, and `acme/web` one of its repositories. Several of those become one owner."""
+    items: list[Any] = []
+    repos_of: dict[str, list[str]] = {}
+    for owner in owners:
+        if not isinstance(owner, str):
+            items.append(owner)
+            continue
+        org, _, repo = map(str.strip, owner.partition("/"))
+        if not (org and repo):
+            items.append({"org": owner})
+        elif org in repos_of:
+            repos_of[org].append(repo)
+        else:
+            items.append({"org": org, "repos": repos_of.setdefault(org, [repo])})
+    return items
 
 
 def read_caller(options: Mapping[str, Any]) -> Caller | None:

@@ -61,6 +61,12 @@ def _refusal(profile: Profile, caller: Caller, groups: Groups) -> str:
     refused = f"The cluster profile {profile.name} is not for {_called(caller)}."
     if not profile.owners:
         return f"{refused} It has no owners, so any organisation may use it, but no Konflux tenant. Give org."
+    for owner in profile.owners:
+        if owner.repos and owner.org == caller.org and not caller.repo:
+            return (
+                f"{refused} Only some of its repositories may use it ({_listed(owner.repos)}), so the repository "
+                "must be named. Give repo, which is profile_run_repo in the role."
+            )
     # The entry that the caller just misses must not be lost in a long list.
     own = {name.lower() for name in (caller.org, caller.tenant) if name}
     owners = sorted(profile.owners, key=lambda each: _name(each).lower() not in own)

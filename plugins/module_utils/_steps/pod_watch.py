@@ -85,6 +85,7 @@ class PodWatch:
         self._client.create(f"{self._core}/secrets", owned_by(secret, job))
 
     def _follow(self) -> Ended:
+        slowest = min(_SLOW_POLL, self._place.unattended / 6)
         while not (reason := self._verdict()):
             try:
                 if ended := self._look():
@@ -93,7 +94,7 @@ class PodWatch:
             except Unreachable as error:
                 if time.monotonic() - self._pushed > self._place.unattended + GRACE_SECONDS:
                     raise Unreachable(f"The step {self._title} was out of reach for too long. {error}") from None
-            time.sleep(min(max((time.monotonic() - self._start) / 50, _QUICK_POLL), _SLOW_POLL))
+            time.sleep(min(max((time.monotonic() - self._start) / 50, _QUICK_POLL), slowest))
         return self._ended(None, reason)
 
     def _push_deadline(self) -> None:
@@ -160,7 +161,8 @@ class PodWatch:
             why = f"Pod Security is {level} in {namespace}, which refuses the VPN's client NET_ADMIN and /dev/net/tun"
             why += f". Use a namespace with the label {_ENFORCE}=privileged"
         elif level == "restricted" and not self._place.run_as_user:
-            why = f"Pod Security is restricted in {namespace}. Name a user other than root, or another namespace"
+            why = f"Pod Security is restricted in {namespace}. "
+            why += "Name a user other than root in profile_run_run_as_user, or another namespace"
         elif late:
             why = "Kubernetes made no pod" + (
                 pods.last_warning(self._client, namespace, self._name)

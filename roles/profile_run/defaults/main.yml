@@ -10,8 +10,8 @@ profile_run_test: null
 profile_run_tenant: null
 profile_run_tenant_cluster: null
 profile_run_count: 1
-profile_run_wait: 1800
-profile_run_ttl: 300
+profile_run_wait: 30m
+profile_run_ttl: 5m
 profile_run_timeout: null
 profile_run_release: free
 profile_run_env: null
@@ -21,3 +21,6 @@ profile_run_image_format: null
 profile_run_cluster: null
 profile_run_image: null
 profile_run_namespace: null
+profile_run_node_selector: null
+profile_run_limits: null
+profile_run_run_as_user: null

@@ -1,4 +1,6 @@
 ---
+# Nothing here may refuse a value: Ansible checks it before the first task, so profile_run_result would stay as the
+# previous job left it. The module profile_step checks them.
 argument_specs:
   main:
     short_description: Run a command or a task file under a cluster profile
@@ -35,27 +37,26 @@ argument_specs:
         type: str
       profile_run_count:
         description: How many resources to lease, all or none.
-        type: int
+        type: raw
         default: 1
       profile_run_wait:
-        description: The seconds to wait in the queue for them.
-        type: int
-        default: 1800
+        description: How long to wait in the queue for them, as 90, 10m or 1h30m.
+        type: str
+        default: 30m
       profile_run_ttl:
-        description: The seconds that the lease lasts after its last renewal. At least 4.
-        type: int
-        default: 300
+        description: How long the lease lasts after its last renewal. At least 4 s.
+        type: str
+        default: 5m
       profile_run_timeout:
-        description: The seconds that the command may take. By default, there is no limit.
-        type: int
+        description: How long the command may take. By default, there is no limit.
+        type: str
       profile_run_release:
         description: "What the resources become: free, dirty or dirty_on_failure."
         type: str
         default: free
-        choices: [free, dirty, dirty_on_failure]
       profile_run_env:
         description: More environment variables. They show at -vvv, so keep secrets in the profile.
-        type: dict
+        type: raw
       profile_run_shared_dir:
         description: A folder for SHARED_DIR, which is kept. By default, a private one that is wiped.
         type: str
@@ -74,3 +75,12 @@ argument_specs:
       profile_run_namespace:
         description: That pod's namespace.
         type: str
+      profile_run_node_selector:
+        description: Labels that the pod's node must have.
+        type: raw
+      profile_run_limits:
+        description: The limits of the pod's step, by resource, such as nvidia.com/gpu or memory.
+        type: raw
+      profile_run_run_as_user:
+        description: The user id of the pod's step. By default, the image's.
+        type: raw

@@ -1,8 +1,19 @@
 ---
-- name: Make a private folder for this job
-  accelfleet.core.profile_folder:
-    known: "{{ (lookup('ansible.builtin.file', role_path ~ '/defaults/main.yml') | from_yaml).keys() | list }}"
-  register: profile_run_folder
+- name: Begin
+  block:
+    - name: Make a private folder for this job
+      accelfleet.core.profile_folder:
+        known: "{{ (lookup('ansible.builtin.file', role_path ~ '/defaults/main.yml') | from_yaml).keys() | list }}"
+      register: profile_run_folder
+  always:
+    - name: Note a refusal
+      ansible.builtin.set_fact:
+        profile_run_result:
+          changed: false
+          failed: true
+          code: "{{ profile_run_folder.code | default('refused') }}"
+          msg: "{{ profile_run_folder.msg }}"
+      when: profile_run_folder is failed
 
 - name: Work under the profile
   block:
@@ -22,9 +33,9 @@
         test: "{{ omit if profile_run_test in [none, ''] else profile_run_test }}"
         tenant: "{{ omit if profile_run_tenant in [none, ''] else profile_run_tenant }}"
         tenant_cluster: "{{ omit if profile_run_tenant_cluster in [none, ''] else profile_run_tenant_cluster }}"
-        count: "{{ profile_run_count }}"
-        wait: "{{ profile_run_wait }}"
-        ttl: "{{ profile_run_ttl }}"
+        count: "{{ omit if profile_run_count in [none, ''] else profile_run_count }}"
+        wait: "{{ omit if profile_run_wait in [none, ''] else profile_run_wait }}"
+        ttl: "{{ omit if profile_run_ttl in [none, ''] else profile_run_ttl }}"
         timeout: "{{ omit if profile_run_timeout in [none, ''] else profile_run_timeout }}"
         release: "{{ profile_run_release }}"
         env: "{{ omit if profile_run_env in [none, ''] else profile_run_env }}"
@@ -34,6 +45,9 @@
         cluster: "{{ omit if profile_run_cluster in [none, ''] else profile_run_cluster }}"
         image: "{{ omit if profile_run_image in [none, ''] else profile_run_image }}"
         namespace: "{{ omit if profile_run_namespace in [none, ''] else profile_run_namespace }}"
+        node_selector: "{{ omit if profile_run_node_selector in [none, ''] else profile_run_node_selector }}"
+        limits: "{{ omit if profile_run_limits in [none, ''] else profile_run_limits }}"
+        run_as_user: "{{ omit if profile_run_run_as_user in [none, ''] else profile_run_run_as_user }}"
         host_store: "{{ accelfleet_store | default(omit, true) }}"
         host_master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"
       register: profile_run_result
@@ -54,3 +68,4 @@
     - name: Wipe the folder
       accelfleet.core.run_directory:
         wipe: "{{ profile_run_folder.path }}"
+      when: profile_run_folder.path is defined  # not if a job inside the task file was refused

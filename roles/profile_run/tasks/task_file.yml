@@ -1,5 +1,7 @@
 ---
 - name: Hold the lease
+  vars:
+    profile_run_succeeded: "{{ profile_run_finished | default('') == profile_run_job.folder.path }}"
   block:
     - name: Run the task file
       ansible.builtin.include_tasks:
@@ -14,18 +16,31 @@
     - name: Note the success
       ansible.builtin.set_fact:
         profile_run_finished: "{{ profile_run_job.folder.path }}"
-        profile_run_result: "{{ profile_run_job.result }}"
   always:
-    - name: Give the lease back
-      accelfleet.core.profile_step:
-        folder: "{{ profile_run_job.folder.path }}"
-        playbook: "{{ profile_run_job.folder.playbook }}"
-        outcome: "{{ 'success' if profile_run_finished | default('') == profile_run_job.folder.path else 'failure' }}"
-        release: "{{ profile_run_release }}"
-        host_store: "{{ accelfleet_store | default(omit, true) }}"
-        host_master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"
-      delegate_to: localhost
-      vars:
-        ansible_become: false
-        ansible_connection: local
-        ansible_python_interpreter: "{{ ansible_playbook_python }}"
+    - name: End the job
+      block:
+        - name: Give the lease back
+          accelfleet.core.profile_step:
+            folder: "{{ profile_run_job.folder.path }}"
+            playbook: "{{ profile_run_job.folder.playbook }}"
+            outcome: "{{ 'success' if profile_run_succeeded else 'failure' }}"
+            release: "{{ profile_run_release }}"
+            host_store: "{{ accelfleet_store | default(omit, true) }}"
+            host_master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"
+          register: profile_run_closed
+          delegate_to: localhost
+          vars:
+            ansible_become: false
+            ansible_connection: local
+            ansible_python_interpreter: "{{ ansible_playbook_python }}"
+      always:
+        - name: Note how it ended
+          ansible.builtin.set_fact:
+            profile_run_result: >-
+              {{ profile_run_job.result
+                 | combine({} if profile_run_succeeded and profile_run_closed is success else profile_run_failure) }}
+          vars:
+            profile_run_failure:
+              failed: true
+              code: "{{ profile_run_closed.code | default('refused') }}"
+              msg: "{{ profile_run_closed.msg | default('A task of ' ~ profile_run_job.result.tasks ~ ' failed.') }}"

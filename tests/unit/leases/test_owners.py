@@ -79,6 +79,7 @@ def test_a_refusal_says_who_may():
         "the Konflux tenant ml (on prod-1, stg-1, stg-2, the undefined group unknown). "
         "Letter case counts. Name one of those, or add an owner with cluster_profile."
     )
+    assert "(installer), so the repository must be named" in refusal(OWNERS, Caller("openshift"))
     many = [Owner(f"org{number}", ("a",)) for number in range(50)]
     assert "are: org49 (a); org0 (a);" in refusal(many, Caller("org49", "b"))
     assert "org8 (a) and 40 more." in refusal(many, Caller("org49", "b"))

@@ -37,6 +37,13 @@ def test_defaults_edits_and_removal(fleet):
     assert [fleet.cluster_profile(name="lab", state="absent")["changed"] for _ in range(2)] == [True, False]
 
 
+def test_an_owner_may_be_a_plain_name(fleet):
+    short = ["acme", "partner/web", {"org": "b"}, "partner/api"]
+    assert fleet.cluster_profile(name="lab", owners=short)["changed"]
+    full = [{"org": "acme"}, {"org": "partner", "repos": ["web", "api"]}, {"org": "b"}]
+    assert not fleet.cluster_profile(name="lab", owners=full)["changed"]
+
+
 def test_an_empty_list_of_repositories_stays_closed(fleet):
     fleet.cluster_profile(name="lab", owners=[{"org": "acme", "repos": []}])
     (profile,) = fleet.cluster_profile_info(org="acme", repo="web")["profiles"]
@@ -85,6 +92,7 @@ def test_a_set(fleet):
     [
         ({"name": " "}, "name is missing"),
         ({"name": "a b"}, "name 'a b' is not allowed"),
+        ({"owners": ["acme/"]}, "has a '/'"),
         ({"owners": [{"org": "acme/web"}]}, "has a '/'"),
         ({"owners": [{"org": "a", "repo": ["b"]}]}, "Did you mean repos?"),
         ({"owners": [{"org": "a"}, {"org": "a"}]}, "the org a twice"),

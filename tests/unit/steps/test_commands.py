@@ -3,10 +3,14 @@ import os
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters import run_directory
+from ansible_collections.accelfleet.core.plugins.module_utils._flows import internet, profile_run
+from ansible_collections.accelfleet.core.plugins.module_utils._steps.pod_job import PodPlace
+from ansible_collections.accelfleet.core.plugins.module_utils._steps.step import Ended
 
 from tests.fleet import result_of
 
@@ -72,6 +76,9 @@ def test_what_is_wrong_is_refused_before_a_lease_is_taken(fleet):
     add_profile(fleet, "bad", ["b"], {"vpn.yaml": "image: a"})
     fleet.cluster_profile(name="bare", cluster_type="aws")
     (fleet.folder / "tasks.yml").touch()
+    (fleet.folder / "play.yml").write_text("- hosts: all\n  vars: {a: !unsafe b}\n")
+    (fleet.folder / "one.yml").write_text("name: no dash\n")
+    pod = {"image": "a", "cluster": "prod", "namespace": "ci"}
     before = fleet.records()
     cases = [
         ({"org": "other"}, "not_owner", "other"),
@@ -85,7 +92,14 @@ def test_what_is_wrong_is_refused_before_a_lease_is_taken(fleet):
         ({"env": {"SHARED_DIR": "/"}}, "invalid_input", "sets itself"),
         ({"ttl": 1}, "invalid_input", "Give 4 or more"),
         ({"image": "a"}, "invalid_input", "Set all three"),
-        ({"image": "a", "cluster": "prod", "namespace": "ci"}, "not_found", "prod"),
+        (pod, "not_found", "prod"),
+        ({"run_as_user": 0}, "invalid_input", "leave out profile_run_run_as_user"),
+        (pod | {"run_as_user": -1}, "invalid_input", "Give a user id"),
+        (pod | {"limits": {"memory": "8 GB"}}, "invalid_input", "profile_run_limits[memory] '8 GB' is not a quantity"),
+        (pod | {"node_selector": {"a": ["b"]}}, "invalid_input", "one value"),
+        ({"wait": "soon"}, "invalid_input", "profile_run_wait 'soon' is not a length of time"),
+        ({"command": None, "tasks": "play.yml"}, "invalid_input", "is a playbook"),
+        ({"command": None, "tasks": "one.yml"}, "invalid_input", "no list of tasks"),
     ]
     for options, code, words in cases:
         for check_mode in (False, True):
@@ -94,6 +108,29 @@ def test_what_is_wrong_is_refused_before_a_lease_is_taken(fleet):
     assert run(fleet, True, command='touch "$HOME/ran"')["lease"] is None
     assert fleet.records() == before
     assert not (fleet.folder / "ran").exists()
+
+
+@pytest.mark.parametrize(("ttl", "unattended"), [("1m", 30), ("1h30m", 60)])
+def test_a_pod_gets_its_settings_and_an_eviction_is_no_timeout(fleet, monkeypatch, ttl, unattended):
+    add_profile(fleet)
+    seen = []
+
+    def evicted(client, step, place, tick):
+        seen.extend((step.timeout, place))
+        return Ended(None, "", "", "the pod of ci/a was deleted or evicted")
+
+    secrets = {"pull_secrets": [{"namespace": "ci", "state": internet.UP_TO_DATE}]}
+    monkeypatch.setattr(internet, "registry_view", lambda store, cluster: secrets)
+    monkeypatch.setattr(profile_run, "registered", lambda store, name: SimpleNamespace(name=name))
+    monkeypatch.setattr(profile_run, "reach", lambda store, cluster: nullcontext())
+    monkeypatch.setattr(profile_run, "run_in_pod", evicted)
+    pod = {"cluster": "prod", "namespace": "ci", "image": "a", "run_as_user": "1000"}
+    pod |= {"node_selector": {"gpu": True}, "limits": {"cpu": 0.5}}
+    result = run(fleet, command="true", ttl=ttl, timeout="10m", wait="1m", **pod)
+    place = PodPlace("ci", "a", internet.SECRET_NAME, {"gpu": "true"}, {"cpu": "0.5"}, 1000, unattended=unattended)
+    assert seen == [600, place]
+    assert result["code"] == "refused"
+    assert result["msg"] == "The command was stopped: the pod of ci/a was deleted or evicted."
 
 
 def test_a_sets_lease_picks_the_member(fleet):

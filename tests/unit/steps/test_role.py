@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import yaml
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.leasing import acquire
 
 from tests.clouds.isolation import isolated
 from tests.fleet import task
@@ -16,7 +17,7 @@ def note(name, value):
 
 
 def rescued(attempt, name):
-    return {"block": [attempt], "rescue": [note(name, "ansible_failed_result")]}
+    return {"block": [attempt], "rescue": [note(name, "[ansible_failed_result.msg, profile_run_result]")]}
 
 
 def test_the_role_several_times_in_a_play_shows_no_secret(fleet):
@@ -46,10 +47,12 @@ def test_the_role_several_times_in_a_play_shows_no_secret(fleet):
             role(command=script),
             note("command", "profile_run_result"),
             {"block": [role(tasks="inner.yml", release="dirty")], "check_mode": True},
-            role(tasks="outer.yml"),
+            role(tasks="outer.yml", ttl="10m"),
+            note("outer", "profile_run_result"),
             rescued(role(tasks="lose.yml"), "lost"),
             rescued(role(command="true", timeuot=1), "misspelt"),
-            note("all", "[shell.stdout_lines, given.msg, inner.msg.msg, lost.msg.code, misspelt.msg.msg]"),
+            rescued(role(command="true", release="drity"), "wrong"),
+            note("all", "[shell.stdout_lines, given.msg, inner.msg, lost.msg, misspelt.msg, wrong.msg]"),
         ],
         "-vvv",
         module_defaults={
@@ -59,9 +62,14 @@ def test_the_role_several_times_in_a_play_shows_no_secret(fleet):
     )
     assert results["command"]["msg"]["stdout"] == "********\n{{ 7 }}"
     assert results["command"]["msg"]["stderr"] == "********\n ********\n"
-    lines, given, inner, lost, misspelt = results["all"]["msg"]
-    assert (lines, inner, lost) == (["us-east-1", ".awscred", "kubeconfig"], "on purpose", "lease_lost")
-    assert "Did you mean profile_run_timeout?" in misspelt
+    lines, given, *failures = results["all"]["msg"]
+    assert (lines, failures[0][0]) == (["us-east-1", ".awscred", "kubeconfig"], "on purpose")
+    inner, lost, misspelt, wrong = (result for _, result in failures)
+    codes = [each.get("code") for each in (results["outer"]["msg"], inner, lost, misspelt, wrong)]
+    assert codes == [None, "refused", "lease_lost", "invalid_input", "invalid_input"]
+    assert (inner["lease"]["names"], inner["failed"], "lease" in misspelt) == (["europe"], True, False)
+    assert "Did you mean profile_run_timeout?" in misspelt["msg"]
+    assert "drity" in wrong["msg"]
     assert given["KUBECONFIG"] == f"{given['CLUSTER_PROFILE_DIR']}/kubeconfig"
     assert not Path(given["CLUSTER_PROFILE_DIR"]).parent.exists()
     assert (list(pool(fleet).free), list(pool(fleet, "gcp-quota-slice").dirty)) == ([EAST], ["europe"])
@@ -73,11 +81,11 @@ def test_nothing_of_three_hosts_jobs_outlives_a_killed_playbook(fleet):
     add_profile(fleet, names=[EAST, WEST])
     scratch = fleet.folder / "tmp"
     scratch.mkdir()
-    pause = {"ansible.builtin.shell": 'touch "$HOME/b"; until [ -e "$HOME/go" ]; do sleep 0.1; done'}
+    pause = {"ansible.builtin.shell": 'trap "" TERM; touch "$HOME/b"; sleep 120'}
     (fleet.folder / "tasks.yml").write_text(yaml.safe_dump([pause]))
     hosts = {
         "a": {"profile_run_command": 'touch "$HOME/a"; sleep 999 & sleep 999'},
-        "b": {"profile_run_tasks": "tasks.yml"},
+        "b": {"profile_run_tasks": "tasks.yml", "profile_run_release": "dirty_on_failure"},
         "c": {"profile_run_command": "true", "profile_run_count": 2},
     }
     last = {"ansible.builtin.shell": 'until [ -e "$HOME/a" -a -e "$HOME/b" ]; do sleep 0.1; done'}
@@ -100,9 +108,10 @@ def test_nothing_of_three_hosts_jobs_outlives_a_killed_playbook(fleet):
             assert len(list(scratch.glob("accelfleet-run-*/profile/.awscred"))) == 2
         finally:
             playbook.kill()
-            (fleet.folder / "go").touch()
         # The playbook is not yet waited for, so it is still there as a zombie.
         until(lambda: not list(scratch.glob("accelfleet-run-*")))
         until(lambda: not processes_with(f"CLUSTER_PROFILE_DIR={scratch}"))
     assert {claim.request for claim in pool(fleet).claims} <= held.keys()
-    assert len(fleet.lease(type="aws-quota-slice", owner="next", count=2, wait=60)["leases"]) == 2
+    with fleet.opened() as store:
+        for request, dirty in (("job", False), ("janitor", True)):
+            assert len(acquire(store, "aws-quota-slice", "next", request, dirty=dirty, wait=60).names) == 1

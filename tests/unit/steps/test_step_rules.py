@@ -1,8 +1,12 @@
 import base64
+import json
+import subprocess
+import textwrap
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
 from ansible_collections.accelfleet.core.plugins.module_utils._formats.vpn_file import go_duration, read_vpn
+from ansible_collections.accelfleet.core.plugins.module_utils._steps.leftovers import stop_leftovers
 from ansible_collections.accelfleet.core.plugins.module_utils._steps.masking import CUT, MASK, MAX_SHOWN, masked
 from ansible_collections.accelfleet.core.plugins.module_utils._steps.step import Vpn
 from ansible_collections.accelfleet.core.plugins.module_utils._steps.variables import (
@@ -76,3 +80,31 @@ def test_the_parts_of_a_value_are_masked():
     assert masked(text, values) == f"{MASK}, {MASK}, {MASK}; 1 {MASK}"
     assert masked("abcdef", [b"abcd", b"cdef"]) == MASK
     assert masked("x" * MAX_SHOWN + "end", []) == CUT + "x" * (MAX_SHOWN - 3) + "end"
+
+
+@given(st.text("abc=\n", max_size=150), st.sampled_from([b"", b"\n"]), st.sampled_from([10, 64, 76]))
+def test_base64_is_masked_however_it_is_wrapped(text, end, width):
+    value = f"key={text}z".encode()
+    lines = textwrap.wrap(base64.b64encode(value + end).decode(), width)
+    for stored in (value, value + b"\n"):
+        assert masked("<" + "\r\n  ".join(lines) + ">", [stored]) == f"<{MASK}>"
+
+
+def test_single_lines_of_base64_and_of_a_json_string_are_masked():
+    key = "-----BEGIN KEY-----\nMIIEvQIBADANBg\nkqhkiG9w0BAQEF\nAA==\n-----END KEY-----\n"
+    value = json.dumps({"private_key": key, "more": ["in-a-list"]}).encode()
+    assert masked(f"{key}kqhkiG9w0BAQEF in-a-list private_key", [value]) == f"{MASK}\n{MASK} {MASK} private_key"
+    assert masked(base64.encodebytes(value).decode().splitlines()[1], [value]) == MASK
+
+
+def test_only_the_jobs_own_processes_are_stopped(tmp_path):
+    name = "CLUSTER_PROFILE_DIR"
+    environments = [{name: f"{tmp_path}"}, {name: f"{tmp_path}2"}, {f"OUTER_{name}": f"{tmp_path}"}]
+    processes = [subprocess.Popen(["/bin/sleep", "60"], env=each) for each in environments]
+    try:
+        stop_leftovers(str(tmp_path), 5, lambda: False)
+        assert [process.poll() for process in processes] == [-15, None, None]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
