@@ -153,6 +153,18 @@ def test_a_login_that_cannot_read_layouts_or_pods_is_told_so(fleet, plane, stack
     assert "needs the purpose mig_write" in fleet.refusal("mig_apply", "refused", **PROD)
 
 
+def test_a_card_that_we_lack_can_be_planned_once_the_cluster_describes_it(fleet, stack):
+    stack.add_plain_node(gpu_node("new", product="NVIDIA-X9", cards=1))
+    assert "mig_geometry" in fleet.refusal("mig_plan", "not_found", **PROD, node="new", cards=cards({"1g.36gb": 2}))
+    profiles = [
+        {"name": "1g.36gb", "compute_slices": 1, "memory_slices": 1, "start_slots": [0, 1], "max_instances": 2},
+        {"name": "2g.72gb", "compute_slices": 2, "memory_slices": 2, "start_slots": [0], "max_instances": 1},
+    ]
+    fleet.cluster(name="prod", mig_geometry=[{"id": "x9", "product_names": ["NVIDIA X9"], "profiles": profiles}])
+    plan(fleet, "new", {"1g.36gb": 2})
+    assert info(fleet, "new")["planned"][0]["slices"] == {"1g.36gb": 2}
+
+
 def test_a_dra_cluster_is_refused_with_the_reason(fleet, stack):
     plan(fleet, "gpu-1", SEVEN)
     stack.use_dra()

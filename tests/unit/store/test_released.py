@@ -2,10 +2,15 @@
 
 import base64
 import shutil
+import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._capacity.records import stored_ledger
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
+from ansible_collections.accelfleet.core.plugins.module_utils._flows.registries import stored_wanted
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.history import stored_history
 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
 from tests.unit.clusters.nodes import A100
@@ -62,3 +67,20 @@ def test_format_1_holds_a_cluster_with_its_nodes_and_grants(fleet):
     assert (tenant["held"]["gpus"], tenant["used"]["gpus"]) == ({A100: 3}, {A100: 2})
     assert tenant["projects"][0]["members"][0]["name"] == "vision"
     fleet.refusal("serving_pool", "exceeds_pool", cluster="prod", nodes=["gpu-1"], state="absent")
+
+
+@pytest.mark.parametrize("fleet", ["format-1-plans-and-leases.db"], indirect=True)
+def test_format_1_holds_a_mig_plan_a_registry_samples_definitions_profiles_and_leases(fleet, monkeypatch):
+    with fleet.opened() as store:
+        plan = stored_ledger(store, "prod").plans["gpu-1"]
+        assert (plan.id, plan.cards, plan.override_reason) == ("plan-cad48e8f9c33", ["1g.10gb=7", "whole"], "agreed")
+        assert stored_wanted(store, "prod").account.password == "of-no-registry"
+        assert [(each["time"], each["power_watts"]) for each in stored_history(store, "prod")] == [
+            ("2026-03-01T12:00:00+00:00", 300)
+        ]
+    (definition,) = fleet.extended_resource_definition_info()["definitions"]
+    assert (definition["mapping"], definition["clusters"]) == ({"*": "2Ki"}, ["prod"])
+    assert fleet.cluster_profile_info()["profiles"][0]["owners"] == [{"org": "acme", "repos": ["web"]}]
+    for day, states in (("2027-01-24", ["leased", "free", "free"]), ("2027-01-26", ["dirty", "free", "free"])):
+        monkeypatch.setattr(time, "time", datetime.fromisoformat(day).timestamp)
+        assert [each["state"] for each in fleet.lease_info(type="aws-quota-slice")["resources"]] == states
