@@ -60,12 +60,14 @@ class Device:
     def await_boot(self):
         deadline = time.monotonic() + 90
         while time.monotonic() < deadline and cgroups.processes(self.group):
-            if self._init_pid():
+            states = []
+            # Not yet there, or missed for a moment: systemd moves itself to another cgroup as it starts.
+            with suppress(LabError):
                 states = self.run("systemctl is-active lab-hardware ssh multi-user.target", check=False).stdout.split()
-                if states == ["active"] * 3:
-                    return
-                if "failed" in states:
-                    raise LabError(self.run("journalctl --boot --unit lab-hardware --unit ssh").stdout)
+            if states == ["active"] * 3:
+                return
+            if "failed" in states:
+                raise LabError(self.run("journalctl --boot --unit lab-hardware --unit ssh").stdout)
             time.sleep(0.2)
         raise LabError(f"{self.host.name} did not boot:\n{self.console_log.read_text(errors='replace')[-3000:]}")
 
