@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .._base.errors import Conflict, FleetError, Unreachable
-from .._kube.client import Client, Untrusted
+from .._kube.client import Client, Untrusted, is_forbidden
 from .._kube.objects import Difference
 from .._store.backend import Content
 from .._store.envelopes import retrying
@@ -87,7 +87,7 @@ def take_over(store: Store, name: str, client: Client, found: Identity) -> list[
 def advice_on(error: FleetError) -> str:
     if error.details.get("http_status") == 401:
         return "The token is wrong or has expired: give cluster a new one."
-    if error.details.get("http_status") == 403:
+    if is_forbidden(error):
         return "The login needs the purpose discovery."
     if isinstance(error, Untrusted):
         return "Check api_url and ca_cert."

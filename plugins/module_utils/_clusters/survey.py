@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._base.errors import FleetError, NotFound, Refused
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .mig_entries import lazy_entries
 from .node_json import Read, text_at
 from .nodes import describe, unreadable
@@ -50,7 +50,7 @@ def _optional_reader(client: Client, warn: Callable[[str], None]) -> Read:
         except NotFound:
             return None
         except FleetError as error:
-            if error.details.get("http_status") != 403:
+            if not is_forbidden(error):
                 warn(f"Discovery goes without some detail. {error}")
             elif (purpose := "discovery" if "openshift.io" in path else "mig_read") not in lacking:
                 lacking.add(purpose)

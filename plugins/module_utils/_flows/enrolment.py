@@ -17,7 +17,7 @@ from .._clusters.discovery import LIST_SECONDS, Reading, read_cluster, take_over
 from .._clusters.purposes import purposes_from
 from .._clusters.records import CLUSTER
 from .._formats.cluster_fields import Edit, read_edit
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .._kube.from_kubeconfig import client_for
 from .._kube.objects import Difference
 from .._scaling.instance_types import note_models
@@ -127,7 +127,7 @@ def _first_reading(store: Store, name: str, old: Record | None, edit: Edit) -> R
             try:
                 return read_cluster(client, LIST_SECONDS)
             except FleetError as error:
-                if error.details.get("http_status") != 403:
+                if not is_forbidden(error):
                     raise
                 return error
 

@@ -11,8 +11,9 @@ from .._clusters.internet_probe import NOT_STARTED, Probe, job_for
 from .._clusters.internet_records import save_result
 from .._clusters.registry_secrets import OUTDATED, SECRET_NAME, UP_TO_DATE
 from .._clusters.views import cluster_view
+from .._kube.client import is_forbidden
 from .._store.store import Record, Store
-from .._telemetry.statuses import ADD_PURPOSE, is_forbidden
+from .._telemetry.statuses import ADD_PURPOSE
 from .cluster_ways import reach
 from .registries import registry_view
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._base.errors import FleetError, InUse, Refused
 from .._capacity.ledger import Ledger
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .._mig import plans, selection
 from .._mig.held_node import HeldNode
 from .._mig.nodes import FAILED, SUCCESS
@@ -24,7 +24,7 @@ def needing(books: Books, purpose: str) -> Iterator[None]:
     try:
         yield
     except Refused as error:
-        if error.details.get("http_status") != 403:
+        if not is_forbidden(error):
             raise
         raise Refused(f"{error}. The login of {books.cluster} needs the purpose {purpose}.") from None
 

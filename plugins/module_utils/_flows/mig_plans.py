@@ -18,7 +18,7 @@ from .._capacity.amounts import GPUS, group_of
 from .._capacity.ledger import Ledger
 from .._formats.mig_counts import placed_on
 from .._formats.mig_requests import Wish, read_cards, read_demand, read_entry
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .._kube.eviction import running_pods
 from .._mig import grants, plans, views
 from .._mig.layouts import WHOLE, Layout, layout_of
@@ -128,7 +128,7 @@ def _pods(books: Books, client: Client, node: str | None) -> Mapping[str, Occupa
     try:
         return occupants(running_pods(client, node))
     except Refused as error:
-        if error.details.get("http_status") != 403:
+        if not is_forbidden(error):
             raise
         books.store.warnings.append("The plan knows of no workloads: listing pods needs the purpose mig_read.")
         return None

@@ -14,7 +14,7 @@ from .._capacity.strays import stray_warnings
 from .._clusters.discovery import CONNECTED
 from .._clusters.registry_records import REGISTRY
 from .._clusters.views import cluster_view
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .._kube.objects import Difference, converge
 from .._store.store import Record, Store
 from .books import Books
@@ -146,7 +146,7 @@ def _converge(books: Books, client: Client, project: str, ledger: Ledger, *, dry
             raise Conflict(f"The namespace {project} is being deleted. Run again when it has gone.")
         return converge(client, *objects_for(project, ledger, books.devices(ledger)), dry)
     except Refused as error:
-        if error.details.get("http_status") != 403:
+        if not is_forbidden(error):
             raise
         raise Refused(f"{error}. The login of {books.cluster} needs the purpose projects.") from None
 

@@ -15,7 +15,7 @@ from .._clusters.records import CLUSTER, IDENTITY, NODES, STATUS
 from .._clusters.registry_records import REGISTRY
 from .._clusters.tokens import claims
 from .._formats.cluster_fields import Edit, certificates
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .._kube.objects import Difference
 from .._providers.rules import refuse_if_any
 from .._scaling.instance_types import MODELS
@@ -53,7 +53,7 @@ def _tested(store: Store, name: str, client: Client) -> Reading | None:
     try:
         return read_cluster(client, LIST_SECONDS)
     except FleetError as error:
-        if error.details.get("http_status") != 403:
+        if not is_forbidden(error):
             message = f"{name} was not saved. {str(error).rstrip('.')}. {advice_on(error)}".strip()
             raise type(error)(message, status=status_for(error)) from None
         store.warnings.append(f"The login of {name} works, but lacks the purpose discovery. {error}")

@@ -28,7 +28,7 @@ from .._clusters.registry_secrets import (
 )
 from .._clusters.registry_sign_in import ANONYMOUS, SignIn
 from .._formats.registry_fields import edited_registry, read_registry
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .._kube.objects import Difference
 from .._store.backend import Content
 from .._store.envelopes import retrying
@@ -234,7 +234,7 @@ def _settle(
     for state, warning in _WARNINGS.items():
         if names := [name for name, each in placement.sightings.items() if each["state"] == state]:
             store.warnings.append(f"{books.cluster}: {warning.format(', '.join(names[:20]))}")
-    if for_projects and all(error.details.get("http_status") == 403 for error in placement.failures):
+    if for_projects and all(is_forbidden(error) for error in placement.failures):
         store.warnings += [
             f"Pull secrets are not as they should be. {_explained(books.cluster, error)}"
             for error in placement.failures[:5]

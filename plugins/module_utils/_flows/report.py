@@ -15,14 +15,14 @@ from .._clusters.internet_records import internet_view
 from .._clusters.records import stored_nodes
 from .._clusters.registry_secrets import Wanted, look
 from .._clusters.views import cluster_view
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .._mig.survey import survey
 from .._report.attention import NOT_ASKED
 from .._report.facts import Facts, Gap, Live
 from .._report.usage import LIVE_PARTS
 from .._store.store import Record, Store
 from .._telemetry.history import stored_history
-from .._telemetry.statuses import NO_PERMISSION, is_forbidden, lacking
+from .._telemetry.statuses import NO_PERMISSION, lacking
 from .cluster_ways import REQUEST_SECONDS, Way, way_to
 from .mig_plans import own_cards
 from .registries import registry_view, stored_wanted

@@ -12,7 +12,7 @@ from .._capacity.views import shortfall_view
 from .._clusters.discovery import CONNECTED, LIST_SECONDS, read_cluster, save_reading
 from .._clusters.records import NODES, STATUS, registered, stored_nodes
 from .._clusters.views import cluster_view
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .._kube.objects import Difference
 from .._scaling.definitions import Definition
 from .._scaling.instance_types import InstanceTypes
@@ -68,7 +68,7 @@ def sync_cluster(store: Store, name: str, client: Client, timeout: float) -> Syn
         definitions = attached_to(store, books.record)
         nodes = sync_nodes(client, definitions, types.of, dry=store.check_mode)
     except Refused as error:
-        if error.details.get("http_status") != 403:
+        if not is_forbidden(error):
             raise
         remedy = "Run onboard again" if "onboarded_on" in books.record.body else "Add them with cluster_access"
         raise Refused(f"{error}. The login of {name} needs the purposes discovery and {PURPOSE}. {remedy}.") from None

@@ -19,7 +19,7 @@ from .._base.names import shown
 from .._clusters.discovery import advice_on
 from .._clusters.records import Node, stored_nodes
 from .._formats.options import read_filter
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .._store.store import Record, Store
 from .._telemetry.allocation import demand_of, read_demand
 from .._telemetry.exporters import ALL_SECONDS, ANSWER_SECONDS, ask_all, find_exporters
@@ -30,7 +30,7 @@ from .._telemetry.history import record_sample
 from .._telemetry.live_use import read_live_use
 from .._telemetry.namespace_usage import read_accounts, usage_row
 from .._telemetry.pod_census import Census, take_census
-from .._telemetry.statuses import NO_ANSWER, NO_EXPORTER, NO_PERMISSION, OK, PARTIAL, is_forbidden, lacking
+from .._telemetry.statuses import NO_ANSWER, NO_EXPORTER, NO_PERMISSION, OK, PARTIAL, lacking
 from .._telemetry.workloads import Workload, with_live_use
 from .cluster_ways import Way, way_to
 

@@ -27,6 +27,10 @@ class Untrusted(Unreachable):
     code = Refused.code
 
 
+def is_forbidden(error: FleetError) -> bool:
+    return error.details.get("http_status") == 403
+
+
 class Client:
     """`pool` is urllib3's, and `headers` gives the credentials for each request. Errors have `http_status`.
 

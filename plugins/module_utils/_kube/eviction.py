@@ -9,8 +9,8 @@ from typing import Any
 
 from .._base.errors import FleetError, NodeBusy, NotFound
 from .client import Client
+from .pod_requests import UNFINISHED
 
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _NAMES_SHOWN = 10
 
 
@@ -42,7 +42,7 @@ class Resident:
 def running_pods(client: Client, node: str | None = None) -> Iterator[dict[str, Any]]:
     """Those that are bound and not finished, on one node or on all."""
     where = f"spec.nodeName={node}" if node else "spec.nodeName!="
-    return client.items("/api/v1/pods", fieldSelector=f"{where},{_UNFINISHED}")
+    return client.items("/api/v1/pods", fieldSelector=f"{where},{UNFINISHED}")
 
 
 def resident(pod: Mapping[str, Any]) -> Resident:

@@ -14,6 +14,8 @@ from .._base.quantities import quantity
 # In thousandths, the finest that Kubernetes keeps. `+` sums two of them, and `|` takes the larger of each resource.
 _Amounts = Counter[str]
 _MOST = (2**63 - 1) * 1000
+# The field selector for pods that hold their resources.
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 def is_finished(pod: Mapping[str, Any]) -> bool:

@@ -14,7 +14,7 @@ from .._clusters.mig_entries import config_maps, parse
 from .._clusters.node_json import dig, text_at
 from .._clusters.nodes import describe
 from .._clusters.purposes import OUR_MIG_CONFIG_MAP
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .nodes import MigNode, mig_node
 
 POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
@@ -106,7 +106,7 @@ def _read(client: Client, path: str) -> tuple[Any, str | None]:
     try:
         return client.find(path), None
     except Refused as error:
-        if error.details.get("http_status") != 403:
+        if not is_forbidden(error):
             raise
         what = "ClusterPolicies" if path == POLICIES else f"the ConfigMap {path.rpartition('/')[2]}"
         return None, f"The login may not read {what}. Add the purpose mig_read to those that it has."

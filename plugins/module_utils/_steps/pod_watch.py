@@ -13,7 +13,7 @@ from .._base.errors import FleetError, InvalidInput, NotFound, Refused, Timeout,
 from .._base.polling import poll
 from .._clusters.internet_probe import one_line
 from .._kube import pods
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .._kube.objects import Manifest, path_of
 from .pod_job import CLIENT, GRACE_SECONDS, LABEL, NO_TUNNEL, STEP, PodPlace, owned_by
 from .pod_logs import last_words, step_log
@@ -235,7 +235,7 @@ def _needs(purpose: str) -> Iterator[None]:
         yield
     except Refused as error:
         # A quota and an admission rule answer with 403 too.
-        if error.details.get("http_status") != 403 or " cannot " not in str(error):
+        if not is_forbidden(error) or " cannot " not in str(error):
             raise
         raise Refused(f"{error}. The cluster's login needs the purpose {purpose}.", **error.details) from None
 

@@ -11,14 +11,14 @@ from typing import Any
 from .._base.errors import FleetError, Timeout, Unreachable
 from .._clusters.node_json import dig
 from .._clusters.node_offers import RENAMED
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
+from .._kube.pod_requests import UNFINISHED
 from .dcgm import Device, devices_in
-from .statuses import NO_PERMISSION, is_forbidden
+from .statuses import NO_PERMISSION
 
 ANSWER_SECONDS = 10
 ALL_SECONDS = 300
 MAX_ANSWER_BYTES = 8_000_000
-UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 # The GPU Operator's, in both its forms, and that of the exporter's own chart.
 _LABELS = {"app": ("nvidia-dcgm-exporter", "nvidia-dcgm-exporter-dra"), "app.kubernetes.io/name": ("dcgm-exporter",)}
 _USUAL_PORT = 9400

@@ -8,9 +8,8 @@ from typing import Any
 from .._base.errors import FleetError
 from .._base.names import is_subdomain, shown, suggestion
 from .._clusters.records import Node
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .gpus import Gpu, summary_of
-from .statuses import is_forbidden
 
 
 def no_such(kind: str, name: str, known: Iterable[str]) -> str:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from .._base.errors import FleetError, NotFound
 from .._clusters.node_json import dig
 from .._clusters.node_resources import amount
-from .._kube.client import Client
-from .statuses import NO_ANSWER, NO_METRICS_API, NO_PERMISSION, OK, is_forbidden, lacking
+from .._kube.client import Client, is_forbidden
+from .statuses import NO_ANSWER, NO_METRICS_API, NO_PERMISSION, OK, lacking
 
 _API = "/apis/metrics.k8s.io/v1beta1"
 # metrics-server has no pages, so a large cluster is asked namespace by namespace.

@@ -9,11 +9,10 @@ from typing import Any
 
 from .._base.errors import FleetError
 from .._clusters.records import Node
-from .._kube.client import Client
-from .._kube.pod_requests import requests_of
-from .exporters import UNFINISHED, Exporter, exporter_in
+from .._kube.client import Client, is_forbidden
+from .._kube.pod_requests import UNFINISHED, requests_of
+from .exporters import Exporter, exporter_in
 from .resources import Offers
-from .statuses import is_forbidden
 from .workloads import Workload, workload_in
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from .._base.errors import FleetError
-
 OK = "ok"
 PARTIAL = "partial"
 NO_EXPORTER = "no_exporter"
@@ -15,10 +13,6 @@ NOT_MEASURABLE = "not_measurable"
 ADD_PURPOSE = (
     "Add that to the purposes that it has: in cluster_access, or in onboard_purposes for an onboarded cluster."
 )
-
-
-def is_forbidden(error: FleetError) -> bool:
-    return error.details.get("http_status") == 403
 
 
 def lacking(right: str, purpose: str) -> str:
