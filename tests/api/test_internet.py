@@ -154,9 +154,11 @@ def test_a_job_that_is_not_admitted_did_not_start_but_a_lacking_right_is_an_erro
     assert "purposes discovery and jobs" in fleet.refusal("internet_check", "refused", **check)
 
 
-def test_the_job_is_removed_when_the_answer_to_its_making_is_lost(fleet, check, monkeypatch):
+def test_the_job_is_removed_when_the_answer_to_its_making_is_lost(fleet, plane, check, monkeypatch):
     def lost(client, *request):
         create(client, *request)
+        # A pod that the controller makes after its Job has gone is left to the garbage collector.
+        assert eventually(lambda: len(left(plane, check["namespace"])) == 2)
         raise Unreachable("The connection was reset.")
 
     create = Client.create
