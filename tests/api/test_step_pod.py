@@ -114,11 +114,15 @@ def test_the_deadline_is_pushed_on_only_while_the_caller_ticks(cluster):
 
 
 def test_a_lost_lease_and_an_interruption_leave_nothing(cluster):
+    def has_started():
+        # A pod that the controller makes after its Job has gone is left to the garbage collector.
+        return len(cluster.left()) == 3
+
     def interrupt():
-        if len(cluster.left()) == 3:
+        if has_started():
             raise KeyboardInterrupt
 
-    assert cluster.run(lambda: "the lease was lost" if cluster.left() else None).stopped == "the lease was lost"
+    assert cluster.run(lambda: "the lease was lost" if has_started() else None).stopped == "the lease was lost"
     with pytest.raises(KeyboardInterrupt):
         cluster.run(interrupt)
 
