@@ -66,9 +66,9 @@ drain_evicts:
 
 from typing import Any
 
-from ..module_utils._flows.books import Books
+from ..module_utils._flows.books import Books, needing
 from ..module_utils._flows.cluster_ways import reach
-from ..module_utils._flows.mig_applies import apply_plans, needing
+from ..module_utils._flows.mig_applies import apply_plans
 from ..module_utils._flows.option_specs import CLUSTER, MIG_BATCH
 from ..module_utils._formats.options import check_positive
 from ..module_utils._mig.views import plan_difference

@@ -77,9 +77,8 @@ evicted:
 from typing import Any
 
 from ..module_utils._flows import repartition
-from ..module_utils._flows.books import Books
+from ..module_utils._flows.books import Books, needing
 from ..module_utils._flows.cluster_ways import reach
-from ..module_utils._flows.mig_applies import needing
 from ..module_utils._flows.option_specs import CLUSTER, MIG_BATCH, MIG_REQUEST
 from ..module_utils._formats.options import check_positive
 from ..module_utils._module import Outcome

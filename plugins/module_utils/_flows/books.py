@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,7 @@ from .._capacity.views import shortfall_view
 from .._clusters.discovery import take_over
 from .._clusters.identity import Identity, is_ours, read_identity
 from .._clusters.records import CLUSTER, STATUS, Node, registered, stored_nodes
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .._store.envelopes import retrying
 from .._store.store import Store
 from .cluster_ways import reach
@@ -109,3 +110,13 @@ class Books:
                 f"{self.cluster} is granted from another store ({granted_from}), and this one knows nothing of those "
                 "grants. Use that store or, if it is given up, run the module cluster with take_over: true."
             )
+
+
+@contextmanager
+def needing(books: Books, purpose: str) -> Iterator[None]:
+    try:
+        yield
+    except Refused as error:
+        if not is_forbidden(error):
+            raise
+        raise Refused(f"{error}. The login of {books.cluster} needs the purpose {purpose}.") from None

@@ -2,31 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
-from .._base.errors import FleetError, InUse, Refused
+from .._base.errors import FleetError, InUse
 from .._capacity.ledger import Ledger
-from .._kube.client import Client, is_forbidden
+from .._kube.client import Client
 from .._mig import plans, selection
 from .._mig.held_node import HeldNode
 from .._mig.nodes import FAILED, SUCCESS
 from .._mig.survey import Survey
-from .books import Books
+from .books import Books, needing
 from .cluster_ways import reach
 from .mig_plans import read_survey, without_plans
 from .mig_roll import Result, Roll, marked, refresh
-
-
-@contextmanager
-def needing(books: Books, purpose: str) -> Iterator[None]:
-    try:
-        yield
-    except Refused as error:
-        if not is_forbidden(error):
-            raise
-        raise Refused(f"{error}. The login of {books.cluster} needs the purpose {purpose}.") from None
 
 
 def open_roll(books: Books, client: Client, options: Mapping[str, Any]) -> tuple[Roll, list[Result]]:

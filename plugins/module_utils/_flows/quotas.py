@@ -7,17 +7,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from .._base.errors import Conflict, FleetError, Refused
+from .._base.errors import Conflict, FleetError
 from .._capacity.ledger import Ledger, Quota
 from .._capacity.namespaces import TENANT_LABEL, caveats, objects_for
 from .._capacity.strays import stray_warnings
 from .._clusters.discovery import CONNECTED
 from .._clusters.registry_records import REGISTRY
 from .._clusters.views import cluster_view
-from .._kube.client import Client, is_forbidden
+from .._kube.client import Client
 from .._kube.objects import Difference, converge
 from .._store.store import Record, Store
-from .books import Books
+from .books import Books, needing
 from .cluster_ways import reach
 from .quota_edits import with_amounts, without_quota
 from .registries import sync_pull_secrets
@@ -137,7 +137,7 @@ def _sync_one(books: Books, client: Client, project: str) -> list[Difference]:
 
 
 def _converge(books: Books, client: Client, project: str, ledger: Ledger, *, dry: bool) -> list[Difference]:
-    try:
+    with needing(books, "projects"):
         namespace = client.find(f"/api/v1/namespaces/{project}")
         ending = bool(namespace and "deletionTimestamp" in namespace["metadata"])
         if project not in ledger.quotas and (ending or not namespace):
@@ -145,10 +145,6 @@ def _converge(books: Books, client: Client, project: str, ledger: Ledger, *, dry
         if ending:
             raise Conflict(f"The namespace {project} is being deleted. Run again when it has gone.")
         return converge(client, *objects_for(project, ledger, books.devices(ledger)), dry)
-    except Refused as error:
-        if not is_forbidden(error):
-            raise
-        raise Refused(f"{error}. The login of {books.cluster} needs the purpose projects.") from None
 
 
 def _synced(ledger: Ledger, project: str) -> Ledger:

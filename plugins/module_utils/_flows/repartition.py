@@ -22,8 +22,8 @@ from .._mig.layouts import in_words
 from .._mig.survey import Survey
 from .._mig.workloads import Occupants, occupants, read_occupants, refuse_if_busy
 from . import mig_plans
-from .books import Books
-from .mig_applies import needing, node_names, open_roll, release_abandoned
+from .books import Books, needing
+from .mig_applies import node_names, open_roll, release_abandoned
 from .mig_roll import Roll
 from .pools import with_envelope
 from .quota_edits import with_amounts

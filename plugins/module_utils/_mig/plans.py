@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from .._base.errors import ExceedsPool, InUse, InvalidInput, NodeBusy, NotFound, Refused
 from .._base.mig_cards import Card
-from .._capacity.amounts import GPUS, excess, group_of, only_gpus, total
+from .._capacity.amounts import GPUS, excess, group_of, total
 from .._capacity.ledger import Ledger, Plan
 from . import grants
 from .demand import Candidate, solve
@@ -197,13 +197,14 @@ def _completed(node: MigNode, wanted: Mapping[int, Layout]) -> Layouts:
             f"How each card of {node.name} is carved now is not known, so the plan must name them all. "
             f"Add the index {', '.join(missing)}."
         )
-    return tuple(({**dict(enumerate(node.layouts or ())), **wanted})[index] for index in range(count))
+    layouts = {**dict(enumerate(node.layouts or ())), **wanted}
+    return tuple(layouts[index] for index in range(count))
 
 
 def _still_serves(ledger: Ledger, survey: Survey, plans: Mapping[str, Plan], demand: Mapping[str, int]) -> bool:
     current = current_plans(ledger, survey)
     others = {name: plan for name, plan in current.items() if name not in plans}
-    capacity = group_of(only_gpus(grants.capacity_after(ledger, survey.offers, current)), GPUS)
+    capacity = group_of(grants.capacity_after(ledger, survey.offers, current), GPUS)
     is_met = all(capacity.get(flavor, 0) >= count for flavor, count in demand.items())
     return is_met and not grants.taken_by(ledger, survey.offers, others, plans)
 
