@@ -166,7 +166,12 @@ PURPOSES = {
     ),
     "drain": Purpose(
         "The repartition playbook cannot drain a node, so it must be drained by hand.",
-        (Rule(("get", "patch"), ("nodes",)), Rule(("list",), ("pods",)), Rule(("create",), ("pods/eviction",))),
+        (
+            Rule(("get", "patch"), ("nodes",)),
+            Rule(("list",), ("pods",)),
+            Rule(("list",), ("persistentvolumes",), consequence="The volumes that are tied to a node cannot be seen."),
+            Rule(("create",), ("pods/eviction",)),
+        ),
         optional=True,
     ),
     "autoscale": Purpose(
@@ -175,6 +180,11 @@ PURPOSES = {
             Rule(("list",), ("pods",)),
             Rule(("list",), ("daemonsets",), "apps"),
             Rule(("list",), ("poddisruptionbudgets",), "policy"),
+            Rule(
+                ("list",),
+                ("persistentvolumes",),
+                consequence="The volumes that are tied to a node cannot be seen, so no node is given back.",
+            ),
             Rule(("delete",), ("nodes",), consequence="The Node of a machine that is given back cannot be deleted."),
         ),
         optional=True,
