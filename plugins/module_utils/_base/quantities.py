@@ -24,7 +24,20 @@ _QUANTITY = re.compile(
 _SUFFIXES = {suffix: Fraction(1000) ** power for power, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)} | {
     f"{prefix}i": Fraction(1024**power) for power, prefix in enumerate("KMGTPE", 1)
 }
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_SECONDS = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "µs": 1e-6,
+    "μs": 1e-6,
+    "ms": 1e-3,
+    "s": 1,
+    "m": 60,
+    "h": 3600,
+    "d": 86_400,
+    "w": 604_800,
+}
+_TERM = re.compile(rf"([0-9]{{1,18}}(?:\.[0-9]{{0,18}})?|\.[0-9]{{1,18}})\s*({'|'.join(_SECONDS)})\s*")
+_LONGEST_DURATION_TEXT = 100
 
 
 def mebibytes(text: str) -> int:
@@ -56,12 +69,18 @@ def as_quantity(size: int) -> str:
     return next(f"{size // _SUFFIXES[each]}{each}" for each in suffixes if not size % _SUFFIXES[each]) if size else "0"
 
 
+def duration(text: str) -> float:
+    """The seconds in a length of time such as 90d, 1h30m or Go's 1.5ms. A bare number is seconds."""
+    terms = text.lower().removeprefix("+")
+    if (bare := _AMOUNT.fullmatch(terms)) and not bare[2]:
+        return float(bare[1])
+    if not terms or len(terms) > _LONGEST_DURATION_TEXT or _TERM.sub("", terms):
+        raise InvalidInput(f"{shown(text)} is not a length of time. Write it as 90s, 10m, 1h30m or 90d.")
+    return sum(float(number) * _SECONDS[unit] for number, unit in _TERM.findall(terms))
+
+
 def seconds(text: str) -> int:
-    """A length of time such as 90d or 1h. A bare number is seconds."""
-    match = _AMOUNT.fullmatch(text)
-    if not match or (match[2].lower() or "s") not in _SECONDS:
-        raise InvalidInput(f"{shown(text)} is not a length of time. Write it as 600s, 30m, 24h or 90d.")
-    return round(float(match[1]) * _SECONDS[match[2].lower() or "s"])
+    return round(duration(text))
 
 
 def as_size(mib: int) -> str:
@@ -71,12 +90,11 @@ def as_size(mib: int) -> str:
 
 def moment(text: str, now: datetime) -> datetime:
     """A date or time in ISO form, in UTC unless it says otherwise, or a time ago such as 24h."""
-    match = _AMOUNT.fullmatch(text)
     try:
-        if match and match[2].lower() in _SECONDS:
-            return now - timedelta(seconds=float(match[1]) * _SECONDS[match[2].lower()])
+        if _TERM.match(text.lower()):
+            return now - timedelta(seconds=duration(text))
         parsed = datetime.fromisoformat(text.upper())
-    except (ValueError, OverflowError):
+    except (InvalidInput, ValueError, OverflowError):
         raise InvalidInput(
             f"{shown(text)} is not a time. Write it as 2026-03-01, 2026-03-01T14:00:00Z, or an age such as 24h or 7d."
         ) from None

@@ -11,7 +11,6 @@ from .._base.quantities import seconds
 from .._leases.pools import MOST_RESOURCES, resource_name
 
 _LONGEST_HOLDER = 200
-_PART = "[0-9.]+[dhms] ?"
 _LONGEST_SECONDS = 30 * 86_400
 
 
@@ -23,13 +22,7 @@ def holder(text: str) -> str:
 
 
 def waiting_time(text: str) -> int:
-    """Also in several parts, as in 1h30m."""
-    parts = re.findall(_PART, text, re.IGNORECASE) if re.fullmatch(f"(?:{_PART})+", text, re.IGNORECASE) else [text]
-    try:
-        length = sum(seconds(part.strip()) for part in parts)
-    except InvalidInput:
-        raise InvalidInput(f"{shown(text)} is not a length of time. Write it as 90, 10m or 1h30m.") from None
-    if length > _LONGEST_SECONDS:
+    if (length := seconds(text)) > _LONGEST_SECONDS:
         raise InvalidInput(f"{shown(text)} is over 30 days. Give less.")
     return length
 

@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 
 from .._base.errors import InvalidInput
 from .._base.names import shown
+from .._base.quantities import duration
 from .._providers.findings import Findings, Place
 from .._steps.step import Vpn
 from .fields import Fields
 from .yaml_documents import read_documents
 
 KEY = "vpn.yaml"
-_SECONDS_OF_UNIT = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_TERM = re.compile(rf"([0-9]{{1,15}}(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_SECONDS_OF_UNIT)})")
 
 
-def go_duration(text: str) -> float:
-    terms = text.removeprefix("+")
-    seconds = sum(float(number) * _SECONDS_OF_UNIT[unit] for number, unit in _TERM.findall(terms[:100]))
-    if len(terms) > 100 or _TERM.sub("", terms) or not seconds:
-        raise InvalidInput(f"{shown(text)} is not a duration above zero. Give a number and a unit, as in 90s or 1m30s.")
+def _time_limit(text: str) -> float:
+    if not (seconds := duration(text)):
+        raise InvalidInput(f"{shown(text)} is no time at all. Give more, or leave it out.")
     return seconds
 
 
-_FIELDS = Fields({"image": str, "commands": str, "wait_timeout": go_duration}, required=("image", "commands"))
+_FIELDS = Fields({"image": str, "commands": str, "wait_timeout": _time_limit}, required=("image", "commands"))
 
 
 def read_vpn(secret_name: str, secret: Mapping[str, str]) -> Vpn | None:

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.vpn_file import go_duration, read_vpn
+from ansible_collections.accelfleet.core.plugins.module_utils._formats.vpn_file import read_vpn
 from ansible_collections.accelfleet.core.plugins.module_utils._steps.leftovers import stop_leftovers
 from ansible_collections.accelfleet.core.plugins.module_utils._steps.masking import CUT, MASK, MAX_SHOWN, masked
 from ansible_collections.accelfleet.core.plugins.module_utils._steps.step import Vpn
@@ -29,18 +29,6 @@ def test_only_main_and_recent_releases_have_ip_pools():
     assert not any(map(branch_has_ip_pools, [None, "release-4.15", "release-4.9", "release-4.x", "feature"]))
 
 
-@given(st.integers(0, 99), st.integers(0, 999), st.integers(1, 9999))
-def test_a_duration_is_the_sum_of_its_terms(hours, minutes, milliseconds):
-    expected = hours * 3600 + minutes * 60 + 0.5 + milliseconds / 1000
-    assert go_duration(f"{hours}h{minutes}m.5s{milliseconds}ms") == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("text", ["90", "1d", "-5s", "0s", "s", "1m 30s", "1.5.5s", "1e3s", "1s" * 5000])
-def test_what_is_no_duration_is_refused(text):
-    with pytest.raises(InvalidInput, match="as in 90s or 1m30s"):
-        go_duration(text)
-
-
 @pytest.mark.parametrize("text", [VPN, "\ufeff" + VPN.replace("\n", "\r\n"), f"---\n# ours\n{VPN}...\n"])
 def test_vpn_yaml_is_read_as_people_save_it(text):
     assert read_vpn("s", {"vpn.yaml": text, "client.sh": "true"}) == Vpn("example.test/vpn:1", "client.sh", 90)
@@ -56,7 +44,8 @@ def test_vpn_yaml_is_read_as_people_save_it(text):
         ("commands: client.sh", "image is missing"),
         (VPN.replace("client.sh", "login hunter2"), "commands must name the key"),
         (VPN.replace("client.sh", "vpn.yaml"), "commands must name the key"),
-        (VPN.replace("1m30s", "90"), "wait_timeout '90' is not a duration"),
+        (VPN.replace("1m30s", "soon"), "wait_timeout 'soon' is not a length of time"),
+        (VPN.replace("1m30s", "0s"), "wait_timeout '0s' is no time at all"),
     ],
 )
 def test_vpn_yaml_is_strict(text, problem):
