@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from .._base.plain import plain
 from .._store.backend import Content
+from .._store.decoding import decoded
 from .._store.envelopes import retrying
 from .._store.store import Kind, Record, Store
 from .amounts import Amounts, name_of, value_of
@@ -51,10 +52,11 @@ def ledger_body(cluster: str, ledger: Ledger) -> Content:
 def ledger_from(record: Record | None) -> Ledger:
     if not record:
         return Ledger()
+    where = f"ledger of {record.name}"
     fields = {name: value for name, value in record.body.items() if name != "cluster"}
-    fields["quotas"] = {name: Quota(**quota) for name, quota in fields["quotas"].items()}
-    fields["plans"] = {name: Plan(**plan) for name, plan in fields.get("plans", {}).items()}
-    return Ledger(**fields)
+    fields["quotas"] = {name: decoded(Quota, where, quota) for name, quota in fields["quotas"].items()}
+    fields["plans"] = {name: decoded(Plan, where, plan) for name, plan in fields.get("plans", {}).items()}
+    return decoded(Ledger, where, fields)
 
 
 def stored_ledger(store: Store, cluster: str) -> Ledger:

@@ -20,6 +20,7 @@ SETTINGS: Content = {
     "test_connection": True,
     "namespaces": [],
 }
+FIELDS = ("cluster", *SETTINGS, "last_test", "pull_secrets", "removing")
 # The name of each account's user among the settings, and of its password among the secrets.
 PULL, PUSH = ("username", "password"), ("push_username", "push_password")
 

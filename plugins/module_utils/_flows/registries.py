@@ -11,7 +11,7 @@ from .._base.errors import FleetError
 from .._capacity.records import stored_ledger
 from .._clusters.records import CLUSTER, registered
 from .._clusters.registry_address import parse_address
-from .._clusters.registry_records import PULL, PUSH, REGISTRY, SETTINGS, account_of
+from .._clusters.registry_records import FIELDS, PULL, PUSH, REGISTRY, SETTINGS, account_of
 from .._clusters.registry_secrets import (
     MISSING,
     NO_NAMESPACE,
@@ -31,6 +31,7 @@ from .._formats.registry_fields import edited_registry, read_registry
 from .._kube.client import Client, is_forbidden
 from .._kube.objects import Difference
 from .._store.backend import Content
+from .._store.decoding import refuse_unknown
 from .._store.envelopes import retrying
 from .._store.store import Record, Store
 from .._telemetry.statuses import ADD_PURPOSE
@@ -48,6 +49,7 @@ def set_registry(books: Books, options: Mapping[str, Any]) -> list[Difference]:
     store, cluster, edit = books.store, books.cluster, read_registry(options)
 
     def edited(old: Record | None) -> tuple[Content, dict[str, str]]:
+        refuse_unknown(f"image registry of {cluster}", old.body if old else (), FIELDS)
         return edited_registry(old.body if old else {}, store.secrets(old) if old else {}, edit)
 
     planned = edited(stored := store.get(REGISTRY, cluster))

@@ -13,12 +13,14 @@ from dataclasses import astuple, replace
 from .._base.errors import Conflict, InUse, InvalidInput, NotFound
 from .._base.names import shown, suggestion
 from .._store.backend import MAX_RECORD_BYTES, Content
+from .._store.decoding import refuse_unknown
 from .._store.envelopes import retrying
 from .._store.store import Kind, Record, Store
 from .pools import Claim, Pool, PoolSpec, check_spec, reshaped
 from .queue import MOST_LOST, settled
 
 _SETTINGS = ("type", "min_count", "max_count", "initial_state", "on_expiry", "of_devices")
+_FIELDS = (*_SETTINGS, "next_id", "names", "members", "free", "dirty", "claims", "lost", "latest")
 _NAMES_SHOWN = 20
 # For the record's envelope, the digests of lost leases, and audit events that are not copied out yet.
 _RESERVE_BYTES = 150_000 + 16 * MOST_LOST
@@ -69,6 +71,9 @@ def pool_body(pool: Pool) -> Content:
 
 def pool_from(record: Record) -> Pool:
     body, named = record.body, record.body["names"].__getitem__
+    # A claim is a row, so a newer release's field shows as a longer one.
+    longer = ["claims[]" for row in body["claims"] if len(row) > len(Claim.__dataclass_fields__)][:1]
+    refuse_unknown(f"lease pool {record.name}", [*body, *longer], _FIELDS)
     return Pool(
         **{name: body[name] for name in (*_SETTINGS, "next_id", "lost", "latest")},
         members=body["names"][: body["members"]],

@@ -9,6 +9,7 @@ from .._base.errors import NotFound
 from .._base.names import shown, suggestion
 from .._base.plain import plain
 from .._store.backend import Content
+from .._store.decoding import decoded
 from .._store.store import Kind, Record, Store
 from .owners import check_caller
 from .profiles import Caller, Exempt, Groups, Konflux, Owner, Profile, member_named_by
@@ -66,14 +67,16 @@ def profile_body(profile: Profile) -> Content:
 
 
 def profile_from(record: Record) -> Profile:
-    fields = _with_tuples(record.body)
-    fields["owners"] = tuple(map(_owner_from, fields.get("owners", ())))
-    fields["tests_exceptions"] = tuple(Exempt(**row) for row in fields.get("tests_exceptions", ()))
-    return Profile(record.name, **fields)
+    fields, where = _with_tuples(record.body), f"cluster profile {record.name}"
+    fields["owners"] = tuple(_owner_from(_with_tuples(owner), where) for owner in fields.get("owners", ()))
+    fields["tests_exceptions"] = tuple(decoded(Exempt, where, row) for row in fields.get("tests_exceptions", ()))
+    return decoded(Profile, where, fields, record.name)
 
 
-def _owner_from(body: Content) -> Owner:
-    return Owner(konflux=Konflux(**_with_tuples(body["konflux"]))) if "konflux" in body else Owner(**_with_tuples(body))
+def _owner_from(fields: dict[str, Any], where: str) -> Owner:
+    if "konflux" in fields:
+        fields = {**fields, "konflux": decoded(Konflux, where, _with_tuples(fields["konflux"]))}
+    return decoded(Owner, where, fields)
 
 
 def _with_tuples(body: Content) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 
 from .._base.errors import Conflict, FleetError, Refused, Unreachable
 from .._base.plain import plain
+from .._store.decoding import decoded
 from .clouds.contract import ENDING, FAILED, GONE, PENDING, Launch, Launcher, Machine, NoCapacity
 from .machine_claim import Claim
 from .offerings import Offering
@@ -25,7 +26,8 @@ Warn = Callable[[str], None]
 
 def launch_of(claim: Claim) -> Launch:
     body = claim.body["launch"]
-    return Launch(**{**body, "subnets": tuple(body["subnets"]), "security_groups": tuple(body["security_groups"])})
+    lists = {name: tuple(body[name]) for name in ("subnets", "security_groups")}
+    return decoded(Launch, f"machine {claim.name}", body | lists)
 
 
 def resume(claim: Claim, cloud: Launcher, warn: Warn) -> Machine | None:

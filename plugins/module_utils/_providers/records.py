@@ -8,8 +8,9 @@ from dataclasses import replace
 
 from .._base.plain import plain
 from .._store.backend import Content
+from .._store.decoding import decoded, refuse_unknown
 from .._store.store import Kind, Record
-from .catalog import Catalog, Discovered, title
+from .catalog import IMAGES, Catalog, Discovered, title
 from .devices import Device, SecretKey
 from .findings import Place
 from .offerings import Accelerator, Image, Offering
@@ -51,8 +52,9 @@ def profile_body(profile: Profile) -> Content:
 
 
 def profile_from(record: Record, location: str) -> Profile:
-    zones = tuple(Zone(**zone) for zone in record.body["zones"])
-    return Profile(Place(location, f"profile {record.name}"), record.name, **{**record.body, "zones": zones})
+    where = f"profile {record.name}"
+    zones = tuple(decoded(Zone, where, zone) for zone in record.body["zones"])
+    return decoded(Profile, where, {**record.body, "zones": zones}, Place(location, where), record.name)
 
 
 def device_body(device: Device) -> Content:
@@ -63,9 +65,9 @@ def device_body(device: Device) -> Content:
 
 
 def device_from(record: Record, location: str) -> Device:
-    body = record.body
-    fields = {**body, "secret": SecretKey(**body["secret"])} if "secret" in body else body
-    return Device(Place(location, f"device {record.name}"), record.name, **fields)
+    body, where = record.body, f"device {record.name}"
+    fields = {**body, "secret": decoded(SecretKey, where, body["secret"])} if "secret" in body else body
+    return decoded(Device, where, fields, Place(location, where), record.name)
 
 
 def catalog_body(catalog: Catalog) -> Content:
@@ -74,18 +76,25 @@ def catalog_body(catalog: Catalog) -> Content:
 
 
 def catalog_from(record: Record) -> Catalog:
+    where = f"catalog {record.name}"
+    refuse_unknown(where, record.body, ("entered", "discovered"))
     entered = {part: tuple(entries) for part, entries in record.body["entered"].items()}
+    for entry in entered.get(IMAGES, ()):
+        refuse_unknown(where, entry, ("source", *Image.__dataclass_fields__))
     if not (found := record.body.get("discovered")):
         return Catalog(None, entered)
-    offerings = tuple(map(offering_from_body, found["offerings"]))
-    images = tuple(Image(**image) for image in found["images"])
-    return Catalog(Discovered(found["at"], found["scope"], offerings, images, tuple(found["unread"])), entered)
+    listed = {
+        "offerings": tuple(offering_from_body(offering, where) for offering in found["offerings"]),
+        "images": tuple(decoded(Image, where, image) for image in found["images"]),
+        "unread": tuple(found["unread"]),
+    }
+    return Catalog(decoded(Discovered, where, found | listed), entered)
 
 
-def offering_from_body(body: Content) -> Offering:
-    if "accelerators" not in body:
-        return Offering(**body)
-    return Offering(**{**body, "accelerators": tuple(Accelerator(**each) for each in body["accelerators"])})
+def offering_from_body(body: Content, where: str = "machine") -> Offering:
+    if "accelerators" in body:
+        body = {**body, "accelerators": tuple(decoded(Accelerator, where, each) for each in body["accelerators"])}
+    return decoded(Offering, where, body)
 
 
 def _without_identity(fields: Content) -> Content:

@@ -8,6 +8,7 @@ from .._base.errors import Conflict, NotFound
 from .._base.names import shown, suggestion
 from .._clusters.records import CLUSTER
 from .._store.backend import Content
+from .._store.decoding import decoded
 from .._store.store import Kind, Record, Store
 from .definitions import Definition
 
@@ -21,7 +22,7 @@ def definition_body(definition: Definition) -> Content:
 
 
 def definition_from(record: Record) -> Definition:
-    return Definition(record.name, **record.body)
+    return decoded(Definition, f"extended resource definition {record.name}", record.body, record.name)
 
 
 def stored_definitions(store: Store) -> list[Definition]:
