@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
+from urllib3 import HTTPHeaderDict
 from urllib3.exceptions import ConnectTimeoutError, HTTPError, ReadTimeoutError, SSLError
 
 from .._base.errors import Conflict, FleetError, NotFound, Refused, Timeout, Unreachable
@@ -16,6 +18,8 @@ _PAGE_SIZE = 250
 _THROTTLED_TRIES = 5
 _JSON = "application/json"
 _ONLY_METADATA = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, {_JSON}"
+# The words of the API server's authorizers, and of RBAC's bar on giving out more than one has.
+_MISSING_RIGHT = re.compile(r'forbidden: (User ".*" cannot \S+ (resource|path) |user ".* is attempting to grant RBAC)')
 _ERROR_OF_STATUS: dict[int, type[FleetError]] = {
     404: NotFound,
     409: Conflict,
@@ -34,12 +38,19 @@ class NotSent(Unreachable):
 
 
 def is_forbidden(error: FleetError) -> bool:
-    return error.details.get("http_status") == 403
+    """Whether the login lacks a right. Admission, quotas and a namespace that is being deleted answer 403 too."""
+    return error.details.get("http_status") == 403 and bool(_MISSING_RIGHT.search(str(error)))
+
+
+def cause_of(error: FleetError, reason: str) -> str | None:
+    """The message of that cause, if the API's answer has it."""
+    return next((each["message"] for each in error.details.get("causes", ()) if each["reason"] == reason), None)
 
 
 class Client:
-    """`pool` is urllib3's, and `headers` gives the credentials for each request. Errors have `http_status`.
+    """`pool` is urllib3's, and `headers` gives the credentials for each request.
 
+    Errors have `http_status`, and any `causes` of the Status.
     `connections` is how many requests should be under way at once.
     """
 
@@ -68,7 +79,7 @@ class Client:
     def bounded_text(self, path: str, seconds: float, max_bytes: int) -> str:
         """For what a pod answers through the API, which may be slow or endless. Raises Timeout if it is late."""
         deadline, data, late = time.monotonic() + seconds, bytearray(), Timeout(f"No answer within {seconds:g} s.")
-        headers = {**self._headers(), "Accept-Encoding": "gzip"}
+        headers = HTTPHeaderDict(self._headers()) | {"Accept-Encoding": "gzip"}
         try:
             with self._pool.request(
                 "GET", self.url + path, headers=headers, timeout=seconds, retries=False, preload_content=False
@@ -135,13 +146,15 @@ class Client:
     ) -> bytes:
         for _ in range(_THROTTLED_TRIES):
             response = self._send(method, path, None if body is None else json.dumps(body), content_type, accept)
-            if response.status != 429:
+            # A disruption budget answers 429 too, and a drain has its own pace for that.
+            if response.status != 429 or any(each["reason"] == "DisruptionBudget" for each in _causes(response.data)):
                 break
             time.sleep(1)
         return _checked(method, path, response.status, response.data)
 
     def _send(self, method: str, path: str, body: str | None, content_type: str, accept: str) -> Any:
-        headers = {**self._headers(), "Content-Type": content_type, "Accept-Encoding": "gzip"}
+        # A header such as Impersonate-Group may come several times, which a dict cannot hold.
+        headers = HTTPHeaderDict(self._headers()) | {"Content-Type": content_type, "Accept-Encoding": "gzip"}
         headers |= {"Accept": accept} if accept else {}
         try:
             return self._pool.request(
@@ -158,12 +171,21 @@ def _checked(method: str, path: str, status: int, data: bytes | bytearray) -> by
     if status >= 300:
         kind = _ERROR_OF_STATUS.get(status, Refused)
         said = f"{status}: {_message(data.decode(errors='replace'))}"
-        raise kind(f"The API answered {method} {path.partition('?')[0]} with {said}", http_status=status)
+        details = {"http_status": status, **({"causes": causes} if (causes := _causes(data)) else {})}
+        raise kind(f"The API answered {method} {path.partition('?')[0]} with {said}", **details)
     return bytes(data)
 
 
 def _with_query(path: str, query: Mapping[str, Any]) -> str:
     return f"{path}?{urlencode(query)}" if query else path
+
+
+def _causes(answer: bytes | bytearray) -> list[dict[str, str]]:
+    try:
+        causes = json.loads(answer)["details"]["causes"][:20]
+        return [{key: str(cause.get(key, ""))[:500] for key in ("reason", "message", "field")} for cause in causes]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return []
 
 
 def _message(answer: str) -> str:

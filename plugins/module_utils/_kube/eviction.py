@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .._base.errors import FleetError, NodeBusy, NotFound
-from .client import Client
+from .client import Client, cause_of
 from .pod_requests import UNFINISHED
 
 _NAMES_SHOWN = 10
+_SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+_PINS = ((_SAFE_TO_EVICT, "false"), ("karpenter.sh/do-not-disrupt", "true"))
+_NO_FILES = ("Socket", "CharDevice", "BlockDevice")
 
 
 @dataclass(frozen=True)
 class Resident:
-    """`owner` is the kind of its controller. `local_data` is an emptyDir on disk, which goes with the pod."""
+    """`owner` is the kind of its controller. `local_data` is an emptyDir on disk, which goes with the pod.
+
+    `host_data` is a hostPath that it can write files to. `devices` are the extended resources that it asks for, and
+    `pinned_by` is the annotation by which it asks autoscalers to leave it.
+    """
 
     namespace: str
     name: str
@@ -26,6 +33,11 @@ class Resident:
     is_mirror: bool
     has_claims: bool
     local_data: bool
+    host_data: bool = False
+    devices: tuple[str, ...] = ()
+    safe_to_evict: bool = False
+    pinned_by: str | None = None
+    is_ending: bool = False
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -45,18 +57,42 @@ def running_pods(client: Client, node: str | None = None) -> Iterator[dict[str, 
     return client.items("/api/v1/pods", fieldSelector=f"{where},{UNFINISHED}")
 
 
+def residents(client: Client, node: str | None = None) -> list[Resident]:
+    return [resident(pod) for pod in running_pods(client, node)]
+
+
 def resident(pod: Mapping[str, Any]) -> Resident:
     metadata, volumes = pod["metadata"], pod["spec"].get("volumes", ())
+    annotations = metadata.get("annotations", {})
+    containers = [*pod["spec"].get("containers", ()), *pod["spec"].get("initContainers", ())]
     return Resident(
         metadata["namespace"],
         metadata["name"],
         metadata.get("uid", ""),
         pod["spec"].get("nodeName", ""),
         next((owner["kind"] for owner in metadata.get("ownerReferences", ()) if owner.get("controller")), None),
-        "kubernetes.io/config.mirror" in metadata.get("annotations", {}),
-        any("persistentVolumeClaim" in volume for volume in volumes),
+        "kubernetes.io/config.mirror" in annotations,
+        any("persistentVolumeClaim" in volume or "ephemeral" in volume for volume in volumes),
         any("emptyDir" in volume and volume["emptyDir"].get("medium") != "Memory" for volume in volumes),
+        any(_can_hold_data(volume, containers) for volume in volumes if "hostPath" in volume),
+        tuple(
+            name
+            for container in containers
+            for amounts in container.get("resources", {}).values()
+            if isinstance(amounts, Mapping)
+            for name, amount in amounts.items()
+            if "/" in name and str(amount) != "0"
+        ),
+        annotations.get(_SAFE_TO_EVICT) == "true",
+        next((f"{key}={value}" for key, value in _PINS if annotations.get(key) == value), None),
+        "deletionTimestamp" in metadata,
     )
+
+
+def _can_hold_data(volume: Mapping[str, Any], containers: Sequence[Mapping[str, Any]]) -> bool:
+    mounts = [each for it in containers for each in it.get("volumeMounts", ()) if each["name"] == volume["name"]]
+    is_read_only = mounts and all(mount.get("readOnly") for mount in mounts)
+    return not is_read_only and volume["hostPath"].get("type") not in _NO_FILES
 
 
 def drain_command(node: str, pods: Sequence[Resident]) -> str:
@@ -72,11 +108,11 @@ def lost_by_eviction(pods: Sequence[Resident]) -> list[str]:
     ]
 
 
-def drain(client: Client, node: str, seconds: float) -> list[str]:
-    """Returns the pods that it evicted, once they are gone. The node must be cordoned."""
+def drain(client: Client, node: str, seconds: float, go_on: Callable[[], bool] = lambda: True) -> list[str]:
+    """Returns the pods that it evicted, once they are gone or `go_on` says no. The node must be held."""
     deadline, pause = time.monotonic() + seconds, 0.2
     evicted: dict[str, str] = {}
-    while left := [pod for pod in map(resident, running_pods(client, node)) if pod.is_evictable]:
+    while go_on() and (left := [pod for pod in residents(client, node) if pod.is_evictable]):
         refusals = {}
         for pod in (pod for pod in left if pod.uid not in evicted):
             if refusal := _evict(client, pod):
@@ -94,7 +130,7 @@ def drain(client: Client, node: str, seconds: float) -> list[str]:
 
 
 def _evict(client: Client, pod: Resident) -> str | None:
-    """Why not, if a disruption budget forbids it for now."""
+    """Why not, if it cannot be evicted for now."""
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}}
     try:
         client.create(
@@ -105,6 +141,8 @@ def _evict(client: Client, pod: Resident) -> str | None:
     except NotFound:
         return None
     except FleetError as error:
+        if cause_of(error, "NamespaceTerminating") is not None:
+            return "its namespace is being deleted, and it has not ended yet"
         if error.details.get("http_status") not in (409, 429):
             raise
         return str(error).rpartition(": ")[2]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from .._base.errors import InvalidInput
 from .._base.names import is_label_key, shown
@@ -13,6 +13,7 @@ _TERM = re.compile(
     r"(?P<absent>!\s*)?(?P<key>[\w./-]+)"
     r"(?:\s*(?P<sign>==?|!=)\s*(?P<value>[\w.-]*)|\s+(?P<word>in|notin)\s*\((?P<values>[\w.,\s-]*)\))?"
 )
+_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 _LONGEST = 10_000
 
 Labels = Mapping[str, str]
@@ -24,6 +25,18 @@ def selector(text: str) -> Callable[[Labels], bool]:
         raise InvalidInput(f"is longer than {_LONGEST:,} characters. Name the nodes instead.")
     terms = [_term(part.strip()) for part in _COMMA_OUTSIDE_BRACKETS.split(text)]
     return lambda labels: all(term(labels) for term in terms)
+
+
+def meets(value: str | None, requirement: tuple[str, str, Sequence[str]]) -> bool:
+    """Whether a label meets a (key, operator, values) of the API. `value` is None where the label is missing."""
+    _, operator, values = requirement
+    if operator in ("In", "NotIn"):
+        return (value in values) == (operator == "In")
+    if operator in ("Exists", "DoesNotExist"):
+        return (value is not None) == (operator == "Exists")
+    if value is None or len(values) != 1 or not all(map(_INTEGER.fullmatch, (value, *values))):
+        return False
+    return {"Gt": int(value) > int(values[0]), "Lt": int(value) < int(values[0])}.get(operator, False)
 
 
 def _term(text: str) -> Callable[[Labels], bool]:

@@ -1,0 +1,67 @@
+"""Emptying a node that is to go: hold it, read again what it would take with it, and drain it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from .._base.errors import NodeBusy
+from . import eviction, holds
+from .client import Client
+from .losses import Drain, Loss, local_volumes, losses
+from .pods import condition
+
+# The scheduler may bind a pod in the moment before it learns of a cordon.
+_BINDING_SECONDS = 0.3
+_SHOWN = 20
+
+
+def await_bindings() -> None:
+    """Between a cordon and the reading that it is to make final."""
+    time.sleep(_BINDING_SECONDS)
+
+
+def read_losses(client: Client, drains: Mapping[str, Drain], leaving: Collection[str] = ()) -> dict[str, list[Loss]]:
+    """By node, as the cluster is now. The nodes go together, and with `leaving`. One that is gone is left out."""
+    nodes = {node["metadata"]["name"]: node for node in client.items("/api/v1/nodes")}
+    for_good = any(drain.for_good for drain in drains.values())
+    volumes = local_volumes(client.items("/api/v1/persistentvolumes"), nodes.values()) if for_good else ()
+    going = {*drains, *leaving}
+    return {
+        name: losses(
+            drain, name, eviction.residents(client, name), volumes, ready=_is_ready(nodes[name]), leaving=going
+        )
+        for name, drain in drains.items()
+        if name in nodes
+    }
+
+
+def refuse_losses(found: Mapping[str, Sequence[Loss]], remedy: str) -> None:
+    if lines := [f"{loss} (on {name})" for name, lost in found.items() for loss in lost]:
+        more = [f"and {len(lines) - _SHOWN} more"] * (len(lines) > _SHOWN)
+        raise NodeBusy("\n- ".join([f"These would be lost. {remedy}:", *lines[:_SHOWN], *more]))
+
+
+def drain_while_ready(client: Client, name: str, seconds: float) -> None:
+    """A dead node's pods serve nobody and never end."""
+    eviction.drain(client, name, seconds, lambda: _is_ready(client.find(f"/api/v1/nodes/{name}")))
+
+
+def vacate(client: Client, name: str, holder: str, reason: str, seconds: float, check: Callable[[], None]) -> bool:
+    """Hold the node and drain it. It stays held, unless this fails. Returns whether there is such a Node.
+
+    `check` reads the cluster and raises if the node must stay. It is called after the cordon and after the drain,
+    during which a volume may have been made.
+    """
+    if not holds.take(client, name, holder, reason):
+        return False
+    with holds.released_on_failure(client, holder, name):
+        await_bindings()
+        check()
+        drain_while_ready(client, name, seconds)
+        check()
+    return True
+
+
+def _is_ready(node: holds.Json | None) -> bool:
+    return bool(node and condition(node, "Ready").get("status") == "True")
