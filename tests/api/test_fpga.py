@@ -211,10 +211,12 @@ def test_inaccel_is_removed_even_if_its_install_was_killed(site):
     assert (site.installed(), site.labels("u250-1")) == ([], {})
 
 
-def test_the_role_goes_on_without_a_chart_that_nobody_asked_for_then_installs_and_removes_it(site):
+def test_inaccel_is_installed_only_by_name_and_a_chart_that_cannot_be_had_need_not_fail_the_role(site):
     site.add("pac-1", pci("5e:00.0", "8086", "09c4", "120000"))
+    assert "set fpga_operator_plugin to inaccel" in site.run()["pac-1"]["problem"]
+    assert site.installed() == ["accelfleet-fpga-amd"] and site.labels("pac-1")["fpga.accelfleet.io/intel"] == "true"
     (unreachable, installed, _), output = site.play(
-        {"chart_repo": f"{site.repository}/none", "unasked": True, "license": LICENCE},
+        {"plugin": "inaccel", "chart_repo": f"{site.repository}/none", "required": False, "license": LICENCE},
         {"plugin": "InAccel", "license": LICENCE},
         {"state": "absent", "nodes": []},
     )
@@ -237,7 +239,7 @@ def test_workers_added_later_change_nothing_for_the_rest_and_are_told_what_they_
     assert site.images() == {"public.ecr.aws/xilinx_dcg/k8s-device-plugin:1.3.0"}
     assert "0 of 1 FPGAs.\nxilinx u250 at 0000:3b:00.0: XRT is not installed" in found["no-xrt"]["problem"]
     assert "XRT finds no shell" in found["no-shell"]["problem"]
-    assert "1 of 2 FPGAs.\nintel pac_a10 at 0000:5e:00.0: AMD's device plugin does not" in found["mixed"]["problem"]
+    assert "1 of 2 FPGAs.\nintel pac_a10 at 0000:5e:00.0: only InAccel's operator" in found["mixed"]["problem"]
 
     add_user(site, U250)
     fleet.fleet_store()

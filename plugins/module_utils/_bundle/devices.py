@@ -47,12 +47,12 @@ def describe(facts: Mapping[str, Any], gpus: bool, fpga_plugin: str) -> Device:
 
 
 def _fpga_plugins(facts: Mapping[str, Any], asked: str) -> list[str]:
-    """Left to itself, the role chooses by the cards of the whole cluster, so it may be either that serves these."""
+    """Left to itself, the role keeps the plugin that is installed, so it may be either that serves these."""
     boards = Host("", facts["fpgas"], {}, (), facts["machine"]).boards
-    candidates = [plugins.best_for(boards), *_OF_FPGA_PLUGIN] if asked == plugins.AUTO else [asked]
+    candidates = list(_OF_FPGA_PLUGIN) if asked == plugins.AUTO else [asked]
     serving = (plugin for plugin in candidates if any(plugins.serves(plugin, board) for board in boards))
     usable = ARCHITECTURES.get(facts["machine"]) == plugins.ARCHITECTURE
-    return [_OF_FPGA_PLUGIN[plugin] for plugin in dict.fromkeys(serving) if usable]
+    return [_OF_FPGA_PLUGIN[plugin] for plugin in serving if usable]
 
 
 def _system(facts: Mapping[str, Any]) -> str:

@@ -57,10 +57,7 @@ def _board(card: Card) -> Board:
 
 def _obstacle(host: Host, card: Card, plugin: str, installs_xrt: bool) -> str | None:
     if not plugins.serves(plugin, _board(card)):
-        other = plugins.best_for([_board(card)])
-        if other == plugins.NONE:
-            return "neither plugin serves this board. Set fpga_operator_required to false on this host."
-        return f"{plugins.TITLES[plugin]} does not serve this board. Set fpga_operator_plugin to {other}."
+        return _unserved(_board(card), plugin)
     if host.machine != "x86_64":
         return f"{plugins.TITLES[plugin]} has no image for {host.machine}. Set fpga_operator_enabled to false here."
     if card["factory_image"]:
@@ -75,6 +72,17 @@ def _obstacle(host: Host, card: Card, plugin: str, installs_xrt: bool) -> str | 
     if plugin == plugins.INACCEL and not host.inaccel_runtimes:
         return "InAccel's runtime is missing from /etc/inaccel/runtimes. Install the package inaccel-fpga on the host."
     return None
+
+
+def _unserved(board: Board, plugin: str) -> str:
+    if plugins.serves(plugins.AMD, board):
+        return f"{plugins.TITLES[plugin]} does not serve this board. Set fpga_operator_plugin to amd."
+    if plugins.serves(plugins.INACCEL, board):
+        return (
+            "only InAccel's operator serves this board. Its pods are privileged, and its last release is from "
+            "2024. To install it all the same, set fpga_operator_plugin to inaccel."
+        )
+    return "neither plugin serves this board. Set fpga_operator_required to false on this host."
 
 
 def _xrt_obstacle(host: Host, card: Card) -> str | None:

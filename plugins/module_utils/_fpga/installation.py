@@ -137,7 +137,7 @@ def _choose(client: Client, request: Request, installed: list[str], boards: set[
         kept = f"The cluster keeps {plugins.TITLES[installed[0]]}. To switch, run with the server in the play."
         return installed[0], [] if asked == installed[0] else [kept]
     # A cluster that has no card needs no plugin, even if a variable for the whole fleet names one.
-    plugin = plugins.best_for(boards) if asked == AUTO or not (boards or installed) else asked
+    plugin = plugins.by_default(boards) if asked == AUTO or not (boards or installed) else asked
     if plugin == NONE or plugin in installed:
         return plugin, []
     if foreign := _foreign_plugin(client):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from .._clusters.node_fpgas import XILINX_VENDORS, Board
 from .._clusters.node_resources import is_fpga
@@ -44,10 +44,9 @@ def advertises(plugin: str, resource: str) -> bool:
     return resource.startswith(_PREFIXES[plugin]) and is_fpga(resource)
 
 
-def best_for(boards: Collection[Board]) -> str:
-    """AMD's wherever it does as well: it needs no privileges, licence or chart."""
-    served = {plugin: sum(serves(plugin, board) for board in boards) for plugin in (NONE, AMD, INACCEL)}
-    return max(served, key=served.__getitem__)
+def by_default(boards: Iterable[Board]) -> str:
+    """Never InAccel's: its pods are privileged, and its maker has been dormant since 2024."""
+    return AMD if any(serves(AMD, board) for board in boards) else NONE
 
 
 def node_labels(plugin: str, boards: Iterable[Board], architecture: str) -> dict[str, str]:

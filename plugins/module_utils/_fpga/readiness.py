@@ -98,7 +98,7 @@ def _left_to_others(host: Host, advertised: Mapping[str, int], asked: str) -> di
     count, cards = sum(advertised.values()), len(host.expected)
     if count >= cards:
         return {"devices": advertised, "problem": None, "code": None}
-    unserved = asked == plugins.AUTO and plugins.best_for(host.boards) == plugins.NONE
+    unserved = asked == plugins.AUTO and plugins.by_default(host.boards) == plugins.NONE
     causes = in_words(host, obstacles(host, plugins.NONE, False)) if unserved else ["They are left to your own plugin."]
     return {
         "devices": advertised,

@@ -13,8 +13,8 @@ argument_specs:
         default: present
       fpga_operator_plugin:
         description: >-
-          amd, inaccel, or none for labels alone. auto keeps the one that is installed, else takes AMD's unless
-          InAccel's serves more boards.
+          amd, inaccel, or none for labels alone. auto keeps the one that is installed, else takes AMD's where
+          it serves a board. InAccel's is installed only when it is named.
         type: str
         default: auto
       fpga_operator_required:

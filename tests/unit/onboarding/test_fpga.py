@@ -118,7 +118,7 @@ def test_shells_and_xrt(tmp_path):
         (alveo(xrt=False), "inaccel", True, None),
         (alveo(), "inaccel", False, "package inaccel-fpga"),
         (PAC | INACCEL_RUNTIME, "inaccel", False, None),
-        (PAC, "amd", False, "Set fpga_operator_plugin to inaccel"),
+        (PAC, "amd", False, "all the same, set fpga_operator_plugin to inaccel"),
         (f2_slot("9f"), "inaccel", False, "Set fpga_operator_plugin to amd"),
         (pci("01:00.0", "1c2c", "1000", "120000"), "amd", False, "neither plugin"),
     ],
@@ -138,8 +138,8 @@ def test_a_card_with_no_shell_stops_amds_plugin_for_the_others(tmp_path):
 
 def test_the_plugin_follows_the_boards_and_goes_only_where_it_can_work():
     pac, custom = ("intel", "pac_a10"), ("xilinx", "custom-9038")
-    fleets = ([U250, F1, ("aws", "f2")], [U250, pac], [custom, ("silicom", "n5010")], [])
-    assert [plugins.best_for(each) for each in fleets] == ["amd", "inaccel", "none", "none"]
+    fleets = ([U250, F1, ("aws", "f2")], [U250, pac], [pac], [custom, ("silicom", "n5010")], [])
+    assert [plugins.by_default(each) for each in fleets] == ["amd", "amd", "none", "none", "none"]
     assert plugins.node_labels("inaccel", [pac], "amd64") == {"inaccel/fpga": "enabled"}
     assert plugins.node_labels("amd", [pac, custom], "amd64") == plugins.node_labels("amd", [U250], "arm64") == {}
 
