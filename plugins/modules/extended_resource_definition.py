@@ -30,6 +30,11 @@ options:
       - Whole quantities, such as V(3) or V(2Ki), by instance type in any letter case. It replaces the stored mapping.
       - The type V(*) stands for all others, and V(0) means none.
     type: dict
+  override_reason:
+    description:
+      - Why the mapping may leave a cluster with less than its tenants are granted. It goes into the audit trail.
+      - It holds until the mapping changes.
+    type: str
   state:
     description: With V(absent), remove the definition. One that is attached to a cluster is refused.
     type: str
@@ -50,7 +55,8 @@ EXAMPLES = r"""
 
 RETURN = r"""
 definition:
-  description: Null once it is removed. Else its C(id), C(name), C(resource), C(mapping) and C(clusters).
+  description:
+    - Null once it is removed. Else its C(id), C(name), C(resource), C(mapping), C(clusters) and any C(override_reason).
   returned: success
   type: dict
 used_by:
@@ -73,6 +79,7 @@ ARGUMENT_SPEC = {
     "name": {"type": "str", "required": True},
     "resource": {"type": "str"},
     "mapping": {"type": "dict"},
+    "override_reason": {"type": "str"},
     **STATE,
     **STORE_OPTIONS,
 }

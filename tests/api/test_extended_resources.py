@@ -126,11 +126,24 @@ def test_it_waits_for_the_kubelet_and_the_resource_can_be_granted_at_once(fleet,
     assert (late["changed"], late["warnings"]) == (False, [])
     assert fleet.tenant_envelope(**PROD, tenant="t", resources={DONGLE: 2051})["changed"]
 
-    def foreseen(mapping):
-        fleet.extended_resource_definition(name="dongles", mapping=mapping)
+    def taking(module, **options):
+        return fleet.refusal(module, "takes_granted_capacity", **options)
+
+    fewer = {"c5.large": "2Ki", "m5.large": 2}
+    assert "2051 would be granted (t 2051), out of 2050" in taking(
+        "extended_resource_definition", name="dongles", mapping=fewer
+    )
+    (ours,) = fleet.extended_resource_definition_info()["definitions"]
+    taking("fleet_apply", definition={"extendedResourceDefinition": {"id": ours["id"], "mapping": fewer}})
+    plane.admin.merge_patch("/api/v1/nodes/other", {"metadata": {"labels": {TYPE: "t3.nano"}}})
+    assert "out of 2048" in taking("extended_resource_sync", **PROD) and counts(plane)["other"] == "3"
+    plane.admin.merge_patch("/api/v1/nodes/other", {"metadata": {"labels": {TYPE: "m5.large"}}})
+
+    def foreseen(mapping, reason="sold"):
+        fleet.extended_resource_definition(name="dongles", mapping=mapping, override_reason=reason)
         return fleet.extended_resource_sync(**PROD, check_mode=True)["warnings"]
 
-    assert foreseen({"c5.large": 2000, "m5.large": 51}) == []
+    assert foreseen({"c5.large": 2000, "m5.large": 51}, reason="") == []
     (short,) = foreseen({"c5.large": "2Ki", "m5.large": 2})
     assert f"would have after this sync: {DONGLE} 2051 of 2050" in short
     for mapping in ({"c5.lage": 4}, {"c5.lage": 4, "*": 0}):
@@ -138,9 +151,11 @@ def test_it_waits_for_the_kubelet_and_the_resource_can_be_granted_at_once(fleet,
         assert "2051 of 0" in short and f"dongles gives no node any {DONGLE}" in typo
         assert "c5.lage" in typo and "the nodes' types are C5.Large, m5.large, t3.nano." in typo
     assert foreseen({"*": 0}) == [short]
+    assert "sold" in str(fleet.audit_info(kind="extended-resource-definition")["events"])
+    taking("extended_resource_definition", name="dongles", mapping={"*": 1})
 
-    fleet.cluster(name="prod", extended_resources=[])
     assert fleet.extended_resource_sync()["discovered"][0]["shortfall"][0]["granted"] == 2051
+    assert fleet.cluster(name="prod", extended_resources=[])["changed"]
 
 
 def test_a_missing_purpose_is_named_and_fails_discover_but_no_cluster_is_asked_in_vain(fleet, plane, requests):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._base.errors import ExceedsEnvelope, ExceedsPool, FleetError
+from .._base.errors import ExceedsEnvelope, ExceedsPool, FleetError, TakesGrantedCapacity
 from .._base.names import suggestion
 from .amounts import BASIC, STORAGE, Amounts, excess, in_words, least_gpus, name_of, total, value_of
 
@@ -108,6 +108,15 @@ def check_change(cluster: str, before: Ledger, after: Ledger, offers: Mapping[st
         remedy = "Lower an envelope, or have more nodes in the pool." if after.pool else "Add nodes with serving_pool."
         raise _refusal(ExceedsPool, f"the pool of {cluster}", over, after.capacity(offers), after.envelopes, remedy)
     _check_bursts(cluster, before, after)
+
+
+def check_offers(
+    cluster: str, ledger: Ledger, before: Mapping[str, Amounts], after: Mapping[str, Amounts], remedy: str
+) -> None:
+    """A change to what the nodes offer may make no shortfall larger."""
+    if taken := excess(ledger.shortfall(after), ledger.shortfall(before)):
+        subject = f"what is granted on {cluster}"
+        raise _refusal(TakesGrantedCapacity, subject, taken, ledger.capacity(after), ledger.envelopes, remedy)
 
 
 def _check_bursts(cluster: str, before: Ledger, after: Ledger) -> None:

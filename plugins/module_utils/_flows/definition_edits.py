@@ -17,6 +17,7 @@ from .._scaling.definitions import Definition
 from .._scaling.records import DEFINITION, called, clusters_by_id, definition_body, definition_from
 from .._store.envelopes import retrying
 from .._store.store import Store
+from .definition_grants import check_mappings
 
 
 def save_definitions(store: Store, wishes: Sequence[Wish]) -> list[Definition]:
@@ -27,6 +28,7 @@ def save_definitions(store: Store, wishes: Sequence[Wish]) -> list[Definition]:
         stored = list(map(definition_from, records.values()))
         planned = plan_definitions(stored, wishes, findings)
         findings.raise_faults()
+        check_mappings(store, planned)
         for each in planned:
             store.write(DEFINITION, each.id, records.get(each.id), definition_body(each))
         _warn_of_namesakes(store, stored, wishes, "this makes another, which is attached to no cluster")
@@ -97,8 +99,11 @@ def _edited(old: Definition, wish: Wish) -> Definition:
             f"The definition {old.name} is of {old.resource}, and that cannot change. "
             f"Make another one for {wish.resource}."
         )
-    new = replace(old, mapping=wish.mapping or old.mapping)
-    return old if new.counts == old.counts else new
+    # A reason holds for the mapping that it was given with.
+    new = replace(old, mapping=wish.mapping or old.mapping, override_reason=wish.override_reason)
+    return (
+        replace(old, override_reason=wish.override_reason or old.override_reason) if new.counts == old.counts else new
+    )
 
 
 def _new(known: Sequence[Definition], wish: Wish, *, contested: bool) -> Definition:
@@ -113,7 +118,7 @@ def _new(known: Sequence[Definition], wish: Wish, *, contested: bool) -> Definit
         raise InvalidInput(f"A definition of {resource} cannot be called {name}. Use a name without '/'.")
     if holder := called(known, name):
         raise InvalidInput(f"The name {name} is taken by the definition {holder.id}. Rename or remove one of the two.")
-    return Definition(wish.id or _id_for(name, known), name, resource, wish.mapping)
+    return Definition(wish.id or _id_for(name, known), name, resource, wish.mapping, wish.override_reason)
 
 
 def _id_for(name: str, known: Sequence[Definition]) -> str:

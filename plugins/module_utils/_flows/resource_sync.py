@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from .._base.errors import FleetError, Refused
@@ -21,6 +22,7 @@ from .._scaling.records import ATTACHED, attached_to
 from .._store.store import Record, Store
 from .books import Books
 from .cluster_ways import reach
+from .definition_grants import check_sync
 from .discovery_summary import shortfall_in_words
 
 # A kubelet looks at its Node every 10 s.
@@ -66,7 +68,7 @@ def sync_cluster(store: Store, name: str, client: Client, timeout: float) -> Syn
         books.check_owner(client)
         types = InstanceTypes(store, books.cluster)
         definitions = attached_to(store, books.record)
-        nodes = sync_nodes(client, definitions, types.of, dry=store.check_mode)
+        nodes = sync_nodes(client, definitions, types.of, partial(check_sync, books, definitions), dry=store.check_mode)
     except Refused as error:
         if not is_forbidden(error):
             raise

@@ -32,6 +32,7 @@ class Wish:
     resource: str | None = None
     mapping: Mapping[str, str] | None = None
     place: Place | None = None
+    override_reason: str | None = None
 
 
 def definition_name(text: str) -> str:
@@ -46,7 +47,8 @@ def read_wish(options: Mapping[str, Any]) -> Wish:
         mapping = _mapping(as_texts(options["mapping"])) if "mapping" in options else None
     except InvalidInput as error:
         raise InvalidInput(f"mapping {error}") from None
-    return Wish(name, None, resource, mapping) if _ID.fullmatch(name) else Wish(None, name, resource, mapping)
+    called = (name, None) if _ID.fullmatch(name) else (None, name)
+    return Wish(*called, resource, mapping, override_reason=options.get("override_reason", "").strip() or None)
 
 
 def attachments(data: Any) -> list[str]:

@@ -20,12 +20,16 @@ _SEPARATORS = re.compile(r"(?<![0-9])-|-(?![0-9])")
 
 @dataclass(frozen=True)
 class Definition:
-    """`mapping` has instance types and quantities as they were written."""
+    """`mapping` has instance types and quantities as they were written.
+
+    `override_reason` says why this mapping may give less than is granted.
+    """
 
     id: str
     name: str
     resource: str
     mapping: Mapping[str, str]
+    override_reason: str | None = None
 
     @cached_property
     def counts(self) -> dict[str, int]:

@@ -39,8 +39,14 @@ class Synced:
 
 
 def sync_nodes(
-    client: Client, definitions: Sequence[Definition], type_of: Callable[[Node], InstanceType], *, dry: bool
+    client: Client,
+    definitions: Sequence[Definition],
+    type_of: Callable[[Node], InstanceType],
+    check: Callable[[Sequence[Synced]], None],
+    *,
+    dry: bool,
 ) -> list[Synced]:
+    """`check` sees all the plans before any is carried out."""
     wanted, now = cache(lambda instance_type: resources_for(definitions, instance_type)), datetime.now(UTC)
 
     def planned(node: Node) -> Synced:
@@ -50,6 +56,8 @@ def sync_nodes(
 
     nodes = [planned(node) for node in client.items(_NODES)]
     changing = [node for node in nodes if node.plan.patch]
+    if changing:
+        check(nodes)
     with ThreadPoolExecutor(client.connections) as threads:
         # The first goes alone, so that a missing right costs one request. It is all that a dry run sends.
         done = {node.name: _patched(client, node, planned, dry) for node in changing[:1]}

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from .._base.errors import Conflict, NotFound
 from .._base.names import shown, suggestion
+from .._base.plain import plain
 from .._clusters.records import CLUSTER
 from .._store.backend import Content
 from .._store.decoding import decoded
@@ -18,7 +19,7 @@ ATTACHED = "extended_resources"
 
 
 def definition_body(definition: Definition) -> Content:
-    return {"name": definition.name, "resource": definition.resource, "mapping": dict(definition.mapping)}
+    return {name: value for name, value in plain(definition).items() if name != "id"}
 
 
 def definition_from(record: Record) -> Definition:
