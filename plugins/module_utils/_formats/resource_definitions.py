@@ -47,8 +47,8 @@ def read_wish(options: Mapping[str, Any]) -> Wish:
         mapping = _mapping(as_texts(options["mapping"])) if "mapping" in options else None
     except InvalidInput as error:
         raise InvalidInput(f"mapping {error}") from None
-    called = (name, None) if _ID.fullmatch(name) else (None, name)
-    return Wish(*called, resource, mapping, override_reason=options.get("override_reason", "").strip() or None)
+    id_, called = (name, None) if _ID.fullmatch(name) else (None, name)
+    return Wish(id_, called, resource, mapping, override_reason=options.get("override_reason", "").strip() or None)
 
 
 def attachments(data: Any) -> list[str]:
