@@ -44,6 +44,9 @@ class Backend(Protocol):
 
     location: str
 
+    def now(self) -> float:
+        """Seconds since 1970, by the clock that all who share the store have in common."""
+
     def kinds(self) -> list[str]: ...
 
     def get(self, kind: str, name: str) -> Stored | None: ...

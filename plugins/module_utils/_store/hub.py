@@ -41,6 +41,7 @@ READER, WRITER = "accelfleet-reader", "accelfleet-writer"
 _FIRST_CONTACT_SECONDS, _OUTAGE_SECONDS = 10.0, 90.0
 _AT_ONCE = 16
 _NAMES_A_PAGE = 2000
+_CLOCK_GOOD_FOR_SECONDS = 60
 # No object has this revision, so a write that starts from it is stale.
 _OVERTAKEN = "1"
 
@@ -56,6 +57,13 @@ class Hub:
         self.namespace = namespace
         self._has_answered = False
         self._has_records = False
+        # What time.monotonic() said when the server's time was taken, and that time.
+        self._clock: tuple[float, float] | None = None
+
+    def now(self) -> float:
+        if not self._clock or time.monotonic() > self._clock[0] + _CLOCK_GOOD_FOR_SECONDS:
+            self._clock = self._patiently(self._read_clock)
+        return self._clock[1] + time.monotonic() - self._clock[0]
 
     def kinds(self) -> list[str]:
         found = self._list(OTHERS, only_metadata=True)
@@ -112,6 +120,13 @@ class Hub:
 
     def is_served(self) -> bool:
         return all(self._read(partial(self._first, resource)) is not None for resource in RESOURCES)
+
+    def _read_clock(self) -> tuple[float, float]:
+        """The server tells whole seconds. Our own clock gives the fraction, as far as it agrees with that."""
+        asked = time.monotonic()
+        earliest = self.client.server_time()
+        answered = time.monotonic()
+        return answered, min(max(time.time(), earliest), earliest + 1 + answered - asked)
 
     def _write(self, kind: str, name: str, writes: str, send: Callable[[], Any]) -> str:
         """The new revision."""

@@ -16,6 +16,9 @@ class Rehearsal:
         self._written: dict[str, dict[str, Stored | None]] = {}
         self._real_names: dict[str, set[str]] = {}
 
+    def now(self) -> float:
+        return self._real.now()
+
     def kinds(self) -> list[str]:
         return sorted(kind for kind in {*self._real.kinds(), *self._written} if self.items(kind))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -31,6 +32,9 @@ class Sqlite:
         self._path = path
         self._connection: sqlite3.Connection | None = None
         self._has_schema = False
+
+    def now(self) -> float:
+        return time.time()
 
     def kinds(self) -> list[str]:
         return [kind for (kind,) in self._read("SELECT DISTINCT kind FROM records ORDER BY kind")]

@@ -69,6 +69,10 @@ class Store:
     def exists(self) -> bool:
         return self._head is not None
 
+    def now(self) -> float:
+        """In place of time.time() for whatever other controllers will judge: on a hub it is the API server's."""
+        return self.backend.now()
+
     def head(self) -> Record:
         """The record that makes this a store. The first write makes it."""
         fresh = envelope(body={"id": str(uuid.uuid4())})
