@@ -32,7 +32,7 @@ options:
     description: The CA's certificate, as PEM or as PEM in base64. By default the system's roots are trusted.
     type: str
   kubeconfig:
-    description: The path of a kubeconfig, to take the URL, the CA and the token or client certificate from.
+    description: The path of a kubeconfig, for the URL, the CA, the token or client certificate, and whom it acts as.
     type: path
   context:
     description: The kubeconfig's context. By default its current one.
@@ -51,7 +51,7 @@ options:
     description: The name to expect in the server's certificate, if it is not the URL's.
     type: str
   proxy:
-    description: An HTTP proxy's URL, which may hold a login. The environment's proxy is not used.
+    description: An HTTP or SOCKS5 proxy's URL, which may hold a login. The environment's proxy is not used.
     type: str
   ssh_jump:
     description: A host from which O(api_url) can be reached, as C(user@host:port). Your ssh configuration applies.
@@ -140,6 +140,7 @@ cluster:
       and C(fpgas), all null before the first discovery.
     - It also has the settings that are no secret, C(uid), C(login), C(token_expires), C(via_proxy), C(granted_from)
       (the id of the store whose mark it has), C(grantable), C(mig_geometry) and C(extended_resources) (their ids).
+    - C(impersonate) has the C(as) fields of the kubeconfig's user, or is null.
   returned: success
   type: dict
 status:

@@ -16,8 +16,6 @@ description:
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff
-requirements:
-  - kubernetes
 options:
   kubeconfig:
     description: Path to a kubeconfig with cluster-admin rights. By default E(KUBECONFIG), else C(~/.kube/config).
@@ -129,10 +127,10 @@ from typing import Any
 
 from ..module_utils._base.errors import InvalidInput
 from ..module_utils._clusters import access
-from ..module_utils._clusters.admin_login import logged_in
 from ..module_utils._clusters.purposes import purposes_from
 from ..module_utils._clusters.tokens import claims
 from ..module_utils._formats.options import read_option
+from ..module_utils._kube.logins import as_administrator
 from ..module_utils._module import Outcome, run_module
 
 ARGUMENT_SPEC = {
@@ -163,7 +161,7 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
                 "manifests_only removes nothing. Leave it out, or run `kubectl delete` on the manifests."
             )
         return Outcome({**values, "token_command": access.token_command(account, lifetime)})
-    with logged_in(options["kubeconfig"], options["context"]) as (client, ca_cert):
+    with as_administrator(options["kubeconfig"], options["context"]) as (client, ca_cert):
         values.update(api_url=client.url, ca_cert=ca_cert)
         if present:
             differences = access.grant(client, account, purposes, dry=check_mode)

@@ -405,7 +405,7 @@ def with_user(**user):
         (with_user(**{"client-key": "gone.key"}), {}, "invalid_input", "client-key, 'gone.key', is not a file"),
         (with_user(token="SECRET\nMORE"), {}, "invalid_input", "key or login that cannot be read"),
         (with_user(token="SECRET\n"), {}, "refused", "must be a valid login with cluster-admin rights"),
-        (with_user(exec={"apiVersion": "v1", "command": "false"}), {}, "refused", "failed: exec: process returned 1"),
+        (with_user(exec={"apiVersion": "v1", "command": "false"}), {}, "refused", "failed with status 1"),
     ],
 )
 def test_bad_input_is_explained_and_quotes_no_secret(run, document, tmp_path, edit, options, code, said):

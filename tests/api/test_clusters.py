@@ -103,7 +103,7 @@ def test_a_token_without_rights_registers_as_unknown_and_says_what_it_lacks(flee
         ({"token": None}, "needs api_url and token"),
         ({"ca_cert": "/etc/ca.crt"}, "holds no certificate"),
         ({"ssh_jump": "-oProxyCommand=x"}, "user@host:port"),
-        ({"proxy": "socks5://me:hunter2@127.0.0.1:1"}, "use ssh_jump"),
+        ({"proxy": "ftp://me:hunter2@127.0.0.1:1"}, "or socks5://"),
     ],
 )
 def test_bad_options_are_explained(fleet, plane, change, expected):

@@ -15,11 +15,10 @@ import yaml
 
 from .._base.errors import InvalidInput
 from .._base.files import write_text
+from .._kube.kubeconfig_files import SECTIONS, load
 
-_SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
 _CA = "certificate-authority-data"
 _MARK = "accelfleet.io"
-_SIZE_LIMIT = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -38,36 +37,6 @@ def read_admin(path: Path) -> Admin:
     return Admin(cluster["server"], cluster[_CA], document["users"][0]["user"])
 
 
-def load(path: Path) -> dict[str, Any]:
-    """A missing or empty file is a kubeconfig with nothing in it."""
-
-    def refusal(problem: str) -> InvalidInput:
-        return InvalidInput(f"{path} {problem}, so it was left as it is. Mend it, or name another file.")
-
-    if path.exists() and path.stat().st_size > _SIZE_LIMIT:
-        raise refusal(f"is larger than {_SIZE_LIMIT >> 20} MiB")
-    try:
-        documents = [
-            each for each in yaml.safe_load_all(path.read_bytes() if path.exists() else b"") if each is not None
-        ]
-    except yaml.YAMLError as error:
-        # The parser's own message quotes the line, which may hold a key.
-        mark = getattr(error, "problem_mark", None)
-        raise refusal(f"is not valid YAML{f' at line {mark.line + 1}' if mark else ''}") from None
-    except RecursionError:
-        raise refusal("is nested too deeply") from None
-    if len(documents) > 1:
-        raise refusal("holds several YAML documents")
-    document = documents[0] if documents else {"apiVersion": "v1", "kind": "Config"}
-    if not isinstance(document, dict) or not (document.get("kind") == "Config" or document.keys() & _SECTIONS):
-        raise refusal("is not a kubeconfig")
-    for section, body in _SECTIONS.items():
-        entries = document[section] = document.get(section) or []
-        if not isinstance(entries, list) or not all(_is_entry(entry, body) for entry in entries):
-            raise refusal(f"has `{section}` that are not a list of named entries")
-    return document
-
-
 def check_destination(path: Path) -> None:
     folder = next(parent for parent in path.parents if parent.exists())
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
@@ -76,7 +45,7 @@ def check_destination(path: Path) -> None:
 
 
 def standalone(admin: Admin, cluster: str, server: str) -> dict[str, Any]:
-    empty = {"apiVersion": "v1", "kind": "Config", **{section: [] for section in _SECTIONS}}
+    empty = {"apiVersion": "v1", "kind": "Config", **{section: [] for section in SECTIONS}}
     return with_cluster(empty, admin, cluster, server, replace_rebuilt=False)[0]
 
 
@@ -93,7 +62,7 @@ def with_cluster(
         "users": admin.user,
         "contexts": {"cluster": name, "user": name},
     }
-    for section, body in _SECTIONS.items():
+    for section, body in SECTIONS.items():
         entry = _named(result, section, name)
         if entry is None:
             entry = {"name": name, body: {"extensions": mark} if section == "clusters" else {}}
@@ -136,7 +105,7 @@ def _update(admin: Admin, cluster: str, server: str, dest: Path, merge: bool, ch
 def _may_use(document: Mapping[str, Any], name: str, admin: Admin, cluster: str, replace_rebuilt: bool) -> bool:
     entry = _named(document, "clusters", name)
     if entry is None:
-        return not any(_named(document, section, name) for section in _SECTIONS)
+        return not any(_named(document, section, name) for section in SECTIONS)
     return _marked_for(entry) == cluster and (replace_rebuilt or entry["cluster"].get(_CA) == admin.ca)
 
 
@@ -147,7 +116,3 @@ def _marked_for(entry: Mapping[str, Any]) -> str | None:
 
 def _named(document: Mapping[str, Any], section: str, name: str) -> dict[str, Any] | None:
     return next((entry for entry in document[section] if str(entry["name"]) == name), None)
-
-
-def _is_entry(entry: Any, body: str) -> bool:
-    return isinstance(entry, dict) and "name" in entry and isinstance(entry.get(body) or {}, dict)

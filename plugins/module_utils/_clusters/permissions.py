@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +11,7 @@ from .._base.errors import FleetError
 from .._kube.client import Client
 from .access import Account, account_of
 from .purposes import PURPOSES, Purpose, Rule
+from .tokens import claims
 
 _THREADS = 4
 
@@ -49,8 +50,18 @@ def permissions(client: Client, account: Account | None = None) -> dict[str, dic
     }
 
 
-def lacks(client: Client, purpose: str) -> bool:
-    return not all(_is_allowed(client, right) for right, _ in _rights(PURPOSES[purpose], None))
+def lacks(client: Client, purpose: str, *, apart_from: Collection[str] = ()) -> bool:
+    """`apart_from` names resources that the caller can do without."""
+    rights = (right for right, _ in _rights(PURPOSES[purpose], None) if right.resource not in apart_from)
+    return not all(_is_allowed(client, right) for right in rights)
+
+
+def may_renew(client: Client, token: str | None) -> bool:
+    """Whether the client, which logs in with that token, can get a successor for it."""
+    said = claims(token or "")
+    if not (said.account and said.issued and said.expires):
+        return False
+    return all(_is_allowed(client, right) for right, _ in _rights(PURPOSES["renewal"], said.account))
 
 
 def _rights(purpose: Purpose, account: Account | None) -> Iterator[tuple[_Right, Rule]]:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import base64
-import json
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
+from .._kube.expiry import moment, payload_of
 from .access import Account, account_of
 
 
@@ -18,21 +17,5 @@ class Claims:
 
 
 def claims(token: str) -> Claims:
-    """A token that is no JWT, such as OpenShift's `sha256~`, says nothing."""
-    try:
-        _header, payload, _signature = token.split(".")
-        said = json.loads(base64.urlsafe_b64decode(f"{payload}=="))
-    except (ValueError, RecursionError):
-        return Claims()
-    if not isinstance(said, dict):
-        return Claims()
-    return Claims(_moment(said.get("exp")), _moment(said.get("iat")), account_of(said.get("sub")))
-
-
-def _moment(seconds: object) -> datetime | None:
-    if isinstance(seconds, bool) or not isinstance(seconds, int | float):
-        return None
-    try:
-        return datetime.fromtimestamp(seconds, UTC)
-    except (ValueError, OverflowError, OSError):
-        return None
+    said = payload_of(token)
+    return Claims(moment(said.get("exp")), moment(said.get("iat")), account_of(said.get("sub")))

@@ -5,14 +5,15 @@ from __future__ import annotations
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from .._kube.expiry import NOTICE
 from .._store.store import Record, Store
 from .discovery import UNKNOWN
 from .identity import is_ours
 from .records import STATUS
 
-_EXPIRY_NOTICE = timedelta(days=14)
 _SETTINGS = {
-    **dict.fromkeys(("api_url", "ca_cert", "tls_server_name", "ssh_jump", "uid", "login", "token_expires")),
+    **dict.fromkeys(("api_url", "ca_cert", "tls_server_name", "ssh_jump", "uid")),
+    **dict.fromkeys(("login", "impersonate", "token_expires")),
     **dict.fromkeys(("air_gapped", "home", "allow_repartitioning", "renew_token", "via_proxy"), False),
     "validate_certs": True,
 }
@@ -40,7 +41,7 @@ def expiry_warnings(view: dict[str, Any]) -> list[str]:
     if not view["token_expires"]:
         return []
     left = datetime.fromisoformat(view["token_expires"]) - datetime.now(UTC)
-    if left > _EXPIRY_NOTICE:
+    if left > NOTICE:
         return []
     renewable = view["renew_token"] and left > timedelta()
     remedy = "Run the discover playbook, which renews it" if renewable else "Give cluster a new one, or run onboard"

@@ -26,7 +26,7 @@ from .job_host_keys import WayKeys
 REQUEST_SECONDS = 20
 # The fields of a record that say how the cluster is reached. onboard writes the last two.
 CONNECTION = (
-    *("api_url", "ca_cert", "validate_certs", "tls_server_name"),
+    *("api_url", "ca_cert", "validate_certs", "tls_server_name", "impersonate"),
     *("ssh_jump", "private_key_secret", "private_key_file", "ssh_route", "ssh_command"),
 )
 
@@ -36,7 +36,7 @@ Way = Callable[[], AbstractContextManager[Client]]
 def way_to(store: Store, body: Mapping[str, Any], secrets: Mapping[str, str], timeout: float = REQUEST_SECONDS) -> Way:
     """Reads all that it needs from the open store now, so that the way can be taken on another thread."""
     fields: dict[str, Any] = {
-        name: body[name] for name in ("ca_cert", "validate_certs", "tls_server_name") if name in body
+        name: body[name] for name in ("ca_cert", "validate_certs", "tls_server_name", "impersonate") if name in body
     }
     fields.update(secrets)
     login = body.get("ssh_jump") and body.get("private_key_secret")

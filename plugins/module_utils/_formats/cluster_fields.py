@@ -14,7 +14,8 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from .._base.errors import InvalidInput
 from .._base.names import shown
-from .._kube.kubeconfig_files import content_of, read_context
+from .._kube.direct import PROXY_SCHEMES
+from .._kube.kubeconfig_files import content_of, impersonation, read_context
 from .._kube.logins import pod_endpoint
 from .device_fields import key_path, key_reference
 from .fields import Fields, Nested, flag
@@ -79,8 +80,8 @@ def _api_url(text: str) -> str:
 
 def _proxy(text: str) -> str:
     url = _split(text)
-    if not url or url.scheme not in ("http", "https"):
-        raise InvalidInput("must be an HTTP proxy's URL, such as http://proxy.example:3128. For SOCKS, use ssh_jump.")
+    if not url or url.scheme not in PROXY_SCHEMES:
+        raise InvalidInput("must be a URL such as http://proxy.example:3128 or socks5://proxy.example:1080.")
     return text
 
 
@@ -124,7 +125,7 @@ def read_edit(options: Mapping[str, Any]) -> Edit:
     elif options.get("context"):
         raise InvalidInput("context names a part of a kubeconfig. Give kubeconfig too.")
     if given.keys() & LOGINS:
-        given = {**dict.fromkeys(LOGINS), **given}
+        given = {**dict.fromkeys((*LOGINS, "impersonate")), **given}
     return Edit(
         {name: value for name, value in given.items() if name not in _SECRETS},
         {name: value for name, value in given.items() if name in _SECRETS},
@@ -144,7 +145,7 @@ def _from_pod() -> dict[str, Any]:
 
 
 def _from_kubeconfig(path: str, context: str | None, has_token: bool) -> dict[str, Any]:
-    where, _, cluster, user = read_context(path, context)
+    where, _, cluster, user = chosen = read_context(path, context)
     try:
         options = {
             "api_url": cluster["server"],
@@ -160,6 +161,7 @@ def _from_kubeconfig(path: str, context: str | None, has_token: bool) -> dict[st
         raise InvalidInput(f"{where} has a certificate or key that is not base64. Get the kubeconfig again.") from None
     except InvalidInput as error:
         raise InvalidInput(f"{where}: {error}") from None
+    values["impersonate"] = impersonation(chosen)
     if has_token or values["token"]:
         return values
     if not all(pair):

@@ -6,13 +6,13 @@ import socket
 import ssl
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import urllib3
 from urllib3.connection import HTTPSConnection
@@ -21,6 +21,7 @@ from .._base.awx import changed_host_key
 from .._base.errors import InvalidInput, Refused, Unreachable
 from .client import Client
 
+PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 _CONNECTIONS = 32
 # Each costs a login, and sshd drops some once ten are under way, whichever cluster they are for.
 _SSH_CONNECTIONS = 4
@@ -33,6 +34,7 @@ class Endpoint:
     """`client_pem` is a certificate with its key. Without `ca_cert`, the system's roots are trusted.
 
     `token_file` is read for each request, since the kubelet replaces a pod's token long before it expires.
+    `authorization` gives that header in place of a token. `impersonate` has the `as` fields of a kubeconfig's user.
     """
 
     url: str
@@ -43,26 +45,75 @@ class Endpoint:
     client_pem: str | None = field(default=None, repr=False)
     proxy: str | None = field(default=None, repr=False)
     token_file: str | None = None
+    authorization: Callable[[], str] | None = None
+    impersonate: Mapping[str, Any] | None = None
 
 
 @contextmanager
 def connected(endpoint: Endpoint, timeout: float, ssh: Sequence[str] = ()) -> Iterator[Client]:
     """`ssh` is a command that logs in to a host from which the URL can be reached."""
-    options: dict[str, Any] = {"ssl_context": _tls(endpoint), "server_hostname": endpoint.tls_server_name}
-    options["maxsize"] = _SSH_CONNECTIONS if ssh else _CONNECTIONS
-    if not endpoint.validate_certs:
-        options |= {"cert_reqs": ssl.CERT_NONE, "assert_hostname": False}
-        urllib3.disable_warnings()
-    _headers(endpoint)  # A token that is missing says more than the connection's failure would.
+    headers_for(endpoint)  # A token that is missing says more than the connection's failure would.
+    connections = _SSH_CONNECTIONS if ssh else _CONNECTIONS
     with ExitStack() as stack:
-        pool = _through_proxy(endpoint.proxy, options) if endpoint.proxy else urllib3.PoolManager(**options)
+        pool = pool_for(endpoint, connections)
         if ssh:
             pool.pool_classes_by_scheme = {"https": _pool_through(ssh, stack)}
         stack.callback(pool.clear)
-        yield Client(endpoint.url, pool, partial(_headers, endpoint), timeout, options["maxsize"])
+        yield Client(endpoint.url, pool, partial(headers_for, endpoint), timeout, connections)
 
 
-def _headers(endpoint: Endpoint) -> dict[str, str]:
+def pool_for(endpoint: Endpoint, connections: int = _CONNECTIONS) -> urllib3.PoolManager:
+    try:
+        context = tls_for(endpoint)
+    except ssl.SSLError as error:
+        raise InvalidInput(
+            f"The CA or the client certificate cannot be used ({error.reason}). Give it again."
+        ) from None
+    options: dict[str, Any] = {"ssl_context": context, "server_hostname": endpoint.tls_server_name}
+    options["maxsize"] = connections
+    if not endpoint.validate_certs:
+        options |= {"cert_reqs": ssl.CERT_NONE, "assert_hostname": False}
+        urllib3.disable_warnings()
+    return _through_proxy(endpoint.proxy, options) if endpoint.proxy else urllib3.PoolManager(**options)
+
+
+def headers_for(endpoint: Endpoint) -> urllib3.HTTPHeaderDict:
+    headers, acting = urllib3.HTTPHeaderDict(), endpoint.impersonate or {}
+    if authorization := _authorization(endpoint):
+        headers["Authorization"] = authorization
+    named = {
+        "User": [acting["as"]] if "as" in acting else [],
+        "Uid": [acting["as-uid"]] if "as-uid" in acting else [],
+        "Group": acting.get("as-groups", []),
+        **{f"Extra-{quote(key, safe='')}": values for key, values in acting.get("as-user-extra", {}).items()},
+    }
+    for name, values in named.items():
+        for value in values:
+            # The server reads UTF-8, and http.client writes Latin-1.
+            headers.add(f"Impersonate-{name}", value.encode().decode("latin-1"))
+    return headers
+
+
+def tls_for(endpoint: Endpoint) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not endpoint.validate_certs:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    elif endpoint.ca_cert:
+        context.load_verify_locations(cadata=endpoint.ca_cert)
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    else:
+        context.load_default_certs()
+    if endpoint.client_pem:
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.write(endpoint.client_pem)
+            file.flush()
+            context.load_cert_chain(file.name, password="")
+    return context
+
+
+def _authorization(endpoint: Endpoint) -> str | None:
+    if endpoint.authorization:
+        return endpoint.authorization()
     try:
         token = Path(endpoint.token_file).read_text().strip() if endpoint.token_file else endpoint.token
     except OSError as error:
@@ -70,37 +121,27 @@ def _headers(endpoint: Endpoint) -> dict[str, str]:
             f"The login for {endpoint.url} is a pod's service account, and {endpoint.token_file} cannot be read "
             f"({error.strerror}). Run this in a pod of that cluster, or give cluster a token."
         ) from None
-    return {"Authorization": f"Bearer {token}"} if token else {}
-
-
-def _tls(endpoint: Endpoint) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
-        if not endpoint.validate_certs:
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        elif endpoint.ca_cert:
-            context.load_verify_locations(cadata=endpoint.ca_cert)
-            context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        else:
-            context.load_default_certs()
-        if endpoint.client_pem:
-            with tempfile.NamedTemporaryFile("w") as file:
-                file.write(endpoint.client_pem)
-                file.flush()
-                context.load_cert_chain(file.name, password="")
-    except ssl.SSLError as error:
-        raise InvalidInput(
-            f"The CA or the client certificate cannot be used ({error.reason}). Give it again."
-        ) from None
-    return context
+    return token and f"Bearer {token}"
 
 
 def _through_proxy(proxy: str, options: dict[str, Any]) -> urllib3.PoolManager:
-    url = urlsplit(proxy)
-    login = f"{unquote(url.username)}:{unquote(url.password or '')}" if url.username else None
-    # Without the login, which urllib3 would neither send nor keep out of its messages.
-    address = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
-    return urllib3.ProxyManager(address, proxy_headers=urllib3.make_headers(proxy_basic_auth=login), **options)
+    try:
+        url = urlsplit(proxy)
+        usable = url.scheme in PROXY_SCHEMES and url.hostname and url.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise InvalidInput("The proxy's URL must be like http://proxy.example:3128 or socks5://proxy.example:1080.")
+    user, password = url.username and unquote(url.username), url.username and unquote(url.password or "")
+    # Without the login, which urllib3 would not keep out of its messages.
+    address = url.netloc.rpartition("@")[2]
+    if url.scheme.startswith("socks"):
+        from urllib3.contrib.socks import SOCKSProxyManager
+
+        # As with kubectl, it is the proxy that looks the server's name up.
+        return SOCKSProxyManager(f"socks5h://{address}", user, password, **options)
+    login = urllib3.make_headers(proxy_basic_auth=f"{user}:{password}" if user else None)
+    return urllib3.ProxyManager(f"{url.scheme}://{address}", proxy_headers=login, **options)
 
 
 def _pool_through(ssh: Sequence[str], stack: ExitStack) -> type[urllib3.HTTPSConnectionPool]:

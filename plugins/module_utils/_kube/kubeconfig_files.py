@@ -15,6 +15,7 @@ from .._base.names import shown, suggestion
 
 SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+_IMPERSONATION = ("as", "as-uid", "as-groups", "as-user-extra")
 _LONGEST_PATH = 1024
 _SIZE_LIMIT = 16 << 20
 
@@ -26,6 +27,10 @@ class Context(NamedTuple):
     name: str
     cluster: dict[str, Any]
     user: dict[str, Any]
+
+    @property
+    def title(self) -> str:
+        return f"context {shown(self.name)} of {self.where}"
 
 
 def read_context(kubeconfig: str | None, context: str | None, prefix: str = "") -> Context:
@@ -39,6 +44,28 @@ def content_of(entry: dict[str, Any], field: str) -> str | None:
     if f"{field}-data" in entry:
         return base64.b64decode(entry[f"{field}-data"]).decode()
     return Path(entry[field]).read_text() if field in entry else None
+
+
+def fits_a_header(token: str) -> bool:
+    return token.isascii() and token.isprintable()
+
+
+def impersonation(chosen: Context) -> dict[str, Any] | None:
+    """Whom the user acts as, in the kubeconfig's own fields."""
+    acting = {name: chosen.user[name] for name in _IMPERSONATION if chosen.user.get(name)}
+    if not acting:
+        return None
+    extra = acting.get("as-user-extra", {})
+    lists = [[acting.get("as"), acting.get("as-uid", "")], acting.get("as-groups", [])]
+    lists += [list(extra), *extra.values()] if isinstance(extra, dict) else [None]
+    if not all(
+        isinstance(each, list) and all(isinstance(it, str) and it.isprintable() for it in each) for each in lists
+    ):
+        raise InvalidInput(
+            f"The user of the {chosen.title} acts as someone else, but not as kubectl writes it: `as` is needed, "
+            "it and `as-uid` are text, and `as-groups` and each entry of `as-user-extra` are lists of text."
+        )
+    return acting
 
 
 def load(path: Path) -> dict[str, Any]:

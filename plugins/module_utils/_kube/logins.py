@@ -2,40 +2,70 @@
 
 from __future__ import annotations
 
-import logging
 import os
-import ssl
-import tempfile
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from logging.handlers import BufferingHandler
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from .._base.errors import FleetError, InvalidInput, Refused
-from .._base.names import shown
-from .client import Client
+from .client import Client, Untrusted
 from .direct import Endpoint, connected
-from .from_kubeconfig import client_for
-from .kubeconfig_files import Context, content_of, read_context
+from .expiry import NOTICE, login_expiry, payload_of
+from .from_kubeconfig import endpoint_of, with_environments_proxy
+from .kubeconfig_files import fits_a_header, read_context
 
 POD_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-# A user with nothing else needs no library, whose import takes longer than most tasks do.
-_PLAIN_LOGIN = {"token", "tokenFile", "client-certificate", "client-key", "extensions"}
+LASTING_LOGINS = "A pod's own service account does not expire, nor does the token of a Secret: see docs/hub.md."
+_ADMIN_SECONDS = 30
 
 
+@contextmanager
 def logged_in(
-    kubeconfig: str | None, context: str | None, prefix: str, timeout: float
-) -> AbstractContextManager[Client]:
-    """The kubeconfig or context that is named, else AWX's credential, else the pod's, else the usual kubeconfig."""
-    if not (kubeconfig or context) and (endpoint := _awx_credential() or pod_endpoint()):
-        return connected(endpoint, timeout)
-    chosen = read_context(kubeconfig, context, prefix)
-    if {key.removesuffix("-data") for key in map(str, chosen.user)} <= _PLAIN_LOGIN:
-        return connected(_endpoint(chosen), timeout)
-    return through_library(chosen, timeout)
+    kubeconfig: str | None,
+    context: str | None,
+    prefix: str,
+    timeout: float,
+    warn: Callable[[str], object] = lambda _: None,
+) -> Iterator[Client]:
+    """To the hub: the kubeconfig that is named, else AWX's credential, else the pod's, else the usual kubeconfig."""
+    named, if_untrusted = kubeconfig or context, ""
+    if not named and (endpoint := _awx_credential()):
+        _warn_of_expiry(endpoint, "K8S_AUTH_API_KEY", warn)
+        if_untrusted = (
+            'In AWX\'s credential, turn "Verify SSL" on and fill in "Certificate Authority data": AWX passes the CA '
+            "only with both. Elsewhere, set K8S_AUTH_SSL_CA_CERT."
+        )
+    elif named or not (endpoint := pod_endpoint()):
+        chosen = read_context(kubeconfig, context, prefix)
+        endpoint = endpoint_of(chosen, timeout)
+        if endpoint.authorization:
+            # A cloud's cluster, which its login command reaches in that way too.
+            endpoint = with_environments_proxy(endpoint)
+        else:
+            _warn_of_expiry(endpoint, f"the {chosen.title}", warn)
+    with connected(endpoint, timeout) as client:
+        try:
+            yield client
+        except Untrusted as error:
+            if not if_untrusted or client.url not in str(error):
+                raise
+            raise Untrusted(f"{str(error).rstrip('.')}. {if_untrusted}", **error.details) from None
+
+
+@contextmanager
+def as_administrator(kubeconfig: str | None, context: str | None) -> Iterator[tuple[Client, str | None]]:
+    """A client, and the cluster's CA as PEM if the kubeconfig has one."""
+    chosen = read_context(kubeconfig, context)
+    endpoint = with_environments_proxy(endpoint_of(chosen, _ADMIN_SECONDS))
+    with connected(endpoint, _ADMIN_SECONDS) as client:
+        try:
+            yield client, endpoint.ca_cert
+        except FleetError as error:
+            if error.details.get("http_status") not in (401, 403):
+                raise
+            advice = f"The {chosen.title} must be a valid login with cluster-admin rights."
+            raise Refused(f"{str(error).rstrip('.')}. {advice}", **error.details) from None
 
 
 def pod_endpoint() -> Endpoint | None:
@@ -47,98 +77,27 @@ def pod_endpoint() -> Endpoint | None:
     return Endpoint(url, (POD_ACCOUNT / "ca.crt").read_text(), token_file=str(POD_ACCOUNT / "token"))
 
 
-@contextmanager
-def through_library(chosen: Context, timeout: float = 20) -> Iterator[Client]:
-    """For every kind of login that a kubeconfig can hold."""
-    with tempfile.TemporaryDirectory(prefix="accelfleet-") as scratch, _logged_errors() as complaints:
-        # The library gets a clean copy: it cannot read every encoding, and its errors quote whole entries.
-        copy = Path(scratch, "kubeconfig")
-        with explained(chosen):
-            copy.write_text(_as_kubeconfig(chosen.cluster, _checked_login(chosen.user, Path(scratch))))
-            client = client_for(copy, timeout, scratch=Path(scratch))
-        if complaints:
-            said = " ".join(complaints[0].getMessage().split())[:500]
-            raise Refused(f"The login command of the context {shown(chosen.name)} of {chosen.where} failed: {said}")
-        yield client
-
-
 def _awx_credential() -> Endpoint | None:
-    host, token, ca_file, verify = (
-        os.environ.get(f"K8S_AUTH_{name}", "").strip() for name in ("HOST", "API_KEY", "SSL_CA_CERT", "VERIFY_SSL")
+    """K8S_AUTH_VERIFY_SSL is not read: AWX also turns it off for a credential that merely has no CA."""
+    host, token, ca_file = (
+        os.environ.get(f"K8S_AUTH_{name}", "").strip() for name in ("HOST", "API_KEY", "SSL_CA_CERT")
     )
     if not host:
         return None
-    if not token or not _fits_a_header(token):
+    if not token or not fits_a_header(token):
         raise InvalidInput("K8S_AUTH_HOST is set, but K8S_AUTH_API_KEY holds no token. Enter the credential's again.")
     return Endpoint(
         (host if "://" in host else f"https://{host}").rstrip("/"),
         Path(ca_file).read_text(encoding="ascii", errors="ignore") if ca_file else None,
-        validate_certs=verify.lower() not in ("false", "no", "off", "0"),
         token=token.split()[-1],  # Some paste "Bearer" with it.
     )
 
 
-def _endpoint(chosen: Context) -> Endpoint:
-    cluster, user = chosen.cluster, chosen.user
-    with explained(chosen):
-        token, key = _token(user), content_of(user, "client-key")
-        return Endpoint(
-            cluster["server"].rstrip("/"),
-            content_of(cluster, "certificate-authority"),
-            validate_certs=str(cluster.get("insecure-skip-tls-verify")).lower() != "true",
-            tls_server_name=cluster.get("tls-server-name"),
-            token=token,
-            token_file=None if "token" in user else user.get("tokenFile"),
-            client_pem=key and f"{content_of(user, 'client-certificate')}\n{key}",
-            proxy=cluster.get("proxy-url"),
-        )
-
-
-@contextmanager
-def explained(chosen: Context) -> Iterator[None]:
-    try:
-        yield
-    except FleetError:
-        raise
-    except Exception:
-        raise InvalidInput(
-            f"The context {shown(chosen.name)} of {chosen.where} has a certificate, key or login that cannot be read. "
-            "Get the kubeconfig again."
-        ) from None
-
-
-def _as_kubeconfig(cluster: dict[str, Any], user: dict[str, Any]) -> str:
-    parts = {"cluster": cluster, "user": user, "context": {"cluster": "only", "user": "only"}}
-    sections = {f"{kind}s": [{"name": "only", kind: body}] for kind, body in parts.items()}
-    return yaml.safe_dump({"current-context": "only", **sections})
-
-
-def _checked_login(user: dict[str, Any], scratch: Path) -> dict[str, Any]:
-    """Otherwise a damaged key or token would only fail in the first request, as if the server were at fault."""
-    if key := content_of(user, "client-key"):
-        (scratch / "login.pem").write_text(f"{content_of(user, 'client-certificate')}\n{key}")
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_cert_chain(scratch / "login.pem", password="")
-    return {**user, "token": token} if (token := _token(user)) else user
-
-
-def _token(user: dict[str, Any]) -> str:
-    token = str(user.get("token") or (Path(user["tokenFile"]).read_text() if "tokenFile" in user else "")).strip()
-    if not _fits_a_header(token):
-        raise ValueError("The token cannot go into a header.")
-    return token
-
-
-def _fits_a_header(token: str) -> bool:
-    return token.isascii() and token.isprintable()
-
-
-@contextmanager
-def _logged_errors() -> Iterator[list[logging.LogRecord]]:
-    """When a login command fails, the library logs that to the root logger and goes on with no login."""
-    handler = BufferingHandler(capacity=100)
-    handler.addFilter(lambda record: record.name == "root" and record.levelno >= logging.ERROR)
-    logging.getLogger().addHandler(handler)
-    try:
-        yield handler.buffer
-    finally:
-        logging.getLogger().removeHandler(handler)
+def _warn_of_expiry(endpoint: Endpoint, where: str, warn: Callable[[str], object]) -> None:
+    bound_to = payload_of(endpoint.token or "").get("kubernetes.io")
+    if endpoint.token_file and isinstance(bound_to, dict) and "pod" in bound_to:
+        return  # The kubelet replaces it.
+    expires = login_expiry(endpoint.token, endpoint.client_pem)
+    if expires and expires - datetime.now(UTC) < NOTICE:
+        when = expires.isoformat(timespec="seconds")
+        warn(f"The hub's login, in {where}, expires at {when}, and then every run fails. Replace it. {LASTING_LOGINS}")
