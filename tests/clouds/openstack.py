@@ -16,6 +16,15 @@ PASSWORD, APPLICATION_ID, APPLICATION_SECRET = "open{sesame}-4471", "c4ed" * 8, 
 TOKEN = "gAAAAA-token-of-the-fake"
 PAGE_SIZE = 2
 NO_VALID_HOST = "No valid host was found. There are not enough hosts available."
+EXTENSIONS = ("router", "external-net", "security-group", "standard-attr-description", "port-security")
+# What each optional part of Neutron adds: a collection, or an attribute.
+_ADDED_BY = {
+    "floatingips": "router",
+    "router:external": "external-net",
+    "security_groups": "security-group",
+    "description": "standard-attr-description",
+    "port_security_enabled": "port-security",
+}
 _SERVER_KEYS = {"name", "flavorRef", "imageRef", "metadata", "networks", "availability_zone", "key_name", "user_data"}
 _SERVER_KEYS |= {"security_groups", "block_device_mapping_v2"}
 
@@ -92,6 +101,7 @@ class FakeOpenStack(FakeServer):
         self.addresses = []  # Fixed addresses to hand out before any from the subnet.
         self.after_launch = None  # Called with the new server. If it returns True, the reply is dropped.
         self.cell_down = False
+        self.extensions = set(EXTENSIONS)
         self.ignores_filters = False  # As Neutron does with filters that it does not know.
         self._servers, self._ports, self._floating_ips, self._faults = [], [], [], []
         self._serial = itertools.count(10)
@@ -159,27 +169,36 @@ class FakeOpenStack(FakeServer):
         routes = {
             "GET /identity(?:/v3)?/?": self._keystone_version,
             "POST /identity/v3/auth/tokens": self._sign_in,
-            "GET /compute/v2.1/": self._nova_version,
+            "GET /compute/?": lambda _: Reply({"versions": [self._nova("v2.0"), self._nova("v2.1")]}),
+            "GET /compute/v2.1/?": lambda _: Reply({"version": self._nova("v2.1")}),
             f"GET {nova}/os-availability-zone": self._list_zones,
             f"GET {nova}/flavors/detail": self._list_flavors,
             f"GET {nova}/flavors/([^/]+)/os-extra_specs": self._extra_specs,
             f"GET {nova}/os-keypairs/([^/]+)": self._key_pair,
             f"GET {nova}/limits": self._limits,
             f"GET {nova}/servers/detail": self._list_servers,
+            f"GET {nova}/servers/([^/]+)": self._show_server,
+            f"POST {nova}/servers/([^/]+)/metadata": self._add_metadata,
             f"POST {nova}/servers": self._create_server,
             f"DELETE {nova}/servers/([^/]+)": self._delete_server,
+            "GET /image/?": self._glance_versions,
             "GET /image/v2/images": self._list_images,
             "GET /image/v2/images/([^/]+)": lambda _, id: Reply(_by_id(self.images, id)),
+            "GET /network/?": lambda _: Reply({"versions": [self._version("v2.0", "CURRENT", "/network/v2.0/")]}),
+            f"GET {neutron}/extensions": self._list_extensions,
             f"GET {neutron}/(networks|subnets|security-groups|ports|floatingips)": self._list_neutron,
             f"POST {neutron}/ports": self._create_port,
             f"POST {neutron}/floatingips": self._create_floating_ip,
             f"PUT {neutron}/floatingips/([^/]+)": self._move_floating_ip,
             f"DELETE {neutron}/(ports|floatingips)/([^/]+)": self._delete_neutron,
         }
-        if not request.path.startswith("/identity") and request.headers.get("X-Auth-Token") != TOKEN:
+        is_open = re.fullmatch("/identity.*|/(compute|image|network)/?", request.path)
+        if not is_open and request.headers.get("X-Auth-Token") != TOKEN:
             raise _RefusalError(401, "The request you have made requires authentication.")
         if _microversion(request) > max(self.microversion or 1, 1):
             raise _RefusalError(406, "The version is not supported by the API.")
+        if request.path.startswith(f"{neutron}/"):
+            self._check_extensions(request)
         for pattern, handler in routes.items():
             if match := re.fullmatch(pattern, f"{request.method} {request.path}"):
                 return handler(request, *map(unquote, match.groups()))
@@ -196,6 +215,9 @@ class FakeOpenStack(FakeServer):
         if key == "images":
             return Reply({key: page, "next": f"/v2/images?{query}"})
         return Reply({key: page, f"{key}_links": [{"rel": "next", "href": f"{self.url}{request.path}?{query}"}]})
+
+    def _version(self, id, status, path):
+        return {"id": id, "status": status, "links": [{"rel": "self", "href": self.url + path}]}
 
     # Keystone
 
@@ -239,9 +261,11 @@ class FakeOpenStack(FakeServer):
 
     # Nova
 
-    def _nova_version(self, _):
-        newest = f"2.{self.microversion}" if self.microversion else ""
-        return Reply({"version": {"id": "v2.1", "status": "CURRENT", "version": newest}})
+    def _nova(self, id):
+        if id == "v2.0":
+            return self._version(id, "SUPPORTED", "/compute/v2/") | {"version": "", "min_version": ""}
+        oldest, newest = ("2.1", f"2.{self.microversion}") if self.microversion else ("", "")
+        return self._version(id, "CURRENT", "/compute/v2.1/") | {"version": newest, "min_version": oldest}
 
     def _list_zones(self, _):
         zones = [{"zoneName": name, "zoneState": {"available": up}, "hosts": None} for name, up in self.zones.items()]
@@ -292,6 +316,22 @@ class FakeOpenStack(FakeServer):
             raise _RefusalError(400, "Invalid filter field: name.") from None
         shown = [self._view(server) for server in reversed(self._servers) if name.search(server["name"])]
         return self._page(request, "servers", shown)
+
+    def _show_server(self, request, id):
+        server = _by_id(self._servers, id)
+        if self.cell_down:
+            if _microversion(request) < 69:
+                raise _RefusalError(500, "Unexpected API Error.")
+            return Reply({"server": {"id": id, "status": "UNKNOWN", "created": server["created"]}})
+        self._advance(server)
+        return Reply({"server": self._view(_by_id(self._servers, id))})
+
+    def _add_metadata(self, request, id):
+        server = _by_id(self._servers, id)
+        if server["status"] not in ("ACTIVE", "PAUSED", "SUSPENDED", "SHUTOFF") or server["OS-EXT-STS:task_state"]:
+            raise _RefusalError(409, f"Cannot 'update metadata' instance {id} while it is in that state")
+        server["metadata"] |= json.loads(request.body)["metadata"]
+        return Reply({"metadata": server["metadata"]})
 
     def _view(self, server):
         addresses = {}
@@ -395,6 +435,10 @@ class FakeOpenStack(FakeServer):
 
     # Glance
 
+    def _glance_versions(self, _):
+        versions = [self._version("v2.16", "CURRENT", "/image/v2/"), self._version("v2.0", "SUPPORTED", "/image/v2/")]
+        return Reply({"versions": versions}, 300)
+
     def _list_images(self, request):
         shown = [
             each
@@ -405,6 +449,19 @@ class FakeOpenStack(FakeServer):
 
     # Neutron
 
+    def _list_extensions(self, _):
+        return Reply({"extensions": [{"alias": alias, "name": alias, "links": []} for alias in self.extensions]})
+
+    def _lacks(self, name):
+        return name in _ADDED_BY and _ADDED_BY[name] not in self.extensions
+
+    def _check_extensions(self, request):
+        if self._lacks(request.path.split("/")[3].replace("-", "_")):
+            raise _RefusalError(404, "The resource could not be found.")
+        (attributes,) = json.loads(request.body).values() if request.body else ({},)
+        if unknown := [name for name in (*attributes, *request.query) if self._lacks(name)]:
+            raise _RefusalError(400, f"Unrecognized attribute(s) '{', '.join(unknown)}'")
+
     def _collection(self, kind):
         own = {"ports": self._ports, "floatingips": self._floating_ips}
         return own[kind] if kind in own else getattr(self, kind)
@@ -413,7 +470,7 @@ class FakeOpenStack(FakeServer):
         kind = kind.replace("-", "_")
         filters = {} if self.ignores_filters else {k: v for k, v in request.query.items() if k != "marker"}
         items = [item for item in self._collection(kind) if all(item.get(k) == v for k, v in filters.items())]
-        return self._page(request, kind, items)
+        return self._page(request, kind, [{k: v for k, v in item.items() if not self._lacks(k)} for item in items])
 
     def _new_port(self, network, groups, subnet_id=None, description=""):
         subnets = [each for each in self.subnets if each["network_id"] == network and subnet_id in (None, each["id"])]
@@ -436,6 +493,7 @@ class FakeOpenStack(FakeServer):
         body = json.loads(request.body)["port"]
         wanted = _by_id(self.subnets, body["fixed_ips"][0]["subnet_id"])["id"]
         port = self._new_port(body["network_id"], body.get("security_groups"), wanted, body.get("description", ""))
+        port["name"] = body.get("name", "")
         return Reply({"port": port}, 201)
 
     def _remove_port(self, port):

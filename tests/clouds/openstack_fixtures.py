@@ -1,7 +1,7 @@
 """What the in-process tests of the OpenStack adapter share."""
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds import openstack_session
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds import openstack_errors
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.contract import Account
 from openstack.config import loader
 
@@ -16,7 +16,7 @@ def cloud_fixture(monkeypatch):
         monkeypatch.setattr(loader, files, [])
     with FakeOpenStack() as fake:
         fake.waits = []
-        monkeypatch.setattr(openstack_session, "sleep", fake.waits.append)
+        monkeypatch.setattr(openstack_errors, "sleep", fake.waits.append)
         yield fake
 
 

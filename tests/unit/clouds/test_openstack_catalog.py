@@ -17,7 +17,7 @@ NAMES = ["a1.medium", "c1.diskless", "g1.a100", "g1.t4", "m1.large", "m1.small"]
 CALLS = ["auth/tokens", "os-availability-zone", "flavors/detail", "v2/images"]
 
 
-@pytest.mark.parametrize(("microversion", "one_by_one"), [(96, 0), (61, 0), (60, 6), (None, 6)])
+@pytest.mark.parametrize(("microversion", "one_by_one"), [(96, 3), (61, 3), (60, 6), (None, 6)])
 def test_flavors_on_old_and_new_clouds(cloud, microversion, one_by_one):
     cloud.microversion = microversion
     aliases = {"A100": Accelerator(GPU, 1, "NVIDIA", "A100", memory_mib=81920)}
@@ -33,7 +33,7 @@ def test_flavors_on_old_and_new_clouds(cloud, microversion, one_by_one):
 
 
 def test_a_cloud_that_hides_novas_version(cloud):
-    cloud.refuse("GET /compute/v2.1/$")
+    cloud.refuse("GET /compute(/v2.1)?/?$")
     assert [each.name for each in discover(account(cloud)).offerings if each.accelerators] == ["g1.a100", "g1.t4"]
 
 
@@ -104,7 +104,7 @@ def test_a_later_page_of_the_wrong_shape(cloud, call, body):
         discover(account(cloud))
 
 
-@pytest.mark.parametrize("call", ["auth/tokens", "GET /compute/v2.1/$", "os-availability-zone"])
+@pytest.mark.parametrize("call", ["auth/tokens", "os-availability-zone"])
 def test_another_reply_of_the_wrong_shape(cloud, call):
     cloud.fail(call, Reply({"hello": 1}))
     with pytest.raises(Unreachable):
@@ -112,8 +112,8 @@ def test_another_reply_of_the_wrong_shape(cloud, call):
 
 
 def test_a_page_that_repeats(cloud):
-    cloud.fail("v2/images", Reply({"images": [], "next": "/v2/images?marker=same"}))
-    with pytest.raises(Unreachable, match="same page"):
+    cloud.fail("v2/images", Reply({"images": cloud.images, "next": "/v2/images?marker=same"}))
+    with pytest.raises(Unreachable, match="about images"):
         discover(account(cloud))
 
 

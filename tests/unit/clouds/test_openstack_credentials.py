@@ -17,6 +17,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.
 from tests.clouds.openstack import APPLICATION_ID, APPLICATION_SECRET, PASSWORD, PROJECT, TOKEN, FakeOpenStack
 from tests.clouds.openstack_fixtures import account, cloud_fixture  # noqa: F401
 from tests.clouds.server import Reply
+from tests.unit.clouds.test_openstack_machines import LAUNCH
 
 DISCOVER = """
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds import contract, openstack_catalog
@@ -152,6 +153,31 @@ def test_endpoints_replace_those_of_the_credentials_and_the_catalog(cloud):
         identity(cloud, endpoints={"nova": cloud.url})
 
 
+def test_endpoints_with_and_without_a_version(cloud):
+    for paths in (("", "/", ""), ("/v2.1/%(project_id)s", "/v2/", "/v2.0")):
+        services = zip(("compute", "image", "network"), paths, strict=True)
+        endpoints = {service: f"{cloud.url}/{service}{path}" for service, path in services}
+        launcher(account(cloud, endpoints=endpoints)).check(LAUNCH)
+        assert cloud.calls("flavors/detail")[-1].headers["X-OpenStack-Nova-API-Version"] == "2.61"
+
+
+def test_clouds_yaml_brings_no_cache_retries_or_microversion(cloud, tmp_path, monkeypatch):
+    lab = entry(cloud, compute_api_version="2.10", connect_retries=3, status_code_retries=3)
+    cache = {"class": "dogpile.cache.memory", "expiration_time": 600, "expiration": {"compute.servers": 600}}
+    path = tmp_path / "clouds.yaml"
+    path.write_text(yaml.safe_dump({"clouds": {"lab": lab}, "cache": cache}))
+    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(path))
+    nova = launcher(account(cloud, credentials=None))
+    cloud.after_launch = lambda _: True
+    with pytest.raises(Unreachable):
+        nova.launch(LAUNCH)
+    assert len(cloud.servers()) == 1
+    assert len(nova.namesakes(LAUNCH.name)) == 1
+    cloud.servers()[0]["name"] = "renamed"
+    assert nova.namesakes(LAUNCH.name) == []
+    assert cloud.requests[-1].headers["X-OpenStack-Nova-API-Version"] == "2.96"
+
+
 def test_an_interface_that_the_catalog_lacks(cloud):
     with pytest.raises(InvalidInput, match="no internal endpoint of Nova"):
         identity(cloud, credentials=cloud.secret() | {"interface": "internal"})
@@ -159,7 +185,7 @@ def test_an_interface_that_the_catalog_lacks(cloud):
 
 def test_a_keystone_that_hangs_up(cloud):
     cloud.fail("/identity", lambda _: None)
-    with pytest.raises(Unreachable, match="Keystone's POST /auth/tokens got no whole reply"):
+    with pytest.raises(Unreachable, match=r"GET .*/identity/v3 got no whole reply"):
         identity(cloud)
     assert cloud.waits == [1, 2, 4, 8, 16]
 

@@ -21,7 +21,16 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack_machines import launcher
 
-from tests.clouds.openstack import NO_VALID_HOST, OTHER_PROJECT, external_network, id_of, image, named, subnet
+from tests.clouds.openstack import (
+    EXTENSIONS,
+    NO_VALID_HOST,
+    OTHER_PROJECT,
+    external_network,
+    id_of,
+    image,
+    named,
+    subnet,
+)
 from tests.clouds.openstack_fixtures import account, cloud_fixture  # noqa: F401
 from tests.clouds.server import Reply
 
@@ -317,3 +326,47 @@ def test_floating_ip_quota(cloud, nova):
     cloud.quota["floatingip"] = 0
     with pytest.raises(Refused, match=r"Quota exceeded for resources: \['floatingip'\]"):
         nova.connect(started(nova), PUBLIC)
+
+
+@pytest.mark.parametrize("lacking", [*([alias] for alias in EXTENSIONS), EXTENSIONS], ids=[*EXTENSIONS, "all"])
+def test_a_machines_life_without_an_optional_part_of_neutron(cloud, nova, lacking):
+    cloud.extensions -= set(lacking)
+    cloud.subnets.append(subnet("second", "private", "10.0.1.0/24"))
+    launch = replace(LAUNCH, subnets=("second",))
+    nova.check(launch)
+    started(nova, replace(launch, owner="neighbour"))
+    (theirs,) = cloud.ports()
+    machine = nova.connect(started(nova, launch), launch)
+    assert machine.private_ip.startswith("10.0.1.")
+    remove(nova, machine)
+    nova.release(launch.owner)
+    assert cloud.ports() == [theirs]
+
+
+@pytest.mark.parametrize(
+    ("lacking", "launch", "said"),
+    [
+        ("router", PUBLIC, "extension router.*assign_public_ip: false"),
+        ("standard-attr-description", PUBLIC, "extension standard-attr-description"),
+        ("external-net", replace(PUBLIC, subnets=("private",)), "no external networks"),
+        ("security-group", replace(LAUNCH, security_groups=("ssh",)), "no security groups"),
+    ],
+)
+def test_what_neutron_lacks_is_refused_before_the_launch(cloud, nova, lacking, launch, said):
+    cloud.extensions.remove(lacking)
+    with pytest.raises(InvalidInput, match=said):
+        nova.launch(launch)
+    assert writes(cloud) == []
+
+
+def test_a_provider_network_is_public_without_floating_ips(cloud, nova):
+    cloud.extensions.remove("router")
+    cloud.networks = [external_network("public") | {"shared": True}]
+    cloud.subnets = [subnet("outside", "public", "198.51.100.0/24")]
+    assert nova.connect(started(nova, PUBLIC), PUBLIC).public_ip == "198.51.100.10"
+
+
+def test_a_refusal_of_neutron_names_the_rule(cloud, nova):
+    cloud.refuse("GET .*/security-groups")
+    with pytest.raises(Refused, match=r"Neutron's GET /security-groups .* rule get_security_group:"):
+        nova.check(replace(LAUNCH, security_groups=("ssh",)))

@@ -6,36 +6,35 @@ from collections import defaultdict
 
 from ..offerings import Offering
 from .contract import Account, Discovery
+from .openstack_connection import Region
+from .openstack_errors import well_formed
 from .openstack_flavors import accelerators, flavor_architecture, unmapped_warning
 from .openstack_images import ubuntu_images
-from .openstack_names import nova_zone
-from .openstack_session import Call, Json, Session, well_formed
-
-_EXTRA_SPECS = Call("compute", "GET", "/flavors/{}/os-extra_specs", "os_compute_api:os-flavor-extra-specs:index")
+from .openstack_names import Json, nova_zone
 
 
 def discover(account: Account) -> Discovery:
-    session = Session(account)
+    region = Region(account)
     with well_formed("zones"):
-        available = session.zones()
+        available = region.zones()
     warnings = [
         f"Nova says that the zone {zone} is not available now, so no machine can be made in it."
         for zone in account.zones
         if nova_zone(zone, available) and not available[zone]
     ]
     with well_formed("flavors"):
-        offerings, unmapped = _offerings(session, account)
+        offerings, unmapped = _offerings(region, account)
     with well_formed("images"):
-        images, doubts = ubuntu_images(session.images(), session.project)
+        images, doubts = ubuntu_images(region.images(), region.project)
     return Discovery(tuple(offerings), images, (*warnings, *unmapped, *doubts))
 
 
-def _offerings(session: Session, account: Account) -> tuple[list[Offering], list[str]]:
+def _offerings(region: Region, account: Account) -> tuple[list[Offering], list[str]]:
     offerings = []
     users: defaultdict[str, list[str]] = defaultdict(list)
     spellings: dict[str, str] = {}
-    for flavor in sorted(session.flavors(), key=lambda each: each["name"]):
-        specs = _extra_specs(session, flavor)
+    for flavor in sorted(region.flavors(), key=lambda each: each["name"]):
+        specs = _extra_specs(region, flavor)
         devices, unmapped = accelerators(specs, account.aliases)
         for name in {spellings.setdefault(name.lower(), name) for name in sorted(unmapped)}:
             users[name].append(flavor["name"])
@@ -54,7 +53,7 @@ def _offerings(session: Session, account: Account) -> tuple[list[Offering], list
     return offerings, [unmapped_warning(name, flavors) for name, flavors in sorted(users.items())]
 
 
-def _extra_specs(session: Session, flavor: Json) -> dict[str, str]:
+def _extra_specs(region: Region, flavor: Json) -> dict[str, str]:
     # Nova leaves them out of the list before microversion 2.61, and where its policy hides them.
-    holder = flavor if "extra_specs" in flavor else session.send(_EXTRA_SPECS.of(flavor["id"]))
-    return {key: str(value) for key, value in holder["extra_specs"].items()}
+    specs = flavor["extra_specs"] or region.compute.fetch_flavor_extra_specs(flavor["id"]).extra_specs
+    return {key: str(value) for key, value in specs.items()}

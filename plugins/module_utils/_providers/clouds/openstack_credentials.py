@@ -12,6 +12,7 @@ from openstack.exceptions import ConfigException
 
 from ..._base.errors import FleetError, InvalidInput, Refused
 from .contract import Account
+from .openstack_errors import RetryingSession
 
 _SYNONYMS = {
     "user_name": "username",
@@ -32,7 +33,7 @@ _WANTED = (
 def cloud_region(account: Account) -> Any:
     """The SDK's CloudRegion. Nothing has been sent yet."""
     try:
-        config = OpenStackConfig() if account.credentials is None else _stored(account.credentials, account.name)
+        config = _ambient() if account.credentials is None else _stored(account.credentials, account.name)
         name = _entry_name(config, account)
         entry = config.cloud_config["clouds"][name]
         if "identity" in account.endpoints:
@@ -81,13 +82,17 @@ def _entry_name(config: Any, account: Account) -> str:
     return name
 
 
+def _ambient() -> Any:
+    return OpenStackConfig(session_constructor=RetryingSession)
+
+
 def _stored(secret: Mapping[str, str], name: str | None) -> Any:
     keys = {}
     for key, value in secret.items():
         plain = key.strip().lower().replace("-", "_").removeprefix("os_")
         if value.strip():
             keys[_SYNONYMS.get(plain, plain)] = value
-    config = OpenStackConfig(load_yaml_config=False, load_envvars=False)
+    config = OpenStackConfig(load_yaml_config=False, load_envvars=False, session_constructor=RetryingSession)
     config.default_cloud = None
     if "clouds.yaml" in keys:
         config.cloud_config = {"clouds": _entries(keys["clouds.yaml"])}

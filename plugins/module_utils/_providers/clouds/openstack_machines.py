@@ -8,40 +8,35 @@ from dataclasses import replace
 
 from ..._base.errors import FleetError, InvalidInput, NotFound, Refused, Unreachable
 from .contract import OWNER_TAG, Account, Launch, Launcher, Machine, NoCapacity
+from .openstack_connection import Region, fields, listed
+from .openstack_errors import well_formed
 from .openstack_images import trusted
-from .openstack_names import nova_zone, one_named
+from .openstack_names import Json, nova_zone, one_named
 from .openstack_networks import Interface, Networks
 from .openstack_servers import check_options, machine_of, name_filter, server_request
-from .openstack_session import Call, Json, Session, well_formed
 
-_SERVERS = Call("compute", "GET", "/servers/detail", "os_compute_api:servers:detail")
-_CREATE = Call("compute", "POST", "/servers", "os_compute_api:servers:create")
-_DELETE = Call("compute", "DELETE", "/servers/{}", "os_compute_api:servers:delete")
-_KEY_PAIR = Call("compute", "GET", "/os-keypairs/{}", "os_compute_api:os-keypairs:show")
-_LIMITS = Call("compute", "GET", "/limits", "os_compute_api:limits")
-_IMAGE = Call("image", "GET", "/images/{}", "get_image")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def launcher(account: Account) -> Launcher:
-    return _Nova(Session(account))
+    return _Nova(Region(account))
 
 
 class _Nova:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._networks = Networks(session)
+    def __init__(self, region: Region) -> None:
+        self._region = region
+        self._networks = Networks(region)
         self._seen: dict[str, set[str]] = {}
 
     def identity(self) -> str:
-        return self._session.project
+        return self._region.project
 
     @well_formed("what the machine needs")
     def check(self, launch: Launch) -> None:
         flavor = self._flavor(launch)
         self._plan(launch, flavor)
         try:
-            limits = self._session.send(_LIMITS)["limits"]["absolute"]
+            limits = fields(self._region.compute.get_limits().absolute)
         except (NotFound, Refused):
             return  # A launch does not need this right.
         for name, needed in (("Instances", 1), ("Cores", flavor["vcpus"]), ("RAM", flavor["ram"])):
@@ -61,7 +56,7 @@ class _Nova:
         try:
             for interface in interfaces:
                 server["networks"].append(self._networks.attachment(interface, groups, launch))
-            return str(self._session.send(_CREATE, {"server": server})["server"]["id"])
+            return str(fields(self._region.compute.create_server(**server))["id"])
         except Unreachable:
             raise  # The server may exist, and need its ports.
         except FleetError as error:
@@ -88,7 +83,7 @@ class _Nova:
 
     @well_formed("servers")
     def namesakes(self, name: str) -> list[Machine]:
-        servers = self._session.items(_SERVERS, "servers", name=name_filter(name))
+        servers = listed(self._region.compute.servers(name=name_filter(name)))
         return [machine_of(each) for each in servers if each.get("name") == name and OWNER_TAG in each["metadata"]]
 
     @well_formed("floating IPs")
@@ -98,16 +93,17 @@ class _Nova:
             return machine
         return replace(machine, public_ip=self._networks.public_address(machine, network, launch.owner))
 
+    @well_formed("the server")
     def terminate(self, machine: Machine) -> None:
         with suppress(NotFound):
-            self._session.send(_DELETE.of(machine.id))
+            self._region.compute.delete_server(machine.id)
 
     @well_formed("floating IPs and ports")
     def release(self, owner: str) -> None:
         self._networks.release(owner)
 
     def _owned(self, owner: str, **filters: str) -> list[Json]:
-        servers = self._session.items(_SERVERS, "servers", **filters)
+        servers = listed(self._region.compute.servers(**filters))
         if any(server["status"] == "UNKNOWN" and "metadata" not in server for server in servers):
             raise Unreachable(
                 "Nova cannot reach the cell that holds some of the project's servers, so it is not known whether "
@@ -116,7 +112,7 @@ class _Nova:
         return [server for server in servers if server["metadata"].get(OWNER_TAG) == owner]
 
     def _flavor(self, launch: Launch) -> Json:
-        flavors = self._session.flavors()
+        flavors = self._region.flavors()
         # The catalog knows flavors by name, and one's name may be another's id.
         named = [flavor for flavor in flavors if flavor["name"] == launch.instance_type]
         return one_named("flavor", launch.instance_type, named or flavors)
@@ -131,7 +127,7 @@ class _Nova:
         if groups := self._networks.security_groups(launch.security_groups):
             server["security_groups"] = [{"name": group} for group in groups]
         self._networks.floating_network(launch)
-        available = self._session.zones()
+        available = self._region.zones()
         if zone := nova_zone(launch.zone, available):
             if not available[zone]:
                 raise _closed(zone)
@@ -141,11 +137,11 @@ class _Nova:
     def _image(self, wanted: str) -> Json:
         if _UUID.fullmatch(wanted):
             with suppress(NotFound):
-                image: Json = self._session.send(_IMAGE.of(wanted))
+                image = fields(self._region.image.get_image(wanted))
                 if image["status"] != "active":
                     raise InvalidInput(f"The image {wanted} is {image['status']}. Name an active one.")
                 return image
-        images = [image for image in self._session.images() if trusted(image, self._session.project)]
+        images = [image for image in self._region.images() if trusted(image, self._region.project)]
         try:
             return one_named("image", wanted, images)
         except NotFound as error:
@@ -153,7 +149,7 @@ class _Nova:
 
     def _check_key_pair(self, name: str) -> None:
         try:
-            self._session.send(_KEY_PAIR.of(name))
+            self._region.compute.get_keypair(name)
         except NotFound:
             raise NotFound(
                 f"Nova has no key pair {name}. Key pairs belong to a user and a region: import it as this user, "
