@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import difflib
 import re
+import zlib
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -32,6 +33,14 @@ def shown(text: str) -> str:
 def folded(name: str) -> str:
     """What `Private IP`, `privateIp` and `private_ip` have in common."""
     return "".join(filter(str.isalnum, name)).lower()
+
+
+def registered_name(cluster: str) -> str:
+    """An inventory allows more names for a cluster than the registry does."""
+    name = re.sub("[^a-z0-9]", "-", cluster.lower()).strip("-")
+    if len(name) > 40:
+        return f"{name[:31]}-{zlib.crc32(cluster.encode()):08x}"
+    return name if len(name) >= 3 else f"k3s-{name}"
 
 
 @lru_cache(maxsize=256)

@@ -119,6 +119,11 @@ def remove_node(store: Store, name: str, options: Mapping[str, Any]) -> None:
         claim.save(launch=None, id=None)
 
 
+def end_machine(store: Store, name: str, timeout: float) -> None:
+    """For a caller that has seen to the node's cluster itself."""
+    remove_node(store, name, {"force": False, "keep_machine": False, "timeout": timeout})
+
+
 def is_gone(store: Store, name: str) -> bool:
     """Whether the cloud has ended the node's machine, as when it takes a spot machine back."""
     snapshot = Snapshot(store)

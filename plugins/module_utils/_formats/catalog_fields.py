@@ -69,6 +69,7 @@ _INSTANCE_TYPE = Fields(
         "price": price,
         "currency": _currency,
         "generation": str,
+        "burstable": flag,
         "volumeTypes": Nested(texts),
         "spot": Fields({"price": price, "enabled": flag}),
         "gpu": Fields({**_CARD, "unit": str, "fraction": share}),

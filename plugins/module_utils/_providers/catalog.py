@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from .._base.errors import InvalidInput
 from .._base.quantities import mebibytes
+from .bursting import with_bursting
 from .offerings import AMD64, FPGA, GPU, Accelerator, Image, Offering
 from .profiles import Profile
 
@@ -64,7 +65,8 @@ class Catalog:
             for zone in [entry.zone] if entry.zone else list(in_zone) or profile.open_zones:
                 in_zone[zone] = replace(_overlaid(in_zone.get(zone), entry), zone=zone)
         zones = profile.open_zones
-        return [in_zone[zone] for in_zone in zones_of.values() for zone in zones if zone in in_zone]
+        offered = (in_zone[zone] for in_zone in zones_of.values() for zone in zones if zone in in_zone)
+        return [with_bursting(profile.platform, offering) for offering in offered]
 
     def images(self, profile: Profile) -> list[Image]:
         """Those of a zone come before those of all zones."""
@@ -99,6 +101,7 @@ def offering_from(entry: Entry) -> Offering:
         spot_price=float(spot["price"]) if "price" in spot and spot.get("enabled", True) else None,
         currency=entry.get("currency"),
         generation=entry.get("generation"),
+        burstable=entry.get("burstable"),
     )
 
 

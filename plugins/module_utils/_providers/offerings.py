@@ -8,6 +8,7 @@ GPU, FPGA, NEURON, OTHER = "gpu", "fpga", "neuron", "other"
 AMD64, ARM64 = "amd64", "arm64"
 _ARCHITECTURES = {"x86_64": AMD64, "x86-64": AMD64, "x64": AMD64, "aarch64": ARM64}
 _GPU_RESOURCES = {"nvidia": "nvidia.com/gpu", "amd": "amd.com/gpu"}
+_SET_UP = {GPU: ("nvidia",), FPGA: ("xilinx", "amd", "intel", "altera")}
 
 
 def architecture(text: str) -> str:
@@ -36,10 +37,18 @@ class Accelerator:
             return "habana.ai/gaudi"
         return _GPU_RESOURCES.get(maker) if self.kind == GPU else None
 
+    @property
+    def is_set_up(self) -> bool:
+        """Whether onboard makes it usable. A card whose maker nobody has named may be one that it does."""
+        return self.kind in _SET_UP and (not self.manufacturer or self.manufacturer.lower() in _SET_UP[self.kind])
+
 
 @dataclass(frozen=True, slots=True)
 class Offering:
-    """One instance type in one zone. Prices are for an hour. Only an entry made by hand may have no zone."""
+    """One instance type in one zone. Prices are for an hour. Only an entry made by hand may have no zone.
+
+    A `burstable` type includes only a part of each vCPU. `surplus_price` is what full load adds to its price.
+    """
 
     name: str
     zone: str | None = None
@@ -53,6 +62,13 @@ class Offering:
     spot_price: float | None = None
     currency: str | None = None
     generation: str | None = None
+    burstable: bool | None = None
+    surplus_price: float | None = None
+
+    def hourly_cost(self, spot: bool) -> float | None:
+        """At full load."""
+        price = self.spot_price if spot else self.price
+        return price if price is None or not self.surplus_price else round(price + self.surplus_price, 6)
 
     @property
     def has_hardware(self) -> bool:

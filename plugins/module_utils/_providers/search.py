@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from .._base.names import folded
 from .offerings import AMD64, FPGA, GPU, Accelerator, Offering
 
+# The most that an hour of one machine may cost, in the catalog's currency, where nobody has named a limit.
+DEFAULT_MAX_PRICE = 10
+
 
 @dataclass(frozen=True)
 class Needs:
@@ -32,7 +35,7 @@ class Needs:
         return offering.spot_price if self.spot else offering.price
 
     def met_by(self, offering: Offering) -> bool:
-        price = self.price(offering)
+        price = offering.hourly_cost(self.spot)
         return (
             self.fits(offering)
             and not (self.spot and offering.spot is False)

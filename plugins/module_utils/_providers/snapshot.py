@@ -9,6 +9,7 @@ from .._base.names import shown, suggestion
 from .._store.store import Kind, Record, Store
 from .catalog import Catalog
 from .devices import Device
+from .offerings import Offering
 from .profiles import Profile
 from .records import CATALOG, DEVICE, PROFILE, catalog_from, device_from, profile_from
 
@@ -18,6 +19,7 @@ class Snapshot:
         self.store = store
         self._records: dict[str, dict[str, Record]] = {}
         self._catalogs: dict[str, Record | None] = {}
+        self._offerings: dict[str, list[Offering]] = {}
 
     def records(self, kind: Kind) -> dict[str, Record]:
         if kind.name not in self._records:
@@ -52,3 +54,8 @@ class Snapshot:
     def catalog(self, provider: str) -> Catalog:
         record = self.record(CATALOG, provider)
         return catalog_from(record) if record else Catalog()
+
+    def offerings(self, profile: Profile) -> list[Offering]:
+        if profile.name not in self._offerings:
+            self._offerings[profile.name] = self.catalog(profile.name).offerings(profile)
+        return self._offerings[profile.name]

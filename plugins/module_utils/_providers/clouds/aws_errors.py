@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
+
 from ..._base.errors import FleetError, InvalidInput, NotFound, Refused, Unreachable
-from .contract import NoCapacity
+from .contract import NoCapacity, Quota
 
 SHORTAGES = frozenset(
     {
@@ -38,6 +40,19 @@ _BAD_CREDENTIALS = frozenset(
 )
 _NO_RIGHT = frozenset({"AccessDenied", "AccessDeniedException", "UnauthorizedOperation"})
 _FURTHER_RIGHTS = {"ec2:RunInstances": ", with ec2:CreateTags, and iam:PassRole for an instance profile"}
+# EC2 has a quota of vCPUs for each of these groups of families, on demand and as spot. The rest are "standard".
+_QUOTA_GROUPS = (r"(?:gr?|vt)\d", r"p\d", r"f\d", r"x\d", r"u[-\d]", "inf", "trn", "dl", "hpc", "mac")
+
+
+def quota(code: str, message: str, instance_type: str) -> Quota | None:
+    """The quota that refused a launch, if it is one that other types may escape."""
+    if code not in ("VcpuLimitExceeded", "MaxSpotInstanceCountExceeded"):
+        return None
+    group = next((each for each in _QUOTA_GROUPS if re.match(each, instance_type)), f"(?!{'|'.join(_QUOTA_GROUPS)})")
+    limit = re.search(r"vCPU limit of (\d+)", message)
+    # For spot, EC2 does not tell how large the quota is. That for a group with accelerators begins at 0.
+    counts = "vcpus" if limit or group not in _QUOTA_GROUPS else None
+    return Quota(f"{group}.*", counts, int(limit[1]) if limit else None)
 
 
 def bare(code: str) -> str:

@@ -18,10 +18,13 @@ from .contract import (
     PENDING,
     RUNNING,
     STOPPED,
+    STORE_TAG,
     Account,
+    Ingress,
     Launch,
     Launcher,
     Machine,
+    OverQuota,
 )
 
 _STATES = {
@@ -41,6 +44,8 @@ def launcher(account: Account) -> Launcher:
 
 
 class _Ec2:
+    eventually_consistent = True
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._ec2 = session.service("ec2")
@@ -72,12 +77,43 @@ class _Ec2:
                 return self._made_before(launch, _code(error))
             if self._in_doubt and not isinstance(error, Unreachable):
                 raise Unreachable(f"A try whose reply was lost may have made {launch.name}. Then: {error}") from None
+            if quota := aws_errors.quota(_code(error), str(error), launch.instance_type):
+                raise OverQuota(str(error), quota, **error.details) from None
             raise
 
     def find(self, name: str, owner: str) -> list[Machine]:
         # In a filter, these characters have a meaning of their own.
         literal = "".join(f"\\{each}" if each in "*?\\" else each for each in owner)
         return self._tagged(OWNER_TAG, literal, lambda tag: tag == owner)
+
+    def get(self, machine_id: str) -> Machine | None:
+        try:
+            with self._ec2.reading("DescribeInstances"):
+                reservations = self._ec2.items("DescribeInstances", "Reservations", InstanceIds=[machine_id])
+                # For a while after it has dropped an instance, EC2 answers with an empty list.
+                return next((_machine(each) for some in reservations for each in some["Instances"]), None)
+        except FleetError as error:
+            if _code(error) != "InvalidInstanceID.NotFound":
+                raise
+        return None
+
+    def of_store(self, store_id: str) -> list[Machine]:
+        return self._tagged(STORE_TAG, store_id, lambda _: True)
+
+    def retag(self, machine: Machine, tags: Mapping[str, str | None]) -> None:
+        if wanted := [{"Key": key, "Value": value} for key, value in tags.items() if value is not None]:
+            self._ec2.call("CreateTags", Resources=[machine.id], Tags=wanted)
+        if unwanted := [{"Key": key} for key, value in tags.items() if value is None]:
+            self._ec2.call("DeleteTags", Resources=[machine.id], Tags=unwanted)
+
+    def ingress(self, launch: Launch) -> list[Ingress] | None:
+        try:
+            return aws_request.ingress(self._ec2, launch)
+        except FleetError as error:
+            # A launch in the default group does not need the right to read it.
+            if _code(error) != "UnauthorizedOperation":
+                raise
+        return None
 
     def namesakes(self, name: str) -> list[Machine]:
         return self._tagged("Name", name, bool)
@@ -151,4 +187,9 @@ def _machine(instance: Mapping[str, Any]) -> Machine:
         public_ip=instance.get("PublicIpAddress") or None,
         fault=reason.get("Message", ""),
         no_capacity=aws_errors.bare(reason.get("Code", "")) in _ENDED_BY_SHORTAGE,
+        name=_tag(instance, "Name"),
+        instance_type=instance.get("InstanceType", ""),
+        zone=instance.get("Placement", {}).get("AvailabilityZone", ""),
+        spot=instance.get("InstanceLifecycle") == "spot",
+        tags={each["Key"]: each.get("Value", "") for each in instance.get("Tags", ())},
     )

@@ -8,7 +8,7 @@ from typing import Any
 from ..._base.errors import InvalidInput, NotFound
 from ..offerings import architecture
 from .aws_session import Service, filters
-from .contract import ATTEMPT_TAG, OWNER_TAG, Launch, NoCapacity
+from .contract import Ingress, Launch, NoCapacity
 
 # Ubuntu's own 8 GiB leave K3s no room for images.
 _LEAST_DISK_GIB = 20
@@ -28,7 +28,7 @@ def run_instances(ec2: Service, launch: Launch) -> dict[str, Any]:
             interface["Groups"] = _group_ids(ec2, launch.security_groups, subnet["VpcId"])
     if launch.assign_public_ip is not None:
         interface["AssociatePublicIpAddress"] = launch.assign_public_ip
-    tags = {"Name": launch.name, **launch.tags, OWNER_TAG: launch.owner, ATTEMPT_TAG: launch.attempt}
+    tags = {"Name": launch.name, **launch.all_tags}
     pairs = [{"Key": key, "Value": value} for key, value in sorted(tags.items())]
     request: dict[str, Any] = {
         "MinCount": 1,
@@ -42,6 +42,10 @@ def run_instances(ec2: Service, launch: Launch) -> dict[str, Any]:
         # Tagged in the same call, a machine is never there without being known as ours.
         "TagSpecifications": [{"ResourceType": kind, "Tags": pairs} for kind in ("instance", "volume")],
     }
+    if launch.metadata_hop_limit:
+        request["MetadataOptions"]["HttpPutResponseHopLimit"] = launch.metadata_hop_limit
+    if launch.encrypted:
+        disk["Ebs"] |= {"Encrypted": True, **({"KmsKeyId": launch.kms_key} if launch.kms_key else {})}
     if launch.ssh_key:
         request["KeyName"] = launch.ssh_key
     if profile := launch.instance_profile:
@@ -53,6 +57,24 @@ def run_instances(ec2: Service, launch: Launch) -> dict[str, Any]:
         once = {"SpotInstanceType": "one-time", "InstanceInterruptionBehavior": "terminate"}
         request["InstanceMarketOptions"] = {"MarketType": "spot", "SpotOptions": once}
     return request
+
+
+def ingress(ec2: Service, launch: Launch) -> list[Ingress]:
+    with ec2.reading("DescribeSubnets"):
+        vpc = _subnet(ec2, launch)["VpcId"]
+    with ec2.reading("DescribeSecurityGroups"):
+        ids = _group_ids(ec2, launch.security_groups or ("default",), vpc)
+        groups = ec2.items("DescribeSecurityGroups", "SecurityGroups", GroupIds=ids)
+        rules = [rule for group in groups for rule in group.get("IpPermissions", ())]
+        return [_ingress(rule, ids) for rule in rules if rule["IpProtocol"] in ("-1", "tcp", "6")]
+
+
+def _ingress(rule: Mapping[str, Any], own_groups: list[str]) -> Ingress:
+    ranges = any(rule.get(key) for key in ("IpRanges", "Ipv6Ranges", "PrefixListIds"))
+    from_peers = not ranges and all(each.get("GroupId") in own_groups for each in rule.get("UserIdGroupPairs", ()))
+    if rule["IpProtocol"] == "-1":
+        return Ingress(from_peers=from_peers)
+    return Ingress(rule["FromPort"], rule["ToPort"], from_peers)
 
 
 def _image(ec2: Service, launch: Launch) -> Mapping[str, Any]:

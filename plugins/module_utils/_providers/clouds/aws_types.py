@@ -30,6 +30,7 @@ def offering(described: Mapping[str, Any]) -> Offering:
         architecture=_architecture(described["ProcessorInfo"]["SupportedArchitectures"]),
         accelerators=_accelerators(described),
         spot="spot" in described.get("SupportedUsageClasses", ()),
+        burstable=described.get("BurstablePerformanceSupported") or None,
     )
 
 

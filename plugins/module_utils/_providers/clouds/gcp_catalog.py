@@ -101,4 +101,5 @@ def _offering(machine: gcp_types.MachineType, zone: str, rates: gcp_prices.Rates
         spot=True if spot_price else None,
         spot_price=spot_price,
         currency=gcp_prices.CURRENCY if price or spot_price else None,
+        burstable=machine.shared_core or None,
     )
