@@ -18,7 +18,7 @@ extends_documentation_fragment:
 options:
   step:
     description:
-      - V(begin) checks everything, then takes the nodes out of the serving pool and cordons them.
+      - V(begin) checks everything, then holds the nodes and takes them out of the serving pool.
       - V(drain) and V(delete) work on O(nodes).
       - V(finish) discovers the cluster again.
     type: str
@@ -36,6 +36,11 @@ options:
     description: By Node, whether each server of the inventory is healthy.
     type: dict
     default: {}
+  reached:
+    description: The hosts of O(targets) that have answered.
+    type: list
+    elements: str
+    default: []
   nodes:
     description: The Nodes that go now.
     type: list
@@ -82,6 +87,7 @@ ARGUMENT_SPEC = {
     "kubeconfig": {"type": "path", "required": True},
     "targets": {"type": "dict", "required": True},
     "servers": {"type": "dict", "default": {}},
+    "reached": {"type": "list", "elements": "str", "default": []},
     "nodes": {"type": "list", "elements": "str", "default": []},
     "override_reason": {"type": "str", "default": ""},
     "force": {"type": "bool", "default": False},
@@ -93,7 +99,8 @@ ARGUMENT_SPEC = {
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     client, step = client_for(Path(options["kubeconfig"])), options["step"]
-    order = node_removal.Order(*(options[name] for name in ("targets", "servers", "override_reason", "force")))
+    reached = {node for node, host in options["targets"].items() if host in options["reached"]}
+    order = node_removal.Order(*(options[name] for name in ("targets", "servers", "override_reason", "force")), reached)
     if step == "begin" or store.check_mode:
         plan = node_removal.check(store, client, order)
         node_removal.begin(store, client, order)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,21 +14,25 @@ from .._clusters.records import CLUSTER
 from .._formats.cluster_fields import jump_parts
 from .._k3s import removal, removal_nodes
 from .._k3s.removal_nodes import Node
+from .._kube import drains, holds
 from .._kube.client import Client
+from .._kube.losses import CUT_OFF, Drain, local_volumes
 from .._store.store import Store
 from .node_removal_grants import check_grants, refresh, release_from_pool
-
-_SHOWN = 20
 
 
 @dataclass(frozen=True)
 class Order:
-    """`targets` has each Node's host, or None. `servers` says whether each of the inventory's, by Node, is healthy."""
+    """`targets` has each Node's host, or None. `servers` says whether each of the inventory's, by Node, is healthy.
+
+    `reached` are the Nodes whose devices answered, and will so have their pods stopped.
+    """
 
     targets: Mapping[str, str | None]
     servers: Mapping[str, bool] = field(default_factory=dict)
     override_reason: str = ""
     force: bool = False
+    reached: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -50,40 +54,45 @@ def check(store: Store, client: Client, order: Order) -> Plan:
     found = {name: nodes[name] for name in order.targets if name in nodes}
     unknown = list(_unknown_names(nodes, order))
     store.warnings += unknown
+    for name, node in found.items():
+        holds.refuse_if_held(name, node.hold, holds.REMOVAL)
     waves = _waves(list(order.targets), nodes, order)
     cluster, notes = _registered_as(store, client)
     released = check_grants(store, cluster, order.targets, order.override_reason, nodes)
-    volumes = removal_nodes.local_volumes(client, found)
-    if not order.force:
-        _refuse_losses(client, found, volumes)
+    _refuse_losses(client, order, found)
     record = store.get(CLUSTER, cluster) if cluster else None
     way = record.body if record else {}
     repoint = "onboarded_on" in way and way["onboarded_on"] in order.targets.values()
     if record and not repoint:
         notes += _way_notes(record.name, way, found)
     members_left = sum(node.is_member and name not in found for name, node in nodes.items())
-    return Plan(waves, found, released, volumes, repoint, members_left, [*unknown, *notes])
+    return Plan(waves, found, released, _claims_on(client, found), repoint, members_left, [*unknown, *notes])
 
 
 def begin(store: Store, client: Client, order: Order) -> None:
-    """Out of the pool before anything else, so that no grant slips in. All are cordoned, so that no pod moves twice."""
-    nodes = removal_nodes.read_nodes(client)
-    release_from_pool(store, _registered_as(store, client)[0], order.targets, order.override_reason, nodes)
-    for name in () if store.check_mode else order.targets:
-        removal_nodes.cordon(client, name)
+    """All are held before any is drained, so that no pod moves twice."""
+    with holds.released_on_failure(client, holds.REMOVAL, *order.targets):
+        if not store.check_mode:
+            _hold(client, order, order.targets)
+        nodes = removal_nodes.read_nodes(client)
+        release_from_pool(store, _registered_as(store, client)[0], order.targets, order.override_reason, nodes)
 
 
 def drain(client: Client, order: Order, names: Sequence[str], seconds: float) -> bool:
     """Returns the wave's `member_first`, judged anew: a server may have died while the pods moved."""
-    for name in names:
-        try:
-            removal_nodes.drain(client, name, seconds)
-        except NodeBusy as error:
-            raise NodeBusy(
-                f"{error}\nThe nodes stay cordoned and out of the pool. Run again, with a longer "
-                "remove_nodes_drain_timeout if need be, or back out with `kubectl uncordon` and serving_pool."
-            ) from None
-    return any(wave.member_first for wave in _waves(names, removal_nodes.read_nodes(client), order))
+    try:
+        with holds.released_on_failure(client, holds.REMOVAL, *order.targets):
+            _hold(client, order, names)
+            for name in names:
+                drains.drain_while_ready(client, name, seconds)
+            # A node may have been cut off since, with its pods still on it.
+            _refuse_losses(client, order, names)
+            return any(wave.member_first for wave in _waves(names, removal_nodes.read_nodes(client), order))
+    except NodeBusy as error:
+        raise NodeBusy(
+            f"{error}\nThe cordons are back as they were found, and the nodes stay out of the pool. Run again, with a "
+            "longer remove_nodes_drain_timeout if need be, or back out with serving_pool."
+        ) from None
 
 
 def delete(client: Client, names: Sequence[str]) -> bool:
@@ -129,12 +138,30 @@ def _registered_as(store: Store, client: Client) -> tuple[str | None, list[str]]
     return identity.name_of(store, found.uid), [note] if foreign else []
 
 
-def _refuse_losses(client: Client, found: Mapping[str, Node], volumes: Mapping[str, list[str]]) -> None:
-    pods = [pod for name, node in found.items() if node.ready for pod in removal_nodes.unrestartable(client, name)]
-    claims = [f"the volume of {claim} (on {name})" for name, claims in volumes.items() for claim in claims]
-    if lost := pods + claims:
-        title = "These would be lost. Move them first, or set remove_nodes_force:"
-        raise NodeBusy("\n- ".join([title, *lost[:_SHOWN], *["..."] * (len(lost) > _SHOWN)]))
+def _hold(client: Client, order: Order, names: Collection[str]) -> None:
+    for name in names:
+        holds.take(client, name, holds.REMOVAL, "it is being removed")
+    drains.await_bindings()
+    _refuse_losses(client, order, names)
+
+
+def _refuse_losses(client: Client, order: Order, names: Collection[str]) -> None:
+    if order.force:
+        return
+    kinds = {name: Drain(for_good=True, fenced=name in order.reached) for name in names}
+    found = drains.read_losses(client, kinds, order.targets)
+    is_cut_off = any(loss.cause == CUT_OFF for lost in found.values() for loss in lost)
+    remedy = "Bring the device back, or make sure that it is off and" if is_cut_off else "Move them first, or"
+    drains.refuse_losses(found, f"{remedy} set remove_nodes_force")
+
+
+def _claims_on(client: Client, names: Collection[str]) -> dict[str, list[str]]:
+    volumes = local_volumes(client.items("/api/v1/persistentvolumes"), client.items("/api/v1/nodes"))
+    claims: dict[str, list[str]] = {}
+    for volume in (volume for volume in volumes if volume.homes.issubset(names)):
+        for home in volume.homes:
+            claims.setdefault(home, []).append(volume.claim)
+    return claims
 
 
 def _way_notes(cluster: str, way: Mapping[str, Any], found: Mapping[str, Node]) -> list[str]:

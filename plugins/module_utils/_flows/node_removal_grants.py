@@ -18,6 +18,7 @@ from .._store.store import Kind, Store
 from .books import Books
 
 Offers = Mapping[str, Amounts]
+_OVERRIDE = "give remove_nodes_override_reason"
 
 
 def check_grants(
@@ -26,9 +27,10 @@ def check_grants(
     nodes: Collection[str],
     override_reason: str = "",
     present: Collection[str] | None = None,
+    override: str = _OVERRIDE,
 ) -> list[str]:
     """What `release_from_pool` would return or raise. It writes nothing."""
-    return release_from_pool(store.rehearsal(), cluster, nodes, override_reason, present)
+    return release_from_pool(store.rehearsal(), cluster, nodes, override_reason, present, override)
 
 
 def release_from_pool(
@@ -37,10 +39,12 @@ def release_from_pool(
     nodes: Collection[str],
     override_reason: str = "",
     present: Collection[str] | None = None,
+    override: str = _OVERRIDE,
 ) -> list[str]:
     """Check the grants and drop the nodes and their MIG plans in one swap. Returns those that were in the pool.
 
     `present` are the Nodes that the cluster has now, if known: one that has gone since discovery offers nothing.
+    `override` tells the user how to go on all the same.
     """
 
     def attempt() -> list[str]:
@@ -51,7 +55,7 @@ def release_from_pool(
         taken = excess(after.shortfall(offers), before.shortfall(offers))
         released = sorted(before.pool.keys() - after.pool.keys())
         if taken and not override_reason.strip():
-            raise _refusal(released, after, offers, taken)
+            raise _refusal(released, after, offers, taken, override)
         kind = _noting(released, override_reason.strip()) if taken else LEDGER
         if after != before:
             store.write(kind, cluster, record, ledger_body(cluster, after))
@@ -85,7 +89,9 @@ def _noting(nodes: Collection[str], reason: str) -> Kind:
     return replace(LEDGER, summary=summary)
 
 
-def _refusal(nodes: Collection[str], ledger: Ledger, offers: Offers, taken: Amounts) -> TakesGrantedCapacity:
+def _refusal(
+    nodes: Collection[str], ledger: Ledger, offers: Offers, taken: Amounts, override: str
+) -> TakesGrantedCapacity:
     capacity, granted = ledger.capacity(offers), ledger.granted()
     lines, details = [], []
     for key in sorted(taken):
@@ -105,6 +111,6 @@ def _refusal(nodes: Collection[str], ledger: Ledger, offers: Offers, taken: Amou
         )
     title = (
         f"Removing {', '.join(list(nodes)[:10])} takes capacity that tenants are entitled to. "
-        "Lower their envelopes, add nodes to the pool, or give remove_nodes_override_reason."
+        f"Lower their envelopes, add nodes to the pool, or {override}."
     )
     return TakesGrantedCapacity("\n- ".join([title, *lines]), exceeded=details)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +12,7 @@ from .._base.errors import NodeBusy, NotFound, Refused, Timeout
 from .._base.polling import poll
 from .._kube import eviction
 from .._kube.client import Client, is_forbidden
+from .._kube.holds import Hold, hold_of
 from .._kube.pods import condition
 
 _ROLE = "node-role.kubernetes.io"
@@ -27,6 +28,7 @@ class Node:
     is_member: bool
     is_server: bool
     addresses: list[str]
+    hold: Hold | None
 
 
 def read_nodes(client: Client) -> dict[str, Node]:
@@ -36,31 +38,6 @@ def read_nodes(client: Client) -> dict[str, Node]:
 def read_node(client: Client, name: str) -> Node | None:
     found = client.find(f"/api/v1/nodes/{name}")
     return _node(found) if found else None
-
-
-def unrestartable(client: Client, node: str) -> list[str]:
-    """The pods that a drain would lose for good, or with their data. K3s's own keep only scratch in an emptyDir."""
-    pods = map(eviction.resident, eviction.running_pods(client, node))
-    return eviction.lost_by_eviction([pod for pod in pods if not (pod.namespace == "kube-system" and pod.owner)])
-
-
-def local_volumes(client: Client, nodes: Collection[str]) -> dict[str, list[str]]:
-    """By node, the claims whose volume no other node can have."""
-    found: dict[str, list[str]] = {}
-    for volume in client.items("/api/v1/persistentvolumes"):
-        spec = volume["spec"]
-        terms = spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", ())
-        rules = [rule for term in terms for kind in ("matchExpressions", "matchFields") for rule in term.get(kind, ())]
-        homes = {
-            name
-            for rule in rules
-            if rule["key"] in ("kubernetes.io/hostname", "metadata.name") and rule["operator"] == "In"
-            for name in rule["values"]
-        }
-        if "claimRef" in spec and homes <= set(nodes):
-            for home in homes:
-                found.setdefault(home, []).append(f"{spec['claimRef'].get('namespace')}/{spec['claimRef'].get('name')}")
-    return found
 
 
 def cordon(client: Client, node: str) -> None:
@@ -119,4 +96,5 @@ def _node(node: Mapping[str, Any]) -> Node:
         labels.get(f"{_ROLE}/etcd") == "true",
         f"{_ROLE}/control-plane" in labels or f"{_ROLE}/etcd" in labels,
         [each["address"] for each in node["status"].get("addresses", ())],
+        hold_of(node),
     )

@@ -39,7 +39,7 @@ def read_losses(client: Client, drains: Mapping[str, Drain], leaving: Collection
 def refuse_losses(found: Mapping[str, Sequence[Loss]], remedy: str) -> None:
     if lines := [f"{loss} (on {name})" for name, lost in found.items() for loss in lost]:
         more = [f"and {len(lines) - _SHOWN} more"] * (len(lines) > _SHOWN)
-        raise NodeBusy("\n- ".join([f"These would be lost. {remedy}:", *lines[:_SHOWN], *more]))
+        raise NodeBusy("\n- ".join([f"These would be lost or harmed. {remedy}:", *lines[:_SHOWN], *more]))
 
 
 def drain_while_ready(client: Client, name: str, seconds: float) -> None:

@@ -12,7 +12,7 @@
     name: accelfleet.core.site
     tasks_from: api.yml
 
-- name: Check the cluster, take the nodes out of the pool and cordon them
+- name: Check the cluster, hold the nodes and take them out of the pool
   ansible.builtin.import_tasks: step.yml
   vars:
     remove_nodes_step: begin

@@ -5,6 +5,7 @@
     kubeconfig: "{{ site_kubeconfig }}"
     targets: "{{ remove_nodes_request.targets }}"
     servers: "{{ remove_nodes_healthy }}"
+    reached: "{{ remove_nodes_reached }}"
     nodes: "{{ remove_nodes_wave | default([]) }}"
     override_reason: "{{ remove_nodes_override_reason | default(omit, true) }}"
     force: "{{ remove_nodes_force }}"

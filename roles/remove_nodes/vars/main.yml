@@ -14,6 +14,6 @@ remove_nodes_healthy: >-
 # By host that is to go, its K3s, or none if it gave no facts.
 remove_nodes_leaving: >-
   {{ dict(remove_nodes_request.hosts | zip(remove_nodes_request.hosts | map('extract', hostvars, 'reset_k3s'))) }}
+remove_nodes_reached: "{{ remove_nodes_leaving | dict2items | selectattr('value') | map(attribute='key') | list }}"
 remove_nodes_reachable: >-
-  {{ remove_nodes_wave | map('extract', remove_nodes_request.targets) | select
-     | select('in', remove_nodes_leaving | dict2items | selectattr('value') | map(attribute='key') | list) | list }}
+  {{ remove_nodes_wave | map('extract', remove_nodes_request.targets) | select('in', remove_nodes_reached) | list }}
