@@ -10,7 +10,7 @@ options:
   step:
     description:
       - V(begin) notes the target and the snapshot, and V(end) removes that note once every node is there.
-      - V(hold) cordons a node and notes how it was found. V(release) puts the cordon back as it was.
+      - V(hold) holds and cordons a node, and notes how it was found. V(release) puts the cordon back as it was.
     type: str
     choices: [begin, hold, release, end]
     required: true

@@ -123,7 +123,7 @@ def test_a_manager_that_is_stuck_pending_is_reported_and_then_made_to_retry(flee
     plan(fleet, "gpu-1", SEVEN)
     node.stall_next()
     error = failure(fleet.mig_apply, timeout=1)
-    assert (error.code, held(plane, "gpu-1")[0], info(fleet, "gpu-1")["state"]) == ("timeout", False, "Applying")
+    assert (error.code, held(plane, "gpu-1")[0], info(fleet, "gpu-1")["state"]) == ("timeout", True, "Applying")
     assert "is still pending" in str(error) and error.details["paused_operands"]
     fleet.mig_apply(**PROD)
     assert (node.layout, held(plane, "gpu-1")) == ([SEVEN, None], (False, False))

@@ -114,7 +114,7 @@ def test_a_budget_holds_a_live_node_but_not_a_dead_one(fleet, plane, going):
     budget = {"minAvailable": 1, "selector": {"matchLabels": {"app": "lone"}}}
     plane.admin.create(budgets, {"metadata": {"name": "lone"}, "spec": budget})
     assert eventually(lambda: plane.admin.get(f"{budgets}/lone")["status"].get("currentHealthy"))
-    assert "default/lone (has no controller" in fleet.refusal(STEP, "node_busy", step="begin", **going)
+    assert "default/lone has no controller" in fleet.refusal(STEP, "node_busy", step="begin", **going)
     said = fleet.refusal(STEP, "node_busy", step="drain", nodes=["gpu-2"], drain_timeout=0, force=True, **going)
     assert "default/lone: Cannot evict pod as it would violate the pod's disruption budget" in said
 
@@ -136,7 +136,7 @@ def test_a_local_volume_is_not_given_up_unasked(fleet, plane, going):
     }
     plane.admin.create("/api/v1/persistentvolumes", {"metadata": {"name": "removal"}, "spec": spec})
     try:
-        assert "the volume of vision/models (on gpu-2)" in fleet.refusal(STEP, "node_busy", step="begin", **going)
+        assert "the volume of vision/models can be on no other node (on gpu-2)" in fleet.refusal(STEP, "node_busy", step="begin", **going)
         assert fleet.run(STEP, step="begin", force=True, **going)["plan"]["volumes"] == {"gpu-2": ["vision/models"]}
     finally:
         plane.admin.merge_patch("/api/v1/persistentvolumes/removal", {"metadata": {"finalizers": None}})

@@ -134,7 +134,7 @@ def test_a_drain_honours_disruption_budgets_and_spares_what_would_be_lost(fleet,
     plane.admin.create(budgets, budget)
     assert eventually(lambda: plane.admin.get(f"{budgets}/kept")["status"]["currentHealthy"])
     drain = {"step": "drain", "nodes": ["gpu-1"]}
-    assert "notebook (has no controller" in fleet.refusal("repartition_step", "node_busy", **PROD, **drain)
+    assert "notebook has no controller" in fleet.refusal("repartition_step", "node_busy", **PROD, **drain)
 
     error = failure(fleet.repartition_step, **drain, drain_force=True, drain_timeout=1)
     assert (error.code, "disruption budget" in str(error)) == ("node_busy", True)

@@ -79,7 +79,7 @@ def test_a_node_is_let_go_as_it_was_found_once_it_is_back_with_its_gpus(cluster)
 def test_no_second_server_is_held_and_no_node_that_a_mig_apply_holds(cluster):
     cluster.step("hold", "s1")
     assert (cluster.failure("hold", "s2")[0], cluster.held("s2")) == ("conflict", (False, False))
-    holding = mig.as_annotation(mig.Journal("plan-1", "A100", 1, was_cordoned=False))
+    holding = '{"plan":"plan-1","product":"A100","count":1,"was_cordoned":false}'
     cluster.admin.merge_patch("/api/v1/nodes/a1", {"metadata": {"annotations": {mig.JOURNAL: holding}}})
     assert (cluster.failure("hold", "a1")[0], cluster.held("a1")) == ("node_busy", (False, False))
 

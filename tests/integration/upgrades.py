@@ -5,7 +5,7 @@ import json
 from tests.integration.runs import get, play
 from tests.lab.lab import BUSYBOX_IMAGE
 
-NOTE = "accelfleet.io/upgrade"
+NOTES = {"accelfleet.io/upgrade", "accelfleet.io/hold"}
 DEADLINES = {"upgrade_ready_timeout": 60, "upgrade_drain_timeout": 60}
 
 
@@ -27,7 +27,7 @@ def cordoned(lab, server):
 def noted(lab, server):
     """The Nodes and namespaces that carry a note of an upgrade."""
     found = get(lab, server, "nodes,namespaces")["items"]
-    return {each["metadata"]["name"] for each in found if NOTE in each["metadata"].get("annotations", {})}
+    return {each["metadata"]["name"] for each in found if NOTES & each["metadata"].get("annotations", {}).keys()}
 
 
 def binary(lab, host):
@@ -35,7 +35,7 @@ def binary(lab, host):
 
 
 def snapshots(lab):
-    return sorted(lab.directory.glob("home/.local/share/accelfleet/backups/*/*-before-upgrade.tar.gz"))
+    return sorted(lab.directory.glob("home/.local/share/accelfleet/backups/*/*-before-upgrade.tar.gz.age"))
 
 
 def deploy(lab, server, name, node):

@@ -86,10 +86,9 @@ class Books:
             take_over(self.store, self.cluster, client, found)
         except Conflict:
             self.claim(client, self.check_owner(client))
-        except Refused:
-            self.store.warnings.append(
-                f"Another store could grant {self.cluster} too. Marking it as this one's needs the purpose projects."
-            )
+        except Refused as error:
+            why = "needs the purpose projects." if is_forbidden(error) else f"was refused. {error}"
+            self.store.warnings.append(f"Another store could grant {self.cluster} too. Marking it as this one's {why}")
 
     def claim_if_reachable(self) -> None:
         """An envelope needs no cluster. If that is down, its mark counts as it was last seen."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from .._base.errors import FleetError, InUse
@@ -66,7 +66,8 @@ def discard(books: Books, options: Mapping[str, Any]) -> list[str]:
         and ("demand" not in options or plan.demand)
     }
     unrestored = {name for name, plan in chosen.items() if plan.unrestored}
-    if begun := [name for name, plan in chosen.items() if plan.applying]:
+    begun = [name for name, plan in chosen.items() if plan.applying]
+    if begun or unrestored:
         with reach(books.store, books.record) as client, needing(books, "mig_write"):
             found = read_survey(books, client)
             for each in filter(None, map(found.nodes.get, begun)):
@@ -75,7 +76,7 @@ def discard(books: Books, options: Mapping[str, Any]) -> list[str]:
                 if each.journal and each.journal.phase and each.state == FAILED:
                     unrestored.add(each.name)
             rest = without_plans(ledger, {name: plan.id for name, plan in chosen.items()})
-            release_abandoned(books, client, found, rest)
+            release_abandoned(books, client, found, rest, chosen)
             refresh(books, client)
     books.change(lambda now: without_plans(now, {name: plan.id for name, plan in chosen.items()}))
     books.store.warnings += [
@@ -86,16 +87,22 @@ def discard(books: Books, options: Mapping[str, Any]) -> list[str]:
     return sorted(chosen)
 
 
-def release_abandoned(books: Books, client: Client, found: Survey, ledger: Ledger) -> None:
-    """Nodes that a killed run holds for a plan that can no longer be applied."""
+def release_abandoned(
+    books: Books, client: Client, found: Survey, ledger: Ledger, given_up: Collection[str] = ()
+) -> None:
+    """Nodes that are held for a plan that can no longer be applied. One that is unsettled must be `given_up`."""
     current = plans.current_plans(ledger, found)
-    held = [name for name, node in found.nodes.items() if node.journal and node.journal.is_holding]
     if books.store.check_mode:
         return
     # A run that is alive marks its plan before it holds the node, so the ledger is read after the nodes.
-    for name in (name for name in held if name not in current):
-        HeldNode(client, name, found.operator.entries, found.own_cards).release()
-        books.store.warnings.append(f"An earlier run had left {name} held. Its cordon is back as it was found.")
+    for name, node in found.nodes.items():
+        if not node.is_held or name in current:
+            continue
+        if node.is_unsettled and name not in given_up:
+            books.store.warnings.append(f"{name} stays cordoned after a failed change. Plan and apply a layout for it.")
+        else:
+            HeldNode(client, name, found.operator.entries, found.own_cards).release(give_up=name in given_up)
+            books.store.warnings.append(f"An earlier run had left {name} held. Its cordon is back as it was found.")
     stale = [name for name, plan in ledger.plans.items() if plan.applying and name not in current]
     books.change(lambda now: marked(now, stale, applying=False))
 

@@ -1,8 +1,7 @@
-"""Applying saved plans batch by batch. The ledger marks a plan as applying for as long as its node may be held."""
+"""Applying saved plans batch by batch. The ledger marks a plan as applying before its node is held."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,6 +12,7 @@ from .._capacity.amounts import only_gpus, with_gpus
 from .._capacity.ledger import Ledger
 from .._clusters.discovery import LIST_SECONDS, read_cluster, save_reading
 from .._clusters.purposes import OUR_MIG_CONFIG_MAP
+from .._kube import drains, holds
 from .._kube.client import Client
 from .._mig import config_map, grants, plans, selection, views
 from .._mig.node_change import NodeChange
@@ -23,8 +23,6 @@ from .mig_plans import without_plans
 from .quotas import sync_clusters
 
 _THREADS = 64
-# The scheduler may bind a pod in the moment before it learns of a cordon.
-_BINDING_SECONDS = 0.3
 
 Result = dict[str, Any]
 
@@ -53,6 +51,7 @@ class Roll:
         self._check_grants(ledger)
         for name in self.to_change:
             node, occupants = self.found.nodes[name], read_occupants(self.client, name)
+            holds.refuse_if_held(name, node.hold, holds.MIG)
             if self.changes[name].is_under_way(node):
                 continue
             plans.refuse_if_changing(node)
@@ -83,6 +82,8 @@ class Roll:
         self.books.change(mark)
         for name in names:
             self.changes[name].hold()
+        if names:
+            drains.await_bindings()
 
     def let_go(self, names: Sequence[str]) -> None:
         """But for those on which the manager may be at work."""
@@ -96,7 +97,6 @@ class Roll:
         changing = [name for name in names if name in self.to_change]
         try:
             self.hold(changing)
-            time.sleep(_BINDING_SECONDS if changing else 0)
             for name in changing:
                 if not self.changes[name].is_under_way(self.found.nodes[name]):
                     refuse_if_busy(name, read_occupants(self.client, name))

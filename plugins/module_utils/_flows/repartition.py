@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._base.errors import Conflict, FleetError, InvalidInput, NodeBusy, Refused
+from .._base.errors import Conflict, FleetError, InvalidInput, Refused
 from .._base.names import near_miss
 from .._capacity.amounts import GPUS, group_of, least_gpus
 from .._capacity.ledger import Ledger, check_change
@@ -14,8 +14,9 @@ from .._capacity.namespaces import objects_for
 from .._clusters.permissions import lacks
 from .._formats.final_grants import FinalGrants, read_final_grants
 from .._formats.mig_requests import possible_flavors
-from .._kube import eviction
+from .._kube import drains, eviction
 from .._kube.client import Client
+from .._kube.losses import Drain, losses
 from .._kube.objects import Difference, converge
 from .._mig import grants, plans, selection
 from .._mig.layouts import in_words
@@ -214,6 +215,7 @@ def _check_start(roll: Roll, ledger: Ledger, pods: Mapping[str, Occupants], opti
 def _check_drainable(node: str, found: Occupants, *, force: bool) -> None:
     if any(not pod.is_evictable for pod in found.gpu_pods):
         refuse_if_busy(node, found)
-    if not force and (lost := eviction.lost_by_eviction(found.pods)):
-        title = f"Draining {node} would lose something for good. Set repartition_drain_force if that is all right:"
-        raise NodeBusy("\n- ".join([title, *lost[:20]]))
+    if not force:
+        drains.refuse_losses(
+            {node: losses(Drain(), node, found.pods)}, "Move them first, or set repartition_drain_force"
+        )

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from .._base.errors import Conflict, FleetError, NotFound, Timeout, Unreachable
@@ -13,14 +13,12 @@ from .._k3s import upgrade_checks as checks
 from .._k3s import upgrade_nodes, upgrade_plan
 from .._k3s.upgrade_journal import Journal, Roll, noting, roll_of
 from .._k3s.upgrade_nodes import Node
-from .._kube import eviction
+from .._kube import drains, eviction, holds
 from .._kube.client import Client
 
 _KUBE_SYSTEM = "/api/v1/namespaces/kube-system"
 _API_SECONDS = 60
 _POLL_SECONDS = 0.5
-# The scheduler may bind a pod in the moment before it learns of a cordon.
-_BINDING_SECONDS = 0.3
 
 Result = TypeVar("Result")
 
@@ -28,7 +26,7 @@ Result = TypeVar("Result")
 def read_cluster(client: Client, hosts: Sequence[checks.Host], servers: Mapping[str, Any]) -> upgrade_plan.Cluster:
     def attempt() -> upgrade_plan.Cluster:
         pods = defaultdict(list)
-        for pod in map(eviction.resident, eviction.running_pods(client)):
+        for pod in eviction.residents(client):
             pods[pod.node].append(pod)
         return upgrade_plan.Cluster(hosts, servers, _nodes(client), pods, roll_of(client.get(_KUBE_SYSTEM)))
 
@@ -59,37 +57,40 @@ def end(client: Client, *, dry: bool) -> bool:
 
 
 def hold(client: Client, name: str, drain_seconds: float | None, may_evict: Collection[str], *, dry: bool) -> bool:
-    """Cordon the node, note how it was found, and drain it unless `drain_seconds` is None."""
+    """Hold the node, note how it was found, and drain it unless `drain_seconds` is None."""
 
-    def refuse_if_occupied(node: Node) -> None:
-        pods = () if drain_seconds is None else map(eviction.resident, eviction.running_pods(client, name))
-        checks.refuse(checks.occupation(node, pods, may_evict))
-
-    def cordoned(node: Node) -> dict[str, Any] | None:
+    def held(raw: holds.Json) -> holds.Patch:
+        node = upgrade_nodes.read(raw)
         checks.refuse(checks.occupation(node, (), may_evict))
         if node.is_server:
             _refuse_a_second_server(client, name)
-        if node.journal and node.cordoned:
-            return None
-        journal = node.journal or Journal(str(node.version), node.cordoned, dict(node.accelerators))
-        return {"metadata": noting(journal), "spec": {"unschedulable": True}}
+        journal = node.journal or Journal(str(node.version), dict(node.accelerators))
+        taken = holds.taking(raw, holds.UPGRADE, f"K3s is being upgraded from {journal.before}")
+        return holds.merged(taken, {"metadata": noting(journal)}) if taken else {}
 
-    changed = _patch(client, name, cordoned, dry)
+    is_resumed = _patiently(lambda: _node(client, name)).journal
+    changed = _patch(client, name, held, dry)
     if dry or drain_seconds is None:
         return changed
-    time.sleep(_BINDING_SECONDS)
-    # Pods may have come since the plan, above all from the nodes that were drained before this one.
-    refuse_if_occupied(_node(client, name))
-    return bool(eviction.drain(client, name, drain_seconds)) or changed
+    try:
+        drains.await_bindings()
+        # Pods may have come since the plan, above all from the nodes that were drained before this one.
+        checks.refuse(checks.occupation(_node(client, name), eviction.residents(client, name), may_evict))
+        return bool(eviction.drain(client, name, drain_seconds)) or changed
+    except FleetError:
+        # An earlier run's node may have a binary on trial, which only its device can tell. So the role releases that.
+        if not is_resumed:
+            with suppress(FleetError):
+                release(client, name, None, 0, dry=False)
+        raise
 
 
 def release(client: Client, name: str, version: str | None, seconds: float, *, dry: bool) -> bool:
     """Put the cordon back as it was found. With a `version`, only once the node is in service on it."""
 
-    def as_found(node: Node) -> dict[str, Any] | None:
-        if not node.journal:
-            return None
-        return {"metadata": noting(None), "spec": {} if node.journal.was_cordoned else {"unschedulable": None}}
+    def as_found(raw: holds.Json) -> holds.Patch:
+        released = holds.releasing(raw, holds.UPGRADE)
+        return holds.merged(released, {"metadata": noting(None)}) if released else {}
 
     if version and not dry:
         await_service(client, name, version, seconds)
@@ -121,22 +122,22 @@ def _nodes(client: Client) -> dict[str, Node]:
 
 def _node(client: Client, name: str) -> Node:
     if not (node := client.find(f"/api/v1/nodes/{name}")):
-        raise NotFound(f"The Node {name} is gone. Restart K3s on its device, and run again.")
+        raise _gone(name)
     return upgrade_nodes.read(node)
 
 
-def _patch(client: Client, name: str, make: Callable[[Node], dict[str, Any] | None], dry: bool) -> bool:
-    """Only onto the Node that `make` saw."""
-
+def _patch(client: Client, name: str, make: Callable[[holds.Json], holds.Patch], dry: bool) -> bool:
     def attempt() -> bool:
-        node = _node(client, name)
-        patch = make(node)
-        if patch and not dry:
-            patch["metadata"]["resourceVersion"] = node.revision
-            client.merge_patch(f"/api/v1/nodes/{name}", patch)
-        return bool(patch)
+        try:
+            return holds.swap(client, name, make, dry=dry)
+        except NotFound:
+            raise _gone(name) from None
 
     return _patiently(attempt)
+
+
+def _gone(name: str) -> NotFound:
+    return NotFound(f"The Node {name} is gone. Restart K3s on its device, and run again.")
 
 
 def _patiently(

@@ -11,7 +11,7 @@ from typing import Any
 from .._base.errors import NodeBusy, NotFound, Refused, Timeout
 from .._base.polling import poll
 from .._kube import eviction
-from .._kube.client import Client, is_forbidden
+from .._kube.client import Client
 from .._kube.holds import Hold, hold_of
 from .._kube.pods import condition
 
@@ -84,7 +84,7 @@ def delete_node(client: Client, node: str, seconds: float = DELETE_SECONDS) -> N
         except NotFound:
             continue
         except Refused as error:
-            if not is_forbidden(error):
+            if error.details.get("http_status") != 403:
                 raise
 
 

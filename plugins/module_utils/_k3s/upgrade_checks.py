@@ -9,10 +9,13 @@ from typing import Any
 from .._base.errors import FleetError
 from .._base.findings import Finding
 from .._kube.eviction import Resident
+from .._kube.holds import UPGRADE
+from .._kube.losses import EMPTY_DIR, NO_CONTROLLER, Drain, losses
 from .skew import parse, some
-from .upgrade_nodes import Node, lost_by_drain
+from .upgrade_nodes import Node
 
 _LEAVE_OUT = "leave it out with --limit"
+_ALLOWED_BY = {NO_CONTROLLER: "bare_pods", EMPTY_DIR: "emptydir"}
 
 
 @dataclass(frozen=True)
@@ -101,12 +104,14 @@ def health(
 
 def occupation(node: Node, evicted: Iterable[Resident], allowed: Collection[str]) -> Iterator[Finding]:
     """`evicted` are the node's pods if it is to be drained."""
-    if node.held_for_mig:
-        remedy = f"Let that finish, or run mig_apply again if it was killed, or {_LEAVE_OUT}."
-        yield Finding("mig", f"a MIG apply holds {node.name}", remedy, code="node_busy")
-    for variable, losses in lost_by_drain(evicted, allowed).items():
-        remedy = f"Move them yourself, or set {variable} to true."
-        yield Finding("drain", f"on {node.name}, {some(losses)}", remedy, code="node_busy")
+    if node.hold and node.hold.holder != UPGRADE:
+        remedy = f"You can {_LEAVE_OUT}. {node.hold.remedy(node.name)}"
+        yield Finding("hold", f"{node.name} is held by {node.hold}", remedy, code="node_busy")
+    lost = losses(Drain(), node.name, evicted)
+    for cause, word in _ALLOWED_BY.items():
+        if word not in allowed and (own := [str(loss) for loss in lost if loss.cause == cause]):
+            remedy = f"Move them yourself, or set upgrade_drain_{word} to true."
+            yield Finding("drain", f"on {node.name}, {some(own)}", remedy, code="node_busy")
 
 
 def _unhealthy(name: str, k3s: Mapping[str, Any] | None) -> Finding:

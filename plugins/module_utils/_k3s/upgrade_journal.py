@@ -9,6 +9,7 @@ from typing import Any
 
 from .._base.plain import plain
 from .._clusters.node_json import dig
+from .._kube.holds import journal_fields
 from .skew import parse
 
 # On a Node it holds a Journal, and on the namespace kube-system a Roll.
@@ -18,10 +19,9 @@ _UNREADABLE = (TypeError, ValueError, AttributeError, RecursionError)
 
 @dataclass(frozen=True)
 class Journal:
-    """A node as it was found. It rides in the patch that cordons the node, and in the one that lets it go."""
+    """A node as it was found. It rides in the patch that holds the node, and in the one that lets it go."""
 
     before: str
-    was_cordoned: bool
     accelerators: dict[str, int]
 
 
@@ -39,7 +39,7 @@ def noting(note: Journal | Roll | None) -> dict[str, Any]:
 
 def journal_of(node: Mapping[str, Any]) -> Journal | None:
     try:
-        journal = Journal(**json.loads(dig(node, "metadata", "annotations", ANNOTATION)))
+        journal = Journal(**journal_fields(dig(node, "metadata", "annotations", ANNOTATION)))
         has_counts = all(isinstance(count, int) for count in journal.accelerators.values())
         return journal if has_counts and parse(journal.before) else None
     except _UNREADABLE:

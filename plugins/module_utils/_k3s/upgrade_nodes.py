@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +10,7 @@ from .._clusters.node_json import dig
 from .._clusters.node_metadata import not_ready_reason
 from .._clusters.node_resources import is_accelerator, is_fpga
 from .._clusters.nodes import describe
-from .._kube.eviction import Resident
-from .._mig.journal import journal_in
+from .._kube.holds import UPGRADE, Hold, hold_of
 from .._scaling.node_plan import MARK
 from .upgrade_journal import Journal, journal_of
 
@@ -22,24 +21,27 @@ _PASSING_TAINTS = "node.kubernetes.io/"
 
 @dataclass(frozen=True)
 class Node:
-    """`fault` says why it is not Ready. `taints` are the keys of those that keep pods off it."""
+    """`fault` says why it is not Ready. `taints` are the keys of those that keep pods off it.
+
+    It has a `journal` for as long as an upgrade holds it.
+    """
 
     name: str
     version: str | None
     is_server: bool = False
     architecture: str | None = "amd64"
     fault: str | None = None
-    cordoned: bool = False
     taints: frozenset[str] = frozenset()
     accelerators: Mapping[str, int] = field(default_factory=dict)
-    held_for_mig: bool = False
+    hold: Hold | None = None
     journal: Journal | None = None
-    revision: str = ""
 
 
 def read(node: Mapping[str, Any]) -> Node:
     found, annotations = describe(node), dig(node, "metadata", "annotations") or {}
-    mig = journal_in(annotations)
+    hold = hold_of(node)
+    # Users delete the journal to make us forget a card that is lost for good.
+    journal = journal_of(node) or Journal(str(found["kubelet_version"]), {})
     # What extended_resource_sync wrote is no plugin's, and a kubelet may set it to 0 when it starts.
     others = {
         name: count
@@ -53,16 +55,14 @@ def read(node: Mapping[str, Any]) -> Node:
         is_server=not _SERVER_ROLES.isdisjoint(found["roles"]),
         architecture="armhf" if found["architecture"] == "arm" else found["architecture"],
         fault=not_ready_reason(node),
-        cordoned=found["cordoned"],
         taints=frozenset(
             taint["key"]
             for taint in found["taints"]
             if taint["effect"] != "PreferNoSchedule" and not taint["key"].startswith(_PASSING_TAINTS)
         ),
         accelerators={name: count for name, count in counts.items() if count},
-        held_for_mig=bool(mig and mig.is_holding),
-        journal=journal_of(node),
-        revision=dig(node, "metadata", "resourceVersion") or "",
+        hold=hold,
+        journal=journal if hold and hold.holder == UPGRADE else None,
     )
 
 
@@ -82,15 +82,3 @@ def shortfall(node: Node, version: str) -> str | None:
         if node.accelerators.get(name, 0) < count
     ]
     return node.fault or (f"it offers {' and '.join(lacking)}" if lacking else None)
-
-
-def lost_by_drain(pods: Iterable[Resident], allowed: Collection[str]) -> dict[str, list[str]]:
-    """The pods that a drain must not evict, under the variable that would allow it."""
-    lost: dict[str, list[str]] = {}
-    for pod in (pod for pod in pods if pod.is_evictable):
-        if not pod.owner and "bare_pods" not in allowed:
-            lost.setdefault("upgrade_drain_bare_pods", []).append(f"{pod} has no controller to start it again")
-        # K3s's own metrics-server keeps scratch files in one.
-        if pod.local_data and pod.namespace != "kube-system" and "emptydir" not in allowed:
-            lost.setdefault("upgrade_drain_emptydir", []).append(f"{pod} has data in an emptyDir")
-    return lost

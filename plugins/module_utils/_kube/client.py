@@ -6,6 +6,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlencode
 
@@ -108,6 +109,15 @@ class Client:
     def page(self, path: str, *, only_metadata: bool = False, **query: Any) -> Any:
         accept = _ONLY_METADATA if only_metadata else _JSON
         return self._json("GET", _with_query(path, query), None, _JSON, accept)
+
+    def server_time(self) -> float:
+        """The server's clock, cut to whole seconds."""
+        response = self._send("GET", "/version", None, _JSON, "")
+        _checked("GET", "/version", response.status, response.data)
+        try:
+            return parsedate_to_datetime(response.headers.get("Date", "")).timestamp()
+        except ValueError:
+            raise Refused(f"{self.url} does not tell its time, as a Kubernetes API does.") from None
 
     def exists(self, path: str) -> bool:
         return self.find(path) is not None

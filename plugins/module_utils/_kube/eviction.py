@@ -100,14 +100,6 @@ def drain_command(node: str, pods: Sequence[Resident]) -> str:
     return f"kubectl drain {node} --ignore-daemonsets --delete-emptydir-data{force}"
 
 
-def lost_by_eviction(pods: Sequence[Resident]) -> list[str]:
-    return [
-        f"{pod} ({'has data in an emptyDir' if pod.owner else 'has no controller to start it again'})"
-        for pod in pods
-        if pod.is_evictable and (not pod.owner or pod.local_data)
-    ]
-
-
 def drain(client: Client, node: str, seconds: float, go_on: Callable[[], bool] = lambda: True) -> list[str]:
     """Returns the pods that it evicted, once they are gone or `go_on` says no. The node must be held."""
     deadline, pause = time.monotonic() + seconds, 0.2

@@ -10,7 +10,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from .._base.errors import Conflict, FleetError, NodeBusy, NotFound
-from .._base.polling import poll
 from .client import Client
 
 ANNOTATION = "accelfleet.io/hold"
@@ -19,7 +18,7 @@ UPGRADE, MIG, REMOVAL, AUTOSCALE, CLOUD_NODE = "upgrade", "mig_apply", "remove_n
 # In 0.4.0 a journal with `was_cordoned` was the hold. Where a Node has both, MIG's came later.
 _JOURNALS = {MIG: "accelfleet.io/mig-change", UPGRADE: "accelfleet.io/upgrade"}
 _WAS_CORDONED = "was_cordoned"
-_SWAP_SECONDS, _POLL_SECONDS = 60, 0.2
+_SWAP_TRIES, _PAUSE_SECONDS = 100, 0.1
 _LONGEST_TEXT = 200
 
 Json = Mapping[str, Any]
@@ -104,20 +103,16 @@ def swap(client: Client, name: str, make: Callable[[Json], Patch], *, dry: bool 
     """Patch only the Node that `make` saw. Returns whether there was anything to change."""
     path = f"/api/v1/nodes/{name}"
 
-    def attempt() -> bool | None:
+    for _ in range(_SWAP_TRIES):
         node = client.get(path)
-        if (patch := make(node)) and not dry:
-            version = {"metadata": {"resourceVersion": node["metadata"]["resourceVersion"]}}
-            try:
-                client.merge_patch(path, merged(patch, version))
-            except Conflict:
-                return None
-        return bool(patch)
-
-    changed = poll(attempt, lambda outcome: outcome is not None, _SWAP_SECONDS, _POLL_SECONDS)
-    if changed is None:
-        raise Conflict(f"Others kept changing the node {name}. Run again.")
-    return changed
+        if not (patch := make(node)) or dry:
+            return bool(patch)
+        with suppress(Conflict):
+            version = node["metadata"]["resourceVersion"]
+            client.merge_patch(path, merged(patch, {"metadata": {"resourceVersion": version}}))
+            return True
+        time.sleep(_PAUSE_SECONDS)
+    raise Conflict(f"Others kept changing the node {name}. Run again.")
 
 
 def take(client: Client, name: str, holder: str, reason: str) -> bool:
@@ -148,11 +143,15 @@ def released_on_failure(client: Client, holder: str, *names: str) -> Iterator[No
         raise
 
 
+def journal_fields(text: str) -> dict[str, Any]:
+    """Of a holder's own annotation, without what belongs to the hold. Empty if it cannot be read."""
+    return {key: value for key, value in _mapping(text).items() if key != _WAS_CORDONED}
+
+
 def _lifted(node: Json, hold: Hold) -> dict[str, str | None]:
     if hold.mark == ANNOTATION:
         return {ANNOTATION: None}
-    journal = _mapping(node["metadata"]["annotations"][hold.mark])
-    return {hold.mark: _json({key: value for key, value in journal.items() if key != _WAS_CORDONED})}
+    return {hold.mark: _json(journal_fields(node["metadata"]["annotations"][hold.mark]))}
 
 
 def _mapping(text: str) -> dict[str, Any]:

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
-from .._base.errors import Conflict
+from .._base.errors import NotFound
 from .._base.mig_cards import Card
 from .._base.polling import poll
+from .._clusters.nodes import describe
+from .._kube import holds
 from .._kube.client import Client
+from .._kube.holds import Patch
 from .journal import JOURNAL, Journal, as_annotation
-from .nodes import MigNode
-from .survey import read_node
+from .nodes import MigNode, mig_node
 
 POLL_SECONDS = 0.2
 _API_SECONDS = 60
-
-Patch = dict[str, Any]
 
 
 class HeldNode:
@@ -25,40 +24,42 @@ class HeldNode:
         self.name = name
         self._client, self._known_entries, self._own_cards = client, entries, own_cards
 
-    def release(self) -> None:
-        """Put the cordon back. The journal stays if the cards may have changed, so that the plan can be tried again."""
-        self._patch(lambda node: released(node, keep=bool(node.journal and node.journal.phase)))
+    def release(self, *, give_up: bool = False) -> None:
+        """Put the cordon back, but on a node that is unsettled only to `give_up`.
+
+        The journal stays if the cards may have changed, so that the plan can be tried again.
+        """
+
+        def patch(raw: holds.Json) -> Patch:
+            node = self._parsed(raw)
+            if not node.is_held or (node.is_unsettled and not give_up):
+                return {}
+            kept = node.journal if node.journal and node.journal.phase else None
+            return holds.merged(holds.releasing(raw, holds.MIG), noting(kept))
+
+        self._swap(patch)
+
+    def _settle(self, annotations: Patch | None = None, labels: Patch | None = None) -> None:
+        """The node rests on a layout, so the hold and the journal go."""
+        self._swap(lambda raw: holds.merged(holds.releasing(raw, holds.MIG), noting(None, annotations, labels)))
 
     def _read(self) -> MigNode:
-        return read_node(self._client, self.name, self._known_entries, self._own_cards)
+        return self._parsed(self._client.get(f"/api/v1/nodes/{self.name}"))
+
+    def _parsed(self, raw: holds.Json) -> MigNode:
+        if node := mig_node(raw, describe(raw, self._known_entries.get), self._known_entries, self._own_cards):
+            return node
+        raise NotFound(f"The labels of {self.name} no longer show a MIG-capable GPU. Check its GPU feature discovery.")
 
     def _patch(self, make: Callable[[MigNode], Patch]) -> None:
-        """Only onto the Node that `make` saw."""
+        self._swap(lambda raw: make(self._parsed(raw)))
 
-        def attempt() -> bool:
-            node = self._read()
-            if not (patch := make(node)):
-                return True
-            patch["metadata"]["resourceVersion"] = node.revision
-            try:
-                self._client.merge_patch(f"/api/v1/nodes/{self.name}", patch)
-            except Conflict:
-                return False
-            return True
-
-        if not poll(attempt, bool, _API_SECONDS, POLL_SECONDS):
-            raise Conflict(f"Others kept changing the node {self.name}. Run again.")
+    def _swap(self, make: Callable[[holds.Json], Patch]) -> None:
+        # The node that reboots may be the one that serves the API.
+        poll(lambda: holds.swap(self._client, self.name, make), lambda _: True, _API_SECONDS, POLL_SECONDS)
 
 
 def noting(journal: Journal | None, annotations: Patch | None = None, labels: Patch | None = None) -> Patch:
     return {
         "metadata": {"annotations": {JOURNAL: as_annotation(journal), **(annotations or {})}, "labels": labels or {}}
     }
-
-
-def released(node: MigNode, *, keep: bool, annotations: Patch | None = None, labels: Patch | None = None) -> Patch:
-    journal = node.journal
-    if not (journal or annotations):
-        return {}
-    patch = noting(replace(journal, was_cordoned=None) if journal and keep else None, annotations, labels)
-    return {**patch, "spec": {"unschedulable": None}} if journal and journal.was_cordoned is False else patch

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .._base.plain import plain
+from .._kube.holds import journal_fields
 from .layouts import Layouts, from_texts
 
 JOURNAL, APPLIED = "accelfleet.io/mig-change", "accelfleet.io/mig-applied"
@@ -25,8 +26,6 @@ class Journal:
     before: list[str] | None = None
     config: str | None = None
     state: str | None = None
-    # None unless the node is held, which means cordoned on our behalf.
-    was_cordoned: bool | None = None
     phase: str | None = None
     # The entry that we selected last.
     selected: str | None = None
@@ -34,10 +33,6 @@ class Journal:
     retried: bool = False
     # Whether a run has given up waiting for the manager.
     stalled: bool = False
-
-    @property
-    def is_holding(self) -> bool:
-        return self.was_cordoned is not None
 
     @property
     def layouts_before(self) -> Layouts | None:
@@ -60,7 +55,7 @@ def as_annotation(note: Journal | Applied | None) -> str | None:
 
 def journal_in(annotations: Mapping[str, str]) -> Journal | None:
     try:
-        journal = Journal(**json.loads(annotations[JOURNAL]))
+        journal = Journal(**journal_fields(annotations[JOURNAL]))
         return journal if len(journal.layouts_before or range(journal.count)) == journal.count else None
     except _UNREADABLE:
         return None

@@ -12,8 +12,10 @@ from .._base.mig_cards import Card
 from .._base.polling import poll
 from .._capacity.ledger import Plan
 from .._clusters.purposes import OUR_MIG_CONFIG_MAP
+from .._kube import holds
 from .._kube.client import Client
-from .held_node import POLL_SECONDS, HeldNode, Patch, noting, released
+from .._kube.holds import Patch
+from .held_node import POLL_SECONDS, HeldNode, noting
 from .journal import APPLIED, APPLYING, RESTORING, Applied, Journal, as_annotation
 from .layouts import Layouts, as_text, from_texts, in_words, totals
 from .nodes import CONFIG, FAILED, PENDING, REBOOTING, STATE, SUCCESS, MigNode
@@ -50,24 +52,22 @@ class NodeChange(HeldNode):
         return node.rests_on(self.target) and node.advertises(self.target)
 
     def hold(self) -> None:
-        """Cordon the node, and note how it was found."""
+        """Hold the node, and note how it was found."""
 
-        def patch(node: MigNode) -> Patch:
+        def patch(raw: holds.Json) -> Patch:
+            node = self._parsed(raw)
             before = None if node.layouts is None else [as_text(layout) for layout in node.layouts]
             found = Journal(self.plan.id, self.plan.product, len(self.target), before, node.config, node.state)
-            journal = node.journal or found
-            was_cordoned = journal.was_cordoned if journal.is_holding else node.cordoned
-            held = replace(journal, plan=self.plan.id, was_cordoned=was_cordoned)
-            return {**noting(held), "spec": {"unschedulable": True}}
+            taken = holds.taking(raw, holds.MIG, "its cards are being repartitioned")
+            return holds.merged(taken, noting(replace(node.journal or found, plan=self.plan.id)))
 
-        self._patch(patch)
+        self._swap(patch)
 
     def finish(self) -> None:
-        applied = {APPLIED: as_annotation(Applied(self.plan.id, self.plan.cards))}
-        self._patch(lambda node: released(node, keep=False, annotations=applied))
+        self._settle({APPLIED: as_annotation(Applied(self.plan.id, self.plan.cards))})
 
     def carry_out(self, seconds: float, *, rollback: bool) -> None:
-        """On a node that is held. Whatever happens short of a lost API, it is released."""
+        """On a node that is held. It is released, unless a failure leaves it unsettled."""
         try:
             self._apply(seconds, rollback)
         except FleetError:
@@ -91,12 +91,14 @@ class NodeChange(HeldNode):
             self._patch(lambda now: noting(replace(now.journal or journal, stalled=True)))
             restored, sequel = False, "It may still finish. Run mig_apply again to wait for it, or to make it retry."
         elif node.state is None and not wait.worked and not journal.retried:
-            self._patch(lambda now: released(now, keep=False, labels={CONFIG: journal.config, STATE: journal.state}))
+            self._settle(labels={CONFIG: journal.config, STATE: journal.state})
             restored, sequel = True, "The cards were not touched, and the node is as it was."
         elif rollback:
             restored, sequel = self._restore(journal, seconds, untouched=not wait.worked and not journal.retried)
         else:
             restored, sequel = False, "The cards are left as the manager left them. Run mig_apply again to retry."
+        if not restored:
+            sequel += f" {self.name} stays cordoned until then, or until you discard its plan."
         paused = self._read().paused
         raise (Refused if node.state == FAILED else Timeout)(
             " ".join([cause, sequel, *_about_paused(self.name, paused, node.is_changing)]),
@@ -131,7 +133,7 @@ class NodeChange(HeldNode):
         refuse_if_busy(self.name, read_occupants(self._client, self.name))
 
         def patch(node: MigNode) -> Patch:
-            if not (node.journal and node.journal.is_holding):
+            if not (node.journal and node.is_held):
                 raise Conflict(f"Another run has released {self.name}. Run again when that one has ended.")
             name = next((name for name in names if name != node.config), None)
             # Without `rebooting`, the manager would reboot again.
@@ -172,7 +174,7 @@ class NodeChange(HeldNode):
             return False, "The previous layout was not restored, as a GPU pod runs on the node now."
         wait = self._await_layout(names, before, time.monotonic() + seconds, retry_until=0)
         if wait.done or (untouched and not wait.worked and wait.node.advertises(before)):
-            self._patch(lambda now: released(now, keep=False))
+            self._settle()
             return True, "The previous layout is restored, and the plan is kept. Run mig_apply again to retry."
         if wait.node.is_changing:
             self._patch(lambda now: noting(replace(now.journal or journal, stalled=True)))

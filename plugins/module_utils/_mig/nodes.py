@@ -17,6 +17,8 @@ from .._capacity.amounts import GPUS, key_of
 from .._clusters.node_gpus import SHARED
 from .._clusters.node_offers import Offer, is_invalid, offers
 from .._clusters.node_resources import Advertised, advertised, number
+from .._kube import holds
+from .._kube.holds import Hold
 from .journal import Applied, Journal, applied_in, journal_in
 from .layouts import MOST_CARDS, WHOLE, WHOLE_CARD, Layouts, flavor_of, in_words, layout_of, totals
 from .parted import digest, groups_of, listed_cards
@@ -33,7 +35,6 @@ class MigNode:
 
     name: str
     uid: str
-    revision: str
     product: str
     card: Card | None
     count: int | None
@@ -42,7 +43,7 @@ class MigNode:
     driver: str | None
     machine: str | None
     ready: bool
-    cordoned: bool
+    hold: Hold | None
     config: str | None
     state: str | None
     entry: Any
@@ -62,6 +63,16 @@ class MigNode:
     @property
     def is_changing(self) -> bool:
         return self.state in (PENDING, REBOOTING)
+
+    @property
+    def is_held(self) -> bool:
+        """For a change of layout. `hold` may also be another's."""
+        return bool(self.hold and self.hold.holder == holds.MIG)
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether it names an entry of ours that has not come about. Its manager tries that again at each start."""
+        return bool(self.journal and self.journal.phase and self.journal.selected == self.config)
 
     @cached_property
     def declared(self) -> Layouts | None:
@@ -133,7 +144,8 @@ def mig_node(
     metadata, labels, status = raw["metadata"], described["labels"], raw.get("status") or {}
     annotations = metadata.get("annotations") or {}
     journal, applied = journal_in(annotations), applied_in(annotations)
-    if journal and not journal.is_holding and journal.selected != labels.get(CONFIG):
+    hold = holds.hold_of(raw)
+    if journal and not (hold and hold.holder == holds.MIG) and journal.selected != labels.get(CONFIG):
         journal = None  # Someone else has taken over since.
     # While the operands are paused, their labels may be gone.
     product = described["gpu_model"] or (journal.product if journal else "")
@@ -148,7 +160,6 @@ def mig_node(
     return MigNode(
         name=described["name"],
         uid=metadata.get("uid", ""),
-        revision=metadata.get("resourceVersion", ""),
         product=product,
         card=card,
         count=count if 0 < count <= MOST_CARDS else None,
@@ -157,7 +168,7 @@ def mig_node(
         driver=described["driver"],
         machine=labels.get("nvidia.com/gpu.machine") or described["instance_type"],
         ready=described["ready"],
-        cordoned=described["cordoned"],
+        hold=hold,
         config=labels.get(CONFIG) or None,
         state=labels.get(STATE) or None,
         entry=entries.get(labels.get(CONFIG, "")),

@@ -42,8 +42,7 @@ def is_current(plan: Plan, node: MigNode | None) -> bool:
     """Whether the node is as the plan found it, as our own attempt left it, or as the plan wants it."""
     if not node:
         return False
-    journal = node.journal
-    is_our_doing = bool(journal and journal.plan == plan.id and journal.phase and journal.selected == node.config)
+    is_our_doing = bool(node.is_unsettled and node.journal and node.journal.plan == plan.id)
     return is_our_doing or node.basis == plan.basis or node.rests_on(from_texts(plan.cards))
 
 
@@ -148,11 +147,11 @@ def saved_with(ledger: Ledger, survey: Survey, proposal: Proposal, override_reas
             raise InUse(f"{old.id} is being applied to {name}. Finish it with mig_apply, or discard it with mig_plan.")
     rest = {name: plan for name, plan in ledger.plans.items() if name not in proposal.replaces}
     others = {name: plan for name, plan in current_plans(ledger, survey).items() if name in rest}
-    # A plan that is saved already keeps its override.
-    plans = {
-        name: old if (old := ledger.plans.get(name)) and old.id == new.id else new
-        for name, new in proposal.plans.items()
-    }
+    plans = dict(proposal.plans)
+    for name in plans.keys() & ledger.plans.keys():
+        # A plan that is saved already keeps its override. A new one takes over the node that a failed one left held.
+        old = ledger.plans[name]
+        plans[name] = old if old.id == plans[name].id else replace(plans[name], unrestored=old.unrestored)
     if taken := grants.taken_by(ledger, survey.offers, others, plans):
         if not override_reason:
             remedy = "Lower their envelopes first, or give override_reason, which goes into the audit trail."
@@ -214,7 +213,8 @@ def _why_unfit(node: MigNode, found: Occupants, has_managers: bool) -> str | Non
         "its card is not known (see the option mig_geometry of cluster)": not node.card or node.has_two_models,
         "it has no MIG strategy": node.strategy not in (SINGLE, MIXED),
         "it is not ready": not node.ready,
-        "it is being repartitioned": node.is_changing or bool(node.journal and node.journal.is_holding),
+        "it is being repartitioned": node.is_changing or node.is_held,
+        f"it is held by {node.hold and node.hold.holder}": bool(node.hold),
         "the layout of each card is not known": not node.layouts,
         "its GPUs are shared by replicas": bool(node.replicas),
         "not all of its devices are healthy": node.has != node.usable,

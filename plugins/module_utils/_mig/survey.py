@@ -80,13 +80,6 @@ def survey(client: Client, own_cards: Sequence[Card] = ()) -> Survey:
     return Survey(operator, nodes, offers, frozenset(dra), own_cards)
 
 
-def read_node(client: Client, name: str, entries: Mapping[str, Any], own_cards: Sequence[Card]) -> MigNode:
-    raw = client.get(f"/api/v1/nodes/{name}")
-    if node := mig_node(raw, describe(raw, entries.get), entries, own_cards):
-        return node
-    raise NotFound(f"The labels of {name} no longer show a MIG-capable GPU. Check its GPU feature discovery.")
-
-
 def read_operator(client: Client) -> Operator:
     policies, unreadable = _read(client, POLICIES)
     policy = dig(policies, "items", 0)

@@ -133,7 +133,7 @@ def _node_view(node: MigNode, plan: Plan | None, managed: bool) -> View:
         "layout": cards(node.layouts),
         "planned": cards(from_texts(plan.cards) if plan else None),
         "paused_operands": list(node.paused),
-        "unfinished": bool(node.journal and node.journal.is_holding),
+        "unfinished": node.is_held,
     }
 
 

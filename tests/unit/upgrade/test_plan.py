@@ -16,13 +16,14 @@ from ansible_collections.accelfleet.core.plugins.module_utils._k3s import (
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s.upgrade_journal import Journal, Roll
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.eviction import Resident
+from ansible_collections.accelfleet.core.plugins.module_utils._kube.holds import Hold
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.unit.clusters import nodes as samples
 
 OLD, PATCHED, NEW, NEWER = "v1.34.3+k3s1", "v1.34.4+k3s1", "v1.35.0+k3s1", "v1.35.1+k3s1"
-HELD = Journal(OLD, was_cordoned=False, accelerators={})
+HELD = Journal(OLD, accelerators={})
 FACTS = {"joined": True, "healthy": True, "foreign_files": [], "ca_hash": "ab", "config": {"kubelet-arg": ["v=2"]}}
 
 
@@ -198,8 +199,8 @@ def test_the_only_worker_is_not_drained_unless_that_is_asked_for():
 
 def test_a_node_that_a_mig_apply_holds_is_refused():
     site = Site()
-    site.node("a2", held_for_mig=True)
-    assert "a MIG apply holds a2" in site.refusal(NEW, code="node_busy")
+    site.node("a2", hold=Hold("mig_apply", "new slices", None, was_cordoned=False))
+    assert "a2 is held by mig_apply (new slices)" in site.refusal(NEW, code="node_busy")
 
 
 def test_cgroup_v1_gets_the_config_that_onboard_would_write():
