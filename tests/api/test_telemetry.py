@@ -97,6 +97,21 @@ def columns(rows, *names):
     return [tuple(row[name] for name in names) for row in rows]
 
 
+def test_a_pod_in_a_project_is_never_taken_for_an_exporter(fleet, plane, network):
+    path = f"/api/v1/namespaces/{VISION}"
+    DcgmExporter(network, "gpu-1", lambda: WHOLE, namespace=VISION).start()
+    assert fleet.gpu_telemetry_info(**PROD)["exporters"] == 1
+    plane.admin.merge_patch(path, {"metadata": {"labels": {"accelfleet.io/project": VISION}}})
+    try:
+        assert (
+            fleet.gpu_telemetry_info(**PROD)["status"]
+            == fleet.gpu_workload_info(**PROD)["live_status"]
+            == "no_exporter"
+        )
+    finally:
+        plane.admin.merge_patch(path, {"metadata": {"labels": None}})
+
+
 def test_every_exporter_is_read_through_the_api_server(fleet, running):
     result = fleet.gpu_telemetry_info(**PROD)
     assert columns([result], "status", "exporters", "changed", "warnings", "history") == [("ok", 2, False, [], [])]

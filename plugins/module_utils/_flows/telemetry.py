@@ -16,13 +16,15 @@ from typing import Any
 
 from .._base.errors import FleetError, InvalidInput, Refused
 from .._base.names import shown
+from .._capacity.namespaces import PROJECT_LABEL
 from .._clusters.discovery import advice_on
+from .._clusters.node_json import dig
 from .._clusters.records import Node, stored_nodes
 from .._formats.options import read_filter
 from .._kube.client import Client, is_forbidden
 from .._store.store import Record, Store
 from .._telemetry.allocation import demand_of, read_demand
-from .._telemetry.exporters import ALL_SECONDS, ANSWER_SECONDS, ask_all, find_exporters
+from .._telemetry.exporters import ALL_SECONDS, ANSWER_SECONDS, Exporter, ask_all, find_exporters
 from .._telemetry.filters import wrong_names
 from .._telemetry.gpu_view import gpu_view, some_of, unattributed_warnings, warnings_of
 from .._telemetry.gpus import IDLE_BELOW_PERCENT
@@ -51,7 +53,7 @@ def read_telemetry(
         if not is_forbidden(error):
             raise
         return gpu_view(None, nodes, idle_below)
-    answers = ask_all(client, exporters, timeout)
+    answers = ask_all(client, _outside_projects(client, exporters), timeout)
     return gpu_view(answers, nodes, idle_below, read_demand(client, answers))
 
 
@@ -182,7 +184,18 @@ def record_all(store: Store, records: Sequence[Record], timeout: float = ANSWER_
 def _telemetry(client: Client, census: Census | None, nodes: Sequence[Node], timeout: float, idle_below: float) -> View:
     if not census:
         return gpu_view(None, nodes, idle_below)
-    return gpu_view(ask_all(client, census.exporters, timeout), nodes, idle_below, demand_of(census.workloads))
+    answers = ask_all(client, _outside_projects(client, census.exporters), timeout)
+    return gpu_view(answers, nodes, idle_below, demand_of(census.workloads))
+
+
+def _outside_projects(client: Client, exporters: Sequence[Exporter]) -> list[Exporter]:
+    """Any member can give a pod an exporter's label, and so make up the figures of a node."""
+    projects = {
+        name
+        for name in {each.namespace for each in exporters}
+        if dig(client.find(f"/api/v1/namespaces/{name}"), "metadata", "labels", PROJECT_LABEL)
+    }
+    return [each for each in exporters if each.namespace not in projects]
 
 
 def _workloads(census: Census | None, telemetry: View) -> View:
