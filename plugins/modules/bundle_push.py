@@ -10,7 +10,7 @@ version_added: 0.4.0
 description:
   - Pushes the operators' images and the extra ones with the push account of M(accelfleet.core.image_registry).
   - Each gets one tag for all its architectures, and the registry's address in place of its own registry's.
-  - An image that the registry has as it is in the bundle is left alone. A tag with other content is replaced.
+  - An image that the registry has as it is in the bundle is left alone. A tag may gain architectures.
   - Every archive is checked against its checksum first. The cluster itself is not contacted.
 requirements:
   - skopeo 1.9 or later
@@ -26,6 +26,10 @@ options:
     description: The folder that the C(bundle) playbook filled.
     type: path
     required: true
+  replace:
+    description: Whether to push over a tag that has other content. Without it, that is a C(conflict).
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -63,6 +67,7 @@ from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 ARGUMENT_SPEC = {
     "cluster": {"type": "str", "required": True},
     "bundle": {"type": "path", "required": True},
+    "replace": {"type": "bool", "default": False},
     **STORE_OPTIONS,
 }
 
@@ -70,7 +75,7 @@ ARGUMENT_SPEC = {
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     bundle = Bundle(Path(options["bundle"]))
     registry = pushing.registry_of(store, options["cluster"])
-    images, pushed = pushing.push(bundle, registry, store.check_mode)
+    images, pushed = pushing.push(bundle, registry, store.check_mode, replace=options["replace"])
     diff = [(str(registry.address), "", "".join(f"{name}\n" for name in pushed))] if pushed else []
     return Outcome({"images": images, "pushed": pushed, "mirrors": registry.mirrors(images)}, bool(pushed), diff)
 

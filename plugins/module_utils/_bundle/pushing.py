@@ -27,6 +27,8 @@ from . import programs, skopeo
 from .contents import Bundle
 
 _INDEX_TYPE = "application/vnd.oci.image.index.v1+json"
+# Registries have no one answer for a name that they lack. Some deny access to a repository that is yet to be made.
+_NO_SUCH_IMAGE = re.compile(r"(manifest|name) unknown|not found|unauthorized|denied", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def registry_of(store: Store, cluster: str) -> Registry:
     return registry
 
 
-def push(bundle: Bundle, registry: Registry, check_mode: bool) -> tuple[dict[str, str], list[str]]:
+def push(bundle: Bundle, registry: Registry, check_mode: bool, *, replace: bool) -> tuple[dict[str, str], list[str]]:
     """Each image's name in the registry, and those of them that the registry did not have as they are."""
     skopeo.require()
     archives: dict[str, dict[str, Path]] = {}
@@ -72,15 +74,20 @@ def push(bundle: Bundle, registry: Registry, check_mode: bool) -> tuple[dict[str
             for architecture, path in entry["files"].items():
                 if path:
                     archives.setdefault(image, {})[architecture] = bundle.verified(path)
-    names, pushed = _names(registry, archives), []
+    names = _names(registry, archives)
     with _sign_in(registry) as options:
-        for image, name in names.items():
-            index = _index(archives[image])
-            if _manifest_there(name, options) != index:
-                pushed.append(name)
-                if not check_mode:
-                    _copy(archives[image], index, name, options)
-    return names, pushed
+        indexes = {image: _index(archives[image]) for image in names}
+        ours = {image: _digests(index) for image, index in indexes.items()}
+        there = {image: _digests_there(name, options) for image, name in names.items()}
+        due = [image for image in names if not ours[image] <= there[image]]
+        if not replace and (taken := [names[image] for image in due if there[image] - ours[image]]):
+            raise Conflict(
+                f"The registry has other content under {', '.join(taken)}, so nothing was pushed. "
+                "To replace it, set bundle_push_replace, or the module's replace."
+            )
+        for image in () if check_mode else due:
+            _copy(archives[image], indexes[image], names[image], options)
+    return names, [names[image] for image in due]
 
 
 def _names(registry: Registry, images: Mapping[str, Any]) -> dict[str, str]:
@@ -119,14 +126,22 @@ def _index(archives: Mapping[str, Path]) -> str:
     return json.dumps({"schemaVersion": 2, "mediaType": _INDEX_TYPE, "manifests": manifests})
 
 
-def _manifest_there(name: str, options: list[str]) -> str | None:
-    """Registries have no one answer for a name that they lack. If the cause is another, the push tells it."""
+def _digests(manifest: str) -> set[str]:
+    """Of the image for each architecture."""
+    listed = json.loads(manifest).get("manifests")
+    return (
+        {each["digest"] for each in listed} if listed else {f"sha256:{hashlib.sha256(manifest.encode()).hexdigest()}"}
+    )
+
+
+def _digests_there(name: str, options: list[str]) -> set[str]:
+    inspect = ["skopeo", "inspect", "--raw", skopeo.RETRIES, *(f"--{each}" for each in options), f"docker://{name}"]
     try:
-        return programs.run(
-            ["skopeo", "inspect", "--raw", *(f"--{each}" for each in options), f"docker://{name}"], "", ""
-        )
-    except Refused:
-        return None
+        return _digests(programs.run(inspect, f"{name} was not read, so nothing was pushed", "Run again."))
+    except Refused as error:
+        if _NO_SUCH_IMAGE.search(str(error)):
+            return set()
+        raise
 
 
 def _copy(archives: Mapping[str, Path], index: str, name: str, options: list[str]) -> None:

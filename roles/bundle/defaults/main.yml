@@ -14,3 +14,4 @@ bundle_apt_sources: {}
 bundle_controllers: []
 bundle_gather: true
 bundle_push_to: []
+bundle_push_replace: false

@@ -63,3 +63,7 @@ argument_specs:
         description: Registered clusters whose registries get the images.
         type: raw
         default: []
+      bundle_push_replace:
+        description: Whether to push over a tag that has other content there.
+        type: bool
+        default: false

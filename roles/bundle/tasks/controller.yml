@@ -50,6 +50,7 @@
   accelfleet.core.bundle_push:
     cluster: "{{ item }}"
     bundle: "{{ bundle_folder }}"
+    replace: "{{ bundle_push_replace }}"
   loop: "{{ {'value': bundle_push_to} | accelfleet.core.decide('bundle_list') }}"
   register: bundle_pushed
 

@@ -268,8 +268,8 @@ def store_registry(fleet, registry, secrets):
 def test_images_are_pushed_once_with_the_push_account_for_all_their_architectures(
     connected, gathered, tmp_path, monkeypatch
 ):
-    spy = tmp_path / "skopeo"
-    spy.write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/commands\nexec {shutil.which("skopeo")} "$@"\n')
+    spy, real = tmp_path / "skopeo", shutil.which("skopeo")
+    spy.write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/commands\nexec {real} "$@"\n')
     spy.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     fleet, options = Fleet(tmp_path), {"cluster": "prod", "bundle": str(gathered.folder)}
@@ -290,6 +290,16 @@ def test_images_are_pushed_once_with_the_push_account_for_all_their_architecture
         }
         assert not fleet.bundle_push(**options)["changed"]
 
+        theirs, ours = (f"docker://{registry.host}/team/{name}" for name in ("team/app:3", "nvidia/gpu-operator:v1"))
+        login = [
+            f"--{side}-{each}"
+            for side in ("src", "dest")
+            for each in ("tls-verify=false", "creds={username}:{password}".format_map(PUSH))
+        ]
+        subprocess.run([real, "copy", "--quiet", *login, theirs, ours], check=True)
+        assert "other content under" in fleet.refusal("bundle_push", "conflict", **options)
+        assert fleet.bundle_push(**options, replace=True)["pushed"] == [ours.removeprefix("docker://")]
+
         headers = {"Authorization": basic(PULL), "Accept": "application/vnd.oci.image.index.v1+json"}
         with urllib3.PoolManager(ca_cert_data=registry.ca_cert) as http:
             url = f"https://{registry.host}/v2/team/nvidia/k8s-device-plugin/manifests/v2"
@@ -297,3 +307,13 @@ def test_images_are_pushed_once_with_the_push_account_for_all_their_architecture
     assert [each["platform"]["architecture"] for each in index["manifests"]] == ["amd64", "arm64"]
     seen = (tmp_path / "commands").read_text() + json.dumps(pushed)
     assert PUSH["password"] not in seen and basic(PUSH).split()[1] not in seen
+
+
+@pytest.mark.parametrize("made", sorted(Path(__file__).with_name("released").iterdir()), ids=lambda path: path.name)
+def test_a_bundle_that_an_earlier_release_gathered_opens(made, tmp_path):
+    shutil.unpack_archive(made, folder := tmp_path / "bundle")
+    archives = share(folder, device(fpgas=["amd-fpga"]), version="stable")["archives"]
+    assert [each["name"].partition("@")[0] for each in archives] == [
+        *("k3s", "public.ecr.aws+xilinx_dcg+k8s-device-plugin", "docker.io+team+app")
+    ]
+    assert release(folder, "stable", "amd64", "arm64")["version"] == STABLE
