@@ -46,8 +46,17 @@ def image(name, **more):
 
 
 def named(name, **more):
-    """A network or a security group."""
     return {"id": id_of(name), "name": name, "project_id": PROJECT, "shared": False, **more}
+
+
+def rule(protocol=None, first=None, last=None, direction="ingress", remote_group=None):
+    ports = {"port_range_min": first, "port_range_max": last or first}
+    remote = {"remote_group_id": remote_group and id_of(remote_group), "remote_ip_prefix": None}
+    return {"direction": direction, "ethertype": "IPv4", "protocol": protocol, **ports, **remote}
+
+
+def security_group(name, *rules, **more):
+    return named(name, security_group_rules=[rule(direction="egress"), *rules], **more)
 
 
 def external_network(name):
@@ -93,7 +102,10 @@ class FakeOpenStack(FakeServer):
         ]
         self.networks = [named("private"), external_network("public")]
         self.subnets = [subnet("private-v4", "private", "10.0.0.0/24")]
-        self.security_groups = [named("default"), named("ssh")]
+        self.security_groups = [
+            security_group("default", rule(remote_group="default"), rule("tcp", 22)),
+            security_group("ssh", rule("tcp", 22)),
+        ]
         self.key_pairs = {"fleet"}
         self.quota = {"instances": 10, "cores": 100, "ram": -1, "floatingip": 5}
         self.shortages = set()  # (flavor name, zone)
@@ -124,6 +136,10 @@ class FakeOpenStack(FakeServer):
 
     def floating_ips(self):
         return list(self._floating_ips)
+
+    def close_ssh(self):
+        """Leaves the default group as Neutron makes it: only its own members get in."""
+        self.security_groups[0] = security_group("default", rule(remote_group="default"))
 
     def calls(self, call):
         return [request for request in self.requests if _matches(call, request)]
@@ -180,6 +196,7 @@ class FakeOpenStack(FakeServer):
             f"GET {nova}/servers/([^/]+)": self._show_server,
             f"POST {nova}/servers/([^/]+)/metadata": self._add_metadata,
             f"POST {nova}/servers": self._create_server,
+            f"DELETE {nova}/servers/([^/]+)/metadata/([^/]+)": self._delete_metadata,
             f"DELETE {nova}/servers/([^/]+)": self._delete_server,
             "GET /image/?": self._glance_versions,
             "GET /image/v2/images": self._list_images,
@@ -317,17 +334,27 @@ class FakeOpenStack(FakeServer):
         shown = [self._view(server) for server in reversed(self._servers) if name.search(server["name"])]
         return self._page(request, "servers", shown)
 
+    def _server_called(self, id):
+        if all(server["id"] != id for server in self._servers):
+            raise _RefusalError(404, f"Instance {id} could not be found.")
+        return _by_id(self._servers, id)
+
+    def _delete_metadata(self, _, id, key):
+        if self._server_called(id)["metadata"].pop(key, None) is None:
+            raise _RefusalError(404, "Metadata item was not found")
+        return Reply(status=204)
+
     def _show_server(self, request, id):
-        server = _by_id(self._servers, id)
+        server = self._server_called(id)
         if self.cell_down:
             if _microversion(request) < 69:
                 raise _RefusalError(500, "Unexpected API Error.")
             return Reply({"server": {"id": id, "status": "UNKNOWN", "created": server["created"]}})
         self._advance(server)
-        return Reply({"server": self._view(_by_id(self._servers, id))})
+        return Reply({"server": self._view(self._server_called(id))})
 
     def _add_metadata(self, request, id):
-        server = _by_id(self._servers, id)
+        server = self._server_called(id)
         if server["status"] not in ("ACTIVE", "PAUSED", "SUSPENDED", "SHUTOFF") or server["OS-EXT-STS:task_state"]:
             raise _RefusalError(409, f"Cannot 'update metadata' instance {id} while it is in that state")
         server["metadata"] |= json.loads(request.body)["metadata"]
@@ -380,9 +407,12 @@ class FakeOpenStack(FakeServer):
         body = json.loads(request.body)["server"]
         size = _by_id(self.flavors, body["flavorRef"], 400)
         self._validate(body, size)
-        for name, total in self._usage(size).items():
-            if 0 <= self.quota[name] < total:
-                raise _RefusalError(403, f"Quota exceeded for {name}: the limit is {self.quota[name]}")
+        used, total = self._usage(), self._usage(size)
+        if over := sorted(name for name in total if 0 <= self.quota[name] < total[name]):
+            rows = ((name, total[name] - used[name], used[name], self.quota[name]) for name in over)
+            names, asked, had, most = (", ".join(map(str, column)) for column in zip(*rows, strict=True))
+            said = f"Quota exceeded for {names}: Requested {asked}, but already used {had} of {most} {names}"
+            raise _RefusalError(403, said)
         server = {
             "id": str(uuid.uuid4()),
             "name": body["name"],
@@ -428,7 +458,7 @@ class FakeOpenStack(FakeServer):
                 raise _RefusalError(*refusal)
 
     def _delete_server(self, _, id):
-        server = _by_id(self._servers, id)
+        server = self._server_called(id)
         if server["OS-EXT-STS:task_state"] != "deleting":
             server |= {"OS-EXT-STS:task_state": "deleting", "polls": 1}
         return Reply(status=204)
@@ -470,6 +500,7 @@ class FakeOpenStack(FakeServer):
         kind = kind.replace("-", "_")
         filters = {} if self.ignores_filters else {k: v for k, v in request.query.items() if k != "marker"}
         items = [item for item in self._collection(kind) if all(item.get(k) == v for k, v in filters.items())]
+        items = [{"port_security_enabled": True, **item} for item in items] if kind == "networks" else items
         return self._page(request, kind, [{k: v for k, v in item.items() if not self._lacks(k)} for item in items])
 
     def _new_port(self, network, groups, subnet_id=None, description=""):

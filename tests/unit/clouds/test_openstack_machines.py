@@ -15,9 +15,13 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.
     OWNER_TAG,
     PENDING,
     RUNNING,
+    STORE_TAG,
+    Ingress,
     Launch,
     Machine,
     NoCapacity,
+    OverQuota,
+    Quota,
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack_machines import launcher
 
@@ -29,6 +33,8 @@ from tests.clouds.openstack import (
     id_of,
     image,
     named,
+    rule,
+    security_group,
     subnet,
 )
 from tests.clouds.openstack_fixtures import account, cloud_fixture  # noqa: F401
@@ -76,7 +82,8 @@ def test_a_machines_life(cloud, nova):
     made = nova.launch(LAUNCH)
     assert [find(nova)[0].state for _ in range(2)] == [PENDING, PENDING]
     (machine,) = find(nova)
-    assert machine == nova.connect(machine, LAUNCH) == Machine(made, "try-1", RUNNING, "10.0.0.77")
+    facts = {"name": "gpu.1", "instance_type": "m1.small", "zone": "nova", "tags": LAUNCH.all_tags}
+    assert machine == nova.connect(machine, LAUNCH) == Machine(made, "try-1", RUNNING, "10.0.0.77", **facts)
     remove(nova, machine)
     nova.terminate(machine)
     nova.release(LAUNCH.owner)
@@ -131,6 +138,8 @@ def test_root_disk(cloud, nova, kind, asked, min_disk, volume):
     [
         ({"spot": True}, InvalidInput, "no spot"),
         ({"instance_profile": "role"}, InvalidInput, "instance_profile"),
+        ({"kms_key": "alias/disks"}, InvalidInput, "kms_key"),
+        ({"metadata_hop_limit": 2}, InvalidInput, "metadata_hop_limit"),
         ({"tags": {"a/b": "c"}}, InvalidInput, "tag 'a/b'"),
         ({"user_data": "x" * 49150}, InvalidInput, "49149 bytes"),
         ({"instance_type": "x1.theirs"}, NotFound, "no flavor x1.theirs.*m1.small"),
@@ -226,15 +235,34 @@ def test_a_throttled_launch_is_retried(cloud, nova):
     assert cloud.waits == [1, 2]
 
 
-@pytest.mark.parametrize(("name", "room"), [("instances", 1), ("cores", 1), ("ram", 2048)])
-def test_quota(cloud, nova, name, room):
-    cloud.quota[name] = room
+@pytest.mark.parametrize(
+    ("limits", "quota"),
+    [
+        ({"instances": 1, "cores": 3}, Quota(room=0)),
+        ({"cores": 3, "ram": 4096}, Quota(counts="vcpus", room=2)),
+        ({"ram": 5000}, Quota(counts="memory_mib", room=2952)),
+    ],
+)
+def test_a_full_quota_tells_what_still_fits(cloud, nova, limits, quota):
+    cloud.quota |= limits
     nova.check(LAUNCH)
     nova.launch(LAUNCH)
     for step in (nova.check, nova.launch):
-        with pytest.raises(Refused, match=f"for {name}.*ask the cloud's operator for more"):
-            step(LAUNCH)
+        with pytest.raises(OverQuota, match="ask the cloud's operator for more") as caught:
+            step(replace(LAUNCH, instance_type="m1.large"))
+        assert caught.value.quota == quota
     assert len(cloud.servers()) == 1
+
+
+@pytest.mark.parametrize(
+    ("resource", "quota"), [("class:VCPU", Quota(counts="vcpus", room=6)), ("class:VGPU", Quota(types=r"m1\.small"))]
+)
+def test_a_unified_limit(cloud, nova, resource, quota):
+    said = f"Project p is over a limit for [Resource {resource} is over limit of 10 due to current usage 4 and delta 8]"
+    cloud.fail(CREATE, Reply({"forbidden": {"message": said}}, 403))
+    with pytest.raises(OverQuota, match="operator for more") as caught:
+        nova.launch(LAUNCH)
+    assert caught.value.quota == quota
 
 
 def test_a_zone_that_closes_at_the_last_moment(cloud, nova):
@@ -267,8 +295,9 @@ def test_find_goes_by_owner_whatever_the_name(cloud, nova):
 def test_a_cell_that_is_down_does_not_look_like_no_machine(cloud, nova):
     started(nova)
     cloud.cell_down = True
-    with pytest.raises(Unreachable, match="cell"):
-        find(nova)
+    for ask in (lambda: find(nova), lambda: nova.get(cloud.servers()[0]["id"]), lambda: nova.of_store("any")):
+        with pytest.raises(Unreachable, match="cell"):
+            ask()
 
 
 def test_a_floating_ip_is_made_once_even_if_the_reply_is_lost(cloud, nova):
@@ -370,3 +399,49 @@ def test_a_refusal_of_neutron_names_the_rule(cloud, nova):
     cloud.refuse("GET .*/security-groups")
     with pytest.raises(Refused, match=r"Neutron's GET /security-groups .* rule get_security_group:"):
         nova.check(replace(LAUNCH, security_groups=("ssh",)))
+
+
+def test_a_server_is_known_by_its_id_and_gets_its_tags_back(cloud, nova):
+    launch = replace(LAUNCH, store="store-1", tags={"old": "1", "kept": "2"})
+    machine = started(nova, launch)
+    nova.launch(replace(LAUNCH, owner="neighbour", store="store-2"))
+    assert nova.of_store("store-1") == [machine]
+    for key in (OWNER_TAG, STORE_TAG):
+        del cloud.servers()[0]["metadata"][key]
+    assert (find(nova), nova.of_store("store-1"), nova.get(machine.id).state) == ([], [], RUNNING)
+    for _ in range(2):
+        nova.retag(machine, {OWNER_TAG: launch.owner, STORE_TAG: "store-1", "old": None, "server": "a"})
+    assert find(nova)[0].tags == replace(launch, tags={"kept": "2", "server": "a"}).all_tags
+
+
+def test_only_nova_says_that_a_server_is_gone(cloud, nova):
+    machine = started(nova)
+    cloud.fail(f"GET .*/servers/{machine.id}", Reply("<h1>404 Not Found</h1>", 404), times=1)
+    with pytest.raises(NotFound):
+        nova.get(machine.id)
+    nova.terminate(machine)
+    assert (nova.get(machine.id).state, nova.get(machine.id)) == (ENDING, None)
+
+
+def test_what_the_groups_let_in(cloud, nova):
+    peers = Ingress(from_peers=True)
+    rules = rule("udp", 22), rule("6", 20, 30), rule("tcp", remote_group="ssh")
+    cloud.security_groups += [
+        security_group("web", *rules),
+        security_group("default", rule(), id="theirs", project_id=OTHER_PROJECT, shared=True),
+    ]
+    assert nova.ingress(LAUNCH) == [peers, Ingress(22, 22)]
+    assert nova.ingress(replace(LAUNCH, security_groups=("web",))) == [Ingress(20, 30), Ingress()]
+    assert nova.ingress(replace(LAUNCH, security_groups=("web", "ssh"))) == [Ingress(20, 30), peers, Ingress(22, 22)]
+    cloud.close_ssh()
+    assert nova.ingress(LAUNCH) == [peers]
+    cloud.refuse("security-groups", times=1)
+    assert nova.ingress(LAUNCH) is None
+    cloud.networks[0]["port_security_enabled"] = False
+    assert nova.ingress(LAUNCH) is None
+
+
+@pytest.mark.parametrize(("lacking", "filters"), [("security-group", False), ("port-security", True)])
+def test_whether_anything_filters_without_an_extension(cloud, nova, lacking, filters):
+    cloud.extensions.remove(lacking)
+    assert (nova.ingress(LAUNCH) is not None) == filters

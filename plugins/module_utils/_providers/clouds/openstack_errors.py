@@ -34,6 +34,7 @@ _RULES = {
     "GET /servers/": "os_compute_api:servers:show",
     "POST /servers/.*/metadata": "os_compute_api:server-metadata:create",
     "POST /servers": "os_compute_api:servers:create",
+    "DELETE /servers/.*/metadata": "os_compute_api:server-metadata:delete",
     "DELETE /servers/": "os_compute_api:servers:delete",
     "GET /images/": "get_image",
     "GET /images": "get_images",
@@ -108,7 +109,7 @@ def _refusal(start: str, status: int, service: str, rule: str | None) -> FleetEr
         return Unreachable(f"{start} Run again later.")
     if status == 401:
         return Refused(f"{start} Check the credentials, their domain and their project, and whether they have expired.")
-    if status in (403, 409, 413) and "quota" in start.lower():
+    if status in (403, 409, 413) and re.search("quota|over limit", start, re.I):
         return Refused(f"{start} Free some of the project's quota, or ask the cloud's operator for more.")
     if status == 403:
         right = f"the policy rule {rule}" if rule else "a role in the project"

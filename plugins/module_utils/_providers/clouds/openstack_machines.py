@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 from ..._base.errors import FleetError, InvalidInput, NotFound, Refused, Unreachable
-from .contract import OWNER_TAG, Account, Launch, Launcher, Machine, NoCapacity
+from .contract import OWNER_TAG, STORE_TAG, Account, Ingress, Launch, Launcher, Machine, NoCapacity, OverQuota
 from .openstack_connection import Region, fields, listed
 from .openstack_errors import well_formed
 from .openstack_images import trusted
 from .openstack_names import Json, nova_zone, one_named
 from .openstack_networks import Interface, Networks
+from .openstack_quotas import check_quota, exceeded_quota
 from .openstack_servers import check_options, machine_of, name_filter, server_request
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -23,6 +25,8 @@ def launcher(account: Account) -> Launcher:
 
 
 class _Nova:
+    eventually_consistent = False
+
     def __init__(self, region: Region) -> None:
         self._region = region
         self._networks = Networks(region)
@@ -39,18 +43,12 @@ class _Nova:
             limits = fields(self._region.compute.get_limits().absolute)
         except (NotFound, Refused):
             return  # A launch does not need this right.
-        for name, needed in (("Instances", 1), ("Cores", flavor["vcpus"]), ("RAM", flavor["ram"])):
-            most = limits.get("maxTotalRAMSize" if name == "RAM" else f"maxTotal{name}", -1)
-            used = limits.get(f"total{name}Used", 0)
-            if 0 <= most < used + needed:
-                raise Refused(
-                    f"{flavor['name']} needs {needed} of Nova's quota for {name.lower()}, and {used} of {most} are "
-                    "used. Free some of the project's quota, or ask the cloud's operator for more."
-                )
+        check_quota(flavor, limits)
 
     @well_formed("the new server")
     def launch(self, launch: Launch) -> str:
-        server, interfaces, groups = self._plan(launch, self._flavor(launch))
+        flavor = self._flavor(launch)
+        server, interfaces, groups = self._plan(launch, flavor)
         self._seen.pop(launch.owner, None)
         server["networks"] = []
         try:
@@ -64,6 +62,8 @@ class _Nova:
                 self._networks.discard(server["networks"])
             if "availability zone is not available" in str(error):
                 raise _closed(launch.zone) from None
+            if quota := exceeded_quota(str(error), flavor):
+                raise OverQuota(str(error), quota) from None
             raise
 
     @well_formed("servers")
@@ -73,13 +73,42 @@ class _Nova:
         So the whole project is read, except to follow servers that have been seen and still bear the name.
         """
         seen = self._seen.get(owner)
-        servers = self._owned(owner, name=name_filter(name)) if seen else []
+        servers = self._tagged(OWNER_TAG, owner, name=name_filter(name)) if seen else []
         if not seen or seen - {server["id"] for server in servers}:
-            servers = self._owned(owner)
+            servers = self._tagged(OWNER_TAG, owner)
         self._seen[owner] = {server["id"] for server in servers}
         # Nova lists the newest first, which settles the order within one second.
         servers.reverse()
         return [machine_of(server) for server in sorted(servers, key=lambda server: server["created"])]
+
+    @well_formed("the server")
+    def get(self, machine_id: str) -> Machine | None:
+        try:
+            return machine_of(_whole(fields(self._region.compute.get_server(machine_id))))
+        except NotFound as error:
+            # A proxy's 404 says nothing about the server.
+            if not re.search("Instance .*could not be found", str(error)):
+                raise
+        return None
+
+    @well_formed("servers")
+    def of_store(self, store_id: str) -> list[Machine]:
+        return [machine_of(server) for server in self._tagged(STORE_TAG, store_id)]
+
+    @well_formed("the server's metadata")
+    def retag(self, machine: Machine, tags: Mapping[str, str | None]) -> None:
+        if given := {key: value for key, value in tags.items() if value is not None}:
+            self._region.compute.get_server(machine.id).set_metadata(self._region.compute, given)
+        for key in tags.keys() - given.keys():
+            with suppress(NotFound):
+                self._region.compute.delete_server_metadata(machine.id, [key])
+
+    @well_formed("security groups")
+    def ingress(self, launch: Launch) -> list[Ingress] | None:
+        try:
+            return self._networks.ingress(launch)
+        except Refused:
+            return None  # A launch in the default group does not need the right to read it.
 
     @well_formed("servers")
     def namesakes(self, name: str) -> list[Machine]:
@@ -102,14 +131,9 @@ class _Nova:
     def release(self, owner: str) -> None:
         self._networks.release(owner)
 
-    def _owned(self, owner: str, **filters: str) -> list[Json]:
+    def _tagged(self, key: str, value: str, **filters: str) -> list[Json]:
         servers = listed(self._region.compute.servers(**filters))
-        if any(server["status"] == "UNKNOWN" and "metadata" not in server for server in servers):
-            raise Unreachable(
-                "Nova cannot reach the cell that holds some of the project's servers, so it is not known whether "
-                "the machine exists. Run again later."
-            )
-        return [server for server in servers if server["metadata"].get(OWNER_TAG) == owner]
+        return [server for server in servers if _whole(server)["metadata"].get(key) == value]
 
     def _flavor(self, launch: Launch) -> Json:
         flavors = self._region.flavors()
@@ -155,6 +179,15 @@ class _Nova:
                 f"Nova has no key pair {name}. Key pairs belong to a user and a region: import it as this user, "
                 "or correct `ssh_key`."
             ) from None
+
+
+def _whole(server: Json) -> Json:
+    if server["status"] == "UNKNOWN" and "metadata" not in server:
+        raise Unreachable(
+            "Nova cannot reach the cell that holds some of the project's servers, so it is not known whether "
+            "the machine exists. Run again later."
+        )
+    return server
 
 
 def _closed(zone: str) -> NoCapacity:

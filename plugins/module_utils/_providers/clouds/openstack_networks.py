@@ -8,12 +8,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..._base.errors import InvalidInput, NotFound, Unreachable
-from .contract import OWNER_TAG, Launch, Machine
+from .contract import OWNER_TAG, Ingress, Launch, Machine
 from .openstack_connection import Region, fields, listed
 from .openstack_names import Json, one_named, the_only
 
 # The aliases of the optional parts of Neutron that matter here.
 _FLOATING_IPS, _SECURITY_GROUPS, _DESCRIPTIONS = "router", "security-group", "standard-attr-description"
+_PORT_SECURITY = "port-security"
 _EXTERNAL = "router:external"
 
 
@@ -51,6 +52,25 @@ class Networks:
             raise InvalidInput("This OpenStack has no security groups. Leave `security_groups` out.")
         groups = self._usable(self._neutron.security_groups()) if wanted else []
         return sorted({one_named("security group", name, groups)["id"] for name in wanted})
+
+    def ingress(self, launch: Launch) -> list[Ingress] | None:
+        if not self._has(_SECURITY_GROUPS):
+            return None
+        used = {interface.network for interface in self.interfaces(launch.subnets)}
+        networks = (network for network in self._neutron.networks() if network.id in used)
+        if self._has(_PORT_SECURITY) and not all(network.is_port_security_enabled for network in networks):
+            return None
+        known = self._usable(self._neutron.security_groups())
+        named = [one_named("security group", name, known) for name in launch.security_groups]
+        groups = named or [group for group in known if group.get("name") == "default" and self._is_own(group)]
+        ids = {group["id"] for group in groups}
+        rules = [
+            Ingress(rule["port_range_min"] or 0, rule["port_range_max"] or 65535, rule["remote_group_id"] in ids)
+            for group in groups
+            for rule in group["security_group_rules"]
+            if rule["direction"] == "ingress" and rule["protocol"] in (None, "tcp", "6", "0")
+        ]
+        return rules if groups else None
 
     def floating_network(self, launch: Launch) -> str | None:
         # A node's `assign_public_ip: false` outweighs the network that its profile names.

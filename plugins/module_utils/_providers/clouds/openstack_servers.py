@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._base.errors import InvalidInput
-from .contract import ATTEMPT_TAG, ENDING, FAILED, GONE, OWNER_TAG, PENDING, RUNNING, STOPPED, Launch, Machine
+from .contract import ATTEMPT_TAG, ENDING, FAILED, GONE, PENDING, RUNNING, STOPPED, Launch, Machine
 from .openstack_images import image_architecture
 
 _STATES = {
@@ -28,8 +28,9 @@ _DEFAULT_VOLUME_GIB = 20
 def check_options(launch: Launch) -> None:
     if launch.spot:
         raise InvalidInput("OpenStack has no spot machines. Leave `spot` out.")
-    if launch.instance_profile:
-        raise InvalidInput("`instance_profile` is AWS's, and OpenStack has nothing like it. Leave it out.")
+    for option in ("instance_profile", "metadata_hop_limit", "kms_key"):
+        if getattr(launch, option):
+            raise InvalidInput(f"`{option}` is AWS's, and OpenStack has nothing like it. Leave it out.")
     for key, value in launch.tags.items():
         if not _METADATA_KEY.fullmatch(key) or len(value) > 255:
             raise InvalidInput(
@@ -56,7 +57,7 @@ def server_request(launch: Launch, flavor: Mapping[str, Any], image: Mapping[str
     return {
         "name": launch.name,
         "flavorRef": flavor["id"],
-        "metadata": {**launch.tags, OWNER_TAG: launch.owner, ATTEMPT_TAG: launch.attempt},
+        "metadata": launch.all_tags,
         **_root_disk(launch, flavor, image),
         **{key: value for key, value in optional.items() if value},
     }
@@ -84,8 +85,21 @@ def machine_of(server: Mapping[str, Any]) -> Machine:
     private = min(fixed, key=lambda address: (address.version, address.is_global), default=None)
     # Some clouds put servers straight on the internet.
     public = next(iter(floating + [each for each in fixed if each.version == 4 and each.is_global]), None)
-    attempt = server["metadata"].get(ATTEMPT_TAG, "")
-    return Machine(server["id"], attempt, state, private and str(private), public and str(public), fault, no_capacity)
+    flavor = server.get("flavor") or {}
+    return Machine(
+        id=server["id"],
+        attempt=server["metadata"].get(ATTEMPT_TAG, ""),
+        state=state,
+        private_ip=private and str(private),
+        public_ip=public and str(public),
+        fault=fault,
+        no_capacity=no_capacity,
+        name=server.get("name") or "",
+        # Before microversion 2.47 a server has only its flavor's id.
+        instance_type=flavor.get("original_name") or flavor.get("id") or "",
+        zone=server.get("OS-EXT-AZ:availability_zone") or "",
+        tags=server["metadata"],
+    )
 
 
 def _user_data(launch: Launch) -> str:
