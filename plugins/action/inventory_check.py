@@ -23,7 +23,8 @@ class ActionModule(ControllerAction):
         read = inventory._inventory.processed_sources
         sources = _must_be_read(variables["ansible_inventory_sources"])
         # The ini plugin can take a spreadsheet's rows for host names.
-        unread = {each: Path(each).exists() for each in sources if each not in read or each.lower().endswith(".csv")}
+        tables = (".csv", ".tsv")
+        unread = {each: Path(each).exists() for each in sources if each not in read or each.lower().endswith(tables)}
         targets.check_sources(inventory.groups["all"].vars.get("accelfleet_inventory_faults", {}), unread)
 
         members = list(_members(variables))

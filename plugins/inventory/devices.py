@@ -8,11 +8,12 @@ short_description: Devices from DeviceNode manifests, spreadsheets and the store
 version_added: 0.1.0
 author: The accelfleet.core maintainers
 description:
-  - Reads SkyCluster's ProviderProfile, DeviceNode and Secret documents, CSV files of devices, and the store.
+  - Reads SkyCluster's ProviderProfile, DeviceNode and Secret documents, spreadsheets of devices, and the store.
   - Each device becomes a host. Workers are reached through their site's gateway.
   - The groups are C(gateways), C(workers), C(k3s_servers), C(k3s_agents), C(site_*), C(platform_*) and C(zone_*).
   - The configuration file's name must end in C(devices.yml) or C(devices.yaml).
-  - A source with any fault adds no hosts. Its faults are listed in the variable C(accelfleet_inventory_faults).
+  - A source with any fault adds no hosts. The first 100 are printed, and listed in the variable
+    C(accelfleet_inventory_faults).
 extends_documentation_fragment:
   - ansible.builtin.constructed
 options:
@@ -24,8 +25,9 @@ options:
   manifests:
     description:
       - Files and folders, relative to the configuration file.
-      - Folders are searched at any depth for C(.yaml), C(.yml), C(.json) and C(.csv) files.
-        Hidden files, C(group_vars) and C(host_vars) are passed over.
+      - Folders are searched at any depth for C(.yaml), C(.yml), C(.json), C(.csv), C(.tsv), C(.xlsx) and C(.xlsm)
+        files. Hidden files, Excel's lock files, C(group_vars) and C(host_vars) are passed over.
+      - A C(.txt) table is read only when it is named here. A table that is not read, such as an C(.ods), is a fault.
     type: list
     elements: str
     default: []
@@ -81,12 +83,13 @@ keyed_groups:
 from pathlib import Path
 from typing import Any
 
+from ansible import constants as C
 from ansible.errors import AnsibleParserError
 from ansible.utils.unsafe_proxy import wrap_var
 
 from ..module_utils._formats.devices_source import load_members
 from ..module_utils._formats.store_source import StoreSource
-from ..module_utils._providers.findings import Findings, Place
+from ..module_utils._providers.findings import Findings, Place, capped
 from ..module_utils._providers.hosts import FIXED_GROUPS, host_groups, host_variables
 from ..module_utils._providers.sites import Member
 from ..plugin_utils._inventory import Inventory, as_data
@@ -106,7 +109,7 @@ class InventoryModule(Inventory):
         config = Path(path).absolute()
         members = self._load(config, findings)
         self._check_names_are_free(members, findings)
-        for warning in findings.warnings:
+        for warning in capped(findings.warnings):
             self.display.warning(warning)
         if not findings.faults:
             self._add(members)
@@ -114,9 +117,13 @@ class InventoryModule(Inventory):
             self.construct([member.device.name for member in members], Place(str(config)), findings)
         if findings.faults:
             # Ansible only warns about a source that fails, so a playbook needs this to find out.
+            faults = capped(findings.faults)
             earlier = inventory.groups["all"].vars.get(FAULTS_VARIABLE, {})
-            inventory.set_variable("all", FAULTS_VARIABLE, wrap_var({**earlier, str(config): findings.faults}))
-            raise AnsibleParserError("\n- ".join([f"{config} has faults:", *findings.faults]))
+            inventory.set_variable("all", FAULTS_VARIABLE, wrap_var({**earlier, str(config): faults}))
+            # Not in the error, which Ansible repeats. It may also try a source twice.
+            if str(config) not in earlier:
+                self.display.display("\n- ".join([f"{config} has faults:", *faults]), C.COLOR_ERROR, stderr=True)
+            raise AnsibleParserError(f"{config} has faults, which are listed above.")
 
     def _load(self, config: Path, findings: Findings) -> list[Member]:
         here = Place(str(config))

@@ -25,12 +25,26 @@ class _Module(AnsibleModule):
         """Ansible's own checks of the options give no code."""
         super().fail_json(msg, **{"code": InvalidInput.code, **values})
 
+    def stop_masking(self, option: str) -> None:
+        """Ansible stars out a value wherever its text occurs, so that `a` garbles the result and gives itself away."""
+        self.params[option] = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER"
+        hidden = (self.params[name] for name, spec in self.argument_spec.items() if spec.get("no_log"))
+        self.no_log_values = {value for value in hidden if value}
 
-def run_module(argument_spec: Mapping[str, Any], act: Callable[[dict[str, Any], bool], Outcome]) -> None:
-    """Call `act(options, check_mode)` and report its outcome, or its failure without a traceback."""
+
+def run_module(
+    argument_spec: Mapping[str, Any], act: Callable[[dict[str, Any], bool], Outcome], never_shown: str | None = None
+) -> None:
+    """Call `act(options, check_mode)` and report its outcome, or its failure without a traceback.
+
+    `never_shown` is a no_log option whose values `act` puts in no result or message.
+    """
     module = _Module(argument_spec=argument_spec, supports_check_mode=True)
+    options = dict(module.params)
+    if never_shown and options[never_shown]:
+        module.stop_masking(never_shown)
     try:
-        outcome = act(module.params, module.check_mode)
+        outcome = act(options, module.check_mode)
     except FleetError as error:
         failure = dict(error.details, msg=str(error), code=error.code)
     except OSError as error:

@@ -33,7 +33,7 @@ options:
     description: Its address within the site.
     type: str
   public_ip:
-    description: Its address from outside, if it has one.
+    description: Its address or DNS name from outside, if it has one.
     type: str
   configs:
     description:

@@ -8,11 +8,13 @@ module: fleet_apply
 short_description: Put SkyCluster manifests and spreadsheets into the store
 version_added: 0.2.0
 description:
-  - Takes ProviderProfile, Image, InstanceType, DeviceNode and Secret documents in any order, and CSV files of devices.
+  - Takes ProviderProfile, Image, InstanceType, DeviceNode and Secret documents in any order, and tables of
+    devices, as CSV, TSV or Excel workbooks.
   - It also takes extended resource definitions in Ocean's JSON, as the body of a request or as the API's answer.
   - It takes ci-operator's C(cluster-profiles-config.yaml) and Boskos' resource file, bare or in its ConfigMap.
   - It checks them all, against each other and against the store, before it writes any. If it is killed, the next run
     finishes the work.
+  - An encrypted value is a fault, be it Ansible Vault's, SOPS' or another's. So is a YAML tag such as C(!env).
   - A document replaces its record. Only a profile's C(accelfleet.io/) settings stay if the document leaves them out,
     and a cluster profile's C(cluster_type) and C(image_format).
 extends_documentation_fragment:
@@ -39,7 +41,7 @@ options:
       - If the documents hold a cluster profile, remove the other cluster profiles and Konflux groups. If they hold a
         pool, remove the other pools, but for those made from devices.
       - Other provider profiles, secrets, cloud nodes, discovered entries and extended resource definitions are never
-        pruned.
+        pruned. Nothing is pruned while a file, a sheet or a row that may hold devices is not understood.
     type: bool
     default: false
   state:

@@ -23,6 +23,8 @@ options:
     description:
       - Keys and their values. They are merged with the stored ones, and a null value removes its key.
       - A list or mapping is stored as JSON.
+      - A value that is still encrypted, as by Ansible Vault, SOPS, age or PGP, is refused. Ansible decrypts its own
+        C(!vault) variables before the module sees them.
     type: dict
   force:
     description: Remove the secret even if a profile or a device uses it.
@@ -51,16 +53,17 @@ key_names:
   elements: str
 """
 
+from functools import partial
 from typing import Any
 
 from ..module_utils._base.names import secret_name
 from ..module_utils._flows.option_specs import STATE
 from ..module_utils._formats.options import read_option
 from ..module_utils._formats.secrets import given_values
-from ..module_utils._module import Outcome
+from ..module_utils._module import Outcome, run_module
 from ..module_utils._providers.stored_secrets import merge_secret, remove_secret
 from ..module_utils._store.store import Store
-from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+from ..module_utils._store_module import STORE_OPTIONS, with_store
 
 ARGUMENT_SPEC = {
     "name": {"type": "str", "required": True},
@@ -81,7 +84,7 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
 
 
 def main() -> None:
-    run_with_store(ARGUMENT_SPEC, act)
+    run_module(ARGUMENT_SPEC, partial(with_store, act), never_shown="data")
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ def folder(tmp_path):
         ("-i good.devices.yml -i bad.devices.yml --limit gw", "The inventory has faults"),
         ("-i good.devices.yml -i broken.devices.yml", "broken.devices.yml: could not be read"),
         ("-i good.devices.yml -i absent.yml", "absent.yml: there is no such file"),
-        ("-i good.csv", "A CSV or manifest goes under `manifests`"),
+        ("-i good.csv", "A table or manifest goes under `manifests`"),
         ("-i web", "no host in k3s_servers or k3s_agents"),
         ("-i web.ini", "no host in k3s_servers or k3s_agents"),
         ("-i good.devices.yml -i web.ini --limit www", "Check --limit"),

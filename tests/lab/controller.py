@@ -11,18 +11,26 @@ from tests.lab.paths import DIRECTORY
 
 HOME = DIRECTORY / "home"
 PROGRAMS = DIRECTORY / "bin"
+HOSTS = DIRECTORY / "controller-hosts"
 
 
 def create():
     """Link the machine's programs, except helm: the product must be seen to fetch it."""
     HOME.mkdir()
     PROGRAMS.mkdir()
+    HOSTS.write_text(Path("/etc/hosts").read_text())
     programs = {
         path.name: path for folder in ("/sbin", "/bin", "/usr/sbin", "/usr/bin") for path in Path(folder).iterdir()
     }
     programs.pop("helm", None)
     for name, path in programs.items():
         (PROGRAMS / name).symlink_to(path)
+
+
+def resolve(name, address):
+    """The lab has no DNS, so the controller has a hosts file of its own."""
+    with HOSTS.open("a") as hosts:
+        hosts.write(f"\n{address} {name}\n")
 
 
 def invocation(argv, home=None, env=None, **options):
@@ -49,4 +57,5 @@ def _at_home(home):
     if not passwd.exists():
         others = [line for line in Path("/etc/passwd").read_text().splitlines() if not line.startswith("root:")]
         passwd.write_text("\n".join([f"root:x:0:0:root:{home}:/bin/sh", *others, ""]))
-    return ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/passwd && exec "$@"', passwd]
+    mounts = 'mount --bind "$0" /etc/passwd && mount --bind "$1" /etc/hosts && shift && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", mounts, passwd, HOSTS]

@@ -1,4 +1,4 @@
-"""`make demo`: onboard a lab site with the real playbook, run a GPU pod on it, and write its report."""
+"""`make demo`: onboard a lab site from a spreadsheet, run a GPU pod on it, and write its report."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import shlex
 import signal
 import sys
 
+from tests.lab import controller, inventory
 from tests.lab.lab import TORONTO, Lab, LabError
 from tests.lab.paths import SOURCE
 from tests.lab.pods import run_pod
@@ -46,7 +47,10 @@ def _onboard(lab):
     # With the purpose telemetry, the report can list workloads.
     purposes = ["projects", "mig_read", "telemetry"]
     kubeconfig = str(lab.directory / "kubeconfig")
-    _play(lab, "onboard", "-i", str(lab.inventory(TORONTO)), onboard_kubeconfig=kubeconfig, onboard_purposes=purposes)
+    source = inventory.write_workbook(TORONTO, lab.key_file(TORONTO))
+    controller.resolve(inventory.gateway_name(TORONTO), TORONTO.public_address)
+    announce(f"The devices are listed in {source.with_name(f'{TORONTO.name}.xlsx')}")
+    _play(lab, "onboard", "-i", str(source), onboard_kubeconfig=kubeconfig, onboard_purposes=purposes)
 
 
 def _report(lab):

@@ -3,6 +3,7 @@
 import base64
 
 import yaml
+from openpyxl import Workbook
 
 from tests.lab.factory_disk import PYTHON38_PREFIX
 from tests.lab.machine import write
@@ -48,6 +49,40 @@ def write_site(site, key_file):
     for host in site.hosts:
         if variables := _host_variables(host):
             _dump(FOLDER / "host_vars" / host.name / "lab.yml", variables)
+
+
+def write_workbook(site, key_file, folder=FOLDER):
+    """The site as its people would keep it: in a spreadsheet, with their own titles. Returns its inventory source."""
+    book = Workbook()
+    sheet = book.active
+    sheet.title = "Devices"
+    titles = (
+        "Hostname",
+        "Site name",
+        "Device type",
+        "LAN IP",
+        "Public IP address",
+        "SSH user",
+        "GPU model",
+        "RAM (GB)",
+    )
+    for row in ([f"{site.name.title()} edge site: hardware list"], [], titles):
+        sheet.append(row)
+    sheet.merge_cells("A1:H1")
+    for host in site.hosts:
+        kind, public = ("Gateway", gateway_name(site)) if host == site.gateway else ("Worker", None)
+        gpu, ram = CONFIGS[host.kind].get("gpu", {}).get("model"), int(CONFIGS[host.kind]["ram"].removesuffix("GB"))
+        sheet.append((host.name, site.name.title(), kind, host.address, public, host.user, gpu, ram))
+    sheet.merge_cells(f"B4:B{sheet.max_row}")
+    book.save(folder / f"{site.name}.xlsx")
+    options = {"private_key_file": str(key_file), "known_hosts_file": str(folder.parent / "known_hosts")}
+    path = folder / f"{site.name}-sheet.devices.yml"
+    _dump(path, {"plugin": "accelfleet.core.devices", "manifests": [f"{site.name}.xlsx"], **options})
+    return path
+
+
+def gateway_name(site):
+    return f"{site.name}.dyn.example.org"
 
 
 def _dump(path, *documents, mode=0o644):

@@ -12,7 +12,7 @@ from .._base.errors import InvalidInput
 from .._base.names import suggestion
 from .._formats.catalog_documents import Listing
 from .._formats.device_fields import CLOUD_MARKS
-from .._formats.files import find_files, path_from
+from .._formats.files import path_from
 from .._formats.manifests import Manifest, manifests_in, read_manifests
 from .._formats.options import as_texts
 from .._formats.secrets import private_key, secret_values
@@ -68,8 +68,7 @@ def apply(store: Store, src: Sequence[str], definition: Any, name: str | None, *
 
 def _read(src: Sequence[str], definition: Any, name: str | None, findings: Findings) -> Declared:
     declared = Declared(whole=True)
-    for path in find_files([path_from(Path(), entry) for entry in src], [], findings):
-        declared.add_file(path, findings)
+    declared.add_files([path_from(Path(), entry) for entry in src], [], findings)
     declared.add_manifests(_defined(definition, findings), findings)
     unnamed = [profile for profile in declared.profiles if not profile.name]
     if name and len(unnamed) > 1:

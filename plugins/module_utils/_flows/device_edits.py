@@ -36,7 +36,7 @@ _DEVICE = Fields(
         "provider": plain_name,
         "zone": label_value,
         "private_ip": ssh_values.address,
-        "public_ip": ssh_values.address,
+        "public_ip": ssh_values.host,
         "username": ssh_values.username,
         "private_key_secret": Nested(key_reference),
         "private_key_file": key_path,

@@ -50,9 +50,9 @@ def clusters_to_work_on(members: Iterable[Member], targeted: Collection[str]) ->
     }
 
 
-def check_sources(faults: Mapping[str, Collection[str]], unread: Mapping[str, bool]) -> None:
+def check_sources(faults: Collection[str], unread: Mapping[str, bool]) -> None:
     """Ansible only warns about a source that it cannot read. `unread` says of each such source whether it exists."""
-    lines = [line for source_faults in faults.values() for line in source_faults]
+    lines = [f"{source}: its faults are listed above, and in accelfleet_inventory_faults." for source in faults]
     lines += [f"{source}: {_why_unread(source, exists)}" for source, exists in unread.items() if source not in faults]
     if lines:
         raise InvalidInput("\n".join(["The inventory has faults, so nothing was changed.", *lines]))
@@ -64,7 +64,7 @@ def _why_unread(source: str, exists: bool) -> str:
     if source.endswith(("devices.yml", "devices.yaml")):
         return "could not be read. It needs valid YAML with the line `plugin: accelfleet.core.devices`."
     return (
-        "could not be read as an inventory. A CSV or manifest goes under `manifests` in a file "
+        "could not be read as an inventory. A table or manifest goes under `manifests` in a file "
         "whose name ends in devices.yml; pass that file."
     )
 

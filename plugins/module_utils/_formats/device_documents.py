@@ -53,7 +53,7 @@ _DEVICE_SPEC = Fields(
         "type": device_type,
         "zone": label_value,
         "privateIp": ssh_values.address,
-        "publicIp": ssh_values.address,
+        "publicIp": ssh_values.host,
         "auth": _AUTH,
         "configs": CONFIGS,
     },

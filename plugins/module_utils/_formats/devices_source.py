@@ -12,7 +12,7 @@ from .._providers import ssh_values
 from .._providers.devices import Device, SecretKey
 from .._providers.findings import Findings, Place
 from .._providers.sites import Access, Member, settle
-from .files import find_files, is_there, path_from
+from .files import is_there, path_from
 from .secrets import private_key
 from .site_files import Declared, read_site_files
 from .store_source import InStore, StoreSource, read_store
@@ -37,14 +37,16 @@ def load_members(
     if not manifests and not store:
         findings.unreadable(here, "manifests is missing. List the files or folders that describe the devices.")
     stored = read_store(store, here, findings, needed=bool(manifests)) if store else InStore()
-    files = find_files([path_from(config.parent, entry) for entry in manifests], [config], findings)
-    declared = read_site_files(files, findings, stored.profiles)
+    named = [path_from(config.parent, entry) for entry in manifests]
+    declared = read_site_files(named, config, findings, stored.profiles)
     stored.add_to(declared, findings)
     _warn_of_missing_key_files(declared.devices, key_file, here, findings)
     access = Access(_find_secrets(declared, stored, findings, needed=not private_key_file), key_file, known_hosts)
     members = settle(declared.profiles, declared.devices, access, findings)
     if not members and not findings.faults and manifests:
-        findings.fault(here, "there are no devices to use. Point manifests at DeviceNodes or a CSV, in enabled zones.")
+        findings.fault(
+            here, "there are no devices to use. Point manifests at DeviceNodes or a table, in enabled zones."
+        )
     elif not members and stored.location:
         findings.warn(here, f"the store {stored.location} has no devices to use.")
     _warn_of_unused_host_vars(config, members, findings)

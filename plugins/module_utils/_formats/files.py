@@ -8,9 +8,15 @@ from pathlib import Path
 
 from .._base.errors import InvalidInput
 from .._providers.findings import Findings, Place
+from .ciphertext import encrypted_with
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
-_SUFFIXES = (".yaml", ".yml", ".json", ".csv")
+MANIFESTS = (".yaml", ".yml", ".json")
+WORKBOOKS = (".xlsx", ".xlsm")
+_SUFFIXES = (*MANIFESTS, ".csv", ".tsv", ".txt", *WORKBOOKS)
+# Passed over in a folder, their devices would count as removed.
+_UNREAD_TABLES = (".xls", ".xlsb", ".ods", ".fods", ".numbers", ".gsheet")
+_UNICODE = ("utf-8", "utf-16le", "utf-16be")
 _ANSIBLE_FOLDERS = ("group_vars", "host_vars")
 
 
@@ -38,7 +44,12 @@ def find_files(paths: Iterable[Path], passed_over: Iterable[Path], findings: Fin
             continue
         seen.add(real)
         try:
-            if path.is_dir():
+            if path.suffix.lower() in _UNREAD_TABLES and path.exists():
+                findings.unreadable(
+                    Place(str(path)),
+                    "is a kind of spreadsheet that is not read. Replace it with an .xlsx or a .csv file.",
+                )
+            elif path.is_dir():
                 pending += sorted(filter(_is_wanted, path.iterdir()), reverse=True)
             elif not path.is_file():
                 findings.unreadable(Place(str(path)), "no such file or folder. Check the path.")
@@ -51,25 +62,46 @@ def find_files(paths: Iterable[Path], passed_over: Iterable[Path], findings: Fin
 
 
 def _is_wanted(entry: Path) -> bool:
-    if entry.name.startswith(".") or entry.name in _ANSIBLE_FOLDERS:
+    # Excel keeps a lock file, ~$NAME.xlsx, beside a workbook that is open.
+    if entry.name.startswith((".", "~$")) or entry.name in _ANSIBLE_FOLDERS:
         return False
-    return entry.suffix.lower() in _SUFFIXES or entry.is_dir()
+    return entry.suffix.lower() in (*_SUFFIXES, *_UNREAD_TABLES) or entry.is_dir()
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InvalidInput(f"is larger than {MAX_FILE_BYTES >> 20} MiB. Split it into several files.")
-        text = path.read_text(encoding="utf-8-sig")
+        data = path.read_bytes()
     except OSError as error:
         raise InvalidInput(_refusal(error)) from None
-    except UnicodeDecodeError:
-        text = None
-    if text is None or "\0" in text:
-        raise InvalidInput("is not UTF-8 text. Save it again as UTF-8 (in a spreadsheet: CSV UTF-8).")
-    if text.startswith("$ANSIBLE_VAULT"):
-        raise InvalidInput("is encrypted with Ansible Vault. Decrypt it, or keep it out of the manifests.")
+    if tool := encrypted_with(data[:100].decode("latin-1"), as_a_whole=True):
+        raise InvalidInput(f"is encrypted with {tool}. Decrypt it, or keep it out of the manifests.")
+    return data
+
+
+def read_text(path: Path) -> str:
+    """For YAML and JSON, where a wrong guess at a code page would alter a Secret."""
+    text, encoding = _decoded(path)
+    if encoding not in _UNICODE or "\0" in text:
+        raise InvalidInput("is not UTF-8 text, nor UTF-16 with a byte order mark. Save it again as UTF-8.")
     return text
+
+
+def read_table_text(path: Path) -> str:
+    text, _ = _decoded(path)
+    if "\0" in text:
+        raise InvalidInput("is not text. Save it again as CSV UTF-8, or give a workbook a name that ends in .xlsx.")
+    return text
+
+
+def _decoded(path: Path) -> tuple[str, str | None]:
+    # Not at the top: an inventory of the store, and most modules that import this file, read no text.
+    from bs4 import UnicodeDammit
+
+    # The line break keeps it from logging that an empty file cannot be decoded.
+    decoded = UnicodeDammit(read_bytes(path) or b"\n", user_encodings=["utf-8", "windows-1252"])
+    return decoded.unicode_markup or "", None if decoded.contains_replacement_characters else decoded.original_encoding
 
 
 def _refusal(error: OSError) -> str:

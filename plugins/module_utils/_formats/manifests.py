@@ -7,8 +7,9 @@ from typing import Any
 
 from .._base.names import folded
 from .._providers.findings import Findings, Place
+from .ciphertext import problem_of
 from .fields import Rule
-from .yaml_documents import read_documents
+from .yaml_documents import parse_documents
 
 PREFIX = "accelfleet.io/"
 ENVELOPE: dict[str, Rule] = dict.fromkeys(("apiVersion", "kind", "status"))
@@ -24,17 +25,21 @@ Manifest = tuple[Place, str, dict[str, Any]]
 
 
 def read_manifests(text: str, file: str, findings: Findings) -> Iterator[Manifest]:
-    return manifests_in(read_documents(text, file, findings), findings)
+    """Their values are not yet checked for ciphertext and tags."""
+    return manifests_in(parse_documents(text, file, findings), findings)
 
 
 def manifests_in(documents: Iterable[tuple[Place, Any]], findings: Findings) -> Iterator[Manifest]:
     """Each object with its kind in lower case. Lists, such as `kubectl get -o yaml` prints, are opened."""
     for place, document in documents:
         if isinstance(document, str):
-            findings.unreadable(place, "is plain text, not a manifest. Write `field: value`, or start comments with #.")
+            plain = "is plain text, not a manifest. Write `field: value`, or start comments with #."
+            findings.unreadable(place, problem_of(document) or plain)
             continue
         kind = _kind(document)
         items = lookup(document, "items") if kind.endswith("list") else document
+        if problem := problem_of(items):
+            findings.unreadable(place, f"items {problem}")
         if not isinstance(items, list):
             yield place, kind, document
             continue
@@ -42,6 +47,8 @@ def manifests_in(documents: Iterable[tuple[Place, Any]], findings: Findings) -> 
             if isinstance(item, dict):
                 part = f"{place.part}, item {number}".removeprefix(", ")
                 yield Place(place.file, part), _kind(item) or kind.removesuffix("list"), item
+            elif problem := problem_of(item):
+                findings.unreadable(place, f"item {number} {problem}")
 
 
 def lookup(data: Any, *path: str) -> Any:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, TypeVar
 
 from .._base.errors import InvalidInput
+from .ciphertext import first_problem
 from .fields import Fields
 from .yaml_documents import MAX_DEPTH
 
@@ -17,6 +18,8 @@ def read_options(fields: Fields, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that `fields` knows. One that is given empty comes back as None, to clear what is stored."""
     given = {name: value for name, value in as_texts(options).items() if name in fields.names}
     cleared = {name: None for name, value in given.items() if not (value.strip() if isinstance(value, str) else value)}
+    if problem := first_problem(given):
+        raise InvalidInput(problem)
     problems: list[str] = []
     values = fields.read(given | cleared, problems)
     if problems:

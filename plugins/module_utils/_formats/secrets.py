@@ -16,6 +16,7 @@ from .._base.names import secret_name, shown
 from .._providers.findings import Findings, Place
 from .._providers.stored_secrets import stored_secret
 from .._store.store import Store
+from .ciphertext import problem_of
 from .files import read_text
 from .manifests import lookup, read_manifests
 
@@ -28,17 +29,29 @@ class Secret:
     name: str
     encoded: dict[str, Any] = field(repr=False)
     plain: dict[str, Any] = field(repr=False)
+    # What is wrong with it apart from its values.
+    problems: tuple[str, ...] = ()
 
 
 def read_secret(document: dict[str, Any], place: Place) -> Secret:
     """Nothing is checked yet: most Secrets among the files are none of our business."""
     encoded, plain = lookup(document, "data"), lookup(document, "stringData")
     name = lookup(document, "metadata", "name")
+    problems = [
+        f"{part} {problem_of(value) or 'must map keys to values.'}"
+        for part, value in (("data", encoded), ("stringData", plain))
+        if not isinstance(value, dict | None)
+    ]
+    if problem := problem_of(name):
+        name, problems = "", [f"a Secret's name {problem}", *problems]
+    elif not isinstance(name, str) or not name.strip():
+        problems.insert(0, "a Secret has no metadata.name. Add one.")
     return Secret(
         place,
         name.strip() if isinstance(name, str) else "",
         encoded if isinstance(encoded, dict) else {},
         plain if isinstance(plain, dict) else {},
+        tuple(problems),
     )
 
 
@@ -67,6 +80,8 @@ def private_key(namesakes: Sequence[Secret], key: str) -> str:
         raise InvalidInput(f"{subject} is also declared in {namesakes[0].place}. Rename or remove one.")
     if key not in secret.plain and key not in secret.encoded:
         raise InvalidInput(f"{subject} has no key {shown(key)}. Add it under data or stringData.")
+    if problem := _not_the_secret(secret, key):
+        raise InvalidInput(f"{subject}: {problem}")
     # As in Kubernetes, stringData wins.
     text = secret.plain[key] if key in secret.plain else _from_base64(secret.encoded[key])
     pem = _normalised(text) if isinstance(text, str) else None
@@ -87,13 +102,14 @@ def secret_values(secret: Secret, findings: Findings) -> dict[str, str]:
     """All that it holds. Bytes that are not UTF-8 are kept as surrogates, which write back as the same bytes."""
     values = {key: _from_base64(value or "") for key, value in secret.encoded.items()}
     values |= {key: value or "" for key, value in secret.plain.items()}
-    problems = [] if secret.name else ["a Secret has no metadata.name. Add one."]
+    unreadable = {key: problem for key in values if (problem := _not_the_secret(secret, key))}
+    problems = [*secret.problems, *unreadable.values()]
     for name in filter(None, (secret.name, *values)):
         try:
             secret_name(name)
         except InvalidInput as error:
             problems.append(f"the name {error}")
-    for key in (key for key, value in values.items() if not isinstance(value, str)):
+    for key in (key for key, value in values.items() if not isinstance(value, str) and key not in unreadable):
         problem = "is not text. Quote it" if key in secret.plain else "is not base64. Put plain text under stringData"
         problems.append(f"the value of {shown(key)} {problem}.")
     findings.faults_of(secret.place, secret.name, problems)
@@ -109,7 +125,17 @@ def given_values(data: Mapping[str, Any]) -> dict[str, str | None]:
             raise InvalidInput(f"data: the key {error}") from None
         if isinstance(value, bool | float):
             raise InvalidInput(f"data: the value of {key} is not text. Quote it.")
-    return {key: value if isinstance(value, str | None) else json.dumps(value) for key, value in data.items()}
+    texts = {key: value if isinstance(value, str | None) else json.dumps(value) for key, value in data.items()}
+    for key, text in texts.items():
+        if problem := problem_of(text):
+            raise InvalidInput(f"data: the value of {key} {problem}")
+    return texts
+
+
+def _not_the_secret(secret: Secret, key: str) -> str | None:
+    value = secret.plain[key] if key in secret.plain else secret.encoded[key]
+    problem = problem_of(value) or (key not in secret.plain and problem_of(_from_base64(value)))
+    return f"the value of {shown(key)} {problem} Or give the plain value to fleet_secret." if problem else None
 
 
 def _from_base64(value: Any) -> str | None:

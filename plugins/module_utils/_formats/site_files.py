@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,9 +16,10 @@ from .._providers.profiles import Profile
 from .boskos_resources import BoskosConfig, is_boskos_config
 from .catalog_documents import PART_OF_KIND, Listing, read_listing
 from .ci_operator_profiles import ProfilesConfig, is_profiles_config
-from .device_csv import read_device_table
+from .ciphertext import first_problem, problem_of
 from .device_documents import read_device
-from .files import read_text
+from .device_tables import is_table_of_devices, read_devices
+from .files import MANIFESTS, find_files, read_text
 from .manifests import Manifest, lookup, read_manifests
 from .profile_documents import is_bare_profile, read_profile
 from .resource_definitions import Wish, ocean_items, read_ocean
@@ -40,30 +42,53 @@ class Declared:
     rows: list[Device] = field(default_factory=list)
     references: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
-    def add_file(self, path: Path, findings: Findings) -> None:
+    def add_files(self, named: Sequence[Path], passed_over: Iterable[Path], findings: Findings) -> None:
+        direct = {os.path.realpath(path) for path in named}
+        for path in find_files(named, passed_over, findings):
+            if path.suffix.lower() in MANIFESTS:
+                self._add_manifest_file(path, findings)
+            elif path.suffix.lower() != ".txt" or os.path.realpath(path) in direct:
+                table = read_devices(path, findings)
+                self.rows += table
+                self.devices += table
+            elif is_table_of_devices(path):
+                problem = "holds devices, but a .txt is read only when it is named. Name it, or rename it to .tsv."
+                findings.unreadable(Place(str(path)), problem)
+
+    def _add_manifest_file(self, path: Path, findings: Findings) -> None:
         try:
             text = read_text(path)
         except InvalidInput as error:
             findings.unreadable(Place(str(path)), str(error))
-            return
-        if path.suffix.lower() == ".csv":
-            table = list(read_device_table(text, path, findings))
-            self.rows += table
-            self.devices += table
         else:
             self.add_manifests(read_manifests(text, str(path), findings), findings)
 
     def add_manifests(self, manifests: Iterable[Manifest], findings: Findings) -> None:
-        for place, kind, document in manifests:
-            if kind == "devicenode":
-                self.devices.append(read_device(document, place, findings))
-            elif kind == "providerprofile" or (not kind and is_bare_profile(document)):
-                self.profiles.append(read_profile(document, place, findings, bare=not kind, whole=self.whole))
-            elif kind == "secret":
-                secret = read_secret(document, place)
-                self.secrets.setdefault(secret.name, []).append(secret)
+        for manifest in manifests:
+            place, kind, document = manifest
+            # A Secret's values are checked when they are used, and what is passed over may hold anything.
+            if kind == "secret" or not (problem := first_problem(document)):
+                self._add(manifest, findings)
+            elif Declared(self.whole)._add(manifest, Findings()) or (
+                self.whole and problem_of(lookup(document, "kind"))
+            ):
+                findings.unreadable(place, problem)
             else:
-                self._add_other((place, kind, document), findings)
+                self._add(manifest, findings)
+
+    def _add(self, manifest: Manifest, findings: Findings) -> bool:
+        """False if it is passed over."""
+        place, kind, document = manifest
+        if kind == "devicenode":
+            self.devices.append(read_device(document, place, findings))
+        elif kind == "providerprofile" or (not kind and is_bare_profile(document)):
+            self.profiles.append(read_profile(document, place, findings, bare=not kind, whole=self.whole))
+        elif kind == "secret":
+            secret = read_secret(document, place)
+            self.secrets.setdefault(secret.name, []).append(secret)
+        else:
+            return self._add_other(manifest, findings)
+        return True
 
     def settle_profiles(self, stored: Container[str]) -> None:
         """Name the bare profiles or, if there are none at all, imply those of a spreadsheet's new sites."""
@@ -72,9 +97,11 @@ class Declared:
                 self.references[device.place.file].add(device.provider)
         self.profiles = with_names(self.profiles, self.references) or implied_by(self.rows, stored)
 
-    def _add_other(self, manifest: Manifest, findings: Findings) -> None:
+    def _add_other(self, manifest: Manifest, findings: Findings) -> bool:
         place, kind, document = manifest
         provider = lookup(document, "spec", "providerRef")
+        if isinstance(provider, str):
+            self.references[place.file].add(provider.strip().lower())
         if lookup(document, "spec", "deviceSpec") or lookup(document, "deviceSpec"):
             findings.unreadable(place, "has a deviceSpec, but is of another kind or none. Write `kind: DeviceNode`.")
         elif kind and near_miss(kind, ("ProviderProfile",)) and lookup(document, "spec", "zones"):
@@ -89,15 +116,17 @@ class Declared:
             self.boskos.add(document, place, findings)
         elif self.whole and provider and (lookup(document, "spec", "images") or lookup(document, "spec", "offerings")):
             findings.unreadable(place, "is a catalog of another kind or none. Write `kind: Image` or InstanceType.")
-        elif self.whole:
-            findings.warn(place, f"passed over, since {f'its kind is {shown(kind)}' if kind else 'it has no kind'}.")
-        if isinstance(provider, str):
-            self.references[place.file].add(provider.strip().lower())
+        else:
+            if self.whole:
+                findings.warn(
+                    place, f"passed over, since {f'its kind is {shown(kind)}' if kind else 'it has no kind'}."
+                )
+            return False
+        return True
 
 
-def read_site_files(files: Iterable[Path], findings: Findings, stored_profiles: Container[str]) -> Declared:
+def read_site_files(named: Sequence[Path], config: Path, findings: Findings, stored: Container[str]) -> Declared:
     declared = Declared()
-    for path in files:
-        declared.add_file(path, findings)
-    declared.settle_profiles(stored_profiles)
+    declared.add_files(named, [config], findings)
+    declared.settle_profiles(stored)
     return declared

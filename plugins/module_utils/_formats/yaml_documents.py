@@ -25,10 +25,19 @@ from yaml.events import (
 
 from .._base.names import shown
 from .._providers.findings import Findings, Place
+from .ciphertext import Tagged, first_problem
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 2_000_000
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
+# These change nothing here: the field decides what is a number, and no text is ever templated.
+_PLAIN_TAGS = frozenset(
+    (
+        "!",
+        "!unsafe",
+        *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "timestamp", "map", "seq")),
+    )
+)
 _LONGEST_KEY_SHOWN = 40
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep. Flatten it."
 # The one piece of JSON that YAML lacks: a character written as two escapes. A doubled backslash is no escape.
@@ -46,7 +55,16 @@ def _line(event: Any) -> int:
 
 
 def read_documents(text: str, file: str, findings: Findings) -> Iterator[tuple[Place, Any]]:
-    """Every document that is not empty. Messages never quote the file, which may hold a Secret."""
+    """Every document that is not empty. One that holds ciphertext or a tag is a fault."""
+    for place, document in parse_documents(text, file, findings):
+        if problem := first_problem(document):
+            findings.unreadable(place, problem)
+        else:
+            yield place, document
+
+
+def parse_documents(text: str, file: str, findings: Findings) -> Iterator[tuple[Place, Any]]:
+    """For a caller that checks only those that it uses. Messages never quote the file, which may hold a Secret."""
     if file.lower().endswith(".json"):
         text = _SURROGATE_PAIR.sub(lambda match: json.loads(f'"{match[1].lower()}"') if match[1] else match[0], text)
     number = 0
@@ -107,6 +125,8 @@ class _Builder:
             value = []
             while type(item := self._next_event()) is not SequenceEndEvent:
                 value.append(self._value(item, depth + 1))
+        if event.tag:
+            value = _as_tagged(event, value)
         if event.anchor:
             self._anchors[event.anchor] = (value, self._values - before)
         return value
@@ -135,6 +155,14 @@ class _Builder:
         if self._aliased > MAX_ALIASED_VALUES:
             raise _RefusedError(event, f"its aliases stand for more than {MAX_ALIASED_VALUES:,} values. Use fewer.")
         return value
+
+
+def _as_tagged(event: Any, value: Any) -> Any:
+    if event.tag == "tag:yaml.org,2002:null":
+        return None
+    if event.tag not in _PLAIN_TAGS:
+        return Tagged(event.tag.replace("tag:yaml.org,2002:", "!!"))
+    return event.value if value is None else value
 
 
 def _merged(mapping: dict[str, Any], event: Any) -> dict[str, Any]:

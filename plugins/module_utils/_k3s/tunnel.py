@@ -108,7 +108,8 @@ def _for_k3s(host: Host, cidrs: list[str]) -> list[str]:
 def _plan_site(site: Site, hosts: Sequence[Host], notes: Mapping[str, list[Finding]], layout: Layout) -> Layout:
     gateway = site.gateway
     held, drop, warnings = _peers(gateway, hosts, layout.tunnelled)
-    site, fixed = _keep_range(site, held)
+    site, fixed = _keep_range(replace(site, unlisted=_unlisted(site, hosts)), held)
+    warnings += _narrowing(site) if held else []
     faults = [*fixed, *tunnel_site.site_faults(site)] if site.workers or held else []
     plans = _plan_workers(site, held, {worker.name: [*notes[worker.name], *faults] for worker in site.workers})
     has_tunnel = bool(held) or any(plan.settings for plan in plans.values())
@@ -142,7 +143,7 @@ def _plan_site(site: Site, hosts: Sequence[Host], notes: Mapping[str, list[Findi
         plans={name: plans.get(name) or Plan(found) for name, found in notes.items()},
         drop=drop,
         outside=outside,
-        peer={"allowed": [site.cidr, *site.ranges], "endpoint": site.endpoint and "{}:{}".format(*site.endpoint)},
+        peer={"allowed": [site.cidr, *site.routed], "endpoint": site.endpoint and "{}:{}".format(*site.endpoint)},
         # A firewall may drop all but the kubelet's port, and until K3s runs that one refuses, which will do.
         neighbours=[{"name": node.name, "address": node.address, "port": 10250} for node in others[:_NEIGHBOURS_TRIED]],
     )
@@ -166,6 +167,23 @@ def _peers(
         else:
             drop.append(name)
     return held, drop, warnings
+
+
+def _unlisted(site: Site, hosts: Sequence[Host]) -> dict[str, str]:
+    """A run with part of the inventory must not cut off the rest. An address whose node is gone may be anyone's."""
+    listed = {host.name for host in hosts}
+    in_use = {node.address for node in site.nodes}
+    running = set(site.gateway.managed.get("running", ()))
+    recorded = site.gateway.applied.get("nodes", {})
+    return {name: ip for name, ip in recorded.items() if name in running and name not in listed and ip not in in_use}
+
+
+def _narrowing(site: Site) -> list[Finding]:
+    """Said once, in check mode too, to a gateway that still lets its workers into the whole site."""
+    if "reachable" in site.gateway.applied.get("forward", {"reachable": ()}):
+        return []
+    problem = f"the tunnel's workers lose their way to the hosts of {site.ranges[0]} that are not nodes of the cluster"
+    return [Finding("tunnel", problem, "List those that they need in network_tunnel_allowed_cidrs.", blocking=False)]
 
 
 def _keep_range(site: Site, held: Mapping[str, str]) -> tuple[Site, list[Finding]]:
@@ -198,7 +216,7 @@ def _plan_workers(site: Site, held: Mapping[str, str], found: Mapping[str, list[
         site_cidrs = [*site.ranges, site.cidr]
         settings = {
             "tunnel": {"address": f"{address}/{prefix}", "port": None, "mtu": site.options["tunnel_mtu"]},
-            "routes": [{"to": cidr, "via": None, "interface": ranges.INTERFACE} for cidr in site.ranges],
+            "routes": [{"to": cidr, "via": None, "interface": ranges.INTERFACE} for cidr in site.routed],
             "site_cidrs": site_cidrs,
         }
         own = {"address": address, "prefix": prefix, "interface": ranges.INTERFACE}
@@ -220,6 +238,8 @@ def _for_gateway(site: Site, gateway: Host, has_tunnel: bool) -> tuple[dict[str,
     if has_tunnel:
         address = f"{ranges.gateway_address(site.cidr)}/{site.cidr.partition('/')[2]}"
         handshakes = {"interface": None, "source": None, "port": str(options["tunnel_port"]), "protocol": "udp"}
+        forward["reachable"] = site.reachable
+        forward["beyond"] = site.routed[len(site.ranges) :]
         settings |= {
             "tunnel": {"address": address, "port": options["tunnel_port"], "mtu": options["tunnel_mtu"]},
             "admit": [] if gateway.keeps_own_firewall else [handshakes, *_admitted(site, gateway, ranges.INTERFACE)],

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from ipaddress import IPv4Address, ip_address, ip_network
+from ipaddress import IPv4Address, IPv4Network, collapse_addresses, ip_address, ip_network
 from typing import Any
 
 from .._base.findings import Finding
@@ -183,7 +183,7 @@ def read_options(hosts: Sequence[Host], gateway: Host) -> tuple[dict[str, Any], 
     for name, (read, remedy) in _READERS.items():
         if (value := site_wide([gateway, *hosts], f"network_{name}")) is not None:
             try:
-                options[name] = read(str(value).lower())
+                options[name] = read(",".join(settings.items(value)) if read is _cidrs else str(value).lower())
             except (KeyError, ValueError):
                 findings.append(settings.invalid(f"network_{name}", f"is {value!r}", remedy))
     return options, findings
@@ -224,10 +224,16 @@ def _cidr(text: str) -> str:
     return str(cidr)
 
 
+def _cidrs(text: str) -> list[str]:
+    """Strict, since 192.0.2.50/24 may be meant for one host and would open them all."""
+    return [str(cidr) for cidr in collapse_addresses(IPv4Network(each) for each in text.split(",") if each)]
+
+
 _READERS: dict[str, tuple[Callable[[str], Any], str]] = {
     "tunnel_cidr": (_cidr, "Give a private IPv4 range from /8 to /30, such as 10.44.0.0/16."),
     "tunnel_port": (_within(1, 65535), "Give a UDP port from 1 to 65535."),
     "tunnel_mtu": (_within(1000, 8920), "Give a number from 1000 to 8920: the path's MTU less 80."),
+    "tunnel_allowed_cidrs": (_cidrs, "List IPv4 addresses or ranges, such as 192.0.2.50 or 192.0.2.64/28."),
     "route_workers": (_TRUTH.__getitem__, "Write true or false."),
     "endpoint": (_endpoint, "Write HOST or HOST:PORT, with an IPv6 address in brackets."),
 }

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from ipaddress import IPv4Network
+from ipaddress import IPv4Network, collapse_addresses
 from typing import Any
 
 from .._base.findings import Finding
@@ -26,6 +26,8 @@ class Site:
     nodes: Sequence[Host]
     workers: Sequence[Host]
     options: Mapping[str, Any]
+    # The addresses of nodes that still run, but are not in this inventory.
+    unlisted: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def cidr(self) -> str:
@@ -36,14 +38,31 @@ class Site:
         """For a node that this run did not visit, the gateway's record is better than the inventory's word."""
         recorded = self.gateway.applied.get("nodes", {})
         known = {node.name: (not node.facts and recorded.get(node.name)) or node.address for node in self.nodes}
-        return {name: address for name, address in known.items() if address}
+        return {**self.unlisted, **{name: address for name, address in known.items() if address}}
+
+    @cached_property
+    def cluster_addresses(self) -> list[str]:
+        # A public address in front of the servers needs no tunnel.
+        fixed = filter(addresses.is_private, [str(site_wide([*self.nodes, *self.workers], "k3s_fixed_address"))])
+        return [*self.node_addresses.values(), *fixed]
 
     @cached_property
     def ranges(self) -> list[str]:
-        # A public address in front of the servers needs no tunnel.
-        fixed = filter(addresses.is_private, [str(site_wide([*self.nodes, *self.workers], "k3s_fixed_address"))])
-        found = addresses.site_cidrs(self.lan, [*self.node_addresses.values(), *fixed])
-        return [str(cidr) for cidr in ranges.ipv4(found)]
+        return [str(cidr) for cidr in ranges.ipv4(addresses.site_cidrs(self.lan, self.cluster_addresses))]
+
+    @property
+    def allowed(self) -> list[str]:
+        return list(self.options.get("tunnel_allowed_cidrs", ()))
+
+    @cached_property
+    def reachable(self) -> list[str]:
+        """What the gateway lets a worker open a connection to. Pods and Services are reached through their nodes."""
+        return [str(cidr) for cidr in collapse_addresses(ranges.ipv4([*self.cluster_addresses, *self.allowed]))]
+
+    @cached_property
+    def routed(self) -> list[str]:
+        """What a worker sends into the tunnel. It has the whole subnet, so a new node there needs no run on it."""
+        return [*self.ranges, *(cidr for cidr in self.allowed if not any(holds(own, cidr) for own in self.ranges))]
 
     @cached_property
     def kubernetes_ranges(self) -> dict[str, list[str]]:
@@ -61,7 +80,7 @@ class Site:
 
     @cached_property
     def move_the_tunnel(self) -> str:
-        used = ranges.ipv4([*self.ranges, *(cidr for each in self.kubernetes_ranges.values() for cidr in each)])
+        used = ranges.ipv4([*self.routed, *(cidr for each in self.kubernetes_ranges.values() for cidr in each)])
         for host in (*self.nodes, *self.workers):
             used += ranges.attached(host.network)
             routed = ranges.ipv4(route["to"] for route in ranges.own_routes(host.network))
@@ -88,6 +107,7 @@ def site_faults(site: Site) -> Iterator[Finding]:
     if any(":" in cidr for cidr in site.kubernetes_ranges["cluster-cidr"]):
         remedy = "Join this worker to an IPv4 cluster, or route the networks yourself and set network_tunnel to false."
         yield Finding("tunnel", "the cluster has IPv6 pods, and the tunnel carries only IPv4", remedy)
+    yield from _allowed_too_much(site)
     for what, cidrs in {**site.kubernetes_ranges, "the site's": site.ranges}.items():
         if clash := ranges.first_overlap(site.cidr, ranges.ipv4(cidrs)):
             yield Finding("ranges", f"the tunnel's range {site.cidr} overlaps {what} {clash}", site.move_the_tunnel)
@@ -99,7 +119,21 @@ def site_faults(site: Site) -> Iterator[Finding]:
             return
 
 
+def _allowed_too_much(site: Site) -> Iterator[Finding]:
+    """A worker would send these into the tunnel, and lose its pods or the tunnel itself."""
+    taken = {**site.kubernetes_ranges, "the tunnel's range": [site.cidr], "the endpoint": (site.endpoint or ("",))[:1]}
+    for cidr in site.allowed:
+        for what, cidrs in taken.items():
+            if clash := ranges.first_overlap(cidr, ranges.ipv4(cidrs)):
+                problem = f"has {cidr}, which overlaps {what} {clash}"
+                yield settings.invalid("network_tunnel_allowed_cidrs", problem, "List narrower ranges.")
+
+
 def worker_faults(site: Site, worker: Host) -> Iterator[Finding]:
+    for cidr in site.routed[len(site.ranges) :]:
+        if clash := ranges.in_the_way(cidr, worker.network):
+            problem = f"has {cidr}, which overlaps {clash}, which this worker uses"
+            yield settings.invalid("network_tunnel_allowed_cidrs", problem, "List narrower ranges.")
     for cidr in site.ranges:
         if clash := ranges.in_the_way(cidr, worker.network):
             remedy = (

@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 import re
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 from .._base.files import text_or_empty
 from . import routing_layout, wireguard
 
 _STATE_WHEN_BOUND = {"tcp": "0A", "udp": "07"}
+_KUBELET_PORT = 10250
 
 
 def describe(root: Path, ask: Callable[..., str]) -> dict[str, Any]:
@@ -64,7 +66,16 @@ def _managed(root: Path, ask: Callable[..., str]) -> dict[str, Any] | None:
     """What the network role has set up here, and how many seconds ago each peer's key was last heard."""
     if not (root / routing_layout.SCRIPT.lstrip("/")).exists():
         return None
-    return {**routing_layout.read_state(root), "heard": wireguard.heard(ask)}
+    state = routing_layout.read_state(root)
+    nodes = state["settings"].get("nodes", {}) if state["peers"] else {}
+    return {**state, "heard": wireguard.heard(ask), "running": _running(nodes)}
+
+
+def _running(nodes: Mapping[str, str]) -> list[str]:
+    """Of the site's nodes that a gateway has on record, those whose kubelet answers."""
+    with ThreadPoolExecutor(64) as pool:
+        answers = pool.map(lambda address: probe(address, _KUBELET_PORT, 2), nodes.values())
+        return [name for name, answer in zip(nodes, answers) if answer == "open"]
 
 
 def _nameservers(root: Path) -> list[str]:

@@ -36,6 +36,8 @@ def render_policy(forward: Mapping[str, Any] | None) -> str | None:
     site, tunnel = forward["site"], forward["tunnel"]
     pairs = [(cidr, "0.0.0.0/0") for cidr in site if forward["uplinks"]]
     if tunnel:
+        # Our iptables rules narrow this to the nodes. Listed here, each new node would reload firewalld.
+        pairs += [(tunnel, cidr) for cidr in forward.get("beyond", ())]
         pairs += [(tunnel, tunnel), *((tunnel, cidr) for cidr in site), *((cidr, tunnel) for cidr in site)]
     rules = "".join(
         f'  <rule family="ipv4"><source address="{source}"/><destination address="{target}"/><accept/></rule>\n'

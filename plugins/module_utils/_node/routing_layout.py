@@ -65,21 +65,26 @@ def chains(settings: Mapping[str, Any], ufw: bool) -> dict[str, list[str]]:
         + f"-p {each['protocol']} --dport {each['port']} -j ACCEPT"
         for each in settings.get("admit", ())
     ]
-    rules = {"INPUT": admitted if forward or ufw else [], **(_forwarding(**forward) if forward else {})}
+    rules = {"INPUT": admitted if forward or ufw else [], **(_forwarding(forward) if forward else {})}
     return {builtin: lines for builtin, lines in rules.items() if lines}
 
 
-def _forwarding(interface: str, site: list[str], tunnel: str | None, uplinks: list[str]) -> dict[str, list[str]]:
+def _forwarding(forward: Mapping[str, Any]) -> dict[str, list[str]]:
+    interface, site, tunnel, uplinks = (forward[key] for key in ("interface", "site", "tunnel", "uplinks"))
     passed, translated = [], []
     if tunnel:
         link = wireguard.INTERFACE
+        replies = "-m conntrack --ctstate ESTABLISHED,RELATED -j ACCEPT"
+        # A record of 0.4.0 has no such list until the next plan.
+        passed += [f"-i {link} -d {cidr} -j ACCEPT" for cidr in forward.get("reachable", site)]
+        passed += [f"-s {cidr} -o {link} {replies}" for cidr in forward.get("beyond", ())]
         for cidr in site:
-            passed += [f"-i {link} -d {cidr} -j ACCEPT", f"-i {interface} -s {cidr} -o {link} -j ACCEPT"]
+            passed += [f"-i {link} -d {cidr} {replies}", f"-i {interface} -s {cidr} -o {link} -j ACCEPT"]
             # Nodes see each other's own addresses, whatever the gateway's NAT rule matches.
             translated += [f"-s {cidr} -d {tunnel} -j ACCEPT", f"-s {tunnel} -d {cidr} -j ACCEPT"]
         passed += [
             f"-i {link} -o {link} -j ACCEPT",
-            # The tunnel leads to the site and to its Services, not to the gateway's other networks.
+            # The tunnel leads to the cluster's nodes and Services, not to the site's other hosts or networks.
             f"-i {link} -m conntrack ! --ctstate DNAT,ESTABLISHED,RELATED -j DROP",
         ]
         translated.append(f"-s {tunnel} -d {tunnel} -j ACCEPT")

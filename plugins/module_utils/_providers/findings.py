@@ -9,6 +9,11 @@ from .._base.errors import InvalidInput
 _MOST_SHOWN = 100
 
 
+def capped(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_SHOWN
+    return [*lines[:_MOST_SHOWN], f"... and {more:,} more."] if more > 0 else lines
+
+
 @dataclass(frozen=True, slots=True)
 class Place:
     file: str

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from .devices import Device
 from .routes import common_args, control_path, identity_file, route_as_data
 from .sites import Member
 
@@ -20,13 +21,16 @@ FIXED_GROUPS: dict[str, Mapping[str, Any]] = {
 
 
 def host_groups(member: Member) -> list[str]:
-    device = member.device
+    return device_groups(member.device, member.profile.platform, member.zone)
+
+
+def device_groups(device: Device, platform: str, zone: str) -> list[str]:
     groups = (
         f"{device.type}s",
         f"k3s_{device.role}s",
         f"site_{device.provider}",
-        f"platform_{member.profile.platform}",
-        f"zone_{member.zone}",
+        f"platform_{platform}",
+        f"zone_{zone}",
     )
     return [group.replace("-", "_").replace(".", "_") for group in groups]
 

@@ -152,7 +152,7 @@ def _hop_from_data(data: Mapping[str, Any]) -> Hop:
     return Hop(
         device=plain_name(data["device"]),
         site=plain_name(data["site"]),
-        address=ssh_values.address(data["address"]),
+        address=ssh_values.host(data["address"]),
         user=ssh_values.username(data["user"]),
         port=ssh_values.port(int(data["port"])) if "port" in data else None,
         host_key=ssh_values.host_key(data["host_key"]) if "host_key" in data else None,

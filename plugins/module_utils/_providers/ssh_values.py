@@ -8,9 +8,12 @@ import ipaddress
 import re
 
 from .._base.errors import InvalidInput
-from .._base.names import shown
+from .._base.names import is_subdomain, shown
 
 _USERNAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}")
+# A top-level domain has two letters or more. What looks like an IPv4 address is a slip or a placeholder.
+_TOP_LEVEL = re.compile(r"[a-z]{2,}|xn--[a-z0-9-]+")
+_LIKE_AN_ADDRESS = re.compile(r"(?:(?:[0-9]+|x+)\.){3}[^.]+")
 _HOST_KEY = re.compile(r"(?:^|\s)((?:ssh|ecdsa)-[a-z0-9-]+)\s+([A-Za-z0-9+/]+=*)(?:\s|$)")
 # ssh has no way to quote "${", and Ansible wraps a key's path in double quotes without escaping it.
 _UNQUOTABLE = re.compile(r'["\\\x00-\x1f\x7f]|\$\{')
@@ -27,6 +30,22 @@ def address(text: str) -> str:
             "with no mask, port or leading zeros."
         )
     return text if parsed.version == 4 else str(parsed)
+
+
+def host(text: str) -> str:
+    """An address, or a full DNS name: a word such as `tbd` would be looked up in the controller's own domain."""
+    name = text.lower().removesuffix(".")
+    *below, top = name.split(".")
+    is_name = text.isascii() and is_subdomain(name) and below and all(len(label) < 64 for label in (*below, top))
+    if is_name and _TOP_LEVEL.fullmatch(top) and not _LIKE_AN_ADDRESS.fullmatch(name):
+        return name
+    try:
+        return address(text)
+    except InvalidInput:
+        raise InvalidInput(
+            f"{shown(text)} is not a device's IP address or DNS name. Put in the real one, such as 203.0.113.10 "
+            "or gate.example.org, with no mask, port or leading zeros."
+        ) from None
 
 
 def username(text: str) -> str:

@@ -6,4 +6,5 @@ network_endpoint:
 network_tunnel_cidr:
 network_tunnel_port:
 network_tunnel_mtu:
+network_tunnel_allowed_cidrs:
 network_route_workers:

@@ -27,6 +27,11 @@ argument_specs:
       network_tunnel_mtu:
         description: The tunnel's MTU. At first 1380.
         type: raw
+      network_tunnel_allowed_cidrs:
+        description: >-
+          IPv4 addresses or ranges that tunnelled workers and their pods may reach, besides the cluster's nodes, pods
+          and Services. At first none. An empty list takes them away again.
+        type: raw
       network_route_workers:
         description: Whether the gateway gives the site's nodes a way out, with NAT. At first false.
         type: raw

@@ -6,6 +6,7 @@ network_inputs:
   - network_tunnel_cidr
   - network_tunnel_port
   - network_tunnel_mtu
+  - network_tunnel_allowed_cidrs
   - network_route_workers
 network_own: "{{ dict(network_inputs | zip(query('ansible.builtin.vars', *network_inputs, default=''))) }}"
 network_k3s_keys: [node-ip, cluster-cidr, service-cidr, flannel-backend, https-listen-port, embedded-registry]

@@ -103,10 +103,10 @@ def test_folders_are_searched_once_and_selectively(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("manifests", "expected"), [(["gone"], "no such file"), (["x.xlsx"], "Save it as"), ([], "manifests is missing")]
+    ("manifests", "expected"), [(["gone"], "no such file"), (["x.docx"], "Save it as"), ([], "manifests is missing")]
 )
 def test_what_is_named_must_be_usable(tmp_path, manifests, expected):
-    assert expected in only_fault(tmp_path, {"x.xlsx": "x"}, manifests=manifests)
+    assert expected in only_fault(tmp_path, {"x.docx": "x"}, manifests=manifests)
 
 
 def slots(node):

@@ -71,7 +71,7 @@ def test_a_damaged_record_reads_as_an_empty_one(tmp_path, stored):
         (tmp_path / name[1:]).write_text(text)
 
     described = network.describe(tmp_path, lambda *argv: "never\t0" if argv[0] == "wg" else "")
-    assert described["managed"] == {"settings": {}, "peers": {}, "public_key": None, "heard": {}}
+    assert described["managed"] == {"settings": {}, "peers": {}, "public_key": None, "heard": {}, "running": []}
 
 
 @pytest.mark.parametrize(
