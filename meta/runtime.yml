@@ -9,6 +9,7 @@ action_groups:
     - capacity_info
     - cloud_node
     - cluster
+    - cluster_access
     - cluster_discovery
     - cluster_enrol
     - cluster_forget

@@ -9,7 +9,7 @@ short_description: Register a Kubernetes cluster
 version_added: 0.2.0
 description:
   - Tests the connection, stores it with the login sealed, and discovers the cluster. Nothing on the cluster is changed,
-    except by O(take_over). Check mode is the connection test.
+    except this store's mark, by O(take_over) and O(state=absent). Check mode is the connection test.
   - A cluster that is already registered under another name is refused.
   - An option that is left out keeps its stored value, and an empty one clears it. An edit that leaves the connection as
     it is does not contact the cluster.
@@ -90,7 +90,9 @@ options:
     elements: str
     version_added: 0.3.0
   renew_token:
-    description: Let discovery renew the token when half its life is over. It needs the purpose C(renewal).
+    description:
+      - Whether discovery renews the token when half its life is over. That needs the purpose C(renewal).
+      - Until this is set, a token is renewed if it has that purpose.
     type: bool
   take_over:
     description:
@@ -103,7 +105,9 @@ options:
     type: bool
     default: false
   state:
-    description: With V(absent), forget the cluster. One with a pool or envelopes is refused.
+    description:
+      - With V(absent), forget the cluster, and take this store's mark off it.
+      - One with cloud nodes, a pool, envelopes or an image registry is refused.
     type: str
     choices: [present, absent]
     default: present
@@ -140,6 +144,7 @@ cluster:
       and C(fpgas), all null before the first discovery.
     - It also has the settings that are no secret, C(uid), C(login), C(token_expires), C(via_proxy), C(granted_from)
       (the id of the store whose mark it has), C(grantable), C(mig_geometry) and C(extended_resources) (their ids).
+    - C(renewable) says whether the token could renew itself at the last discovery, and is null before that.
     - C(impersonate) has the C(as) fields of the kubeconfig's user, or is null.
   returned: success
   type: dict
@@ -154,7 +159,7 @@ from typing import Any
 from ..module_utils._clusters.records import registered
 from ..module_utils._clusters.views import cluster_view, expiry_warnings
 from ..module_utils._flows.option_specs import STATE
-from ..module_utils._flows.registration import register, unregister
+from ..module_utils._flows.registration import register, release
 from ..module_utils._formats.cluster_fields import cluster_name, read_edit
 from ..module_utils._formats.options import read_option
 from ..module_utils._module import Outcome
@@ -184,8 +189,7 @@ ARGUMENT_SPEC = {
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     name = read_option(options, "name", cluster_name)
     if options["state"] == "absent":
-        unregister(store, name)
-        return Outcome({"cluster": None})
+        return Outcome({"cluster": None}, diff=release(store, name))
     differences = register(store, name, read_edit(options), options)
     view = cluster_view(store, registered(store, name))
     return Outcome({"cluster": view}, bool(differences), differences, expiry_warnings(view))

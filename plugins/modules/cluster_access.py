@@ -9,13 +9,15 @@ short_description: Make a service account and a token with just the rights asked
 version_added: 0.2.0
 description:
   - Uses an administrator's kubeconfig to make a service account with one role for each purpose, and returns what
-    M(accelfleet.core.cluster) needs to register the cluster. The store is not used.
-  - Each run returns a new token, which alone is no change. Earlier tokens work until they expire or the account
-    is removed. Check mode makes no token.
-  - The result holds a secret, so set C(no_log) on the task.
+    M(accelfleet.core.cluster) needs to register the cluster.
+  - Each run returns a new token, which alone is no change. Earlier tokens work until they expire, the account gains
+    a purpose or it is removed. Check mode makes no token.
+  - The store is opened only when the account gains a purpose, to replace the token that it holds of that account.
+  - A result with a token is hidden from Ansible's output, and C(register) still gets it.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff
+  - accelfleet.core.store
 options:
   kubeconfig:
     description: Path to a kubeconfig with cluster-admin rights. By default E(KUBECONFIG), else C(~/.kube/config).
@@ -25,14 +27,14 @@ options:
     type: str
   purposes:
     description:
-      - What the token is for. The account loses the purposes that are not listed, for its earlier tokens too.
+      - What the token is for. By default the purposes that the account has, and V(discovery) for a new one.
+      - The account loses those that are not listed. Adding one ends its earlier tokens, which takes 12 seconds.
       - Any of V(discovery), V(projects), V(serving), V(jobs), V(secrets), V(vector_databases), V(telemetry),
         V(events), V(mig_read), V(mig_write), V(drain), V(autoscale), V(extended_resources) and V(renewal), or
         V(all). Registering a cluster needs V(discovery).
       - V(projects), V(serving), V(jobs), V(secrets) and V(mig_write) each amount to admin rights in practice.
     type: list
     elements: str
-    default: [discovery]
   expires:
     description: How long the token lasts, such as V(24h) or V(90d). At least V(10m). A server may shorten it.
     type: str
@@ -42,7 +44,7 @@ options:
     type: str
     default: accelfleet-system
   name:
-    description: The service account's name.
+    description: The service account's name. Give each holder of a token an account of their own.
     type: str
     default: accelfleet
   manifests_only:
@@ -64,7 +66,6 @@ EXAMPLES = r"""
     context: research-admin
     purposes: [discovery, telemetry, mig_read, renewal]
   register: access
-  no_log: true
 
 - name: Register the cluster with it
   accelfleet.core.cluster:
@@ -72,7 +73,6 @@ EXAMPLES = r"""
     api_url: "{{ access.api_url }}"
     token: "{{ access.token }}"
     ca_cert: "{{ access.ca_cert }}"
-  no_log: true
 
 - name: Get the manifests for a cluster that someone else administers
   accelfleet.core.cluster_access:
@@ -122,62 +122,77 @@ token_command:
   sample: kubectl create token accelfleet --namespace accelfleet-system --duration 7776000s
 """
 
-from datetime import timedelta
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from ..module_utils._base.errors import InvalidInput
 from ..module_utils._clusters import access
 from ..module_utils._clusters.purposes import purposes_from
 from ..module_utils._clusters.tokens import claims
+from ..module_utils._flows.account_tokens import grant_purposes
 from ..module_utils._formats.options import read_option
 from ..module_utils._kube.logins import as_administrator
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._store.locations import user_path
+from ..module_utils._store.opening import DEFAULT_STORE, open_store
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, store_choice
 
 ARGUMENT_SPEC = {
     "kubeconfig": {"type": "path"},
     "context": {"type": "str"},
-    "purposes": {"type": "list", "elements": "str", "default": ["discovery"]},
+    "purposes": {"type": "list", "elements": "str"},
     "expires": {"type": "str", "default": "90d"},
     "namespace": {"type": "str", "default": access.Account.namespace},
     "name": {"type": "str", "default": access.Account.name},
     "manifests_only": {"type": "bool", "default": False},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    **STORE_OPTIONS,
 }
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     account = access.Account(*(read_option(options, key, access.account_name) for key in ("namespace", "name")))
     lifetime = read_option(options, "expires", access.token_lifetime)
-    present = options["state"] == "present"
-    purposes = purposes_from(options["purposes"] or ()) if present else ()
-    values: dict[str, Any] = {
-        **dict.fromkeys(("api_url", "token", "expires", "ca_cert")),
-        "manifests": access.manifests(account, purposes) if present else [],
-        "purposes": list(purposes),
-    }
+    present, exclusive = options["state"] == "present", options["purposes"] is not None
+    purposes = purposes_from(options["purposes"]) if present and exclusive else ()
+    values: dict[str, Any] = dict.fromkeys(("api_url", "token", "expires", "ca_cert"))
     if options["manifests_only"]:
         if not present:
             raise InvalidInput(
                 "manifests_only removes nothing. Leave it out, or run `kubectl delete` on the manifests."
             )
+        values |= _described(account, purposes or ("discovery",))
         return Outcome({**values, "token_command": access.token_command(account, lifetime)})
     with as_administrator(options["kubeconfig"], options["context"]) as (client, ca_cert):
         values.update(api_url=client.url, ca_cert=ca_cert)
-        if present:
-            differences = access.grant(client, account, purposes, dry=check_mode)
-        else:
+        if not present:
             differences = access.revoke(client, account, dry=check_mode)
-        if present and not check_mode:
-            values["token"] = access.request_token(client, account, lifetime)
-    said, warnings = claims(values["token"] or ""), []
+            return Outcome({**values, "manifests": [], "purposes": []}, bool(differences), differences)
+        granted = grant_purposes(
+            client, account, purposes, lambda: _store(options, check_mode), exclusive=exclusive, dry=check_mode
+        )
+        values |= _described(account, granted.purposes)
+        values["token"] = None if check_mode else access.request_token(client, account, lifetime)
+    said, warnings = claims(values["token"] or ""), granted.warnings
     if said.expires:
         values["expires"] = f"{said.expires:%Y-%m-%dT%H:%M:%SZ}"
-        if said.issued and said.expires - said.issued < timedelta(seconds=lifetime, minutes=-1):
+        if said.lifetime and said.lifetime < lifetime - 60:
             warnings.append(
                 f"The server limits how long tokens last: this one expires at {values['expires']}, sooner than the "
                 f"{options['expires']} asked for. Renew or replace it before then."
             )
-    return Outcome(values, bool(differences), differences, warnings)
+    return Outcome(values, bool(granted.differences), granted.differences, warnings)
+
+
+def _described(account: access.Account, purposes: tuple[str, ...]) -> dict[str, Any]:
+    return {"manifests": access.manifests(account, purposes), "purposes": list(purposes)}
+
+
+def _store(options: dict[str, Any], check_mode: bool) -> AbstractContextManager[Store | None]:
+    if not options["store"] and not user_path(DEFAULT_STORE).exists():
+        return nullcontext()
+    return open_store(*store_choice(options), check_mode=check_mode)
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ description:
   - Reads the clusters at once, and stores what it finds. One that fails gets the status Disconnected or Error and a
     warning, and keeps its last nodes. That does not fail the task.
   - It never changes which nodes are in a pool. A new timestamp alone is no change.
-  - It renews the tokens of clusters with C(renew_token), such as those that the C(onboard) playbook registers.
+  - It renews each token that has the purpose C(renewal), unless its cluster has C(renew_token=false).
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff
@@ -81,7 +81,8 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
         if view["shortfall"]:
             warnings.append(f"On {record.name}, {shortfall_in_words(view['shortfall'])}")
         # A renewal that fails has a warning of its own.
-        warnings += [] if view["renew_token"] else expiry_warnings(view)
+        if record.name in failures or not (view["renew_token"] and view["renewable"]):
+            warnings += expiry_warnings(view)
     return Outcome({"clusters": views}, warnings=warnings)
 
 

@@ -1,4 +1,5 @@
 import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters import access
 
 from tests.lab.control_plane import ControlPlane
 
@@ -8,6 +9,12 @@ def control_plane():
     """One for all these tests, which therefore use names of their own. It ends with them, as it is never idle."""
     with ControlPlane() as plane:
         yield plane
+
+
+@pytest.fixture(autouse=True)
+def no_wait_for_ended_tokens(monkeypatch):
+    """tests/soak/test_account_tokens.py shows that the wait is long enough."""
+    monkeypatch.setattr(access, "_ACCEPTED_SECONDS", 0)
 
 
 @pytest.fixture

@@ -86,6 +86,7 @@ def proxying(client):
 TEMPLATE = {"metadata": {"labels": {"app": "x"}}, "spec": POD}
 QUOTA = manifest("v1", "ResourceQuota", "quota", spec={"hard": {"services": "9"}})
 POLICY = manifest("nvidia.com/v1", "ClusterPolicy", "access-policy", None)
+VOLUMES = "/api/v1/persistentvolumes"
 LOG = f"/api/v1/namespaces/{WORK}/pods/exporter/log"
 # The first request of each is one that no other purpose allows.
 JOBS = {
@@ -126,10 +127,10 @@ JOBS = {
         *applying(manifest("v1", "ConfigMap", "accelfleet-mig-config")),
         *getting("/api/v1/pods"),
     ],
-    "drain": [evicting, patching("/api/v1/nodes/access-node"), *getting("/api/v1/pods")],
+    "drain": [evicting, patching("/api/v1/nodes/access-node"), *getting("/api/v1/pods", VOLUMES)],
     "autoscale": [
         lambda client: client.delete("/api/v1/nodes/access-node", dryRun="All"),
-        *getting("/api/v1/pods", "/apis/apps/v1/daemonsets", "/apis/policy/v1/poddisruptionbudgets"),
+        *getting("/api/v1/pods", VOLUMES, "/apis/apps/v1/daemonsets", "/apis/policy/v1/poddisruptionbudgets"),
     ],
     "extended_resources": [patching("/api/v1/nodes/access-node/status")],
     "renewal": [renewing],
@@ -243,8 +244,9 @@ def test_an_accounts_life(plane, run):
     assert (second["changed"], second["diff"]) == (False, {})
     assert claims(second["token"]).account == Account("access-life", "life")
 
-    assert life(check_mode=True)["changed"]
-    assert [after for _, after in life()["diff"].values()] == [""] * 2 * (len(PURPOSES) - 1)
+    assert (life()["changed"], life()["purposes"]) == (False, list(PURPOSES))
+    assert life(purposes=["discovery"], check_mode=True)["changed"]
+    assert [after for _, after in life(purposes=["discovery"])["diff"].values()] == [""] * 2 * (len(PURPOSES) - 1)
     assert_granted(client, "discovery")
     assert is_forbidden(JOBS["secrets"][0], client)
 
@@ -310,11 +312,14 @@ def test_a_wrong_token_is_an_error_and_not_a_list_of_missing_rights(plane):
 def test_what_someone_else_made_survives(plane, run):
     theirs = manifest("v1", "ServiceAccount", "theirs", HOME)
     converge(plane.admin, [manifest("v1", "Namespace", HOME, None), theirs], [], dry=False)
-    copy = run("theirs")["manifests"][2]
+    uid = plane.admin.get(path_of(theirs))["metadata"]["uid"]
+    made = run("theirs")
+    assert "its tokens are not ended: all of them gain discovery" in made["warnings"][0]
+    copy = made["manifests"][2]
     copy["metadata"]["name"] = "access-copy"
     converge(plane.admin, [copy], [], dry=False)
     assert len(run("theirs", state="absent")["diff"]) == 2
-    assert plane.admin.exists(path_of(theirs)) and plane.admin.exists(path_of(copy))
+    assert plane.admin.get(path_of(theirs))["metadata"]["uid"] == uid and plane.admin.exists(path_of(copy))
 
 
 def test_manifests_applied_with_kubectl_give_the_same_rights(plane, run, tmp_path):
@@ -420,9 +425,14 @@ def test_bad_input_is_explained_and_quotes_no_secret(run, document, tmp_path, ed
 
 def test_from_a_playbook(plane, fleet):
     options = {"namespace": HOME, "name": "played", "purposes": "discovery, Renewal", "expires": 3600}
-    tasks = [{**task("cluster_access", "made", **options), "no_log": True}]
-    results, output = fleet.play(tasks, "--diff", "-v", env={"KUBECONFIG": str(plane.kubeconfig)})
+    tasks = [
+        task("cluster_access", "made", **options),
+        task("cluster_access", "looped", **options | {"purposes": "{{ item }}"})
+        | {"loop": ["nonsense", "discovery,renewal"], "ignore_errors": True},
+    ]
+    results, output = fleet.play(tasks, "--diff", "-vvv", env={"KUBECONFIG": str(plane.kubeconfig)})
     made = results["made"]
     assert (made["changed"], made["purposes"], made["api_url"]) == (True, ["discovery", "renewal"], plane.url)
-    assert made["token"] not in output
+    assert results["looped"]["results"][1]["token"].startswith("eyJ") and "eyJ" not in output
+    assert "'nonsense', which is not a purpose" in output
     assert_granted(plane.client(made["token"]), "discovery", "renewal")

@@ -12,6 +12,7 @@ import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Conflict, FleetError
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters import access
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.identity import MARK
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
 from ansible_collections.accelfleet.core.plugins.module_utils._flows import fleet_discovery
 from ansible_collections.accelfleet.core.plugins.module_utils._store.envelopes import retrying
@@ -226,16 +227,43 @@ def test_discovery_changes_only_what_changed_and_a_silent_cluster_holds_up_no_ot
 
 def test_a_token_is_renewed_at_half_its_life_and_warned_of_before_its_end(fleet, plane, monkeypatch):
     options = login(plane, "discovery", "renewal", seconds=86_400)
-    assert "expires at" in fleet.cluster(name="prod", **options, renew_token=True)["warnings"][0]
+    assert "expires at" in fleet.cluster(name="prod", **options)["warnings"][0]
     assert "which renews it" in fleet.cluster_info()["warnings"][0]
     assert not fleet.cluster_discovery()["changed"]
     monkeypatch.setattr(fleet_discovery, "_now", lambda: datetime.now(UTC) + timedelta(hours=13))
     assert not fleet.cluster_discovery(check_mode=True)["changed"] and fleet.cluster_discovery()["changed"]
     assert fleet.audit_info(kind="cluster", limit=1)["events"][0]["after"]["new_values_for"] == ["token"]
     assert fleet.cluster_discovery()["clusters"][0]["status"] == "Connected"
-    fleet.cluster(name="prod", **login(plane, "discovery"))
-    monkeypatch.setattr(fleet_discovery, "_now", lambda: datetime.now(UTC) + timedelta(days=20))
+
+    cluster = fleet.cluster(name="prod", **login(plane, "discovery", seconds=86_400))["cluster"]
+    assert (cluster["renewable"], cluster["renew_token"]) == (False, False)
+    (warning,) = fleet.cluster_discovery()["warnings"]
+    assert "Give cluster a new one" in warning
+    fleet.cluster(name="prod", renew_token=True)
     assert "needs the purpose renewal" in fleet.cluster_discovery()["warnings"][0]
+    assert "Give cluster a new one" in fleet.cluster_info()["warnings"][0]
+
+    fleet.cluster(name="prod", **options, renew_token=False)
+    assert not fleet.cluster_discovery()["changed"]
+
+
+def test_removing_a_cluster_takes_off_this_stores_mark_and_no_other(fleet, plane):
+    def mark():
+        return plane.admin.get("/api/v1/namespaces/kube-system")["metadata"].get("annotations", {}).get(MARK)
+
+    options = {"name": "prod", **login(plane, "discovery", "projects"), "take_over": True}
+    ours = fleet.cluster(**options)["cluster"]["granted_from"]
+    assert fleet.cluster(name="prod", state="absent", check_mode=True)["changed"] and mark() == ours
+    assert fleet.cluster(name="prod", state="absent")["warnings"] == [] and mark() is None
+
+    fleet.cluster(**options)
+    alter(fleet, "prod", {"token": "expired"})
+    assert "keeps this store's mark" in fleet.cluster(name="prod", state="absent")["warnings"][0]
+    assert (mark(), fleet.records()) == (ours, {})
+
+    fleet.cluster(**options)
+    plane.admin.merge_patch("/api/v1/namespaces/kube-system", {"metadata": {"annotations": {MARK: "theirs"}}})
+    assert fleet.cluster(name="prod", state="absent")["changed"] and mark() == "theirs"
 
 
 def test_onboards_registration_mends_a_token_that_no_longer_works(fleet, plane):
@@ -261,8 +289,7 @@ def test_onboards_registration_mends_a_token_that_no_longer_works(fleet, plane):
 def test_from_access_to_a_quota_through_playbooks_and_the_inventory(fleet, plane):
     handed = {key: f"{{{{ access.{key} }}}}" for key in ("api_url", "token", "ca_cert")}
     tasks = [
-        task("cluster_access", "access", kubeconfig=str(plane.kubeconfig), name="play", purposes="discovery,projects")
-        | {"no_log": True},
+        task("cluster_access", "access", kubeconfig=str(plane.kubeconfig), name="play", purposes="discovery,projects"),
         task("cluster", "made", name="prod", **handed),
         task("serving_pool", cluster="prod", selector={"nvidia.com/gpu.count": 4}),
         task("tenant_envelope", cluster="prod", tenant="vision", cpu=8, memory="32Gi", gpus="A100=3"),

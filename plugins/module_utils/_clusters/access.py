@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,9 @@ from .purposes import PURPOSES, Rule
 _RBAC = "rbac.authorization.k8s.io"
 # The API's own limits.
 _SHORTEST_LIFETIME, _LONGEST_LIFETIME = 600, 1 << 32
+# The API server goes on accepting a token for 10 s after it last checked it.
+_ACCEPTED_SECONDS = 12
+_KEPT_METADATA, _KEPT = ("labels", "annotations"), ("imagePullSecrets", "automountServiceAccountToken")
 _USERNAME = re.compile(r"system:serviceaccount:([a-z0-9][a-z0-9-]*):([a-z0-9][a-z0-9.-]*)")
 
 
@@ -24,6 +28,9 @@ _USERNAME = re.compile(r"system:serviceaccount:([a-z0-9][a-z0-9-]*):([a-z0-9][a-
 class Account:
     namespace: str = "accelfleet-system"
     name: str = "accelfleet"
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
 
 
 def account_of(username: object) -> Account | None:
@@ -72,10 +79,41 @@ def grant(
 def revoke(client: Client, account: Account, *, dry: bool) -> list[Difference]:
     """Deleting the account ends all its tokens. One that we did not make only loses our roles."""
     unwanted = _roles_on_cluster(client, account)
-    found = client.find(path_of(_service_account(account)))
-    if found and _labels(account).items() <= found["metadata"].get("labels", {}).items():
+    if (found := find_account(client, account)) and is_ours(account, found):
         unwanted.append(found)
     return converge(client, (), unwanted, dry)
+
+
+def held_purposes(client: Client, account: Account) -> set[str]:
+    found = {path_of(each): each for each in _roles_on_cluster(client, account)}
+    pairs = {purpose: _role_and_binding(account, purpose) for purpose in PURPOSES}
+    return {
+        purpose
+        for purpose, (role, binding) in pairs.items()
+        if path_of(role) in found and binding["subjects"][0] in found.get(path_of(binding), {}).get("subjects", ())
+    }
+
+
+def find_account(client: Client, account: Account) -> Manifest | None:
+    found: Manifest | None = client.find(path_of(_service_account(account)))
+    return found
+
+
+def is_ours(account: Account, found: Manifest) -> bool:
+    return bool(_labels(account).items() <= found["metadata"].get("labels", {}).items())
+
+
+def end_tokens(client: Client, account: Account, found: Manifest | None) -> None:
+    """A token names its account's UID, so the account is made anew, with what others had put on it."""
+    manifest = _service_account(account)
+    if found:
+        client.delete_version(path_of(found), found["metadata"]["resourceVersion"])
+        manifest["metadata"] |= {key: value for key, value in found["metadata"].items() if key in _KEPT_METADATA}
+        manifest |= {key: value for key, value in found.items() if key in _KEPT}
+    # With no account in the meantime, or a token that is still accepted could renew itself.
+    time.sleep(_ACCEPTED_SECONDS)
+    namespace = [] if client.exists(path_of(_namespace(account))) else [_namespace(account)]
+    converge(client, [*namespace, manifest], (), dry=False)
 
 
 def request_token(client: Client, account: Account, seconds: int) -> str:

@@ -14,6 +14,7 @@ from .._store.backend import Content
 from .._store.envelopes import retrying
 from .._store.store import Kind, Store
 from .identity import Identity, claim, mark, read_identity
+from .permissions import may_renew
 from .records import CLUSTER, NODES, STATUS, Node, NodeList
 from .survey import survey
 
@@ -28,7 +29,8 @@ class Reading:
     nodes: NodeList
 
 
-def read_cluster(client: Client, timeout: float) -> Reading:
+def read_cluster(client: Client, timeout: float, token: str | None = None) -> Reading:
+    """`token` is the client's own, to learn whether it may renew itself. An empty one stands for another login."""
     nodes, deadline = NodeList(), time.monotonic() + timeout
 
     def keep(node: Node) -> None:
@@ -36,7 +38,8 @@ def read_cluster(client: Client, timeout: float) -> Reading:
             raise Unreachable(f"{client.url} did not list its nodes within {timeout:g} s. Raise timeout.")
         nodes.add(node)
 
-    return Reading(read_identity(client), survey(client, keep), nodes)
+    identity, facts = read_identity(client), survey(client, keep)
+    return Reading(identity, facts | ({} if token is None else {"renewable": may_renew(client, token)}), nodes)
 
 
 def status_for(error: FleetError) -> str:
@@ -82,6 +85,12 @@ def take_over(store: Store, name: str, client: Client, found: Identity) -> list[
     ):
         _save(store, STATUS, name, {"granted_from": granted_from})
     return differences
+
+
+def forget_renewable(store: Store, name: str) -> None:
+    """For a new login, with which the cluster could not be read."""
+    if store.get(STATUS, name):
+        _save(store, STATUS, name, {"renewable": None})
 
 
 def advice_on(error: FleetError) -> str:

@@ -41,6 +41,16 @@ def mark(store: Store, client: Client, found: Identity, *, dry: bool) -> list[Di
     return [("Namespace/kube-system", f"{MARK}: {found.granted_from}\n", f"{MARK}: {ours}\n")]
 
 
+def unmark(store: Store, client: Client, uid: str | None, *, dry: bool) -> list[Difference]:
+    """Unless it has become another cluster, or another store's."""
+    found = read_identity(client)
+    if (found.uid, found.granted_from) != (uid, store.head().body["id"]):
+        return []
+    patch = {"metadata": {"resourceVersion": found.revision, "annotations": {MARK: None}}}
+    client.merge_patch(_KUBE_SYSTEM, patch, **({"dryRun": "All"} if dry else {}))
+    return [("Namespace/kube-system", f"{MARK}: {found.granted_from}\n", "")]
+
+
 def is_ours(store: Store, granted_from: str | None) -> bool:
     """A cluster with no mark goes to the first store that grants it."""
     return granted_from is None or granted_from == store.head().body["id"]

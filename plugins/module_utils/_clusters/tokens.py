@@ -15,6 +15,11 @@ class Claims:
     issued: datetime | None = None
     account: Account | None = None
 
+    @property
+    def lifetime(self) -> int | None:
+        """In seconds."""
+        return int((self.expires - self.issued).total_seconds()) if self.expires and self.issued else None
+
 
 def claims(token: str) -> Claims:
     said = payload_of(token)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
-import zlib
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .._base.errors import Conflict, FleetError
+from .._base.names import registered_name
 from .._base.polling import poll
 from .._capacity.records import stored_ledger
 from .._clusters import access, identity, kubeconfig
@@ -24,14 +24,14 @@ from .._scaling.instance_types import note_models
 from .._scaling.records import ATTACHED
 from .._store.store import Record, Store
 from .._store.upkeep import set_up
+from .account_tokens import TOKEN_SECONDS, grant_purposes
 from .cluster_ways import CONNECTION, way_to
 from .fleet_discovery import discover
 from .registration import edited, save_cluster
 from .resource_sync import PURPOSE, WAIT_SECONDS, is_due, sync_cluster
 
-# Not the account of cluster_access, which takes away the purposes that it is not given.
+# Not the account of cluster_access, whose tokens others hold.
 _ACCOUNT = access.Account(name="accelfleet-onboard")
-TOKEN_SECONDS = 90 * 86_400
 # A new role binding reaches the API server's authorizer a moment after it is written.
 _RIGHTS_SECONDS = 10
 
@@ -41,14 +41,6 @@ class Enrolment:
     name: str
     new_key_file: str | None = None
     differences: list[Difference] = field(default_factory=list)
-
-
-def registered_name(cluster: str) -> str:
-    """An inventory allows more names than the registry does."""
-    name = re.sub("[^a-z0-9]", "-", cluster.lower()).strip("-")
-    if len(name) > 40:
-        return f"{name[:31]}-{zlib.crc32(cluster.encode()):08x}"
-    return name if len(name) >= 3 else f"k3s-{name}"
 
 
 def enrol(store: Store, options: Mapping[str, Any]) -> Enrolment:
@@ -82,7 +74,12 @@ def _register(store: Store, admin: Client, purposes: tuple[str, ...], options: M
     if old and old.body.get(ATTACHED):
         purposes = purposes_from([*purposes, PURPOSE])
     if ours:
-        enrolment.differences += access.grant(admin, _ACCOUNT, purposes, dry=store.check_mode, exclusive=False)
+        granted = grant_purposes(
+            admin, _ACCOUNT, purposes, lambda: nullcontext(store), exclusive=False, dry=store.check_mode
+        )
+        enrolment.differences += granted.differences
+        store.warnings += granted.warnings
+        old = store.get(CLUSTER, enrolment.name) if granted.renewed else old
     if found.granted_from is None or options["take_over"]:
         enrolment.differences += take_over(store, enrolment.name, admin, found)
     if old and not rebuilt and (not ours or all(old.body.get(name) == values[name] for name in CONNECTION)):
@@ -125,7 +122,7 @@ def _first_reading(store: Store, name: str, old: Record | None, edit: Edit) -> R
 
         def attempt() -> Reading | FleetError:
             try:
-                return read_cluster(client, LIST_SECONDS)
+                return read_cluster(client, LIST_SECONDS, edit.secrets["token"])
             except FleetError as error:
                 if not is_forbidden(error):
                     raise

@@ -46,8 +46,8 @@ def discover(store: Store, records: Sequence[Record], timeout: float) -> dict[st
             except FleetError as error:
                 note(record.name, error)
                 continue
-            renews = record.body.get("renew_token") and not store.check_mode
-            visits[threads.submit(_visit, way, timeout, secrets[record.name].get("token") if renews else None)] = record
+            renew = False if store.check_mode else record.body.get("renew_token")
+            visits[threads.submit(_visit, way, timeout, secrets[record.name].get("token", ""), renew)] = record
         for future in as_completed(visits):
             record = visits.pop(future)
             try:
@@ -57,12 +57,14 @@ def discover(store: Store, records: Sequence[Record], timeout: float) -> dict[st
     return failures
 
 
-def _visit(way: Way, timeout: float, renewable: str | None) -> _Visit:
+def _visit(way: Way, timeout: float, token: str, renew: bool | None) -> _Visit:
+    """With `renew` unset, a token is renewed if it may be."""
     try:
         with way() as client:
-            reading = read_cluster(client, timeout)
+            reading = read_cluster(client, timeout, token)
+            renew = reading.facts["renewable"] if renew is None else renew
             try:
-                return _Visit(reading, _renewed(client, renewable) if renewable else None)
+                return _Visit(reading, _renewed(client, token) if renew else None)
             except FleetError as error:
                 return _Visit(reading, warning=f"its token was not renewed. That needs the purpose renewal. {error}")
     except (OSError, KeyError, TypeError, AttributeError) as error:

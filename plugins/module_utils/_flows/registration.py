@@ -6,11 +6,20 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from .._base.errors import Conflict, FleetError, InvalidInput, Refused
+from .._base.errors import Conflict, FleetError, InUse, InvalidInput, Refused
 from .._capacity.records import LEDGER, mark_unsynced, stored_ledger
 from .._capacity.strays import stray_warnings
 from .._clusters import identity
-from .._clusters.discovery import LIST_SECONDS, Reading, advice_on, read_cluster, save_reading, status_for, take_over
+from .._clusters.discovery import (
+    LIST_SECONDS,
+    Reading,
+    advice_on,
+    forget_renewable,
+    read_cluster,
+    save_reading,
+    status_for,
+    take_over,
+)
 from .._clusters.internet_records import INTERNET
 from .._clusters.records import CLUSTER, IDENTITY, NODES, STATUS
 from .._clusters.registry_records import REGISTRY
@@ -26,7 +35,9 @@ from .._store.backend import Content, Stale
 from .._store.envelopes import retrying
 from .._store.store import Kind, Record, Store
 from .._telemetry.history import HISTORY
+from . import running_machines
 from .cluster_ways import CONNECTION, way_to
+from .definition_grants import check_attachments
 
 
 def register(store: Store, name: str, edit: Edit, options: Mapping[str, Any]) -> list[Difference]:
@@ -41,19 +52,21 @@ def register(store: Store, name: str, edit: Edit, options: Mapping[str, Any]) ->
     # A missing master key shows before the cluster is asked anything.
     store.rehearsal().keyring()
     with way_to(store, body, secrets)() as client:
-        reading = _tested(store, name, client)
+        reading = _tested(store, name, client, secrets.get("token", ""))
         if options["take_over"]:
             _check_take_over(store, name, client, reading)
         save_cluster(store, name, edit, reading, replace=options["replace"])
+        if not reading:
+            forget_renewable(store, name)
         if not (reading and options["take_over"]):
             return []
         store.warnings += stray_warnings(client, name, stored_ledger(store, name))
         return take_over(store, name, client, reading.identity)
 
 
-def _tested(store: Store, name: str, client: Client) -> Reading | None:
+def _tested(store: Store, name: str, client: Client, token: str) -> Reading | None:
     try:
-        return read_cluster(client, LIST_SECONDS)
+        return read_cluster(client, LIST_SECONDS, token)
     except FleetError as error:
         if not is_forbidden(error):
             message = f"{name} was not saved. {str(error).rstrip('.')}. {advice_on(error)}".strip()
@@ -78,6 +91,7 @@ def edited(store: Store, name: str, old: Record | None, edit: Edit) -> tuple[Con
         values = {"ssh_route": None, "ssh_command": None, **values}
     if ATTACHED in values:
         ids = ids_to_attach(store, values[ATTACHED] or ())
+        check_attachments(store, name, ids)
         values[ATTACHED] = ids if ids or (old and ATTACHED in old.body) else None
     body = _without_none({**(old.body if old else {}), "cluster": name, **values})
     if "api_url" not in body or not (old or new_login):
@@ -142,11 +156,31 @@ def save_cluster(store: Store, name: str, edit: Edit, reading: Reading | None = 
     save_reading(store, name, reading)
 
 
+def release(store: Store, name: str) -> list[Difference]:
+    """Unregister it, and only then take this store's mark off, so that no two stores ever grant it."""
+    record, status = store.get(CLUSTER, name), store.get(STATUS, name)
+    unregister(store, name)
+    if not (record and status and status.body.get("granted_from") == store.head().body["id"]):
+        return []
+    try:
+        with way_to(store, record.body, store.secrets(record))() as client:
+            return identity.unmark(store, client, record.body.get("uid"), dry=store.check_mode)
+    except FleetError as error:
+        store.warnings.append(f"{name} keeps this store's mark, so another store has to take it over. {error}")
+        return []
+
+
 def unregister(store: Store, name: str) -> None:
     def refuse_if_used() -> None:
         ledger = stored_ledger(store, name)
         refuse_if_any(ledger.envelopes, f"The cluster {name}", "Remove those tenants' envelopes first.")
         refuse_if_any(ledger.pool, f"The cluster {name}", "Take those nodes out of its serving pool first.")
+        if machines := running_machines.recorded(store, name):
+            raise InUse(
+                f"The cluster {name} has cloud nodes that would run on: {running_machines.in_words(machines)}. "
+                "End them first, with cloud_node and state: absent.",
+                used_by=[machine.name for machine in machines][:100],
+            )
         if store.get(REGISTRY, name):
             # Its pull secrets would stay on the cluster, with nothing left that knows of them.
             refuse_if_any(["its image registry"], f"The cluster {name}", "Remove that with image_registry first.")

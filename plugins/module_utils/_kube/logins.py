@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from .._base.errors import FleetError, InvalidInput, Refused
-from .client import Client, Untrusted
+from .client import Client
 from .direct import Endpoint, connected
 from .expiry import NOTICE, login_expiry, payload_of
 from .from_kubeconfig import endpoint_of, with_environments_proxy
@@ -45,12 +45,8 @@ def logged_in(
         else:
             _warn_of_expiry(endpoint, f"the {chosen.title}", warn)
     with connected(endpoint, timeout) as client:
-        try:
-            yield client
-        except Untrusted as error:
-            if not if_untrusted or client.url not in str(error):
-                raise
-            raise Untrusted(f"{str(error).rstrip('.')}. {if_untrusted}", **error.details) from None
+        client.if_untrusted = if_untrusted
+        yield client
 
 
 @contextmanager

@@ -9,7 +9,7 @@ NO_METRICS_API = "no_metrics_api"
 NO_PERMISSION = "no_permission"
 NO_ANSWER = "no_answer"
 NOT_MEASURABLE = "not_measurable"
-# cluster_access takes away the purposes that it is not given.
+# cluster_access takes away the purposes that its list leaves out.
 ADD_PURPOSE = (
     "Add that to the purposes that it has: in cluster_access, or in onboard_purposes for an onboarded cluster."
 )
