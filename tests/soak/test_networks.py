@@ -99,6 +99,20 @@ def test_a_run_that_leaves_out_the_sites_workers_opens_the_whole_site(lab):
     }
 
 
+def test_a_worker_reaches_a_host_that_is_no_node_only_while_it_is_listed(lab):
+    printer = "192.0.2.99"
+    lab.on("box", f"ip address add {printer}/24 dev eth0")
+    try:
+        assert net.seen_as(lab, "vm-1", printer) == ""
+        set_up(lab, "--limit=gw", network_tunnel_allowed_cidrs=[printer])
+        assert net.seen_as(lab, "vm-1", printer) == net.tunnel_address(lab, "vm-1")
+        set_up(lab, "--limit=gw", network_tunnel_allowed_cidrs=[])
+        assert net.seen_as(lab, "vm-1", printer) == ""
+        assert_reach(lab, "vm-1")
+    finally:
+        lab.on("box", f"ip address delete {printer}/24 dev eth0")
+
+
 def test_a_second_worker_behind_nat_does_not_cut_the_first_and_no_key_leaves_its_device(lab):
     lab.on("vm-1", ["systemd-run", "--unit=talk", "python3", "-c", KEEP_TALKING])
     run = set_up(lab, "-vvv", "--diff", network_route_workers=True)

@@ -38,7 +38,7 @@ def load_members(
         findings.unreadable(here, "manifests is missing. List the files or folders that describe the devices.")
     stored = read_store(store, here, findings, needed=bool(manifests)) if store else InStore()
     named = [path_from(config.parent, entry) for entry in manifests]
-    declared = read_site_files(named, config, findings, stored.profiles)
+    declared = read_site_files(named, findings, stored.profiles, [config])
     stored.add_to(declared, findings)
     _warn_of_missing_key_files(declared.devices, key_file, here, findings)
     access = Access(_find_secrets(declared, stored, findings, needed=not private_key_file), key_file, known_hosts)

@@ -125,8 +125,10 @@ class Declared:
         return True
 
 
-def read_site_files(named: Sequence[Path], config: Path, findings: Findings, stored: Container[str]) -> Declared:
+def read_site_files(
+    named: Iterable[Path], findings: Findings, stored: Container[str], passed_over: Iterable[Path] = ()
+) -> Declared:
     declared = Declared()
-    declared.add_files(named, [config], findings)
+    declared.add_files(list(named), passed_over, findings)
     declared.settle_profiles(stored)
     return declared
