@@ -10,6 +10,7 @@ version_added: 0.3.0
 description:
   - Cordons each node, has the GPU Operator's MIG manager carve it, waits until it advertises the new devices, puts the
     cordon back as it was and refreshes the pool. It stops at the first batch that fails.
+  - A node whose change failed and was not undone stays cordoned, until its plan is applied or discarded.
   - It never evicts. A node with a GPU pod is refused, and so is a plan whose node has changed since it was made.
   - Running it again retries after a failure, and finishes the work of a run that was killed.
   - The cluster needs C(allow_repartitioning), and its login the purposes C(discovery), C(mig_read) and C(mig_write).

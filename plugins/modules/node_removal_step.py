@@ -28,6 +28,10 @@ options:
     description: The run's kubeconfig, in its private folder.
     type: path
     required: true
+  cluster:
+    description: The cluster's name in the inventory.
+    type: str
+    default: ""
   targets:
     description: By Node, its host in the inventory or none.
     type: dict
@@ -85,6 +89,7 @@ from ..module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, run_
 ARGUMENT_SPEC = {
     "step": {"type": "str", "choices": ["begin", "drain", "delete", "finish"], "required": True},
     "kubeconfig": {"type": "path", "required": True},
+    "cluster": {"type": "str", "default": ""},
     "targets": {"type": "dict", "required": True},
     "servers": {"type": "dict", "default": {}},
     "reached": {"type": "list", "elements": "str", "default": []},
@@ -100,7 +105,8 @@ ARGUMENT_SPEC = {
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     client, step = client_for(Path(options["kubeconfig"])), options["step"]
     reached = {node for node, host in options["targets"].items() if host in options["reached"]}
-    order = node_removal.Order(*(options[name] for name in ("targets", "servers", "override_reason", "force")), reached)
+    given = {name: options[name] for name in ("targets", "servers", "override_reason", "force", "cluster")}
+    order = node_removal.Order(**given, reached=reached)
     if step == "begin" or store.check_mode:
         plan = node_removal.check(store, client, order)
         node_removal.begin(store, client, order)

@@ -3,7 +3,9 @@
 from itertools import count
 
 import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._kube import holds
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import Client
+from ansible_collections.accelfleet.core.plugins.module_utils._mig.journal import JOURNAL
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Store
 
 from tests.fleet import result_of
@@ -125,8 +127,32 @@ def test_a_manager_that_is_stuck_pending_is_reported_and_then_made_to_retry(flee
     error = failure(fleet.mig_apply, timeout=1)
     assert (error.code, held(plane, "gpu-1")[0], info(fleet, "gpu-1")["state"]) == ("timeout", True, "Applying")
     assert "is still pending" in str(error) and error.details["paused_operands"]
+    # As a killed run of 0.4.0 left it, whose journal was the hold.
+    journal = plane.admin.get("/api/v1/nodes/gpu-1")["metadata"]["annotations"][JOURNAL]
+    marks = {JOURNAL: journal.replace(',"phase"', ',"was_cordoned":false,"phase"'), holds.ANNOTATION: None}
+    plane.admin.merge_patch("/api/v1/nodes/gpu-1", {"metadata": {"annotations": marks}})
+    assert info(fleet, "gpu-1")["unfinished"]
     fleet.mig_apply(**PROD)
     assert (node.layout, held(plane, "gpu-1")) == ([SEVEN, None], (False, False))
+
+
+def test_a_node_that_was_not_restored_stays_cordoned_until_its_plan_is_applied_or_discarded(fleet, plane, node):
+    plan(fleet, "gpu-1", SEVEN)
+    holds.take(plane.admin, "gpu-1", holds.UPGRADE, "a test")
+    assert "gpu-1 is held by upgrade since" in fleet.refusal("mig_apply", "node_busy", **PROD)
+    assert (held(plane, "gpu-1"), node.runs) == ((True, False), [])
+    holds.release(plane.admin, "gpu-1", holds.UPGRADE)
+
+    node.fail_next()
+    assert "gpu-1 stays cordoned" in str(failure(fleet.mig_apply, rollback=False))
+    # Neither a retry that is refused nor another plan lets it go.
+    start(plane, gpu_pod("tolerant", "default", GPU, node="gpu-1"))
+    fleet.refusal("mig_apply", "node_busy", **PROD)
+    plan(fleet, "gpu-1", TWO, TWO)
+    assert (held(plane, "gpu-1"), info(fleet, "gpu-1")["unfinished"]) == ((True, True), True)
+
+    assert "as its failed change left it" in fleet.mig_plan(**PROD, state="absent")["warnings"][-1]
+    assert (held(plane, "gpu-1")[0], holds.hold_of(plane.admin.get("/api/v1/nodes/gpu-1"))) == (False, None)
 
 
 def killing(monkeypatch, at):

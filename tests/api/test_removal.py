@@ -10,8 +10,12 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters import kubeconfig
 from ansible_collections.accelfleet.core.plugins.module_utils._flows.books import Books
 from ansible_collections.accelfleet.core.plugins.module_utils._flows.node_removal_grants import release_from_pool
+from ansible_collections.accelfleet.core.plugins.module_utils._kube import drains, holds
 
+from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
+from tests.lab.gpu_stack import gpu_pod
 from tests.unit.clusters.nodes import A100, gpu_node, node
+from tests.unit.fleet.test_cloud_nodes import _no_pauses, east  # noqa: F401
 
 from .logins import eventually, login
 
@@ -117,12 +121,54 @@ def test_a_budget_holds_a_live_node_but_not_a_dead_one(fleet, plane, going):
     assert "default/lone has no controller" in fleet.refusal(STEP, "node_busy", step="begin", **going)
     said = fleet.refusal(STEP, "node_busy", step="drain", nodes=["gpu-2"], drain_timeout=0, force=True, **going)
     assert "default/lone: Cannot evict pod as it would violate the pod's disruption budget" in said
+    assert not cordoned(plane)["gpu-2"]
 
     dead = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
     plane.admin.merge_patch("/api/v1/nodes/gpu-2/status", dead)
     remove(fleet, **going)
 
     assert (list(cordoned(plane)), plane.admin.exists(f"{PODS}/lone")) == (["gpu-1"], False)
+
+
+def test_a_node_that_is_cut_off_keeps_a_pod_with_state_unless_its_device_was_reached(fleet, plane, going):
+    plane.admin.create(PODS, gpu_pod("db-0", "default", None, node="gpu-2", owner="StatefulSet"))
+    options = going | {"targets": {"gpu-2": "edge"}, "nodes": ["gpu-2"]}
+    fleet.run(STEP, step="begin", **options)
+    dead = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
+    plane.admin.merge_patch("/api/v1/nodes/gpu-2/status", dead)
+    # As Kubernetes does after five minutes. With no kubelet to confirm it, the pod stays.
+    plane.admin.delete(f"{PODS}/db-0")
+    for step in ("drain", "begin"):
+        said = fleet.refusal(STEP, "node_busy", step=step, **options)
+        assert "default/db-0 belongs to a StatefulSet" in said and "set remove_nodes_force" in said
+        assert not cordoned(plane)["gpu-2"]
+    assert fleet.run(STEP, check_mode=True, step="begin", force=True, **options)["changed"]
+    remove(fleet, **going | {"targets": {"gpu-2": "edge"}}, reached=["edge"])
+    assert not plane.admin.exists(f"{PODS}/db-0")
+
+
+def test_nothing_stays_changed_if_a_pod_lands_before_the_cordon_or_another_holds_a_node(
+    fleet, plane, going, granting, monkeypatch
+):
+    options, before = going | {"targets": {"gpu-1": None, "gpu-2": None}}, fleet.records()
+    holds.take(plane.admin, "gpu-2", holds.AUTOSCALE, "a test")
+    assert "gpu-2 is held by autoscale" in fleet.refusal(STEP, "node_busy", step="begin", force=True, **options)
+    assert cordoned(plane) == {"gpu-1": False, "gpu-2": True}
+    holds.release(plane.admin, "gpu-2", holds.AUTOSCALE)
+
+    monkeypatch.setattr(drains, "await_bindings", lambda: add_pod(plane, "late", "gpu-2"))
+    assert "default/late has no controller" in fleet.refusal(STEP, "node_busy", step="begin", **options)
+    assert (cordoned(plane), fleet.records()) == ({"gpu-1": False, "gpu-2": False}, before)
+
+
+def test_a_removal_and_a_reset_name_the_cloud_machines_that_go_on_running(fleet, plane, going, east):  # noqa: F811
+    for name in ("gpu-1", "gpu-2"):
+        fleet.cloud_node(name=name, provider="east", cluster="prod", instance_type="m5.large")
+    (note,) = fleet.run(STEP, check_mode=True, step="begin", **PROD, **going)["plan"]["notes"]
+    assert "go on running: gpu-2 (m5.large), at 0.096 USD an hour" in note
+    paths = {"kubeconfig": str(fleet.folder / "none"), "merged_into": str(fleet.folder / "none")}
+    (kept,) = fleet.cluster_forget(**PROD, servers=SERVER, ca_hashes=[], **paths)["kept"]
+    assert "gpu-1 (m5.large), gpu-2 (m5.large), at 0.192 USD an hour" in kept
 
 
 def test_a_local_volume_is_not_given_up_unasked(fleet, plane, going):
@@ -136,7 +182,9 @@ def test_a_local_volume_is_not_given_up_unasked(fleet, plane, going):
     }
     plane.admin.create("/api/v1/persistentvolumes", {"metadata": {"name": "removal"}, "spec": spec})
     try:
-        assert "the volume of vision/models can be on no other node (on gpu-2)" in fleet.refusal(STEP, "node_busy", step="begin", **going)
+        assert "the volume of vision/models can be on no other node (on gpu-2)" in fleet.refusal(
+            STEP, "node_busy", step="begin", **going
+        )
         assert fleet.run(STEP, step="begin", force=True, **going)["plan"]["volumes"] == {"gpu-2": ["vision/models"]}
     finally:
         plane.admin.merge_patch("/api/v1/persistentvolumes/removal", {"metadata": {"finalizers": None}})

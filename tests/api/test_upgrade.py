@@ -7,6 +7,7 @@ import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s.upgrade_journal import ANNOTATION
+from ansible_collections.accelfleet.core.plugins.module_utils._kube import holds
 from ansible_collections.accelfleet.core.plugins.module_utils._mig import journal as mig
 
 from tests.fleet import MODULES
@@ -84,10 +85,27 @@ def test_no_second_server_is_held_and_no_node_that_a_mig_apply_holds(cluster):
     assert (cluster.failure("hold", "a1")[0], cluster.held("a1")) == ("node_busy", (False, False))
 
 
+def test_a_node_that_0_4_0_left_held_is_finished_and_one_that_a_removal_holds_is_refused(cluster):
+    journal = f'{{"before":"{OLD}","was_cordoned":false,"accelerators":{{"{GPU}":4}}}}'
+    marked = {"metadata": {"annotations": {ANNOTATION: journal}}, "spec": {"unschedulable": True}}
+    cluster.admin.merge_patch("/api/v1/nodes/a1", marked)
+    cluster.step("hold", "a1")
+    cluster.report("a1", NEW)
+    assert "offers 2 of its 4" in cluster.failure("release", "a1", version=NEW, timeout=0)[1]
+    # The manual's way to forget a lost card.
+    cluster.admin.merge_patch("/api/v1/nodes/a1", {"metadata": {"annotations": {ANNOTATION: None}}})
+    assert (cluster.step("release", "a1", version=NEW, timeout=0), cluster.held("a1")) == (True, (False, False))
+
+    holds.take(cluster.admin, "a1", holds.REMOVAL, "a test")
+    assert "a1 is held by remove_nodes" in cluster.failure("hold", "a1")[1]
+    assert (cluster.step("release", "a1"), cluster.held("a1")) == (False, (True, False))
+
+
 def test_a_drain_keeps_to_budgets_and_spares_a_pod_that_came_after_the_plan(cluster, plane):
     pods, budgets = "/api/v1/namespaces/default/pods", "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
     start(plane, gpu_pod("bare", "default", None, node="a1", labels={"app": "db"}, terminationGracePeriodSeconds=0))
     assert "upgrade_drain_bare_pods" in cluster.failure("hold", "a1", drain=True)[1]
+    assert cluster.held("a1") == (False, False)
     running = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
     plane.admin.merge_patch(f"{pods}/bare/status", {"status": running})
     budget = {"minAvailable": 1, "selector": {"matchLabels": {"app": "db"}}}
@@ -95,6 +113,7 @@ def test_a_drain_keeps_to_budgets_and_spares_a_pod_that_came_after_the_plan(clus
     assert eventually(lambda: plane.admin.get(f"{budgets}/db")["status"]["currentHealthy"])
     code, said = cluster.failure("hold", "a1", drain=True, may_evict=["bare_pods"], timeout=0)
     assert (code, "disruption budget" in said, plane.admin.exists(f"{pods}/bare")) == ("node_busy", True, True)
+    assert cluster.held("a1") == (False, False)
     plane.admin.delete(f"{budgets}/db")
     assert cluster.step("hold", "a1", drain=True, may_evict=["bare_pods"], timeout=30)
     assert not plane.admin.exists(f"{pods}/bare")

@@ -11,7 +11,7 @@ from typing import Any
 from .._base.errors import FleetError, NotFound, Refused, Timeout
 from .._base.polling import poll
 from .._kube import pods
-from .._kube.client import Client
+from .._kube.client import Client, is_forbidden
 from .._kube.objects import Manifest, path_of
 from .internet_probe import CONTAINER, LABEL, LONGEST_SECONDS, NOT_STARTED, Result, full_quotas, one_line, result_of
 
@@ -58,7 +58,7 @@ class ProbeRun:
         except Refused as error:
             status = error.details.get("http_status")
             self._may_exist = status not in (400, 401, 403, 422)
-            if status not in (400, 403, 422) or 'cannot create resource "jobs"' in str(error):
+            if status not in (400, 403, 422) or is_forbidden(error):
                 raise
             return Result(NOT_STARTED, one_line(str(error)))
         return None

@@ -18,6 +18,7 @@ from .._kube import drains, holds
 from .._kube.client import Client
 from .._kube.losses import CUT_OFF, Drain, local_volumes
 from .._store.store import Store
+from . import running_machines
 from .node_removal_grants import check_grants, refresh, release_from_pool
 
 
@@ -25,7 +26,7 @@ from .node_removal_grants import check_grants, refresh, release_from_pool
 class Order:
     """`targets` has each Node's host, or None. `servers` says whether each of the inventory's, by Node, is healthy.
 
-    `reached` are the Nodes whose devices answered, and will so have their pods stopped.
+    `reached` are the Nodes whose devices answered, and will so have their pods stopped. `cluster` is the inventory's.
     """
 
     targets: Mapping[str, str | None]
@@ -33,6 +34,7 @@ class Order:
     override_reason: str = ""
     force: bool = False
     reached: Collection[str] = ()
+    cluster: str = ""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ def check(store: Store, client: Client, order: Order) -> Plan:
     repoint = "onboarded_on" in way and way["onboarded_on"] in order.targets.values()
     if record and not repoint:
         notes += _way_notes(record.name, way, found)
+    notes += _machine_notes(store, order, cluster)
     members_left = sum(node.is_member and name not in found for name, node in nodes.items())
     return Plan(waves, found, released, _claims_on(client, found), repoint, members_left, [*unknown, *notes])
 
@@ -162,6 +165,14 @@ def _claims_on(client: Client, names: Collection[str]) -> dict[str, list[str]]:
         for home in volume.homes:
             claims.setdefault(home, []).append(volume.claim)
     return claims
+
+
+def _machine_notes(store: Store, order: Order, registered: str | None) -> Iterator[str]:
+    own = {*order.targets, *order.targets.values()}
+    found = (each for name in (order.cluster, registered) if name for each in running_machines.recorded(store, name))
+    if machines := [each for each in dict.fromkeys(found) if each.name in own]:
+        said = running_machines.in_words(machines)
+        yield f"These cloud machines go on running: {said}. End them with cloud_node and state: absent."
 
 
 def _way_notes(cluster: str, way: Mapping[str, Any], found: Mapping[str, Node]) -> list[str]:

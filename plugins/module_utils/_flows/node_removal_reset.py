@@ -11,7 +11,7 @@ from .._base.errors import InUse, InvalidInput, SealerUnconfigured, WrongMasterK
 from .._clusters.records import CLUSTER
 from .._k3s.reset_kubeconfig import has_authority, withdraw
 from .._store.store import Record, Store
-from . import stored_kubeconfig
+from . import running_machines, stored_kubeconfig
 from .enrolment import registered_name
 from .registration import unregister
 
@@ -34,6 +34,12 @@ def forget(
         for record in store.items(CLUSTER)
         if record.name == registered_name(cluster) or record.body.get("onboarded_on") in servers
     ]
+    names = dict.fromkeys([cluster, *(record.name for record in records)])
+    if machines := list(dict.fromkeys(each for name in names for each in running_machines.recorded(store, name))):
+        result.kept.append(
+            f"the cloud machines {running_machines.in_words(machines)}. They go on running until cloud_node ends them, "
+            "with state: absent and force."
+        )
     lasting = [
         name
         for name, k3s in servers.items()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -236,7 +235,8 @@ def _settle(
     for state, warning in _WARNINGS.items():
         if names := [name for name, each in placement.sightings.items() if each["state"] == state]:
             store.warnings.append(f"{books.cluster}: {warning.format(', '.join(names[:20]))}")
-    if for_projects and all(is_forbidden(error) for error in placement.failures):
+    # A namespace that is being deleted, or whose quota is full, fails the projects no more than a missing right.
+    if for_projects and all(error.details.get("http_status") == 403 for error in placement.failures):
         store.warnings += [
             f"Pull secrets are not as they should be. {_explained(books.cluster, error)}"
             for error in placement.failures[:5]
@@ -275,6 +275,6 @@ def _raise_failure(books: Books, placement: Placement, consequence: str) -> None
 
 
 def _explained(cluster: str, error: FleetError) -> str:
-    forbidden = re.search(r'cannot \w+ resource "secrets"', str(error))
+    forbidden = is_forbidden(error) and 'resource "secrets"' in str(error)
     advice = f" The login of {cluster} needs the purpose secrets. {ADD_PURPOSE}" if forbidden else ""
     return f"{str(error).rstrip('.')}.{advice}"

@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 
 from .._base.files import write_text
-from .._clusters import kubeconfig
+from .._kube.kubeconfig_files import load
 
 
 def has_authority(pem: str, ca_hashes: Collection[str]) -> bool:
@@ -34,7 +34,7 @@ def withdraw(path: Path, cluster: str, ca_hashes: Collection[str], is_own: bool,
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
-        before = kubeconfig.load(path)
+        before = load(path)
         names = [entry["name"] for entry in before["clusters"] if _is_ours(entry, cluster, ca_hashes)]
         if not names:
             return None

@@ -43,9 +43,8 @@ def is_forbidden(error: FleetError) -> bool:
     return error.details.get("http_status") == 403 and bool(_MISSING_RIGHT.search(str(error)))
 
 
-def cause_of(error: FleetError, reason: str) -> str | None:
-    """The message of that cause, if the API's answer has it."""
-    return next((each["message"] for each in error.details.get("causes", ()) if each["reason"] == reason), None)
+def has_cause(error: FleetError, reason: str) -> bool:
+    return any(cause["reason"] == reason for cause in error.details.get("causes", ()))
 
 
 class Client:
@@ -191,9 +190,10 @@ def _with_query(path: str, query: Mapping[str, Any]) -> str:
 
 
 def _causes(answer: bytes | bytearray) -> list[dict[str, str]]:
+    """Without their messages, which may quote a Secret: an error's details become a module's result."""
     try:
         causes = json.loads(answer)["details"]["causes"][:20]
-        return [{key: str(cause.get(key, ""))[:500] for key in ("reason", "message", "field")} for cause in causes]
+        return [{key: str(cause.get(key, ""))[:500] for key in ("reason", "field")} for cause in causes]
     except (ValueError, KeyError, TypeError, AttributeError):
         return []
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._base.errors import FleetError, NodeBusy, NotFound
-from .client import Client, cause_of
+from .client import Client, has_cause
 from .pod_requests import UNFINISHED
 
 _NAMES_SHOWN = 10
@@ -133,7 +133,7 @@ def _evict(client: Client, pod: Resident) -> str | None:
     except NotFound:
         return None
     except FleetError as error:
-        if cause_of(error, "NamespaceTerminating") is not None:
+        if has_cause(error, "NamespaceTerminating"):
             return "its namespace is being deleted, and it has not ended yet"
         if error.details.get("http_status") not in (409, 429):
             raise

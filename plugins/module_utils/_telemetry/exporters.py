@@ -100,7 +100,6 @@ def ask(client: Client, exporter: Exporter, seconds: float) -> Answer:
 
 
 def _reason_for(error: FleetError) -> str:
-    # A 403 may also be the exporter's own, or that of a proxy beside it.
-    if is_forbidden(error) and "pods/proxy" in str(error):
+    if is_forbidden(error):
         return NO_PERMISSION
     return error.code if isinstance(error, Timeout | Unreachable) else "bad_answer"

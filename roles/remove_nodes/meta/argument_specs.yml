@@ -14,8 +14,9 @@ argument_specs:
         type: str
       remove_nodes_force:
         description: >-
-          Go on although local volumes, data in an emptyDir or pods with no controller would be lost,
-          or a device belongs to another cluster. It never overrides a disruption budget or the quorum.
+          Go on although local volumes, data in an emptyDir or a hostPath, or pods with no controller would be lost,
+          a device that is cut off may still run a pod with state, or a device belongs to another cluster.
+          It never overrides a disruption budget, the quorum or another operation's hold.
         type: bool
         default: false
       remove_nodes_drain_timeout:

@@ -3,6 +3,7 @@
   accelfleet.core.node_removal_step:
     step: "{{ remove_nodes_step }}"
     kubeconfig: "{{ site_kubeconfig }}"
+    cluster: "{{ remove_nodes_request.cluster }}"
     targets: "{{ remove_nodes_request.targets }}"
     servers: "{{ remove_nodes_healthy }}"
     reached: "{{ remove_nodes_reached }}"

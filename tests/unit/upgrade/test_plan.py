@@ -114,7 +114,7 @@ def test_a_run_in_the_middle_keeps_the_target_and_the_snapshot_and_takes_the_hel
     site = Site("s1 s2 s3 a1", datastore="etcd")
     site.roll = Roll(NEW, "/backups/before")
     site.move("s1", NEW)
-    site.node("s3", journal=HELD, cordoned=True, fault="it is not Ready")
+    site.node("s3", journal=HELD, fault="it is not Ready")
     site.host("s3", {"version": NEW, "healthy": False}, switching=True)
     plan = site.plan(offered=NEWER)
     assert (plan.target, plan.batches) == (NEW, [["s3"], ["s2"], ["a1"]])
