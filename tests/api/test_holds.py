@@ -58,9 +58,7 @@ def test_a_drain_waits_for_the_pods_of_a_namespace_that_is_being_deleted(plane):
 
     def refusal():
         try:
-            plane.admin.apply(
-                "/api/v1/namespaces/closing/configmaps/x", {"apiVersion": "v1", "kind": "ConfigMap"}, dryRun="All"
-            )
+            plane.admin.create("/api/v1/namespaces/closing/configmaps?dryRun=All", {"metadata": {"name": "x"}})
         except Refused as error:
             return error
 

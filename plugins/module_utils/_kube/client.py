@@ -59,6 +59,7 @@ class Client:
     ) -> None:
         self.url = url
         self.connections = connections
+        self.if_untrusted = ""  # How to mend that, where the login's source says more.
         self._pool = pool
         self._headers = headers
         self._timeout = timeout
@@ -171,7 +172,8 @@ class Client:
             )
         except HTTPError as error:
             if isinstance(error, SSLError) and "certificate" in str(error).lower():
-                raise Untrusted(f"The TLS connection to {self.url} was not accepted: {error}") from None
+                said = f"The TLS connection to {self.url} was not accepted: {error}. {self.if_untrusted}"
+                raise Untrusted(said.strip()) from None
             kind = NotSent if isinstance(error, ConnectTimeoutError) else Unreachable
             raise kind(f"The API at {self.url} does not answer: {error}") from None
 
