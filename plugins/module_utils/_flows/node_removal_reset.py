@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from .._base.errors import InUse, InvalidInput, SealerUnconfigured, WrongMasterKey
+from .._base.names import registered_name
 from .._clusters.records import CLUSTER
 from .._k3s.reset_kubeconfig import has_authority, withdraw
 from .._store.store import Record, Store
 from . import running_machines, stored_kubeconfig
-from .enrolment import registered_name
 from .registration import unregister
 
 _REMEDY = "The module cluster removes a record, with state: absent."
