@@ -41,7 +41,9 @@ options:
     description: The start of the types of the address pools. A job adds C(-) and its leased region.
     type: str
   set_members:
-    description: Makes this a set of those profiles. A set has no secret, since its lease picks a member's.
+    description:
+      - Makes this a set of those profiles. A set has no secret, since its lease picks a member's.
+      - If the set has no O(owners), a job must be admitted by every member that has some.
     type: list
     elements: str
   image_format:

@@ -58,6 +58,7 @@ profiles:
   description:
     - By name, each with the options of M(accelfleet.core.cluster_profile), C(tests_exceptions), and C(member_of),
       the sets that it is in.
+    - C(opens) names the members that have owners, and that a set from ci-operator's files gives to any organisation.
     - C(ready) is true if C(lacks) is empty. Each of those has C(what) (V(pool), V(secret), V(key) or V(member)),
       C(name) and C(remedy).
     - If a job is described, C(allowed) says whether it may use the profile, and C(refusal) why not.

@@ -8,8 +8,8 @@ module: lease
 short_description: Take, renew or give back resources of a pool
 version_added: 0.3.0
 description:
-  - It takes O(count) resources or none, and waits in a queue that is served in order. Acquiring again with the same
-    O(request) gives the same lease, with its time starting anew.
+  - It takes O(count) resources or none, and waits in a queue that is served in order. Acquiring again in one run, or
+    with the same O(request), gives the same lease, with its time starting anew.
   - A lease that is not renewed within O(ttl) ends by itself, and its holder then gets C(lease_lost).
   - Check mode does not wait.
 extends_documentation_fragment:
@@ -26,7 +26,10 @@ options:
     type: str
     required: true
   request:
-    description: Names the lease, so two jobs that run at once need different ones. By default, the owner.
+    description:
+      - Names the lease. By default it is made of the owner and this run of ansible-playbook, so another run gets a
+        lease of its own. Runs that mean to share a lease give the same one.
+      - A run that did not ask for the lease itself can renew or release it without this, if the owner holds only one.
     type: str
   count:
     description: How many resources to acquire.

@@ -79,8 +79,9 @@ options:
     type: str
     default: 5m
   timeout:
-    description: How long the command may take. By default, there is no limit.
+    description: How long the command or the task file may take. At most 30 days.
     type: str
+    default: 4h
   release:
     description: "What the resources become: free, dirty or dirty_on_failure."
     type: str
@@ -89,6 +90,10 @@ options:
   env:
     description: More environment variables. They show at -vvv, so keep secrets in the profile.
     type: dict
+  pass_env:
+    description: Names of the controller's environment variables that the job gets, beyond PATH and a few others.
+    type: list
+    elements: str
   shared_dir:
     description: A folder for SHARED_DIR, which is kept. By default, a private one that is wiped.
     type: str
@@ -153,6 +158,11 @@ environment:
   description: The variables that were set.
   returned: once the lease was taken
   type: dict
+withheld:
+  description: The names of the controller's variables that are emptied for the tasks.
+  returned: with O(tasks), once the lease was taken
+  type: list
+  elements: str
 tasks:
   description: The task file that is to run now, or null.
   returned: success
@@ -192,9 +202,10 @@ ARGUMENT_SPEC = {
     "count": {"type": "int", "default": 1},
     "wait": {"type": "str", "default": "30m"},
     "ttl": {"type": "str", "default": "5m"},
-    "timeout": {"type": "str"},
+    "timeout": {"type": "str", "default": "4h"},
     "release": {"type": "str", "default": "free", "choices": ["free", "dirty", "dirty_on_failure"]},
     "env": {"type": "dict"},
+    "pass_env": {"type": "list", "elements": "str", "no_log": False},
     "shared_dir": {"type": "str"},
     "kubeconfig": {"type": "str"},
     "image_format": {"type": "str"},

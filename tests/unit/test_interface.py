@@ -39,10 +39,11 @@ def essentials(options):
 
 @pytest.mark.parametrize("name", MODULES)
 def test_a_modules_documentation_matches_its_spec(documentation, name):
-    if (ROOT / f"plugins/action/{name}.py").exists():
-        spec = importlib.import_module(f"{PLUGINS}.action.{name}").ActionModule.ARGUMENT_SPEC
-    else:
-        spec = importlib.import_module(f"{PLUGINS}.modules.{name}").ARGUMENT_SPEC
+    # An action that only hands over to its module has no options of its own.
+    has_action = (ROOT / f"plugins/action/{name}.py").exists()
+    action = importlib.import_module(f"{PLUGINS}.action.{name}").ActionModule if has_action else None
+    holder = action if hasattr(action, "ARGUMENT_SPEC") else importlib.import_module(f"{PLUGINS}.modules.{name}")
+    spec = holder.ARGUMENT_SPEC
     assert essentials(documentation[f"accelfleet.core.{name}"]["doc"].get("options") or {}) == essentials(spec)
 
 

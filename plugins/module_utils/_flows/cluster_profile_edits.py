@@ -83,5 +83,5 @@ def _write_profiles(store: Store, config: ProfilesConfig, *, absent: bool, prune
 
 def _edits(store: Store, config: ProfilesConfig, *, prune: bool) -> Edits:
     others = dict.fromkeys(stored_profiles(store) if prune and config.profiles else ())
-    exceptions = {"tests_exceptions": tuple(dict.fromkeys(config.exceptions))}
-    return others | {name: _REPLACED | each.values | exceptions for name, each in config.profiles.items()}
+    of_sets = {"tests_exceptions": tuple(dict.fromkeys(config.exceptions)), "opens_members": True}
+    return others | {name: _REPLACED | each.values | of_sets for name, each in config.profiles.items()}

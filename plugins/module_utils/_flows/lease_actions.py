@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,9 +9,10 @@ from .._base.errors import InvalidInput
 from .._formats.lease_fields import holder, resource_names, time_to_live, waiting_time
 from .._formats.options import check_positive, read_option
 from .._leases import leasing, pool_views
-from .._leases.pool_records import POOL, pool_from, pool_record
-from .._leases.pools import lease_type
+from .._leases.pool_records import POOL, pool_from, pool_record, stored_pool
+from .._leases.pools import Pool, lease_type
 from .._leases.queue import settled
+from .._leases.requests import is_default, only_request
 from .._store.store import Store
 from .lease_pools import with_devices
 
@@ -20,9 +20,14 @@ from .lease_pools import with_devices
 def carry_out(store: Store, options: Mapping[str, Any]) -> tuple[dict[str, Any], bool]:
     """The result, and whether it is a change."""
     type_, owner = read_option(options, "type", lease_type), read_option(options, "owner", holder)
-    request = read_option(options, "request", holder) if "request" in options else owner
     ttl = read_option(options, "ttl", time_to_live) if "ttl" in options else None
     state, lease_id, result = options["state"], options.get("lease_id"), {}
+    if "request" in options:
+        request = read_option(options, "request", holder)
+    elif state == "acquired":
+        request = owner  # Only without Ansible: the action plugin gives every acquisition a request.
+    else:
+        request = only_request(_current(store, type_), owner, lease_id)
     if "names" in options and state != "released":
         raise InvalidInput("names is for state: released. A lease takes whichever resources have rested longest.")
     if state == "acquired":
@@ -37,10 +42,11 @@ def carry_out(store: Store, options: Mapping[str, Any]) -> tuple[dict[str, Any],
         result, changed = {"released": back}, bool(back)
     pool = pool_from(pool_record(store, type_))
     claim = pool.claim_of(request)
-    others = [each.request for each in pool.claims if each.owner == owner and each.names]
-    if state == "released" and "request" not in options and not (changed or claim) and others:
+    others = [each.request for each in pool.claims if each.owner == owner and each.names and not is_default(each)]
+    if state == "released" and not (changed or claim) and others:
         store.warnings.append(
-            f"Nothing was released. {owner} holds {type_} under the request {others[0]}. Give request."
+            f"Nothing was released. {owner} holds {type_} under another request, {others[0]}. To release that, "
+            "give it as request."
         )
     return {
         **result,
@@ -48,9 +54,14 @@ def carry_out(store: Store, options: Mapping[str, Any]) -> tuple[dict[str, Any],
     }, changed
 
 
+def _current(store: Store, type_: str) -> Pool:
+    """A pool that is gone has no leases, and the renewal or release says what that means."""
+    return settled(stored_pool(store, type_) or Pool(type_), store.now())
+
+
 def overview(store: Store, options: Mapping[str, Any]) -> dict[str, Any]:
     records = [pool_record(store, read_option(options, "type", lease_type))] if "type" in options else store.items(POOL)
-    pools, owner = [settled(pool_from(record), time.time()) for record in records], options.get("owner", "").strip()
+    pools, owner = [settled(pool_from(record), store.now()) for record in records], options.get("owner", "").strip()
     leases, waiting = [], []
     for pool in pools:
         claims = [claim for claim in pool.claims if owner in ("", claim.owner)]

@@ -10,12 +10,12 @@ import time
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from .._base.errors import FleetError, InvalidInput, LeaseLost, LeaseUnavailable, NotFound, Refused, Timeout
-from .._base.files import write_text
+from .._base.files import text_or_empty, write_text
 from .._base.plain import plain
 from .._clusters import run_directory
 from .._clusters.records import registered
@@ -27,7 +27,7 @@ from .._leases.pool_records import stored_pool
 from .._leases.profile_records import member_for, profile_for
 from .._leases.profiles import Profile
 from .._providers.stored_secrets import stored_secret, write_secret_files
-from .._steps import local_vpn
+from .._steps import environment, local_vpn
 from .._steps.holding import Holding, Opener, UnusedAddresses
 from .._steps.leftovers import stop_leftovers
 from .._steps.local_run import run_locally
@@ -35,7 +35,7 @@ from .._steps.masking import masked
 from .._steps.pod_run import PodPlace, run_in_pod
 from .._steps.run_folder import RunFolder
 from .._steps.step import Ended, Step, Vpn
-from .._steps.variables import IP_COUNT, RESERVED, branch_has_ip_pools, leased_resource, profile_variables
+from .._steps.variables import IP_COUNT, branch_has_ip_pools, leased_resource, profile_variables
 from .._store.store import Store
 from .cluster_ways import reach
 from .internet import pull_secret_in
@@ -44,8 +44,10 @@ Result = dict[str, Any]
 
 _LEASES_FILE = "leases.json"
 _END_FILE = "end"  # empty until a task file has come to its end
+_OVERDUE_FILE = "overdue"  # there once a task file has run past its timeout
 _SHOWN_OF_LEASE = ("type", "names", "owner", "request")
 _LOST = "The job did not have its lease to the end, so do not trust its work."
+_RAISE_TIMEOUT = "If it needs longer, raise profile_run_timeout."
 _ABANDONED = "ansible-playbook gave up on it"
 
 
@@ -55,7 +57,11 @@ class _Job:
     step: Step
     paths: Mapping[str, str]  # the variables that name folders and files on the controller
     pod: tuple[AbstractContextManager[Client], PodPlace] | None  # the way to its cluster, and its place there
-    master_key: str | None = field(repr=False)
+    pass_env: tuple[str, ...]
+
+    def secrets(self) -> list[bytes]:
+        """A variable that has to be passed on by name may well hold one."""
+        return [*self.step.files.values(), *map(os.fsencode, environment.passed(os.environ, self.pass_env).values())]
 
     def result(self) -> Result:
         leases = {"lease": self.holding.lease, "ip_lease": self.holding.addresses}
@@ -85,7 +91,7 @@ def run_command(opener: Opener, request: StepRequest, folder: RunFolder, host: s
         try:
             with holding.renewing(UnusedAddresses(job.step.shared_dir)):
                 ended = _run(job, folder, tick)
-            values = job.step.files.values()
+            values = job.secrets()
             result |= {"rc": ended.rc, "stdout": masked(ended.stdout, values), "stderr": masked(ended.stderr, values)}
             if lost:
                 raise LeaseLost(f"The command was stopped. {lost}")
@@ -98,7 +104,7 @@ def run_command(opener: Opener, request: StepRequest, folder: RunFolder, host: s
             warnings = [] if is_killed else _give_back(holding, request.release, failed, bool(lost))
     except FleetError as error:
         # A step that could not run tells of it with its VPN client's log.
-        message = str(error) if "rc" in result else masked(str(error), job.step.files.values())
+        message = str(error) if "rc" in result else masked(str(error), job.secrets())
         raise type(error)(message, **error.details | result, changed=True) from None
     return result, warnings
 
@@ -123,16 +129,41 @@ def begin_tasks(opener: Opener, request: StepRequest, folder: RunFolder, host: s
     if is_renewer:
         try:
             _detach()
-            holding.keep(unused, folder.is_abandoned, after_renewal=note)
-            while not folder.is_abandoned():  # The lease is lost, but the tasks run on.
-                time.sleep(0.25)
-            if not os.fstat(end).st_size:
-                stop_leftovers(job.paths["CLUSTER_PROFILE_DIR"], holding.grace, folder.cancelled.is_set)
-                run_directory.wipe(folder.path)
+            _watch_tasks(job, folder, request.timeout, unused, note, has_ended=lambda: os.fstat(end).st_size > 0)
         finally:
             os._exit(0)
     os.close(end)
-    return job.result()
+    return job.result() | {"withheld": environment.withheld(os.environ, request.pass_env)}
+
+
+def _watch_tasks(
+    job: _Job,
+    folder: RunFolder,
+    timeout: int,
+    unused: UnusedAddresses,
+    note: Callable[[], None],
+    has_ended: Callable[[], bool],
+) -> None:
+    deadline = time.monotonic() + timeout
+
+    def is_over() -> bool:
+        return folder.is_abandoned() or time.monotonic() > deadline
+
+    def stop() -> None:
+        stop_leftovers(job.paths["CLUSTER_PROFILE_DIR"], job.holding.grace, folder.cancelled.is_set)
+
+    job.holding.keep(unused, is_over, after_renewal=note)
+    while not is_over():  # The lease is lost, but the tasks run on.
+        time.sleep(0.25)
+    if not (folder.is_abandoned() or has_ended()):
+        # The running task fails, and the role ends the job. If the tasks go on even so, the lease expires.
+        (folder.path / _OVERDUE_FILE).write_text(str(timeout))
+        stop()
+    while not folder.is_abandoned():
+        time.sleep(0.25)
+    if not has_ended():
+        stop()
+        run_directory.wipe(folder.path)
 
 
 def end_tasks(opener: Opener, folder: RunFolder, release: str, failed: bool) -> list[str]:
@@ -141,7 +172,10 @@ def end_tasks(opener: Opener, folder: RunFolder, release: str, failed: bool) -> 
     leases = [Lease(**fields) for fields in json.loads((folder.path / _LEASES_FILE).read_text())]
     holding = Holding(opener, *leases)
     has_expired = any(lease.expires < time.time() for lease in leases)
-    warnings = _give_back(holding, release, failed)
+    overdue = text_or_empty(folder.path / _OVERDUE_FILE)
+    warnings = _give_back(holding, release, failed or bool(overdue), known_lost=bool(overdue))
+    if overdue:
+        raise Timeout(f"The task file ran past its timeout of {overdue} s. {_RAISE_TIMEOUT}")
     if warnings and has_expired:
         raise LeaseLost(f"{_LOST} It ran out while the store was out of reach.")
     return warnings
@@ -218,9 +252,13 @@ def _prepared(store: Store, request: StepRequest, folder: RunFolder, profile: Pr
     paths = {"CLUSTER_PROFILE_DIR": str(profile_dir), "SHARED_DIR": str(shared_dir)}
     if "kubeconfig" in written and "KUBECONFIG" not in variables:
         paths["KUBECONFIG"] = written["kubeconfig"]
+    elif "KUBECONFIG" not in (*variables, *request.pass_env) and not request.cluster:
+        # Without one, kubectl would take the controller's ~/.kube/config. The job may write its own here.
+        paths["KUBECONFIG"] = str(folder.path / "kubeconfig")
+        Path(paths["KUBECONFIG"]).touch(mode=0o600)
     files = {key: Path(path).read_bytes() for key, path in written.items()}
     step = Step(request.argv, variables, files, shared_dir, vpn, request.timeout)
-    return _Job(holding, step, paths, _pod(store, request), store.key.text)
+    return _Job(holding, step, paths, _pod(store, request), request.pass_env)
 
 
 def _pod(store: Store, request: StepRequest) -> tuple[AbstractContextManager[Client], PodPlace] | None:
@@ -244,12 +282,9 @@ def _run(job: _Job, folder: RunFolder, tick: Callable[[], str | None]) -> Ended:
     if job.pod:
         way, place = job.pod
         with way as client:
-            return run_in_pod(client, job.step, place, tick)
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in (*RESERVED, "ACCELFLEET_MASTER_KEY") and not (job.master_key and job.master_key.strip() in value)
-    }
+            variables = {**environment.passed(os.environ, job.pass_env), **job.step.environment}
+            return run_in_pod(client, replace(job.step, environment=variables), place, tick)
+    inherited = environment.inherited(os.environ, job.pass_env)
     return run_locally(
         job.step, {**inherited, **job.step.environment, **job.paths}, folder.path, tick, job.holding.grace
     )
@@ -257,7 +292,7 @@ def _run(job: _Job, folder: RunFolder, tick: Callable[[], str | None]) -> Ended:
 
 def _check_end(ended: Ended) -> None:
     if ended.stopped and ended.stopped.startswith("it ran past its timeout"):
-        raise Timeout(f"The command was stopped: {ended.stopped}. If it needs longer, raise profile_run_timeout.")
+        raise Timeout(f"The command was stopped: {ended.stopped}. {_RAISE_TIMEOUT}")
     if ended.stopped:
         raise Refused(f"The command was stopped: {ended.stopped.rstrip('.')}.")
     if ended.rc != 0:

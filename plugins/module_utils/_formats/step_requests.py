@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,12 @@ from .._base.errors import InvalidInput
 from .._base.names import is_label_key, is_label_value, shown
 from .._base.quantities import quantity
 from .._leases.profiles import Caller
+from .._steps.environment import VARIABLE_NAME
 from .._steps.pod_job import PodPlace
 from .._steps.variables import RESERVED
 from .lease_fields import waiting_time
 from .options import as_texts, read_option
 
-_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # Below this a renewal, a retry and a stop no longer fit.
 _SHORTEST_TTL = 4
 _LARGEST_USER_ID = 2**31 - 1
@@ -36,10 +35,11 @@ class StepRequest:
     argv: list[str]  # empty for a task file
     tasks: Path | None
     env: dict[str, str]
+    pass_env: tuple[str, ...]
     count: int
     ttl: int
     wait: int
-    timeout: int | None
+    timeout: int
     release: str
     shared_dir: Path | None
     kubeconfig: Path | None
@@ -82,10 +82,11 @@ def read_request(options: Mapping[str, Any]) -> StepRequest:
         caller=Caller(**caller),
         argv=_argv(as_texts(given.get("command", []))),
         env=_variables(as_texts(given.get("env", {}))) | image_format,
+        pass_env=_passed_names(given.get("pass_env", ())),
         count=given["count"],
         ttl=given["ttl"],
         wait=given["wait"],
-        timeout=given.get("timeout"),
+        timeout=given["timeout"],
         release=given["release"],
         tasks=path("tasks"),
         shared_dir=path("shared_dir"),
@@ -143,8 +144,8 @@ def _check_choices(given: Mapping[str, Any]) -> None:
     if ("command" in given) == ("tasks" in given):
         raise InvalidInput("Set either profile_run_command or profile_run_tasks, and not both.")
     of_pod = [f"profile_run_{name}" for name in (*_POD_NEEDS, *_POD_EXTRAS) if name in given]
-    if "tasks" in given and (of_command := [*of_pod, *["profile_run_timeout"] * ("timeout" in given)]):
-        raise InvalidInput(f"{of_command[0]} works only with profile_run_command. Leave it out for a task file.")
+    if "tasks" in given and of_pod:
+        raise InvalidInput(f"{of_pod[0]} works only with profile_run_command. Leave it out for a task file.")
     if of_pod and not all(given.get(name, "").strip() for name in _POD_NEEDS):
         raise InvalidInput(
             "A pod needs profile_run_cluster, profile_run_image and profile_run_namespace. Set all three or, to run "
@@ -161,10 +162,21 @@ def _argv(command: Any) -> list[str]:
     return argv
 
 
+def _passed_names(items: Iterable[str]) -> tuple[str, ...]:
+    names = tuple(name for item in items for name in item.split())
+    for name in names:
+        if name in RESERVED:
+            raise InvalidInput(f"profile_run_pass_env has {name}, which the role sets itself. Take it out.")
+        if not VARIABLE_NAME.fullmatch(name):
+            # It is not quoted, since NAME=value may hold a secret.
+            raise InvalidInput("profile_run_pass_env takes whole names of variables, with no value and no pattern.")
+    return names
+
+
 def _variables(env: Mapping[str, Any]) -> dict[str, str]:
     for name, value in env.items():
         if name in RESERVED:
             raise InvalidInput(f"profile_run_env has {name}, which the role sets itself. Take it out.")
-        if not _VARIABLE_NAME.fullmatch(name) or not isinstance(value, str | None) or "\0" in (value or ""):
+        if not VARIABLE_NAME.fullmatch(name) or not isinstance(value, str | None) or "\0" in (value or ""):
             raise InvalidInput(f"profile_run_env has {shown(name)}. Use letters, digits and '_', and a single value.")
     return {name: value or "" for name, value in env.items()}

@@ -26,7 +26,7 @@ class Lease:
     request: str
     id: int
     names: tuple[str, ...]
-    expires: float
+    expires: float  # by this machine's clock, which may differ from the store's
     ttl: int
     is_new: bool
 
@@ -48,7 +48,7 @@ def acquire(
     state, deadline = DIRTY if dirty else FREE, time.monotonic() + (0 if store.check_mode else wait)
 
     def attempt() -> Lease | Pool:
-        record, now = pool_record(store, type_), time.time()
+        record, now = pool_record(store, type_), store.now()
         before = pool_from(record)
         after = queue.asked(before, now, owner, request, state, count, ttl, dirty_if_lost)
         old, claim = before.claim_of(request), _claim(after, request)
@@ -61,7 +61,7 @@ def acquire(
         is_due = not old or is_new_claim or old.expires - now < queue.place_seconds(ttl) * 2 / 3
         if claim.names or (is_due and time.monotonic() < deadline):
             store.write(POOL, type_, record, pool_body(after))
-        return _lease(type_, claim, is_new=is_new_claim or not (old and old.seen)) if claim.names else after
+        return _lease(store, type_, claim, is_new=is_new_claim or not (old and old.seen)) if claim.names else after
 
     while isinstance(found := retrying(attempt), Pool):
         waiting = [each.request for each in found.claims if not each.names and each.state == state]
@@ -83,7 +83,7 @@ def renew(
         pool = _change(store, type_, lambda pool, now: queue.renewed(pool, now, owner, request, ttl, lease_id))
     except NotFound as error:
         raise LeaseLost(f"The lease is gone with its pool. {error}") from None
-    return _lease(type_, _claim(pool, request), is_new=False)
+    return _lease(store, type_, _claim(pool, request), is_new=False)
 
 
 def release(
@@ -110,7 +110,7 @@ def release(
 def _change(store: Store, type_: str, edit: Callable[[Pool, float], Pool]) -> Pool:
     def attempt() -> Pool:
         record = pool_record(store, type_)
-        pool = edit(pool_from(record), time.time())
+        pool = edit(pool_from(record), store.now())
         store.write(POOL, type_, record, pool_body(pool))
         return pool
 
@@ -124,8 +124,9 @@ def _claim(pool: Pool, request: str) -> Claim:
     return next(claim for claim in pool.claims if claim.request == request)
 
 
-def _lease(type_: str, claim: Claim, *, is_new: bool) -> Lease:
-    return Lease(type_, claim.owner, claim.request, claim.id, claim.names, claim.expires, claim.ttl, is_new)
+def _lease(store: Store, type_: str, claim: Claim, *, is_new: bool) -> Lease:
+    expires = claim.expires - store.now() + time.time()
+    return Lease(type_, claim.owner, claim.request, claim.id, claim.names, expires, claim.ttl, is_new)
 
 
 def _all_busy(pool: Pool, state: str, count: int, ahead: int, wait: float) -> LeaseUnavailable:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple
 
 from .._base.errors import NotOwner
@@ -32,9 +32,36 @@ def check_caller(profile: Profile, caller: Caller, groups: Groups, sets: Sequenc
         )
 
 
+def check_members(profile: Profile, caller: Caller, groups: Groups, profiles: Mapping[str, Profile]) -> None:
+    """In a set with no owners, each member's own apply: the lease may pick any of them."""
+    for member in () if profile.opens_members else _restricted_members(profile, profiles):
+        if not _is_owner(member, caller, groups):
+            raise NotOwner(
+                f"The set {profile.name} has no owners, so those of each member apply. "
+                f"{_refusal(member, caller, groups)} Or give the set owners, which then count alone."
+            )
+
+
+def opened_members(profile: Profile, profiles: Mapping[str, Profile]) -> list[str]:
+    """Those that have owners, and that any organisation gets through this set."""
+    return [member.name for member in _restricted_members(profile, profiles) if profile.opens_members]
+
+
 def undefined_groups(profile: Profile, groups: Groups) -> list[str]:
     named = {group for each in profile.owners if each.konflux for group in each.konflux.cluster_groups}
     return sorted(named - groups.keys())
+
+
+def _restricted_members(profile: Profile, profiles: Mapping[str, Profile]) -> list[Profile]:
+    members = () if profile.owners else profile.set_members
+    return [profiles[name] for name in members if name in profiles and profiles[name].owners]
+
+
+def _is_owner(profile: Profile, caller: Caller, groups: Groups) -> bool:
+    return any(
+        _is_tenant(each.konflux, caller, groups) if each.konflux else _is_repository(each, caller)
+        for each in profile.owners
+    )
 
 
 def _clusters(owner: Konflux, groups: Groups) -> list[str]:

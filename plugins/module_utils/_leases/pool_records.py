@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import time
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -116,7 +115,7 @@ def save_pools(store: Store, specs: Sequence[PoolSpec]) -> None:
     for spec in specs:
         check_spec(spec)
     before = _all_pools(store)
-    planned = {spec.type: _reshaped(before.get(spec.type), spec) for spec in specs}
+    planned = {spec.type: _reshaped(before.get(spec.type), spec, store.now()) for spec in specs}
     if shared := _shared_name(before | planned):
         raise InvalidInput(f"{shared} Take it out of one. If it is held, it stays in its pool until it is released.")
     for spec in specs:
@@ -136,7 +135,7 @@ def save_pools(store: Store, specs: Sequence[PoolSpec]) -> None:
 def remove_pools(store: Store, types: Sequence[str]) -> None:
     def unused(type_: str) -> Record | None:
         record = store.get(POOL, type_)
-        claims = settled(pool_from(record), time.time()).claims if record else ()
+        claims = settled(pool_from(record), store.now()).claims if record else ()
         if owners := sorted({claim.owner for claim in claims}):
             raise InUse(
                 f"The pool {type_} is held or waited for by {', '.join(owners[:10])}. "
@@ -160,12 +159,11 @@ def spec_of(pool: Pool) -> PoolSpec:
 
 
 def _all_pools(store: Store) -> dict[str, Pool]:
-    now = time.time()
+    now = store.now()
     return {record.name: settled(pool_from(record), now) for record in store.items(POOL)}
 
 
-def _reshaped(old: Pool | None, spec: PoolSpec) -> Pool:
-    now = time.time()
+def _reshaped(old: Pool | None, spec: PoolSpec, now: float) -> Pool:
     pool = settled(reshaped(old and settled(old, now), spec), now)
     # One that is no larger than it was always fits.
     if not has_room(pool) and not (old and _is_within(pool, old)):
@@ -180,7 +178,7 @@ def _is_within(pool: Pool, old: Pool) -> bool:
 def _save(store: Store, spec: PoolSpec) -> None:
     def attempt() -> None:
         old = pool_from(record) if (record := store.get(POOL, spec.type)) else None
-        pool = _reshaped(old, spec)
+        pool = _reshaped(old, spec, store.now())
         if not old or _settings(pool) != _settings(old):
             store.write(POOL, spec.type, record, pool_body(pool))
 

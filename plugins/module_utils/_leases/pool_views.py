@@ -5,7 +5,6 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import Any
 
-from .leasing import Lease
 from .pools import DIRTY, Claim, Pool
 
 View = dict[str, Any]
@@ -35,7 +34,7 @@ def resource_views(pool: Pool) -> list[View]:
     return [{"type": pool.type, "name": name, "state": state} for name, state in sorted(states.items())]
 
 
-def lease_views(type_: str, held: Lease | Claim) -> list[View]:
+def lease_views(type_: str, held: Claim) -> list[View]:
     return [{"name": name, **_about(type_, held), "ttl": held.ttl} for name in held.names]
 
 
@@ -43,6 +42,6 @@ def waiter_view(type_: str, claim: Claim) -> View:
     return {**_about(type_, claim), "count": claim.count, "dirty": claim.state == DIRTY}
 
 
-def _about(type_: str, held: Lease | Claim) -> View:
+def _about(type_: str, held: Claim) -> View:
     expires = datetime.fromtimestamp(held.expires, UTC).isoformat(timespec="seconds")
     return {"type": type_, "owner": held.owner, "request": held.request, "lease_id": held.id, "expires": expires}

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._providers.rules import refuse_if_any
 from .._store.store import Store
-from .owners import undefined_groups
+from .owners import opened_members, undefined_groups
 from .profile_records import CLUSTER_PROFILE, KONFLUX_GROUP, profile_body, profile_from, sets_by_member, stored_groups
 from .profiles import Profile, usual_lease_type, usual_secret
 
@@ -19,6 +19,9 @@ Edits = Mapping[str, Mapping[str, Any] | None]
 def edited(name: str, old: Profile | None, values: Mapping[str, Any]) -> Profile:
     stored = {field.name: getattr(old, field.name) for field in fields(Profile)} if old else {}
     given = {key: value for key, value in {**stored, **values, "name": name}.items() if value}
+    # What a file opened does not extend to members that are chosen afterwards.
+    is_open = values.get("opens_members", old and old.opens_members and given.get("set_members") == old.set_members)
+    given["opens_members"] = bool(is_open and "set_members" in given and "owners" not in given)
     usual = {"cluster_type": name, "lease_type": usual_lease_type(name), "secret": usual_secret(name)}
     return Profile(**usual | given | ({"secret": None} if "set_members" in given else {"tests_exceptions": ()}))
 
@@ -66,6 +69,13 @@ class Plan:
     def warnings(self) -> Iterator[str]:
         groups = stored_groups(self._store)
         saved = [self.after[name] for name in self._edits if name in self.after]
+        for profile in self.after.values():
+            opened = opened_members(profile, self.after)
+            if opened and self._edits.keys() & {profile.name, *opened}:
+                yield (
+                    f"The set {profile.name} has no owners, so by ci-operator's rule any organisation gets these "
+                    f"members, whoever owns them: {', '.join(opened)}. To close them, give the set owners."
+                )
         for group in sorted({group for profile in saved for group in undefined_groups(profile, groups)}):
             yield (
                 f"The Konflux group {group} is not defined, so it admits no cluster. "

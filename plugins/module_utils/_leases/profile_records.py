@@ -11,7 +11,7 @@ from .._base.plain import plain
 from .._store.backend import Content
 from .._store.decoding import decoded
 from .._store.store import Kind, Record, Store
-from .owners import check_caller
+from .owners import check_caller, check_members
 from .profiles import Caller, Exempt, Groups, Konflux, Owner, Profile, member_named_by
 
 CLUSTER_PROFILE = Kind("cluster-profile")
@@ -26,7 +26,9 @@ def profile_for(store: Store, name: str, caller: Caller) -> Profile:
             f"The store {store.backend.location} has no cluster profile {shown(name)}. {suggestion(name, profiles)} "
             "Add one with cluster_profile or fleet_apply."
         )
-    check_caller(profile, caller, stored_groups(store), sets_by_member(profiles).get(profile.name, ()))
+    groups = stored_groups(store)
+    check_caller(profile, caller, groups, sets_by_member(profiles).get(profile.name, ()))
+    check_members(profile, caller, groups, profiles)
     return profile
 
 

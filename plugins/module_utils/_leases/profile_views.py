@@ -9,7 +9,7 @@ from .._base.errors import NotOwner
 from .._base.plain import plain
 from .._providers.records import SECRET
 from .._store.store import Store
-from .owners import check_caller
+from .owners import check_caller, check_members, opened_members
 from .pool_records import POOL, pool_from
 from .profile_records import sets_by_member, stored_groups, stored_profiles
 from .profiles import Caller, Profile, member_named_by
@@ -36,6 +36,7 @@ class Views:
         lacks = [*self._pool_lacks(profile), *self._member_lacks(profile), *self._secret_lacks(profile)]
         view = {name: plain(getattr(profile, name)) for name in (*_FIELDS, *_LISTS)}
         view["member_of"] = [each.name for each in self._sets.get(profile.name, ())]
+        view["opens"] = opened_members(profile, self.profiles)
         view |= {"ready": not lacks, "lacks": lacks}
         if caller:
             refusal = self._refusal(profile, caller)
@@ -45,6 +46,7 @@ class Views:
     def _refusal(self, profile: Profile, caller: Caller) -> str | None:
         try:
             check_caller(profile, caller, self._groups, self._sets.get(profile.name, ()))
+            check_members(profile, caller, self._groups, self.profiles)
         except NotOwner as error:
             return str(error)
         return None

@@ -43,6 +43,8 @@ class Profile:
     owners: tuple[Owner, ...] = ()
     image_format: str | None = None
     tests_exceptions: tuple[Exempt, ...] = ()
+    # A set with no owners, as ci-operator reads it: any organisation gets its members, whoever owns them.
+    opens_members: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from .._base.errors import Conflict, InvalidInput, LeaseLost, LeaseUnavailable, NotOwner
 from .._base.names import shown
 from .pools import DIRTY, FREE, STATES, Claim, Pool, grown, within_counts
+from .requests import is_default
 
 PLACE_SECONDS = 30
 MOST_LOST = 1000
@@ -22,7 +23,7 @@ def place_seconds(ttl: int) -> int:
 
 def settled(pool: Pool, now: float) -> Pool:
     if expired := [claim for claim in pool.claims if claim.expires <= now]:
-        lost = [_digest(claim.request) for claim in expired if claim.seen]
+        lost = [digest for claim in expired if claim.seen for digest in _digests(claim)]
         alive = [claim for claim in pool.claims if claim.expires > now]
         pool = replace(pool, claims=alive, lost=[*pool.lost, *lost][-MOST_LOST:])
         states = [_state_on_expiry(pool, claim) for claim in expired]
@@ -50,7 +51,7 @@ def asked(
         )
     if not claim:
         claim = Claim(pool.next_id, request, owner, state, count, ttl, now + place_seconds(ttl))
-        lost = [each for each in pool.lost if each != _digest(request)]
+        lost = [each for each in pool.lost if each not in _digests(claim)]
         pool = _served(replace(pool, claims=[*pool.claims, claim], next_id=pool.next_id + 1, lost=lost), state)
         claim = pool.claim_of(request) or claim
     if not claim.names:
@@ -157,6 +158,11 @@ def _lost(pool: Pool, request: str) -> LeaseLost:
         f"The lease of {shown(request)} on {pool.type} {why}, and someone else may have its resources now. "
         f"Stop using them. {remedy}"
     )
+
+
+def _digests(claim: Claim) -> list[str]:
+    """A later run may know a lease only by its owner."""
+    return list(dict.fromkeys(map(_digest, (claim.request, claim.owner) if is_default(claim) else (claim.request,))))
 
 
 def _digest(request: str) -> str:

@@ -234,8 +234,7 @@ def _needs(purpose: str) -> Iterator[None]:
     try:
         yield
     except Refused as error:
-        # A quota and an admission rule answer with 403 too.
-        if not is_forbidden(error) or " cannot " not in str(error):
+        if not is_forbidden(error):
             raise
         raise Refused(f"{error}. The cluster's login needs the purpose {purpose}.", **error.details) from None
 

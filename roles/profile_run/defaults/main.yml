@@ -12,9 +12,10 @@ profile_run_tenant_cluster: null
 profile_run_count: 1
 profile_run_wait: 30m
 profile_run_ttl: 5m
-profile_run_timeout: null
+profile_run_timeout: 4h
 profile_run_release: free
 profile_run_env: null
+profile_run_pass_env: null
 profile_run_shared_dir: null
 profile_run_kubeconfig: null
 profile_run_image_format: null

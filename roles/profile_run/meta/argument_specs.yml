@@ -48,14 +48,18 @@ argument_specs:
         type: str
         default: 5m
       profile_run_timeout:
-        description: How long the command may take. By default, there is no limit.
+        description: How long the command or the task file may take. At most 30 days.
         type: str
+        default: 4h
       profile_run_release:
         description: "What the resources become: free, dirty or dirty_on_failure."
         type: str
         default: free
       profile_run_env:
         description: More environment variables. They show at -vvv, so keep secrets in the profile.
+        type: raw
+      profile_run_pass_env:
+        description: Names of the controller's environment variables that the job gets, beyond PATH and a few others.
         type: raw
       profile_run_shared_dir:
         description: A folder for SHARED_DIR, which is kept. By default, a private one that is wiped.

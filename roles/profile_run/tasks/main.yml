@@ -39,6 +39,7 @@
         timeout: "{{ omit if profile_run_timeout in [none, ''] else profile_run_timeout }}"
         release: "{{ profile_run_release }}"
         env: "{{ omit if profile_run_env in [none, ''] else profile_run_env }}"
+        pass_env: "{{ omit if profile_run_pass_env in [none, ''] else profile_run_pass_env }}"
         shared_dir: "{{ omit if profile_run_shared_dir in [none, ''] else profile_run_shared_dir }}"
         kubeconfig: "{{ omit if profile_run_kubeconfig in [none, ''] else profile_run_kubeconfig }}"
         image_format: "{{ omit if profile_run_image_format in [none, ''] else profile_run_image_format }}"

@@ -9,7 +9,7 @@
         apply:
           delegate_to: localhost
           become: false
-          environment: "{{ profile_run_job.result.environment }}"
+          environment: "{{ dict(profile_run_job.result.withheld | product([''])) | combine(profile_run_job.result.environment) }}"
       vars:
         profile_run_environment: "{{ profile_run_job.result.environment }}"
 

@@ -73,7 +73,8 @@ def test_both_files_load_once_and_go_again(fleet):
     assert sorted(fleet.fleet_apply(src=src, check_mode=True)["created"]) == RECORDS
     assert not fleet.path.exists()
     first = fleet.fleet_apply(src=src)
-    assert (sorted(first["created"]), first["warnings"]) == (RECORDS, [])
+    (warning,) = first["warnings"]
+    assert (sorted(first["created"]), "whoever owns them: east." in warning) == (RECORDS, True)
     assert pool(fleet, "any-quota-slice").free == ["east--us-east-1--0", "west--us-west-2--0"]
     assert (len(pool(fleet, "boards").dirty), pool(fleet, "boards").max_count) == (1, 3)
     assert profile(fleet, "east", tenant="ml", cluster="stg-1")["allowed"]
@@ -89,10 +90,27 @@ def test_both_files_load_once_and_go_again(fleet):
 
 def test_a_group_that_is_not_defined_admits_nobody_until_it_is(fleet):
     loaded = fleet.fleet_apply(definition=PROFILES[: PROFILES.index("\nkonflux:")])
-    assert [warning[:44] for warning in loaded["warnings"]] == ["The Konflux group staging is not defined, so"]
+    assert [warning[:44] for warning in loaded["warnings"][1:]] == ["The Konflux group staging is not defined, so"]
     assert "the undefined group staging" in profile(fleet, "east", tenant="ml", cluster="stg-1")["refusal"]
     fleet.fleet_apply(definition={"konflux": {"cluster_groups": {"staging": ["stg-1"]}}}, prune=True)
     assert profile(fleet, "east", tenant="ml", cluster="stg-1")["allowed"]
+
+
+def test_a_files_set_opens_its_members_until_it_is_changed_here(fleet):
+    fleet.cluster_profile(name="secret", owners=["acme"])
+
+    def stranger():
+        found = profile(fleet, "any", org="stranger")
+        return found["allowed"], found["opens"]
+
+    for edit in ({"owners": ["acme"]}, {"set_members": ["east", "secret"]}):
+        fleet.fleet_apply(definition=PROFILES)
+        assert not fleet.cluster_profile(name="any", set_members=["east", "west"])["changed"]
+        assert stranger() == (True, ["east"])
+        fleet.cluster_profile(name="any", **edit)
+        assert stranger() == (False, [])
+    fleet.fleet_apply(definition=PROFILES)
+    assert "whoever owns them: east, west." in fleet.cluster_profile(name="west", owners=["acme"])["warnings"][0]
 
 
 def test_the_older_layout_keeps_what_it_cannot_say(fleet):

@@ -93,7 +93,6 @@ def test_dirty_resources_pass_through_a_janitor_even_one_that_dies(fleet, later)
     fleet.lease(**BOARDS, owner="janitor", state="released")
     assert states(fleet) == {"a": "free", "b": "free"}
     fleet.lease(**BOARDS, owner="job", request="r-1")
-    assert "under the request r-1" in fleet.lease(**BOARDS, owner="job", state="released")["warnings"][0]
     fleet.lease(**BOARDS, owner="job", request="r-1", state="released", dirty=True)
     assert "left the pool boards dirty" in fleet.lease_pool(**BOARDS, names=[])["warnings"][0]
 

@@ -12,12 +12,13 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
 from ansible_collections.accelfleet.core.plugins.module_utils._leases import queue
 from ansible_collections.accelfleet.core.plugins.module_utils._leases.pool_records import has_room, pool_body, pool_from
 from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools import Claim, PoolSpec, reshaped
-from ansible_collections.accelfleet.core.plugins.module_utils._store.backend import encode
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backend import Stored, encode
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Record
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+STORED = Stored("lease-pool", "t", "1", {})
 REQUESTS, STATES = st.sampled_from("abcde"), st.sampled_from(["free", "free", "dirty"])
 SPECS = st.builds(
     PoolSpec, st.just("t"), st.lists(st.sampled_from("uvwxyz")), initial_state=STATES, on_expiry=STATES
@@ -77,7 +78,7 @@ class Pools(RuleBasedStateMachine):
         waiting = [claim for claim in pool.claims if not claim.names and claim.count <= pool.largest_size]
         for served in (claim for claim in pool.claims if claim.names and claim.id not in had):
             assert not [claim for claim in waiting if claim.state == served.state and claim.id < served.id]
-        self.pool = pool_from(Record(json.loads(json.dumps(pool_body(pool))), None))
+        self.pool = pool_from(Record(json.loads(json.dumps(pool_body(pool))), STORED))
 
     @invariant()
     def each_member_is_in_one_place_and_each_promise_holds(self):
@@ -117,7 +118,7 @@ def test_a_job_can_have_its_resource_cleaned_if_it_dies():
     pool = reshaped(None, PoolSpec("t", ["x", "y"]))
     for request in ("tidy", "messy"):
         pool = queue.asked(pool, 0, request, request, "free", 1, 60, dirty_if_lost=request == "messy")
-    pool = queue.settled(pool_from(Record(pool_body(pool), None)), 60)
+    pool = queue.settled(pool_from(Record(pool_body(pool), STORED)), 60)
     assert (pool.free, pool.dirty) == (["x"], ["y"])
 
 

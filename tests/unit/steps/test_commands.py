@@ -50,6 +50,35 @@ def test_a_command_gets_its_files_and_variables_but_not_the_master_key(fleet):
     until(lambda: not processes_with(f"MARK={fleet.folder}"))
 
 
+def test_a_command_gets_of_the_controllers_environment_only_what_is_harmless_or_named(fleet, monkeypatch):
+    add_profile(fleet, secret={"a": "b"})
+    own = {"AWS_ACCESS_KEY_ID": "AKIAOFTHECALLER", "VAULT_TOKEN": "hvs.callers", "KUBECONFIG": "/the/hubs"}
+    for name, value in (own | {"TZ": "Europe/Oslo", "LC_TIME": "C"}).items():
+        monkeypatch.setenv(name, value)
+
+    def seen(script="", **options):
+        result = run(fleet, command=f'env > "$HOME/env"; {script}', **options)
+        return dict(line.split("=", 1) for line in (fleet.folder / "env").read_text().splitlines()), result["stdout"]
+
+    variables, output = seen('stat -c "%a %s" "$KUBECONFIG"')
+    assert (own.items() & variables.items(), output) == (set(), "600 0\n")
+    assert all(variables[name] == os.environ[name] for name in ("PATH", "HOME", "TZ", "LC_TIME", "https_proxy"))
+    variables, output = seen("echo $VAULT_TOKEN", pass_env="VAULT_TOKEN, KUBECONFIG,UNSET")
+    assert ([variables.get(name) for name in own], output) == ([None, "hvs.callers", "/the/hubs"], "********\n")
+
+
+def test_a_set_with_no_owners_leaves_a_members_own_in_force(fleet):
+    add_profile(fleet, owners=["acme/web"])
+    add_profile(fleet, "gcp", ["g"])
+    fleet.lease_pool(type="any-quota-slice", names=["aws--us-east-1--0"])
+    fleet.cluster_profile(name="any", set_members=["gcp", "aws"])
+    refused = run(fleet, profile="any", org="stranger", command="true")
+    assert (refused["code"], "profile aws is not for 'stranger'" in refused["msg"]) == ("not_owner", True)
+    assert run(fleet, profile="any", repo="web", command="true")["rc"] == 0
+    fleet.cluster_profile(name="any", owners=["stranger"])
+    assert run(fleet, profile="any", org="stranger", command="true")["rc"] == 0
+
+
 def test_a_failure_has_masked_and_bounded_output_and_may_leave_the_resource_dirty(fleet):
     add_profile(fleet)
     assert run(fleet, command="true", release="dirty_on_failure")["rc"] == 0
@@ -90,6 +119,8 @@ def test_what_is_wrong_is_refused_before_a_lease_is_taken(fleet):
         ({"command": None, "tasks": "none.yml"}, "invalid_input", "which is no file"),
         ({"command": {"echo a": "b"}}, "invalid_input", "Quote one"),
         ({"env": {"SHARED_DIR": "/"}}, "invalid_input", "sets itself"),
+        ({"pass_env": ["SHARED_DIR"]}, "invalid_input", "sets itself"),
+        ({"pass_env": ["AWS_*"]}, "invalid_input", "no pattern"),
         ({"ttl": 1}, "invalid_input", "Give 4 or more"),
         ({"image": "a"}, "invalid_input", "Set all three"),
         (pod, "not_found", "prod"),
@@ -110,13 +141,15 @@ def test_what_is_wrong_is_refused_before_a_lease_is_taken(fleet):
     assert not (fleet.folder / "ran").exists()
 
 
-@pytest.mark.parametrize(("ttl", "unattended"), [("1m", 30), ("1h30m", 60)])
-def test_a_pod_gets_its_settings_and_an_eviction_is_no_timeout(fleet, monkeypatch, ttl, unattended):
+@pytest.mark.parametrize(
+    ("ttl", "unattended", "limit", "timeout"), [("1m", 30, {"timeout": "10m"}, 600), ("1h30m", 60, {}, 14_400)]
+)
+def test_a_pod_gets_its_settings_and_an_eviction_is_no_timeout(fleet, monkeypatch, ttl, unattended, limit, timeout):
     add_profile(fleet)
     seen = []
 
     def evicted(client, step, place, tick):
-        seen.extend((step.timeout, place))
+        seen.extend((step.timeout, place, step.environment["HOME"], "PATH" in step.environment))
         return Ended(None, "", "", "the pod of ci/a was deleted or evicted")
 
     secrets = {"pull_secrets": [{"namespace": "ci", "state": internet.UP_TO_DATE}]}
@@ -126,9 +159,9 @@ def test_a_pod_gets_its_settings_and_an_eviction_is_no_timeout(fleet, monkeypatc
     monkeypatch.setattr(profile_run, "run_in_pod", evicted)
     pod = {"cluster": "prod", "namespace": "ci", "image": "a", "run_as_user": "1000"}
     pod |= {"node_selector": {"gpu": True}, "limits": {"cpu": 0.5}}
-    result = run(fleet, command="true", ttl=ttl, timeout="10m", wait="1m", **pod)
+    result = run(fleet, command="true", ttl=ttl, wait="1m", pass_env=["HOME"], **pod, **limit)
     place = PodPlace("ci", "a", internet.SECRET_NAME, {"gpu": "true"}, {"cpu": "0.5"}, 1000, unattended=unattended)
-    assert seen == [600, place]
+    assert seen == [timeout, place, str(fleet.folder), False]
     assert result["code"] == "refused"
     assert result["msg"] == "The command was stopped: the pod of ci/a was deleted or evicted."
 

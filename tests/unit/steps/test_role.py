@@ -23,6 +23,8 @@ def rescued(attempt, name):
 def test_the_role_several_times_in_a_play_shows_no_secret(fleet):
     add_profile(fleet)
     add_profile(fleet, "gcp", ["europe"])
+    fleet.lease_pool(type="boards", names=["a", "b"])
+    fleet.lease(type="boards", owner="nightly")
     key = fleet.key_file.read_text().strip()
     fleet.path = fleet.path.rename(fleet.folder / "elsewhere.db")
     fleet.options |= {"store": str(fleet.path), "master_key": key}
@@ -33,8 +35,10 @@ def test_the_role_several_times_in_a_play_shows_no_secret(fleet):
         "outer.yml": [
             rescued(role(profile="gcp", tasks="inner.yml", release="dirty_on_failure"), "inner"),
             {"ansible.builtin.shell": 'echo $LEASED_RESOURCE; ls -A "$CLUSTER_PROFILE_DIR"', "register": "shell"},
+            {"ansible.builtin.shell": 'echo "$K,$ACCELFLEET_MASTER_KEY,$VAULT_TOKEN,$WANTED"', "register": "seen"},
             note("given", "profile_run_environment"),
         ],
+        "hang.yml": [{"ansible.builtin.command": "sleep 999"}],
         "lose.yml": [
             task("lease", type=own % "type", owner=own % "owner", request=own % "request", state="released"),
         ],
@@ -47,28 +51,37 @@ def test_the_role_several_times_in_a_play_shows_no_secret(fleet):
             role(command=script),
             note("command", "profile_run_result"),
             {"block": [role(tasks="inner.yml", release="dirty")], "check_mode": True},
-            role(tasks="outer.yml", ttl="10m"),
+            role(tasks="outer.yml", ttl="10m", pass_env=["WANTED"]),
             note("outer", "profile_run_result"),
             rescued(role(tasks="lose.yml"), "lost"),
+            rescued(role(tasks="hang.yml", timeout=1), "hung"),
+            task("lease", "own", type="boards", owner="nightly"),
+            task("lease", "freed", type="boards", owner="nightly", state="released"),
             rescued(role(command="true", timeuot=1), "misspelt"),
             rescued(role(command="true", release="drity"), "wrong"),
-            note("all", "[shell.stdout_lines, given.msg, inner.msg, lost.msg, misspelt.msg, wrong.msg]"),
+            note(
+                "all",
+                "[seen.stdout, hung.msg, shell.stdout_lines, given.msg, inner.msg, lost.msg, misspelt.msg, wrong.msg]",
+            ),
         ],
         "-vvv",
         module_defaults={
             "group/accelfleet.core.fleet": {"store": str(fleet.path), "master_key": "{{ lookup('env', 'K') }}"}
         },
-        env={"K": key},
+        env={"K": key, "ACCELFLEET_MASTER_KEY": key, "VAULT_TOKEN": "hvs.callers", "WANTED": "yes", "UID": "0"},
     )
     assert results["command"]["msg"]["stdout"] == "********\n{{ 7 }}"
     assert results["command"]["msg"]["stderr"] == "********\n ********\n"
-    lines, given, *failures = results["all"]["msg"]
+    seen, (_, hung), lines, given, *failures = results["all"]["msg"]
     assert (lines, failures[0][0]) == (["us-east-1", ".awscred", "kubeconfig"], "on purpose")
     inner, lost, misspelt, wrong = (result for _, result in failures)
     codes = [each.get("code") for each in (results["outer"]["msg"], inner, lost, misspelt, wrong)]
     assert codes == [None, "refused", "lease_lost", "invalid_input", "invalid_input"]
     assert (inner["lease"]["names"], inner["failed"], "lease" in misspelt) == (["europe"], True, False)
     assert "Did you mean profile_run_timeout?" in misspelt["msg"]
+    assert (seen, hung["code"]) == (",,,yes", "timeout")
+    assert (results["own"]["leases"][0]["name"], results["freed"]["released"]) == ("b", ["b"])
+    assert list(pool(fleet, "boards").held) == ["a"]
     assert "drity" in wrong["msg"]
     assert given["KUBECONFIG"] == f"{given['CLUSTER_PROFILE_DIR']}/kubeconfig"
     assert not Path(given["CLUSTER_PROFILE_DIR"]).parent.exists()
