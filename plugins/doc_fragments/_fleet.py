@@ -59,7 +59,7 @@ options:
     elements: str
     aliases: [subnet]
   security_groups:
-    description: Names or ids. They must let in SSH from the controller, and the cluster's own traffic.
+    description: Names or ids. They must admit SSH, or no machine is made, and the cluster's own traffic.
     type: list
     elements: str
   ssh_key:
@@ -84,6 +84,16 @@ options:
   floating_network:
     description: The external network that gives the public address, on OpenStack.
     type: str
+  metadata_hop_limit:
+    description:
+      - On AWS, how many hops the metadata service's answer may take. By default V(1), which keeps pods from it.
+      - V(2) gives every pod on the node the role of C(instance_profile).
+    type: int
+    version_added: 0.5.0
+  kms_key:
+    description: On AWS, the id, alias or ARN of the key that encrypts the root disk. By default the account's for EBS.
+    type: str
+    version_added: 0.5.0
 """
 
     NEEDS = r"""
@@ -124,7 +134,7 @@ options:
     description: Spot machines, which the cloud may take back, chosen by their spot price.
     type: bool
   max_price:
-    description: The most that an hour may cost by the catalog. A type with no price does not meet it.
+    description: The most that an hour at full load may cost by the catalog. A type with no price does not meet it.
     type: float
 """
 

@@ -9,7 +9,10 @@ short_description: Make or remove a machine on AWS or OpenStack, and record it a
 version_added: 0.2.0
 description:
   - Give O(instance_type), or requirements. Of the catalog's types that fit, it takes the cheapest, and goes on to the
-    next zone or type when the cloud has no capacity.
+    next zone or type when the cloud has no capacity or quota.
+  - Requirements choose only the architectures of the cluster's workers (else V(amd64)), no burstable type, and only
+    GPUs that C(onboard) sets up, unless an option names another. Without O(max_price) they choose nothing over 10 an
+    hour, and a later try costs at most twice the first.
   - The C(onboard) playbook then joins the node to its O(cluster). A cluster with no server is founded on it.
   - The options for the machine and its login default from the profile. The node is a V(worker) by default.
   - A retry, or a run that was killed, never makes a second machine. A machine that is gone is made again, and one that
@@ -36,25 +39,28 @@ options:
       - By default V(ubuntu-24.04) for the type's architecture, else the newest Ubuntu.
     type: str
   max_attempts:
-    description: How many pairs of type and zone to try. Each may cost more than the last, up to O(max_price).
+    description: How many pairs of type and zone to try.
     type: int
     default: 10
   timeout:
-    description: How many seconds to wait for the machine to start or end.
+    description: How many seconds to wait for the machine to start or end, and for its node to be drained.
     type: int
     default: 600
   force:
     description:
       - Remove a cluster's server although the cluster has other devices.
+      - Remove a node although pods, volumes or granted capacity would go with it, or its cluster does not answer.
       - Make a machine although another store has made one of that name.
     type: bool
     default: false
   keep_machine:
-    description: With O(state=absent), only forget the node. The machine is not touched, and goes on costing.
+    description: With O(state=absent), only forget the node. The machine and its Node stay, and it goes on costing.
     type: bool
     default: false
   state:
-    description: With V(absent), end the machine with its root disk, and remove the device.
+    description:
+      - With V(absent), end the machine with its root disk, and remove the device.
+      - The node of a registered cluster is first checked and drained, as by C(remove_nodes), and its Node is deleted.
     type: str
     choices: [present, absent]
     default: present
@@ -119,9 +125,9 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     name = read_option(options, "name", node_name)
     if options["state"] == "absent":
         remove_node(store, name, options)
-    else:
-        ensure_node(store, name, options)
-    return Outcome({"device": device_views(Snapshot(store)).get(name)})
+        return Outcome({"device": None})
+    retagged = ensure_node(store, name, options)
+    return Outcome({"device": device_views(Snapshot(store))[name]}, changed=retagged)
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ module: device_node_info
 short_description: List the stored devices
 version_added: 0.2.0
 description:
-  - Lists devices and cloud nodes as they are recorded. No machine or cloud is contacted.
+  - Lists devices and cloud nodes as they are recorded. No cloud is contacted without O(ask_clouds).
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core.store
@@ -28,6 +28,11 @@ options:
   type:
     description: Only those of type V(gateway), or of type V(worker).
     type: str
+  ask_clouds:
+    description: Also ask the cloud of O(provider), or of every profile, for machines that no record claims.
+    type: bool
+    default: false
+    version_added: 0.5.0
 """
 
 EXAMPLES = r"""
@@ -49,6 +54,24 @@ devices:
   returned: success
   type: list
   elements: dict
+machines:
+  description:
+    - The machines that M(accelfleet.core.cloud_node) has made and not ended, of O(name), O(provider), O(cluster) and
+      O(zone).
+    - Each has C(name), C(provider), C(cluster), C(id), C(instance_type), C(zone), C(spot), C(launched), C(currency),
+      and C(hourly_cost) at full load, which is null if the catalog has no price.
+  returned: success
+  type: list
+  elements: dict
+  version_added: 0.5.0
+unclaimed:
+  description:
+    - The machines that have this store's tag and no record, with the fields of RV(machines). Nothing ends them.
+    - Null without O(ask_clouds). A cloud that does not answer gives a warning.
+  returned: success
+  type: list
+  elements: dict
+  version_added: 0.5.0
 unfinished:
   description:
     - The names of cloud nodes whose machine may exist, but which a run has not got as far as recording.
@@ -58,9 +81,12 @@ unfinished:
   elements: str
 """
 
+from dataclasses import asdict
 from typing import Any
 
-from ..module_utils._formats.options import matches
+from ..module_utils._base.names import plain_name
+from ..module_utils._flows.running_machines import in_words, recorded, unclaimed
+from ..module_utils._formats.options import matches, read_option
 from ..module_utils._module import Outcome
 from ..module_utils._providers.records import MACHINE
 from ..module_utils._providers.snapshot import Snapshot
@@ -70,15 +96,25 @@ from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 
 ARGUMENT_SPEC = {
     **{name: {"type": "str"} for name in ("name", "provider", "cluster", "zone", "type")},
+    "ask_clouds": {"type": "bool", "default": False},
     **STORE_OPTIONS,
 }
 
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     snapshot = Snapshot(store)
-    devices = [view for view in device_views(snapshot).values() if matches(options, view)]
+    provider = read_option(options, "provider", plain_name) if options["ask_clouds"] and "provider" in options else None
+    strays = unclaimed(store, provider) if options["ask_clouds"] else None
     return Outcome(
-        {"devices": devices, "unfinished": sorted(snapshot.records(MACHINE).keys() - snapshot.devices.keys())}
+        {
+            "devices": [view for view in device_views(snapshot).values() if matches(options, view)],
+            "machines": [view for view in map(asdict, recorded(store)) if matches(options, view)],
+            "unclaimed": strays and [asdict(each) for each in strays],
+            "unfinished": sorted(snapshot.records(MACHINE).keys() - snapshot.devices.keys()),
+        },
+        warnings=[f"No record claims {in_words(strays)}. End them in the cloud if nobody needs them."]
+        if strays
+        else [],
     )
 
 

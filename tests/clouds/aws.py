@@ -31,6 +31,7 @@ _PAGED = {
     "DescribeSpotPriceHistory": ("spotPriceHistorySet", 1, 1000),
     "DescribeSubnets": ("subnetSet", 5, 1000),
 }
+_SSH = {"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22, "IpRanges": [{"CidrIp": "198.51.100.0/24"}]}
 _PRICING_REGIONS = ("us-east-1", "eu-central-1", "ap-south-1", "cn-northwest-1")
 _THROTTLED = {"ec2": ("RequestLimitExceeded", 503), "pricing": ("ThrottlingException", 400), "sts": ("Throttling", 400)}
 _DENIED = {
@@ -74,6 +75,8 @@ class FakeAws(WayIn, FakeServer):
 
     `shortages` holds (type, zone) pairs. `after_launch(instance_id)` runs once a machine is made and before the reply
     is sent; if it returns HANG_UP, none is. With `idempotent` off, a repeated ClientToken makes another machine.
+    `vcpu_limits` maps a regular expression for the start of a type's name to the quota of those types.
+    As in an account that has been set up, the default group admits SSH until `close_ssh` is called.
     """
 
     def __init__(self, moto=None, types=aws_data.TYPES):
@@ -81,6 +84,8 @@ class FakeAws(WayIn, FakeServer):
         self.moto = moto
         self.types = tuple(types)
         self.shortages = set()
+        self.vcpu_limits = {}
+        self._opens_ssh = True
         self.idempotent = True
         self.after_launch = None
         self._calls, self._faults, self._next_addresses = [], [], []
@@ -126,6 +131,24 @@ class FakeAws(WayIn, FakeServer):
     def hide_new_instances(self, calls):
         """Leave each instance made from now on out of that many replies to DescribeInstances."""
         self._hide_for = calls
+
+    def hide(self, instance_id, calls):
+        """Leave it out of that many replies to DescribeInstances. Asked for by id, it is denied."""
+        self._hidden[instance_id] = calls
+
+    def close_ssh(self):
+        """Leave the default group as EC2 makes it: open to its own members alone."""
+        with self._lock:
+            self._set_up_default_group()
+            self.client().revoke_security_group_ingress(GroupName="default", IpPermissions=[_SSH])
+
+    def _set_up_default_group(self):
+        if self._opens_ssh:
+            self._opens_ssh = False
+            (group,) = self.client().describe_security_groups(GroupNames=["default"])["SecurityGroups"][:1]
+            peers = {"IpProtocol": "-1", "UserIdGroupPairs": [{"GroupId": group["GroupId"]}]}
+            rules = [_SSH] if group["IpPermissions"] else [_SSH, peers]
+            self.client().authorize_security_group_ingress(GroupId=group["GroupId"], IpPermissions=rules)
 
     def next_addresses(self, private=None, public=None):
         """Queue the addresses of one instance to come. None leaves that address as it would be."""
@@ -219,6 +242,8 @@ class FakeAws(WayIn, FakeServer):
         if "MaxResults" in call.parameters and any(map(call.listed, ("ImageId", "InstanceId", "SubnetId", "GroupId"))):
             return call.error("InvalidParameterCombination", 400, "MaxResults cannot be used with ids.")
         with self._lock:
+            if call.action == "DescribeSecurityGroups":
+                self._set_up_default_group()
             reply = self._whole_list(call, element)
             if reply.status != 200:
                 return reply
@@ -226,6 +251,8 @@ class FakeAws(WayIn, FakeServer):
             if call.action == "DescribeInstances":
                 self._hide(root, counts="NextToken" not in call.parameters)
                 self._dress(root)
+                if (ids := call.listed("InstanceId")) and not len(root.find(element)):
+                    return call.error("InvalidInstanceID.NotFound", 400, f"The instance ID '{ids[0]}' does not exist")
         items, start = root.find(element), int(call.parameters.get("NextToken", 0))
         # EC2 ends some lists with an empty token.
         _set(root, "nextToken", str(start + _PAGE) if len(items) > start + _PAGE else "")
@@ -292,8 +319,30 @@ class FakeAws(WayIn, FakeServer):
             return call.error("InvalidParameterValue", 400, "Tag keys starting with 'aws:' are reserved.")
         if (name, zone) in aws_data.NOT_OFFERED:
             return call.error("Unsupported", 400, f"The type {name} is not supported in {zone}.")
+        if not 1 <= int(given("MetadataOptions.HttpPutResponseHopLimit", 1)) <= 64:
+            return call.error("InvalidParameterValue", 400, "The hop limit must be from 1 to 64.")
+        if given("BlockDeviceMapping.1.Ebs.KmsKeyId") and given("BlockDeviceMapping.1.Ebs.Encrypted") != "true":
+            return call.error("InvalidParameterDependency", 400, "The parameter KmsKeyId requires Encrypted.")
+        if given("DryRun") != "true" and (refusal := self._over_quota(call, name)):
+            return refusal
         if (name, zone) in self.shortages and given("DryRun") != "true":
             return call.error("InsufficientInstanceCapacity", 500, f"There is not enough {name} capacity in {zone}.")
+        return None
+
+    def _over_quota(self, call, name):
+        for family, limit in self.vcpu_limits.items():
+            if not re.match(family, name):
+                continue
+            types = _parse(self.moto.describe_types(self.types)).iterfind("instanceTypeSet/item")
+            vcpus = {each.findtext("instanceType"): int(each.findtext("vCpuInfo/defaultVCpus")) for each in types}
+            if (
+                vcpus[name] + sum(vcpus[each["type"]] for each in self.instances() if re.match(family, each["type"]))
+                <= limit
+            ):
+                continue
+            if call.parameters.get("InstanceMarketOptions.MarketType"):
+                return call.error("MaxSpotInstanceCountExceeded", 400, "Max spot instance count exceeded")
+            return call.error("VcpuLimitExceeded", 400, f"That is more than your current vCPU limit of {limit} allows.")
         return None
 
     def _hide(self, root, counts):

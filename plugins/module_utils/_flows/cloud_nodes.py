@@ -3,77 +3,105 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 from .._base.errors import Conflict, FleetError, InvalidInput, Refused
-from .._base.names import plain_name
+from .._base.names import plain_name, registered_name
 from .._base.plain import plain
+from .._clusters.records import stored_nodes
 from .._formats import node_wishes as wishes
 from .._formats.device_fields import with_one_key
 from .._formats.fields import Fields
 from .._formats.node_wishes import Wish
 from .._formats.options import read_options
-from .._formats.secrets import stored_private_key
 from .._providers import machines
 from .._providers.changes import Changes, commit
 from .._providers.clouds import adapters
-from .._providers.clouds.contract import ENDING, GONE, STOPPED, Launch, Launcher, Machine
+from .._providers.clouds.contract import STOPPED, Launch, Launcher, Machine, NoCapacity
 from .._providers.clouds.dry_run import DryRun
-from .._providers.devices import SERVER, WORKER, Device, with_founders
+from .._providers.devices import GATEWAY, SERVER, WORKER, Device, with_founders
 from .._providers.findings import Place
 from .._providers.machine_claim import Claim, claimed
-from .._providers.offerings import Offering
-from .._providers.placement import candidates
-from .._providers.profiles import Profile
+from .._providers.offerings import AMD64, Image, Offering
+from .._providers.placement import to_try
+from .._providers.profiles import AWS, Profile
 from .._providers.records import MACHINE, PROFILE, offering_from_body
 from .._providers.rules import refuse_if_any, servers_by_cluster
 from .._providers.snapshot import Snapshot
-from .._store.store import Store
+from .._store.store import Record, Store
+from . import cloud_logins
 from .device_edits import LOGIN, MEMBERSHIP, edited
+from .node_removal_machine import leaving_cluster
+from .running_machines import registered_cluster
 
 _DEVICE = Fields({"provider": plain_name, **MEMBERSHIP})
 
 
-def ensure_node(store: Store, name: str, options: Mapping[str, Any]) -> None:
+def ensure_node(store: Store, name: str, options: Mapping[str, Any]) -> bool:
+    """Whether it changed the machine's tags, of which the store shows nothing."""
     given, values = wishes.read_wish(options), read_options(_DEVICE, options)
     profile = _profile_of(Snapshot(store), name, values.get("provider"))
     # All that can be refused without a machine is refused before there is one.
     record = store.get(MACHINE, name)
-    wishes.amended(record.body.get("wish", {}) if record else {}, given)
-    draft = commit(store.rehearsal(), partial(_plan_device, name, {**values, "provider": profile.name})).devices[name]
+    wish = wishes.with_defaults(wishes.amended(record.body.get("wish", {}) if record else {}, given), profile.settings)
+    login = with_one_key({key: given[key] for key in LOGIN if given.get(key)})
+    said = (
+        {"provider": profile.name} | ({} if record and record.body.get("ready") else _login_of(wish)) | values | login
+    )
+    draft = commit(store.rehearsal(), partial(_plan_device, name, said)).devices[name]
     if not draft:
         raise AssertionError("The plan has no device.")
-    cloud = _cloud(store, profile)
+    cloud, warn = _cloud(store, profile), store.warnings.append
     with claimed(store, name, {"provider": profile.name}, options["timeout"]) as claim:
         store.hold(PROFILE, profile.name)
-        profile = _profile_of(Snapshot(store), name, profile.name)
-        _check_account(claim, cloud)
-        wish = wishes.amended(claim.body.get("wish", {}), given)
-        machine = machines.resume(claim, cloud, store.warnings.append)
-        if machine:
-            _check_machine_suits(claim, wish, store)
-            claim.save(cluster=draft.cluster_name, wish=wish)
+        snapshot = Snapshot(store)
+        profile = _profile_of(snapshot, name, profile.name)
+        claim.save(account=_account(name, claim.body, cloud))
+        own = wishes.amended(claim.body.get("wish", {}), given)
+        wish = wishes.with_defaults(own, profile.settings)
+        if machine := machines.resume(claim, cloud, warn):
+            _check_machine_suits(claim, own, store)
+            claim.save(cluster=draft.cluster_name, wish=own)
         else:
-            attempts, usernames = _attempts(store, claim, profile, wish, options["max_attempts"])
+            order, usernames = _order(snapshot, claim, cloud, draft, wish, options["max_attempts"])
             if not options["force"]:
                 machines.refuse_namesakes(claim, cloud)
-            claim.save(cluster=draft.cluster_name, wish=wish, usernames=usernames)
-            machine = machines.obtain(claim, cloud, attempts, store.warnings.append)
+            claim.save(cluster=draft.cluster_name, wish=own, usernames=usernames)
+            machine = machines.obtain(claim, cloud, order, warn)
         claim.save(ready=True)
-        login = with_one_key({key: given[key] for key in LOGIN if given.get(key)})
         try:
-            _record(store, claim, cloud, machine, wishes.with_defaults(wish, profile.settings), values | login)
+            _record(store, claim, cloud, machine, draft, wish, values | login)
         except FleetError as error:
             raise type(error)(
                 f"The machine {machine.id} runs, but is not ready for use. {error} Mend that and run again, "
                 "or remove the machine with state: absent."
             ) from None
+        return _retag(store, claim, cloud, machine, wish["tags"])
 
 
-def _record(store: Store, claim: Claim, cloud: Launcher, machine: Machine, wish: Wish, values: Wish) -> None:
+def _retag(store: Store, claim: Claim, cloud: Launcher, machine: Machine, tags: Mapping[str, str]) -> bool:
+    """Of the tags that are not wanted, only those that we set are removed."""
+    last = machines.launch_of(claim)
+    launch = replace(last, tags=tags, store=store.head().body["id"])
+    wanted = {**dict.fromkeys(last.tags), **launch.all_tags}
+    edits = {key: value for key, value in wanted.items() if machine.tags.get(key) != value}
+    try:
+        if edits:
+            cloud.retag(machine, edits)
+    except FleetError as error:
+        store.warnings.append(f"The tags {', '.join(edits)} of {claim.name} ({machine.id}) could not be set. {error}")
+        return False
+    claim.save(launch=plain(launch))
+    return bool(edits)
+
+
+def _record(
+    store: Store, claim: Claim, cloud: Launcher, machine: Machine, draft: Device, wish: Wish, values: Wish
+) -> None:
     name, known = claim.name, Snapshot(store).devices.get(claim.name)
     is_new = not known or known.instance_id != machine.id.lower()
     if is_new:
@@ -84,7 +112,8 @@ def _record(store: Store, claim: Claim, cloud: Launcher, machine: Machine, wish:
         store.warnings.append(f"The machine {machine.id} of {name} is stopped. Start it in the cloud to use it.")
     else:
         machine = cloud.connect(machine, machines.launch_of(claim))
-    facts = {"provider": claim.body["provider"], "private_ip": machine.private_ip or "", "public_ip": machine.public_ip}
+    _free_addresses(store, replace(draft, **_addresses(machine)))
+    facts = {"provider": claim.body["provider"], **_addresses(machine)}
     commit(store, partial(_plan_device, name, facts | (_new_machine_facts(claim, wish) if is_new else {}) | values))
     devices = Snapshot(store).devices
     cluster = devices[name].cluster_name
@@ -97,6 +126,44 @@ def _record(store: Store, claim: Claim, cloud: Launcher, machine: Machine, wish:
         )
 
 
+def _addresses(machine: Machine | None) -> dict[str, Any]:
+    return {"private_ip": (machine and machine.private_ip) or "", "public_ip": machine and machine.public_ip}
+
+
+def _free_addresses(store: Store, device: Device) -> None:
+    """A cloud hands addresses out again. Another cloud node that is recorded at one gets those that it has now."""
+    for other in Snapshot(store).devices.values():
+        record = _share_an_address(device, other) and store.get(MACHINE, other.name)
+        if not record:
+            continue
+        # If that node's cloud does not answer, the clash stands, and is reported as any other.
+        with suppress(FleetError):
+            gone, found = _reading(store, record)
+            if gone or found:
+                commit(store, partial(_plan_device, other.name, _addresses(None if gone else found)))
+            if gone:
+                store.warnings.append(
+                    f"The machine of {other.name} is gone, and {device.name} has its address. "
+                    "Run cloud_node for it, to make it again or to remove it."
+                )
+
+
+def _share_an_address(one: Device, other: Device) -> bool:
+    neighbours = one.provider == other.provider or one.cluster_name == other.cluster_name
+    private = neighbours and one.private_ip and one.private_ip == other.private_ip
+    return one.name != other.name and bool(private or (one.public_ip and one.public_ip == other.public_ip))
+
+
+def _check_addresses(store: Store, draft: Device, machine: Machine) -> None:
+    """Nothing is on a new machine yet, and the next may get an address that no device has."""
+    device = replace(draft, **_addresses(machine))
+    _free_addresses(store, device)
+    try:
+        commit(store.rehearsal(), lambda _: Changes(devices={device.name: device}))
+    except InvalidInput as error:
+        raise NoCapacity(f"The machine was given back. {error} Use a subnet that no other device is in.") from None
+
+
 def remove_node(store: Store, name: str, options: Mapping[str, Any]) -> None:
     snapshot = Snapshot(store)
     if not (record := snapshot.record(MACHINE, name)):
@@ -104,36 +171,70 @@ def remove_node(store: Store, name: str, options: Mapping[str, Any]) -> None:
             raise Refused(f"cloud_node did not make {name}, so it will not remove it. device_node removes the record.")
         return
     profile = _profile_of(snapshot, name, read_options(_DEVICE, options).get("provider"))
-    devices = with_founders(list(snapshot.devices.values()))
-    server = next((each for each in devices if each.name == name and each.role == SERVER), None)
-    if server and not options["force"] and servers_by_cluster(devices)[server.cluster_name] == [name]:
-        members = {each.name for each in devices if each.cluster_name == server.cluster_name} - {name}
-        what = f"{name}, the server of cluster {server.cluster_name},"
-        refuse_if_any(members, what, "Remove those first, or set force to end the cluster.")
+    if not options["force"]:
+        _refuse_a_server_in_use(snapshot, name)
     cloud = None if options["keep_machine"] else _cloud(store, profile)
-    with claimed(store, name, {"provider": record.body["provider"]}, options["timeout"]) as claim:
-        if cloud:
-            _check_account(claim, cloud)
-            machines.destroy(claim, cloud, store.warnings.append)
-        commit(store, lambda _: Changes(devices={name: None}))
-        claim.save(launch=None, id=None)
+    if cloud and name in snapshot.devices and (cluster := registered_cluster(store, snapshot.devices[name])):
+        _account(name, record.body, cloud)
+        # What was on a machine that is gone cannot be saved by a refusal.
+        force = options["force"] or _reading(store, record)[0]
+        # The records outlive the Node, so that a run that is killed between the two can be repeated.
+        with (
+            leaving_cluster(store, cluster, name, force=force, seconds=options["timeout"]),
+            claimed(store, name, {"provider": profile.name}, options["timeout"]) as claim,
+        ):
+            _destroy(store, claim, cloud)
+    _end(store, name, profile, cloud, options["timeout"])
 
 
 def end_machine(store: Store, name: str, timeout: float) -> None:
     """For a caller that has seen to the node's cluster itself."""
-    remove_node(store, name, {"force": False, "keep_machine": False, "timeout": timeout})
+    snapshot = Snapshot(store)
+    if snapshot.record(MACHINE, name):
+        profile = _profile_of(snapshot, name, None)
+        _refuse_a_server_in_use(snapshot, name)
+        _end(store, name, profile, _cloud(store, profile), timeout)
+
+
+def _end(store: Store, name: str, profile: Profile, cloud: Launcher | None, timeout: float) -> None:
+    with claimed(store, name, {"provider": profile.name}, timeout) as claim:
+        if cloud:
+            _destroy(store, claim, cloud)
+        commit(store, lambda _: Changes(devices={name: None}))
+        claim.save(launch=None, id=None)
+
+
+def _destroy(store: Store, claim: Claim, cloud: Launcher) -> None:
+    _account(claim.name, claim.body, cloud)
+    machines.destroy(claim, cloud, store.warnings.append)
+
+
+def _refuse_a_server_in_use(snapshot: Snapshot, name: str) -> None:
+    devices = with_founders(list(snapshot.devices.values()))
+    server = next((each for each in devices if each.name == name and each.role == SERVER), None)
+    if server and servers_by_cluster(devices)[server.cluster_name] == [name]:
+        members = {each.name for each in devices if each.cluster_name == server.cluster_name} - {name}
+        what = f"{name}, the server of cluster {server.cluster_name},"
+        refuse_if_any(members, what, "Remove those first, or set force to end the cluster.")
 
 
 def is_gone(store: Store, name: str) -> bool:
     """Whether the cloud has ended the node's machine, as when it takes a spot machine back."""
-    snapshot = Snapshot(store)
-    if not (record := snapshot.record(MACHINE, name)):
-        return False
-    cloud, body = _cloud(store, _profile_of(snapshot, name, None)), record.body
+    record = store.get(MACHINE, name)
+    return bool(record and _reading(store, record)[0])
+
+
+def _reading(store: Store, record: Record) -> tuple[bool, Machine | None]:
+    """Whether the record's machine is known to have ended, and what the cloud shows of it."""
+    body = record.body
+    if "id" not in body:
+        return "launch" not in body and "holder" not in body, None
+    cloud = _cloud(store, Snapshot(store).profile(body["provider"]))
     # In another account every machine would seem to be gone.
-    return cloud.identity() == body["account"] and all(
-        machine.state in (ENDING, GONE) for machine in cloud.find(name, body["owner"]) if machine.id == body.get("id")
-    )
+    if cloud.identity() != body["account"]:
+        return False, None
+    machine = machines.read(cloud, body["id"])
+    return machines.has_ended(body, machine, cloud), machine
 
 
 def _profile_of(snapshot: Snapshot, name: str, provider: str | None) -> Profile:
@@ -155,40 +256,60 @@ def _cloud(store: Store, profile: Profile) -> Launcher:
     return DryRun(cloud) if store.check_mode else cloud
 
 
-def _check_account(claim: Claim, cloud: Launcher) -> None:
+def _account(name: str, body: Mapping[str, Any], cloud: Launcher) -> str:
     """In another account the machine would seem to be gone, and be made again or forgotten."""
     identity = cloud.identity()
-    if "launch" in claim.body and claim.body["account"] != identity:
+    if "launch" in body and body["account"] != identity:
         raise Conflict(
-            f"{claim.name} was made in the account {claim.body['account']}, but the credentials lead to {identity}. "
+            f"{name} was made in the account {body['account']}, but the credentials lead to {identity}. "
             "Use that account's."
         )
-    claim.save(account=identity)
+    return identity
 
 
-def _attempts(
-    store: Store, claim: Claim, profile: Profile, wish: Wish, most: int
-) -> tuple[list[tuple[Launch, Offering]], dict[str, str]]:
-    """The launches to try, and the login name of each image that has one."""
+def _order(
+    snapshot: Snapshot, claim: Claim, cloud: Launcher, draft: Device, wish: Wish, most: int
+) -> tuple[machines.Order, dict[str, str]]:
+    """What to try, and the login name of each image that has one."""
     if most < 1:
         raise InvalidInput("max_attempts must be 1 or more.")
-    wish = wishes.with_defaults(wish, profile.settings)
-    chosen = candidates(profile, Snapshot(store).catalog(profile.name), wishes.needs_of(wish), wish.get("image"))[:most]
-    user_data = None
-    if "ssh_key" not in wish and "private_key_secret" in wish:
-        user_data = wishes.cloud_config(wishes.public_key_of(stored_private_key(store, **wish["private_key_secret"])))
-    elif "ssh_key" not in wish and "private_key_file" in wish:
-        user_data = wishes.cloud_config(wishes.public_key_of_file(wish["private_key_file"]))
-    elif "ssh_key" not in wish:
-        store.warnings.append(f"{claim.name} gets no SSH key but its image's. ssh_key or private_key_secret gives one.")
-    owner = claim.body["owner"]
-    return (
-        [
-            (wishes.launch_for(claim.name, owner, wish, offering, image, user_data), offering)
-            for offering, image in chosen
-        ],
-        {image.name: image.username for _, image in chosen if image.name and image.username},
+    store, profile, catalog = snapshot.store, snapshot.profile(draft.provider), snapshot.catalog(draft.provider)
+    needs = wishes.needs_of(wish)
+    architectures = () if needs.instance_type or needs.architecture else _architectures(snapshot, draft)
+    chosen = to_try(profile, catalog, needs, wish.get("image"), architectures)
+    user_data = cloud_logins.user_data(store, profile, catalog, wish, [image for _, image in chosen])
+    store_id = store.head().body["id"]
+
+    def launch(offering: Offering, image: Image) -> Launch:
+        made = replace(
+            wishes.launch_for(claim.name, claim.body["owner"], wish, offering, image, user_data), store=store_id
+        )
+        return wishes.closed_off(made) if profile.platform == AWS else made
+
+    through_gateway = draft.type != GATEWAY and cloud_logins.has_gateway(snapshot, profile.name)
+    order = machines.Order(
+        attempts=((launch(offering, image), offering) for offering, image in chosen),
+        most=most,
+        catalog=snapshot.offerings(profile),
+        check_launch=partial(
+            cloud_logins.check_ingress, cloud, draft.ssh_port or cloud_logins.SSH_PORT, through_gateway
+        ),
+        check_machine=partial(_check_addresses, store, draft),
     )
+    return order, {image.name: image.username for _, image in chosen if image.name and image.username}
+
+
+def _architectures(snapshot: Snapshot, device: Device) -> set[str]:
+    """Those that the cluster's images are known to run on: its workers', else its other nodes', else amd64."""
+    nodes = stored_nodes(snapshot.store, registered_name(device.cluster_name))
+    launches = (
+        record.body["launch"]
+        for name, record in snapshot.records(MACHINE).items()
+        if record.body.get("ready") and name in snapshot.devices
+        if snapshot.devices[name].cluster_name == device.cluster_name
+    )
+    workers = [node for node in nodes if "control-plane" not in node["roles"]]
+    return {each["architecture"] for each in workers or nodes or launches if each["architecture"]} or {AMD64}
 
 
 def _check_machine_suits(claim: Claim, wish: Wish, store: Store) -> None:
@@ -213,8 +334,12 @@ def _new_machine_facts(claim: Claim, wish: Wish) -> dict[str, Any]:
         "launched": datetime.fromtimestamp(claim.body["asked"], UTC).isoformat(timespec="seconds"),
         "configs": wishes.configs_of(offering_from_body(claim.body["offering"])),
         "username": claim.body["usernames"].get(launch.image, "ubuntu"),
-        **with_one_key({key: wish[key] for key in LOGIN if key in wish}),
+        **_login_of(wish),
     }
+
+
+def _login_of(wish: Wish) -> dict[str, Any]:
+    return with_one_key({key: wish[key] for key in LOGIN if key in wish})
 
 
 def _plan_device(name: str, values: Mapping[str, Any], snapshot: Snapshot) -> Changes:

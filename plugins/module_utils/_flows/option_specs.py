@@ -29,6 +29,8 @@ MACHINE: Spec = {
     "ssh_key": {"type": "str", "no_log": False},
     "tags": {"type": "dict"},
     "assign_public_ip": {"type": "bool"},
+    "metadata_hop_limit": {"type": "int"},
+    "kms_key": {"type": "str", "no_log": False},
 }
 NEEDS: Spec = {
     **_of_type("str", "instance_type", "zone", "architecture", "min_memory"),

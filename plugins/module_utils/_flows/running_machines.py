@@ -9,10 +9,11 @@ from datetime import UTC, datetime
 
 from .._base.errors import FleetError
 from .._base.names import registered_name
-from .._clusters.records import stored_nodes
+from .._clusters.records import CLUSTER, stored_nodes
 from .._providers.bursting import with_bursting
 from .._providers.clouds import adapters
 from .._providers.clouds.contract import ENDING, GONE, OWNER_TAG, Machine
+from .._providers.devices import Device
 from .._providers.offerings import Offering
 from .._providers.profiles import AWS, OPENSTACK, Profile
 from .._providers.records import MACHINE, offering_from_body
@@ -46,10 +47,21 @@ def recorded(store: Store, cluster: str | None = None) -> list[RunningMachine]:
     if cluster is None or not machines:
         return machines
     name = registered_name(cluster)
-    # A cluster that was registered by hand may have any name.
-    nodes = {(node["name"], node["internal_ip"]) for node in stored_nodes(store, name)}
+    nodes = _nodes_of(store, name)
     members = {each.name for each in snapshot.devices.values() if (each.name, each.private_ip) in nodes}
     return [each for each in machines if registered_name(each.cluster or "") == name or each.name in members]
+
+
+def registered_cluster(store: Store, device: Device) -> str | None:
+    if store.get(CLUSTER, name := registered_name(device.cluster_name)):
+        return name
+    names = (record.name for record in store.items(CLUSTER))
+    return next((name for name in names if (device.name, device.private_ip) in _nodes_of(store, name)), None)
+
+
+def _nodes_of(store: Store, cluster: str) -> set[tuple[str, str]]:
+    """A cluster that was registered by hand may have any name, so its members are also known by these."""
+    return {(node["name"], node["internal_ip"]) for node in stored_nodes(store, cluster)}
 
 
 def unclaimed(store: Store, provider: str | None = None) -> list[RunningMachine]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import uuid
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,12 @@ from .profile_settings import NODE_DEFAULTS
 
 Wish = dict[str, Any]
 LAUNCH_ONLY = (
-    *("image", "subnets", "security_groups", "ssh_key", "instance_profile", "tags", "root_disk"),
-    *("assign_public_ip", "floating_network"),
+    *("image", "subnets", "security_groups", "ssh_key", "instance_profile", "root_disk"),
+    *("assign_public_ip", "floating_network", "metadata_hop_limit", "kms_key"),
+)
+_AS_GIVEN = (
+    *("spot", "ssh_key", "instance_profile", "tags", "assign_public_ip", "floating_network"),
+    *("metadata_hop_limit", "kms_key"),
 )
 _MACHINE = Fields({"image": str, **NODE_DEFAULTS})
 # Room for the driver and a few images with CUDA.
@@ -71,12 +76,13 @@ def launch_for(name: str, owner: str, wish: Wish, offering: Offering, image: Ima
         user_data=user_data,
         subnets=tuple(wish.get("subnets", ())),
         security_groups=tuple(wish.get("security_groups", ())),
-        **{
-            key: wish[key]
-            for key in ("spot", "ssh_key", "instance_profile", "tags", "assign_public_ip", "floating_network")
-            if key in wish
-        },
+        **{key: wish[key] for key in _AS_GIVEN if key in wish},
     )
+
+
+def closed_off(launch: Launch) -> Launch:
+    """For AWS. A pod's packets take a second hop to the machine's cloud role, and the disk holds K3s's tokens."""
+    return replace(launch, metadata_hop_limit=launch.metadata_hop_limit or 1, encrypted=True)
 
 
 def public_key_of(private_key: str) -> str:

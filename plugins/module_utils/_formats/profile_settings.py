@@ -13,7 +13,7 @@ from .._providers import ssh_values
 from .._providers.offerings import FPGA, GPU, NEURON, OTHER
 from .catalog_fields import share, size
 from .device_fields import key_path, key_reference
-from .fields import Fields, MapOf, Nested, Rule, flag, one_of, texts
+from .fields import Fields, MapOf, Nested, Rule, flag, one_of, texts, whole_number
 
 _ACCELERATOR = Fields(
     {"kind": one_of(GPU, FPGA, NEURON, OTHER), "manufacturer": str, "model": str, "memory": size, "fraction": share}
@@ -61,6 +61,12 @@ def _disk_gib(text: str) -> int:
     return gib
 
 
+def _hop_limit(text: str) -> int:
+    if not 1 <= whole_number(text) <= 64:
+        raise InvalidInput(f"{shown(text)} is no hop limit. Give from 1 to 64: 2 lets pods use the machine's role.")
+    return whole_number(text)
+
+
 ACCESS: dict[str, Rule] = {
     "credentials": secret_name,
     "account": str,
@@ -76,6 +82,8 @@ NODE_DEFAULTS: dict[str, Rule] = {
     "root_disk": _disk_gib,
     "assign_public_ip": flag,
     "floating_network": str,
+    "metadata_hop_limit": _hop_limit,
+    "kms_key": str,
     "username": ssh_values.username,
     "private_key_secret": Nested(key_reference),
     "private_key_file": key_path,

@@ -44,7 +44,7 @@ class Claim:
                 f"{self.name}: waited {self._timeout:g} s for {waiting_for}. Run again to go on waiting; "
                 "that makes no second machine."
             )
-        time.sleep(_POLL_SECONDS)
+        rest(1)
         if self.body and self.body["holder"]["until"] < time.time() + _HELD_SECONDS / 2:
             self.save()
 
@@ -85,6 +85,10 @@ def claimed(store: Store, name: str, fresh: Content, timeout: float) -> Iterator
         yield claim
     finally:
         retrying(claim.give_back)
+
+
+def rest(seconds: float) -> None:
+    time.sleep(seconds * _POLL_SECONDS)
 
 
 def _is_held(holder: Content | None) -> bool:

@@ -2,27 +2,96 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from .._base.errors import InvalidInput, NotFound
 from .._base.names import shown, suggestion
 from .catalog import Catalog, boots
-from .offerings import AMD64, Image, Offering
-from .profiles import Profile
-from .search import Needs, cheapest_first, gpu_models
+from .offerings import AMD64, ARM64, FPGA, GPU, Image, Offering
+from .profiles import OPENSTACK, Profile
+from .search import DEFAULT_MAX_PRICE, Needs, cheapest_first, gpu_models
 
 # The newest release for which NVIDIA has had driver packages for long.
 USUAL_IMAGE = "ubuntu-24.04"
 
 
 def candidates(profile: Profile, catalog: Catalog, needs: Needs, image: str | None) -> list[tuple[Offering, Image]]:
-    """The cheapest first, and among equals the default zone."""
-    offerings, images = catalog.offerings(profile), catalog.images(profile)
-    fitting = cheapest_first(needs, offerings)
-    if not fitting:
-        raise _nothing_fits(profile, offerings, needs)
-    choices = _images_called(image, images, needs)
+    """All that fit and boot. The cheapest first, and among equals the default zone."""
+    architectures = (AMD64, ARM64) if needs.instance_type else (needs.architecture or AMD64,)
+    return _with_images(profile, _fitting(profile, catalog, needs), catalog, image, architectures)
+
+
+def to_try(
+    profile: Profile, catalog: Catalog, needs: Needs, image: str | None, architectures: Collection[str]
+) -> list[tuple[Offering, Image]]:
+    """The candidates, without those that would surprise whoever asked. `architectures` are the cluster's."""
+    if needs.instance_type:
+        chosen = candidates(profile, catalog, needs, image)
+    else:
+        architectures = [needs.architecture] if needs.architecture else sorted(architectures)
+        usual = _usual(profile, _fitting(profile, catalog, needs), needs, architectures)
+        chosen = _with_images(profile, usual, catalog, image, architectures)
+    if needs.max_price is not None:
+        return chosen
+    return [pair for pair in chosen if _at_most_twice(pair[0], chosen[0][0], needs.spot)]
+
+
+def _fitting(profile: Profile, catalog: Catalog, needs: Needs) -> list[Offering]:
+    offerings = catalog.offerings(profile)
+    if fitting := cheapest_first(needs, offerings):
+        return fitting
+    raise _nothing_fits(profile, offerings, needs)
+
+
+def _usual(profile: Profile, fitting: list[Offering], needs: Needs, architectures: Sequence[str]) -> list[Offering]:
+    def keep(is_usual: Callable[[Offering], object], why: Callable[[Offering], str]) -> list[Offering]:
+        if kept := list(filter(is_usual, fitting)):
+            return kept
+        raise NotFound(f"Of what {profile.name} offers, {fitting[0].name} would do, but {why(fitting[0])}")
+
+    fitting = keep(
+        lambda each: (each.architecture or AMD64) in architectures,
+        lambda each: (
+            f"it is {each.architecture or AMD64}, not {' or '.join(architectures)}. Allow it with architecture."
+        ),
+    )
+    fitting = keep(
+        lambda each: not each.burstable,
+        lambda _: "it is burstable: it includes only a part of each vCPU. Allow it with instance_type.",
+    )
+    if GPU in needs.kinds and not (needs.gpu_manufacturer or needs.gpu_model):
+        fitting = keep(
+            lambda each: all(card.is_set_up for card in each.accelerators or () if card.kind == GPU),
+            lambda _: "onboard does not set up its GPU. Allow it with gpu_manufacturer.",
+        )
+    if needs.max_price is not None:
+        return fitting
+    fitting = [each for each in fitting if {card.kind for card in each.accelerators or ()} <= needs.kinds] or fitting
+    # A private cloud seldom has prices, and its quota is the bound.
+    if profile.platform != OPENSTACK:
+        fitting = keep(
+            lambda each: needs.price(each) is not None,
+            lambda _: "it has no price. Enter one with provider_catalog, or allow it with instance_type.",
+        )
+    return keep(
+        lambda each: (needs.price(each) or 0) <= DEFAULT_MAX_PRICE,
+        lambda each: f"it costs {needs.price(each):g} an hour. Allow more than {DEFAULT_MAX_PRICE} with max_price.",
+    )
+
+
+def _at_most_twice(later: Offering, first: Offering, spot: bool) -> bool:
+    """In price or, where there is none, in size."""
+    if (bound := first.hourly_cost(spot)) is not None:
+        return (cost := later.hourly_cost(spot)) is not None and cost <= 2 * bound
+    sizes = ((each.vcpus or 0, each.memory_mib or 0, each.cards(GPU), each.cards(FPGA)) for each in (later, first))
+    return all(size <= 2 * first_size for size, first_size in zip(*sizes, strict=True))
+
+
+def _with_images(
+    profile: Profile, fitting: list[Offering], catalog: Catalog, image: str | None, architectures: Iterable[str]
+) -> list[tuple[Offering, Image]]:
+    choices = _images_called(image, catalog.images(profile), architectures)
     chosen = [(offering, next((each for each in choices if boots(each, offering)), None)) for offering in fitting]
     if bootable := [(offering, each) for offering, each in chosen if each]:
         return bootable
@@ -33,7 +102,7 @@ def candidates(profile: Profile, catalog: Catalog, needs: Needs, image: str | No
     )
 
 
-def _images_called(wanted: str | None, images: Sequence[Image], needs: Needs) -> list[Image]:
+def _images_called(wanted: str | None, images: Sequence[Image], architectures: Iterable[str]) -> list[Image]:
     if not wanted:
         ubuntu = [image for image in images if image.name_label.startswith("ubuntu-")]
         if not ubuntu and len(labels := sorted({image.name_label for image in images})) > 1:
@@ -43,7 +112,6 @@ def _images_called(wanted: str | None, images: Sequence[Image], needs: Needs) ->
     if listed := [image for image in images if wanted.lower() in (image.name_label, (image.name or "").lower())]:
         return listed
     # An id that the catalog lacks goes to the cloud, which checks it against the type's architecture.
-    architectures = ("amd64", "arm64") if needs.instance_type else (needs.architecture,)
     return [Image(wanted, wanted, architecture=architecture) for architecture in architectures]
 
 
@@ -62,7 +130,7 @@ def _nothing_fits(profile: Profile, offerings: Sequence[Offering], needs: Needs)
         advice = suggestion(needs.instance_type, names.values())
         return NotFound(f"The catalog of {profile.name} has no type {shown(needs.instance_type)}. {advice}")
     if needs.max_price is not None and (dearer := cheapest_first(replace(needs, max_price=None), offerings)):
-        price = needs.price(dearer[0])
+        price = dearer[0].hourly_cost(needs.spot)
         cost = (
             "has no price. Enter one with provider_catalog" if price is None else f"costs {price:g} an hour. Raise it"
         )

@@ -56,6 +56,11 @@ class Needs:
         )
 
     @property
+    def kinds(self) -> set[str]:
+        """The kinds of accelerator that are asked for."""
+        return {kind for kind, least in ((GPU, self._least_gpus), (FPGA, self.min_fpgas)) if least}
+
+    @property
     def _least_gpus(self) -> float:
         """Whoever asks for an L4 means a whole one, unless min_gpus says that less will do."""
         names_a_gpu = self.gpu_model or self.gpu_manufacturer or self.min_gpu_memory

@@ -66,8 +66,8 @@ def test_the_cheapest_whole_l4_is_made_once_and_removed_once(fleet, east):
 
 
 def test_an_arm_type_gets_an_arm_image_and_spot_goes_by_the_spot_price(fleet, east):
-    fleet.cloud_node(name="n1", provider="east", min_gpus=1)
-    fleet.cloud_node(**L4 | {"name": "n2"}, spot=True)
+    fleet.cloud_node(name="n1", provider="east", min_gpus=1, architecture="arm64")
+    fleet.cloud_node(**L4 | {"name": "n2"}, spot=True, cluster="another")
     arm, spot = east.instances()
     assert (arm["type"], arm["image"]) == ("g5g.xlarge", UBUNTU["ubuntu-24.04", "arm64"])
     assert (spot["type"], spot["zone"], spot["spot"]) == ("g6.xlarge", "us-east-1b", True)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from ..._base.errors import InvalidInput, Refused
+from ..._base.names import folded, shown
 from ..._store.store import Store
 from ..catalog import accelerator_from
 from ..profiles import AWS, AZURE, GCP, OPENSTACK, Profile
@@ -54,13 +55,28 @@ def _account(store: Store, profile: Profile) -> Account:
     settings = profile.settings
     secret = settings.get("credentials")
     aliases = settings.get("accelerators", {})
+    credentials = stored_secret(store, secret, f"profile {profile.name}") if secret else None
+    if warning := _expiry_warning(credentials or {}):
+        store.warnings.append(f"The secret {secret} of {profile.name} {warning}")
     return Account(
         region=profile.region,
         zones=profile.open_zones,
         name=settings.get("account"),
-        credentials=stored_secret(store, secret, f"profile {profile.name}") if secret else None,
+        credentials=credentials,
         endpoints=settings.get("endpoints", {}),
         aliases={alias: accelerator_from(block["kind"], block) if block else None for alias, block in aliases.items()},
+    )
+
+
+def _expiry_warning(credentials: Mapping[str, str]) -> str | None:
+    """Such a token lasts for hours, and nothing here can renew it."""
+    said = {folded(key).removeprefix("aws").removeprefix("os"): value for key, value in credentials.items() if value}
+    if not said.keys() & {"sessiontoken", "securitytoken", "token"}:
+        return None
+    when = f"at {shown(said['expiration'])}" if "expiration" in said else "within hours"
+    return (
+        f"holds a temporary token, which ends {when}. From then on no machine can be read or given back, and each "
+        "goes on costing. Store a login that lasts, or leave credentials out and let the cloud's library renew its own."
     )
 
 

@@ -28,12 +28,9 @@ _THROTTLED = frozenset(
 _BAD_CREDENTIALS = frozenset(
     {
         "AuthFailure",
-        "ExpiredToken",
-        "ExpiredTokenException",
         "IncompleteSignature",
         "InvalidClientTokenId",
         "InvalidSignatureException",
-        "RequestExpired",
         "SignatureDoesNotMatch",
         "UnrecognizedClientException",
     }
@@ -71,6 +68,8 @@ def meaning(code: str, status: int, right: str) -> tuple[type[FleetError], str]:
         return NoCapacity, "Try another zone or type."
     if code in _THROTTLED or status == 429 or status >= 500 or may_have_acted(code, status):
         return Unreachable, "Try again later."
+    if code in ("ExpiredToken", "ExpiredTokenException", "RequestExpired"):
+        return Refused, "Renew the credentials if they are temporary, and check this machine's clock."
     if code in _BAD_CREDENTIALS:
         return Refused, "Check the credentials, this machine's clock, and that the account has enabled the region."
     if code in _NO_RIGHT:
