@@ -57,6 +57,7 @@ def test_a_bad_inventory_fails_the_playbook_before_it_starts(folder, arguments, 
     result = ansible(folder, "ansible-playbook", "accelfleet.core.onboard", *arguments.split())
     assert result.returncode != 0
     assert expected in result.stdout
+    assert result.stdout.count("x.y.z.w") == ("bad" in arguments)
     assert "PLAY [Onboard the devices]" not in result.stdout
     assert "Traceback" not in result.stdout
 

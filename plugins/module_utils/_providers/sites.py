@@ -48,6 +48,12 @@ def settle(profiles: Sequence[Profile], devices: Sequence[Device], access: Acces
         runs_workloads = device.type == WORKER or device.cluster_name not in clusters_with_workers
         schedulable = runs_workloads if device.schedulable is None else device.schedulable
         route = _route(device, jumps.get(device.provider), access)
+        if gone := next(
+            (hop for hop in (route.target, route.gateway) if hop and hop.instance_id and not hop.address), None
+        ):
+            remedy = "Run cloud_node for it, to make it again or to remove it."
+            findings.warn(device.place, f"{device.name} is left out: the machine of {gone.device} is gone. {remedy}")
+            continue
         members.append(Member(device, profile_named[device.provider], zone, schedulable, route))
     return members
 

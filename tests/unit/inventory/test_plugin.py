@@ -70,9 +70,12 @@ def test_bad_sources_add_their_faults_and_no_hosts(tmp_path):
         source(tmp_path, "f", other, keyed_groups={"key": "x"}): "keyed_groups",
         source(tmp_path, "g", other, manifests=[None]): "manifests",
     }
-    inventory, warnings = listed(source(tmp_path, "a", SITE), *expected)
+    many = source(tmp_path, "h", [*other, *(worker(f"w{n}x", "tbd", site="dock") for n in range(150))])
+    inventory, warnings = listed(source(tmp_path, "a", SITE), *expected, many)
     assert set(inventory["_meta"]["hostvars"]) == {"gw", "w1"}
     faults = inventory["all"]["vars"]["accelfleet_inventory_faults"]
+    assert (len(faults[str(many)]), faults.pop(str(many))[-1]) == (101, "... and 50 more.")
+    assert (warnings.count("w0x:"), warnings.count("'tbd'")) == (1, 100)
     assert len(faults) == len(expected)
     for path, text in expected.items():
         (fault,) = faults[str(path)]

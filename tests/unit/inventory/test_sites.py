@@ -1,4 +1,8 @@
 import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._formats.unnamed_profiles import implied_by
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.devices import Device
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.findings import Findings, Place
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.sites import Access, settle
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -151,3 +155,19 @@ def test_a_bare_profile_finds_its_name(tmp_path, files):
 def test_the_order_of_documents_does_not_matter(tmp_path_factory, documents):
     folder = tmp_path_factory.mktemp("order")
     assert hosts_of(folder, documents) == hosts_of(folder, sorted(documents, key=repr))
+
+
+def test_a_cloud_node_whose_machine_is_gone_is_left_out_with_those_behind_it():
+    def device(name, site, kind, ip, **fields):
+        return Device(Place("store"), name, site, kind, ip, "ops", **fields)
+
+    devices = [
+        device("gw", "a", "gateway", "192.0.2.1"),
+        device("gone", "a", "worker", "", instance_id="i-1"),
+        device("gone-gw", "b", "gateway", "", instance_id="i-2"),
+        device("behind", "b", "worker", "192.0.2.2"),
+    ]
+    findings = Findings()
+    members = settle(implied_by(devices, ()), devices, Access({}), findings)
+    assert ([member.device.name for member in members], findings.faults) == (["gw"], [])
+    assert "behind is left out: the machine of gone-gw is gone" in findings.warnings[2]

@@ -99,3 +99,61 @@ def test_a_key_path_is_relative_to_the_table_and_wins_over_the_option(tmp_path):
     assert findings.warnings == [
         f"{tmp_path}/t/d.csv, row 3: private_key_file names no file on this machine. Check the path."
     ]
+
+
+FULL = {
+    "name": ("gw", "Host name", "Device name", "Node"),
+    "site": ("mill", "Site name", "Site code", "SITE ID"),
+    "type": ("gateway", "Device type", "Role", "Type (gateway/worker)"),
+    "private_ip": ("192.0.2.1", "Private IP address", "LAN IP", "IP (private)", "Internal IPv4 address"),
+    "public_ip": ("203.0.113.1", "Public IP address", "WAN IP", "External IP", "Public IP (optional)"),
+    "username": ("ops", "User name", "SSH user", "Login"),
+    "zone": ("roof", "Zone name", "Availability zone"),
+    "cluster": ("north", "Cluster name", "K3s cluster"),
+    "ssh_port": ("2222", "SSH port number", "SSH\N{NO-BREAK SPACE}port no."),
+    "private_key_file": ("/id", "SSH key path", "Key file"),
+    "labels": ("a=b", "Node labels"),
+    "gpu_count": ("2", "# of GPUs", "Number of GPUs"),
+}
+
+
+@given(st.tuples(*(st.sampled_from(titles) for _, *titles in FULL.values())), st.sampled_from([str, str.upper]))
+def test_titles_as_people_write_them_mean_their_columns(tmp_path_factory, titles, case):
+    folder, row = tmp_path_factory.mktemp("titles"), ",".join(value for value, *_ in FULL.values())
+    assert hosts_of(folder, {"d.csv": f"{case(','.join(titles))}\n{row}"}) == hosts_of(
+        folder, {"d.csv": f"{','.join(FULL)}\n{row}"}
+    )
+
+
+def test_a_title_may_state_the_unit(tmp_path):
+    hosts = hosts_of(tmp_path, {"d.csv": with_column("RAM (GB)", "8", "512MB")})
+    assert [host["accelfleet_device"]["configs"]["ram"] for host in hosts.values()] == ["8GB", "512MB"]
+
+
+@pytest.mark.parametrize(
+    ("column", "title", "meant"),
+    [
+        ("site", "Location", "site"),
+        ("site", "Branch office", "site"),
+        ("public_ip", "Router IP", "public_ip"),
+        ("public_ip", "Öffentliche IP", "public_ip"),
+        ("public_ip", "Public IP (old)", "public_ip"),
+        ("private_ip", "IP address", "private_ip"),
+        ("labels", "Role", "k3s_role"),
+        ("labels", "Target cluster", "cluster"),
+    ],
+)
+def test_a_title_that_may_mean_an_absent_column_is_a_fault(tmp_path, column, title, meant):
+    fault = only_fault(tmp_path, {"d.csv": TABLE.replace(column, title)})
+    assert f"row 1: unknown column {title!r}. Did you mean {meant}?" in fault
+
+
+def test_other_titles_are_listed_once_with_the_default_that_stands_in(tmp_path):
+    table = with_column("Site contact,Notes,Time zone,# Location,Device ID,", "a,b,c,d,e,f", "a,b,c,d,e,f")
+    hosts, findings = load(tmp_path, {"d.csv": table})
+    assert (hosts, findings.faults) == (hosts_of(tmp_path, {"d.csv": TABLE}), [])
+    (warning,) = findings.warnings
+    assert "row 1: these columns are not read: 'Site contact', 'Time zone', 'Device ID', number 15. Start" in warning
+
+    (warning,) = load(tmp_path, {"d.csv": TABLE.replace("site", "Standort")})[1].warnings
+    assert "'Standort'. With no column site, every device is in the site d." in warning

@@ -1,5 +1,7 @@
 """What the network role writes on a device, and what it says of a tunnel that does not work."""
 
+import json
+import socket
 import subprocess
 
 import pytest
@@ -86,3 +88,24 @@ def test_a_failure_says_where_the_way_ends(shook_hands, resolves, said):
     api = {"name": "srv", "address": "192.168.7.2", "port": 6443}
 
     assert said in str(wireguard_check.explain("gw", "gw.example.org:51830", api, shook_hands, resolves))
+
+
+def test_the_tunnel_opens_connections_only_to_what_is_reachable():
+    forward = {**FORWARD, "uplinks": [], "reachable": ["192.168.7.11/32"], "beyond": []}
+    rules = routing_layout.chains({"forward": forward}, ufw=False)["FORWARD"]
+    assert [rule for rule in rules if rule.startswith("-i accelfleet0")] == [
+        "-i accelfleet0 -d 192.168.7.11/32 -j ACCEPT",
+        "-i accelfleet0 -d 192.168.7.0/24 -m conntrack --ctstate ESTABLISHED,RELATED -j ACCEPT",
+        "-i accelfleet0 -o accelfleet0 -j ACCEPT",
+        "-i accelfleet0 -m conntrack ! --ctstate DNAT,ESTABLISHED,RELATED -j DROP",
+    ]
+
+
+def test_a_gateway_tells_which_of_its_nodes_still_run(tmp_path, monkeypatch):
+    state = {"settings": {"nodes": {"up": "127.0.0.1", "gone": "127.0.0.2"}}, "peers": {"l4": PEER}}
+    for name, text in ((routing_layout.SCRIPT, ""), (routing_layout.STATE, json.dumps(state))):
+        (tmp_path / name[1:]).parent.mkdir(parents=True)
+        (tmp_path / name[1:]).write_text(text)
+    with socket.create_server(("127.0.0.1", 0)) as kubelet:
+        monkeypatch.setattr(network, "_KUBELET_PORT", kubelet.getsockname()[1])
+        assert network.describe(tmp_path, lambda *argv: "")["managed"]["running"] == ["up"]

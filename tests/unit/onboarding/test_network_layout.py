@@ -303,3 +303,67 @@ def test_only_a_site_with_a_proxy_has_its_k3s_told_of_the_tunnel():
 
     assert lay_out([server, worker], "gw").plans["gw"].site_cidrs == [TUNNEL]
     assert "to its proxy" in str(lay_out([outside(server, visited=True), worker], "gw").plans["l4"].findings[0])
+
+
+def reachable(hosts):
+    return lay_out(hosts, "gw").gateway_settings["forward"]["reachable"]
+
+
+def with_record(one, **changes):
+    return replace(one, facts={**one.facts, "network": {**one.network, "managed": {**one.managed, **changes}}})
+
+
+def test_a_worker_may_reach_only_the_nodes_and_what_is_listed():
+    assert reachable([gateway(k3s_fixed_address="192.168.7.5"), orin(), cloud()]) == [
+        "192.168.7.1/32",
+        "192.168.7.5/32",
+        "192.168.7.11/32",
+    ]
+    hosts = [gateway(network_tunnel_allowed_cidrs=["192.168.7.64/28", "10.8.0.9"]), orin(), cloud()]
+    layout = lay_out(hosts, "gw")
+    assert reachable(hosts) == ["10.8.0.9/32", "192.168.7.1/32", "192.168.7.11/32", "192.168.7.64/28"]
+    assert [each["to"] for each in layout.plans["l4"].settings["routes"]] == ["192.168.7.0/24", "10.8.0.9/32"]
+    assert layout.peer["allowed"] == [TUNNEL, "192.168.7.0/24", "10.8.0.9/32"]
+
+    server, *others = after(hosts)
+    assert reachable([with_variables(server, network_tunnel_allowed_cidrs=None), *others]) == reachable(hosts)
+    assert len(reachable([with_variables(server, network_tunnel_allowed_cidrs=[]), *others])) == 2
+
+
+@pytest.mark.parametrize(
+    ("allowed", "expected"),
+    [
+        ("192.168.7.50/24", "List IPv4 addresses or ranges"),
+        ("nas.example.org", "List IPv4 addresses or ranges"),
+        ("10.0.0.0/8", "overlaps cluster-cidr"),
+        ("8.8.4.0/24", "overlaps the endpoint"),
+        ("172.16.0.0/12", "which this worker uses"),
+    ],
+)
+def test_further_ranges_that_would_open_too_much_or_break_the_worker_are_refused(allowed, expected):
+    plan = lay_out([gateway(network_tunnel_allowed_cidrs=allowed), cloud()], "gw").plans["l4"]
+    assert expected in str(plan.findings[0])
+    assert plan.settings is None
+
+
+def test_a_node_outside_the_inventory_stays_reachable_while_its_kubelet_answers():
+    server, _, worker = after([gateway(), orin(), cloud()])
+    assert "192.168.7.11/32" in reachable([with_record(server, running=["orin"]), worker])
+    assert reachable([with_record(server, running=[]), worker]) == ["192.168.7.1/32"]
+
+
+def test_a_gateway_that_still_opens_the_whole_site_says_what_its_workers_lose():
+    server, worker = after([gateway(), cloud()])
+    assert lay_out([server, worker], "gw").plans["gw"].findings == []
+    forward = {key: server.applied["forward"][key] for key in ("interface", "site", "tunnel", "uplinks")}
+    released = with_record(server, settings={**server.applied, "forward": forward})
+    (finding,) = lay_out([released, worker], "gw").plans["gw"].findings
+    assert ("network_tunnel_allowed_cidrs" in finding.remedy, finding.blocking) == (True, False)
+    assert reachable([released, worker]) == ["192.168.7.1/32"]
+
+
+def test_workers_dial_a_gateway_by_its_dns_name_and_no_rule_holds_the_name():
+    layout = lay_out([gateway("mill.dyn.example.org", ansible_host="mill.dyn.example.org"), orin(), cloud()], "gw")
+    assert layout.peer["endpoint"] == "mill.dyn.example.org:51830"
+    assert not any(plan.findings for plan in layout.plans.values())
+    assert "example.org" not in repr([layout.gateway_settings, layout.plans])
