@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from .._base.errors import InvalidInput
+from .._base.text import decoded, unicode_text
 from .._providers.findings import Findings, Place
 from .ciphertext import encrypted_with
 
@@ -16,7 +17,6 @@ WORKBOOKS = (".xlsx", ".xlsm")
 _SUFFIXES = (*MANIFESTS, ".csv", ".tsv", ".txt", *WORKBOOKS)
 # Passed over in a folder, their devices would count as removed.
 _UNREAD_TABLES = (".xls", ".xlsb", ".ods", ".fods", ".numbers", ".gsheet")
-_UNICODE = ("utf-8", "utf-16le", "utf-16be")
 _ANSIBLE_FOLDERS = ("group_vars", "host_vars")
 
 
@@ -81,27 +81,18 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """For YAML and JSON, where a wrong guess at a code page would alter a Secret."""
-    text, encoding = _decoded(path)
-    if encoding not in _UNICODE or "\0" in text:
+    """For YAML and JSON."""
+    text = unicode_text(read_bytes(path))
+    if text is None:
         raise InvalidInput("is not UTF-8 text, nor UTF-16 with a byte order mark. Save it again as UTF-8.")
     return text
 
 
 def read_table_text(path: Path) -> str:
-    text, _ = _decoded(path)
+    text = decoded(read_bytes(path))
     if "\0" in text:
         raise InvalidInput("is not text. Save it again as CSV UTF-8, or give a workbook a name that ends in .xlsx.")
     return text
-
-
-def _decoded(path: Path) -> tuple[str, str | None]:
-    # Not at the top: an inventory of the store, and most modules that import this file, read no text.
-    from bs4 import UnicodeDammit
-
-    # The line break keeps it from logging that an empty file cannot be decoded.
-    decoded = UnicodeDammit(read_bytes(path) or b"\n", user_encodings=["utf-8", "windows-1252"])
-    return decoded.unicode_markup or "", None if decoded.contains_replacement_characters else decoded.original_encoding
 
 
 def _refusal(error: OSError) -> str:
