@@ -9,6 +9,7 @@ from tests.unit.awx.runs import GIT_URL, MASTER_KEY, kubeconfig, setup_fixture  
 
 def test_a_later_run_writes_only_what_differs_in_awx_or_in_its_variables(setup):
     awx = setup.awx
+    setup.variables["lasting_paths"] = "/mnt/a"
     setup.run(autoscale_clusters=["prod", "edge"])
     awx.writes()
     assert (setup.run(autoscale_clusters=["prod", "edge"])[0], awx.writes()) == (0, [])
@@ -31,6 +32,11 @@ def test_a_later_run_writes_only_what_differs_in_awx_or_in_its_variables(setup):
     assert schedules.keys() ^ awx.named("schedules").keys() == {"accelfleet autoscale edge", "nightly"}
     discovery = schedules["accelfleet discover"]
     assert (discovery["rrule"].endswith("INTERVAL=10"), discovery["enabled"]) == (True, False)
+
+    (setup.home / ".config/accelfleet/backup.key").unlink()
+    assert setup.run()[0] == 0
+    assert "No backup of the clusters or the hub is scheduled" in setup.run(lasting_paths=[])[1]
+    assert "accelfleet backup" not in awx.named("schedules")
 
 
 def test_a_credential_can_be_made_in_awx_and_is_then_left_alone(setup):

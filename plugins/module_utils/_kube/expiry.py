@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 NOTICE = timedelta(days=14)
+LASTING_LOGINS = "A pod's own service account does not expire, nor does the token of a Secret: see docs/hub.md."
 
 
 def payload_of(token: str) -> dict[str, Any]:

@@ -11,12 +11,11 @@ from pathlib import Path
 from .._base.errors import FleetError, InvalidInput, Refused
 from .client import Client
 from .direct import Endpoint, connected
-from .expiry import NOTICE, login_expiry, payload_of
+from .expiry import LASTING_LOGINS, NOTICE, login_expiry, payload_of
 from .from_kubeconfig import endpoint_of, with_environments_proxy
 from .kubeconfig_files import fits_a_header, read_context
 
 POD_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-LASTING_LOGINS = "A pod's own service account does not expire, nor does the token of a Secret: see docs/hub.md."
 _ADMIN_SECONDS = 30
 
 

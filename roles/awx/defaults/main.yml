@@ -19,3 +19,8 @@ awx_catalog_hours: 12
 awx_autoscale_clusters: []
 awx_autoscale_minutes: 5
 awx_approval_hours: 24
+awx_backup_hours: 24
+awx_backup_keep: 14
+awx_backup_key_file: null
+awx_send_backup_key: true
+awx_timeout_minutes: {}

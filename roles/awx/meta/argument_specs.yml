@@ -35,7 +35,7 @@ argument_specs:
         type: bool
         default: true
       awx_lasting_paths:
-        description: The jobs' mounts that outlive them, for that credential.
+        description: The jobs' mounts that outlive them, for that credential. Scheduled backups go into the first.
         type: raw
         default: []
       awx_machine_credential:
@@ -74,3 +74,22 @@ argument_specs:
         description: The hours that a plan waits for its approval.
         type: int
         default: 24
+      awx_backup_hours:
+        description: The hours between backups of the clusters and the hub.
+        type: int
+        default: 24
+      awx_backup_keep:
+        description: How many scheduled backups of each cluster, and of the hub, stay.
+        type: int
+        default: 14
+      awx_backup_key_file:
+        description: The file of the key that backups are sealed to. By default, ~/.config/accelfleet/backup.key.
+        type: str
+      awx_send_backup_key:
+        description: Give AWX that key. Without it, jobs seal to the inventory's backup_recipients, and cannot restore.
+        type: bool
+        default: true
+      awx_timeout_minutes:
+        description: By a job template's name without the prefix, the minutes after which AWX ends its job. 0 is never.
+        type: dict
+        default: {}

@@ -3,6 +3,7 @@
   accelfleet.core.report_findings:
     findings: >-
       {{ {'given': awx_given, 'periods': awx_periods,
+          'timeouts': awx_timeout_minutes, 'templates': awx_job_templates | map(attribute='name') | list,
           'has_modules': lookup('community.general.collection_version', 'awx.awx') is truthy}
          | accelfleet.core.decide('awx_settings') }}
   vars:
@@ -19,6 +20,8 @@
       awx_discovery_minutes: "{{ awx_discovery_minutes }}"
       awx_catalog_hours: "{{ awx_catalog_hours }}"
       awx_autoscale_minutes: "{{ awx_autoscale_minutes }}"
+      awx_backup_hours: "{{ awx_backup_hours }}"
+      awx_backup_keep: "{{ awx_backup_keep }}"
       awx_approval_hours: "{{ awx_approval_hours }}"
 
 # Included, so that the check above runs where Ansible cannot resolve the modules of awx.awx.

@@ -8,8 +8,27 @@
   loop:
     - {template: discover, minutes: "{{ awx_discovery_minutes }}"}
     - {template: refresh catalogs, minutes: "{{ awx_catalog_hours | int * 60 }}"}
+    - {template: check certificates, minutes: 1440}
   loop_control:
     label: "{{ item.template }}"
+
+- name: Schedule of the backups, which need a lasting folder
+  awx.awx.schedule:
+    name: "{{ awx_prefix }} backup"
+    organization: "{{ awx_organization }}"
+    unified_job_template: "{{ awx_prefix }} backup"
+    rrule: "{{ {'minutes': awx_backup_hours | int * 60} | accelfleet.core.decide('awx_recurrence') }}"
+    # The label keeps backup_keep away from backups that people took.
+    extra_data: >-
+      {{ {'backup_dir': [awx_lasting | first | default(''), 'backups'] | path_join,
+          'backup_label': 'scheduled', 'backup_keep': awx_backup_keep | int} }}
+    state: "{{ 'present' if awx_lasting else 'absent' }}"
+
+- name: Say that nothing is backed up
+  accelfleet.core.show_lines:
+    lines:
+      - No backup of the clusters or the hub is scheduled. Mount a folder in the jobs, and name it in awx_lasting_paths.
+  when: awx_lasting is falsy
 
 - name: Schedule autoscaling
   vars:

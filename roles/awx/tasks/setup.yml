@@ -15,15 +15,21 @@
          | accelfleet.core.decide('awx_credential') }}
     awx_further_credentials: >-
       {{ ([awx_machine_credential] | select | list) + {'value': awx_extra_credentials} | accelfleet.core.decide('names') }}
+    awx_lasting: "{{ {'value': awx_lasting_paths} | accelfleet.core.decide('names') }}"
     # In check mode, what would be created gets no id, and nothing can refer to it.
     awx_results: >-
-      {{ [awx_made_image, awx_made_type, awx_made_project, awx_made_credential, awx_made_workflow] | select('defined') | list
+      {{ [awx_made_key_type, awx_made_key, awx_made_image, awx_made_type, awx_made_project, awx_made_credential,
+          awx_made_workflow] | select('defined') | list
          + awx_made_inventories.results | default([]) + awx_made_templates.results | default([])
          + awx_made_steps.results | default([]) }}
     awx_all_there: "{{ awx_results | select('changed') | rejectattr('id', 'defined') | list is falsy }}"
   block:
     - name: Check what the variables refer to
       ansible.builtin.import_tasks: check.yml
+
+    - name: Make the credential that seals backups
+      ansible.builtin.import_tasks: backup_key.yml
+      when: awx_lasting is truthy and awx_send_backup_key | bool
 
     - name: Make the project and the credential
       ansible.builtin.import_tasks: project.yml

@@ -38,7 +38,11 @@
     playbook: "{{ item.playbook }}"
     job_type: "{{ item.job_type | default('run') }}"
     inventory: "{{ awx_prefix }} {{ item.inventory }}"
-    credentials: "{{ [awx_made_credential.id | string] + awx_further_credentials }}"
+    credentials: >-
+      {{ [awx_made_credential.id | string] + awx_further_credentials
+         + ([awx_made_key.id | string] if item.seals is defined and awx_made_key.id is defined else []) }}
+    extra_vars: "{{ item.extra_vars | default(omit) }}"
+    timeout: "{{ awx_timeout_minutes.get(item.name, item.minutes) | int * 60 }}"
     allow_simultaneous: "{{ item.simultaneous | default(false) }}"
     ask_limit_on_launch: "{{ item.ask_limit | default(false) }}"
     # Either would let whoever launches the plan or the apply go round the approval.

@@ -34,6 +34,20 @@ awx_credential_type:
       ACCELFLEET_MASTER_KEY: !unsafe "{{ master_key }}"
       ACCELFLEET_LASTING_PATHS: !unsafe "{{ lasting_paths }}"
 
+awx_backup_key_type:
+  inputs:
+    fields:
+      - id: backup_key
+        label: Backup key
+        type: string
+        secret: true
+        multiline: true
+        help_text: The content of backup.key, or of another file that age-keygen wrote.
+    required: [backup_key]
+  injectors:
+    env:
+      ACCELFLEET_BACKUP_KEY: !unsafe "{{ backup_key }}"
+
 awx_inventories:
   - name: devices
     description: The devices and cloud nodes in the store
@@ -47,11 +61,13 @@ awx_inventories:
 # Questions are in AWX's own form. An answer beats the inventory, so only a choice about one run has a default.
 # A survey has no booleans: they arrive as the text "false" or "true".
 # Every template gets the machine credential, since a site's API is reached by SSH through its gateway.
+# AWX ends a job after `minutes`, since one that hangs holds up all later ones. With `seals`, it gets the backup key.
 awx_job_templates:
   - name: onboard
     description: Take devices to GPU-ready K3s clusters
     playbook: playbooks/onboard.yml
     inventory: devices
+    minutes: 1440
     ask_limit: true
     survey:
       - variable: k3s_version
@@ -72,6 +88,8 @@ awx_job_templates:
     description: Upgrade K3s, draining each node
     playbook: playbooks/upgrade.yml
     inventory: devices
+    minutes: 1440
+    seals: true
     ask_limit: true
     survey:
       - variable: upgrade_version
@@ -93,9 +111,11 @@ awx_job_templates:
         <<: *choice
 
   - name: backup
-    description: Back up the clusters, and check their certificates
+    description: Back up the clusters and the hub
     playbook: playbooks/backup.yml
     inventory: devices
+    minutes: 360
+    seals: true
     ask_limit: true
     survey:
       - variable: backup_dir
@@ -113,10 +133,20 @@ awx_job_templates:
         question_name: Renew certificates that expire soon? This restarts K3s.
         <<: &off_by_default {type: multiplechoice, required: false, choices: ["false", "true"], default: "false"}
 
+  - name: check certificates
+    description: Fail if a node's certificates are about to expire
+    playbook: playbooks/backup.yml
+    inventory: devices
+    minutes: 120
+    ask_limit: true
+    extra_vars: {backup_snapshot: false}
+
   - name: restore
     description: Replace a cluster's data with a backup
     playbook: playbooks/restore.yml
     inventory: devices
+    minutes: 360
+    seals: true
     ask_limit: true
     survey:
       - variable: restore_confirm
@@ -137,6 +167,7 @@ awx_job_templates:
     description: Drain nodes and take them out of their cluster
     playbook: playbooks/remove_nodes.yml
     inventory: devices
+    minutes: 1440
     ask_limit: true
     survey:
       - variable: remove_nodes_names
@@ -156,6 +187,7 @@ awx_job_templates:
     description: Take K3s and its data off every device of a cluster
     playbook: playbooks/reset.yml
     inventory: devices
+    minutes: 360
     ask_limit: true
     survey:
       - variable: reset_confirm
@@ -169,6 +201,7 @@ awx_job_templates:
     description: Gather a bundle for sites with no route out
     playbook: playbooks/bundle.yml
     inventory: devices
+    minutes: 1440
     ask_limit: true
     survey:
       - variable: bundle_dest
@@ -191,6 +224,7 @@ awx_job_templates:
     description: Buy the machines that pending pods need, and give back the rest
     playbook: playbooks/autoscale.yml
     inventory: devices
+    minutes: 240
     # Each cluster has a schedule, and the store lets one run at a time work on it.
     simultaneous: true
     survey:
@@ -211,6 +245,7 @@ awx_job_templates:
     description: Read the registered clusters, and renew their tokens
     playbook: playbooks/discover.yml
     inventory: controller
+    minutes: 30
     survey:
       - variable: discover_clusters
         question_name: Clusters, separated by commas (by default all)
@@ -223,6 +258,7 @@ awx_job_templates:
     description: Read the clouds' instance types, prices and images
     playbook: playbooks/refresh_catalogs.yml
     inventory: controller
+    minutes: 120
     survey:
       - variable: refresh_catalogs_providers
         question_name: Profiles, separated by commas (by default all that were discovered before)
@@ -232,6 +268,7 @@ awx_job_templates:
     description: Report on the fleet
     playbook: playbooks/report.yml
     inventory: controller
+    minutes: 60
     survey:
       - variable: report_clusters
         question_name: Clusters, separated by commas (by default all)
@@ -247,6 +284,7 @@ awx_job_templates:
     description: Show a MIG plan and its id, and change nothing
     playbook: playbooks/repartition.yml
     inventory: controller
+    minutes: 60
     job_type: check
     simultaneous: true
     survey: &repartition
@@ -275,6 +313,7 @@ awx_job_templates:
     description: Apply the plan that was approved. It runs only in the workflow.
     playbook: playbooks/repartition_approved.yml
     inventory: controller
+    minutes: 1440
 
 # Each step follows the success of the one before.
 awx_workflow:

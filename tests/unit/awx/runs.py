@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyrage
 import pytest
 import yaml
 
@@ -17,6 +18,7 @@ from .stand_in import TOKEN, StandInAwx
 
 GIT_URL = "https://git.example/accelfleet.git"
 MASTER_KEY = base64.b64encode(bytes(range(32))).decode()
+BACKUP_KEY = pyrage.x25519.Identity.generate()
 HUB_TOKEN = "the-hubs-secret-token"
 
 
@@ -63,6 +65,8 @@ class Setup:
             "master_key_file": "~/master.key",
         }
         (home / "hub.yaml").write_text(kubeconfig())
+        (home / ".config/accelfleet").mkdir(parents=True)
+        (home / ".config/accelfleet/backup.key").write_text(f"# public key: {BACKUP_KEY.to_public()}\n{BACKUP_KEY}\n")
         (home / "master.key").write_text(f"# Of the hub\n{MASTER_KEY}\n")
 
     def run(self, *arguments, succeeds=True, **variables):
@@ -71,7 +75,7 @@ class Setup:
         run = play(self.home, "awx_setup", given, *arguments, environment=self.environment)
         output = " ".join((run.stdout + run.stderr).split())
         assert (run.returncode == 0) == succeeds, output[-6000:]
-        assert [secret for secret in (MASTER_KEY, HUB_TOKEN, TOKEN) if secret in output] == []
+        assert [secret for secret in (MASTER_KEY, HUB_TOKEN, TOKEN, str(BACKUP_KEY)) if secret in output] == []
         return int(re.search(r" changed=(\d+) ", output)[1]), output
 
     def refusal(self, **variables):

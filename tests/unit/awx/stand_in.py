@@ -31,7 +31,7 @@ _FIELDS = {
     | dict.fromkeys(("inventory", "source_project", "credential", "execution_environment"))
     | dict.fromkeys(("overwrite", "overwrite_vars", "update_on_launch"), False),
     "job_templates": _TEMPLATE
-    | {"project": None, "inventory": None, "playbook": "", "job_type": "run"}
+    | {"project": None, "inventory": None, "playbook": "", "job_type": "run", "timeout": 0, "extra_vars": ""}
     | dict.fromkeys(("ask_variables_on_launch", "ask_limit_on_launch", "ask_job_type_on_launch"), False),
     "workflow_job_templates": _TEMPLATE | {"ask_variables_on_launch": False},
     "workflow_job_template_nodes": {"identifier": "", "workflow_job_template": None, "unified_job_template": None},

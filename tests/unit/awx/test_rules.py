@@ -1,14 +1,19 @@
+import time
+from collections import defaultdict
 from datetime import timedelta
 from itertools import pairwise
 
+import pyrage
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._flows import awx_setup
 from dateutil.rrule import rrulestr
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
+from tests.unit.clusters.test_tokens import jwt
+
 from .refusals import check_recurrence
-from .runs import HUB_TOKEN, MASTER_KEY, kubeconfig
+from .runs import BACKUP_KEY, HUB_TOKEN, MASTER_KEY, kubeconfig
 
 
 def credential(**changes):
@@ -17,9 +22,11 @@ def credential(**changes):
 
 
 @given(st.integers(1, 3000) | st.integers(1, 200).map(lambda hours: hours * 60))
+@example(48 * 60)
 def test_a_schedule_recurs_as_often_as_asked(minutes):
     rule = awx_setup.recurrence(minutes)
     check_recurrence(rule)
+    assert ("DAILY" in rule) == (minutes % 1440 == 0)
     assert {later - sooner for sooner, later in pairwise(rrulestr(rule)[:3])} == {timedelta(minutes=minutes)}
 
 
@@ -77,5 +84,38 @@ def test_a_name_must_mean_one_thing():
 def test_the_missing_collection_and_login_are_named():
     given = dict.fromkeys(("awx_project_url", "awx_image", "awx_organization", "awx_prefix"), True)
     login = {"CONTROLLER_HOST": False, "CONTROLLER_OAUTH_TOKEN": True}
-    host, modules = map(str, awx_setup.check_settings(given | login, {"awx_catalog_hours": "12"}, has_modules=False))
+    findings = awx_setup.check_settings(given | login, {"awx_catalog_hours": "12"}, False, {"a": "0"}, ["a"])
+    host, modules = map(str, findings)
     assert "CONTROLLER_HOST is not set" in host and "collection install awx.awx" in modules
+
+
+@pytest.mark.parametrize("timeouts", [{"discovery": 5}, {"discover": -1}, {"discover": "1h"}, 5])
+def test_a_time_limit_needs_a_template_and_whole_minutes(timeouts):
+    (finding,) = awx_setup.check_settings(defaultdict(lambda: True), {}, True, timeouts, ["discover"])
+    assert "for any of: discover" in str(finding)
+
+
+@pytest.mark.parametrize(("days", "refused"), [(-1, True), (6.9, True), (7.1, False), (None, False)])
+def test_a_hub_token_that_ends_within_a_week_is_refused(days, refused):
+    token = jwt({"exp": days and time.time() + days * 86_400})
+    findings = credential(kubeconfig=kubeconfig(user={"token": token})).findings
+    assert ["lasts only until" in str(each) and token not in str(each) for each in findings] == [True] * refused
+
+
+@pytest.mark.parametrize("text", [None, "# Nothing", str(BACKUP_KEY)[:-1], str(BACKUP_KEY.to_public())])
+def test_backups_need_a_key_which_no_finding_quotes(text):
+    (finding,) = map(str, awx_setup.backup_credential("backup.key", text, []).findings)
+    assert "awx_send_backup_key" in finding and "AGE-SECRET" not in finding
+
+
+def test_awx_never_loses_a_backup_key():
+    first, other = awx_setup.backup_credential("key", str(BACKUP_KEY), []), pyrage.x25519.Identity.generate()
+    found = [{"description": first.description}]
+    assert awx_setup.backup_credential("key", f"\ufeff# Ours\r\n{BACKUP_KEY}\r\n", found) == first
+    (finding,) = awx_setup.backup_credential("key", str(other), found).findings
+    assert (finding.code, str(BACKUP_KEY.to_public()) in str(finding)) == ("conflict", True)
+    both = f"{BACKUP_KEY}\n{other}"
+    assert awx_setup.backup_credential("key", both, found).inputs == {"backup_key": both}
+    left_alone = awx_setup.Credential([])
+    assert awx_setup.backup_credential("key", None, found) == left_alone
+    assert awx_setup.backup_credential("key", str(other), [{"description": "Made by hand"}]) == left_alone

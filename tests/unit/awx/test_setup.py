@@ -1,8 +1,10 @@
 """The playbook awx_setup with the real modules of awx.awx. Later runs are in tests/soak."""
 
+import json
+
 from tests.lab.awx_jobs import SET_UP, TEMPLATES
 
-from .runs import MASTER_KEY, kubeconfig, setup_fixture  # noqa: F401
+from .runs import BACKUP_KEY, MASTER_KEY, kubeconfig, setup_fixture  # noqa: F401
 
 
 def test_it_makes_everything_and_check_mode_nothing(setup):
@@ -14,6 +16,7 @@ def test_it_makes_everything_and_check_mode_nothing(setup):
         "instance_group": "pods",
         "autoscale_clusters": "prod, edge",
         "lasting_paths": ["/mnt/a", "/mnt/b"],
+        "timeout_minutes": {"report": 5},
     }
     assert setup.run("--check")[0] > 0
     assert awx.writes() == []
@@ -38,7 +41,12 @@ def test_it_makes_everything_and_check_mode_nothing(setup):
     assert list(templates) == [f"accelfleet {name}" for name in TEMPLATES]
     for made, described in zip(templates.values(), TEMPLATES.values(), strict=True):
         assert made["survey_spec"].get("spec") == described.get("survey")
-        assert {each["name"] for each in awx.linked(made, "credentials")} == {"accelfleet store", "devices ssh"}
+        key = {"accelfleet backup key"} if described["name"] in ("upgrade", "backup", "restore") else set()
+        assert {each["name"] for each in awx.linked(made, "credentials")} == {"accelfleet store", "devices ssh", *key}
+        assert made["timeout"] > 0
+    assert [templates[f"accelfleet {name}"]["timeout"] for name in ("discover", "report")] == [1800, 300]
+    assert json.loads(templates["accelfleet check certificates"]["extra_vars"]) == {"backup_snapshot": False}
+    assert awx.named("credentials")["accelfleet backup key"]["inputs"] == {"backup_key": str(BACKUP_KEY)}
 
     steps = awx.named("workflow_job_template_nodes")
     plan, approval, apply = (awx.objects[step["unified_job_template"]] for step in steps.values())
@@ -55,6 +63,11 @@ def test_it_makes_everything_and_check_mode_nothing(setup):
     assert schedules == {
         "accelfleet discover": ("FREQ=MINUTELY;INTERVAL=5", {}),
         "accelfleet refresh catalogs": ("FREQ=HOURLY;INTERVAL=12", {}),
+        "accelfleet check certificates": ("FREQ=DAILY;INTERVAL=1", {}),
+        "accelfleet backup": (
+            "FREQ=DAILY;INTERVAL=1",
+            {"backup_dir": "/mnt/a/backups", "backup_label": "scheduled", "backup_keep": 14},
+        ),
         "accelfleet autoscale prod": ("FREQ=MINUTELY;INTERVAL=5", {"autoscale_cluster": "prod"}),
         "accelfleet autoscale edge": ("FREQ=MINUTELY;INTERVAL=5", {"autoscale_cluster": "edge"}),
     }

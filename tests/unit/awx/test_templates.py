@@ -33,6 +33,7 @@ def variables_of(playbook):
 @pytest.mark.parametrize("template", TEMPLATES.values(), ids=TEMPLATES)
 def test_each_question_sets_a_variable_of_its_playbook(template):
     options = variables_of(template["playbook"])
+    assert template.get("extra_vars", {}).keys() <= options.keys()
     for question in template.get("survey", ()):
         option = options[question["variable"]]
         if option.get("type") == "bool":
@@ -59,4 +60,5 @@ def test_each_inventory_plugin_has_a_source_that_it_accepts():
 
 def test_the_credential_sets_only_variables_that_the_code_reads():
     code = "".join(path.read_text() for path in REPOSITORY.glob("plugins/module_utils/**/*.py"))
-    assert [name for name in SET_UP["awx_credential_type"]["injectors"]["env"] if f'"{name}"' not in code] == []
+    types = SET_UP["awx_credential_type"], SET_UP["awx_backup_key_type"]
+    assert [name for each in types for name in each["injectors"]["env"] if f'"{name}"' not in code] == []
