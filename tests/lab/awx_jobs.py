@@ -15,6 +15,7 @@ from itertools import count
 from pathlib import Path
 
 import jinja2
+import pyrage
 import yaml
 
 from tests.fleet import REPOSITORY
@@ -99,6 +100,7 @@ class Awx:
     def __init__(self, folder, execute, credential, machine, variables=None):
         self.credential, self.machine, self._variables = credential, machine, variables or {}
         self._folder, self._execute, self._ids, self._synced = folder, execute, count(1), {}
+        self._backup_key = str(pyrage.x25519.Identity.generate())
         for name in _PROJECT:
             source, copy = REPOSITORY / name, folder / "project" / name
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -122,9 +124,10 @@ class Awx:
         arguments = [*["--check"] * (template.get("job_type") == "check"), *(["-l", limit] if limit else [])]
         source = template["inventory"]
         inventory = self._synced[source] if "source_path" in INVENTORIES[source] else {}
-        return self.play(template["playbook"], inventory, variables, *arguments, succeeds=succeeds)
+        seals = "seals" in template
+        return self.play(template["playbook"], inventory, variables, *arguments, succeeds=succeeds, seals=seals)
 
-    def play(self, playbook, inventory, variables, *arguments, succeeds=True):
+    def play(self, playbook, inventory, variables, *arguments, succeeds=True, seals=False):
         everyone = inventory.get("all", {})
         data = {"_meta": {"hostvars": {}}, **inventory}
         data["all"] = everyone | {"vars": self._variables | everyone.get("vars", {})}
@@ -139,6 +142,8 @@ class Awx:
             "MAX_EVENT_RES": str(_MOST_RESULT_CHARACTERS),
             "ANSIBLE_COLLECTIONS_PATH": ".dev:~/.ansible/collections:/usr/share/ansible/collections",
         }
+        for name, text in SET_UP["awx_backup_key_type"]["injectors"]["env"].items() if seals else ():
+            environment[name] = jinja2.Template(text).render(backup_key=self._backup_key)
         login = {"ssh_key": self.machine.key, "passwords": {r"BECOME password.*:\s*?$": password or ""}}
         return self._run(files, environment, succeeds, playbook=playbook, **login)
 
@@ -187,4 +192,4 @@ class Awx:
     def _secrets(self):
         token = yaml.safe_load(self.credential["kubeconfig"])["users"][0]["user"]["token"]
         secrets = (self.credential["master_key"], token, self.machine.key.splitlines()[3], self.machine.become_password)
-        return [*filter(None, secrets), "client-key-data"]
+        return [*filter(None, secrets), self._backup_key, "client-key-data"]

@@ -8,12 +8,12 @@ from collections.abc import Collection
 import yaml
 
 from .._base.errors import Conflict
+from .._base.names import registered_name
 from .._clusters import kubeconfig
 from .._k3s.reset_kubeconfig import has_authority
 from .._providers.records import SECRET
 from .._providers.stored_secrets import merge_secret, remove_secret
 from .._store.store import Store
-from .enrolment import registered_name
 
 
 def secret_of(cluster: str) -> str:

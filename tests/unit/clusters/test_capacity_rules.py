@@ -9,6 +9,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
     ExceedsPool,
     InvalidInput,
 )
+from ansible_collections.accelfleet.core.plugins.module_utils._base.names import registered_name
 from ansible_collections.accelfleet.core.plugins.module_utils._base.quantities import (
     as_quantity,
     quantity,
@@ -16,7 +17,6 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.quantities i
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.flavors import resolve
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.ledger import Ledger, Quota, check_change
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.enrolment import registered_name
 from ansible_collections.accelfleet.core.plugins.module_utils._formats.cluster_fields import cluster_name
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.selectors import selector
 from hypothesis import given
