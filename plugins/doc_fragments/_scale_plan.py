@@ -26,7 +26,9 @@ options:
     description: The most vCPUs of cloud nodes in all.
     type: str
   max_hourly_cost:
-    description: The most that the cloud nodes may cost an hour in all, in the catalog's currency.
+    description:
+      - The most that the cloud nodes may cost an hour in all, in the catalog's currency.
+      - Without it, no machine is bought that costs more than 10 an hour.
     type: str
   min_age:
     description: A younger cloud node is not offered for removal. By default V(10m).
@@ -35,7 +37,10 @@ options:
     description: How long a new machine counts as room before it has joined. By default V(20m).
     type: str
   instance_types:
-    description: The types that may be bought, as names or patterns such as V(m5.*). By default all.
+    description:
+      - The types that may be bought, as names or patterns such as V(m5.*). By default all.
+      - One that is burstable, has a part of a GPU, or has an accelerator that onboarding does not set up is bought only
+        if its exact name is here.
     type: list
     elements: str
   zones:
@@ -43,7 +48,9 @@ options:
     type: list
     elements: str
   architectures:
-    description: Any of V(amd64) and V(arm64). By default both, so a pod whose image is for one must select it.
+    description:
+      - Any of V(amd64) and V(arm64), for every pod. By default a pod that selects none gets those of the cluster's
+        workers.
     type: list
     elements: str
   avoid:
@@ -72,7 +79,8 @@ options:
     description: The pod slots of a new node. By default V(110).
     type: str
   removable:
-    description: The cloud nodes that may be offered for removal, as names or patterns. By default all.
+    description: The cloud nodes that may be offered for removal, as names or patterns. By default those that
+      autoscale bought, or all if the cluster has no policy.
     type: list
     elements: str
   removable_selector:

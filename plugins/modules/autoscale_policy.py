@@ -10,6 +10,7 @@ version_added: 0.4.0
 description:
   - Stores the options with which the C(autoscale) playbook plans. It needs at least one of the three limits.
   - The tenants' bursts must fit what the limits can buy. A limit can always be lowered.
+  - With O(provider) or O(image), it is refused if nobody could log in to a new machine.
   - Unless O(removable) is set, autoscale removes only the nodes that it bought itself.
   - An option that is left out keeps its stored value, and an empty one clears it.
 extends_documentation_fragment:
@@ -19,7 +20,9 @@ extends_documentation_fragment:
   - accelfleet.core._scale_plan
 options:
   state:
-    description: With V(absent), remove the policy. The machines stay. It is refused while a tenant has a burst.
+    description:
+      - With V(absent), remove the policy. The machines stay, and a warning names them with their cost. It is refused
+        while a tenant has a burst.
     type: str
     choices: [present, absent]
     default: present

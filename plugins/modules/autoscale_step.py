@@ -2,8 +2,9 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: autoscale_step
-short_description: One half of the autoscale playbook (internal)
+short_description: One step of the autoscale playbook (internal)
 description:
+  - V(describe) returns by zone the groups and variables that a new machine would have as a host.
   - V(begin) takes the cluster for this run, stores the policy's options, buys and removes.
   - V(finish) removes the machines that did not join, advertises resources and lets the cluster go.
 extends_documentation_fragment:
@@ -15,9 +16,9 @@ extends_documentation_fragment:
   - accelfleet.core._scale_plan
 options:
   step:
-    description: Which half.
+    description: Which step.
     type: str
-    choices: [begin, finish]
+    choices: [describe, begin, finish]
     required: true
   run:
     description: The run's private folder, by which it is known.
@@ -40,6 +41,10 @@ options:
     description: Whether the inventory lists the store's devices.
     type: bool
     default: false
+  new_hosts:
+    description: By zone, the C(labels) and C(taints) that the inventory gives a new machine.
+    type: dict
+    default: {}
   joined:
     description: The machines that were onboarded.
     type: list
@@ -54,7 +59,7 @@ options:
 
 RETURN = r"""
 outcome:
-  description: What was planned, C(bought) and C(removed), what is C(to_onboard), and the C(errors).
+  description: What was planned, C(bought) and C(removed), what is C(to_onboard), the C(machines) and the C(errors).
   type: dict
   returned: success
 """
@@ -67,13 +72,15 @@ from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, run_with_store
 
+_STEPS = {"describe": autoscale.describe, "begin": autoscale.begin, "finish": autoscale.finish}
 _LISTS = ("inventory_clusters", "joined", "not_joined")
 ARGUMENT_SPEC = {
-    "step": {"type": "str", "choices": ["begin", "finish"], "required": True},
+    "step": {"type": "str", "choices": list(_STEPS), "required": True},
     "run": {"type": "path", "required": True},
     "drain_timeout": {"type": "str", "default": "5m"},
     **{name: {"type": "bool", "default": False} for name in ("resume", "inventory_reads_store")},
     **{name: {"type": "list", "elements": "str", "default": []} for name in _LISTS},
+    "new_hosts": {"type": "dict", "default": {}},
     **PLAN_OPTIONS,
     **HOST_STORE_OPTIONS,
     **STORE_OPTIONS,
@@ -81,9 +88,10 @@ ARGUMENT_SPEC = {
 
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
-    outcome = (autoscale.begin if options["step"] == "begin" else autoscale.finish)(store, options)
+    outcome = _STEPS[options["step"]](store, options)
     plan = outcome.get("plan", {}) if store.check_mode else {}
-    return Outcome({"outcome": outcome}, changed=bool(plan.get("scale_up") or plan.get("scale_down")))
+    broken = [each for state in ("overdue", "lost") for each in plan.get(state, ()) if each["goes"]]
+    return Outcome({"outcome": outcome}, changed=bool(plan.get("scale_up") or plan.get("scale_down") or broken))
 
 
 def main() -> None:

@@ -8,8 +8,8 @@ module: fleet_report
 short_description: Write the fleet's report, for the role report
 version_added: 0.3.0
 description:
-  - Reads the store and all clusters at once, and changes neither. What cannot be read is named in the report, and
-    does not fail the task.
+  - Reads the store, all clusters at once, and the clouds' lists of machines, and changes none. What cannot be read is
+    named in the report, and does not fail the task.
   - The files are written on every run. It is a change if more than their time differs. There is no diff.
 extends_documentation_fragment:
   - accelfleet.core._common
@@ -36,7 +36,7 @@ options:
     description: Any of V(html), V(json) and V(csv), as a list or as text. By default all.
     type: raw
   live:
-    description: Whether to read the clusters. Else the report has only what is stored, and needs no master key.
+    description: Whether to read clusters and clouds. Else the report has only what is stored, and needs no master key.
     type: bool
     default: true
   timeout:
@@ -82,7 +82,7 @@ from typing import Any
 
 from ..module_utils._base.awx import refuse_if_it_would_vanish, would_vanish
 from ..module_utils._clusters.records import selected
-from ..module_utils._flows.report import gather
+from ..module_utils._flows.report import gather, gather_machines
 from ..module_utils._flows.report_files import older_files, places, read_dest, read_formats, report_lines, write_report
 from ..module_utils._flows.telemetry import IDLE_OPTIONS, TIMEOUT_OPTION, limits_from
 from ..module_utils._k3s.settings import items
@@ -111,8 +111,9 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
         formats = []
     else:
         refuse_if_it_would_vanish("The report's folder", dest, "Leave report_dest empty for the summary alone.")
-    records = selected(store, items(options.get("clusters")))
-    report = build(gather(store, records, live=options["live"], **limits), datetime.now(timezone.utc))
+    names, live = items(options.get("clusters")), options["live"]
+    fleet = gather(store, selected(store, names), live=live, **limits)
+    report = build(fleet, datetime.now(timezone.utc), gather_machines(store, fleet, live=live, whole=not names))
     changed = write_report(report, dest, formats, Path(options["assets"]), dry=store.check_mode)
     files = places(dest, formats)
     values = {

@@ -10,6 +10,7 @@ version_added: 0.4.0
 description:
   - Counts CPU, memory, pod slots, GPUs, FPGAs, extended resources and DaemonSets, and honours selectors, node affinity,
     taints and host ports. Room on present nodes, and on nodes that are still joining, is used first.
+  - If the cluster has an autoscale policy, options that are left out are the policy's. An empty value sets one aside.
   - It changes nothing and calls no cloud. The cluster's login needs the purposes C(discovery) and C(autoscale).
 extends_documentation_fragment:
   - accelfleet.core._common
@@ -77,7 +78,9 @@ hourly_saving:
   returned: success
   type: float
 kept:
-  description: Every other cloud node's C(name), with a stable C(code) and the C(reason) why it stays.
+  description:
+    - Every other cloud node's C(name), C(provider), C(instance_type), C(zone) and C(price), with a stable C(code) and
+      the C(reason) why it stays. An unknown price is null.
   returned: success
   type: list
   elements: dict
@@ -87,7 +90,9 @@ joining:
   type: list
   elements: str
 overdue:
-  description: Those that have not joined within O(join_timeout), with C(name), C(reason), C(removable) and C(has_node).
+  description:
+    - Those that have not joined within O(join_timeout), with C(name), C(reason), C(removable) and C(has_node). C(goes)
+      says that nothing keeps autoscale from ending it.
   returned: success
   type: list
   elements: dict
@@ -97,7 +102,9 @@ lost:
   type: list
   elements: dict
 totals:
-  description: The cloud nodes C(before) and C(after) the plan, as C(nodes), C(vcpus) and C(hourly_cost).
+  description:
+    - The cloud nodes C(before) and C(after) the plan, as C(nodes), C(vcpus) and C(hourly_cost), which is null if one
+      has no price.
   returned: success
   type: dict
 """

@@ -64,7 +64,7 @@ class Judge:
         return Verdict(cost_of(first), final, rounds, cost_of(peers), peers_final)
 
     def _planned(self, pending):
-        plan = self._fleet.scale_plan_info(cluster="prod")
+        plan = self._fleet.scale_plan_info(cluster="prod", architectures=["amd64", "arm64"], max_hourly_cost=1000)
         bought = [
             (KINDS[order["instance_type"]], [name.removeprefix("default/") for name in machine["pods"]])
             for order in plan["scale_up"]

@@ -1,19 +1,26 @@
 """Bursts, and autoscale's two steps, on the real API server and the fake AWS. The test plays the kubelets."""
 
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters import purposes
 from ansible_collections.accelfleet.core.plugins.module_utils._flows import autoscale_removal
 from ansible_collections.accelfleet.core.plugins.module_utils._flows.autoscale_summary import summarise
+from ansible_collections.accelfleet.core.plugins.module_utils._kube import holds
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.records import DEVICE, MACHINE
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling import runs
 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
 from tests.unit.clusters.nodes import node
 from tests.unit.fleet.test_cloud_nodes import _no_pauses, east  # noqa: F401
-from tests.unit.scaling.market import DONGLE
-from tests.unit.scaling.pods import pod
+from tests.unit.report.fleets import ASSETS
+from tests.unit.scaling.market import DONGLE, GPU
+from tests.unit.scaling.pods import HOSTNAME, pod
 from tests.unit.store.backends import Killed
 
 from .logins import eventually, login
@@ -22,6 +29,7 @@ from .scheduler_judge import PODS
 PURPOSES = ("discovery", "projects", "autoscale", "drain")
 INVENTORY = {"inventory_clusters": ["prod"], "inventory_reads_store": True}
 BIG = "1500m"
+VOLUMES = "/api/v1/persistentvolumes"
 
 
 @pytest.fixture
@@ -54,6 +62,43 @@ def joined(step, plane):
     plane.add_nodes(node(name, "2", "7Gi"))
     step("finish", joined=[name])
     return name
+
+
+def is_at_work(plane, name):
+    found = plane.admin.get(f"/api/v1/nodes/{name}")
+    return not found["spec"].get("unschedulable") and not holds.hold_of(found)
+
+
+def reasons(outcome):
+    return [(each["code"], each["reason"]) for each in outcome["machines"]]
+
+
+def go_silent(plane, name, minutes):
+    since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - 60 * minutes))
+    silent = {"type": "Ready", "status": "Unknown", "reason": "NodeStatusUnknown", "lastTransitionTime": since}
+    plane.admin.merge_patch(f"/api/v1/nodes/{name}/status", {"status": {"conditions": [silent]}})
+
+
+@pytest.fixture
+def add_volume(plane):
+    """As K3s's local-path makes one."""
+    made = []
+
+    def add(home, key=HOSTNAME):
+        term = {"matchExpressions": [{"key": key, "operator": "In", "values": [home]}]}
+        spec = {
+            "capacity": {"storage": "1Gi"},
+            "accessModes": ["ReadWriteOnce"],
+            "hostPath": {"path": "/var/lib/rancher/k3s/storage/results"},
+            "claimRef": {"namespace": "default", "name": "results"},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+        }
+        made.append(plane.admin.create(VOLUMES, {"metadata": {"generateName": "results-"}, "spec": spec}))
+
+    yield add
+    for path in (f"{VOLUMES}/{each['metadata']['name']}" for each in made):
+        plane.admin.merge_patch(path, {"metadata": {"finalizers": None}})
+        plane.admin.delete(path)
 
 
 def test_a_burst_lets_a_tenants_pod_pend_and_is_bounded_by_the_limits(prod, plane):
@@ -143,8 +188,9 @@ def test_a_type_that_is_out_of_stock_is_bought_in_another_zone(step, plane, east
 
 def test_a_reclaimed_machine_loses_its_node_and_record_but_a_silent_one_stays(step, prod, plane, east):  # noqa: F811
     name = joined(step, plane)
-    silent = {"status": {"conditions": [{"type": "Ready", "status": "Unknown", "reason": "NodeStatusUnknown"}]}}
-    plane.admin.merge_patch(f"/api/v1/nodes/{name}/status", silent)
+    go_silent(plane, name, 1)
+    # Without its tags it is still the same machine.
+    east.client().delete_tags(Resources=[east.instances()[0]["id"]], Tags=[{"Key": "accelfleet-owner"}])
     assert step("begin")["removed"] == {}
     east.client().terminate_instances(InstanceIds=[east.instances()[0]["id"]])
 
@@ -153,7 +199,7 @@ def test_a_reclaimed_machine_loses_its_node_and_record_but_a_silent_one_stays(st
     assert not plane.admin.find(f"/api/v1/nodes/{name}") and prod.device_node_info()["devices"] == []
 
 
-@pytest.mark.parametrize("killed_in", ["release_from_pool", "remove_node"])
+@pytest.mark.parametrize("killed_in", ["release_from_pool", "end_machine"])
 def test_a_removal_that_was_killed_is_finished(step, plane, east, monkeypatch, killed_in):  # noqa: F811
     name = joined(step, plane)
 
@@ -170,6 +216,153 @@ def test_a_removal_that_was_killed_is_finished(step, plane, east, monkeypatch, k
     assert east.instances() == [] and eventually(lambda: not plane.admin.find(f"/api/v1/nodes/{name}"))
 
 
+def test_a_removal_that_0_4_0_began_is_finished_unless_the_node_is_in_use(step, prod, plane):
+    name = joined(step, plane)
+
+    def removed_after(*fields):
+        plane.admin.merge_patch(f"/api/v1/nodes/{name}", {"spec": {"unschedulable": True}})
+        with prod.opened() as store:
+            store.write(runs.RUN, "prod", store.get(runs.RUN, "prod"), {field: [name] for field in fields})
+        removed = list(step("begin", min_age="1h")["removed"])
+        with prod.opened() as store:
+            assert not runs.last_run(store, "prod").keys() & set(fields)
+        return removed
+
+    assert removed_after("cordoned") == [] and is_at_work(plane, name)
+    plane.admin.create(PODS, pod("late", on=name, owner=None))
+    assert removed_after("cordoned", "leaving") == [] and is_at_work(plane, name)
+    plane.admin.delete(f"{PODS}/late", gracePeriodSeconds=0)
+    assert removed_after("cordoned", "leaving") == [name]
+
+
+def test_a_local_volume_keeps_its_machine_whatever_becomes_of_the_node(step, plane, east, add_volume):  # noqa: F811
+    name = joined(step, plane)
+    add_volume(name)
+    said = "It has local data: the volume of default/results can be on no other node."
+    assert reasons(step("begin")) == [("local_data", said)]
+    go_silent(plane, name, 21)
+    assert reasons(step("begin")) == [("lost", f"Its Node's condition Ready is Unknown. {said}")]
+    plane.admin.delete(f"/api/v1/nodes/{name}")
+    outcome = step("begin", join_timeout="0")
+    assert said in reasons(outcome)[0][1] and len(east.instances()) == 1 and not outcome["paused_seconds"]
+
+
+def test_a_node_that_is_not_ready_for_twenty_minutes_goes(step, plane, east, add_volume):  # noqa: F811
+    name = joined(step, plane)
+    plane.admin.merge_patch(f"/api/v1/nodes/{name}", {"metadata": {"labels": {"topology.kubernetes.io/zone": "a"}}})
+    add_volume("a", "topology.kubernetes.io/zone")
+    go_silent(plane, name, 21)
+    assert step("begin")["removed"] == {name: "it was not Ready for 20 minutes"} and east.instances() == []
+
+
+def test_what_happens_between_the_plan_and_the_cordon_keeps_the_node(step, plane, east, add_volume, monkeypatch):  # noqa: F811
+    name, take = joined(step, plane), holds.take
+
+    def after(change):
+        with monkeypatch.context() as patch:
+            patch.setattr(holds, "take", lambda *given: (change(), take(*given))[1])
+            ((code, reason),) = reasons(step("begin"))
+        assert len(east.instances()) == 1
+        return f"{code}: {reason}"
+
+    def refuse():
+        raise Refused("An admission webhook denied the request.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(autoscale_removal.drains, "drain_while_ready", lambda *_: refuse())
+        assert "admission webhook" in step("begin")["errors"][0]["msg"] and is_at_work(plane, name)
+    assert "no_controller: default/late" in after(lambda: plane.admin.create(PODS, pod("late", on=name, owner=None)))
+    assert is_at_work(plane, name)
+    plane.admin.delete(f"{PODS}/late", gracePeriodSeconds=0)
+    assert "held by upgrade" in after(lambda: take(plane.admin, name, holds.UPGRADE, "a test"))
+    assert reasons(step("begin"))[0][0] == "held"
+    holds.release(plane.admin, name, holds.UPGRADE)
+    assert "local_data" in after(lambda: add_volume(name)) and is_at_work(plane, name)
+
+
+def test_a_node_that_works_though_its_onboarding_failed_stays_and_is_onboarded_again(step, plane, east):  # noqa: F811
+    ask_for(plane, "a")
+    (name,) = step("begin")["to_onboard"]
+    plane.add_nodes(node(name, "2", "7Gi"))
+    assert eventually(lambda: plane.admin.get(f"{PODS}/a")["spec"].get("nodeName"))
+
+    outcome = step("finish", not_joined=[name])
+
+    assert reasons(outcome) == [("unfinished", "It runs default/a. The next run onboards it again.")]
+    assert len(east.instances()) == 1 and is_at_work(plane, name) and step("begin")["to_onboard"] == [name]
+    step("finish", joined=[name])
+    assert step("begin")["to_onboard"] == []
+
+
+def test_an_older_login_buys_but_gives_nothing_back(prod, step, plane, east, monkeypatch):  # noqa: F811
+    with monkeypatch.context() as patch:
+        for name in ("autoscale", "drain"):
+            rules = tuple(rule for rule in purposes.PURPOSES[name].rules if "persistentvolumes" not in rule.resources)
+            patch.setitem(purposes.PURPOSES, name, replace(purposes.PURPOSES[name], rules=rules))
+        # An account of its own, as the tokens are kept by their purposes.
+        prod.cluster(name="prod", **login(plane, "drain", "autoscale", "discovery"))
+    joined(step, plane)
+    ((code, reason),) = reasons(step("begin"))
+    assert code == "volumes_unknown" and "Run onboard or cluster_access again" in reason and len(east.instances()) == 1
+
+
+def test_one_familys_quota_stops_no_other(step, prod, plane, east):  # noqa: F811
+    prod.autoscale_policy(cluster="prod", max_nodes=5, instance_types=["g4dn.*", "g6.*", "m5.large"])
+    east.vcpu_limits = {"g": 0}
+    plane.admin.create(PODS, pod("card", "4", {GPU: 1}, owner=None))
+    ask_for(plane, "a")
+
+    outcome = step("begin")
+
+    assert [each["type"] for each in east.instances()] == ["m5.large"] and not outcome["errors"]
+    assert [each["code"] for each in outcome["plan"]["unschedulable"]] == ["avoided"]
+    assert "VcpuLimitExceeded" in outcome["quotas"][0] and len(east.calls("RunInstances")) == 2
+
+
+def test_the_plan_has_the_inventorys_taints_and_labels(step, prod, plane, tmp_path):
+    hosts = step("describe")["hosts"]
+    assert hosts["us-east-1b"]["groups"] == ["workers", "k3s_agents", "site_east", "platform_aws", "zone_us_east_1b"]
+    given = {zone: {"labels": {"at": zone}, "taints": ["team=a:NoSchedule"]} for zone in hosts}
+    ask_for(plane, "a")
+    welcome = {"tolerations": [{"key": "team", "operator": "Exists"}], "nodeSelector": {"at": "us-east-1b"}}
+    plane.admin.create(PODS, pod("b", BIG, owner=None, **welcome))
+
+    assert [each["zone"] for each in step("begin", new_hosts=given)["bought"]] == ["us-east-1b"]
+
+    assert [each["code"] for each in prod.scale_plan_info(cluster="prod")["unschedulable"]] == ["taint"]
+    begin = {"cluster": "prod", "step": "begin", "run": str(tmp_path), "new_hosts": given, **INVENTORY}
+    for differing in ({"node_taints": "team=b:NoSchedule"}, {"node_labels": "at=home"}):
+        assert "Make them the same" in prod.refusal("autoscale_step", "invalid_input", **begin, **differing)
+
+
+def test_every_machine_shows_with_its_cost_and_why_it_stays(step, prod, plane, tmp_path):
+    name = joined(step, plane)
+    for other, cluster in (("mine", "prod"), ("forgotten", "prod"), ("apart", "elsewhere")):
+        prod.cloud_node(name=other, provider="east", instance_type="m5.large", cluster=cluster, k3s_role="agent")
+    with prod.opened() as store:
+        for kind in (DEVICE, MACHINE):
+            store.remove(kind, store.get(kind, "forgotten"))
+    plane.add_nodes(node("mine"))
+
+    def reported():
+        result = prod.fleet_report(dest=str(tmp_path / "report"), assets=str(ASSETS))
+        assert result["summary"]["hourly_cost"] == {"USD": 0.384}
+        rows = json.loads((tmp_path / "report/report.json").read_text())["machines"]
+        return {row["machine"]: (row["code"], *row["attention"]) for row in rows}
+
+    summary = summarise(step("begin", min_age="1h"), step("finish"), {}, False)
+
+    assert [line.split()[0] for line in summary["lines"][2:]] == ["forgotten", "mine", name, "3"]
+    assert summary["lines"][-2].endswith("min_age is 3600 s. (m5.large, at 0.096 USD an hour)")
+    assert summary["lines"][-1] == "  3 machines in all, at 0.288 USD an hour"
+    others = {"mine": ("by_hand",), "apart": ("by_hand",), "forgotten": ("unclaimed", "machine_unclaimed")}
+    assert reported() == others | {name: ("too_young",)}
+    warnings = prod.autoscale_policy(cluster="prod", state="absent")["warnings"]
+    assert f"{name} (m5.large), at 0.192 USD an hour" in str(warnings)
+    assert reported() == others | {name: ("no_policy", "machine_unattended")}
+    assert "forgotten,east,i-" in (tmp_path / "report/csv/machines.csv").read_text()
+
+
 def test_a_machine_made_by_hand_is_never_removed(step, prod, plane, east):  # noqa: F811
     prod.cloud_node(name="mine", provider="east", instance_type="m5.large", cluster="prod", k3s_role="agent")
     plane.add_nodes(node("mine", "2", "7Gi"))
@@ -182,6 +375,10 @@ def test_nothing_is_bought_that_could_not_join_or_be_given_back(prod, plane, eas
     begin = {"cluster": "prod", "step": "begin", "run": str(tmp_path)}
     assert "no server of a cluster called prod" in prod.refusal("autoscale_step", "invalid_input", **begin)
     assert "from_store" in prod.refusal("autoscale_step", "invalid_input", **begin, inventory_clusters=["prod"])
+    east.close_ssh()
+    assert "Nobody could log in" in prod.refusal("autoscale_policy", "refused", cluster="prod", provider="east")
+    assert prod.autoscale_policy(cluster="prod", max_nodes=1)["changed"]
+    assert "Nobody could log in" in prod.autoscale_step(**begin, **INVENTORY)["outcome"]["errors"][0]["msg"]
     prod.cluster(name="prod", **login(plane, "discovery", "autoscale"))
     assert "lacks the purpose drain" in prod.refusal("autoscale_step", "refused", **begin, **INVENTORY)
     assert east.instances() == []

@@ -90,7 +90,8 @@ def test_a_node_is_bought_for_a_dongle_counts_while_it_joins_and_goes_with_the_p
     assert [(each["pod"], each["code"]) for each in plan["unschedulable"]] == [("default/odd", "no_definition")]
     assert plan["not_modelled"] == [{"pod": "default/plugged", "constraints": ["topology spread"]}]
     assert "topology spread" in str(plan["warnings"]) and not plan["changed"] and prod.records() == before
-    assert prod.scale_plan_info(cluster="prod", headroom="cpu=801m")["hourly_cost"] == 0.18
+    assert prod.scale_plan_info(cluster="prod", headroom="cpu=801m")["hourly_cost"] == 0.2
+    assert prod.scale_plan_info(cluster="prod", headroom="cpu=801m", architectures="amd64,arm64")["hourly_cost"] == 0.18
 
     with prod.opened() as store:
         add_machine(store, "new", age=60)
@@ -129,6 +130,18 @@ def test_a_real_disruption_budget_and_a_grant_keep_a_node(prod, plane):
     ]
     prod.tenant_envelope(cluster="prod", tenant="vision", resources={DONGLE: 1})
     assert f"would lack {DONGLE}" in prod.scale_plan_info(cluster="prod")["kept"][0]["reason"]
+
+
+def test_options_that_are_left_out_are_the_policys_and_an_empty_one_sets_it_aside(prod, plane):
+    plane.add_nodes(node("mine", "2", "7Gi", resources={DONGLE: 2}))
+    with prod.opened() as store:
+        add_machine(store, "mine")
+    prod.autoscale_policy(cluster="prod", max_nodes=1)
+    assert [each["code"] for each in prod.scale_plan_info(cluster="prod")["kept"]] == ["not_removable"]
+    assert [each["name"] for each in prod.scale_plan_info(cluster="prod", removable=[])["scale_down"]] == ["mine"]
+    plane.admin.create(PODS, pod("big", "3", owner=None))
+    assert [each["code"] for each in prod.scale_plan_info(cluster="prod")["unschedulable"]] == ["limit"]
+    assert [len(prod.scale_plan_info(cluster="prod", max_nodes=most)["scale_up"]) for most in ("", 2)] == [1, 1]
 
 
 def test_a_login_without_the_purpose_is_told_so(prod, plane):

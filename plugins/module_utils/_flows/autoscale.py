@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,20 +14,28 @@ from .._base.quantities import seconds
 from .._clusters.permissions import lacks
 from .._formats.options import read_option
 from .._kube.client import Client
-from .._providers.clouds.contract import NoCapacity
+from .._providers.clouds.contract import NoCapacity, OverQuota
 from .._providers.records import DEVICE, MACHINE
 from .._scaling.instance_types import OUR_LABEL
+from .._scaling.model import Why
+from .._scaling.planner import UNREADY_SECONDS
 from .._scaling.runs import SHORTAGE_SECONDS, Run
+from .._scaling.standings import FAILED, JOINING, LOST
 from .._store.store import Store
 from . import resource_sync
+from .autoscale_inventory import check_agreement, new_hosts
+from .autoscale_machines import as_unclaimed, note_reasons, with_reasons
 from .autoscale_policy import edit_policy
 from .autoscale_removal import Remover
-from .books import Books
-from .cloud_nodes import ensure_node, is_gone
+from .books import Books, needing
+from .cloud_logins import check_login
+from .cloud_nodes import ensure_node
 from .cluster_ways import reach
 from .node_removal_grants import refresh
+from .running_machines import in_words, recorded, unclaimed
 from .scale_plan import plan_scaling
-from .scale_plan_options import read_request
+from .scale_plan_machines import Market
+from .scale_plan_options import Patterns, merged, read_request
 
 View = dict[str, Any]
 
@@ -45,15 +53,14 @@ class Autoscaler:
         self.run = Run(
             self.store, books.cluster, options["run"], self._request.policy.join_timeout + drain + _STEP_SECONDS
         )
-        self.remover = Remover(books, client, self.run, drain)
+        self.remover = Remover(books, client, self.run, drain, self.plan)
         self.bought: list[View] = []
+        self.quotas: list[str] = []
         self.failures = self.remover.failures
+        self._refused: set[str] = set()
 
-    def plan(self) -> View:
-        own = [f"{self._books.cluster}-auto-{'?' * 6}"]
-        avoid = [*self.policy.get("avoid", ()), *self.run.shortages]
-        options = {"removable": own, **self.policy, "cluster": self._books.cluster, "avoid": avoid}
-        return plan_scaling(self.store, options, self._client)
+    def plan(self, held: str = "") -> View:
+        return plan_scaling(self.store, {"cluster": self._books.cluster}, self._client, held)
 
     def carry_out(self) -> View:
         """Returns the last plan."""
@@ -61,7 +68,7 @@ class Autoscaler:
         plan = self.plan()
         if self._clear_away(plan):
             plan = self.plan()
-        for name in self.joining(plan):
+        for name in self._joining(plan):
             if not self.store.get(DEVICE, name) and (record := self.store.get(MACHINE, name)):
                 self._buy(name, record.body["launch"])
         for _ in range(_MOST_PLANS):
@@ -69,12 +76,34 @@ class Autoscaler:
                 break
             plan = self.plan()
         for node in plan["scale_down"]:
-            self.remover.remove(node["name"], "its room is not needed")
+            self.remover.remove_unneeded(node["name"])
         return plan
 
-    def joining(self, plan: View) -> list[str]:
-        """Those that other hands made are left to them."""
-        return [name for name in plan["joining"] if name.startswith(f"{self._books.cluster}-auto-")]
+    def to_onboard(self, plan: View) -> list[str]:
+        unfit = {each["name"] for each in plan["kept"] if each["code"] in ("held", FAILED, LOST)}
+        again = {*self.run.body.get("unfinished", ())} - unfit - {*self.run.body.get("leaving", ())}
+        names = {*self._joining(plan), *(each["name"] for each in self.bought), *again}
+        return sorted(name for name in names if self.store.get(DEVICE, name))
+
+    def note_plan(self, plan: View) -> None:
+        kept = {each["name"]: Why(each["code"], each["reason"]) for each in plan["kept"]}
+        kept |= {each["name"]: Why("leaving", "Its room is not needed.") for each in plan["scale_down"]}
+        self.note(kept | {each["name"]: Why(JOINING, "It has just been bought.") for each in self.bought})
+
+    def note(self, kept: Mapping[str, Sequence[str]]) -> None:
+        now = {**kept, **self.remover.kept}
+        note_reasons(
+            self.run, {name: why for name, why in now.items() if name not in self.remover.removed}, time.time()
+        )
+
+    def outcome(self) -> View:
+        cluster = self._books.cluster
+        return {
+            "removed": self.remover.removed,
+            "machines": with_reasons(self.store, cluster, recorded(self.store, cluster)),
+            "paused_seconds": round(self.run.paused_for),
+            "errors": list({str(error): {"msg": str(error), "code": error.code} for error in self.failures}.values()),
+        }
 
     def tidy(self) -> None:
         store, cluster = self.store, self._books.cluster
@@ -82,35 +111,42 @@ class Autoscaler:
         if resource_sync.is_due(store, self._books.record):
             resource_sync.sync_cluster(store, cluster, self._client, resource_sync.WAIT_SECONDS)
 
+    def _joining(self, plan: View) -> list[str]:
+        """Those that other hands made are left to them."""
+        names = [name for name in plan["joining"] if name.startswith(f"{self._books.cluster}-auto-")]
+        return [name for name in names if name not in self.run.body.get("leaving", ())]
+
     def _clear_away(self, plan: View) -> bool:
-        if failed := [node["name"] for node in plan["overdue"] if node["removable"]]:
+        remover, late = self.remover, []
+        for node in plan["overdue"]:
+            if node["goes"] and remover.remove_idle(node["name"], "it did not join in time"):
+                late.append(node["name"])
+        if late:
             self.run.note_failure()
-        for name in failed:
+        for name in late:
             self.failures.append(Timeout(f"{name} did not join within join_timeout. An earlier run's log may say why."))
-            self.remover.remove(name, "it did not join in time")
-        for name in (node["name"] for node in plan["lost"] if node["removable"]):
-            if is_gone(self.store, name):
-                self.remover.forget(name, "the cloud has taken its machine back")
-            else:
-                self.store.warnings.append(f"{name} is not Ready, but its machine exists. Mend it, or remove it.")
-        return bool(self.remover.removed)
+        for node in (*plan["overdue"], *plan["lost"]):
+            name = node["name"]
+            if not node["removable"] or name in remover.removed:
+                continue
+            if remover.remove_if_gone(name, "the cloud has taken its machine back"):
+                continue
+            if not node["goes"]:
+                self.store.warnings.append(f"{name} does not work, and is still paid for. {node['reason']}")
+            elif node in plan["lost"]:
+                remover.remove_lost(name, f"it was not Ready for {UNREADY_SECONDS // 60} minutes")
+        return bool(remover.removed)
 
     def _buy_all(self, plan: View) -> bool:
-        """False if a type was out of stock, so that the rest must be planned again."""
+        """False if a type could not be had, so that its pods must be planned again. No order stops another."""
+        before = self.run.shortages
         for order in plan["scale_up"]:
             for _ in range(order["count"]):
-                try:
-                    self._buy(f"{self._books.cluster}-auto-{secrets.token_hex(3)}", order)
-                except NoCapacity as error:
-                    place = f"{order['instance_type']}@{order['zone']}"
-                    self.run.save(shortages={**self.run.shortages, place: time.time() + SHORTAGE_SECONDS})
-                    self.store.warnings.append(f"Left out for a while: {str(error).rpartition('- ')[2]}")
-                    return False
-                except FleetError as error:
-                    # Those that were bought must still be onboarded.
-                    self.failures.append(error)
-                    return True
-        return True
+                place = _place(order)
+                if place in self._refused or Patterns([*self.run.shortages]).match(place):
+                    break
+                self._buy(f"{self._books.cluster}-auto-{secrets.token_hex(3)}", order)
+        return self.run.shortages.keys() <= before.keys()
 
     def _buy(self, name: str, order: Mapping[str, Any]) -> None:
         self.run.save()
@@ -123,28 +159,59 @@ class Autoscaler:
             "k3s_role": "agent",
             "labels": {**self._request.labels, **own_label},
         }
-        ensure_node(self.store, name, {**node, "max_attempts": 1, "force": False, "timeout": _STEP_SECONDS})
-        self.bought.append({"name": name, **kind, "price": order.get("price")})
+        try:
+            ensure_node(self.store, name, {**node, "max_attempts": 1, "force": False, "timeout": _STEP_SECONDS})
+        except OverQuota as error:
+            self._leave_out(f"{each}@*" for each in {order["instance_type"], *error.instance_types})
+            self.quotas.append(str(error).rpartition("\n- ")[2])
+            self.store.warnings.append(f"Left out for a while, with the types of the same quota: {self.quotas[-1]}")
+        except NoCapacity as error:
+            self._leave_out([_place(order)])
+            self.store.warnings.append(f"Left out for a while: {str(error).rpartition('- ')[2]}")
+        except FleetError as error:
+            self._refused.add(_place(order))
+            self.failures.append(error)
+        else:
+            self.bought.append({"name": name, **kind, "price": order.get("price")})
+
+    def _leave_out(self, places: Iterable[str]) -> None:
+        self.run.save(shortages=self.run.shortages | dict.fromkeys(places, time.time() + SHORTAGE_SECONDS))
+
+
+def describe(store: Store, options: Mapping[str, Any]) -> View:
+    """The hosts that a run might add, for the inventory to say what it would give them."""
+    books = Books(store, options["cluster"])
+    cluster = _in_inventory(books, options)
+    market = Market(store, books, read_request(merged(books.ledger().autoscale, options)))
+    return {"hosts": new_hosts(market.profile, cluster)}
 
 
 def begin(store: Store, options: Mapping[str, Any]) -> View:
     books = Books(store, options["cluster"])
     options = {**options, "inventory_cluster": _in_inventory(books, options)}
-    edit_policy(books, options)
+    store.warnings += check_agreement(merged(books.ledger().autoscale, options), options["new_hosts"])
+    edit_policy(books, options, in_run=True)
     with _holding(books, options, keep=True) as scaler:
         if not scaler:
             return {"cluster": books.cluster, "busy": True, "to_onboard": [], "errors": []}
+        scaler.run.save(inventory=options["new_hosts"])
         if options["resume"]:
             scaler.run.forget_failures()
         plan = scaler.plan() if store.check_mode else scaler.carry_out()
-        joining = [*scaler.joining(plan), *(each["name"] for each in scaler.bought)]
+        if store.check_mode and plan["scale_up"]:
+            check_login(store, plan["provider"], scaler.policy.get("image"))
+        scaler.note_plan(plan)
+        if strays := unclaimed(store, plan["provider"]):
+            store.warnings.append(f"No record claims these machines, and nothing here ends them: {in_words(strays)}.")
         return {
-            **_outcome(scaler),
+            **scaler.outcome(),
             "cluster": books.cluster,
             "busy": False,
             "plan": plan,
             "bought": scaler.bought,
-            "to_onboard": [] if store.check_mode else sorted(set(joining)),
+            "quotas": scaler.quotas,
+            "unclaimed": as_unclaimed(strays),
+            "to_onboard": [] if store.check_mode else scaler.to_onboard(plan),
             "node_taints": scaler.policy.get("node_taints"),
         }
 
@@ -154,15 +221,20 @@ def finish(store: Store, options: Mapping[str, Any]) -> View:
     with _holding(Books(store, options["cluster"]), options, keep=False) as scaler:
         if not scaler:
             raise Refused("Another run has taken over, as this one took too long. That one sees to the new machines.")
+        run, remover = scaler.run, scaler.remover
         if options["not_joined"]:
-            scaler.run.note_failure()
+            run.note_failure()
         elif options["joined"]:
-            scaler.run.forget_failures()
+            run.forget_failures()
         for name in options["not_joined"]:
-            scaler.remover.remove(name, "it failed to join")
+            if not remover.remove_idle(name, "it failed to join", is_new=True) and (why := remover.kept.get(name)):
+                run.mark("unfinished", name)
+                remover.kept[name] = Why("unfinished", f"{why.reason} The next run onboards it again.")
+        run.save(unfinished=[name for name in run.body.get("unfinished", ()) if name not in options["joined"]])
+        scaler.note(run.body.get("kept", {}) | dict.fromkeys(options["joined"], Why("joined", "It has just joined.")))
         if not store.check_mode:
             scaler.tidy()
-        return _outcome(scaler)
+        return scaler.outcome()
 
 
 @contextmanager
@@ -170,6 +242,9 @@ def _holding(books: Books, options: Mapping[str, Any], *, keep: bool) -> Iterato
     """None while another run holds the cluster."""
     with reach(books.store, books.record) as client:
         _check_rights(books, client)
+        # Another cluster would show every machine as idle.
+        with needing(books, "discovery"):
+            books.check_owner(client)
         scaler = Autoscaler(books, client, options)
         if not scaler.run.take():
             yield None
@@ -183,18 +258,16 @@ def _holding(books: Books, options: Mapping[str, Any], *, keep: bool) -> Iterato
             scaler.run.give_back()
 
 
-def _outcome(scaler: Autoscaler) -> View:
-    return {
-        "removed": scaler.remover.removed,
-        "paused_seconds": round(scaler.run.paused_for),
-        "errors": [{"msg": str(error), "code": error.code} for error in scaler.failures],
-    }
+def _place(order: Mapping[str, Any]) -> str:
+    return f"{order['instance_type']}@{order['zone']}"
 
 
 def _check_rights(books: Books, client: Client) -> None:
     """Before anything is bought: a machine that could not be advertised or given back would be paid for in vain."""
     due = [resource_sync.PURPOSE] * resource_sync.is_due(books.store, books.record)
-    if missing := [purpose for purpose in ("autoscale", "drain", *due) if lacks(client, purpose)]:
+    # A login from before the purposes had the right to list volumes is told so by the plan.
+    needed = ("autoscale", "drain", *due)
+    if missing := [purpose for purpose in needed if lacks(client, purpose, apart_from=("persistentvolumes",))]:
         raise Refused(
             f"The login of {books.cluster} lacks the purpose {' and '.join(missing)}. "
             "Add that to onboard_purposes and run onboard, or to cluster_access."

@@ -12,30 +12,41 @@ from .._capacity.ledger import Ledger
 from .._providers.rules import refuse_if_any
 from .._scaling.model import MILLION, Blank, Limits, devices_in, spend_of
 from .books import Books
+from .cloud_logins import check_login
+from .running_machines import in_words as machines_in_words
+from .running_machines import recorded
 from .scale_plan_machines import Market
-from .scale_plan_options import PLAN_OPTIONS, read_request
+from .scale_plan_options import merged, read_request
 
-SETTINGS = {name: spec for name, spec in PLAN_OPTIONS.items() if name != "cluster"}
 _LIMITS = ("max_nodes", "max_vcpus", "max_hourly_cost")
 _NVIDIA_GPU = "nvidia.com/gpu"
 
 
-def edit_policy(books: Books, options: Mapping[str, Any]) -> Ledger:
-    """An option that is left out keeps its value, and an empty one clears it."""
+def edit_policy(books: Books, options: Mapping[str, Any], *, in_run: bool = False) -> Ledger:
+    """A run that cannot buy must still give machines back, so it checks the login only when it buys."""
 
     def edit(ledger: Ledger) -> Ledger:
         if options.get("state") == "absent":
             refuse_if_any(ledger.bursts, f"The policy of {books.cluster}", "Take those tenants' bursts away first.")
             return replace(ledger, autoscale={}, buyable={})
-        merged = {**ledger.autoscale, **{name: options[name] for name in SETTINGS if name in options}}
-        policy = {name: value for name, value in merged.items() if value not in ("", [], [""], {})}
+        policy = merged(ledger.autoscale, options)
         if not policy.keys() & set(_LIMITS):
             raise InvalidInput(
                 f"Nothing would limit what is bought for {books.cluster}. Give at least one of {', '.join(_LIMITS)}."
             )
-        return with_policy(books, ledger, policy)
+        ledger = with_policy(books, ledger, policy)
+        # Not for a limit alone, which must be easy to lower whatever else is wrong.
+        if options.keys() & {"provider", "image"} and not in_run:
+            check_login(books.store, ledger.autoscale["provider"], policy.get("image"))
+        return ledger
 
+    had_policy = bool(books.ledger().autoscale)
     ledger = books.change(edit)
+    if had_policy and not ledger.autoscale and (machines := recorded(books.store, books.cluster)):
+        books.store.warnings.append(
+            f"Nothing gives the machines of {books.cluster} back now, and they run on: {machines_in_words(machines)}. "
+            "cloud_node with state: absent ends one."
+        )
     if over := ledger.unbuyable():
         amounts = ", ".join(f"{in_words(key, count)} {name_of(key)}" for key, count in sorted(over.items()))
         books.store.warnings.append(f"The tenants' bursts are {amounts} more than can be bought, so pods may pend.")
@@ -45,6 +56,7 @@ def edit_policy(books: Books, options: Mapping[str, Any]) -> Ledger:
 def with_policy(books: Books, ledger: Ledger, policy: Mapping[str, Any]) -> Ledger:
     request = read_request(policy)
     market = Market(books.store, books, request)
+    market.warn_of_cost()
     # The default follows from what the store holds, so a second cloud profile would leave it in doubt.
     settled = {**policy, "provider": market.profile.name}
     return replace(ledger, autoscale=settled, buyable=buyable(market.blanks, request.limits))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -9,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from .._base.errors import Conflict, FleetError, Refused
+from .._base.names import registered_name
 from .._capacity.records import stored_ledger
 from .._clusters.identity import read_identity
 from .._clusters.internet_records import internet_view
@@ -18,14 +20,17 @@ from .._clusters.views import cluster_view
 from .._kube.client import Client, is_forbidden
 from .._mig.survey import survey
 from .._report.attention import NOT_ASKED
-from .._report.facts import Facts, Gap, Live
+from .._report.facts import Facts, Gap, Live, Machines
+from .._report.machines import UNCLAIMED_PART
 from .._report.usage import LIVE_PARTS
 from .._store.store import Record, Store
 from .._telemetry.history import stored_history
 from .._telemetry.statuses import NO_PERMISSION, lacking
+from .autoscale_machines import as_unclaimed, with_reasons
 from .cluster_ways import REQUEST_SECONDS, Way, way_to
 from .mig_plans import own_cards
 from .registries import registry_view, stored_wanted
+from .running_machines import RunningMachine, recorded, unclaimed
 from .telemetry import read_everything, visit
 
 _CLUSTERS_AT_ONCE = 16
@@ -53,6 +58,26 @@ def gather(store: Store, records: Sequence[Record], *, live: bool, timeout: floa
         replace(facts, live=each, registry=registry_view(store, facts.cluster["name"], each.pull_secrets))
         for facts, each in zip(fleet, found, strict=True)
     ]
+
+
+def gather_machines(store: Store, fleet: Sequence[Facts], *, live: bool, whole: bool) -> Machines:
+    """A report of the `whole` fleet also has the machines of clusters that are not registered."""
+    names = {facts.cluster["name"] for facts in fleet}
+    # A cluster that was registered by hand may have another name than its machines know it by.
+    homes = {node["name"]: facts.cluster["name"] for facts in fleet for node in facts.nodes} if whole else {}
+    by_cluster: dict[str, list[RunningMachine]] = defaultdict(list)
+    for machine in recorded(store):
+        name = registered_name(machine.cluster or "")
+        by_cluster[name if name in names else homes.get(machine.name, name)].append(machine)
+    shown = sorted(name for name in by_cluster if whole or name in names)
+    found = [view for name in shown for view in with_reasons(store, name, by_cluster[name])]
+    if not live:
+        return Machines(found)
+    said = len(store.warnings)
+    found += as_unclaimed(unclaimed(store))
+    gaps = [Gap(UNCLAIMED_PART, "not_read", warning) for warning in store.warnings[said:]]
+    del store.warnings[said:]
+    return Machines(found, gaps)
 
 
 def _stored(store: Store, record: Record) -> Facts:

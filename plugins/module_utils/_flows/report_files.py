@@ -14,6 +14,7 @@ from .._base.names import shown
 from .._k3s.settings import items
 from .._report.attention import MOST_EXAMPLES
 from .._report.document import Report
+from .._report.machines import cost_in_words
 from .._report.page import Assets, page
 from .._report.spreadsheet import csv_files
 
@@ -80,6 +81,8 @@ def report_lines(report: Report, files: Mapping[str, str], *, dry: bool) -> Iter
         yield f"  {item['severity']:<9}{item['title']} ({item['count']:,}): {example}"[:_LONGEST_LINE]
     if len(attention) > _PRINTED:
         yield f"  and {len(attention) - _PRINTED} more"
+    if machines := report["machines"]:
+        yield f"Cloud machines: {len(machines):,}, at {cost_in_words(machines)}."
     if not files:
         yield "No file was written, as it would end with this job. To get the files, set report_dest to a mount."
         return

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 from .._base.errors import InvalidInput, NotFound
@@ -22,16 +24,17 @@ from .._providers.offerings import AMD64, FPGA, GPU, Accelerator, Offering
 from .._providers.placement import candidates
 from .._providers.profiles import AWS, BAREMETAL, Profile
 from .._providers.records import MACHINE, offering_from_body
-from .._providers.search import Needs
+from .._providers.search import DEFAULT_MAX_PRICE, Needs
 from .._providers.snapshot import Snapshot
 from .._scaling.definitions import resources_for
 from .._scaling.instance_types import OUR_LABEL
-from .._scaling.model import BASIC, CPU, DISK, MEMORY, PODS, Blank, Host, Why
+from .._scaling.model import ARCH, BASIC, CPU, DISK, MEMORY, PODS, Blank, Host, Why
 from .._scaling.records import attached_to
+from .._scaling.runs import bought_names
 from .._scaling.standings import CloudNode, Node
-from .._store.store import Record, Store
+from .._store.store import Store
 from .books import Books
-from .enrolment import registered_name
+from .running_machines import recorded
 from .scale_plan_options import Patterns, Request
 
 # What the firmware and the kernel keep of the memory on the price list. A small machine loses a larger share.
@@ -56,11 +59,12 @@ class Market:
         asked: Iterable[str] = (),
     ) -> None:
         self._snapshot, self._request, self._nodes = Snapshot(store), request, nodes or {}
-        self._warnings = store.warnings
+        self._warnings, self._books = store.warnings, books
+        self._costs = {each.name: each.hourly_cost for each in recorded(store, books.cluster)}
         self._records = {
             name: record.body
             for name, record in sorted(self._snapshot.records(MACHINE).items())
-            if "launch" in record.body and registered_name(self._cluster_of(record)) == books.cluster
+            if "launch" in record.body and name in self._costs
         }
         self.profile = self._snapshot.profile(request.provider or self._usual_provider(books.cluster))
         self.definitions = attached_to(store, books.record)
@@ -95,8 +99,13 @@ class Market:
         self._check_known("zones", request.zones, {zone.name for zone in self.profile.zones})
         self._warn_of_avoided()
         bootable = self._bootable()
+        usual = request.architectures or self._worker_architectures()
         blanks = [
-            replace(self._blank(self.profile, each, self._price(each)), barred=self._barred(each, bootable))
+            replace(
+                self._blank(self.profile, each, self._price(each)),
+                barred=self._barred(each, bootable),
+                foreign=(each.architecture or AMD64) not in usual,
+            )
             for each in sized
         ]
         self._warn_of_prices(
@@ -113,15 +122,10 @@ class Market:
 
     def cloud_nodes(self) -> list[CloudNode]:
         devices = {each.name: each for each in with_founders(list(self._snapshot.devices.values()))}
-        listed = {(self.profile.name, each.name, each.zone): each for each in self._offerings}
-        found, unpriced, now = [], [], time.time()
+        found, now = [], time.time()
         for name, body in self._records.items():
             offering, device, node = offering_from_body(body["offering"]), devices.get(name), self._nodes.get(name)
-            prices = (offering, listed.get((body["provider"], offering.name, offering.zone), offering))
-            price = next(
-                (each for each in map(Needs(spot=body["launch"]["spot"]).price, prices) if each is not None), None
-            )
-            unpriced += [name] if price is None else []
+            price = self._costs[name]
             blank = self._blank(self._snapshot.profile(body["provider"]), offering, price)
             labels = {**(device.labels if device else {}), **(node.labels if node else {})}
             found.append(
@@ -132,18 +136,35 @@ class Market:
                     age=max(0, now - body["asked"]),
                     is_server=_SERVER_ROLE in labels or bool(device and device.role == SERVER),
                     removable=self._request.removable.allow(name) and self._request.removable_selector(labels),
+                    priced=price is not None,
                 )
-            )
-        if unpriced and self._request.limits.hourly_cost is not None:
-            self._warnings.append(
-                f"max_hourly_cost counts {_some(unpriced)} as free, for want of a price. provider_catalog enters one."
             )
         return found
 
-    def _cluster_of(self, machine: Record) -> str:
-        """Its device may have been moved to another since it was made."""
-        device = self._snapshot.devices.get(machine.name)
-        return device.cluster_name if device else str(machine.body["cluster"])
+    def warn_of_cost(self) -> None:
+        """Limits that are not in money still allow a sum, which the user should know."""
+        limits, blanks = self._request.limits, self.blanks
+        if limits.hourly_cost is not None or not blanks:
+            return
+        dearest, unit = max(blank.price for blank in blanks), f" {self.currency or ''}".rstrip()
+        most = min(
+            math.inf if limits.nodes is None else limits.nodes * dearest,
+            math.inf if limits.vcpus is None else limits.vcpus * max(blank.price / blank.vcpus for blank in blanks),
+        )
+        if most and dearest:
+            allowed = (
+                f"any number of machines, for up to {dearest:g}{unit} an hour each"
+                if most == math.inf
+                else f"machines for up to {round(most, 4):g}{unit} an hour in all"
+            )
+            self._warnings.append(f"Without max_hourly_cost, {self._books.cluster} may get {allowed}.")
+
+    def _worker_architectures(self) -> set[str]:
+        """A machine that was bought for a pod which selects its architecture says nothing of the other pods."""
+        labels = {name: node.labels for name, node in self._nodes.items()}
+        own = {name: each for name, each in labels.items() if not fnmatchcase(name, bought_names(self._books.cluster))}
+        workers = [each for each in own.values() if _SERVER_ROLE not in each]
+        return {each.get(ARCH, AMD64) for each in workers or own.values() or labels.values()} or {AMD64}
 
     def _usual_provider(self, cluster: str) -> str:
         clouds = [name for name, profile in self._snapshot.profiles.items() if profile.platform != BAREMETAL]
@@ -181,7 +202,7 @@ class Market:
         return {offering for offering, _ in candidates(self.profile, self._catalog, Needs(), self._request.image)}
 
     def _price(self, offering: Offering) -> float | None:
-        return Needs(spot=self._request.spot).price(offering)
+        return offering.hourly_cost(self._request.spot)
 
     def _barred(self, offering: Offering, bootable: set[Offering] | None) -> Why | None:
         request, zone = self._request, offering.zone or ""
@@ -197,13 +218,17 @@ class Market:
             return Why("no_type", f"{would} no image boots it. Add one with provider_catalog.")
         if request.spot and offering.spot is False:
             return Why("no_type", f"{would} it is not sold as spot.")
-        is_shared = any(each.fraction < 1 for each in offering.accelerators or ())
-        if is_shared and offering.name.lower() not in request.instance_types.names:
-            return Why("no_type", f"{would} it has only a part of a card. Name it in instance_types to allow it.")
+        if offering.name.lower() not in request.instance_types.names and (drawback := _drawback(offering)):
+            return Why("no_type", f"{would} {drawback}. Name it in instance_types to allow it.")
         if request.avoid.match(f"{offering.name}@{zone}"):
             return Why("avoided", f"{would} it is among those to avoid.")
-        if self._price(offering) is None:
+        if (price := self._price(offering)) is None:
             return Why("unpriced", f"{would} it has no {'spot ' * request.spot}price. provider_catalog enters one.")
+        if request.limits.hourly_cost is None and price > DEFAULT_MAX_PRICE:
+            return Why(
+                "limit",
+                f"{would} it costs {price:g} an hour. Above {DEFAULT_MAX_PRICE}, max_hourly_cost must allow it.",
+            )
         return None
 
     def _warn_of_prices(self, unpriced: set[str]) -> None:
@@ -223,7 +248,7 @@ class Market:
         allocatable = self._estimate(profile, offering) | resources_for(self.definitions, offering.name)
         labels = {
             "kubernetes.io/os": "linux",
-            "kubernetes.io/arch": offering.architecture or AMD64,
+            ARCH: offering.architecture or AMD64,
             "node.kubernetes.io/instance-type": "k3s",
             **({OUR_LABEL: offering.name} if is_label_value(offering.name) else {}),
         }
@@ -243,8 +268,8 @@ class Market:
             price=price or 0,
             vcpus=offering.vcpus or 0,
             allocatable=allocatable,
-            labels=labels | standard_labels(place, schedulable=True) | dict(self._request.labels),
-            taints=self._request.taints,
+            labels=labels | standard_labels(place, schedulable=True) | self._request.labels_in(offering.zone or ""),
+            taints=self._request.taints_in(offering.zone or ""),
         )
 
     def _estimate(self, profile: Profile, offering: Offering) -> dict[str, int]:
@@ -261,6 +286,15 @@ class Market:
     def _fpga_name(self, board: Board) -> str | None:
         """A plugin names a card after its board and its shell, and no catalog knows the shell."""
         return next((name for name in self._fpga_names if board[1] in re.split(r"[^a-z0-9]+", name.lower())), None)
+
+
+def _drawback(offering: Offering) -> str | None:
+    cards = offering.accelerators or ()
+    if any(each.fraction < 1 for each in cards):
+        return "it has only a part of a card"
+    if not all(each.is_set_up for each in cards):
+        return "onboard does not set up its accelerator"
+    return "it is burstable, and includes only a part of each vCPU" if offering.burstable else None
 
 
 def _board(profile: Profile, offering: Offering, card: Accelerator) -> Board:

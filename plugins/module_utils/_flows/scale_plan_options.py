@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -52,7 +52,7 @@ class Patterns:
 
 @dataclass(frozen=True)
 class Request:
-    """`avoid` matches TYPE@ZONE. `root_disk` is in GiB."""
+    """`avoid` matches TYPE@ZONE. `root_disk` is in GiB. `inventory` has by zone what onboarding gives a new node."""
 
     policy: Policy
     provider: str | None
@@ -69,10 +69,27 @@ class Request:
     root_disk: int | None
     removable: Patterns
     removable_selector: Callable[[Labels], bool]
+    inventory: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
     def limits(self) -> Limits:
         return self.policy.limits
+
+    def labels_in(self, zone: str) -> dict[str, str]:
+        return {**self.labels, **self.inventory.get(zone, {}).get("labels", {})}
+
+    def taints_in(self, zone: str) -> tuple[Taint, ...]:
+        return self.taints or _taints(self.inventory.get(zone, {}).get("taints", []))
+
+
+def merged(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """An option that is left out keeps its value, and an empty one clears it."""
+    both = {**stored, **{name: given[name] for name in PLAN_OPTIONS if name in given and name != "cluster"}}
+    return {name: value for name, value in both.items() if value not in ("", [], [""], {})}
+
+
+def _taints(texts: list[str]) -> tuple[Taint, ...]:
+    return tuple(Taint(*re.split("[=:]", each)) for each in one_per_key_and_effect(texts))
 
 
 def _names(data: Any) -> list[str]:
@@ -141,7 +158,7 @@ def read_request(options: Mapping[str, Any]) -> Request:
         architectures=given.get("architectures", []),
         spot=given.get("spot", False),
         labels=labels,
-        taints=tuple(Taint(*re.split("[=:]", each)) for each in one_per_key_and_effect(taints)),
+        taints=_taints(taints),
         reserve=given.get("reserve", {}),
         pods_per_node=given.get("pods_per_node", 110),
         removable_selector=given.get("removable_selector", lambda _: True),

@@ -16,18 +16,21 @@ from .._telemetry.statuses import NOT_MEASURABLE
 from .._telemetry.workloads import STARTING
 from .facts import Row, Tables
 from .hardware import GONE
+from .machines import NO_NODE, NO_POLICY, UNCLAIMED, cost_in_words
 from .usage import ALLOCATION, EXPORTER, LIVE_PARTS, WHOLE_CLUSTER
 
 CRITICAL, WARNING, NOTICE = SEVERITIES = ("critical", "warning", "notice")
 NOT_ASKED = "not_asked"
 MOST_EXAMPLES = 3
 _EXPIRY_NOTICE, _STALE_AFTER = timedelta(days=14), timedelta(hours=1)
+_UNATTENDED_AFTER, _JOINED_AFTER = timedelta(days=1), timedelta(hours=1)
 _NO_KEY = (SealerUnconfigured.code, WrongMasterKey.code)
 _CHANGING = ("Applying", "Rebooting")
 # The fields that name a row of each table.
 _SUBJECTS = {
     "clusters": (),
     "nodes": ("node",),
+    "machines": ("machine",),
     "gpus": ("node",),
     "capacity": ("resource",),
     "grants": ("project",),
@@ -132,6 +135,25 @@ def _warnings(now: datetime) -> Iterator[Rule]:
         *(WARNING, "cluster_unread", "gaps", "Clusters not read, as the store lacks what reaches them"),
         "Mend what the reason names. Until then, a new outage goes unseen.",
         lambda row: row["part"] == LIVE_PARTS and row["reason"] not in (*_NO_KEY, NOT_ASKED) and row["message"],
+    )
+    yield Rule(
+        *(WARNING, "machine_unclaimed", "machines", "Cloud machines that no record claims"),
+        "The store may have been restored from before they were made. Drain each, and end it in the cloud.",
+        lambda row: row["code"] == UNCLAIMED and f"{row['id']} in {row['provider']}, {_cost(row)}",
+    )
+    yield Rule(
+        *(WARNING, "machine_not_working", "machines", "Cloud machines that are paid for and are no working node"),
+        "Mend or onboard the machine, or end it with cloud_node and state: absent.",
+        lambda row: (
+            row["status"] in (NO_NODE, "Not ready")
+            and _is_before(row["launched"], now - _JOINED_AFTER)
+            and f"{row['status']}, {_cost(row)}"
+        ),
+    )
+    yield Rule(
+        *(WARNING, "machine_unattended", "machines", "Cloud machines that no autoscale run looks after"),
+        "Give the cluster a policy and schedule autoscale, or end them with cloud_node and state: absent.",
+        lambda row: (row["code"] == NO_POLICY or _is_before(row["as_of"], now - _UNATTENDED_AFTER)) and _cost(row),
     )
     yield Rule(
         *(WARNING, "advertises_nothing", "nodes", "GPU nodes that advertise no device"),
@@ -274,6 +296,10 @@ def _is_before(time: str | None, moment: datetime) -> bool:
 def _cards(node: Row) -> str:
     model = node["gpu_model"] or "an unknown model"
     return f"{node['gpu_cards']} x {model}" if node["gpu_cards"] else model
+
+
+def _cost(machine: Row) -> str:
+    return f"{machine['instance_type']} at {cost_in_words([machine])}"
 
 
 def _amount(row: Row, name: str) -> str:

@@ -19,6 +19,9 @@ _FIELDS = {
         mig_slices partitioning drift plan_id plan_stale paused_operands unfinished kubelet_version os_image kernel
         container_runtime architecture internal_ip instance_type zone node_group
     """,
+    "machines": """
+        machine provider id instance_type zone spot hourly_cost currency launched status code reason as_of
+    """,
     "cards": "node card gpu_model slots now planned placements_now placements_planned",
     "gpus": """
         node card instance product profile dcgm_profile use shared utilization_percent vram_used_mib vram_total_mib

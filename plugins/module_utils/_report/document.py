@@ -10,9 +10,10 @@ from .._clusters.discovery import status_for
 from .._telemetry.figures import mean, total
 from .attention import SEVERITIES, flag
 from .columns import COLUMNS
-from .facts import Facts, Row, Tables, View
+from .facts import Facts, Machines, Row, Tables, View
 from .grants import capacity_rows, grant_rows
 from .hardware import card_rows, node_rows
+from .machines import hourly_costs, machine_rows
 from .usage import gap_rows, gpu_rows, live_figures, namespace_rows, workload_rows
 
 FORMAT = 1
@@ -23,12 +24,14 @@ _INTERNET = ("declared", "measured", "checked_at", "saw", "disagreement")
 Report = dict[str, Any]
 
 
-def build(fleet: Sequence[Facts], now: datetime) -> Report:
+def build(fleet: Sequence[Facts], now: datetime, machines: Machines | None = None) -> Report:
     tables: Tables = {name: [] for name in COLUMNS}
     for facts in fleet:
-        own = {"cluster": facts.cluster["name"], "attention": []}
-        for name, columns in COLUMNS.items():
-            tables[name] += ({column: row.get(column) for column in columns} | own for row in _ROWS[name](facts))
+        for name, rows_of in _ROWS.items():
+            tables[name] += _cut(name, rows_of(facts), cluster=facts.cluster["name"])
+    if machines:
+        tables["machines"] += _cut("machines", machine_rows(machines, fleet))
+        tables["gaps"] += _cut("gaps", map(vars, machines.gaps), cluster="")
     attention = flag(tables, now)
     return {
         "format": FORMAT,
@@ -39,12 +42,19 @@ def build(fleet: Sequence[Facts], now: datetime) -> Report:
     }
 
 
+def _cut(table: str, rows: Iterable[View], **own: str) -> Iterator[Row]:
+    return ({column: row.get(column) for column in COLUMNS[table]} | own | {"attention": []} for row in rows)
+
+
 def _summary(tables: Tables, attention: Sequence[Row]) -> Row:
     """A sum is over the clusters that have the figure, and None if none has."""
     return {
         "clusters": len(tables["clusters"]),
         **{name: total(row[name] for row in tables["clusters"]) for name in (*_SUMMED, *_CAVEATS, "power_watts")},
         "utilization_percent": mean(row["utilization_percent"] for row in tables["gpus"]),
+        "machines": len(tables["machines"]),
+        "machines_unpriced": sum(row["hourly_cost"] is None for row in tables["machines"]),
+        "hourly_cost": hourly_costs(tables["machines"]),
         **{severity: sum(item["severity"] == severity for item in attention) for severity in SEVERITIES},
     }
 

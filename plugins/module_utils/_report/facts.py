@@ -41,6 +41,14 @@ class Live:
 
 
 @dataclass(frozen=True)
+class Machines:
+    """The cloud machines of the whole report. `gaps` names the clouds that could not be asked."""
+
+    found: Sequence[View] = ()
+    gaps: Sequence[Gap] = ()
+
+
+@dataclass(frozen=True)
 class Facts:
     cluster: View
     internet: View

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .model import Requirement, Selector, Taint, Toleration
+from .._kube.selectors import meets
+from .instance_types import OUR_LABEL
+from .model import ARCH, Requirement, Rules, Selector, Taint, Toleration
 
-_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
+_OF_ARCHITECTURE = (ARCH, f"beta.{ARCH}")
 
 
 def equalities(labels: Mapping[str, str] | None) -> Selector:
@@ -23,20 +24,20 @@ def label_selector(selector: Mapping[str, Any]) -> Selector:
     return equalities(selector.get("matchLabels")) + expressions(selector.get("matchExpressions"))
 
 
-def meets(value: str | None, requirement: Requirement) -> bool:
-    """`value` is None where the label is missing."""
-    _, operator, values = requirement
-    if operator in ("In", "NotIn"):
-        return (value in values) == (operator == "In")
-    if operator in ("Exists", "DoesNotExist"):
-        return (value is not None) == (operator == "Exists")
-    if value is None or len(values) != 1 or not all(map(_INTEGER.fullmatch, (value, *values))):
-        return False
-    return {"Gt": int(value) > int(values[0]), "Lt": int(value) < int(values[0])}.get(operator, False)
-
-
 def selects(selector: Selector, labels: Mapping[str, str]) -> bool:
     return all(meets(labels.get(each.key), each) for each in selector)
+
+
+def names_architecture(rules: Rules) -> bool:
+    """Whether its author has said where its image runs. To name an instance type says so too."""
+
+    def names(selector: Selector) -> bool:
+        return any(
+            (key in _OF_ARCHITECTURE and operator in ("In", "NotIn")) or (key, operator) == (OUR_LABEL, "In")
+            for key, operator, _ in selector
+        )
+
+    return names(rules.selector) or bool(rules.affinity and all(map(names, rules.affinity)))
 
 
 def untolerated(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> list[Taint]:

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 CPU, MEMORY, PODS, DISK = BASIC = ("cpu", "memory", "pods", "ephemeral-storage")
-HOSTNAME = "kubernetes.io/hostname"
+HOSTNAME, ARCH = "kubernetes.io/hostname", "kubernetes.io/arch"
 # What `matchFields` selects by. No label can be called so.
 NODE_NAME = "(name)"
 # Below the priority of any pod.
@@ -64,7 +64,10 @@ class Why(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Pod:
-    """`node` is empty while it is pending. `unhelped` is why no machine would help, `stays` why it keeps its node."""
+    """`node` is empty while it is pending. `unhelped` is why no machine would help, `stays` why it keeps its node.
+
+    With `may_move`, room elsewhere is enough for it to be evicted, whatever is `not_modelled`.
+    """
 
     namespace: str
     name: str
@@ -78,6 +81,7 @@ class Pod:
     not_modelled: tuple[str, ...] = ()
     unhelped: Why | None = None
     stays: Why | None = None
+    may_move: bool = False
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -96,13 +100,17 @@ class Host:
 
 @dataclass(frozen=True, kw_only=True)
 class Blank(Host):
-    """The node that a machine would become. `barred` is why it may not be bought."""
+    """The node that a machine would become. `barred` is why it may not be bought.
+
+    One of a `foreign` architecture, which the cluster's workers lack, is bought only for pods that select it.
+    """
 
     instance_type: str
     zone: str
     price: float
     vcpus: int
     barred: Why | None = None
+    foreign: bool = False
 
 
 @dataclass(frozen=True)

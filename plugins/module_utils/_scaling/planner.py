@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from .._capacity.amounts import Amounts
 from .._capacity.ledger import Ledger
+from .._kube.losses import LocalVolume
+from .disruption import kept_by_volumes
 from .headroom import units_of
 from .model import CPU, MEMORY, Blank, Host, Pod, Policy, Shape, Spend, Toleration, Why, remaining, spend_of, summed
 from .rooms import Load, Rooms
 from .scale_down import Budget, Grants, ScaleDown
 from .scale_up import ScaleUp, Shop, scale_up
-from .standings import JOINED, JOINING, CloudNode, Node, Standing, standing
+from .standings import FAILED, JOINED, JOINING, LOST, CloudNode, Node, Standing, standing
+
+# As cluster-autoscaler's scale-down-unready-time.
+UNREADY_SECONDS = 1200
+_NO_SCALE_DOWN = Why("not_removable", "scale_down is off.")
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """`daemons` is by the UID of the DaemonSet. `offers` is what each node gives the pool, as last discovered."""
+    """`daemons` is by the UID of the DaemonSet. `offers` is what each node gives the pool, as last discovered.
+
+    `volumes` is None if the login may not read them.
+    """
 
     nodes: Mapping[str, Node] = field(default_factory=dict)
     pods: Sequence[Pod] = ()
@@ -30,10 +40,15 @@ class Cluster:
     defined: Collection[str] = ()
     ledger: Ledger = field(default_factory=Ledger)
     offers: Mapping[str, Amounts] = field(default_factory=dict)
+    volumes: Sequence[LocalVolume] | None = ()
+    now: float = field(default_factory=time.time)
 
 
 class Plan:
-    """`workload` has the pods of each node that a drain would evict. `kept` has every cloud node that stays."""
+    """`workload` has the pods of each node that a drain would evict. `kept` has every cloud node but those `down`.
+
+    `broken` names those in `kept` that have failed or are lost, and that nothing keeps from being ended.
+    """
 
     def __init__(self, cluster: Cluster, blanks: Sequence[Blank], policy: Policy) -> None:
         self._cluster, self._policy = cluster, policy
@@ -46,7 +61,18 @@ class Plan:
             each.name: standing(each, cluster.nodes.get(each.name), each.name in self.workload, policy.join_timeout)
             for each in cluster.machines
         }
-        self.kept = {each.name: why for each in cluster.machines if (why := self._unfit(each))}
+        self._volumes: dict[str, list[LocalVolume]] = defaultdict(list)
+        for volume in cluster.volumes or ():
+            for home in volume.homes:
+                self._volumes[home].append(volume)
+        self._down = sum(node.ready != "True" for node in cluster.nodes.values())
+        self.broken: set[str] = set()
+        self.kept: dict[str, Why] = {}
+        for machine in cluster.machines:
+            if self.standings[machine.name].state in (FAILED, LOST):
+                self._judge_broken(machine)
+            elif why := self._unfit(machine):
+                self.kept[machine.name] = why
         self._candidates = sorted((each for each in cluster.machines if each.name not in self.kept), key=self._value)
         self.hosts = self._hosts()
         self._index = {host.name: index for index, host in enumerate(self.hosts)}
@@ -61,15 +87,47 @@ class Plan:
         found, policy = self.standings[machine.name], self._policy
         if found.state != JOINED:
             return Why(found.state, found.reason)
-        if machine.is_server:
-            return Why("server", "It is the cluster's K3s server.")
+        if why := self._protected(machine):
+            return why
         if not policy.scale_down:
-            return Why("not_removable", "scale_down is off.")
-        if not machine.removable:
-            return Why("not_removable", "removable or removable_selector leaves it out.")
+            return _NO_SCALE_DOWN
         if machine.age < policy.min_age:
             return Why("too_young", f"It is {machine.age:.0f} s old, and min_age is {policy.min_age:.0f} s.")
-        return self._cluster.nodes[machine.name].pinned
+        return None
+
+    def _protected(self, machine: CloudNode) -> Why | None:
+        """Why it stays, whether it works or not."""
+        if machine.is_server:
+            return Why("server", "It is the cluster's K3s server.")
+        if not machine.removable:
+            return Why("not_removable", "removable or removable_selector leaves it out.")
+        node = self._cluster.nodes.get(machine.name)
+        if node and node.hold:
+            return Why("held", f"It is held by {node.hold}.")
+        return node.pinned if node else None
+
+    def _judge_broken(self, machine: CloudNode) -> None:
+        name, found = machine.name, self.standings[machine.name]
+        why = self._protected(machine) or self._local_data(name, self.broken)
+        if not why and found.state == LOST:
+            why = self._may_come_back(self._cluster.nodes[name])
+        self.kept[name] = Why(found.state, f"{found.reason} {why.reason}" if why else found.reason)
+        if not why:
+            self.broken.add(name)
+
+    def _may_come_back(self, node: Node) -> Why | None:
+        cluster = self._cluster
+        if not self._policy.scale_down:
+            return _NO_SCALE_DOWN
+        if self._down > max(1, len(cluster.nodes) / 2):
+            share = f"{self._down} of {len(cluster.nodes)} nodes are not Ready"
+            return Why(LOST, f"{share}, so the fault is more likely the network's or the server's.")
+        if node.since is None or cluster.now - node.since < UNREADY_SECONDS:
+            return Why(LOST, f"It goes once it has been so for {UNREADY_SECONDS // 60} minutes.")
+        return None
+
+    def _local_data(self, name: str, leaving: Collection[str]) -> Why | None:
+        return kept_by_volumes(name, None if self._cluster.volumes is None else self._volumes.get(name, ()), leaving)
 
     def _value(self, machine: CloudNode) -> tuple[bool, float, float, str]:
         """The first to go is one that is cordoned already, and then the one that wastes most money."""
@@ -102,6 +160,10 @@ class Plan:
 
     def _scale_up(self, blanks: Sequence[Blank]) -> ScaleUp:
         cluster, policy = self._cluster, self._policy
+        if policy.limits.hourly_cost is not None and (unpriced := [it for it in cluster.machines if not it.priced]):
+            unknown = f"{unpriced[0].name}, a {unpriced[0].blank.instance_type}, has no price"
+            why = Why("limit", f"What is left of max_hourly_cost is unknown: {unknown}. provider_catalog enters one.")
+            blanks = [replace(blank, barred=blank.barred or why) for blank in blanks]
         shop = Shop(blanks, cluster.daemons.values(), cluster.defined)
         wanted = [pod for pod in self.pending if not pod.unhelped]
         workload = Counter(pod.shape for pods in self.workload.values() for pod in pods)
@@ -109,7 +171,7 @@ class Plan:
             # Those that will run count already, so that the headroom does not grow once they do.
             shapes = Counter(pod.shape for pod in wanted)
             workload.update({shape: count for shape, count in shapes.items() if shop.shelf.fitting(shape).any()})
-        tolerations = tuple(Toleration(*taint) for blank in blanks[:1] for taint in blank.taints)
+        tolerations = tuple(dict.fromkeys(Toleration(*taint) for blank in blanks for taint in blank.taints))
         self.headroom = units_of(policy.headroom, workload, tolerations)
         joining = {
             self._index[each.name]: (each.blank.instance_type, each.blank.zone)
@@ -127,7 +189,7 @@ class Plan:
         ready = np.array([host.name not in joining for host in self.hosts], dtype=bool)
         headroom = {index: share.headroom for index, share in self.up.placed.items()}
         removals = ScaleDown(self._rooms, ready, headroom, cluster.budgets, Grants(cluster.ledger, offers))
-        going = []
+        going, leaving = [], set(self.broken)
         for machine in self._candidates:
             index, pods = self._index[machine.name], self.workload.get(machine.name, [])
             planned = self.up.placed[index].pods if index in self.up.placed else []
@@ -137,11 +199,12 @@ class Plan:
             elif self.up.bought:
                 why = Why("scaling_up", "Nothing is removed by a plan that buys.")
             else:
-                why = removals.remove(index, pods)
+                why = self._local_data(machine.name, leaving) or removals.remove(index, pods)
             if why:
                 self.kept[machine.name] = why
             else:
                 going.append(machine)
+                leaving.add(machine.name)
         return going
 
     def _in_state(self, state: str) -> list[str]:

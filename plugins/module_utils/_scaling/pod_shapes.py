@@ -8,8 +8,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar, cast
 
 from .._clusters.node_json import dig
-from .._kube.eviction import resident
+from .._kube.eviction import Resident, resident
 from .._kube.pod_requests import requests_of
+from .disruption import kept_by_pod
 from .matching import equalities, expressions, label_selector, selects
 from .model import HOSTNAME, NODE_NAME, PODS, Pod, Rules, Selector, Shape, Toleration, Why
 
@@ -18,7 +19,6 @@ Value = TypeVar("Value", bound=Hashable)
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _ANTI_AFFINITY = "pod anti-affinity"
-_DO_NOT_EVICT = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
 _VOLUMES_WITH_A_PLACE = {
     *("persistentVolumeClaim", "ephemeral", "awsElasticBlockStore", "azureDisk", "cinder", "gcePersistentDisk"),
     *("iscsi", "rbd", "vsphereVolume"),
@@ -45,6 +45,7 @@ def read_pods(pods: Iterable[Json]) -> list[Pod]:
         metadata, spec = pod["metadata"], pod["spec"]
         nominee = None if spec.get("nodeName") else dig(pod, "status", "nominatedNodeName")
         owner: Any = next((each for each in metadata.get("ownerReferences", ()) if each.get("controller")), {})
+        found = resident(pod)
         read.append(
             Pod(
                 metadata["namespace"],
@@ -53,11 +54,12 @@ def read_pods(pods: Iterable[Json]) -> list[Pod]:
                 node=spec.get("nodeName") or nominee or "",
                 labels=shared(tuple(sorted(metadata.get("labels", {}).items()))),
                 nominated=bool(nominee),
-                is_fixture=not resident(pod).is_evictable or "deletionTimestamp" in metadata,
+                is_fixture=not found.is_evictable or found.is_ending,
                 daemon_set=owner.get("uid") if owner.get("kind") == "DaemonSet" else None,
                 not_modelled=tuple(_not_modelled(spec)),
                 unhelped=_unhelped(spec),
-                stays=_stays(pod),
+                stays=shared(kept_by_pod(found)),
+                may_move=_may_move(found),
             )
         )
         aversions.append(shared(_aversions(metadata["namespace"], spec)))
@@ -130,16 +132,9 @@ def _unhelped(spec: Json) -> Why | None:
     return None
 
 
-def _stays(pod: Json) -> Why | None:
-    found, annotations = resident(pod), pod["metadata"].get("annotations", {})
-    if not found.owner:
-        return Why("no_controller", "has no controller to start it again")
-    if found.local_data or any("hostPath" in volume for volume in pod["spec"].get("volumes", ())):
-        return Why("local_data", "has data on the node, in an emptyDir or a hostPath")
-    for key, value in _DO_NOT_EVICT.items():
-        if annotations.get(key) == value:
-            return Why("do_not_evict", f"has the annotation {key}={value}")
-    return None
+def _may_move(pod: Resident) -> bool:
+    """K3s's CoreDNS has a topology spread, and would keep for good whichever node it lands on."""
+    return pod.safe_to_evict or (pod.namespace == "kube-system" and not pod.has_claims)
 
 
 def _aversions(namespace: str, spec: Json) -> frozenset[_Aversion]:

@@ -9,7 +9,7 @@ from .._capacity.amounts import in_words
 from .._clusters.node_resources import is_fpga
 from .instance_types import OUR_LABEL
 from .matching import untolerated
-from .model import DISK, MEMORY, Blank, Requirement, Rules, Shape, Why
+from .model import ARCH, DISK, MEMORY, Blank, Requirement, Rules, Shape, Why
 from .resource_names import is_a_plugins, is_extended
 from .rooms import Rooms
 
@@ -22,13 +22,15 @@ class Reasons:
         self._offered = {name for blank in blanks for name, amount in blank.allocatable.items() if amount}
         self._shelf = shelf.copy()
         self._shelf.open[:] = True
+        self._usual = self._shelf.copy()
+        self._shelf.foreign = None
 
     def unhostable(self, shape: Shape) -> Why:
         shelf, blanks = self._shelf, self._blanks
         if not blanks:
             return Why("no_type", "The provider offers no instance type.")
-        if barred := [each.barred for each in compress(blanks, shelf.fitting(shape)) if each.barred]:
-            return min(barred, key=lambda why: why.code == "no_type")
+        if barred := self._barred(shape):
+            return barred
         if missing := [name for name, _ in shape.requests if name not in self._offered]:
             return self._not_offered(missing[0])
         selected = shelf.selected(shape.rules)
@@ -50,6 +52,17 @@ class Reasons:
         asked = ", ".join(f"{name} {_amount(name, amount)}" for name, amount in shape.requests)
         return Why("too_large", f"No type that it may run on has all of this at once: {asked}.")
 
+    def _barred(self, shape: Shape) -> Why | None:
+        """Of the types that would do, the cheapest of those that come nearest to being bought."""
+        found = [
+            (why.code == "no_type", bool(blank.barred), not is_usual, blank.price, why)
+            for blank, is_usual in compress(
+                zip(self._blanks, self._usual.fitting(shape), strict=True), self._shelf.fitting(shape)
+            )
+            if (why := blank.barred if is_usual else _foreign(blank))
+        ]
+        return min(found)[-1] if found else None
+
     def _not_offered(self, name: str) -> Why:
         if name in self._defined:
             return Why("no_type", f"The definition of {name} gives it to no type in the catalog. Mend its mapping.")
@@ -64,6 +77,15 @@ class Reasons:
             if not self._shelf.selected(Rules((each,))).any():
                 return f"meet {_requirement(each)}"
         return "meet all of its node selector and affinity"
+
+
+def _foreign(blank: Blank) -> Why:
+    architecture = blank.labels[ARCH]
+    return Why(
+        "no_type",
+        f"{blank.instance_type} in {blank.zone} would do, but it is {architecture}, and no worker of the cluster is. "
+        f"If the image runs on it, let the pod select {ARCH}={architecture}, or add that to architectures.",
+    )
 
 
 def _requirement(requirement: Requirement) -> str:

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .matching import meets, untolerated
+from .._kube.selectors import meets
+from .matching import names_architecture, untolerated
 from .model import HOSTNAME, NODE_NAME, Host, Requirement, Rules, Selector, Shape
 
 Array = NDArray[Any]
@@ -24,6 +25,8 @@ class Rooms:
     def __init__(self, hosts: Sequence[Host]) -> None:
         self.hosts = hosts
         self.open = np.array([host.open for host in hosts], dtype=bool)
+        # These take only pods that name an architecture.
+        self.foreign: Array | None = None
         self.free: dict[str, Array] = defaultdict(lambda: np.zeros(len(hosts)))
         for index, host in enumerate(hosts):
             for name, amount in host.allocatable.items():
@@ -63,6 +66,8 @@ class Rooms:
     def welcoming(self, shape: Shape) -> Array:
         """Where it could go if there were room."""
         found: Array = self.admitted(shape.rules) & self.open
+        if self.foreign is not None and not names_architecture(shape.rules):
+            found &= ~self.foreign
         for claim in shape.claims:
             found[[index for index, count in self._claimed.get(claim, Counter()).items() if count]] = False
         return found

@@ -17,11 +17,27 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 600, 6 * 3600
 SHORTAGE_SECONDS = 900
 
 
+def bought_names(cluster: str) -> str:
+    """The pattern of the names that autoscale gives."""
+    return f"{cluster}-auto-{'?' * 6}"
+
+
+def last_run(store: Store, cluster: str) -> Content:
+    record = store.get(RUN, cluster)
+    return record.body if record else {}
+
+
+def shortages_in(run: Content) -> dict[str, float]:
+    return {place: until for place, until in run.get("shortages", {}).items() if until > time.time()}
+
+
 class Run:
     """A run is known by its private folder, which goes when its playbook ends or is killed.
 
-    `cordoned` names nodes that a run has cordoned, and `leaving` those that are drained and must go. `shortages` has
-    until when each TYPE@ZONE is out of stock. `failures` counts the runs in a row in which a machine did not join.
+    `leaving` names the nodes that are drained and must go, and `unfinished` those that work though their onboarding
+    failed. `shortages` has until when each TYPE@ZONE cannot be had. `failures` counts the runs in a row in which a
+    machine did not join. `inventory` has by zone the labels and taints that the last run's inventory gives new nodes.
+    `kept` has why each machine stayed in the last run, which was at `planned`.
     """
 
     def __init__(self, store: Store, cluster: str, folder: str, seconds: float) -> None:
@@ -60,7 +76,7 @@ class Run:
 
     @property
     def shortages(self) -> dict[str, float]:
-        return {place: until for place, until in self.body.get("shortages", {}).items() if until > time.time()}
+        return shortages_in(self.body)
 
     @property
     def paused_for(self) -> float:

@@ -128,7 +128,7 @@ def _pinned(pods: Sequence[Pod]) -> Why | None:
     for pod in pods:
         if pod.stays:
             return Why(pod.stays.code, f"{pod} {pod.stays.reason}.")
-        if pod.not_modelled:
+        if pod.not_modelled and not pod.may_move:
             what = " and ".join(pod.not_modelled)
             return Why("not_modelled", f"{pod} may have nowhere else to go: the plan does not model {what}.")
     return None

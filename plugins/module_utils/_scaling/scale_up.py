@@ -44,6 +44,7 @@ class Shop:
             for index in np.flatnonzero(self.shelf.admitted(daemon.rules) & self._has_devices_of(daemon)):
                 self.shelf.take(int(index), daemon)
         self.shelf.open &= np.array([not blank.barred for blank in blanks], dtype=bool)
+        self.shelf.foreign = np.array([blank.foreign for blank in blanks], dtype=bool)
         self.spends = [spend_of(blank.vcpus, blank.price) for blank in blanks]
         self.reasons = Reasons(blanks, self.shelf, defined)
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 from .._clusters.node_json import dig
 from .._clusters.node_resources import amount, is_fpga
+from .._kube.holds import Hold, hold_of
 from .model import CPU, Blank, Host, Taint, Why, devices_in
 from .resource_names import is_a_plugins
 
 JOINED, JOINING, FAILED, LOST = "joined", "joining", "failed", "lost"
+_CORDON = "node.kubernetes.io/unschedulable"
 _KEEP = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 # A node loses these by itself as it starts.
 _STARTUP_TAINTS = (
@@ -22,16 +25,18 @@ _STARTUP_TAINTS = (
 
 @dataclass(frozen=True, kw_only=True)
 class Node(Host):
-    """`ready` is the status of that condition: True, False or Unknown."""
+    """`ready` is the status of that condition: True, False or Unknown. It has had it `since`, if that is known."""
 
     ready: str
     cordoned: bool
     pinned: Why | None
+    since: float | None = None
+    hold: Hold | None = None
 
 
 @dataclass(frozen=True)
 class CloudNode:
-    """`blank` is what it was bought to be. `age` is in seconds."""
+    """`blank` is what it was bought to be. `age` is in seconds. Unless it is `priced`, its price is unknown."""
 
     name: str
     provider: str
@@ -39,6 +44,7 @@ class CloudNode:
     age: float
     is_server: bool = False
     removable: bool = True
+    priced: bool = True
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,8 @@ class Standing:
 def read_node(node: Mapping[str, Any]) -> Node:
     metadata, offered = node["metadata"], dig(node, "status", "allocatable") or {}
     conditions = dig(node, "status", "conditions") or ()
-    ready = next((each.get("status") for each in conditions if each.get("type") == "Ready"), "False")
+    condition: Any = next((each for each in conditions if each.get("type") == "Ready"), {})
+    ready, since = condition.get("status", "False"), condition.get("lastTransitionTime")
     cordoned = bool(dig(node, "spec", "unschedulable"))
     is_pinned = dig(metadata, "annotations", _KEEP) == "true"
     taints = dig(node, "spec", "taints") or ()
@@ -66,7 +73,17 @@ def read_node(node: Mapping[str, Any]) -> Node:
         ready=ready,
         cordoned=cordoned,
         pinned=Why("do_not_evict", f"It has the annotation {_KEEP}=true.") if is_pinned else None,
+        since=datetime.fromisoformat(since).timestamp() if since else None,
+        hold=hold_of(node),
     )
+
+
+def as_if_released(node: Node) -> Node:
+    """For the plan that confirms a removal. It still counts as cordoned, and so is the first to go."""
+    if not node.hold or node.hold.was_cordoned:
+        return replace(node, hold=None)
+    taints = tuple(taint for taint in node.taints if taint.key != _CORDON)
+    return replace(node, hold=None, taints=taints, open=node.ready == "True")
 
 
 def standing(machine: CloudNode, node: Node | None, is_busy: bool, join_seconds: float) -> Standing:

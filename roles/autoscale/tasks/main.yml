@@ -12,6 +12,23 @@
   accelfleet.core.run_directory:
   register: autoscale_run
 
+- name: Describe the hosts that new machines would be
+  accelfleet.core.autoscale_step:
+    step: describe
+    cluster: "{{ autoscale_name }}"
+    run: "{{ autoscale_run.path }}"
+    host_store: "{{ autoscale_server.accelfleet_store | default(omit) }}"
+    host_master_key_file: "{{ autoscale_server.accelfleet_master_key_file | default(omit) }}"
+    provider: "{{ omit if autoscale_provider in [none, ''] else autoscale_provider | string }}"
+    inventory_clusters: "{{ autoscale_clusters }}"
+    inventory_reads_store: "{{ accelfleet_reads_store | default(false) }}"
+  register: autoscale_future
+
+- name: Find the labels and taints that the inventory would give them
+  accelfleet.core.new_host_info:
+    hosts: "{{ autoscale_future.outcome.hosts }}"
+  register: autoscale_new
+
 - name: Plan, buy and give back
   accelfleet.core.autoscale_step:
     step: begin
@@ -27,6 +44,7 @@
     min_age: "{{ omit if autoscale_min_age in [none, ''] else autoscale_min_age | string }}"
     headroom: "{{ omit if autoscale_headroom in [none, ''] else autoscale_headroom }}"
     spot: "{{ omit if autoscale_spot in [none, ''] else autoscale_spot }}"
+    new_hosts: "{{ autoscale_new.hosts }}"
     resume: "{{ autoscale_resume }}"
     inventory_clusters: "{{ autoscale_clusters }}"
     inventory_reads_store: "{{ accelfleet_reads_store | default(false) }}"

@@ -123,7 +123,7 @@ const TONES = new Map(
     good: ["Connected", "Ready", "Running", "Applied", "up_to_date"],
     use: ["busy", "allocated"],
     warning: ["Cordoned", "Pending", "Applying", "Rebooting", "idle", "outdated", "missing", "unwanted", "not_ours"],
-    critical: ["Disconnected", "Error", "Not ready", "Gone", "Failed"],
+    critical: ["Disconnected", "Error", "Not ready", "No Node", "Gone", "Failed"],
   }).flatMap(([tone, states]) => states.map((state) => [state, tone])),
 );
 const state = (value) => tag(TONES.get(value) ?? "", spaced(value));
@@ -562,6 +562,28 @@ function capacityBoard(row) {
 
 // ---- The page
 
+function machinesSection() {
+  if (!tables.machines.length) return;
+  const price = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 4 });
+  tableSection(
+    "machines",
+    "Cloud machines",
+    tables.machines,
+    [
+      column("machine", "Machine"),
+      column("cluster", "Cluster"),
+      column("instance_type", "Type", (value, row) => [value, row.spot && muted(" spot")]),
+      column("zone", "Zone"),
+      number("hourly_cost", "An hour", (value, row) => [price.format(value), " ", muted(row.currency)]),
+      column("status", "Node", state),
+      column("reason", "Why it stays", (value, row) => [value, row.as_of && muted(` As of ${when(row.as_of)}`)], {
+        class: "wide",
+      }),
+    ],
+    { empty: "This cluster has none.", short: "Machines" },
+  );
+}
+
 function tableSections() {
   const unread = "None was found, or the cluster was not read: see What is missing.";
   const long = { class: "long" };
@@ -613,6 +635,8 @@ function tableSections() {
       only: { label: "GPU nodes only", keeps: (row) => row.gpu_node !== false },
     },
   );
+
+  machinesSection();
 
   tableSection(
     "gpus",
@@ -780,7 +804,8 @@ if (tables.clusters.length) {
     "If there should be clusters, this report was made from another store: check ACCELFLEET_STORE.",
   ];
   section("empty", "No cluster is registered", null, (body) => void put(body, advice.map(note)));
-  search.hidden = true;
+  machinesSection();
+  search.hidden = !tables.machines.length;
 }
 clusterChoice.append(...tables.clusters.map(({ cluster }) => h("option", { value: cluster }, cluster)));
 clusterChoice.hidden = !isFleet;

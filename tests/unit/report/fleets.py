@@ -11,7 +11,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._flows.report_file
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.nodes import mig_node
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.survey import Operator, Survey
 from ansible_collections.accelfleet.core.plugins.module_utils._report.document import build
-from ansible_collections.accelfleet.core.plugins.module_utils._report.facts import Facts, Live
+from ansible_collections.accelfleet.core.plugins.module_utils._report.facts import Facts, Live, Machines
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.dcgm import devices_in
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.exporters import Answer, Exporter
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.gpu_view import gpu_view
@@ -116,8 +116,22 @@ def large_cluster(count, cards=8):
     return replace(facts, nodes=nodes, live=Live(telemetry | {"gpus": gpus}))
 
 
-def report_of(*fleet):
-    return build(fleet, NOW)
+def machine(name, **fields):
+    kind = {"instance_type": "g6.xlarge", "zone": "a", "spot": False, "hourly_cost": 0.8048, "currency": "USD"}
+    stay = {"code": "no_room", "reason": "No other node has room.", "as_of": at(minutes=-5)}
+    return (
+        {"name": name, "cluster": "prod", "provider": "east", "id": "i-1", "launched": at(days=-2)}
+        | kind
+        | stay
+        | fields
+    )
+
+
+def report_of(*fleet, machines=None):
+    """By default, a node called whole is a cloud's."""
+    rented = [facts for facts in fleet if any(each["name"] == "whole" for each in facts.nodes)]
+    usual = [machine("whole", cluster=facts.cluster["name"]) for facts in rented]
+    return build(fleet, NOW, Machines(machines or usual))
 
 
 def page_of(report, folder):

@@ -23,6 +23,7 @@ from .fleets import (
     busy_cluster,
     cluster,
     large_cluster,
+    machine,
     measured,
     plan,
     pool,
@@ -116,6 +117,28 @@ def test_each_trouble_is_one_item_that_leads_to_its_rows(kind):
     assert (item["kind"], item["count"], example["subject"]) == (kind, 1, subject)
     assert detail in example["detail"]
     assert [kind] in [row["attention"] for row in report[item["table"]]]
+
+
+def test_machines_are_summed_by_currency_and_flagged_if_nothing_looks_after_them():
+    machines = [
+        machine("fine"),
+        machine("new", launched=at(minutes=1), hourly_cost=None),
+        machine("down", currency="EUR"),
+        machine("absent"),
+        machine("stale", cluster="edge", as_of=at(days=-1)),
+        machine("stray", cluster=None, code="unclaimed", launched=None, as_of=None),
+    ]
+    report = report_of(cluster(node("fine"), node("down", ready=False)), machines=machines)
+    assert columns(report["machines"], "status", "attention") == [
+        ("Ready", []),
+        (None, []),
+        ("Not ready", ["machine_not_working"]),
+        ("No Node", ["machine_not_working"]),
+        (None, ["machine_unattended"]),
+        (None, ["machine_unclaimed"]),
+    ]
+    expected = {"machines": 6, "machines_unpriced": 1, "hourly_cost": {"USD": 3.2192, "EUR": 0.8048}}
+    assert report["summary"].items() >= expected.items()
 
 
 @pytest.mark.parametrize(

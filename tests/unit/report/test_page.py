@@ -17,7 +17,18 @@ HOSTILE = (
 )
 # What the product sets itself, from a fixed list or from a clock.
 OURS = {"attention", "kind", "severity", "table", "level", "time", "generated", "last_discovered"}
-TABLES = ("clusters", "nodes", "gpus", "workloads", "namespaces", "grants", "access", "pull_secrets", "gaps")
+TABLES = (
+    "clusters",
+    "nodes",
+    "machines",
+    "gpus",
+    "workloads",
+    "namespaces",
+    "grants",
+    "access",
+    "pull_secrets",
+    "gaps",
+)
 NODES = "#nodes td:first-child button"
 
 

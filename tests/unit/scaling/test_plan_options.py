@@ -31,6 +31,9 @@ TYPES = [
     {"name": "g.part", "vcpus": 2, "ram": "8GB", "price": 0.2, "gpu": {"manufacturer": "NVIDIA", "count": 0.25}},
     {"name": "f.u250", "vcpus": 8, "ram": "64GB", "price": 1.6, "fpga": {"manufacturer": "Xilinx", "model": "U250"}},
     {"name": "x.new", "vcpus": 2, "ram": "8GB"},
+    {"name": "t.micro", "vcpus": 2, "ram": "1GB", "price": 0.01, "burstable": True},
+    {"name": "g.amd", "vcpus": 4, "ram": "16GB", "price": 0.3, "gpu": {"manufacturer": "AMD", "model": "V520"}},
+    {"name": "u.huge", "vcpus": 448, "ram": "18432GB", "price": 163.8},
 ]
 
 
@@ -164,6 +167,11 @@ def test_a_node_of_the_type_corrects_the_estimate(market):
         ({"instance_types": ["*.LARGE"], "architectures": ["aarch64"]}, "a.large@a a.large@b"),
         ({"instance_types": ["g.*; m.large"], "avoid": ["g.t4@a", "m.*"]}, "g.t4@b"),
         ({"instance_types": ["g.part"], "avoid": ["@b"]}, "g.part@a"),
+        ({"instance_types": ["t.*", "u.huge", "g.*"], "zones": ["a"]}, "g.t4@a"),
+        (
+            {"instance_types": ["t.micro", "g.amd", "u.*"], "zones": ["a"], "max_hourly_cost": 1},
+            "g.amd@a t.micro@a u.huge@a",
+        ),
         ({"spot": True}, "m.large@a m.large@b"),
     ],
 )
@@ -207,6 +215,37 @@ def test_only_this_clusters_machines_count_each_at_the_price_that_it_was_bought_
     made = market(
         [node("auto-2", labels={"keep": "yes"})], removable=["auto-*"], removable_selector="!keep", max_hourly_cost=9
     )
-    found = [(each.name, each.blank.price, each.removable) for each in made.cloud_nodes()]
-    assert found == [("auto-1", 0.07, True), ("auto-2", 0.1, False), ("by-hand", 0, False)]
-    assert "counts by-hand as free" in market.store.warnings[0]
+    found = [(each.name, each.priced and each.blank.price, each.removable) for each in made.cloud_nodes()]
+    assert found == [("auto-1", 0.07, True), ("auto-2", 0.1, False), ("by-hand", False, False)]
+
+
+def test_without_a_limit_in_money_a_dear_type_is_not_bought_and_the_most_is_said(market):
+    barred = first(market(max_nodes=3), "u.huge").barred
+    assert barred.code == "limit" and "163.8 an hour. Above 10, max_hourly_cost must allow it" in barred.reason
+    for limits, said in (
+        ({"max_nodes": 3}, ["up to 4.8 an hour in all"]),
+        ({"max_nodes": 3, "max_vcpus": 10}, ["up to 2 an hour in all"]),
+        ({}, ["up to 1.6 an hour each"]),
+        ({"max_hourly_cost": 5}, []),
+    ):
+        market(**limits).warn_of_cost()
+        assert re.findall(r"up to [^ ]+ an hour [a-z ]+", str(market.store.warnings)) == said
+
+
+ARM, SERVER = {"kubernetes.io/arch": "arm64"}, {"node-role.kubernetes.io/control-plane": "true"}
+
+
+@pytest.mark.parametrize(
+    ("nodes", "options", "foreign"),
+    [
+        ([], {}, ["a.large"]),
+        ([node("gateway", labels=SERVER), node("jetson", labels=ARM)], {}, ["m.large"]),
+        ([node("alone", labels=SERVER | ARM)], {}, ["m.large"]),
+        ([node("worker"), node("prod-auto-0a1b2c", labels=ARM)], {}, ["a.large"]),
+        ([node("worker"), node("jetson", labels=ARM)], {}, []),
+        ([node("worker")], {"architectures": ["amd64", "arm64"]}, []),
+    ],
+)
+def test_an_architecture_that_no_worker_has_is_foreign(market, nodes, options, foreign):
+    blanks = market(nodes, instance_types=["*.large"], zones=["a"], **options).blanks
+    assert [each.instance_type for each in blanks if each.foreign] == foreign

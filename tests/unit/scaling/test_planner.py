@@ -1,11 +1,13 @@
 """The planner's rules, from pods and nodes as the API gives them."""
 
+import time
 from collections import Counter
 from dataclasses import replace
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.ledger import Ledger
 from ansible_collections.accelfleet.core.plugins.module_utils._formats.headroom import read_headroom
+from ansible_collections.accelfleet.core.plugins.module_utils._kube.losses import LocalVolume
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.model import Blank, Limits, Policy, Taint, Why
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.planner import Cluster, Plan
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.pod_shapes import read_pods, shape_of
@@ -16,10 +18,13 @@ from hypothesis import strategies as st
 
 from tests.unit.clusters.nodes import node
 
-from .market import DONGLE, GPU
+from .market import ARCH, DONGLE, GPU
 from .pods import HOSTNAME, REQUIRED, apart, pod
 
 ZONE = "topology.kubernetes.io/zone"
+SAFE = {"annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}}
+SPREAD = {"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]}
+UPGRADING = {"accelfleet.io/upgrade": '{"was_cordoned": false}'}
 
 
 def blank(name, cpus, price, zone="a", **more):
@@ -207,16 +212,24 @@ def budget(allowed, name="web", selector=None, observed=1):
     ("resident", "machine", "code"),
     [
         ({}, {}, None),
-        ({"owner": "DaemonSet", "cpu": "2", "volumes": [{"hostPath": {}}]}, {}, None),
+        ({"owner": "DaemonSet", "cpu": "2", "volumes": [{"name": "a", "hostPath": {}}]}, {}, None),
         ({"volumes": [{"emptyDir": {"medium": "Memory"}}]}, {}, None),
         ({}, {"age": 599}, "too_young"),
         ({}, {"is_server": True}, "server"),
         ({}, {"removable": False}, "not_removable"),
         ({"owner": None}, {}, "no_controller"),
         ({"volumes": [{"emptyDir": {}}]}, {}, "local_data"),
-        ({"volumes": [{"hostPath": {}}]}, {}, "local_data"),
+        ({"volumes": [{"name": "a", "hostPath": {}}]}, {}, "local_data"),
         ({"volumes": [{"persistentVolumeClaim": {}}]}, {}, "not_modelled"),
         ({"annotations": {"karpenter.sh/do-not-disrupt": "true"}}, {}, "do_not_evict"),
+        ({"owner": "Job"}, {}, "running_work"),
+        ({"asks": {GPU: 1}}, {}, "running_work"),
+        ({"asks": {"xilinx.com/fpga-u250": 1}}, {}, "running_work"),
+        ({"owner": "Job", "volumes": [{"emptyDir": {}}], **SPREAD, **SAFE}, {}, None),
+        (SPREAD, {}, "not_modelled"),
+        ({"namespace": "kube-system", "volumes": [{"emptyDir": {}}], **SPREAD}, {}, None),
+        ({"namespace": "kube-system", "volumes": [{"persistentVolumeClaim": {}}]}, {}, "not_modelled"),
+        ({"namespace": "kube-system", "cpu": "1001m"}, {}, "no_room"),
         ({"cpu": "1001m"}, {}, "no_room"),
         ({"asks": {DONGLE: 1}}, {}, "no_room"),
         ({"nodeSelector": {HOSTNAME: "ours"}}, {}, "no_room"),
@@ -256,6 +269,57 @@ def test_granted_capacity_stays_and_a_node_that_has_vanished_gives_none(granted,
 def test_a_plan_that_buys_removes_nothing_and_pods_never_move_to_a_node_that_is_not_there_yet():
     assert kept(plan([pod("p", "8")], ["a"], [ours("a")])) == {"a": "scaling_up"}
     assert kept(plan([pod("p", on="a")], ["a"], [ours("a"), ours("b", age=5)])) == {"a": "no_room", "b": "joining"}
+
+
+def test_a_foreign_architecture_is_bought_only_for_pods_that_select_it():
+    arm = replace(blank("arm", 16, 0.01), labels={ARCH: "arm64"}, foreign=True)
+    either = {"matchExpressions": [{"key": ARCH, "operator": "In", "values": ["amd64", "arm64"]}]}
+    anywhere = {"matchExpressions": [{"key": ARCH, "operator": "Exists"}]}
+
+    def kinds(**fields):
+        return list(bought(plan([pod("p", **fields)], shelf=[replace(SMALL, labels={ARCH: "amd64"}), arm])))
+
+    assert kinds() == ["small"] and kinds(nodeSelector={ARCH: "arm64"}) == ["arm"]
+    for terms, expected in (([either], ["arm"]), ([either, anywhere], ["small"])):
+        assert kinds(affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}) == expected
+    ((_, why),) = plan([pod("p", "9")], shelf=[*SHELF, arm]).up.unschedulable
+    assert why.code == "no_type" and f"select {ARCH}=arm64, or add that to architectures" in why.reason
+
+
+def test_a_node_with_no_price_is_not_free():
+    given = [pod("p", "8")], ["old"], [ours("old", replace(SMALL, price=0), priced=False)]
+    ((_, why),) = plan(*given, limits=Limits(hourly_cost=9)).up.unschedulable
+    assert why.code == "limit" and "old, a small, has no price" in why.reason
+    assert bought(plan(*given, limits=Limits(nodes=2))) == {"large": 1}
+
+
+def test_a_volume_keeps_the_last_node_that_can_have_it_and_a_hold_keeps_any():
+    volumes = [LocalVolume("ml/own", frozenset("a")), LocalVolume("ml/mirrored", frozenset("bc"))]
+    given = [], [*"abc", node("d", cordoned=True, annotations=UPGRADING)], list(map(ours, "abcd"))
+    assert kept(plan(*given, cluster={"volumes": volumes})) == {"a": "local_data", "c": "local_data", "d": "held"}
+    assert kept(plan(*given, cluster={"volumes": None})) == dict.fromkeys("abc", "volumes_unknown") | {"d": "held"}
+
+
+@pytest.mark.parametrize(
+    ("minutes", "others_down", "more", "said"),
+    [
+        (21, 1, {}, None),
+        (19, 0, {}, "goes once it has been so for 20 minutes"),
+        (21, 2, {}, "3 of 4 nodes are not Ready"),
+        (21, 0, {"volumes": [LocalVolume("ml/data", frozenset(["dead"]))]}, "the volume of ml/data"),
+        (21, 0, {"volumes": None}, "may not list persistentvolumes"),
+        (21, 0, {"annotations": UPGRADING}, "held by upgrade"),
+        (21, 0, {"scale_down": False}, "scale_down is off"),
+    ],
+)
+def test_a_node_that_is_not_ready_for_long_goes_unless_something_keeps_it(minutes, others_down, more, said):
+    dead = node("dead", ready=False, annotations=more.get("annotations", {}))
+    since = time.gmtime(time.time() - minutes * 60)
+    dead["status"]["conditions"][-1]["lastTransitionTime"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", since)
+    others = [node(f"n{index}", ready=index >= others_down) for index in range(3)]
+    options = {"cluster": {"volumes": more.get("volumes", ())}, "scale_down": more.get("scale_down", True)}
+    made = plan([], [dead, *others], [ours("dead")], **options)
+    assert made.broken == (set() if said else {"dead"}) and (said or "Ready is False") in made.kept["dead"].reason
 
 
 def test_a_cordoned_node_goes_first_and_then_the_dearer():
