@@ -41,8 +41,8 @@ EXAMPLES = r"""
 RETURN = r"""
 events:
   description:
-    - The oldest first. Each has C(id), C(time), C(who), C(action) (created, updated or deleted), C(kind), C(name),
-      C(cluster), C(before) and C(after). An update has only the fields that differ.
+    - The oldest first. Each has C(id), C(time), C(who), C(action) (created, updated, deleted or restored),
+      C(kind), C(name), C(cluster), C(before) and C(after). An update has only the fields that differ.
   returned: success
   type: list
   elements: dict
@@ -56,7 +56,8 @@ from ..module_utils._base.quantities import moment
 from ..module_utils._formats.fields import whole_number
 from ..module_utils._formats.options import read_filter, read_option
 from ..module_utils._module import Outcome
-from ..module_utils._store.audit import all_events, selected
+from ..module_utils._store.audit import AUDIT, read_trail
+from ..module_utils._store.parts import PART
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 
@@ -75,11 +76,11 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     since = read_option(options, "since", lambda text: moment(text, now)) if options.get("since") else None
     limit = read_option(options, "limit", whole_number) if "limit" in options else None
     filters = {field: read_filter(options, field) for field in ("cluster", "kind", "name")}
-    events = all_events(store.backend)
-    kinds = sorted({event["kind"] for event in events})
-    if filters["kind"] and filters["kind"] not in kinds:
-        store.warnings.append(f"No event is of the kind {filters['kind']}. {suggestion(filters['kind'], kinds)}")
-    return Outcome({"events": selected(events, filters, since, limit)})
+    events, kinds = read_trail(store.backend, filters, since, limit)
+    if (kind := filters["kind"]) and kind not in kinds and kind not in (kinds := kinds | {*store.backend.kinds()}):
+        which = "No event since then" if since else "No event"
+        store.warnings.append(f"{which} is of the kind {kind}. {suggestion(kind, sorted(kinds - {AUDIT, PART}))}")
+    return Outcome({"events": events})
 
 
 def main() -> None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: fleet_store
-short_description: Set up the store and its master key, rotate the key, or copy the store
+short_description: Set up the store and its master key, rotate the key, or back up, restore or move the store
 version_added: 0.2.0
 description:
   - Makes the store and the master key where they are missing. Only secrets need the key. No other module makes one.
   - On a hub it also installs the definitions, the namespace and the roles C(accelfleet-reader) and
     C(accelfleet-writer). The first time, that takes an administrator's login.
+  - It checks every record, and fails if one is damaged or has vanished.
   - It never makes a key for a store that holds secrets, and it fails if the key at hand does not open the store.
   - A rotation takes effect in one write. If it is killed, either the old key or the new one opens everything, and the
     same task finishes the work.
@@ -31,7 +32,8 @@ options:
     description:
       - Copy the store as it is at one moment to this file or C(kubernetes://NAMESPACE), and verify the copy.
         Others may write meanwhile. The copy opens with the same master key, which copying does not need.
-      - It takes the place of an earlier copy that nobody has worked in. Another store is never overwritten.
+      - The copy can only be read, unless it is made with O(move) or restored with O(overwrite).
+      - It takes the place of an earlier copy. A damaged store is never copied, and another store never overwritten.
     type: str
     version_added: 0.4.0
   copy_to_kubeconfig:
@@ -49,11 +51,24 @@ options:
     version_added: 0.4.0
   overwrite:
     description:
-      - With O(copy_to), replace a later state of the same store. This is how a backup is restored.
-      - It also allows a copy of a store that has moved.
+      - With O(copy_to), restore the backup that O(store) names, also over a later state or a damaged store. What is
+        damaged is kept beside it, and the audit trail keeps the later events. RV(undone) has what the restore undoes.
+      - It also restores a store that has moved, and lets a copy replace a backup that is damaged or has changes.
     type: bool
     default: false
     version_added: 0.4.0
+  accept_restore:
+    description:
+      - Accept what a restore has brought back. Until then, no sync adds a member, raises a quota or writes a pull
+        secret.
+    type: bool
+    default: false
+    version_added: 0.5.0
+  salvage:
+    description: For a damaged store with no backup. Keep what can be read, and give up the rest, which is set aside.
+    type: bool
+    default: false
+    version_added: 0.5.0
 """
 
 EXAMPLES = r"""
@@ -74,6 +89,12 @@ EXAMPLES = r"""
   accelfleet.core.fleet_store:
     store: kubernetes://accelfleet
     copy_to: /srv/backups/fleet.db
+
+- name: Restore it
+  accelfleet.core.fleet_store:
+    store: /srv/backups/fleet.db
+    copy_to: kubernetes://accelfleet
+    overwrite: true
 """
 
 RETURN = r"""
@@ -84,27 +105,53 @@ store:
   returned: success
   type: dict
 copy:
-  description: The same of the copy.
+  description: The same of the copy, and C(read_only).
   returned: with O(copy_to)
   type: dict
   version_added: 0.4.0
+undone:
+  description:
+    - The records that a restore changes, also in check mode. Each has C(kind), C(name), C(cluster), C(action) (revived,
+      reverted or removed), and in C(before) and C(after) the fields that differ, as far as the audit trail has them.
+  returned: with O(copy_to)
+  type: list
+  elements: dict
+  version_added: 0.5.0
+damage:
+  description: What is wrong with the store.
+  returned: with O(salvage), and on failure because of damage
+  type: list
+  elements: str
+  version_added: 0.5.0
+kept:
+  description: Where the damaged file is now or, on a hub, each damaged object.
+  returned: with O(copy_to) or O(salvage)
+  type: list
+  elements: str
+  version_added: 0.5.0
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._base.errors import InvalidInput
+import yaml
+
+from ..module_utils._base.errors import InvalidInput, NotFound
 from ..module_utils._kube.objects import Difference
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._store.copying import copy_store, same_store
+from ..module_utils._store.copying import Copy, copy_store
+from ..module_utils._store.envelopes import UNACCEPTED
 from ..module_utils._store.hub_setup import install
 from ..module_utils._store.locations import HubLocation, located
 from ..module_utils._store.master_key import KeySource
 from ..module_utils._store.opening import key_source, open_backend, place_of
+from ..module_utils._store.salvage import salvage
 from ..module_utils._store.store import Store
-from ..module_utils._store.upkeep import described, description, set_up
+from ..module_utils._store.upkeep import described, examined, set_up
 from ..module_utils._store_module import STORE_OPTIONS, with_store
 
 ARGUMENT_SPEC = {
@@ -115,19 +162,23 @@ ARGUMENT_SPEC = {
     "copy_to_context": {"type": "str"},
     "move": {"type": "bool", "default": False},
     "overwrite": {"type": "bool", "default": False},
+    "accept_restore": {"type": "bool", "default": False},
+    "salvage": {"type": "bool", "default": False},
     **STORE_OPTIONS,
 }
 _OF_A_COPY = ("copy_to_kubeconfig", "copy_to_context", "move", "overwrite")
 
 
 def run(options: dict[str, Any], check_mode: bool) -> Outcome:
-    jobs = [name for name in ("rotate_to", "rotate_to_key", "copy_to") if options[name]]
+    jobs = [name for name in ("rotate_to", "rotate_to_key", "copy_to", "accept_restore", "salvage") if options[name]]
     if len(jobs) > 1:
         raise InvalidInput(f"Give {jobs[0]} or {jobs[1]}, not both.")
     if options["copy_to"]:
         return _copy(options, check_mode)
     if stray := next(filter(options.get, _OF_A_COPY), None):
         raise InvalidInput(f"{stray} belongs to copy_to. Give that too.")
+    if options["salvage"]:
+        return _salvage(options, check_mode)
     installed = _install(place_of(options["store"], options["store_kubeconfig"], options["store_context"]), check_mode)
     outcome = with_store(act, options, check_mode)
     return replace(outcome, changed=outcome.changed or bool(installed), diff=[*installed, *outcome.diff])
@@ -136,8 +187,19 @@ def run(options: dict[str, Any], check_mode: bool) -> Outcome:
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     file, text = options.get("rotate_to"), options.get("rotate_to_key")
     new_key = KeySource(Path(file).absolute() if file else None, text, "rotate_to_key") if file or text else None
-    changed = set_up(store, new_key)
-    return Outcome({"store": description(store, new_key or store.key)}, changed)
+    image = examined(store)
+    if options["accept_restore"] and not store.exists:
+        raise NotFound(f"There is no store at {store.backend.location}, and so no restore to accept. Check `store`.")
+    if options["accept_restore"]:
+        store.accept_restore()
+    changed = not options["accept_restore"] and set_up(store, new_key, image)
+    head = (store.last_head or store.head()).body
+    if UNACCEPTED in head:
+        store.warnings.append(
+            f"The restore from {head[UNACCEPTED]} is not accepted yet. accept_restore: true does that."
+        )
+    found = described(store.backend.location, head, image.live.values(), new_key or store.key)
+    return Outcome({"store": found}, changed)
 
 
 def _install(place: Path | HubLocation, check_mode: bool) -> list[Difference]:
@@ -159,16 +221,45 @@ def _copy(options: dict[str, Any], check_mode: bool) -> Outcome:
             f"copy_to names the file {there}, but copy_to_kubeconfig and copy_to_context are for a hub. "
             "Write kubernetes://NAMESPACE, or leave them out."
         )
-    if isinstance(here, Path) and isinstance(there, Path) and here.exists() and there.exists() and here.samefile(there):
-        raise same_store(str(here))
-    with open_backend(here) as source, open_backend(there) as target:
+    said: list[str] = []
+    with open_backend(here, said.append) as source, open_backend(there, said.append) as target:
         prepare = partial(install, target, dry=check_mode)
         copy = copy_store(source, target, prepare, move=options["move"], overwrite=options["overwrite"], dry=check_mode)
     key = key_source(options["master_key"], options["master_key_file"])
-    found = described(source.location, copy.image.marks["body"], copy.image.live(), key)
-    copied = [(target.location, "", f"a copy of {source.location}\n")] if copy.changed else []
-    values = {"store": found, "copy": found | {"location": target.location}}
-    return Outcome(values, copy.changed, [*copy.installed, *copied])
+    found = described(source.location, copy.image.body, copy.image.live.values(), key)
+    undone = copy.restore.undone if copy.restore else []
+    diff = [*copy.installed, *([(target.location, "", f"a copy of {source.location}\n")] if copy.changed else [])]
+    changes = ((f"{it['kind']} {it['name']}", _text(it["before"]), _text(it["after"])) for it in undone)
+    made = found | {"location": target.location, "read_only": copy.is_read_only}
+    values = {"store": found, "copy": made, "undone": undone, "kept": copy.kept}
+    return Outcome(
+        values, copy.changed, chain(diff, changes), [*dict.fromkeys(said), *_warnings(copy, target.location)]
+    )
+
+
+def _text(fields: dict[str, Any] | None) -> str:
+    return yaml.safe_dump(fields) if fields else ""
+
+
+def _warnings(copy: Copy, target: str) -> list[str]:
+    said = copy.restore.warnings() if copy.restore else []
+    if copy.changed and copy.is_read_only and copy.image.is_copy:
+        said.append(f"{target} is one more copy, which can only be read. To restore the backup, set overwrite: true.")
+    return said + _where(copy.kept)
+
+
+def _where(kept: Sequence[str]) -> list[str]:
+    return [f"What was damaged is kept as {', '.join(kept[:10])}. Delete it when all is well."] if kept else []
+
+
+def _salvage(options: dict[str, Any], check_mode: bool) -> Outcome:
+    with open_backend(place_of(options["store"], options["store_kubeconfig"], options["store_context"])) as backend:
+        done = salvage(backend, dry=check_mode)
+    key = key_source(options["master_key"], options["master_key_file"])
+    found = described(backend.location, done.image.body, done.image.live.values(), key)
+    lost = [f"The store goes on without what is damaged: {'; '.join(done.damage[:20])}."] if done.damage else []
+    values = {"store": found, "damage": done.damage, "kept": done.kept}
+    return Outcome(values, bool(done.damage), warnings=lost + _where(done.kept))
 
 
 def main() -> None:

@@ -11,6 +11,8 @@ description:
   - Finishes what a failed M(accelfleet.core.project_quota) left, undoes changes by hand, and closes the resources
     of nodes that have joined since. The C(discover) playbook runs it.
   - It also writes and removes the pull secrets of M(accelfleet.core.image_registry), wherever they are out of date.
+  - After a restore of the store, it changes nothing on a cluster where it would add a member, raise a quota or write a
+    pull secret. RV(failures) lists those, until M(accelfleet.core.fleet_store) is run with C(accept_restore).
   - It passes over clusters that were not Connected at their last discovery. A cluster that fails stops no other.
 extends_documentation_fragment:
   - accelfleet.core._common

@@ -55,7 +55,7 @@ def hub_namespace_fixture(control_plane, modules_hub):
     empty(control_plane, modules_hub)
 
 
-def token_with_role(plane, namespace, role):
+def token_with_role(plane, namespace, role, seconds=30 * 86_400):
     """Of the service account `role` in that namespace, which has accelfleet-reader or accelfleet-writer alone."""
     metadata = {"name": role, "namespace": namespace}
     binding = {
@@ -65,7 +65,7 @@ def token_with_role(plane, namespace, role):
     }
     plane.admin.create(f"/api/v1/namespaces/{namespace}/serviceaccounts", {"metadata": metadata})
     plane.admin.create(f"/apis/{_RBAC}/v1/namespaces/{namespace}/rolebindings", binding)
-    token = access.request_token(plane.admin, access.Account(namespace, role), 3600)
+    token = access.request_token(plane.admin, access.Account(namespace, role), seconds)
     client = plane.client(token)
 
     def may_read():

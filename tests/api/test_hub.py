@@ -126,8 +126,10 @@ def test_a_reader_runs_every_info_module_and_both_inventories_and_cannot_write(f
 
 
 def test_a_writer_does_all_but_set_up_another_hub(fleet, plane, namespace):
-    writer = write_kubeconfig(fleet.folder / "writer.yaml", plane, token_with_role(plane, namespace, "writer"))
+    writer = write_kubeconfig(fleet.folder / "writer.yaml", plane, token_with_role(plane, namespace, "writer", 3600))
     fill(fleet.use_hub(namespace, writer), plane)
+    for result in (fleet.fleet_store(), fleet.cluster_info(), fleet.fleet_store(copy_to=str(fleet.folder / "b.db"))):
+        assert "expires at" in result["warnings"][0]
     assert fleet.cluster(name="prod", state="absent")["changed"] and not fleet.fleet_store()["changed"]
     assert fleet.fleet_store(rotate_to=str(fleet.folder / "next.key"))["store"]["key_generation"] == 2
     assert "administrator" in failure(fleet, "refused", "fleet_store", store="kubernetes://elsewhere")
@@ -152,10 +154,10 @@ def test_the_login_is_the_first_that_is_there(fleet, plane, namespace, monkeypat
     assert "K8S_AUTH_API_KEY" in failure(fleet, "invalid_input")
     monkeypatch.setenv("K8S_AUTH_API_KEY", f"{token}\n")
     assert "TLS" in failure(fleet, "refused")
-    for name, value in (("VERIFY_SSL", "False"), ("SSL_CA_CERT", str(logins.POD_ACCOUNT / "ca.crt"))):
-        with monkeypatch.context() as patch:
-            patch.setenv(f"K8S_AUTH_{name}", value)
-            assert fleet.fleet_secret_info()["warnings"] == []
+    monkeypatch.setenv("K8S_AUTH_VERIFY_SSL", "False")
+    assert '"Verify SSL"' in failure(fleet, "refused")
+    monkeypatch.setenv("K8S_AUTH_SSL_CA_CERT", str(logins.POD_ACCOUNT / "ca.crt"))
+    assert fleet.fleet_secret_info()["warnings"] == []
 
     monkeypatch.setattr(hub, "_FIRST_CONTACT_SECONDS", 0)
     closed = write_kubeconfig(fleet.folder / "closed.yaml", plane, token, url=f"https://127.0.0.1:{free_ports(1)[0]}")
@@ -219,7 +221,7 @@ def test_a_new_device_costs_no_read(fleet):
 def test_an_object_that_was_spoilt_by_hand_is_named(fleet, plane, namespace):
     fleet.fleet_secret(name="login", data={"a": "b"})
     plane.admin.merge_patch(objects_path(namespace, "fleetrecords/secret.login"), {"spec": {"content": "{"}})
-    assert f"secret.login in kubernetes://{namespace} is damaged" in failure(fleet, "refused")
+    assert f"kubernetes://{namespace} is damaged: the object secret.login" in failure(fleet, "refused")
 
 
 def test_twenty_processes_race_for_the_last_gpus(fleet, plane):

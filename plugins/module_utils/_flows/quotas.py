@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from .._base.errors import Conflict, FleetError
+from .._capacity.gains import gains
 from .._capacity.ledger import Ledger, Quota
 from .._capacity.namespaces import TENANT_LABEL, caveats, objects_for
 from .._capacity.strays import stray_warnings
@@ -15,7 +16,7 @@ from .._clusters.discovery import CONNECTED
 from .._clusters.registry_records import REGISTRY
 from .._clusters.views import cluster_view
 from .._kube.client import Client
-from .._kube.objects import Difference, converge
+from .._kube.objects import Difference, converge, path_of
 from .._store.store import Record, Store
 from .books import Books, needing
 from .cluster_ways import reach
@@ -32,9 +33,11 @@ def set_quota(books: Books, project: str, options: Mapping[str, Any]) -> list[Di
         _converge(books, client, project, planned, dry=True)
         if project not in before.quotas:
             _check_adoption(books, client, project, planned.quotas[project].tenant, force=options["force"])
+        # What this very task asks for is meant. What it only leaves as it is may have come back with a restore.
+        _hold_revived(books, client, [project], [project], before, planned)
         books.claim(client, found)
         ledger = books.change(edit)
-        differences = sync(books, client, [project])
+        differences = _sync(books, client, [project], pull_secrets_in=[project])
     short = ledger.shortfall(books.offers)
     books.store.warnings += caveats(ledger.quotas[project], ledger, short, books.devices(ledger))
     return differences
@@ -57,8 +60,9 @@ def remove_quota(books: Books, project: str, options: Mapping[str, Any]) -> list
         except FleetError as error:
             remedy = "force gives the quota back without touching the cluster."
             raise type(error)(f"{str(error).rstrip('.')}. Or: {remedy}") from None
+        books.store.refuse_if_read_only()
         books.change(edit)
-        return sync(books, client, [project])
+        return _sync(books, client, [project], pull_secrets_in=[project])
 
 
 def _tenant_on_cluster(client: Client, project: str) -> str | None:
@@ -90,7 +94,9 @@ def sync_clusters(store: Store, clusters: Iterable[Record]) -> tuple[list[Differ
         way = reach(store, record)
         try:
             with way as client:
-                books.claim(client, books.check_owner(client))
+                found = books.check_owner(client)
+                _hold_revived(books, client, projects, None, ledger)
+                books.claim(client, found)
                 differences += _sync(books, client, projects, pull_secrets_in=None)
                 store.warnings += stray_warnings(client, record.name, books.ledger())
         except FleetError as error:
@@ -100,7 +106,32 @@ def sync_clusters(store: Store, clusters: Iterable[Record]) -> tuple[list[Differ
 
 def sync(books: Books, client: Client, projects: Iterable[str]) -> list[Difference]:
     names = list(projects)
+    _hold_revived(books, client, names, names, books.ledger())
     return _sync(books, client, names, pull_secrets_in=names)
+
+
+def _hold_revived(
+    books: Books, client: Client, projects: list[str], pull_secrets_in: list[str] | None, *ledgers: Ledger
+) -> None:
+    """After a restore, refuse what each of the ledgers would give. The cluster tells, as the old store may be lost."""
+    books.store.refuse_if_read_only()
+    if not books.store.unaccepted_restore():
+        return
+
+    def given(project: str, ledger: Ledger) -> list[str]:
+        objects = objects_for(project, ledger, books.devices(ledger)) if project in ledger.quotas else ([], [])
+        return gains(*objects, lambda manifest: client.find(path_of(manifest)))
+
+    revived = []
+    with needing(books, "projects"):
+        for project in projects:
+            first, *others = (given(project, ledger) for ledger in ledgers)
+            revived += [f"in {project}, {each}" for each in first if all(each in other for other in others)]
+    (view := books.store.rehearsal()).check_mode = True
+    secrets = sync_pull_secrets(Books(view, books.cluster), client, pull_secrets_in)
+    revived += [f"{title} is written" for title, _, after in secrets if after]
+    if revived:
+        books.store.refuse_if_unaccepted("; ".join(revived))
 
 
 def _sync(books: Books, client: Client, projects: list[str], pull_secrets_in: list[str] | None) -> list[Difference]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import random
+import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -17,10 +18,16 @@ from .parts import PART
 
 AUDIT = "audit"
 CREATED, UPDATED, DELETED = "created", "updated", "deleted"
+RESTORED = "restored"
+# In a batch's body: the id of the restore that undid its events.
+UNDONE_BY = "undone_by"
 _BATCH_BYTES = 500_000
 # Each run that changes something leaves a small batch. About one in so many looks whether there are that many to merge.
 _MERGE_EVERY = 100
 _FULL = "full-"
+# A batch's name has the digits of its newest event's time. Older releases' names do not.
+_DATED = re.compile(r"(\d{20})-")
+_UNDATED = "9" * 20
 
 Event = dict[str, Any]
 
@@ -43,6 +50,11 @@ def event_for(kind: str, name: str, before: Content | None, after: Content | Non
         "before": before,
         "after": after,
     }
+
+
+def events_of(stored: Stored) -> list[Event]:
+    events: list[Event] = (stored.content["body"] if stored.kind == AUDIT else stored.content).get("events", [])
+    return events
 
 
 def copy_out(backend: Backend, records: Iterable[Stored]) -> None:
@@ -71,14 +83,21 @@ def merge_batches(backend: Backend) -> None:
     names = [name for name in backend.names(AUDIT) if not name.startswith(_FULL)]
     if len(names) < _MERGE_EVERY:
         return
-    batches = [batch for batch in backend.each(partial(fetch, backend, AUDIT), names) if batch]
+    _rewrite(backend, [batch for batch in backend.each(partial(fetch, backend, AUDIT), names) if batch])
 
+
+def date_batches(backend: Backend, records: Iterable[Stored]) -> None:
+    """So that a query need not read what an older release wrote."""
+    _rewrite(backend, [each for each in records if each.kind == AUDIT and _newest(each.name) == _UNDATED])
+
+
+def _rewrite(backend: Backend, batches: list[Stored]) -> None:
     def delete(batch: Stored) -> None:
         with suppress(Stale):
             backend.delete(batch)
 
     with backend.bulk():
-        _append(backend, _in_order(event for batch in batches for event in batch.content["body"]["events"]))
+        _append(backend, in_order(event for batch in batches for event in events_of(batch)))
         backend.each(delete, batches)
 
 
@@ -89,23 +108,52 @@ def all_records(backend: Backend) -> list[Stored]:
 
 def all_events(backend: Backend) -> list[Event]:
     """The oldest first."""
+    return read_trail(backend, {}, None, None)[0]
+
+
+def read_trail(
+    backend: Backend, filters: Mapping[str, str | None], since: datetime | None, limit: int | None
+) -> tuple[list[Event], set[str]]:
+    """The events, the oldest first, and the kinds of all that were read. `filters` gives values in lower case."""
+    kinds: set[str] = set()
+    wanted = {field: value for field, value in filters.items() if value is not None}
+    start = since.astimezone(UTC).isoformat(timespec="microseconds") if since else ""
+
+    def matching(holders: Iterable[Stored]) -> Iterator[Event]:
+        for event in (event for each in holders for event in events_of(each)):
+            kinds.add(event["kind"])
+            if event["time"] >= start and all((event[field] or "").lower() == it for field, it in wanted.items()):
+                yield event
+
+    def newest(events: Iterable[Event]) -> list[Event]:
+        ordered = in_order(events)
+        return ordered if limit is None else ordered[max(len(ordered) - limit, 0) :]
+
     # The trail is read last, so that an event that moves there meanwhile is not missed.
-    events = [event for stored in all_records(backend) for event in stored.content.get("events", ())]
-    events += [event for batch in fetch_all(backend, AUDIT) for event in batch.content["body"]["events"]]
-    return _in_order(events)
+    riding = newest(matching(all_records(backend)))
+
+    def attempt() -> list[Event]:
+        if not since and limit is None:
+            return in_order([*riding, *matching(fetch_all(backend, AUDIT))])
+        chosen, at_once = riding, 1
+        names = sorted((name for name in backend.names(AUDIT) if _newest(name) >= _digits(start)), key=_newest)
+        while names and not (len(chosen) == limit and (not chosen or _newest(names[-1]) < _digits(chosen[0]["time"]))):
+            batches = backend.each(partial(fetch, backend, AUDIT), names[-at_once:])
+            if not all(batches):
+                raise Stale  # It was merged into one that is not on our list.
+            chosen = newest([*chosen, *matching(filter(None, batches))])
+            names, at_once = names[:-at_once], min(at_once * 2, 32)
+        return chosen
+
+    return retrying(attempt), kinds
 
 
-def selected(
-    events: Iterable[Event], filters: Mapping[str, str | None], since: datetime | None, limit: int | None
-) -> list[Event]:
-    """`filters` gives fields' values in lower case."""
-    chosen = [
-        event
-        for event in events
-        if all(value in (None, (event[field] or "").lower()) for field, value in filters.items())
-        and (not since or datetime.fromisoformat(event["time"]) >= since)
-    ]
-    return chosen if limit is None else chosen[max(len(chosen) - limit, 0) :]
+def _newest(batch_name: str) -> str:
+    return dated[1] if (dated := _DATED.match(batch_name.removeprefix(_FULL))) else _UNDATED
+
+
+def _digits(time: str) -> str:
+    return re.sub(r"\D", "", time)[:20]
 
 
 def by_action(events: Iterable[Event]) -> dict[str, list[str]]:
@@ -116,15 +164,22 @@ def by_action(events: Iterable[Event]) -> dict[str, list[str]]:
     return names
 
 
-def _in_order(events: Iterable[Event]) -> list[Event]:
+def in_order(events: Iterable[Event]) -> list[Event]:
     return sorted({event["id"]: event for event in events}.values(), key=lambda event: event["time"])
 
 
-def _append(backend: Backend, events: list[Event]) -> None:
+def batches_of(events: list[Event], undone_by: str | None = None) -> Iterator[tuple[str, Content]]:
+    """Names and contents. Those that a restore has undone count as full, so that no release merges them."""
     batches = list(_batches(events))
     for batch in batches:
-        name = ("" if batch is batches[-1] else _FULL) + uuid.uuid4().hex
-        backend.create(AUDIT, name, envelope(body={"events": batch}))
+        start = "" if batch is batches[-1] and not undone_by else _FULL
+        name = f"{start}{_digits(max(event['time'] for event in batch))}-{uuid.uuid4().hex}"
+        yield name, envelope(body={"events": batch, **({UNDONE_BY: undone_by} if undone_by else {})})
+
+
+def _append(backend: Backend, events: list[Event]) -> None:
+    for name, content in batches_of(events):
+        backend.create(AUDIT, name, content)
 
 
 def _batches(events: list[Event]) -> Iterator[list[Event]]:

@@ -6,14 +6,17 @@ import json
 import zlib
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from .._base.errors import InvalidInput, Unreachable
+from .._base.errors import InvalidInput
+from .faults import Damaged
 
 # A Kubernetes API server takes little more in one object.
 MAX_RECORD_BYTES = 1_000_000
 _COMPRESS_ABOVE = 16_384
+# The kind under which a hub keeps its damaged objects. They are no part of the store.
+SET_ASIDE = "damaged"
 
 Content = dict[str, Any]
 Item = TypeVar("Item")
@@ -24,25 +27,29 @@ class Stale(Exception):
     """The record is not as the writer last saw it."""
 
 
-class Away(Unreachable):
-    """The store does not answer, as opposed to a cluster or a cloud that the task works on."""
-
-
 @dataclass(frozen=True, slots=True)
 class Stored:
-    """`writes` has the ids of the latest writes, for a back end whose answers can get lost."""
+    """`writes` has the ids of the latest writes, for a back end whose answers can get lost.
+
+    Older releases write no checksum, so their records are not `is_checked`.
+    """
 
     kind: str
     name: str
     revision: str
     content: Content
     writes: str = ""
+    is_checked: bool = field(default=True, compare=False)
 
 
 class Backend(Protocol):
-    """Each write is atomic by itself, and gives the record a revision that it never had before."""
+    """Each write is atomic by itself, and gives the record a revision that it never had before.
+
+    A read of what is not as it was written raises Damaged.
+    """
 
     location: str
+    has_transactions: bool
 
     def now(self) -> float:
         """Seconds since 1970, by the clock that all who share the store have in common."""
@@ -57,8 +64,8 @@ class Backend(Protocol):
     def names(self, kind: str) -> list[str]:
         """In order, and without the cost of reading the records."""
 
-    def snapshot(self) -> list[Stored]:
-        """Every record as it was at one moment, whatever others write meanwhile."""
+    def snapshot(self, damage: list[Damaged]) -> list[Stored]:
+        """Every record as it was at one moment, whatever others write meanwhile. `damage` gets what cannot be read."""
 
     def create(self, kind: str, name: str, content: Content) -> Stored:
         """Stale if the record exists."""
@@ -70,10 +77,13 @@ class Backend(Protocol):
         """Stale if the record has changed or gone."""
 
     def bulk(self) -> AbstractContextManager[object]:
-        """A hint that many writes follow. It is no transaction: any first part of them may be all that happens."""
+        """For many writes. With `has_transactions`, any error but Stale takes all back. Else a first part may stay."""
 
     def each(self, act: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """For reads and writes whose order does not matter. If one fails, any of the others may have happened."""
+
+    def mend(self, fill: Callable[[Backend], None]) -> list[str]:
+        """Set aside what cannot be read, and return where. `fill` gets what is left, which of a file is nothing."""
 
 
 def encode(kind: str, name: str, content: Content) -> bytes:
@@ -88,6 +98,12 @@ def encode(kind: str, name: str, content: Content) -> bytes:
     return data
 
 
+def checksum(kind: str, name: str, data: bytes) -> int:
+    """Against accidents, so it needs no key. It is not in the content, which older releases write back as it is."""
+    return zlib.crc32(data, zlib.crc32("\0".join((kind, name, "")).encode(errors="surrogatepass")))
+
+
 def decode(data: bytes) -> Content:
-    content: Content = json.loads(data if data.startswith(b"{") else zlib.decompress(data))
+    # As text, which spares json its guess at the encoding.
+    content: Content = json.loads((data if data.startswith(b"{") else zlib.decompress(data)).decode())
     return content

@@ -1,175 +1,235 @@
-"""Copying a store to another place, as a backup or to move it. Sealed data stays sealed, so no key is needed."""
+"""Copying a store: as a backup, to restore one, or to move it. Sealed data stays sealed, so no key is needed."""
 
 from __future__ import annotations
 
-import hashlib
-import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from .._base.errors import Conflict, InvalidInput, NotFound, Refused
 from .._kube.objects import Difference
-from .audit import AUDIT, Event
-from .backend import Backend, Content, Stale, Stored
-from .envelopes import COPYING, FORMERLY, HEAD_KIND, MOVED_TO, envelope, fetch, is_deleted, readable, retrying
-from .parts import PART
-
-# In a copy's head: its digest when it was made. While that still holds, nobody has worked in it.
-_COPIED = "copied"
-_HEAD = HEAD_KIND, HEAD_KIND
-
-
-class Image:
-    """A store at one moment."""
-
-    def __init__(self, backend: Backend) -> None:
-        self.location = backend.location
-        self.records = {(each.kind, each.name): readable(backend, each) for each in backend.snapshot()}
-        self.head = self.records.pop(_HEAD, None)
-        self.marks = self.head.content if self.head else {}
-
-    @property
-    def id(self) -> str | None:
-        return self.head.content["body"]["id"] if self.head else None
-
-    def live(self) -> list[Stored]:
-        return [each for each in self.records.values() if each.kind not in (AUDIT, PART) and not is_deleted(each)]
-
-    def events(self) -> dict[str, Event]:
-        holders = [each.content["body"] if each.kind == AUDIT else each.content for each in self.records.values()]
-        return {event["id"]: event for holder in (*holders, self.marks) for event in holder.get("events", ())}
-
-    def digest(self) -> str:
-        """Of what users can see, which tidying up does not change."""
-        head = {name: value for name, value in self.marks.get("body", {}).items() if name != FORMERLY}
-        records = {
-            f"{each.kind}/{each.name}": [each.content.get(field) for field in ("body", "parts", "sealed")]
-            for each in self.live()
-        }
-        parts = {name for each in self.live() for name in each.content.get("parts", ()) if (PART, name) in self.records}
-        whole = [head, records, sorted(parts), sorted(self.events())]
-        return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
+from . import restoring
+from .audit import AUDIT
+from .backend import Backend, Content, Stale
+from .envelopes import (
+    COPIED,
+    COPYING,
+    FORMERLY,
+    HEAD_KIND,
+    MOVED_TO,
+    READ_ONLY,
+    RESTORING,
+    UNACCEPTED,
+    envelope,
+    fetch,
+    retrying,
+)
+from .faults import Away, Damaged, Fault
+from .image import HEAD_KEY, Image, Key
+from .opening import actor
+from .restoring import Restore
 
 
 @dataclass(frozen=True)
 class Copy:
+    """`kept` says where the damaged store that was there is now."""
+
     changed: bool
     image: Image
+    is_read_only: bool
     installed: Sequence[Difference] = ()
+    restore: Restore | None = None
+    kept: Sequence[str] = ()
 
 
 def copy_store(
     source: Backend, target: Backend, prepare: Callable[[], list[Difference]], *, move: bool, overwrite: bool, dry: bool
 ) -> Copy:
     """`prepare` sets the target up, once nothing speaks against the copy."""
+    if source.has_transactions and target.has_transactions and _is_one_file(source.location, target.location):
+        raise _same_store(source.location)
     # The target first: a copy that another run finishes in between is then no later than the source.
     found, image = Image(target), Image(source)
     _check_source(image)
+    unchanged = Copy(False, found, READ_ONLY in found.marks)
     if MOVED_TO in image.marks and not overwrite:
         if not (move and image.marks[MOVED_TO] == target.location and found.id == image.id):
             raise Refused(
                 f"The store {source.location} has moved to {image.marks[MOVED_TO]}. Copy that one. "
-                "If it is lost, overwrite: true copies this one as it was at the move."
+                "If it is lost, overwrite: true restores this one as it was at the move."
             )
         if COPYING not in found.marks:
-            return Copy(False, found)
+            return unchanged
     if image.head and image.head.writes and found.head and found.head.writes == image.head.writes:
-        raise same_store(source.location)
-    is_current = found.marks.keys().isdisjoint((COPYING, MOVED_TO)) and found.digest() == image.digest()
+        raise _same_store(source.location)
+    is_restore = (move and READ_ONLY in image.marks) or (overwrite and (image.is_copy or _is_in_use(found, image)))
+    is_current = _is_current(found, image, is_restore=is_restore)
     if is_current and not move:
-        return Copy(False, found)
+        return unchanged
     if not is_current:
-        _check_target(image, found, overwrite)
+        _refuse_another_store(image, found, is_kept=target.has_transactions)
+        if not overwrite:
+            _refuse_to_lose_work(image, found, is_restore=is_restore)
     installed = prepare()
-    if dry:
-        return Copy(True, image, installed)
-    try:
-        if move:
-            # Most of the work, and most of what can fail, comes while the source is still in use.
-            with target.bulk():
-                found = _fill(target, found, image)
-            retrying(lambda: _retire(source, target.location))
-            # A run that writes after this finds the mark before it reports success.
-            image = Image(source)
-        with target.bulk():
-            _complete(target, _fill(target, found, image), image)
-    except Stale:
-        raise _disturbed(target.location) from None
-    return Copy(True, image, installed)
+    job = _Job(source, target, image, restoring.planned(found, image, actor()) if is_restore else None, move=move)
+    kept = () if dry else job.run(found)
+    return Copy(True, job.image, not (move or is_restore), installed, job.restore, kept)
 
 
-def same_store(location: str) -> InvalidInput:
+def _is_one_file(one: str, other: str) -> bool:
+    return Path(one).exists() and Path(other).exists() and Path(one).samefile(other)
+
+
+def _same_store(location: str) -> InvalidInput:
     return InvalidInput(f"copy_to is the store {location} itself. Name another file, namespace or cluster.")
 
 
 def _check_source(image: Image) -> None:
-    if not image.head:
-        raise NotFound(f"There is no store at {image.location} to copy. Check `store`.")
     if COPYING in image.marks:
         raise Refused(f"{image.location} is an unfinished copy of {image.marks[COPYING]}. Copy that one instead.")
-    for each in image.live():
-        if not all((PART, name) in image.records for name in each.content.get("parts", ())):
-            raise Refused(f"The {each.kind} {each.name} in {image.location} has lost a part. Restore a backup.")
+    if image.damage and READ_ONLY in image.marks:
+        said = f"The backup {image.location} is damaged: {image.damage[0]}. Nothing was copied."
+        raise Damaged(f"{said} Use another. If there is none, salvage: true keeps what can be read of this one.")
+    image.refuse_if_damaged()
+    if not image.head:
+        raise NotFound(f"There is no store at {image.location} to copy. Check `store`.")
 
 
-def _check_target(image: Image, found: Image, overwrite: bool) -> None:
-    if found.id != image.id:
-        # A store that was only set up, as a new hub is, has nothing to lose.
-        if found.live() or any(event["kind"] != HEAD_KIND for event in found.events().values()):
-            raise Conflict(
-                f"{found.location} holds another store, and nothing was copied. Name a new file or namespace."
-            )
+def _is_in_use(found: Image, image: Image) -> bool:
+    """Whether the target is the store itself. One that is too damaged to say is taken for it."""
+    if COPYING in found.marks:
+        return RESTORING in found.marks
+    return not found.is_copy and bool(found.id == image.id or found.damage)
+
+
+def _is_current(found: Image, image: Image, *, is_restore: bool) -> bool:
+    if found.damage or COPYING in found.marks or MOVED_TO in found.marks:
+        return False
+    if is_restore:
+        has_trail = image.events.keys() <= found.events.keys()
+        return READ_ONLY not in found.marks and has_trail and found.state() == image.state()
+    # An older release left its copies open to writing.
+    lacks_mark = COPIED in found.marks and READ_ONLY not in found.marks and not image.is_copy
+    return not lacks_mark and found.digest == image.digest
+
+
+def _refuse_another_store(image: Image, found: Image, *, is_kept: bool) -> None:
+    """A file that has lost its id may be overwritten, as it is kept."""
+    if found.id == image.id or found.events.keys() & image.events.keys() or (is_kept and not found.head):
         return
-    was_not_used = MOVED_TO in found.marks or found.marks.get(_COPIED) == found.digest()
-    is_earlier = was_not_used and found.events().keys() <= image.events().keys()
-    if not (overwrite or COPYING in found.marks or is_earlier):
+    # A store that was only set up, as a new hub is, has nothing to lose.
+    if found.live or any(event["kind"] != HEAD_KIND for event in found.events.values()):
+        raise Conflict(f"{found.location} holds another store, and nothing was copied. Name a new file or namespace.")
+
+
+def _refuse_to_lose_work(image: Image, found: Image, *, is_restore: bool) -> None:
+    if found.damage:
+        raise Damaged(
+            f"{found.location} is damaged or is no store: {found.damage[0]}. Nothing was copied. "
+            "Name another place, or set overwrite: true to replace it and keep what is damaged beside it."
+        )
+    if RESTORING in found.marks and not is_restore:
+        raise Conflict(f"{found.location} is an unfinished restore. To finish it, set overwrite: true.")
+    if found.id != image.id and not found.live:
+        return
+    is_earlier = (MOVED_TO in found.marks or found.is_as_copied) and found.history.keys() <= image.history.keys()
+    if not (COPYING in found.marks or is_earlier):
         raise Conflict(
             f"{found.location} has changes that {image.location} lacks, and nothing was copied. Check the direction. "
             "To restore a backup and lose those changes, set overwrite: true."
         )
 
 
-def _fill(target: Backend, found: Image, image: Image) -> Image:
-    """Make the records equal behind a head that keeps every run out, and read them back."""
-    barred = envelope(body={"id": image.id}, **{COPYING: image.location})
-    head = target.replace(found.head, barred) if found.head else target.create(*_HEAD, barred)
+class _Job:
+    """The writes of one copy."""
 
-    def settle(key: tuple[str, str]) -> None:
-        old, new = found.records.get(key), image.records.get(key)
-        if old and not new:
-            target.delete(old)
-        elif new and not old:
-            target.create(*key, new.content)
-        elif old and new and old.content != new.content:
-            target.replace(old, new.content)
+    def __init__(self, source: Backend, target: Backend, image: Image, restore: Restore | None, *, move: bool) -> None:
+        self.image, self.restore = image, restore
+        self._source, self._target, self._move = source, target, move
+        # Whether a failure from here on leaves something changed.
+        self._has_begun = False
 
-    target.each(settle, sorted(found.records.keys() | image.records.keys()))
-    written = Image(target)
-    if written.head != head or _contents(written.records.values()) != _contents(image.records.values()):
-        raise _disturbed(target.location)
-    return written
+    def run(self, found: Image) -> list[str]:
+        try:
+            if found.damage:
+                self._has_begun = not self._target.has_transactions
+                return self._target.mend(lambda place: self._write(place, Image(place)))
+            self._write(self._target, found)
+        except Stale:
+            raise self._disturbed() from None
+        except (Fault, OSError) as error:
+            if not self._has_begun:
+                raise
+            unfinished = f"Part of the copy to {self._target.location} is stored. The same task finishes it."
+            raise Away(f"{error} {unfinished}", outcome="unknown") from None
+        return []
+
+    def _write(self, place: Backend, found: Image) -> None:
+        if self._move:
+            # Most of the work, and most of what can fail, comes while the source is still in use.
+            with place.bulk():
+                found = self._fill(place, found)
+            self._has_begun = True
+            retrying(self._retire)
+            # A run that writes after this finds the mark before it reports success.
+            self.image = Image(self._source)
+            self.image.refuse_if_damaged()
+        with place.bulk():
+            self._complete(place, self._fill(place, found))
+
+    def _fill(self, place: Backend, found: Image) -> Image:
+        """Make the records equal behind a head that keeps every run out, and read them back."""
+        marks = {COPYING: self.image.location, RESTORING: True if self.restore else None}
+        barred = envelope(body={"id": self.image.id}, events=found.marks.get("events"), **marks)
+        head = place.replace(found.head, barred) if found.head else place.create(*HEAD_KEY, barred)
+        self._has_begun |= not place.has_transactions
+        wanted = _contents(self.image) | (self.restore.trail if self.restore else {})
+
+        def settle(key: Key) -> None:
+            old = found.records.get(key)
+            if old and key not in wanted:
+                place.delete(old)
+            elif not old:
+                place.create(*key, wanted[key])
+            elif old.content != wanted[key] or not old.is_checked:
+                place.replace(old, wanted[key])
+
+        # The trail first, so that a restore that is cut off has lost no event.
+        batches = {key for key in wanted if key[0] == AUDIT}
+        for keys in (batches, (found.records.keys() | wanted.keys()) - batches):
+            place.each(settle, sorted(keys))
+        written = Image(place)
+        written.refuse_if_damaged()
+        if written.head != head or _contents(written) != wanted:
+            raise self._disturbed()
+        return written
+
+    def _complete(self, place: Backend, written: Image) -> None:
+        if not written.head:
+            raise AssertionError("The copy has no head.")
+        image, marks = self.image, dict[str, object]()
+        # Records name their store, such as for the key of a cluster's gateway.
+        body = {**image.body, FORMERLY: sorted({*image.body.get(FORMERLY, ()), image.location})}
+        events = [*image.marks.get("events", ())]
+        if self.restore:
+            body[UNACCEPTED] = image.location
+            events.append(self.restore.event)
+        elif not self._move:
+            marks = {COPIED: image.digest, READ_ONLY: image.location}
+        place.replace(written.head, envelope(body=body, events=events, **marks))
+
+    def _retire(self) -> None:
+        head = fetch(self._source, *HEAD_KEY)
+        if not head:
+            raise AssertionError("The source has no head.")
+        self._source.replace(head, {**head.content, MOVED_TO: self._target.location})
+
+    def _disturbed(self) -> Conflict:
+        return Conflict(
+            f"Something else wrote to {self._target.location} during the copy, which is unfinished. "
+            "Stop it, and run again."
+        )
 
 
-def _complete(target: Backend, written: Image, image: Image) -> None:
-    if not written.head:
-        raise AssertionError("The copy has no head.")
-    body = image.marks["body"]
-    # Records name their store, such as for the key of a cluster's gateway.
-    formerly = sorted({*body.get(FORMERLY, ()), image.location})
-    fields = {"body": {**body, FORMERLY: formerly}, "events": image.marks.get("events"), _COPIED: image.digest()}
-    target.replace(written.head, envelope(**fields))
-
-
-def _retire(source: Backend, location: str) -> None:
-    head = fetch(source, *_HEAD)
-    if not head:
-        raise AssertionError("The source has no head.")
-    source.replace(head, {**head.content, MOVED_TO: location})
-
-
-def _contents(records: Iterable[Stored]) -> dict[tuple[str, str], Content]:
-    return {(each.kind, each.name): each.content for each in records}
-
-
-def _disturbed(location: str) -> Conflict:
-    return Conflict(f"Something else wrote to {location} during the copy, which is unfinished. Stop it, and run again.")
+def _contents(image: Image) -> dict[Key, Content]:
+    return {key: each.content for key, each in image.records.items()}

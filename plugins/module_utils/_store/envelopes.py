@@ -13,11 +13,20 @@ from typing import Any, TypeVar
 
 from .._base.errors import Conflict, Refused
 from .backend import Backend, Content, Stale, Stored
+from .faults import damaged
 
 FORMAT = 1
 HEAD_KIND = "store"
 # Beside the head's body, these two keep runs out of a store. FORMERLY, in its body, lists what it was copied from.
 COPYING, MOVED_TO, FORMERLY = "copying", "moved_to", "formerly"
+# Beside the head's body in a copy: what it is a copy of, its digest when it was made, and whether COPYING is a restore.
+READ_ONLY, COPIED, RESTORING = "read_only", "copied", "restoring"
+# In the head's body, which older releases keep: the backup that was restored, until that is accepted.
+UNACCEPTED = "unaccepted_restore"
+_FIELDS = {"format", "body", "sealed", "events", "removing", "parts", COPYING, MOVED_TO, READ_ONLY, COPIED, RESTORING}
+_OF_AN_EVENT = {"id", "time", "who", "action", "kind", "name", "cluster", "before", "after"}
+# What the body of each of the store's own kinds must have.
+_OF_A_BODY = {HEAD_KIND: {"id"}, "audit": {"events"}, "part": {"of", "written", "text"}}
 _RETRY_SECONDS = 120
 
 Result = TypeVar("Result")
@@ -41,12 +50,24 @@ def fetch_all(backend: Backend, kind: str) -> list[Stored]:
 
 
 def readable(backend: Backend, stored: Stored) -> Stored:
-    if stored.content["format"] > FORMAT:
-        raise Refused(
-            f"The store {backend.location} is from a newer release: it has format {stored.content['format']}, "
-            f"and this release reads up to {FORMAT}. Upgrade accelfleet.core to use it."
-        )
-    return stored
+    """The shape is all that speaks for a record without a checksum."""
+    content = stored.content
+    try:
+        if content["format"] > FORMAT:
+            raise Refused(
+                f"The store {backend.location} is from a newer release: it has format {content['format']}, "
+                f"and this release reads up to {FORMAT}. Upgrade accelfleet.core to use it."
+            )
+        events = content.get("events", ())
+        is_sound = content.keys() <= _FIELDS
+        if stored.kind in _OF_A_BODY:
+            is_sound &= _OF_A_BODY[stored.kind] <= content["body"].keys()
+            events = content["body"].get("events", events)
+        if is_sound and (not events or all(event.keys() >= _OF_AN_EVENT for event in events)):
+            return stored
+    except (KeyError, TypeError, AttributeError):
+        pass
+    raise damaged(backend.location, f"the {stored.kind} {stored.name} is not as it was written")
 
 
 def retrying(attempt: Callable[[], Result]) -> Result:

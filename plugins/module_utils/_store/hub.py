@@ -8,20 +8,22 @@ from __future__ import annotations
 
 import random
 import time
+import uuid
 import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
-from .._base.errors import Conflict, FleetError, NotFound, Refused, Unreachable
-from .._kube.client import Client, NotSent, Untrusted
-from .backend import Away, Content, Item, Result, Stale, Stored
+from .._base.errors import Conflict, FleetError, NotFound, Unreachable
+from .._kube.client import Client, NotSent, Untrusted, is_forbidden
+from .backend import SET_ASIDE, Backend, Content, Item, Result, Stale, Stored
+from .envelopes import envelope, readable
+from .faults import Away, Damaged, Fault, Unusable, damaged, noting
 from .hub_objects import (
     GROUP,
     KIND_LABEL,
-    NAME_ANNOTATION,
     OTHERS,
     OWN_RESOURCES,
     RESOURCES,
@@ -30,6 +32,7 @@ from .hub_objects import (
     as_object,
     as_stored,
     has_landed,
+    identity,
     object_name,
     resource_of,
     with_new_write,
@@ -41,22 +44,26 @@ READER, WRITER = "accelfleet-reader", "accelfleet-writer"
 _FIRST_CONTACT_SECONDS, _OUTAGE_SECONDS = 10.0, 90.0
 _AT_ONCE = 16
 _NAMES_A_PAGE = 2000
+_MOST_SET_ASIDE = 900_000
 _CLOCK_GOOD_FOR_SECONDS = 60
 # No object has this revision, so a write that starts from it is stale.
 _OVERTAKEN = "1"
 
 
-class NotSetUp(NotFound):
+class NotSetUp(NotFound, Fault):
     """The cluster lacks the definitions or the namespace."""
 
 
 class Hub:
+    has_transactions = False
+
     def __init__(self, client: Client, namespace: str) -> None:
         self.location = f"{SCHEME}{namespace}"
         self.client = client
         self.namespace = namespace
         self._has_answered = False
         self._has_records = False
+        self._has_sound_labels = False
         # What time.monotonic() said when the server's time was taken, and that time.
         self._clock: tuple[float, float] | None = None
 
@@ -66,30 +73,27 @@ class Hub:
         return self._clock[1] + time.monotonic() - self._clock[0]
 
     def kinds(self) -> list[str]:
-        found = self._list(OTHERS, only_metadata=True)
         own = [kind for kind, resource in OWN_RESOURCES.items() if self._read(partial(self._first, resource))]
-        return sorted({*own, *filter(None, (each["metadata"].get("labels", {}).get(KIND_LABEL) for each in found))})
+        return sorted({*own, *self._other_kinds()})
 
     def get(self, kind: str, name: str) -> Stored | None:
         found = self._read(partial(self._find, kind, name))
         return self._stored(found) if found else None
 
     def items(self, kind: str) -> list[Stored]:
-        found = self._list(resource_of(kind), labelSelector=f"{KIND_LABEL}={kind}")
-        return sorted(map(self._stored, found), key=lambda stored: stored.name)
+        return sorted(map(self._stored, self._of_kind(kind)), key=lambda stored: stored.name)
 
     def names(self, kind: str) -> list[str]:
-        found = self._list(resource_of(kind), only_metadata=True, labelSelector=f"{KIND_LABEL}={kind}")
-        return sorted(filter(None, (each["metadata"].get("annotations", {}).get(NAME_ANNOTATION) for each in found)))
+        return sorted(self._decoded(identity, each)[1] for each in self._of_kind(kind, only_metadata=True))
 
-    def snapshot(self) -> list[Stored]:
+    def snapshot(self, damage: list[Damaged]) -> list[Stored]:
         def attempt() -> list[dict[str, Any]]:
             # All custom resources are in one etcd, and so count their versions together.
             now = self.client.page(self._path(OTHERS), only_metadata=True, limit=1)["metadata"]["resourceVersion"]
             exact = {"resourceVersion": now, "resourceVersionMatch": "Exact"}
             return [each for resource in RESOURCES for each in self._pages(resource, exact)]
 
-        return [self._stored(each) for each in self._read(attempt) or ()]
+        return noting(damage, self._stored, self._read(attempt) or ())
 
     def create(self, kind: str, name: str, content: Content) -> Stored:
         writes = with_new_write("")
@@ -118,8 +122,45 @@ class Hub:
         with ThreadPoolExecutor(min(_AT_ONCE, self.client.connections)) as threads:
             return list(threads.map(act, items))
 
+    def mend(self, fill: Callable[[Backend], None]) -> list[str]:
+        """An object that cannot be read becomes the text of a record that no run reads."""
+        kept = []
+        for resource in RESOURCES:
+            for found in self._list(resource):
+                try:
+                    readable(self, self._stored(found))
+                except Damaged:
+                    kept.append(self._set_aside(resource, found))
+        fill(self)
+        return kept
+
     def is_served(self) -> bool:
         return all(self._read(partial(self._first, resource)) is not None for resource in RESOURCES)
+
+    def _of_kind(self, kind: str, **query: Any) -> list[dict[str, Any]]:
+        """A record with a wrong label would be in no list that selects by it."""
+        if kind in OWN_RESOURCES:
+            return self._list(OWN_RESOURCES[kind], **query)
+        if not self._has_sound_labels:
+            self._other_kinds()
+        return self._list(OTHERS, labelSelector=f"{KIND_LABEL}={kind}", **query)
+
+    def _other_kinds(self) -> set[str]:
+        kinds = {self._decoded(identity, each)[0] for each in self._list(OTHERS, only_metadata=True)}
+        self._has_sound_labels = True
+        return kinds - {SET_ASIDE}
+
+    def _set_aside(self, resource: Resource, found: dict[str, Any]) -> str:
+        metadata, name = found["metadata"], uuid.uuid4().hex
+        body = {field: metadata.get(field) for field in ("name", "labels", "annotations")}
+        self.create(SET_ASIDE, name, envelope(body={**body, "content": found["spec"]["content"][:_MOST_SET_ASIDE]}))
+        path = f"{self._path(resource)}/{metadata['name']}"
+        self._patiently(partial(self._delete_if_there, path, metadata["resourceVersion"]), writing=True)
+        return f"the {OTHERS.kind} {object_name(SET_ASIDE, name)} of {self.location}"
+
+    def _delete_if_there(self, path: str, version: str) -> None:
+        with suppress(NotFound, Conflict):
+            self.client.delete_version(path, version)
 
     def _read_clock(self) -> tuple[float, float]:
         """The server tells whole seconds. Our own clock gives the fraction, as far as it agrees with that."""
@@ -162,7 +203,7 @@ class Hub:
         return self._patiently(attempt, writing=True)
 
     def _unknown(self, kind: str, name: str, reason: object) -> FleetError:
-        return Unreachable(
+        return Away(
             f"It is not known whether the {kind} {name} was written to {self.location}, as the answer was lost. "
             f"Run the same task again, which finds out and does nothing twice. {reason}",
             outcome="unknown",
@@ -211,14 +252,14 @@ class Hub:
         # No http_status goes on, which callers would take for the answer of the cluster that they work on.
         if _status(error) == 404:
             return NotSetUp(f"{hub} is not set up. Run accelfleet.core.fleet_store with an administrator's login.")
-        if _status(error) == 403:
+        if is_forbidden(error):
             role = WRITER if writing else READER
-            return Refused(f"{hub} refused. The login needs the role {role} there, which fleet_store installs. {said}")
+            return Unusable(f"{hub} refused. The login needs the role {role} there, which fleet_store installs. {said}")
         if _status(error) == 401:
-            return Refused(f"{hub} does not accept the login, which is wrong or has expired. {check}.")
+            return Unusable(f"{hub} does not accept the login, which is wrong or has expired. {check}.")
         if _is_passing(error):
             return Away(f"{hub} cannot be used now. {said} {check}, and the cluster.")
-        return Refused(f"{hub} cannot be used. {said} {check}.")
+        return Unusable(f"{hub} cannot be used. {said} {check}.")
 
     def _find(self, kind: str, name: str) -> Any:
         try:
@@ -247,11 +288,15 @@ class Hub:
 
     def _stored(self, found: dict[str, Any]) -> Stored:
         self._has_records = True
+        return self._decoded(as_stored, found)
+
+    def _decoded(self, read: Callable[[dict[str, Any]], Result], found: dict[str, Any]) -> Result:
         try:
-            return as_stored(found)
+            return read(found)
         except (KeyError, ValueError, TypeError, zlib.error):
-            what = f"{found.get('kind')} {found.get('metadata', {}).get('name')}"
-            raise Refused(f"The {what} in {self.location} is damaged. Delete it, or restore a backup.") from None
+            kind = next((kind for kind, it in OWN_RESOURCES.items() if it.kind == found.get("kind")), "object")
+            name = found.get("metadata", {}).get("name")
+            raise damaged(self.location, f"the {kind} {name} is not as it was written") from None
 
     def _path(self, resource: Resource) -> str:
         return f"/apis/{GROUP}/{VERSION}/namespaces/{self.namespace}/{resource.plural}"

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._base.names import is_subdomain
-from .backend import Content, Stored, decode, encode
+from .backend import Content, Stored, checksum, decode, encode
 
 GROUP, VERSION = "accelfleet.io", "v1"
 KIND_LABEL, NAME_ANNOTATION = f"{GROUP}/kind", f"{GROUP}/name"
+# An older release replaces the annotations with the content, so it leaves no stale one.
+CHECKSUM_ANNOTATION = f"{GROUP}/checksum"
 # How many other writes may pass over a record before a writer whose answer was lost can no longer tell.
 REMEMBERED_WRITES = 500
 _HASHED = "--"
@@ -85,7 +87,8 @@ def has_landed(sent: str, found: str) -> bool | None:
 def as_object(kind: str, name: str, content: Content, writes: str, revision: str | None = None) -> dict[str, Any]:
     """The content is one string: the server would reorder fields, round numbers and list each in managedFields."""
     data, resource = encode(kind, name, content), resource_of(kind)
-    metadata = {"name": object_name(kind, name), "labels": {KIND_LABEL: kind}, "annotations": {NAME_ANNOTATION: name}}
+    annotations = {NAME_ANNOTATION: name, CHECKSUM_ANNOTATION: str(checksum(kind, name, data))}
+    metadata = {"name": object_name(kind, name), "labels": {KIND_LABEL: kind}, "annotations": annotations}
     # One empty entry makes the server stop keeping managedFields.
     version = {"resourceVersion": revision, "managedFields": [{}]} if revision else {}
     spec = {
@@ -96,11 +99,22 @@ def as_object(kind: str, name: str, content: Content, writes: str, revision: str
     return {"apiVersion": f"{GROUP}/{VERSION}", "kind": resource.kind, "metadata": metadata | version, "spec": spec}
 
 
-def as_stored(found: dict[str, Any]) -> Stored:
-    metadata, text = found["metadata"], found["spec"]["content"]
-    content = decode(text.encode() if text.startswith("{") else base64.b64decode(text))
+def identity(found: dict[str, Any]) -> tuple[str, str]:
+    """The record's kind and name. They give the object's name, which cannot be changed."""
+    metadata = found["metadata"]
     kind, name = metadata["labels"][KIND_LABEL], metadata["annotations"][NAME_ANNOTATION]
-    return Stored(kind, name, metadata["resourceVersion"], content, found["spec"]["writes"])
+    if object_name(kind, name) != metadata["name"]:
+        raise ValueError("Another record's name.")
+    return kind, name
+
+
+def as_stored(found: dict[str, Any]) -> Stored:
+    (kind, name), metadata, text = identity(found), found["metadata"], found["spec"]["content"]
+    data = text.encode() if text.startswith("{") else base64.b64decode(text)
+    expected = metadata["annotations"].get(CHECKSUM_ANNOTATION)
+    if expected not in (None, str(checksum(kind, name, data))):
+        raise ValueError("Another checksum.")
+    return Stored(kind, name, metadata["resourceVersion"], decode(data), found["spec"]["writes"], expected is not None)
 
 
 def _shown(resource: Resource, body: Content) -> dict[str, str]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import getpass
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from .._base.awx import refuse_if_it_would_vanish
-from .backend import Away, Backend
+from .backend import Backend
 from .envelopes import FORMERLY
+from .faults import Away, Fault
 from .locations import SCHEME, HubLocation, located, user_path
 from .master_key import KeySource
 from .sqlite import Sqlite
@@ -20,6 +21,7 @@ from .store import Store
 DEFAULT_STORE = "~/.local/share/accelfleet/fleet.db"
 DEFAULT_KEY_FILE = "~/.config/accelfleet/master.key"
 _REQUEST_SECONDS = 30
+_STORED = "Some or all of the change is stored. Run the same task again, which does nothing twice."
 
 # The stores that are open, with the names that their records may call them by. A cluster's record says in which store
 # its gateway's key is, and that must still lead here after a move, and with this run's login.
@@ -39,19 +41,21 @@ def open_store(
     place = place_of(location, kubeconfig, context)
     if not (kubeconfig or context):
         place = next((open_one for names, open_one in _OPEN if str(place) in names), place)
-    with open_backend(place) as backend, ExitStack() as stack:
-        store = Store(backend, key_source(master_key, master_key_file), _who(), check_mode=check_mode)
+    warnings: list[str] = []
+    with open_backend(place, warnings.append) as backend, ExitStack() as stack:
+        store = Store(backend, key_source(master_key, master_key_file), actor(), check_mode=check_mode)
+        store.warnings += warnings
         names = {str(place), *(store.opened_head.body.get(FORMERLY, ()) if store.opened_head else ())}
         _OPEN.append((names, place))
         stack.callback(_OPEN.remove, (names, place))
         try:
             yield store
-        except Away as error:
-            if not store.has_written:
+            store.finish()
+        except (Fault, OSError) as error:
+            # Not `refused`, which says that nothing has changed.
+            if not store.has_written or _STORED in str(error):
                 raise
-            stored = "Some or all of the change is stored. Run the same task again, which does nothing twice."
-            raise Away(f"{error} {stored}", outcome="unknown") from None
-        store.finish()
+            raise Away(f"{str(error).rstrip('.')}. {_STORED}", outcome="unknown") from None
 
 
 def place_of(location: str | None, kubeconfig: str | None, context: str | None) -> Path | HubLocation:
@@ -64,7 +68,7 @@ def key_source(master_key: str | None, master_key_file: str | None) -> KeySource
 
 
 @contextmanager
-def open_backend(place: Path | HubLocation) -> Iterator[Backend]:
+def open_backend(place: Path | HubLocation, warn: Callable[[str], object] = lambda _: None) -> Iterator[Backend]:
     if isinstance(place, Path):
         refuse_if_it_would_vanish("The store", place, f"Use a hub: {SCHEME}NAMESPACE.")
         with closing(Sqlite(place)) as backend:
@@ -74,11 +78,11 @@ def open_backend(place: Path | HubLocation) -> Iterator[Backend]:
     from .._kube.logins import logged_in
     from .hub import Hub
 
-    with logged_in(place.kubeconfig, place.context, "store_", _REQUEST_SECONDS) as client:
+    with logged_in(place.kubeconfig, place.context, "store_", _REQUEST_SECONDS, warn) as client:
         yield Hub(client, place.namespace)
 
 
-def _who() -> str:
+def actor() -> str:
     try:
         user = os.environ.get("SUDO_USER") or getpass.getuser()
     except (KeyError, OSError):

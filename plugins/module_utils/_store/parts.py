@@ -11,8 +11,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, partial
 
-from .backend import Backend, Content, Stale
+from .backend import Backend, Content, Stale, Stored
 from .envelopes import envelope, fetch, fetch_all
+from .faults import damaged
 
 PART = "part"
 _PART_CHARACTERS = 700_000
@@ -30,15 +31,24 @@ def write_parts(backend: Backend, kind: str, name: str, body: Content) -> list[s
     return backend.each(write, range(0, len(text), _PART_CHARACTERS))
 
 
-def read_parts(backend: Backend, names: Iterable[str]) -> Content:
+def read_parts(backend: Backend, head: Stored) -> Content:
     """Stale if a writer has replaced them since their head was read."""
-    texts = []
-    for part in backend.each(partial(fetch, backend, PART), names):
-        if not part:
-            raise Stale
-        texts.append(part.content["body"]["text"])
-    body: Content = json.loads(zlib.decompress(base64.b64decode("".join(texts))))
+    parts = backend.each(partial(fetch, backend, PART), head.content["parts"])
+    if not all(parts) and fetch(backend, head.kind, head.name) != head:
+        raise Stale
+    data = joined(filter(None, parts)) if all(parts) else None
+    if data is None:
+        raise damaged(backend.location, f"the {head.kind} {head.name} has a part that is damaged or gone")
+    body: Content = json.loads(data)
     return body
+
+
+def joined(parts: Iterable[Stored]) -> bytes | None:
+    """None if they do not fit zlib's own checksum."""
+    try:
+        return zlib.decompress(base64.b64decode("".join(part.content["body"]["text"] for part in parts)))
+    except (ValueError, TypeError, zlib.error):
+        return None
 
 
 def delete_parts(backend: Backend, names: Iterable[str]) -> None:

@@ -6,12 +6,15 @@ import uuid
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 
+from .._base.errors import Refused
 from .backend import Backend, Content, Item, Result, Stale, Stored, encode
+from .faults import Damaged
 
 
 class Rehearsal:
     def __init__(self, real: Backend) -> None:
         self.location = real.location
+        self.has_transactions = False
         self._real = real
         self._written: dict[str, dict[str, Stored | None]] = {}
         self._real_names: dict[str, set[str]] = {}
@@ -34,8 +37,8 @@ class Rehearsal:
         written = self._written.get(kind, {})
         return sorted(name for name in {*self._real.names(kind), *written} if written.get(name, True))
 
-    def snapshot(self) -> list[Stored]:
-        kept = [stored for stored in self._real.snapshot() if stored.name not in self._written.get(stored.kind, {})]
+    def snapshot(self, damage: list[Damaged]) -> list[Stored]:
+        kept = [each for each in self._real.snapshot(damage) if each.name not in self._written.get(each.kind, {})]
         return kept + [stored for written in self._written.values() for stored in written.values() if stored]
 
     def create(self, kind: str, name: str, content: Content) -> Stored:
@@ -60,6 +63,9 @@ class Rehearsal:
     def each(self, act: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return [act(item) for item in items]
 
+    def mend(self, fill: Callable[[Backend], None]) -> list[str]:
+        raise AssertionError("Check mode mends nothing.")
+
     def _check(self, old: Stored) -> None:
         """What others have written since `old` was read is for the real write to find."""
         current = self._written.get(old.kind, {}).get(old.name, old)
@@ -70,3 +76,19 @@ class Rehearsal:
         encode(kind, name, content)
         stored = self._written.setdefault(kind, {})[name] = Stored(kind, name, uuid.uuid4().hex, content)
         return stored
+
+
+class ReadOnly(Rehearsal):
+    """For a copy. It has the store's id, so the two could grant the same GPUs and leases."""
+
+    def refusal(self) -> Refused:
+        return Refused(
+            f"{self.location} is a copy, which can only be read. Point `store` at the store itself. To put the copy "
+            "to use, restore it: run fleet_store with it as store, the store's place as copy_to, and overwrite: true."
+        )
+
+    def delete(self, old: Stored) -> None:
+        raise self.refusal()
+
+    def _put(self, kind: str, name: str, content: Content) -> Stored:
+        raise self.refusal()

@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
-from .._base.errors import Refused, SealerUnconfigured, Unreachable, WrongMasterKey
+from .._base.errors import Conflict, Refused, SealerUnconfigured, WrongMasterKey
 from .audit import Event, copy_out, event_for
 from .backend import Backend, Content, Item, Result, Stale, Stored
-from .envelopes import COPYING, HEAD_KIND, MOVED_TO, envelope, fetch, fetch_all, is_deleted, retrying
+from .envelopes import (
+    COPYING,
+    HEAD_KIND,
+    MOVED_TO,
+    READ_ONLY,
+    UNACCEPTED,
+    envelope,
+    fetch,
+    fetch_all,
+    is_deleted,
+    retrying,
+)
+from .faults import Fault, damaged
 from .master_key import KeySource, new_key
 from .parts import collect_abandoned, delete_parts, read_parts, write_parts
-from .rehearsal import Rehearsal
+from .rehearsal import ReadOnly, Rehearsal
 from .sealing import Keyring, unlocked
 
 
@@ -57,7 +69,9 @@ class Store:
         self._wrote_parts = False
         self._master_key: bytes | None = None
         self._last_keyring = Keyring()
-        self._head = self.opened_head = self._read_head()
+        self.last_head = self.opened_head = self._open_head()
+        if self.last_head and READ_ONLY in self.last_head.stored.content:
+            self.backend = ReadOnly(backend)
 
     def rehearsal(self) -> Store:
         """A view that fails where this store would, and writes nothing."""
@@ -67,7 +81,41 @@ class Store:
 
     @property
     def exists(self) -> bool:
-        return self._head is not None
+        return self.last_head is not None
+
+    @property
+    def is_read_only(self) -> bool:
+        return isinstance(self.backend, ReadOnly)
+
+    def refuse_if_read_only(self) -> None:
+        """Before a cluster is made to follow the store, which takes no write of its own."""
+        if isinstance(self.backend, ReadOnly):
+            raise self.backend.refusal()
+
+    def unaccepted_restore(self) -> str | None:
+        """The backup that the store was restored from, until somebody accepts what that has brought back."""
+        head = self._read_head()
+        return head.body.get(UNACCEPTED) if head else None
+
+    def refuse_if_unaccepted(self, what: str) -> None:
+        """Before acting on a permission or a limit that may have been withdrawn since the backup."""
+        self.refuse_if_read_only()
+        if backup := self.unaccepted_restore():
+            raise Conflict(
+                f"The store was restored from {backup}, which may have brought back what was revoked. So this waits: "
+                f"{what}. Revoke again what should not be back, then run fleet_store with accept_restore: true."
+            )
+
+    def accept_restore(self) -> None:
+        def attempt() -> None:
+            if (head := self._read_head()) and UNACCEPTED in head.body:
+                body = {name: value for name, value in head.body.items() if name != UNACCEPTED}
+                stored = self._put(
+                    HEAD, HEAD.name, head, {"accepted": None}, {"accepted": head.body[UNACCEPTED]}, body=body
+                )
+                self.last_head = Record(body, stored)
+
+        retrying(attempt)
 
     def now(self) -> float:
         """In place of time.time() for whatever other controllers will judge: on a hub it is the API server's."""
@@ -80,8 +128,8 @@ class Store:
         def attempt() -> Record:
             return self._read_head() or self._record(self.backend.create(HEAD.name, HEAD.name, fresh))
 
-        self._head = retrying(attempt)
-        return self._head
+        self.last_head = retrying(attempt)
+        return self.last_head
 
     def get(self, kind: Kind, name: str) -> Record | None:
         def attempt() -> Record | None:
@@ -141,6 +189,23 @@ class Store:
         """For many reads or writes whose order does not matter, nor that of their events."""
         return self.backend.each(act, items)
 
+    @contextmanager
+    def bulk(self) -> Iterator[None]:
+        """For many writes. A file takes all of them or, after any error but Stale, none."""
+        events, carriers = len(self.events), dict(self._carriers)
+        rest = self.has_written, self.last_head, self._master_key, self._last_keyring
+        try:
+            with self.backend.bulk():
+                yield
+        except Stale:
+            raise
+        except BaseException:
+            if self.backend.has_transactions:
+                del self.events[events:]
+                self._carriers = carriers
+                self.has_written, self.last_head, self._master_key, self._last_keyring = rest
+            raise
+
     def hold(self, kind: Kind, name: str) -> Record | None:
         """For a dependant that has just been written: the record, which no removal under way will now take."""
 
@@ -158,7 +223,7 @@ class Store:
 
     def lock_keyring(self, head: Record, keyring: Keyring, master_key: bytes) -> None:
         body = {**head.body, "keyring": keyring.locked(master_key), "key_generation": len(keyring.keys)}
-        self.write(HEAD, HEAD.name, head, body)
+        self.last_head = self.write(HEAD, HEAD.name, head, body)
         self._master_key = master_key
 
     def finish(self) -> None:
@@ -166,15 +231,29 @@ class Store:
         for write in self.at_finish:
             write()
         if self._carriers and not self.check_mode:
-            try:
+            with self.tidying():
                 # A write that came too late for a move must not be reported as done.
                 self._read_head()
                 copy_out(self.backend, self._carriers.values())
                 if self._wrote_parts:
                     collect_abandoned(self.backend)
-            except Unreachable:
-                self.warnings.append(f"The change is stored, but {self.backend.location} stopped answering after it.")
         self._carriers.clear()
+
+    @contextmanager
+    def tidying(self) -> Iterator[None]:
+        """What the task was asked for is done by now, so a failure is a warning."""
+        try:
+            yield
+        except (Fault, Conflict) as error:
+            done = "The change is stored, but tidying" if self.has_written else "Tidying"
+            self.warnings.append(f"{done} up the store failed. {error}")
+
+    def _open_head(self) -> Record | None:
+        # Read again, as another run may have begun the store in between.
+        head = self._read_head()
+        if not head and self.backend.kinds() and not (head := self._read_head()):
+            raise damaged(self.backend.location, "the record that holds its id and keys is gone")
+        return head
 
     def _read_head(self) -> Record | None:
         head, location = self.get(HEAD, HEAD.name), self.backend.location
@@ -197,8 +276,7 @@ class Store:
         return stored
 
     def _record(self, stored: Stored) -> Record:
-        parts = stored.content.get("parts")
-        return Record(read_parts(self.backend, parts) if parts else stored.content["body"], stored)
+        return Record(read_parts(self.backend, stored) if "parts" in stored.content else stored.content["body"], stored)
 
     def _put(
         self, kind: Kind, name: str, old: Record | None, before: Content | None, after: Content | None, **fields: object
@@ -222,14 +300,14 @@ class Store:
         self.has_written = not self.check_mode
         self._carriers[kind.name, name] = stored
         if kind.large and old:
-            with suppress(Unreachable):  # The write has happened, and a later run collects them.
+            with suppress(Fault):  # The write has happened, and a later run collects them.
                 delete_parts(self.backend, old.stored.content.get("parts", ()))
             self._wrote_parts = True
         return stored
 
     def _read_master_key(self) -> bytes:
         key = self.key.read()
-        if key is None and self._head and "keyring" in self._head.body:
+        if key is None and self.last_head and "keyring" in self.last_head.body:
             raise SealerUnconfigured(
                 f"The store {self.backend.location} has a master key, but there is none in {self.key}. "
                 "Put it there, or give master_key or master_key_file."

@@ -4,49 +4,88 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from .._base.errors import SealerUnconfigured
-from .audit import all_records, copy_out, merge_batches
-from .backend import Content, Stored
-from .envelopes import FORMAT, fetch, is_deleted, retrying
+from .._base.errors import FleetError, SealerUnconfigured
+from .audit import all_records, copy_out, date_batches, merge_batches
+from .backend import Content, Stale, Stored
+from .envelopes import FORMAT, fetch, retrying
+from .faults import Away, Fault
+from .image import Image
 from .master_key import KeySource, new_key
 from .parts import collect_abandoned
 from .sealing import Keyring, unlocked
 from .store import HEAD, Store
 
 
-def set_up(store: Store, rotate_to: KeySource | None = None) -> bool:
+def examined(store: Store) -> Image:
+    """Every record, each checked."""
+    image = Image(store.backend)
+    image.refuse_if_damaged()
+    return image
+
+
+def set_up(store: Store, rotate_to: KeySource | None = None, image: Image | None = None) -> bool:
     """Make the store and its key where they are missing, and rotate if asked. True if anything but records changed."""
-    made = retrying(partial(_ensure_key, store, rotate_to))
-    keyring = _open_with(store, rotate_to or store.key) or store.keyring()
-    outdated = [stored for stored in _sealed(store) if stored.content["sealed"]["key"] < len(keyring.keys)]
-    for stored in outdated:
-        retrying(partial(_reseal, store, keyring, stored))
-    # Whatever killed runs left riding.
+    image = image or examined(store)
+    if store.is_read_only and not rotate_to:
+        if "keyring" in image.body and store.key.read():
+            store.keyring()
+        return False
+    store.refuse_if_read_only()
+    was_rotated = bool(rotate_to and _open_with(store, rotate_to))
+    try:
+        with store.bulk():
+            made = retrying(partial(_ensure_key, store, rotate_to))
+            keyring = _open_with(store, rotate_to or store.key) or store.keyring()
+            # A rotation looks again, for what was sealed while it began.
+            sealed = _sealed(all_records(store.backend) if rotate_to else image.live.values())
+            outdated = [stored for stored in sealed if stored.content["sealed"]["key"] < len(keyring.keys)]
+            for stored in outdated:
+                retrying(partial(_reseal, store, keyring, stored))
+            store.head()
+    except FleetError as error:
+        if rotate_to and (was_rotated or store.has_written):
+            raise Away(f"{error} Only the key in {rotate_to} opens the store now.", outcome="unknown") from None
+        if rotate_to and isinstance(error, Fault):
+            either = "Keep both keys until then: one of them opens the store."
+            which = either if "outcome" in error.details else f"The key in {store.key} still opens the store."
+            raise type(error)(f"{error} {which}", **error.details) from None
+        raise
     store.finish()
     if not store.check_mode:
-        copy_out(store.backend, all_records(store.backend))
-        merge_batches(store.backend)
-        collect_abandoned(store.backend)
+        with store.tidying():
+            _tidy(store, image)
     return made or bool(outdated)
 
 
-def description(store: Store, key: KeySource) -> dict[str, Any]:
-    return described(store.backend.location, store.head().body, all_records(store.backend), key)
-
-
 def described(location: str, head: Content, records: Iterable[Stored], key: KeySource) -> dict[str, Any]:
-    counts = Counter(stored.kind for stored in records if stored.kind != HEAD.name and not is_deleted(stored))
     return {
         "location": location,
         "id": head["id"],
         "format": FORMAT,
         "master_key_file": None if key.text else str(key.file),
         "key_generation": head.get("key_generation", 0),
-        "records": dict(counts),
+        "records": dict(sorted(Counter(stored.kind for stored in records).items())),
     }
+
+
+def _tidy(store: Store, image: Image) -> None:
+    """What killed runs left riding, and what older releases wrote."""
+    backend, records = store.backend, image.everything()
+
+    def add_checksum(stored: Stored) -> None:
+        with suppress(Stale):
+            backend.replace(stored, stored.content)
+
+    copy_out(backend, records)
+    date_batches(backend, records)
+    with backend.bulk():
+        backend.each(add_checksum, [each for each in records if not each.is_checked])
+    merge_batches(backend)
+    collect_abandoned(backend)
 
 
 def _ensure_key(store: Store, rotate_to: KeySource | None) -> bool:
@@ -56,7 +95,7 @@ def _ensure_key(store: Store, rotate_to: KeySource | None) -> bool:
         return False
     head = store.head()
     keyring = store.keyring() if "keyring" in head.body and store.key.read() else None
-    if not keyring and (names := [f"{stored.kind} {stored.name}" for stored in _sealed(store)]):
+    if not keyring and (names := [f"{each.kind} {each.name}" for each in _sealed(all_records(store.backend))]):
         raise SealerUnconfigured(
             f"The store {store.backend.location} holds secrets, and there is no master key in {store.key}. A new "
             f"one would not open them. Restore the key or, if it is lost, remove these: {', '.join(names[:50])}."
@@ -76,8 +115,8 @@ def _open_with(store: Store, source: KeySource) -> Keyring | None:
     return unlocked(head.body["keyring"], key) if head and key and "keyring" in head.body else None
 
 
-def _sealed(store: Store) -> list[Stored]:
-    return [stored for stored in all_records(store.backend) if "sealed" in stored.content]
+def _sealed(records: Iterable[Stored]) -> list[Stored]:
+    return [stored for stored in records if "sealed" in stored.content]
 
 
 def _reseal(store: Store, keyring: Keyring, old: Stored) -> None:

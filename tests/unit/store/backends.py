@@ -37,6 +37,8 @@ class Killed(BaseException):
 class Interrupted:
     """Calls `interruption` before its write number `at`. It has no bulk writes, as a hub has none."""
 
+    has_transactions = False
+
     def __init__(self, real, at, interruption=None):
         self._real, self._left, self._interruption = real, at, interruption
         self.interrupted = False

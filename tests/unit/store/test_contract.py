@@ -164,7 +164,7 @@ def test_any_text_names_a_record_of_its_own(connect):
         assert [each.content["name"] for each in backend.items(kind)] == backend.names(kind) == sorted(names)
         assert [backend.get(kind, name).content["name"] for name in names] == names
         assert backend.get(kind, "B") is None
-    assert len(backend.snapshot()) == 2 * len(names)
+    assert len(backend.snapshot([])) == 2 * len(names)
 
 
 def test_the_largest_record_comes_back_as_it_was(connect):

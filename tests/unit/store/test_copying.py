@@ -70,13 +70,73 @@ def test_a_backup_is_whole_needs_no_key_and_is_refreshed(source, target):
 
 def test_newer_work_is_overwritten_only_on_request(source, target):
     source.fleet_store(**to(target))
-    target.fleet_secret(name="later", data={"a": "b"})
-    kept = everything(target)
-    assert "overwrite: true" in source.refusal("fleet_store", "conflict", **to(target))
-    assert "Check the direction" in target.refusal("fleet_store", "conflict", **to(source))
-    assert everything(target) == kept
-    source.fleet_store(**to(target, overwrite=True))
-    assert everything(target) == everything(source)
+    records, events = everything(source)
+    source.fleet_secret(name="login", state="absent")
+    source.fleet_secret(name="later", data={"a": "b"})
+    source.provider_profile(name="campus", enabled=False)
+    later = everything(source)
+    assert "overwrite: true" in target.refusal("fleet_store", "conflict", **to(source))
+    dry = target.fleet_store(**to(source, overwrite=True), check_mode=True)
+    assert everything(source) == later
+
+    done = target.fleet_store(**to(source, overwrite=True))
+    assert done == dry and done["changed"] and not done["copy"]["read_only"] and done["kept"] == []
+    assert [[each[key] for key in ("name", "action", "before", "after")] for each in done["undone"]] == [
+        ["campus", "reverted", {"enabled": False}, {"enabled": True}],
+        ["later", "removed", {"keys": ["a"]}, None],
+        ["login", "revived", None, {"keys": ["id"]}],
+    ]
+    assert "secret login is revived" in done["warnings"][0]
+    *trail, restore = source.audit_info()["events"]
+    assert (source.records(), trail, restore["action"]) == (records, later[1], "restored") and trail != events
+    assert not target.fleet_store(**to(source, overwrite=True))["changed"]
+
+    assert "accept_restore: true" in source.fleet_store()["warnings"][0]
+    assert [source.fleet_store(accept_restore=True)["changed"] for _ in range(2)] == [True, False]
+    assert source.fleet_store()["warnings"] == []
+    assert source.fleet_store(**to(target))["changed"] and everything(target) == everything(source)
+
+
+def test_a_copy_is_only_read_until_it_is_restored(source, target):
+    assert source.fleet_store(**to(target))["copy"]["read_only"]
+    for check_mode in (True, False):
+        said = target.refusal("lease_pool", "refused", type="boards", names=["a"], check_mode=check_mode)
+        assert "is a copy" in said and "overwrite: true" in said
+    target.refusal("fleet_secret", "refused", name="login", state="absent")
+    target.refusal("fleet_store", "refused", rotate_to=str(source.folder / "next.key"))
+    assert not (source.folder / "next.key").exists()
+    # A nightly job that always overwrites makes no second store.
+    source.lease_pool(type="boards", names=["a"])
+    assert source.fleet_store(**to(target, overwrite=True))["copy"]["read_only"]
+
+    new = Fleet(source.folder)
+    new.options["store"] = str(source.folder / "new.db")
+    assert "one more copy" in target.fleet_store(**to(new))["warnings"][0]
+    assert target.fleet_store(**to(new, overwrite=True))["changed"]
+    assert new.lease(type="boards", owner="job")["changed"]
+
+
+def test_a_later_backup_outlasts_the_restore_of_an_earlier_one(source, target):
+    source.fleet_store(**to(target))
+    source.fleet_secret(name="later", data={"a": "b"})
+    later, records = {"copy_to": str(source.folder / "later.db")}, source.records()
+    source.fleet_store(**later)
+    target.fleet_store(**to(source, overwrite=True))
+    source.refusal("fleet_store", "conflict", **later)
+    source.fleet_store(store=later["copy_to"], **to(source, overwrite=True))
+    assert source.records() == records and not source.fleet_store()["changed"]
+
+
+@pytest.mark.parametrize("kill_at", [2, 4])
+def test_a_restore_that_is_killed_loses_no_event_and_the_next_run_finishes(source, target, kill_at):
+    source.fleet_store(**to(target))
+    source.provider_profile(name="campus", state="absent")
+    events = source.audit_info()["events"]
+    with backend_of(target) as here, backend_of(source) as there, pytest.raises(Killed):
+        copying.copy_store(here, Interrupted(there, kill_at), list, move=False, overwrite=True, dry=False)
+    assert "overwrite: true" in target.refusal("fleet_store", "conflict", **to(source))
+    assert [each["name"] for each in target.fleet_store(**to(source, overwrite=True))["undone"]] == ["campus"] * 2
+    assert (source.records(), source.audit_info()["events"][:-1]) == (target.records(), events)
 
 
 def test_another_store_is_never_overwritten(source, target):

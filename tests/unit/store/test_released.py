@@ -79,7 +79,8 @@ def test_format_1_holds_what_was_put_in(fleet):
 def test_a_cloud_node_of_format_1_is_made_again_as_it_was_asked_for(fleet, aws, monkeypatch):
     for name, value in aws.environment().items():
         monkeypatch.setenv(name, value)
-    fleet.cloud_node(name="n1")
+    aws.client().create_key_pair(KeyName="fleet")
+    fleet.cloud_node(name="n1", ssh_key="fleet")
     assert [(each["type"], each["tags"]["team"]) for each in aws.instances()] == [("g6.xlarge", "vision")]
 
 

@@ -100,10 +100,12 @@ def run_sql(path, statement):
     ("spoil", "code", "expected"),
     [
         (lambda path: run_sql(path, "PRAGMA user_version = 2"), "refused", "newer release"),
-        (lambda path: run_sql(path, "PRAGMA application_id = 7"), "invalid_input", "another program's database"),
+        (lambda path: run_sql(path, "PRAGMA application_id = 7"), "refused", "its header or its schema"),
+        (lambda path: path.unlink() or run_sql(path, "CREATE TABLE t (a)"), "invalid_input", "another program's"),
         (lambda path: run_sql(path, "UPDATE records SET content = x'00'"), "refused", "is damaged"),
         (lambda path: path.write_text("name,site\n" * 100), "invalid_input", "not a database"),
         (lambda path: path.write_bytes(path.read_bytes()[:5000]), "refused", "Restore its backup"),
+        (lambda path: path.write_bytes(b""), "refused", "the file is empty"),
     ],
 )
 def test_a_file_that_cannot_be_used_is_explained_and_left_alone(fleet, spoil, code, expected):

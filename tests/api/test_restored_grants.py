@@ -1,0 +1,58 @@
+"""What a restore of the store brings back does not reach a cluster until it is accepted."""
+
+import pytest
+
+from tests.unit.clusters.nodes import A100, GPU, gpu_node
+
+from .logins import login
+
+PROD = {"cluster": "prod"}
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_revoked_access_stays_revoked_until_the_restore_is_accepted(fleet, plane, is_lost):
+    team, closed = (PROD | {"tenant": "vision", "project": f"restored-{name}-{is_lost:d}"} for name in "ab")
+    plane.add_nodes(gpu_node("gpu-1", cards=4))
+    fleet.fleet_store()
+    fleet.cluster(name="prod", **login(plane, "discovery", "projects"))
+    fleet.serving_pool(**PROD, nodes=["gpu-1"])
+    fleet.tenant_envelope(**PROD, tenant="vision", gpus={A100: 4})
+    fleet.project_quota(**team, gpus={A100: 1}, members=["alice", "bob"])
+    fleet.project_quota(**closed, gpus={A100: 2})
+    fleet.fleet_store(copy_to=(backup := str(fleet.folder / "backup.db")))
+    fleet.project_quota(**team, members=["alice"], isolate=True)
+    fleet.project_quota(**closed, state="absent")
+
+    def live():
+        rbac = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{team['project']}/rolebindings/accelfleet-edit"
+        quota = plane.admin.get(f"/api/v1/namespaces/{closed['project']}/resourcequotas/accelfleet")
+        return [each["name"] for each in plane.admin.get(rbac)["subjects"]], quota["spec"]["hard"][f"requests.{GPU}"]
+
+    assert "is a copy" in fleet.project_sync(store=backup)["failures"]["prod"]
+    if is_lost:
+        fleet.path.unlink()
+    restored = fleet.fleet_store(store=backup, copy_to=str(fleet.path), overwrite=True)
+    if is_lost:
+        assert "not all that it undoes is known" in restored["warnings"][0]
+    else:
+        (ledger,) = (each for each in restored["undone"] if each["kind"] == "ledger")
+        assert "bob" in str(ledger["after"]) and "bob" not in str(ledger["before"])
+        assert ledger["before"][f"project {closed['project']}"] is None
+
+    for check_mode in (True, False):
+        stopped = fleet.project_sync(check_mode=check_mode)
+        assert not stopped["changed"]
+        for part in (
+            "bob gets the role edit",
+            f"{GPU} rises from 0 to 2",
+            "its isolation ends",
+            "accept_restore: true",
+        ):
+            assert part in stopped["failures"]["prod"]
+    assert "bob" in fleet.refusal("project_quota", "conflict", **team, gpus={A100: 2})
+    assert live() == (["alice"], "0")
+
+    fleet.project_quota(**team, members=["alice", "carol"], isolate=True)
+    fleet.fleet_store(accept_restore=True)
+    assert fleet.project_sync()["failures"] == {}
+    assert live() == (["alice", "carol"], "2")
