@@ -38,8 +38,8 @@ options:
     description:
       - Types to add or edit, alone or in SkyCluster's groups of C(zone) and C(zoneOfferings).
       - Each has C(name), and any of C(zone) (by default all), C(vcpus), C(ram), C(architecture), C(price) for an hour,
-        C(currency), C(spot) (C(price), C(enabled)), C(gpu) and C(fpga) (C(count), C(manufacturer), C(model),
-        C(memory)).
+        C(currency), C(burstable), C(spot) (C(price), C(enabled)), C(gpu) and C(fpga) (C(count), C(manufacturer),
+        C(model), C(memory)).
     type: list
     elements: raw
   state:

@@ -63,7 +63,17 @@ def test_files_next_to_the_playbook_go_into_the_store_and_no_secret_shows(fleet)
 def test_motos_whole_list_comes_out_right_and_a_node_is_made_on_it(fleet):
     moto = shared_moto()
     moto.reset()
-    node = {"name": "n1", "provider": "east", "instance_type": "g6.xlarge", "assign_public_ip": False}
+    moto.client().create_key_pair(KeyName="fleet")
+    moto.client().authorize_security_group_ingress(
+        GroupName="default", IpProtocol="tcp", FromPort=22, ToPort=22, CidrIp="198.51.100.0/24"
+    )
+    node = {
+        "name": "n1",
+        "provider": "east",
+        "instance_type": "g6.xlarge",
+        "assign_public_ip": False,
+        "ssh_key": "fleet",
+    }
     tasks = [
         profile_task("east", "aws", moto),
         task("provider_catalog_info", "found", zone="us-east-1a", query="[?accelerators]"),

@@ -95,7 +95,8 @@ def _retag(store: Store, claim: Claim, cloud: Launcher, machine: Machine, tags: 
     except FleetError as error:
         store.warnings.append(f"The tags {', '.join(edits)} of {claim.name} ({machine.id}) could not be set. {error}")
         return False
-    claim.save(launch=plain(launch))
+    if launch != last:
+        claim.save(launch=plain(launch))
     return bool(edits)
 
 

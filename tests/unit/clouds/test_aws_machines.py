@@ -21,6 +21,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.
     Launch,
     Machine,
     NoCapacity,
+    OverQuota,
 )
 from cryptography.hazmat.primitives.asymmetric import ed25519
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
@@ -66,7 +67,9 @@ def test_a_machine_from_launch_to_removal(aws, cloud):
     (seen,) = aws.instances()
     assert (seen["id"], seen["type"], seen["zone"], seen["spot"]) == (made, "g6.xlarge", A, False)
     (machine,) = cloud.find("gpu-1", "owner-1")
-    assert machine == Machine(made, "attempt-1", RUNNING, seen["private_ip"], "203.0.113.1")
+    named = {"name": "gpu-1", "instance_type": "g6.xlarge", "zone": A, "tags": seen["tags"]}
+    assert machine == cloud.get(made) == Machine(made, "attempt-1", RUNNING, seen["private_ip"], "203.0.113.1", **named)
+    assert cloud.get("i-0123456789abcdef0") is None
     assert machine.private_ip.startswith("172.31.")
     assert cloud.connect(machine, LAUNCH) == machine
 
@@ -75,7 +78,7 @@ def test_a_machine_from_launch_to_removal(aws, cloud):
         cloud.release("owner-1")
     cloud.terminate(replace(machine, id="i-0123456789abcdef0"))
     fault = "Client.UserInitiatedShutdown: User initiated shutdown"
-    assert cloud.find("gpu-1", "owner-1") == [Machine(made, "attempt-1", GONE, fault=fault)]
+    assert cloud.find("gpu-1", "owner-1") == [Machine(made, "attempt-1", GONE, fault=fault, **named)]
     assert (aws.instances(), aws.client().describe_volumes()["Volumes"]) == ([], [])
 
 
@@ -170,7 +173,7 @@ def test_rights_and_quotas(aws, cloud):
     # A throttled try made nothing, so it leaves no doubt.
     aws.throttle("RunInstances", times=2)
     aws.fail("RunInstances", "VcpuLimitExceeded", message="Your limit is 0.")
-    with pytest.raises(Refused, match=r"Your limit is 0\..*Service Quotas"):
+    with pytest.raises(OverQuota, match=r"Your limit is 0\..*Service Quotas"):
         cloud.launch(LAUNCH)
     aws.refuse("TerminateInstances")
     with pytest.raises(Refused, match="ec2:TerminateInstances"):

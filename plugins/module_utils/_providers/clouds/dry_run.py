@@ -12,7 +12,7 @@ class DryRun:
     def __init__(self, real: Launcher) -> None:
         self._real = real
         self._imagined: dict[str, Machine] = {}
-        self.eventually_consistent = getattr(real, "eventually_consistent", False)
+        self.eventually_consistent = real.eventually_consistent
 
     def identity(self) -> str:
         return self._real.identity()
