@@ -12,6 +12,8 @@ from itertools import islice
 from .._base.errors import InvalidInput
 
 MAX_COLUMNS = 1000
+MAX_CELLS = 2_000_000
+TOO_MANY_CELLS = f"spans more than {MAX_CELLS:,} cells. Copy only the devices' rows and columns to a new file."
 ROWS_SEARCHED_FOR_HEADER = 50
 SEPARATORS = ",;\t"
 # What a failed formula shows, in any language: #REF!, #NAME?, #BEZUG!, #N/A, #NV, and LibreOffice's Err:502.
@@ -50,8 +52,12 @@ def split_table(text: str, known_titles: Callable[[Sequence[str]], int]) -> Tabl
     """The separator is the one under which a row has the most known titles."""
     separator = max(SEPARATORS, key=lambda each: max(map(known_titles, first_rows(text, each)), default=0))
     rows: list[list[str]] = []
+    left = MAX_CELLS
     try:
-        rows.extend(_rows(text, separator, strict=True))
+        for cells in _rows(text, separator, strict=True):
+            if (left := left - (len(cells) or 1)) < 0:
+                raise InvalidInput(TOO_MANY_CELLS)
+            rows.append(cells)
     except csv.Error as error:
         raise BadRow(len(rows) + 1, f"not valid CSV: {error}. Check the quotes.") from None
     return Table(rows, separator)

@@ -14,10 +14,8 @@ from xml.etree.ElementTree import iterparse
 
 from .._base.errors import InvalidInput
 from .files import MAX_FILE_BYTES, read_bytes
-from .tables import Table, Unusable
+from .tables import MAX_CELLS, TOO_MANY_CELLS, Table, Unusable
 
-MAX_CELLS = 2_000_000
-_TOO_MANY_CELLS = f"spans more than {MAX_CELLS:,} cells. Copy the devices' rows and columns to a new workbook."
 _UNCOMPUTED = Unusable("is a formula that was never computed. Open the workbook, recalculate it and save it.")
 _DATE = Unusable("was turned into a date or a time. Format the cell as text, and type it again.")
 _MERGED = Unusable("is merged with the cell to its left. Give each column its own cell.")
@@ -61,7 +59,7 @@ def _tables(sheets: list[Any], stale: bool) -> Iterator[Table]:
     def spend(cells: int) -> None:
         nonlocal left
         if (left := left - cells) < 0:
-            raise InvalidInput(_TOO_MANY_CELLS)
+            raise InvalidInput(TOO_MANY_CELLS)
 
     for sheet in sheets:
         # Some programs state a size that leaves out rows.
@@ -104,13 +102,13 @@ def _unseen_by_openpyxl(sheet: Any, stale: bool) -> Iterator[tuple[str, bool]]:
 
 
 def _fill(rows: list[list[str]], reference: str, uncomputed: bool) -> int:
-    """A merged cell counts for each of its rows. Returns how many cells were set."""
+    """A merged cell counts for each of its rows. Returns how many cells that spans."""
     from openpyxl.utils import range_boundaries
 
     first, top, last, bottom = (int(each or 1) for each in range_boundaries(reference))
     covered = rows[top - 1 : bottom]
     value = _UNCOMPUTED if uncomputed else next(iter(covered[0][first - 1 :]), "") if covered else ""
-    size = len(covered) * last if value and not uncomputed else 0
+    size = 0 if uncomputed else len(covered) * last
     for row in covered if value and size <= MAX_CELLS else ():
         row += [""] * (last - len(row))
         row[first - 1 : last] = [value, *[_MERGED if any(map(str.isalnum, value)) else ""] * (last - first)]

@@ -4,9 +4,10 @@ import csv
 import io
 import zipfile
 from datetime import date
+from pathlib import Path
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._formats import workbooks
+from ansible_collections.accelfleet.core.plugins.module_utils._formats import tables, workbooks
 from openpyxl import Workbook
 
 from tests.lab import inventory
@@ -119,6 +120,8 @@ def test_a_small_file_that_stands_for_a_huge_one_is_refused(tmp_path, monkeypatc
     assert "unpacks to more than 1 MiB" in only_fault(tmp_path, {"d.xlsx": padded})
     far_down = rewritten(workbook(), ('<row r="3"', '<row r="3000000000000"'))
     assert "spans more than" in only_fault(tmp_path, {"d.xlsx": far_down})
+    monkeypatch.setattr(tables, "MAX_CELLS", 1000)
+    assert "spans more than" in only_fault(tmp_path / "text", {"d.csv": TABLE + "\n" * 1000})
 
 
 @pytest.mark.parametrize(
@@ -148,3 +151,13 @@ def test_the_demos_workbook_describes_the_site_that_the_lab_boots(tmp_path):
     assert hosts["toronto-gw"]["ansible_host"] == "toronto.dyn.example.org"
     server = hosts["toronto-a100-1"]["accelfleet_device"]
     assert (server["gateway"], server["configs"]["ram"]) == ("toronto-gw", "512GB")
+
+
+def test_a_workbook_that_libreoffice_computed_and_saved(tmp_path):
+    table = (
+        "name,site,type,private_ip,public_ip,username,ssh_port,schedulable,gpu_model,ram\n"
+        "leeds-gate,leeds,gateway,192.0.2.1,leeds.example.org,ops,2222,false,,4GB\n"
+        "leeds-1,leeds,worker,192.0.2.20,,ops,22,true,Jetson Orin™,16GB\n"
+    )
+    saved = Path(__file__).with_name("libreoffice.xlsx").read_bytes()
+    assert hosts_of(tmp_path / "a", {"d.xlsx": saved}) == hosts_of(tmp_path / "b", {"d.csv": table})
