@@ -52,7 +52,7 @@ def asked(
     if not claim:
         claim = Claim(pool.next_id, request, owner, state, count, ttl, now + place_seconds(ttl))
         lost = [each for each in pool.lost if each not in _digests(claim)]
-        pool = _served(replace(pool, claims=[*pool.claims, claim], next_id=pool.next_id + 1, lost=lost), state)
+        pool = settled(replace(pool, claims=[*pool.claims, claim], next_id=pool.next_id + 1, lost=lost), now)
         claim = pool.claim_of(request) or claim
     if not claim.names:
         return _with(pool, replace(claim, expires=now + place_seconds(ttl)))

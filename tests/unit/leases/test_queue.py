@@ -114,6 +114,13 @@ def test_a_dead_waiters_place_expires_and_what_was_handed_to_it_goes_on_unsoiled
     assert [(claim.request, claim.names) for claim in queue.settled(pool, 31).claims] == [("next", ("x",))]
 
 
+def test_a_waiting_janitor_gets_the_member_that_a_job_makes_the_pool_grow_by():
+    pool = reshaped(None, PoolSpec("t", None, 0, 1, "dirty"))
+    for request, state in (("janitor", "dirty"), ("job", "free")):
+        pool = queue.asked(pool, 0, request, request, state, 1, 60)
+    assert [len(claim.names) for claim in pool.claims] == [1, 0]
+
+
 def test_a_job_can_have_its_resource_cleaned_if_it_dies():
     pool = reshaped(None, PoolSpec("t", ["x", "y"]))
     for request in ("tidy", "messy"):
