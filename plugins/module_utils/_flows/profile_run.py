@@ -6,6 +6,7 @@ import json
 import os
 import re
 import socket
+import threading
 import time
 import uuid
 from collections.abc import Callable, Mapping
@@ -45,6 +46,7 @@ Result = dict[str, Any]
 _LEASES_FILE = "leases.json"
 _END_FILE = "end"  # empty until a task file has come to its end
 _OVERDUE_FILE = "overdue"  # there once a task file has run past its timeout
+_LOST_FILE = "lost"  # why, once it has lost its lease
 _SHOWN_OF_LEASE = ("type", "names", "owner", "request")
 _LOST = "The job did not have its lease to the end, so do not trust its work."
 _RAISE_TIMEOUT = "If it needs longer, raise profile_run_timeout."
@@ -152,12 +154,14 @@ def _watch_tasks(
     def stop() -> None:
         stop_leftovers(job.paths["CLUSTER_PROFILE_DIR"], job.holding.grace, folder.cancelled.is_set)
 
-    job.holding.keep(unused, is_over, after_renewal=note)
-    while not is_over():  # The lease is lost, but the tasks run on.
+    # In a thread, since the store may hang.
+    threading.Thread(target=job.holding.keep, args=(unused, is_over, note), daemon=True).start()
+    while not (is_over() or job.holding.lost()):
         time.sleep(0.25)
     if not (folder.is_abandoned() or has_ended()):
-        # The running task fails, and the role ends the job. If the tasks go on even so, the lease expires.
-        (folder.path / _OVERDUE_FILE).write_text(str(timeout))
+        # The running task fails, and the role ends the job.
+        lost = job.holding.lost()
+        write_text(folder.path / (_LOST_FILE if lost else _OVERDUE_FILE), lost or str(timeout), 0o600)
         stop()
     while not folder.is_abandoned():
         time.sleep(0.25)
@@ -172,8 +176,11 @@ def end_tasks(opener: Opener, folder: RunFolder, release: str, failed: bool) -> 
     leases = [Lease(**fields) for fields in json.loads((folder.path / _LEASES_FILE).read_text())]
     holding = Holding(opener, *leases)
     has_expired = any(lease.expires < time.time() for lease in leases)
-    overdue = text_or_empty(folder.path / _OVERDUE_FILE)
-    warnings = _give_back(holding, release, failed or bool(overdue), known_lost=bool(overdue))
+    overdue, lost = (text_or_empty(folder.path / name) for name in (_OVERDUE_FILE, _LOST_FILE))
+    was_stopped = bool(overdue or lost)
+    warnings = _give_back(holding, release, failed or was_stopped, known_lost=was_stopped)
+    if lost:
+        raise LeaseLost(f"{_LOST} {lost}")
     if overdue:
         raise Timeout(f"The task file ran past its timeout of {overdue} s. {_RAISE_TIMEOUT}")
     if warnings and has_expired:

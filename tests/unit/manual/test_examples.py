@@ -65,7 +65,9 @@ def check_variables(variables):
 
 def spec_of(module):
     if (ROOT / f"plugins/action/{module}.py").exists():
-        return importlib.import_module(f"{MODULES.removesuffix('modules')}action.{module}").ActionModule.ARGUMENT_SPEC
+        action = importlib.import_module(f"{MODULES.removesuffix('modules')}action.{module}").ActionModule
+        if hasattr(action, "ARGUMENT_SPEC"):  # Else it only hands over to its module.
+            return action.ARGUMENT_SPEC
     return importlib.import_module(f"{MODULES}.{module}").ARGUMENT_SPEC
 
 

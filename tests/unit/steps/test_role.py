@@ -41,6 +41,7 @@ def test_the_role_several_times_in_a_play_shows_no_secret(fleet):
         "hang.yml": [{"ansible.builtin.command": "sleep 999"}],
         "lose.yml": [
             task("lease", type=own % "type", owner=own % "owner", request=own % "request", state="released"),
+            {"ansible.builtin.command": "sleep 999"},
         ],
     }
     for name, tasks in files.items():
@@ -53,7 +54,7 @@ def test_the_role_several_times_in_a_play_shows_no_secret(fleet):
             {"block": [role(tasks="inner.yml", release="dirty")], "check_mode": True},
             role(tasks="outer.yml", ttl="10m", pass_env=["WANTED"]),
             note("outer", "profile_run_result"),
-            rescued(role(tasks="lose.yml"), "lost"),
+            rescued(role(tasks="lose.yml", ttl=8), "lost"),
             rescued(role(tasks="hang.yml", timeout=1), "hung"),
             task("lease", "own", type="boards", owner="nightly"),
             task("lease", "freed", type="boards", owner="nightly", state="released"),
