@@ -65,8 +65,12 @@ def test_a_drain_waits_for_the_pods_of_a_namespace_that_is_being_deleted(plane):
     error = eventually(refusal)
     assert (error.details["http_status"], has_cause(error, "NamespaceTerminating")) == (403, True)
     assert not is_forbidden(error)
-    with pytest.raises(NodeBusy, match="closing/web: its namespace is being deleted"):
-        drains.vacate(plane.admin, "a", holds.AUTOSCALE, "a test", 0, lambda: None)
+    holds.take(plane.admin, "a", holds.AUTOSCALE, "a test")
+    with (
+        pytest.raises(NodeBusy, match="closing/web: its namespace is being deleted"),
+        holds.released_on_failure(plane.admin, holds.AUTOSCALE, "a"),
+    ):
+        drains.drain_while_ready(plane.admin, "a", 0)
     assert state(plane) == (False, None)
 
     kubelet = iter([lambda: None, lambda: plane.admin.delete("/api/v1/namespaces/closing/pods", gracePeriodSeconds=0)])

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from .._base.errors import NodeBusy, NotFound, Refused, Timeout
+from .._base.errors import NotFound, Refused, Timeout
 from .._base.polling import poll
-from .._kube import eviction
 from .._kube.client import Client
 from .._kube.holds import Hold, hold_of
 from .._kube.pods import condition
 
 _ROLE = "node-role.kubernetes.io"
-_LOOK_SECONDS = 5
 # If the server that was stopped ran K3s's controllers, another takes over only after about a minute.
 DELETE_SECONDS = 180
 
@@ -38,26 +35,6 @@ def read_nodes(client: Client) -> dict[str, Node]:
 def read_node(client: Client, name: str) -> Node | None:
     found = client.find(f"/api/v1/nodes/{name}")
     return _node(found) if found else None
-
-
-def cordon(client: Client, node: str) -> None:
-    with suppress(NotFound):
-        client.merge_patch(f"/api/v1/nodes/{node}", {"spec": {"unschedulable": True}})
-
-
-def drain(client: Client, node: str, seconds: float) -> None:
-    """Within the disruption budgets, for as long as the node is Ready: a dead one's pods serve nobody and never end."""
-    deadline = time.monotonic() + seconds
-    while (found := read_node(client, node)) and found.ready:
-        try:
-            eviction.drain(client, node, min(_LOOK_SECONDS, seconds))
-        except NodeBusy as error:
-            if time.monotonic() > deadline:
-                pods = str(error).partition("\n")[2]
-                advice = "Make room for these pods elsewhere, or wait longer:"
-                raise NodeBusy(f"{node} was not drained within {seconds:g} s. {advice}\n{pods}") from None
-        else:
-            return
 
 
 def delete_node(client: Client, node: str, seconds: float = DELETE_SECONDS) -> None:

@@ -1,9 +1,9 @@
-"""Emptying a node that is to go: hold it, read again what it would take with it, and drain it."""
+"""Emptying a node that is held: reading again what it would take with it, and draining it."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from .._base.errors import NodeBusy
 from . import eviction, holds
@@ -45,22 +45,6 @@ def refuse_losses(found: Mapping[str, Sequence[Loss]], remedy: str) -> None:
 def drain_while_ready(client: Client, name: str, seconds: float) -> None:
     """A dead node's pods serve nobody and never end."""
     eviction.drain(client, name, seconds, lambda: _is_ready(client.find(f"/api/v1/nodes/{name}")))
-
-
-def vacate(client: Client, name: str, holder: str, reason: str, seconds: float, check: Callable[[], None]) -> bool:
-    """Hold the node and drain it. It stays held, unless this fails. Returns whether there is such a Node.
-
-    `check` reads the cluster and raises if the node must stay. It is called after the cordon and after the drain,
-    during which a volume may have been made.
-    """
-    if not holds.take(client, name, holder, reason):
-        return False
-    with holds.released_on_failure(client, holder, name):
-        await_bindings()
-        check()
-        drain_while_ready(client, name, seconds)
-        check()
-    return True
 
 
 def _is_ready(node: holds.Json | None) -> bool:
