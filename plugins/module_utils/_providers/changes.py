@@ -63,7 +63,7 @@ def _attempt(store: Store, plan: Callable[[Snapshot], Changes]) -> Changes:
     if writes := list(_writes(before, changes)):
         # What only a write would show, such as a missing key or a record too large, shows before the first.
         _write_all(store.rehearsal(), writes)
-        with store.backend.bulk():
+        with store.bulk():
             written = _write_all(store, writes)
             if not store.check_mode and _clashes(store, before, changes):
                 _take_back(store, written)

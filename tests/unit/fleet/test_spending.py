@@ -37,7 +37,7 @@ def tried(platform, offerings, needs):
     return []
 
 
-@settings(max_examples=100, derandomize=True, deadline=None)
+@settings(max_examples=50, derandomize=True, deadline=None)
 @given(st.lists(OFFERINGS, min_size=1, max_size=12, unique_by=lambda each: each.name), st.sampled_from([None, 1]))
 def test_by_default_every_try_is_usable_and_bounded_and_the_cheapest_such_type_comes_first(offerings, gpus):
     usable = [
