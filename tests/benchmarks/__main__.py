@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import mig, scaling, telemetry
+from . import against, mig, scaling, telemetry
 from .discovery import measure_discovery
 from .inventory import Cost, compare
 from .store import measure_store
@@ -83,9 +83,17 @@ def main() -> int:
     benchmarks |= {"mig": mig_plans, "telemetry": telemetry.report, "scaling": scaling.report}
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
     parser.add_argument("--runs", type=int, default=1, choices=range(1, 10), help="runs a side; the fastest counts")
-    parser.add_argument("--only", choices=benchmarks)
+    parser.add_argument("--only", action="append", choices=[*benchmarks, "hub"], help="may be given several times")
+    parser.add_argument("--against", metavar="REV", help=f"compare {', '.join(against.COMPARABLE)} with a revision")
+    parser.add_argument("--devices", type=int, choices=SIZES, default=LARGE, help="with --against")
     arguments = parser.parse_args()
-    met = [run(arguments.runs) for name, run in benchmarks.items() if arguments.only in (None, name)]
+    known = against.COMPARABLE if arguments.against else benchmarks
+    if stray := set(arguments.only or ()) - known.keys():
+        parser.error(f"{', '.join(sorted(stray))} does not run {'with' if arguments.against else 'without'} --against")
+    chosen = [name for name in known if name in (arguments.only or known)]
+    if arguments.against:
+        return 0 if against.report(arguments.against, chosen, arguments.devices, arguments.runs) else 1
+    met = [benchmarks[name](arguments.runs) for name in chosen]
     return 0 if all(met) else 1
 
 

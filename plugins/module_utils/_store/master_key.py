@@ -10,6 +10,7 @@ from pathlib import Path
 from .._base.awx import refuse_if_it_would_vanish
 from .._base.errors import InvalidInput
 from .._base.files import create_text
+from .._base.text import decoded
 
 KEY_BYTES = 32
 _LONGEST_FILE = 4096
@@ -31,8 +32,8 @@ class KeySource:
             return self._parse(self.text)
         if not self.file or not self.file.exists():
             return None
-        with self.file.open(encoding="utf-8-sig", errors="replace") as stream:
-            return self._parse(stream.read(_LONGEST_FILE))
+        with self.file.open("rb") as stream:
+            return self._parse(decoded(stream.read(_LONGEST_FILE)))
 
     def make(self) -> bytes:
         """Write a new key to the file. If another run does so first, its key counts."""

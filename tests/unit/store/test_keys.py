@@ -97,11 +97,14 @@ def test_a_lost_key_is_never_replaced_while_it_guards_secrets(fleet):
     assert values(fleet) == {"password": "new"}
 
 
-@pytest.mark.parametrize("form", ["\ufeff{}\r\n", "# the fleet's key\n  {}  \n\n", '"{}"'])
-def test_a_key_file_may_be_saved_in_any_usual_way(fleet, form):
+@pytest.mark.parametrize(
+    ("form", "encoding"),
+    [("{}\r\n", "utf-8-sig"), ("{}\r\n", "utf-16"), ("# the fleet's key\n  {}  \n\n", "utf-8"), ('"{}"', "utf-8")],
+)
+def test_a_key_file_may_be_saved_in_any_usual_way(fleet, form, encoding):
     fleet.fleet_secret(name="login", data={"password": VALUE}, master_key=OTHER_KEY)
     fleet.key_file.parent.mkdir(parents=True)
-    fleet.key_file.write_text(form.format(OTHER_KEY), newline="")
+    fleet.key_file.write_text(form.format(OTHER_KEY), encoding, newline="")
     assert values(fleet) == {"password": VALUE}
 
 

@@ -16,6 +16,7 @@ from tests.unit.clusters.nodes import A100
 from tests.unit.fleet.documents import CAMPUS, MILL
 from tests.unit.inventory.sites import KEY, write
 from tests.unit.store.answers import MASTER_KEY, RELEASED, answers, kinds
+from tests.unit.store.test_sqlite import run_sql
 
 # Those that write_released.py wrote, oldest first.
 WHOLE = sorted((path.stem for path in RELEASED.glob("*.json")), key=lambda version: [*map(int, version.split("."))])
@@ -47,6 +48,40 @@ def test_a_releases_store_answers_as_it_did_and_so_does_its_copy(fleet, version)
     for location in (str(fleet.path), copy):
         fleet.options["store"] = location
         assert as_known_then(answers(fleet, then["time"]), then["answers"]) == then["answers"]
+
+
+@pytest.mark.parametrize("fleet", ["0.4.0.db"], indirect=True)
+def test_a_backup_of_0_4_0_is_restored_over_damage_and_brought_up_to_date(fleet):
+    then = json.loads((RELEASED / "0.4.0.json").read_text())
+    backup = str(shutil.copyfile(RELEASED / "0.4.0-backup.db", fleet.folder / "backup.db"))
+    fleet.path.write_bytes(bytes(100) + fleet.path.read_bytes()[100:])
+    assert fleet.fleet_store(store=backup, copy_to=str(fleet.path), overwrite=True)["undone"] == []
+    now = answers(fleet, then["time"])
+    assert now["audit"].pop() == "restored store store"
+    assert as_known_then(now, then["answers"]) == then["answers"]
+    assert fleet.fleet_store(copy_to=backup)["changed"]
+    fleet.options["store"] = backup
+    assert "is a copy" in fleet.refusal("lease_pool", "refused", type="racks", names=["a"])
+
+
+@pytest.mark.parametrize("fleet", ["0.4.0.db"], indirect=True)
+def test_records_get_checksums_and_one_that_0_4_0_rewrites_is_not_taken_for_damaged(fleet):
+    def unchecked():
+        with fleet.opened() as store:
+            return {each.kind for each in store.backend.snapshot([]) if not each.is_checked}
+
+    assert "device" in unchecked()
+    fleet.fleet_secret(name="new", data={"a": "old"})
+    assert unchecked() == set()
+    # Its statement.
+    changed = "CAST(replace(CAST(content AS TEXT), '[\"a\"]', '[\"b\"]') AS BLOB)"
+    run_sql(
+        fleet.path,
+        f"REPLACE INTO records (kind, name, content) SELECT kind, name, {changed} FROM records WHERE name = 'new'",
+    )
+    assert {"name": "new", "key_names": ["b"]} in fleet.fleet_secret_info()["secrets"] and unchecked() == {"secret"}
+    fleet.fleet_store()
+    assert unchecked() == set()
 
 
 @pytest.mark.parametrize("fleet", [f"{WHOLE[-1]}.db"], indirect=True)
