@@ -32,4 +32,4 @@ def test_the_playbook_plans_with_its_inventorys_taints_and_lists_the_machines(fl
     assert run.returncode == 0, run.stdout + run.stderr
     assert "would buy 1 x m5.large" in run.stdout and len(east.instances()) == 1
     assert "nothing for default/stranger: It does not tolerate team=a:NoSchedule" in run.stdout
-    assert "first stays: It was made with cloud_node" in run.stdout
+    assert "first stays: It has no Node yet. (m5.large, at 0.096 USD an hour)" in run.stdout

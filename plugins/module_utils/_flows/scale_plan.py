@@ -50,7 +50,8 @@ def plan_scaling(store: Store, options: Mapping[str, Any], client: Client | None
         market = Market(store, books, request, cluster.nodes, asked)
         machines = market.cloud_nodes()
         # A machine whose Node was deleted still has its disk.
-        labels = {each.name: {} for each in machines} | {name: node.labels for name, node in cluster.nodes.items()}
+        labels: dict[str, Mapping[str, str]] = {each.name: {} for each in machines}
+        labels |= {name: node.labels for name, node in cluster.nodes.items()}
         volumes = read_volumes(api, labels) if machines else []
     defined = {each.resource for each in market.definitions}
     cluster = replace(cluster, machines=machines, defined=defined, volumes=volumes)
