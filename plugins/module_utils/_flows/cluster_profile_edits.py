@@ -75,7 +75,7 @@ def apply_configs(store: Store, config: ProfilesConfig, boskos: BoskosConfig, *,
 def _write_profiles(store: Store, config: ProfilesConfig, *, absent: bool, prune: bool) -> None:
     plan = Plan(store, dict.fromkeys(config.profiles) if absent else _edits(store, config, prune=prune))
     others = dict.fromkeys(stored_groups(store) if prune and config.profiles else ())
-    with store.backend.bulk():
+    with store.bulk():
         plan.write()
         write_groups(store, dict.fromkeys(config.groups) if absent else others | config.groups)
     store.warnings += plan.warnings()
