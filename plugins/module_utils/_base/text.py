@@ -17,7 +17,8 @@ def _decoded(data: bytes) -> tuple[str, str | None]:
     # Not at the top: most runs that import this file read no text.
     from bs4 import UnicodeDammit
 
-    # It would log that no bytes at all cannot be decoded.
-    result = UnicodeDammit(data or "", user_encodings=["utf-8", "windows-1252"])
-    whole = not (result.contains_replacement_characters and result.unicode_markup)
-    return result.unicode_markup or "", (result.original_encoding or "utf-8") if whole else None
+    if not data:  # It would log a warning for an empty file.
+        return "", "utf-8"
+    result = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text = result.unicode_markup or ""
+    return text, None if text and result.contains_replacement_characters else result.original_encoding

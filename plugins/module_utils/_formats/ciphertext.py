@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from .._base.names import shown
@@ -42,16 +41,18 @@ def problem_of(value: Any) -> str | None:
 
 def first_problem(data: Any) -> str | None:
     """With the path of the value, at any depth. A file that SOPS encrypted would have one for each value."""
-    for path, problem in _problems(data):
-        return f"{shown('.'.join(map(str, path))) if path else 'the document'} {problem}"
+    if not (found := _first_problem(data)):
+        return None
+    *path, problem = found
+    return f"{shown('.'.join(path)) if path else 'the document'} {problem}"
+
+
+def _first_problem(data: Any) -> list[str] | None:
+    """The keys that lead to it, then the problem."""
+    if not isinstance(data, dict | list):
+        return [problem] if (problem := problem_of(data)) else None
+    for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+        # This runs for every value of an inventory, nearly all of them plain texts.
+        if (type(value) is not str or _CIPHERTEXT.search(value)) and (found := _first_problem(value)):
+            return [str(key), *found]
     return None
-
-
-def _problems(data: Any) -> Iterator[tuple[tuple[Any, ...], str]]:
-    if isinstance(data, dict | list):
-        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
-            # This runs for every value of an inventory, nearly all of them short texts.
-            if type(value) is not str or _CIPHERTEXT.search(value):
-                yield from (((key, *path), problem) for path, problem in _problems(value))
-    elif problem := problem_of(data):
-        yield (), problem
