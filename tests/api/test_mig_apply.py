@@ -141,7 +141,10 @@ def test_a_node_that_was_not_restored_stays_cordoned_until_its_plan_is_applied_o
     holds.take(plane.admin, "gpu-1", holds.UPGRADE, "a test")
     assert "gpu-1 is held by upgrade since" in fleet.refusal("mig_apply", "node_busy", **PROD)
     assert (held(plane, "gpu-1"), node.runs) == ((True, False), [])
+    fleet.mig_plan(**PROD, state="absent")
+    assert "held by upgrade" in str(fleet.mig_plan(**PROD, demand={LARGE: 2})["warnings"])
     holds.release(plane.admin, "gpu-1", holds.UPGRADE)
+    plan(fleet, "gpu-1", SEVEN)
 
     node.fail_next()
     assert "gpu-1 stays cordoned" in str(failure(fleet.mig_apply, rollback=False))

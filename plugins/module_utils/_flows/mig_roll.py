@@ -48,6 +48,8 @@ class Roll:
                 f"Repartitioning is off for {self.books.cluster}. "
                 "Switch it on with the module cluster and allow_repartitioning: true, and off when you are done."
             )
+        if self.plans:
+            self.books.store.refuse_if_unaccepted(f"repartitioning {self.books.cluster}, as the backup allowed")
         self._check_grants(ledger)
         for name in self.to_change:
             node, occupants = self.found.nodes[name], read_occupants(self.client, name)
