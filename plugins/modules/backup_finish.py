@@ -2,7 +2,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: backup_finish
-short_description: Verify a fetched backup, keep it, and delete old ones (internal)
+short_description: Verify a fetched backup, seal it, and delete old ones (internal)
 version_added: 0.4.0
 description:
   - A draft that does not pass is deleted, and every earlier backup then stays.
@@ -12,13 +12,23 @@ options:
     type: str
     required: true
   draft:
-    description: The fetched archive.
+    description: The fetched archive, which is masked.
     type: path
     required: true
   keep:
     description: How many backups with its label stay. With 0, all do.
     type: int
     default: 0
+  run_directory:
+    description: The run's private folder.
+    type: path
+    required: true
+  key_file:
+    description: The file with the backup key.
+    type: path
+  recipients:
+    description: Further public keys to seal to.
+    type: raw
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.internal
@@ -32,9 +42,11 @@ deleted:
   returned: success
 """
 
+import shutil
 from pathlib import Path
 from typing import Any
 
+from ..module_utils._base import masking
 from ..module_utils._k3s import backup_folder
 from ..module_utils._module import Outcome, run_module
 
@@ -42,11 +54,23 @@ ARGUMENT_SPEC = {
     "cluster": {"type": "str", "required": True},
     "draft": {"type": "path", "required": True},
     "keep": {"type": "int", "default": 0},
+    "run_directory": {"type": "path", "required": True},
+    **backup_folder.KEY_OPTIONS,
 }
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    deleted = [] if check_mode else backup_folder.keep(Path(options["draft"]), options["cluster"], options["keep"])
+    if check_mode:
+        return Outcome({"deleted": []}, changed=True)
+    draft = Path(options["draft"])
+    folder = draft.parent.parent
+    path = folder / draft.name
+    try:
+        seal = backup_folder.seal_for(folder, options, dry=False)
+        backup_folder.keep(draft, masking.key_of_run(Path(options["run_directory"])), path, seal)
+    finally:
+        shutil.rmtree(backup_folder.draft_folder(folder, options["cluster"]), ignore_errors=True)
+    deleted = backup_folder.thin_out(path, backup_folder.listing(folder, options["cluster"]), options["keep"], seal)
     return Outcome({"deleted": [str(path) for path in deleted]}, changed=True)
 
 

@@ -11,8 +11,9 @@ options:
     description:
       - V(read) returns the record, V(stage) checks the copied binary and snapshot, and V(stop) stops K3s.
       - V(replace) puts the binary, files and data in place, V(configure) writes the config, and V(finish) the record.
+      - V(pack) makes a masked archive of the data that restores have replaced, and V(forget) deletes it and O(folders).
     type: str
-    choices: [read, stage, stop, replace, configure, finish]
+    choices: [read, stage, stop, replace, configure, finish, pack, forget]
     required: true
   role:
     description: The node's part in its cluster.
@@ -49,6 +50,17 @@ options:
     description: Seconds that loading the snapshot may take.
     type: int
     default: 300
+  mask:
+    description: The run's key, which hides the archive on its way.
+    type: str
+  reader:
+    description: The ID of the user who fetches the archive.
+    type: int
+  folders:
+    description: The names of the folders that the controller has sealed.
+    type: list
+    elements: str
+    default: []
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.internal
@@ -63,10 +75,15 @@ previous:
   description: The release whose binary an upgrade has kept, or null.
   type: str
   returned: from V(read)
-aside:
-  description: The folder with the data that this restore replaced.
+replaced:
+  description: The folders with the data that restores have replaced.
+  type: list
+  elements: str
+  returned: success
+archive:
+  description: The archive's path on the device.
   type: str
-  returned: when there is one
+  returned: from V(pack)
 """
 
 import base64
@@ -75,10 +92,14 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import k3s_files, k3s_restore
+from ..module_utils._node import k3s_files, k3s_restore, k3s_snapshot
 
 ARGUMENT_SPEC = {
-    "step": {"type": "str", "choices": ["read", "stage", "stop", "replace", "configure", "finish"], "required": True},
+    "step": {
+        "type": "str",
+        "choices": ["read", "stage", "stop", "replace", "configure", "finish", "pack", "forget"],
+        "required": True,
+    },
     "role": {"type": "str", "choices": ["server", "agent"], "default": "server"},
     "data_dir": {"type": "path", "default": "/var/lib/rancher/k3s"},
     "record": {"type": "dict"},
@@ -88,6 +109,9 @@ ARGUMENT_SPEC = {
     "snapshot_sha256": {"type": "str", "default": ""},
     "pending": {"type": "list", "elements": "str", "default": []},
     "timeout": {"type": "int", "default": 300},
+    "mask": {"type": "str", "no_log": True},
+    "reader": {"type": "int"},
+    "folders": {"type": "list", "elements": "str", "default": []},
 }
 
 
@@ -104,20 +128,22 @@ def replace(node: k3s_restore.Node, options: dict[str, Any]) -> None:
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     node, record = k3s_restore.Node(Path("/"), options["role"], options["data_dir"]), options["record"]
     steps = {
-        "stage": lambda: k3s_restore.stage(node, options["version"], options["snapshot_sha256"]),
+        "stage": lambda: k3s_restore.stage(node, options["version"], options["snapshot_sha256"], options["mask"]),
         "stop": lambda: k3s_restore.stop(node, record),
         "replace": lambda: replace(node, options),
         "configure": lambda: k3s_restore.configure(node, options["config"]),
         "finish": lambda: k3s_restore.finish(node, record, options["pending"]),
+        "pack": lambda: k3s_snapshot.pack_folders(node.root, node.replaced(), options["reader"], options["mask"]),
+        "forget": lambda: k3s_restore.forget(node, options["folders"]),
     }
     with k3s_restore.turn(node):
         if options["step"] in steps and not check_mode:
             steps[options["step"]]()
-        values: dict[str, Any] = {"record": k3s_restore.read(node)}
+        values: dict[str, Any] = {"record": k3s_restore.read(node), "replaced": [*map(str, node.replaced())]}
     if options["step"] == "read":
         values["previous"] = k3s_restore.previous_release(node)
-    if record and node.aside(record["attempt"]).exists():
-        values["aside"] = str(node.aside(record["attempt"]))
+    if options["step"] == "pack":
+        values["archive"] = str(k3s_snapshot.ARCHIVE)
     return Outcome(values, changed=options["step"] in steps)
 
 

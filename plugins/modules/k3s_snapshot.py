@@ -2,10 +2,10 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: k3s_snapshot
-short_description: Pack a server's datastore, tokens and config into an archive (internal)
+short_description: Pack a server's datastore, tokens and files into an archive (internal)
 version_added: 0.4.0
 description:
-  - K3s keeps running. The archive waits on the device to be fetched, and replaces any earlier one.
+  - K3s keeps running. The archive waits on the device, masked, to be fetched, and replaces any earlier one.
 options:
   manifest:
     description: What the archive says of itself, less the checksums. Left out, the waiting archive is removed.
@@ -13,8 +13,8 @@ options:
   data_dir:
     description: K3s's data folder.
     type: path
-  name:
-    description: The archive's file name.
+  mask:
+    description: The run's key, which hides the archive on its way.
     type: str
   reader:
     description: The ID of the user who fetches it.
@@ -29,6 +29,11 @@ archive:
   description: Its path on the device.
   type: str
   returned: when one was made
+notes:
+  description: Which of the server's files it lacks.
+  type: list
+  elements: str
+  returned: when one was made
 """
 
 from pathlib import Path
@@ -40,7 +45,7 @@ from ..module_utils._node import k3s_snapshot
 ARGUMENT_SPEC = {
     "manifest": {"type": "dict"},
     "data_dir": {"type": "path"},
-    "name": {"type": "str"},
+    "mask": {"type": "str", "no_log": True},
     "reader": {"type": "int"},
 }
 
@@ -52,7 +57,9 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     if options["manifest"] is None:
         k3s_snapshot.discard(Path("/"))
         return Outcome()
-    return Outcome({"archive": str(k3s_snapshot.pack(Path("/"), **options))})
+    archive, left_out = k3s_snapshot.pack(Path("/"), **options)
+    notes = [f"The backup lacks {name}. Keep a copy of your own." for name in left_out]
+    return Outcome({"archive": str(archive), "notes": notes}, warnings=notes)
 
 
 if __name__ == "__main__":

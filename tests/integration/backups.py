@@ -1,5 +1,11 @@
 """What the lab's tests of backup and restore share."""
 
+import gzip
+import re
+from pathlib import Path
+
+import pyrage
+
 from tests.integration.runs import get, play, ready_nodes
 from tests.lab.lab import BUSYBOX_IMAGE
 
@@ -11,6 +17,17 @@ def restore(lab, *arguments, **variables):
         for host in lab.sites["oslo"].hosts:
             print(host.name, lab.on(host, "journalctl -n 25 -o cat -u k3s -u k3s-agent", check=False).stdout)
         raise
+
+
+def unsealed(lab, archive):
+    """The whole tar, by the key that the first backup made."""
+    key = (lab.directory / "home/.config/accelfleet/backup.key").read_text().split()[-1]
+    return gzip.decompress(pyrage.decrypt(Path(archive).read_bytes(), [pyrage.x25519.Identity.from_str(key)]))
+
+
+def replaced_data(lab, server, run):
+    lab.on(server, "! ls -d /var/lib/rancher/k3s/before-restore-* && test ! -e /var/lib/accelfleet-backup")
+    return unsealed(lab, re.search(rf"{server}: the replaced data is sealed in (\S+)", run.output)[1])
 
 
 def write(lab, server, name):

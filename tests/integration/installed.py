@@ -11,20 +11,24 @@ from tests.integration.runs import ready_nodes
 from tests.lab.by_hand import eventually
 from tests.lab.lab import STABLE
 
+ENCRYPTED = {"secrets-encryption": True}
 
-def install(lab, servers, agents=(), version=STABLE, etcd=None):
-    """Takes host names. With one server the datastore is SQLite, unless `etcd` is true."""
+
+def install(lab, servers, agents=(), version=STABLE, etcd=None, settings=ENCRYPTED):
+    """Takes host names. With one server the datastore is SQLite, unless `etcd` is true. Servers get `settings`."""
     first, password = servers[0], secrets.token_hex(32)
     url = f"https://{_place(lab, first)[1].address}:6443"
     (lab.directory / "images/k3s").write_bytes(lab.mirror.asset(version).read_bytes())
     founding = {"cluster-init": True} if etcd or len(servers) > 1 else {}
-    _start(lab, first, "server", founding, {layout.AGENT_TOKEN: f"{password}\n"}, schedulable=not agents)
+    _start(lab, first, "server", founding | settings, {layout.AGENT_TOKEN: f"{password}\n"}, schedulable=not agents)
     server_token, agent_token = (
         lab.on(first, f"cat {layout.DEFAULT_DATA_DIR}/server/{name}").stdout for name in ("token", "agent-token")
     )
     for server in servers[1:]:
         tokens = {layout.AGENT_TOKEN: f"{password}\n", layout.SERVER_TOKEN: server_token}
-        _start(lab, server, "server", {"server": url, "token-file": layout.SERVER_TOKEN}, tokens, not agents)
+        _start(
+            lab, server, "server", {"server": url, "token-file": layout.SERVER_TOKEN, **settings}, tokens, not agents
+        )
     with ThreadPoolExecutor() as pool:
         joining = ("agent", {"server": url}, {layout.AGENT_TOKEN: agent_token}, True)
         list(pool.map(lambda agent: _start(lab, agent, *joining), agents))

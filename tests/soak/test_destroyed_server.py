@@ -1,27 +1,37 @@
 """The only server, on SQLite, is destroyed and restored."""
 
+import base64
 import re
 from pathlib import Path
 
 import pytest
 
-from tests.integration.backups import restore, runs_a_pod, write, written
+from tests.integration.backups import replaced_data, restore, runs_a_pod, unsealed, write, written
 from tests.integration.installed import install
-from tests.integration.runs import play
+from tests.integration.runs import get, play
 from tests.lab.lab import Host, Lab, Site
 
 pytestmark = pytest.mark.lab
 
 OSLO = Site("oslo", "203.0.113.10", (Host("oslo-gw", "plain", "192.0.2.1"), Host("oslo-1", "plain", "192.0.2.11")))
+POLICY = "/var/lib/rancher/k3s/server/psa.yaml"
+HARDENING = {"kube-apiserver-arg": [f"admission-control-config-file={POLICY}"]}
 
 
-def test_the_objects_and_the_agent_are_back():
+def test_the_objects_the_secrets_and_the_agent_are_back():
     with Lab([OSLO]) as lab:
-        install(lab, ["oslo-gw"], ["oslo-1"])
+        policy = "{apiVersion: apiserver.config.k8s.io/v1, kind: AdmissionConfiguration, plugins: []}"
+        lab.on("oslo-gw", f"install -D /dev/stdin {POLICY}", input=policy)
+        install(lab, ["oslo-gw"], ["oslo-1"], settings=HARDENING)
+        # With the flag added later, the key is on this disk and not in the datastore.
+        lab.on("oslo-gw", "echo 'secrets-encryption: true' >> /etc/rancher/k3s/config.yaml && systemctl restart k3s")
+        lab.kubectl("oslo-gw", "create", "secret", "generic", "mine", "--from-literal=word=never-in-the-clear")
         write(lab, "oslo-gw", "before")
         backup = play(lab, "backup", "-v")
         archive = Path(re.search(r"^Cluster oslo: backed up to (\S+) \(sqlite", backup.output, re.MULTILINE)[1])
         assert (archive.stat().st_mode & 0o777, [*archive.parent.iterdir()]) == (0o600, [archive])
+        content = unsealed(lab, archive)
+        assert b"k8s:enc:aescbc:v1:" in content and b"never-in-the-clear" not in content
         lab.on("oslo-gw", "test ! -e /var/lib/accelfleet-backup")
         password = lab.on("oslo-gw", "cut -d: -f4 /var/lib/rancher/k3s/server/token").stdout.strip()
         write(lab, "oslo-gw", "after")
@@ -32,4 +42,12 @@ def test_the_objects_and_the_agent_are_back():
         assert "Cluster oslo: restored" in run.output
         assert password not in backup.output + run.output
         assert written(lab, "oslo-gw") == {"before"}
+        word = get(lab, "oslo-gw", "secret/mine")["data"]["word"]
+        assert base64.b64decode(word) == b"never-in-the-clear"
         assert runs_a_pod(lab, "oslo-gw", "oslo-1", "proof")
+
+        write(lab, "oslo-gw", "since")
+        again = restore(lab, restore_again=True)
+
+        assert written(lab, "oslo-gw") == {"before"}
+        assert b"configmaps/default/since" in replaced_data(lab, "oslo-gw", again)

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.integration.backups import restore, runs_a_pod, write, written
+from tests.integration.backups import replaced_data, restore, runs_a_pod, write, written
 from tests.integration.installed import install
 from tests.integration.runs import ENVIRONMENT, command, disk_state, get, onboard, play, ready_nodes, starts
 from tests.lab.aging import age_certificates
@@ -105,8 +105,9 @@ class TestThreeServers:
         age_certificates(lab, "oslo-1", 10, server="oslo-gw")
         before = starts(lab, [*SERVERS, "oslo-1"])
 
-        report = play(lab, "backup").output
+        report = play(lab, "backup", succeeds=False).output
 
+        assert "Cluster oslo: backed up to" in report and report.count("has less than 30 days left") == 2
         assert re.findall(r"^  (\S+): the certificate \S+ expires", report, re.MULTILINE) == ["oslo-s2", "oslo-1"]
         assert starts(lab, before) == before
 
@@ -144,8 +145,7 @@ class TestThreeServers:
         assert ready_nodes(lab, "oslo-s2") == {*SERVERS, "oslo-1"}
         assert runs_a_pod(lab, "oslo-s3", "oslo-1", "proof")
         for server in ("oslo-gw", "oslo-s2"):
-            aside = re.search(rf"{server}: the replaced data is in (\S+)", run.output)[1]
-            lab.on(server, f"grep -rq configmaps/default/after {aside}/server/db/etcd")
+            assert b"configmaps/default/after" in replaced_data(lab, server, run)
 
 
 def test_a_cluster_that_grew_after_its_sqlite_backup_is_restored_without_a_dead_server():

@@ -34,13 +34,13 @@ def test_no_cluster_is_founded_while_a_server_is_silent(lab):
 
 
 def test_settings_that_differ_stop_every_server(lab):
-    set_variables(lab, "s3", k3s_config={"secrets-encryption": True})
+    set_variables(lab, "s3", k3s_config={"secrets-encryption": False})
     before = disk_state(lab, HOSTS)
 
     run = onboard(lab, succeeds=False)
 
     set_variables(lab, "s3")
-    assert "they differ in secrets-encryption: s1 unset, s2 unset, s3 True" in run.reason("s1")
+    assert "they differ in secrets-encryption: s1 True, s2 True, s3 unset" in run.reason("s1")
     assert disk_state(lab, HOSTS) == before
 
 

@@ -147,5 +147,6 @@ _RULES: dict[str, Callable[..., Any]] = {
     "restore_confirmed": restore_plan.confirmed_cluster,
     "renewal_turn": certificates.turn,
     "expiring_certificates": certificates.expiring,
+    "urgent_certificates": certificates.urgent,
     "backup_summary": backup_summary.summarise,
 }

@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shutil
+import time as clock
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from .._base import masking
 from .._base.errors import InvalidInput, NotFound, Refused
-from . import backup_archive
+from . import backup_archive, backup_keys, backup_sealing
+from .backup_keys import Seal
 
 _LABEL = r"[a-z0-9][a-z0-9-]{0,39}"
+_DEFAULT_FOLDERS = ".local/share/accelfleet/backups"
+_ABANDONED_SECONDS = 86400
+# What the modules that seal take, from the role's backup_key_file and backup_recipients.
+KEY_OPTIONS = {"key_file": {"type": "path", "no_log": False}, "recipients": {"type": "raw"}}
 
 
 def folder_of(given: str | None, cluster: str) -> Path:
-    return Path(given) if given else Path.home() / ".local/share/accelfleet/backups" / cluster
+    return Path(given) if given else Path.home() / _DEFAULT_FOLDERS / cluster
+
+
+def seal_for(folder: Path, options: Mapping[str, Any], dry: bool) -> Seal:
+    """`options` has the `KEY_OPTIONS`. All clusters share one key, so their folders tell whether there was one."""
+    elsewhere = sorted((Path.home() / _DEFAULT_FOLDERS).glob("*/*.age"))
+    return backup_keys.for_sealing(options.get("key_file"), options.get("recipients"), folder, elsewhere, dry)
 
 
 def read_label(given: str) -> str:
@@ -27,13 +40,13 @@ def read_label(given: str) -> str:
     return label
 
 
-def archive_name(cluster: str, time: datetime, label: str) -> str:
-    return f"{cluster}-{time:%Y%m%dT%H%M%SZ}{'-' * bool(label)}{label}.tar.gz"
+def archive_name(cluster: str, time: datetime, label: str, kind: str = "tar.gz") -> str:
+    return f"{cluster}-{time:%Y%m%dT%H%M%SZ}{'-' * bool(label)}{label}.{kind}.age"
 
 
-def listing(folder: Path, cluster: str) -> dict[Path, str]:
-    """Each backup with its label, oldest first. Clusters may share a folder, and other files are not ours."""
-    pattern = re.compile(rf"{re.escape(cluster)}-\d{{8}}T\d{{6}}Z(?:-({_LABEL}))?\.tar\.gz")
+def listing(folder: Path, cluster: str, kind: str = "tar.gz") -> dict[Path, str]:
+    """Each backup, sealed or plain, with its label, oldest first. Clusters may share a folder with other files."""
+    pattern = re.compile(rf"{re.escape(cluster)}-\d{{8}}T\d{{6}}Z(?:-({_LABEL}))?\.{re.escape(kind)}(?:\.age)?")
     return {path: found[1] or "" for path in sorted(folder.glob("*")) if (found := pattern.fullmatch(path.name))}
 
 
@@ -76,33 +89,36 @@ def open_draft(folder: Path, cluster: str) -> None:
     draft_folder(folder, cluster).mkdir(mode=0o700)
 
 
-def keep(draft: Path, cluster: str, count: int) -> list[Path]:
-    """Make a sound draft a backup. Returns the older ones with its label that had to go, if `count` is not 0."""
-    folder = draft.parent.parent
-    path = folder / draft.name
-    try:
-        backup_archive.read(draft)
-        draft.chmod(0o600)
-        _sync(draft)
-        draft.rename(path)
-        _sync(folder)
-    finally:
-        shutil.rmtree(draft.parent, ignore_errors=True)
-    labels = listing(folder, cluster)
+def keep(draft: Path, mask: str, path: Path, seal: Seal) -> None:
+    """Make a masked draft a backup, if it is sound."""
+    with masking.reading(draft, mask) as plain:
+        backup_archive.read(plain, path)
+    with masking.reading(draft, mask) as plain:
+        put(plain, path, seal)
+
+
+def put(plain: IO[bytes], path: Path, seal: Seal) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # What a killed run had sealed so far. A younger one may be another run's.
+    for each in path.parent.glob(".*.age.*.draft"):
+        with suppress(FileNotFoundError):
+            if clock.time() - each.stat().st_mtime > _ABANDONED_SECONDS:
+                each.unlink()
+    backup_sealing.seal(plain, path, seal.recipients, seal.identities)
+
+
+def thin_out(path: Path, labels: Mapping[Path, str], count: int, seal: Seal) -> list[Path]:
+    """Delete the older ones in a `listing` with the label of `path`, if `count` is not 0. Returns them."""
     # The new one stays even if a wrong clock has dated others after it.
-    others = [each for each, label in labels.items() if label == labels[path] and each != path]
-    surplus = others[::-1][count - 1 :] if count else []
+    others = [each for each, label in labels.items() if count and label == labels[path] and each != path]
+    # One that our keys do not open may be someone else's.
+    ours = [
+        each for each in others if not (seal.identities and backup_sealing.needs_another_key(each, seal.identities))
+    ]
+    surplus = ours[::-1][count - 1 :]
     for each in surplus:
-        each.unlink()
+        each.unlink(missing_ok=True)
     return surplus
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _check_source(server: str, k3s: Mapping[str, Any] | None) -> None:

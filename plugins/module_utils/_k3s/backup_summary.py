@@ -36,7 +36,8 @@ def _lines(name: str, cluster: Mapping[str, Any], check_mode: bool) -> list[str]
     headline = "no backup was taken"
     if taken:
         headline = f"{'would be ' * check_mode}backed up to {taken['path']} ({taken['datastore']}, {taken['version']})"
-    notes = [line for host, found in cluster["expiring"].items() for line in certificates.describe(host, found)]
+    notes = [*taken.get("notes", [])] if taken else []
+    notes += [line for host, found in cluster["expiring"].items() for line in certificates.describe(host, found)]
     due = {host: {each["authority"] for each in found} for host, found in cluster["expiring"].items()}
     if cluster["renewed"]:
         notes.append(f"Certificates {was} renewed on {', '.join(cluster['renewed'])}.")

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 _AGENTS_TURN = 1000
+_URGENT_DAYS = 30
 
 
 def expiring(files: Mapping[str, str], days: int, now: float) -> list[dict[str, Any]]:
@@ -19,6 +20,13 @@ def expiring(files: Mapping[str, str], days: int, now: float) -> list[dict[str, 
             expires = f"{end:%Y-%m-%d}" if end else None
             found.append({"path": path, "expires": expires, "days": int(left), "authority": is_authority})
     return sorted(found, key=lambda each: each["days"])
+
+
+def urgent(found: Sequence[Mapping[str, Any]]) -> list[dict[str, str]]:
+    """A failure for what `expiring` found, if the time is short. Nobody reads a scheduled run that succeeds."""
+    if not any(each["expires"] and each["days"] < _URGENT_DAYS for each in found):
+        return []
+    return [{"msg": f"A certificate has less than {_URGENT_DAYS} days left, and K3s stops with it.", "code": "refused"}]
 
 
 def turn(host: str, states: Mapping[str, Mapping[str, Any] | None]) -> int:

@@ -71,8 +71,8 @@ FIXED = _words("""
     cluster-cidr cluster-dns cluster-domain cluster-init data-dir node-name secrets-encryption service-cidr
 """)
 
-# These can change, but a default that crept back would cut nodes off.
-STICKY = _words("flannel-backend https-listen-port")
+# These can change, but a default that crept back would cut nodes off, or set a server against the others.
+STICKY = _words("flannel-backend https-listen-port secrets-encryption-provider")
 
 # A server that differs from the others in one of these is refused, or breaks the cluster's network.
 MUST_AGREE = _words("""

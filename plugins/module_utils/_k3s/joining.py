@@ -38,6 +38,8 @@ def with_way_in(
     config: Mapping[str, Any], running: Mapping[str, Any], lead: Mapping[str, Any] | None, peers: Peers
 ) -> dict[str, Any]:
     """For a server. `running` is empty unless it has joined, and `lead` is None if it leads itself."""
+    if not running and not lead and _encrypts_by_default(config, peers):
+        config = {"secrets-encryption": True, **config}
     rest = {key: value for key, value in config.items() if key not in _WAYS_IN}
     if peers.external_datastore:
         return rest
@@ -50,6 +52,14 @@ def with_way_in(
 
 def uses_etcd(server: Mapping[str, Any]) -> bool:
     return any(server.get(key) for key in _WAYS_IN)
+
+
+def _encrypts_by_default(config: Mapping[str, Any], peers: Peers) -> bool:
+    """Only where the datastore is sure to be new. K3s saves the key there only as it founds the cluster."""
+    states = filter(None, peers.states.values())
+    is_used = any(each["joined"] or each["foreign_files"] or each["datastore"] in ("etcd", "sqlite") for each in states)
+    has_own = any("encryption-provider-config" in argument for argument in config.get("kube-apiserver-arg", []))
+    return not (is_used or has_own or peers.external_datastore)
 
 
 def _server_url(running: Mapping[str, Any], lead: Mapping[str, Any], peers: Peers) -> str:

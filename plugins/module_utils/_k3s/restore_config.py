@@ -12,7 +12,10 @@ from .config import api_port, for_version, https_url
 
 _SERVER_TOKEN = "/etc/rancher/k3s/server-token"
 # The data was written under these, and cannot be read or routed under others.
-_BOUND_TO_DATA = ("cluster-cidr", "cluster-dns", "cluster-domain", "secrets-encryption", "service-cidr")
+_BOUND_TO_DATA = (
+    *("cluster-cidr", "cluster-dns", "cluster-domain", "service-cidr"),
+    *("secrets-encryption", "secrets-encryption-provider"),
+)
 _OF_ONE_DEVICE = ("node-external-ip", "node-external-dns", "node-internal-dns", "bind-address")
 
 Config = dict[str, Any]
@@ -85,7 +88,9 @@ def firewall_openings(
 def _own_config(manifest: Mapping[str, Any], host: Host, version: str) -> Config:
     source = manifest["servers"][manifest["node"]]
     if host.k3s["config"]:
-        return {**host.k3s["config"], **{key: source[key] for key in _BOUND_TO_DATA if key in source}}
+        # Also where the backup has one unset: K3s would encrypt with a key that it never saves to that datastore.
+        free = {key: value for key, value in host.k3s["config"].items() if key not in _BOUND_TO_DATA}
+        return free | {key: source[key] for key in _BOUND_TO_DATA if key in source}
     borrowed = {key: value for key, value in source.items() if key not in _OF_ONE_DEVICE}
     config = {**manifest["servers"].get(host.node_name, borrowed), "node-name": host.node_name}
     network, before = host.facts["network"], config.get("node-ip", [])

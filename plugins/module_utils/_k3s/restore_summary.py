@@ -16,16 +16,18 @@ def summarise(
     finished: bool,
     check_mode: bool,
 ) -> dict[str, Any]:
-    """`hosts` has each one's name, failure and folder of replaced data. `plan` is empty if it was refused.
+    """`hosts` has each one's name and failure, and its replaced data: the folders there, and the archive here.
 
+    `plan` is empty if it was refused.
     Hosts that are not `remaining` dropped out of the play, and `strays` are Nodes that the inventory lacks.
     """
     failures = {
         name: failure.get("msg", "The connection to it was lost.")
-        for name, failure, _ in hosts
+        for name, failure, *_ in hosts
         if (failure or name not in remaining) and name not in plan.get("left_out", [])
     }
-    aside = {name: folder for name, _, folder in hosts if folder}
+    sealed = {name: archive for name, _, _, archive in hosts if archive}
+    aside = {name: folders for name, _, folders, _ in hosts if folders and plan}
     state = _state(plan, finished, check_mode)
     lines = [f"Cluster {cluster}: {_HEADLINES[state]}"]
     if backup:
@@ -42,14 +44,22 @@ def summarise(
     swapped = [name for name, task in plan.get("tasks", {}).items() if task["installs"] and name not in failures]
     if swapped and state in ("planned", "restored"):
         lines.append(f"  K3s {plan['version']} {'would be' if check_mode else 'was'} installed on {', '.join(swapped)}")
-    lines += [f"  {name}: the replaced data is in {folder}" for name, folder in aside.items()]
+    lines += [f"  {name}: the replaced data is sealed in {archive}" for name, archive in sealed.items()]
+    lines += [f"  {name}: replaced data is still there, unsealed: {', '.join(each)}" for name, each in aside.items()]
     if plan:
         known = {task["node_name"] for task in plan["tasks"].values()}
         lines += _loose_ends(plan, {*failures, *plan["tasks"]}, [name for name in strays if name not in known])
     for message in dict.fromkeys(failures.values()):
         names = ", ".join(name for name in failures if failures[name] == message)
         lines += [f"  {names}: FAILED", *(f"    {line}" for line in message.splitlines())]
-    result = {"cluster": cluster, "state": state, "path": backup.get("archive"), "replaced": aside, "failed": failures}
+    replaced = {name: folders[-1] for name, folders in aside.items()} | sealed
+    result = {
+        "cluster": cluster,
+        "state": state,
+        "path": backup.get("archive"),
+        "replaced": replaced,
+        "failed": failures,
+    }
     return {"lines": lines, "result": result}
 
 

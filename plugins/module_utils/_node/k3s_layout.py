@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from pathlib import Path
 from typing import Any, Mapping
 
 HEADER = "# Managed by accelfleet.core: the next run undoes edits made here.\n"
@@ -22,6 +23,10 @@ ORIGINALS = "/etc/rancher/k3s/before-accelfleet"
 START_RECORD = "/run/accelfleet-k3s.sha256"
 
 UNITS = {"server": "k3s.service", "agent": "k3s-agent.service"}
+
+
+def under(root: Path, path: str | Path) -> Path:
+    return root / str(path).lstrip("/")
 
 
 def unit_path(role: str) -> str:

@@ -5,6 +5,7 @@ Its stages are stopped, emptied (the old data is aside), loaded (the data must n
 
 from __future__ import annotations
 
+import base64
 import errno
 import fcntl
 import json
@@ -16,13 +17,15 @@ import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Iterator, Mapping, Sequence
+from typing import IO, Any, Iterator, Mapping, Sequence
 
+from .._base import masking
 from .._base.errors import Refused, Timeout
 from .._base.files import replacing, text_or_empty, write_text
 from . import commands, k3s_binaries, k3s_files, k3s_snapshot
 from . import k3s_layout as layout
 from .k3s_files import File
+from .k3s_own_files import ENCRYPTION_KEY
 
 FOLDER = "/var/lib/accelfleet/restore"
 STAGED_ARCHIVE = "/var/lib/accelfleet-restore.tar.gz"
@@ -44,7 +47,7 @@ class Node:
     data_dir: str
 
     def at(self, path: str) -> Path:
-        return k3s_snapshot.under(self.root, path)
+        return layout.under(self.root, path)
 
     @property
     def server(self) -> Path:
@@ -52,6 +55,11 @@ class Node:
 
     def aside(self, attempt: str) -> Path:
         return self.at(self.data_dir) / f"before-restore-{attempt.replace(':', '')}"
+
+    def replaced(self) -> list[Path]:
+        """The folders with the data that restores have put aside."""
+        found = self.at(self.data_dir).glob("before-restore-*")
+        return sorted(path for path in found if re.fullmatch(r"before-restore-[\d-]{10}T\d{6}Z(-2)*", path.name))
 
 
 @contextmanager
@@ -79,7 +87,7 @@ def previous_release(node: Node) -> str | None:
     return found.group(1) if found else None
 
 
-def stage(node: Node, version: str, snapshot_sha256: str | None) -> None:
+def stage(node: Node, version: str, snapshot_sha256: str | None, mask: str) -> None:
     """Try what was copied here, while the cluster still runs."""
     binary = node.at(STAGED_BINARY)
     if version and previous_release(node) == version:
@@ -93,11 +101,8 @@ def stage(node: Node, version: str, snapshot_sha256: str | None) -> None:
     archive, snapshot = node.at(STAGED_ARCHIVE), _own_folder(node) / "snapshot"
     for draft in node.at(FOLDER).glob(".*.draft"):
         draft.unlink()
-    with suppress(tarfile.TarError), tarfile.open(archive, "r|gz") as members, replacing(snapshot, 0o600) as target:
-        for member in members:
-            if member.name in ("snapshot", "./snapshot"):
-                source: Any = members.extractfile(member)
-                shutil.copyfileobj(source, target)
+    with suppress(tarfile.TarError), masking.reading(archive, mask) as plain, replacing(snapshot, 0o600) as target:
+        _unpack_snapshot(plain, target)
     archive.unlink()
     if not snapshot.exists() or k3s_snapshot.sha256(snapshot) != snapshot_sha256:
         snapshot.unlink(missing_ok=True)
@@ -141,6 +146,7 @@ def replace_data(
         with suppress(OSError):
             (node.server / "db").rmdir()
         _swap_binary(node, swap)
+        _put_back(node, _own_files(node, record, config, backup, founds))
         k3s_files.converge(_server_files(node, config, backup, founds), check_mode=False)
         if founds:
             _load(node, backup, timeout)
@@ -158,6 +164,22 @@ def configure(node: Node, config: Mapping[str, Any]) -> None:
 
 def finish(node: Node, record: Mapping[str, Any], pending: Sequence[str]) -> None:
     _note(node, {**record, "pending": list(pending)}, "done")
+
+
+def forget(node: Node, folders: Sequence[str]) -> None:
+    """Once the controller has them sealed."""
+    k3s_snapshot.discard(node.root)
+    for folder in node.replaced():
+        if folder.name in folders:
+            shutil.rmtree(folder)
+
+
+def _unpack_snapshot(archive: IO[bytes], target: IO[bytes]) -> None:
+    with tarfile.open(fileobj=archive, mode="r|gz") as members:
+        for member in members:
+            if member.name in ("snapshot", "./snapshot"):
+                source: Any = members.extractfile(member)
+                shutil.copyfileobj(source, target)
 
 
 def _stage_of(node: Node, record: Mapping[str, Any]) -> str | None:
@@ -255,6 +277,42 @@ def _server_files(node: Node, config: Mapping[str, Any], backup: Mapping[str, An
     ]
 
 
+def _own_files(
+    node: Node, record: Mapping[str, Any], config: Mapping[str, Any], backup: Mapping[str, Any], founds: bool
+) -> dict[Path, tuple[bytes, int]]:
+    """Any server may need the key, and what a config names. Servers do not share the rest."""
+    places = {"files/": node.root, "data/server/cred/": node.server / "cred"}
+    if founds:
+        places["data/server/"] = node.server
+    if config.get("node-name") == backup["node"]:
+        places["data/agent/"] = node.at(node.data_dir) / "agent"
+    wanted = {
+        folder / name[len(prefix) :]: (base64.b64decode(content), mode)
+        for name, (content, mode) in backup["own_files"].items()
+        for prefix, folder in places.items()
+        if name.startswith(prefix)
+    }
+    # An archive of format 1 lacks the key, and so does its datastore if the flag came later than the cluster.
+    held = node.aside(record["attempt"]) / ENCRYPTION_KEY
+    if config.get("secrets-encryption") and held.is_file():
+        wanted.setdefault(node.at(node.data_dir) / ENCRYPTION_KEY, (held.read_bytes(), 0o600))
+    return wanted
+
+
+def _put_back(node: Node, files: Mapping[Path, tuple[bytes, int]]) -> None:
+    """A file that the server has goes with the settings that it keeps."""
+    node.server.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
+    node.server.mkdir(mode=0o700, exist_ok=True)
+    for path, (content, mode) in files.items():
+        if not os.path.lexists(path):
+            path.parent.mkdir(mode=0o700 if node.server in path.parents else 0o755, parents=True, exist_ok=True)
+            with replacing(path, mode) as stream:
+                stream.write(content)
+    # K3s takes the datastore's key in place of an older file, but refuses to start beside a newer one.
+    with suppress(FileNotFoundError):
+        os.utime(node.at(node.data_dir) / ENCRYPTION_KEY, (1, 1))
+
+
 def _settings(texts: Mapping[str, str], is_source: bool) -> dict[str, str]:
     """For a re-imaged server. It lacks NVIDIA's runtime, and K3s would not start with that as the default."""
     folder = Path(layout.CONFIG).parent
@@ -266,8 +324,6 @@ def _settings(texts: Mapping[str, str], is_source: bool) -> dict[str, str]:
 
 def _load(node: Node, backup: Mapping[str, Any], timeout: int) -> None:
     snapshot, token = node.at(FOLDER) / "snapshot", backup["files"]["server-token"]
-    node.server.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
-    node.server.mkdir(mode=0o700, exist_ok=True)
     if backup["datastore"] == "sqlite":
         (node.server / "db").mkdir(mode=0o700, exist_ok=True)
         _move(snapshot, node.server / "db/state.db")

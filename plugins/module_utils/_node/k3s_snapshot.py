@@ -1,7 +1,8 @@
-"""Packing a server's datastore, tokens and config into one archive, while K3s runs."""
+"""Packing a server's datastore, tokens and files into one masked archive, while K3s runs."""
 
 from __future__ import annotations
 
+import gzip
 import hashlib
 import io
 import json
@@ -9,54 +10,53 @@ import os
 import shutil
 import subprocess
 import tarfile
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
+from .._base import masking
 from .._base.errors import Refused
-from . import commands, journal
+from . import commands, journal, k3s_own_files
 from . import k3s_layout as layout
+from .k3s_layout import under
 
 # On a disk, since /tmp may be memory.
 FOLDER = Path("/var/lib/accelfleet-backup")
+ARCHIVE = FOLDER / "archive"
 NODE_PASSWORD = "/etc/rancher/node/password"
 # A server's own settings, by their names in an archive.
 SETTINGS = {"registries.yaml": layout.REGISTRIES, "k3s.service.env": layout.environment_path("server")}
 DROP_INS = "config.yaml.d"
+_CREDENTIALS = ("server-token", "agent-token", "node-password")
 _SNAPSHOT_SECONDS = 600
 
 
-def pack(root: Path, manifest: Mapping[str, Any], data_dir: str, name: str, reader: int) -> Path:
-    """Returns the archive, which only the user `reader` can read: Ansible streams no file that takes root."""
-    folder, server = under(root, FOLDER), under(root, data_dir) / "server"
-    discard(root)
-    work = folder / "work"
-    try:
-        folder.mkdir(parents=True)
-        folder.chmod(0o711)
-        work.mkdir(mode=0o700)
+def pack(root: Path, manifest: Mapping[str, Any], data_dir: str, reader: int, mask: str) -> tuple[Path, Sequence[str]]:
+    """Returns the archive, and the files that did not go into it."""
+    server = under(root, data_dir) / "server"
+    with _workplace(root, reader) as work:
         if manifest["datastore"] == "etcd":
             snapshot = _save_etcd(work, data_dir, manifest["servers"][manifest["node"]])
         else:
             snapshot = _copy_sqlite(server / "db/state.db", work / "state.db")
-        _write(work / name, manifest, {"snapshot": snapshot, **_small_files(root, server)})
-        (work / name).chmod(0o400)
-        os.chown(work / name, reader, -1)
-        (work / name).rename(folder / name)
-        shutil.rmtree(work)
-    except BaseException:
-        discard(root)
-        raise
-    return folder / name
+        small = {name: path.read_bytes() for name, path in _small_files(root, server).items()}
+        settings = [data.decode(errors="replace") for name, data in small.items() if name not in _CREDENTIALS]
+        own = k3s_own_files.gather(root, data_dir, settings, map(layout.render_config, manifest["servers"].values()))
+        with _archive(work, mask) as archive:
+            _write(archive, {**manifest, "modes": own.modes}, snapshot, {**small, **own.contents})
+    return under(root, ARCHIVE), own.left_out
+
+
+def pack_folders(root: Path, folders: Sequence[Path], reader: int, mask: str) -> Path:
+    with _workplace(root, reader) as work, _archive(work, mask) as archive:
+        for folder in folders:
+            archive.add(folder, folder.name)
+    return under(root, ARCHIVE)
 
 
 def discard(root: Path) -> None:
     with suppress(FileNotFoundError):
         shutil.rmtree(under(root, FOLDER))
-
-
-def under(root: Path, path: str | Path) -> Path:
-    return root / str(path).lstrip("/")
 
 
 def sha256(path: Path) -> str:
@@ -134,14 +134,43 @@ def _small_files(root: Path, server: Path) -> dict[str, Path]:
     }
 
 
-def _write(target: Path, manifest: Mapping[str, Any], files: Mapping[str, Path]) -> None:
-    text = json.dumps({**manifest, "sha256": {name: sha256(path) for name, path in files.items()}}, indent=2).encode()
+@contextmanager
+def _workplace(root: Path, reader: int) -> Iterator[Path]:
+    """Only the archive outlasts it, for the user `reader` alone: Ansible streams no file that takes root."""
+    discard(root)
+    work = under(root, FOLDER) / "work"
+    try:
+        work.parent.mkdir(parents=True)
+        work.parent.chmod(0o711)
+        work.mkdir(mode=0o700)
+        # The bare snapshot must go also when this process is killed, which closes the pipe.
+        wipe, quiet = ["/bin/sh", "-c", 'read -r _; rm -rf -- "$0"', str(work)], subprocess.DEVNULL
+        with subprocess.Popen(wipe, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True):
+            yield work
+            (work / ARCHIVE.name).chmod(0o400)
+            os.chown(work / ARCHIVE.name, reader, -1)
+            (work / ARCHIVE.name).rename(under(root, ARCHIVE))
+    except BaseException:
+        discard(root)
+        raise
+
+
+@contextmanager
+def _archive(work: Path, mask: str) -> Iterator[tarfile.TarFile]:
     # The quickest level, since the server may be a small board.
-    with tarfile.open(target, "w:gz", compresslevel=1) as archive:
-        archive.addfile(_entry("manifest.json", len(text)), io.BytesIO(text))
-        for name, path in files.items():
-            with path.open("rb") as stream:
-                archive.addfile(_entry(name, path.stat().st_size), stream)
+    with masking.writing(work / ARCHIVE.name, mask) as masked:
+        zipped = gzip.GzipFile(filename="", mode="wb", compresslevel=1, fileobj=masked)
+        with zipped, tarfile.open(fileobj=zipped, mode="w|") as archive:
+            yield archive
+
+
+def _write(archive: tarfile.TarFile, manifest: Mapping[str, Any], snapshot: Path, small: Mapping[str, bytes]) -> None:
+    digests = {"snapshot": sha256(snapshot), **{name: hashlib.sha256(data).hexdigest() for name, data in small.items()}}
+    text = json.dumps({**manifest, "sha256": digests}, indent=2).encode()
+    for name, data in {"manifest.json": text, **small}.items():
+        archive.addfile(_entry(name, len(data)), io.BytesIO(data))
+    with snapshot.open("rb") as stream:
+        archive.addfile(_entry("snapshot", snapshot.stat().st_size), stream)
 
 
 def _entry(name: str, size: int) -> tarfile.TarInfo:

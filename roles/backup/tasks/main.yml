@@ -61,6 +61,11 @@
   loop_control:
     loop_var: backup_current_turn
 
+- name: Make sure that an expiry is noticed
+  when: not (ansible_check_mode and backup_renewed)
+  ansible.builtin.set_fact:
+    backup_failures: "{{ {'found': backup_expiring} | accelfleet.core.decide('urgent_certificates') + backup_failures }}"
+
 - name: Disconnect
   ansible.builtin.import_role:
     name: accelfleet.core.site

@@ -7,6 +7,9 @@
     states: "{{ site_server_states }}"
     folder: "{{ backup_dir | expanduser | realpath if backup_dir else omit }}"
     label: "{{ backup_label | default('', true) }}"
+    run_directory: "{{ site_run.path }}"
+    key_file: "{{ backup_key_file | expanduser | realpath if backup_key_file | default(none) else omit }}"
+    recipients: "{{ backup_recipients | default(omit, true) }}"
   register: backup_prepared
   delegate_to: localhost
   vars:
@@ -25,11 +28,11 @@
       vars:
         ansible_become: false
 
-    - name: Pack the datastore, tokens and config
+    - name: Pack the datastore, tokens and files
       accelfleet.core.k3s_snapshot:
         manifest: "{{ backup_prepared.manifest }}"
         data_dir: "{{ site_server_states[site_server].data_dir }}"
-        name: "{{ backup_prepared.draft | basename }}"
+        mask: "{{ lookup('ansible.builtin.file', site_run.path ~ '/mask') }}"
         reader: "{{ backup_login.stdout }}"
       register: backup_packed
       delegate_to: "{{ site_server }}"
@@ -45,11 +48,14 @@
       vars:
         ansible_become: false
 
-    - name: Verify and keep it
+    - name: Verify, seal and keep it
       accelfleet.core.backup_finish:
         cluster: "{{ site_cluster }}"
         draft: "{{ backup_prepared.draft }}"
         keep: "{{ [backup_keep | int, 0] | max }}"
+        run_directory: "{{ site_run.path }}"
+        key_file: "{{ backup_key_file | expanduser | realpath if backup_key_file | default(none) else omit }}"
+        recipients: "{{ backup_recipients | default(omit, true) }}"
       register: backup_finished
       delegate_to: localhost
       vars:
@@ -67,3 +73,4 @@
       path: "{{ backup_prepared.archive }}"
       datastore: "{{ backup_prepared.manifest.datastore }}"
       version: "{{ backup_prepared.manifest.version }}"
+      notes: "{{ backup_packed.notes | default([]) + backup_prepared.notes }}"

@@ -3,8 +3,9 @@ argument_specs:
   main:
     short_description: Put a cluster back as a backup has it
     description: >-
-      Works on running and on re-imaged servers, and keeps the replaced data aside. A second run finishes a killed one,
-      and leaves a finished one alone.
+      Works on running and on re-imaged servers, and keeps the replaced data, sealed, on the controller. A second run
+      finishes a killed one, and leaves a finished one alone. The backup role's backup_dir, backup_key_file and
+      backup_recipients apply.
     options:
       restore_confirm:
         description: The name of the cluster whose data is to be replaced. Other clusters are left alone.

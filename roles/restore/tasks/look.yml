@@ -7,6 +7,7 @@
 - name: Read the record of an earlier restore, and what an upgrade has kept
   accelfleet.core.k3s_restore:
     step: read
+    data_dir: "{{ ansible_facts.accelfleet_node.k3s.data_dir }}"
   register: restore_read
 
 - name: Note what the host has
@@ -19,3 +20,4 @@
       site_cidrs: "{{ k3s_site_cidrs | default([]) }}"
       previous: "{{ restore_read.previous }}"
       record: "{{ restore_read.record }}"
+    restore_aside: "{{ restore_read.replaced }}"

@@ -13,7 +13,8 @@
     restore_refusal: {}
     restore_failure: {}
     restore_host: {}
-    restore_aside: ""
+    restore_aside: []
+    restore_sealed: ""
     restore_waited: {}
     restore_finished: false
   run_once: true
@@ -82,6 +83,13 @@
   loop_control:
     loop_var: restore_phase
     label: "{{ restore_phase.name }}"
+
+# Not a phase, so that a later run also takes what a killed one left.
+- name: Seal the replaced data
+  ansible.builtin.include_tasks: replaced.yml
+  when:
+    - restore_aside | length > 0 and not ansible_check_mode
+    - restore_finished or restore_plan.state | default('') == 'done'
 
 - name: Disconnect
   ansible.builtin.import_role:

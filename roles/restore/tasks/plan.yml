@@ -4,6 +4,7 @@
     cluster: "{{ site_cluster }}"
     src: "{{ restore_place | trim | expanduser | realpath if restore_place else omit }}"
     run_directory: "{{ site_run.path }}"
+    key_file: "{{ backup_key_file | expanduser | realpath if backup_key_file | default(none) else omit }}"
   register: restore_found
   delegate_to: localhost
   vars:

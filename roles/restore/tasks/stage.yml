@@ -26,9 +26,9 @@
   diff: false
   when: restore_task.architecture is truthy
 
-- name: Copy the archive
+- name: Copy the archive, masked
   ansible.builtin.copy:
-    src: "{{ restore_backup.archive }}"
+    src: "{{ site_run.path }}/restore-archive"
     dest: /var/lib/accelfleet-restore.tar.gz
     owner: root
     group: root
@@ -41,3 +41,4 @@
     step: stage
     version: "{{ restore_new_version }}"
     snapshot_sha256: "{{ restore_snapshot_sha256 }}"
+    mask: "{{ lookup('ansible.builtin.file', site_run.path ~ '/mask') }}"

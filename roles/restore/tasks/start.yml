@@ -14,7 +14,7 @@
 
 - name: Note where the replaced data is
   ansible.builtin.set_fact:
-    restore_aside: "{{ restore_replaced.aside | default('') }}"
+    restore_aside: "{{ restore_replaced.replaced }}"
 
 - name: Start K3s
   accelfleet.core.k3s_service:

@@ -10,7 +10,8 @@
           'backup': restore_backup,
           'plan': restore_plan,
           'hosts': restore_names | zip(restore_hosts | map(attribute='restore_failure'),
-                                       restore_hosts | map(attribute='restore_aside')) | list,
+                                       restore_hosts | map(attribute='restore_aside'),
+                                       restore_hosts | map(attribute='restore_sealed')) | list,
           'remaining': ansible_play_hosts,
           'strays': hostvars[site_server].restore_waited.known | default([])
                     | reject('in', restore_members | map('lower') | list

@@ -1,5 +1,6 @@
 """What all servers of a cluster share. The datastore holds it, encrypted with the server token's password."""
 
+import base64
 import hashlib
 import json
 import os
@@ -12,6 +13,7 @@ from .journal import Fatal, log
 
 AUTHORITIES = ("server-ca", "client-ca", "request-header-ca", "etcd/server-ca", "etcd/peer-ca")
 FILES = (*(f"tls/{name}.{kind}" for name in AUTHORITIES for kind in ("crt", "key")), "tls/service.key", "cred/passwd")
+ENCRYPTION = "cred/encryption-config.json"
 PREFIX = "/bootstrap/"
 CLOCK_SKEW = 3
 
@@ -25,9 +27,14 @@ def stored(datastore, password):
     return json.loads(_cipher(password).decrypt(sealed[:12], sealed[12:], None))
 
 
+def on_disk(directory):
+    names = [*FILES, *[ENCRYPTION] * (directory / ENCRYPTION).exists()]
+    return {name: [(directory / name).read_text(), (directory / name).stat().st_mtime] for name in names}
+
+
 def store(datastore, password, directory):
     log("info", "Saving cluster bootstrap data to datastore")
-    files = {name: [(directory / name).read_text(), (directory / name).stat().st_mtime] for name in FILES}
+    files = on_disk(directory)
     nonce = os.urandom(12)
     datastore.put(_key(password), nonce + _cipher(password).encrypt(nonce, json.dumps(files).encode(), None))
 
@@ -56,6 +63,18 @@ def complete(directory, passwords):
     users = f"{passwords['node']},node,node,k3s:agent\n{passwords['server']},server,server,k3s:server\n"
     if not (file := directory / "cred/passwd").exists() or file.read_text() != users:
         save(file, users)
+
+
+def ensure_encryption_key(directory, provider):
+    """As in K3s, a key that is made after the cluster was founded is on this disk alone."""
+    if provider not in ("aescbc", "secretbox"):
+        raise Fatal(f"unsupported secrets-encryption-provider {provider}")
+    if (file := directory / ENCRYPTION).exists() and file.stat().st_size:
+        return
+    key = {"name": f"{provider}key", "secret": base64.b64encode(os.urandom(32)).decode()}
+    resources = [{"resources": ["secrets"], "providers": [{provider: {"keys": [key]}}, {"identity": {}}]}]
+    kind = {"kind": "EncryptionConfiguration", "apiVersion": "apiserver.config.k8s.io/v1"}
+    save(file, json.dumps({**kind, "resources": resources}))
 
 
 def _key(password):

@@ -3,7 +3,7 @@
 import socket
 from contextlib import suppress
 
-from . import pki
+from . import bootstrap, pki
 from .etcd_client import EtcdError
 from .files import save
 
@@ -35,6 +35,8 @@ def start_api_server(cluster, children):
         "kubelet-client-certificate": tls / "client-kube-apiserver.crt",
         "kubelet-client-key": tls / "client-kube-apiserver.key",
     }
+    if cluster.config.is_on("secrets-encryption"):
+        options["encryption-provider-config"] = cluster.directory / bootstrap.ENCRYPTION
     children.start(children.release / "kube-apiserver", options, cluster.config.list("kube-apiserver-arg"))
 
 

@@ -149,6 +149,8 @@ class Cluster:
         config = self.config
         self.passwords = {"server": password, "node": parse_token(config.secret("agent-token") or password)[2]}
         bootstrap.complete(self.directory, self.passwords)
+        if config.is_on("secrets-encryption"):
+            bootstrap.ensure_encryption_key(self.directory, config.get("secrets-encryption-provider", "aescbc"))
         self.server_ca, self.client_ca = (pki.Authority(self.tls, name) for name in ("server-ca", "client-ca"))
         self._write_tokens()
         names = ["127.0.0.1", "localhost", "kubernetes.default.svc", str(config.service_cidr()[1]), config.node_name]

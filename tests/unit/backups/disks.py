@@ -3,12 +3,18 @@
 import os
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
+from ansible_collections.accelfleet.core.plugins.module_utils._base import masking
+from ansible_collections.accelfleet.core.plugins.module_utils._k3s import backup_archive
 from ansible_collections.accelfleet.core.plugins.module_utils._node import k3s_layout, k3s_snapshot
 
 CA = "ab" * 32
 DATA_DIR = "/var/lib/rancher/k3s"
 VERSION = "v1.34.3+k3s1"
+MASK = "5a" * 32
+# Packed and kept by release 0.4.0, from `server_disk(root, "backed up by 0.4.0")`.
+RELEASED = Path(__file__).with_name("released") / "oslo-20261201T030000Z.tar.gz"
 
 
 def config_of(name, address, **more):
@@ -25,7 +31,7 @@ def config_of(name, address, **more):
 
 
 MANIFEST = {
-    "format": 1,
+    "format": 2,
     "cluster": "oslo",
     "time": "2026-12-01T03:00:00Z",
     "ca_hash": CA,
@@ -53,10 +59,15 @@ DATABASE = "var/lib/rancher/k3s/server/db/state.db"
 
 
 def server_disk(root, *names):
-    for path, text in FILES.items():
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        (root / path).write_text(text)
+    put(root, FILES)
     write(root / DATABASE, *names)
+    return root
+
+
+def put(root, files):
+    for path, content in files.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_bytes(content if isinstance(content, bytes) else content.encode())
     return root
 
 
@@ -73,4 +84,15 @@ def rows(database):
 
 
 def pack(root, **changes):
-    return k3s_snapshot.pack(root, MANIFEST | changes, DATA_DIR, "oslo-20261201T030000Z.tar.gz", os.getuid())
+    """The archive as `age -d` gives it, beside `root`."""
+    made, _ = k3s_snapshot.pack(root, MANIFEST | changes, DATA_DIR, os.getuid(), MASK)
+    plain = root.with_name(f"{root.name}.plain") / RELEASED.name
+    plain.parent.mkdir(exist_ok=True)
+    with masking.reading(made, MASK) as stream:
+        plain.write_bytes(stream.read(made.stat().st_size))
+    return plain
+
+
+def read(path):
+    with path.open("rb") as stream:
+        return backup_archive.read(stream, path)

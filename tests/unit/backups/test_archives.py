@@ -1,9 +1,8 @@
-"""Packing a backup, verifying it, and keeping it."""
+"""Packing a backup and verifying it."""
 
 import gzip
 import io
 import json
-import shutil
 import sqlite3
 import tarfile
 from contextlib import closing
@@ -11,12 +10,12 @@ from datetime import UTC, datetime
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s import backup_archive, backup_folder
+from ansible_collections.accelfleet.core.plugins.module_utils._k3s import backup_folder
 from ansible_collections.accelfleet.core.plugins.modules import restore_source
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.unit.backups.disks import CA, DATABASE, MANIFEST, VERSION, pack, rows, server_disk
+from tests.unit.backups.disks import CA, DATABASE, MANIFEST, VERSION, pack, read, rows, server_disk
 
 NOW = datetime(2026, 12, 1, 3, tzinfo=UTC)
 
@@ -32,7 +31,7 @@ def members(path):
 
 
 def repacked(path, content, *entries):
-    with tarfile.open(path, "w:gz") as opened:
+    with tarfile.open(path, "w:gz", compresslevel=1) as opened:
         for entry in entries:
             opened.addfile(entry)
         for name, data in content.items():
@@ -60,8 +59,10 @@ def test_a_backup_has_what_is_committed_and_not_yet_checkpointed(tmp_path):
 
     (tmp_path / "copy.db").write_bytes(members(made)["snapshot"])
     assert rows(tmp_path / "copy.db") == ["old", "in the log"]
-    assert (made.stat().st_mode & 0o777, [*made.parent.iterdir()]) == (0o400, [made])
-    backup = backup_archive.read(made)
+    (waiting,) = (root / "var/lib/accelfleet-backup").iterdir()
+    assert waiting.stat().st_mode & 0o777 == 0o400
+    assert not tarfile.is_tarfile(waiting)
+    backup = read(made)
     assert backup.files["node-password"] == "node-secret\n"
     assert backup.files["config.yaml.d/50 mine.yml"] == "debug: true\n"
     assert "secret" not in repr(backup)
@@ -79,7 +80,7 @@ def test_an_archive_packed_again_by_hand_reads_the_same(archive, tmp_path):
     content = {f"./{name}": data for name, data in reversed(members(archive).items())}
     content["./manifest.json"] = b"\xef\xbb\xbf" + content["./manifest.json"].replace(b"\n", b"\r\n")
     folders = [entry(name, tarfile.DIRTYPE) for name in (".", "./config.yaml.d")]
-    assert backup_archive.read(repacked(tmp_path / "a", content, *folders)) == backup_archive.read(archive)
+    assert read(repacked(tmp_path / "a", content, *folders)) == read(archive)
 
 
 @pytest.mark.parametrize(
@@ -93,22 +94,25 @@ def test_an_archive_packed_again_by_hand_reads_the_same(archive, tmp_path):
         ({"../../etc/passwd": b""}, "unexpected member '../../etc/passwd'"),
         ({"config.yaml.d/../../x.yaml": b""}, "unexpected member"),
         ({"./snapshot": b""}, "unexpected member 'snapshot'"),
-        ({"registries.yaml": bytes(2 << 20)}, "larger than 1 MiB"),
-        ({f"config.yaml.d/{number}.yaml": b"" for number in range(200)}, "more than 200 members"),
+        ({"registries.yaml": bytes(5 << 20)}, "larger than 4 MiB"),
+        ({f"files/{number}": bytes(4 << 20) for number in range(8)}, "more than 32 MiB besides"),
+        *(({name: b""}, "unexpected member") for name in ("files/../x", "data/server/..", "files//x", "data/./x")),
+        ({f"config.yaml.d/{number}.yaml": b"" for number in range(700)}, "more than 700 members"),
     ],
 )
 def test_a_changed_archive_is_refused(archive, tmp_path, change, fault):
     content = {name: data for name, data in (members(archive) | change).items() if data is not None}
     with pytest.raises(InvalidInput, match=fault):
-        backup_archive.read(repacked(tmp_path / "a", content))
+        read(repacked(tmp_path / "a", content))
 
 
 @pytest.mark.parametrize(
     ("change", "fault"),
     [
-        ({"format": 2}, "may need a newer release"),
+        ({"format": 3}, "may need a newer release"),
         ({"version": "../v1.34.3+k3s1"}, "no valid version"),
         ({"ca_hash": "cd" * 32}, "server-token is not that of the cluster"),
+        ({"modes": {"data/server/manifests/mine.yaml": 0o4755}}, "no valid mode"),
         ({"servers": {}}, "lacks the servers' config"),
     ],
 )
@@ -116,18 +120,18 @@ def test_a_manifest_that_cannot_be_is_refused(archive, tmp_path, change, fault):
     content = members(archive)
     content["manifest.json"] = json.dumps(json.loads(content["manifest.json"]) | change).encode()
     with pytest.raises(InvalidInput, match=fault):
-        backup_archive.read(repacked(tmp_path / "a", content))
+        read(repacked(tmp_path / "a", content))
 
 
 def test_links_and_huge_claims_are_refused_unread(tmp_path):
     with pytest.raises(InvalidInput, match="unexpected member 'snapshot'"):
-        backup_archive.read(repacked(tmp_path / "a", {}, entry("snapshot", tarfile.SYMTYPE, linkname="other")))
+        read(repacked(tmp_path / "a", {}, entry("snapshot", tarfile.SYMTYPE, linkname="other")))
     (tmp_path / "b").write_bytes(gzip.compress(entry("snapshot", tarfile.REGTYPE, size=33 << 30).tobuf()))
     with pytest.raises(InvalidInput, match="larger than 32,768 MiB"):
-        backup_archive.read(tmp_path / "b")
+        read(tmp_path / "b")
     (tmp_path / "c").write_bytes(gzip.compress(entry("x", tarfile.XHDTYPE, size=1 << 30).tobuf() + bytes(5 << 20), 1))
     with pytest.raises(InvalidInput, match="far more than its files"):
-        backup_archive.read(tmp_path / "c")
+        read(tmp_path / "c")
 
 
 @settings(max_examples=150, deadline=None)
@@ -139,36 +143,10 @@ def test_damage_anywhere_is_refused_or_harmless(archive, data):
     damaged = archive.with_name("damaged")
     damaged.write_bytes(original[:at] + rest)
     try:
-        found = backup_archive.read(damaged)
+        found = read(damaged)
     except InvalidInput:
         return
-    assert found == backup_archive.read(archive)
-
-
-def test_only_old_backups_of_the_same_cluster_and_label_go(archive, tmp_path):
-    kept = ["oslo-20260101T000000Z-before-upgrade.tar.gz", "oslo-2-20260101T000000Z.tar.gz", "notes.txt"]
-    old = [f"oslo-2026010{day}T000000Z.tar.gz" for day in (1, 2, 3)]
-    for name in kept + old:
-        (tmp_path / name).touch()
-    backup_folder.open_draft(tmp_path, "oslo")
-    draft = backup_folder.draft_folder(tmp_path, "oslo") / archive.name
-    shutil.copyfile(archive, draft)
-
-    assert {path.name for path in backup_folder.keep(draft, "oslo", 2)} == set(old[:2])
-
-    assert {path.name for path in tmp_path.iterdir()} == {*kept, old[2], archive.name}
-    assert backup_folder.find(tmp_path, "oslo") == tmp_path / archive.name
-    assert (tmp_path / archive.name).stat().st_mode & 0o777 == 0o600
-
-
-def test_a_draft_that_was_cut_short_replaces_nothing(archive, tmp_path):
-    (tmp_path / "oslo-20260101T000000Z.tar.gz").touch()
-    backup_folder.open_draft(tmp_path, "oslo")
-    draft = backup_folder.draft_folder(tmp_path, "oslo") / archive.name
-    draft.write_bytes(archive.read_bytes()[:-20])
-    with pytest.raises(InvalidInput, match="cut short"):
-        backup_folder.keep(draft, "oslo", 1)
-    assert [path.name for path in tmp_path.iterdir()] == ["oslo-20260101T000000Z.tar.gz"]
+    assert found == read(archive)
 
 
 def test_labels_are_read_as_typed():

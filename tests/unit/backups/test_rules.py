@@ -130,7 +130,7 @@ def test_a_missing_server_must_be_named():
 
     assert (made["founder"], made["tasks"]["pi"]["config"]["server"]) == ("two", "https://192.0.2.2:6443")
     assert "two" in made["forget_passwords"]
-    assert summary(made, ["one", {"msg": "unreachable"}, ""])["result"]["failed"] == {}
+    assert summary(made, ["one", {"msg": "unreachable"}, [], ""])["result"]["failed"] == {}
 
 
 @pytest.mark.parametrize(
@@ -152,6 +152,19 @@ def test_another_cluster_is_replaced_on_request_and_takes_the_backups_ranges():
     config = config_of("one", "192.0.2.1", **{"cluster-cidr": ["10.9.0.0/16"], "debug": True})
     made = plan(SQLITE, host("one", ca_hash="cd" * 32, config=config), other_cluster=True)
     assert made["tasks"]["one"]["config"] == config_of("one", "192.0.2.1", debug=True)
+
+
+def test_a_setting_that_the_backups_data_was_written_without_is_dropped():
+    bound = {"secrets-encryption": True, "secrets-encryption-provider": "secretbox", "cluster-domain": "other"}
+    made = plan(SQLITE, host("one", config=config_of("one", "192.0.2.1", debug=True, **bound)))
+    assert made["tasks"]["one"]["config"] == config_of("one", "192.0.2.1", debug=True)
+
+
+def test_the_summary_says_where_replaced_data_is_and_whether_it_is_sealed():
+    told = summary(plan(SQLITE, host("one")), ["one", {}, [], "/b/x.age"], ["two", {}, ["/d/before-restore-1"], ""])
+    assert told["result"]["replaced"] == {"one": "/b/x.age", "two": "/d/before-restore-1"}
+    assert "  one: the replaced data is sealed in /b/x.age" in told["lines"]
+    assert "  two: replaced data is still there, unsealed: /d/before-restore-1" in told["lines"]
 
 
 @given(st.integers(30, 40), st.integers(0, 12))
@@ -233,6 +246,8 @@ def expiring(files, days):
 @given(st.integers(-400, 400), st.integers(0, 400))
 def test_a_certificate_is_due_within_the_days_asked_for(left, days):
     assert [each["days"] for each in expiring({"a": certificate(left)}, days)] == [left] * (left < days)
+    failures = decide("urgent_certificates", {"found": expiring({"a": certificate(left), "b": "noise"}, days)})
+    assert len(failures) == (left < min(days, 30))
 
 
 def test_the_summary_names_the_soonest_and_tells_authorities_apart():

@@ -97,6 +97,33 @@ def test_a_joining_server_never_founds_and_takes_the_clusters_ranges(bare):
     assert made.config["tls-san"] == ["8.8.4.10", "api.example"]
 
 
+def encrypts(facts, lead=None, **changes):
+    return plan.plan_node(request(**{"server_states": {"gw": facts["k3s"]}} | changes), facts, lead).config.get(
+        "secrets-encryption"
+    )
+
+
+def test_only_a_cluster_that_is_being_founded_encrypts_its_secrets_unasked(bare):
+    def having(**k3s):
+        return bare | {"k3s": bare["k3s"] | k3s}
+
+    assert encrypts(bare) is True
+    assert encrypts(bare, config={"secrets-encryption": "no"}) is False
+    assert encrypts(bare, config={"kube-apiserver-arg": ["encryption-provider-config=/etc/kms.yaml"]}) is None
+    assert encrypts(bare, config={"datastore-endpoint": "postgres://db.example"}) is None
+    for used in ({"joined": True}, {"datastore": "sqlite"}, {"foreign_files": ["/etc/rancher/k3s/config.yaml"]}):
+        assert encrypts(having(**used)) is None
+    for config in ({"node-name": "gw"}, {"node-name": "gw", "secrets-encryption": True}):
+        assert encrypts(having(joined=True, config=config)) is config.get("secrets-encryption")
+
+
+def test_a_new_server_encrypts_as_its_cluster_does(bare):
+    assert encrypts(bare, LEAD, **THREE) is None
+    chosen = {"secrets-encryption": True, "secrets-encryption-provider": "secretbox"}
+    made = plan.plan_node(request(**THREE), bare, plan.Server(LEAD.config | chosen, HEALTHY))
+    assert chosen.items() <= made.config.items()
+
+
 @pytest.mark.parametrize(("named", "expected"), [("192.168.7.3", "192.168.7.3"), ("192.168.7.99", "192.168.7.2")])
 def test_an_agent_keeps_its_server_while_the_inventory_has_it(bare, named, expected):
     k3s = {
