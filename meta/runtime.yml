@@ -5,6 +5,7 @@ action_groups:
     - audit_info
     - autoscale_policy
     - autoscale_step
+    - backup_store
     - bundle_push
     - capacity_info
     - cloud_node

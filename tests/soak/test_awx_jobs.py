@@ -72,9 +72,8 @@ def world():
         do("device_node", name="w1", type="worker", private_ip=WORKER.address, **device)
         mount = lab.directory / "mount"
         credential = store | {"kubeconfig": served["writer"], "lasting_paths": str(mount)}
-        awx = Awx(
-            lab.directory / "awx", execute, credential, Machine("root", key, PASSWORD), mirror.VARIABLES | DEADLINES
-        )
+        variables = mirror.VARIABLES | DEADLINES | {"backup_key_file": str(mount / "keys/backup.key")}
+        awx = Awx(lab.directory / "awx", execute, credential, Machine("root", key, PASSWORD), variables)
         yield SimpleNamespace(lab=lab, awx=awx, do=do, mount=mount, login=login)
 
 
@@ -151,7 +150,7 @@ def test_backup_needs_a_folder_that_lasts_and_restore_finds_it_there(cluster):
 def test_upgrade(cluster):
     job = cluster.awx.launch("upgrade", upgrade_version=STABLE, backup_dir=f"{cluster.mount}/snapshots")
     assert versions(cluster.lab, "gw") == {"gw": STABLE, "w1": STABLE}
-    (snapshot,) = cluster.mount.glob("snapshots/*-before-upgrade.tar.gz")
+    (snapshot,) = cluster.mount.glob("snapshots/*-before-upgrade.tar.gz.age")
     assert str(snapshot) in str(job.artifacts["upgrade_clusters"]["prod"])
 
 

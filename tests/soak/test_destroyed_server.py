@@ -8,7 +8,7 @@ import pytest
 
 from tests.integration.backups import replaced_data, restore, runs_a_pod, unsealed, write, written
 from tests.integration.installed import install
-from tests.integration.runs import get, play
+from tests.integration.runs import get, module, play
 from tests.lab.lab import Host, Lab, Site
 
 pytestmark = pytest.mark.lab
@@ -27,7 +27,9 @@ def test_the_objects_the_secrets_and_the_agent_are_back():
         lab.on("oslo-gw", "echo 'secrets-encryption: true' >> /etc/rancher/k3s/config.yaml && systemctl restart k3s")
         lab.kubectl("oslo-gw", "create", "secret", "generic", "mine", "--from-literal=word=never-in-the-clear")
         write(lab, "oslo-gw", "before")
+        module(lab, "fleet_store")
         backup = play(lab, "backup", "-v")
+        assert Path(re.search(r"^Store \S+: saved to (\S+)", backup.output, re.MULTILINE)[1]).exists()
         archive = Path(re.search(r"^Cluster oslo: backed up to (\S+) \(sqlite", backup.output, re.MULTILINE)[1])
         assert (archive.stat().st_mode & 0o777, [*archive.parent.iterdir()]) == (0o600, [archive])
         content = unsealed(lab, archive)

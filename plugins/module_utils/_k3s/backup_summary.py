@@ -11,15 +11,39 @@ _COLUMNS = ("name", "cluster", "taken", "expiring", "renewed", "failures")
 _LOST: dict[str, Any] = {"failures": [{"msg": "The connection to it was lost.", "code": "unreachable"}]}
 
 
-def summarise(hosts: Sequence[Sequence[Any]], remaining: Sequence[str], check_mode: bool) -> dict[str, Any]:
-    """Each host is a row of `_COLUMNS`. Those that are not `remaining` dropped out of the play."""
+def summarise(
+    hosts: Sequence[Sequence[Any]], stores: Sequence[Mapping[str, Any]], remaining: Sequence[str], check_mode: bool
+) -> dict[str, Any]:
+    """Each host is a row of `_COLUMNS`. Those that are not `remaining` dropped out of the play.
+
+    `stores` are the results of the module backup_store.
+    """
     outcomes = [dict(zip(_COLUMNS, row, strict=True)) | ({} if row[0] in remaining else _LOST) for row in hosts]
     clusters = {
         name: _cluster([host for host in outcomes if host["cluster"] == name])
         for name in sorted({host["cluster"] for host in outcomes})
     }
     lines = [line for name, cluster in clusters.items() for line in _lines(name, cluster, check_mode)]
-    return {"clusters": clusters, "lines": lines}
+    saved = [_store(result) for result in stores]
+    lines += [_store_line(each, check_mode) for each in saved]
+    told = {line.strip() for line in lines}
+    lines += [f"  {note}" for note in dict.fromkeys(n for each in saved for n in each["notes"]) if note not in told]
+    return {"clusters": clusters, "stores": saved, "lines": lines}
+
+
+def _store(result: Mapping[str, Any]) -> dict[str, Any]:
+    if "saved" in result:
+        return {**result["saved"], "failed": None}
+    failure = {"failed": result.get("msg") or "The module failed.", "code": result.get("code", "refused")}
+    return {"location": result["item"] or None, "path": None, "notes": [], **failure}
+
+
+def _store_line(store: Mapping[str, Any], check_mode: bool) -> str:
+    if store["failed"]:
+        return f"Store: FAILED. {store['failed']}"
+    if not store["path"]:
+        return f"Store: there is none at {store['location']}"
+    return f"Store {store['location']}: {'would be ' * check_mode}saved to {store['path']}"
 
 
 def _cluster(hosts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

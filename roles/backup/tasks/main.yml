@@ -12,6 +12,11 @@
     backup_failures: []
     backup_stuck: false
 
+# Before any host is asked, since a play ends when none answers.
+- name: Save the store
+  ansible.builtin.import_tasks: store.yml
+  run_once: true
+
 - name: Look at each host
   block:
     - name: Gather facts
@@ -83,3 +88,15 @@
         remedy: ""
         code: "{{ backup_failures[-1].code }}"
   when: backup_failures | length > 0
+
+- name: Fail if the store was not saved
+  accelfleet.core.report_findings:
+    findings:
+      - check: store
+        problem: it was not saved, see the summary above
+        remedy: ""
+        code: "{{ backup_unsaved[0].code }}"
+  vars:
+    backup_unsaved: "{{ backup_summary.stores | selectattr('failed') | list }}"
+  when: backup_unsaved | length > 0
+  run_once: true

@@ -10,6 +10,7 @@
                   backup_hosts | map(attribute='backup_expiring'),
                   backup_hosts | map(attribute='backup_renewed'),
                   backup_hosts | map(attribute='backup_failures')) | list,
+          'stores': backup_saved.results | default([]),
           'remaining': ansible_play_hosts,
           'check_mode': ansible_check_mode}
          | accelfleet.core.decide('backup_summary') }}
@@ -17,6 +18,11 @@
 - name: Publish the outcomes
   ansible.builtin.set_stats:
     data: "{{ {'backup_clusters': backup_summary.clusters} | accelfleet.core.decide('published') }}"
+    aggregate: false
+
+- name: Publish where the store was saved
+  ansible.builtin.set_stats:
+    data: "{{ {'backup_stores': backup_summary.stores} | accelfleet.core.decide('published') }}"
     aggregate: false
 
 - name: Summary

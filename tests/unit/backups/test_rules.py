@@ -256,7 +256,9 @@ def test_the_summary_names_the_soonest_and_tells_authorities_apart():
         ["one", "oslo", {"path": "/b.tar.gz", "datastore": "etcd", "version": VERSION}, expiring(files, 90), False, []],
         ["pi", "oslo", {}, expiring({"/c.crt": "noise"}, 90), False, []],
     ]
-    assert decide("backup_summary", {"hosts": hosts, "remaining": ["one"], "check_mode": False})["lines"] == [
+    assert decide("backup_summary", {"hosts": hosts, "stores": [], "remaining": ["one"], "check_mode": False})[
+        "lines"
+    ] == [
         f"Cluster oslo: backed up to /b.tar.gz (etcd, {VERSION})",
         "  one: the certificate b.crt expired on 2026-12-23, and 1 more",
         "  one: the certificate authority ca.crt expires on 2027-02-23",
