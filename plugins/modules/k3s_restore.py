@@ -89,7 +89,7 @@ archive:
 import base64
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from ..module_utils._module import Outcome, run_module
 from ..module_utils._node import k3s_files, k3s_restore, k3s_snapshot
@@ -127,7 +127,7 @@ def replace(node: k3s_restore.Node, options: dict[str, Any]) -> None:
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     node, record = k3s_restore.Node(Path("/"), options["role"], options["data_dir"]), options["record"]
-    steps = {
+    steps: dict[str, Callable[[], object]] = {
         "stage": lambda: k3s_restore.stage(node, options["version"], options["snapshot_sha256"], options["mask"]),
         "stop": lambda: k3s_restore.stop(node, record),
         "replace": lambda: replace(node, options),

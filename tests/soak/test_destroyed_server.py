@@ -20,8 +20,8 @@ HARDENING = {"kube-apiserver-arg": [f"admission-control-config-file={POLICY}"]}
 
 def test_the_objects_the_secrets_and_the_agent_are_back():
     with Lab([OSLO]) as lab:
-        policy = "{apiVersion: apiserver.config.k8s.io/v1, kind: AdmissionConfiguration, plugins: []}"
-        lab.on("oslo-gw", f"install -D /dev/stdin {POLICY}", input=policy)
+        policy = "apiVersion: apiserver.config.k8s.io/v1\nkind: AdmissionConfiguration\nplugins: []\n"
+        lab.on("oslo-gw", f"mkdir -p {Path(POLICY).parent} && cat > {POLICY}", input=policy)
         install(lab, ["oslo-gw"], ["oslo-1"], settings=HARDENING)
         # With the flag added later, the key is on this disk and not in the datastore.
         lab.on("oslo-gw", "echo 'secrets-encryption: true' >> /etc/rancher/k3s/config.yaml && systemctl restart k3s")
