@@ -72,8 +72,9 @@ def world():
         do("device_node", name="w1", type="worker", private_ip=WORKER.address, **device)
         mount = lab.directory / "mount"
         credential = store | {"kubeconfig": served["writer"], "lasting_paths": str(mount)}
-        variables = mirror.VARIABLES | DEADLINES | {"backup_key_file": str(mount / "keys/backup.key")}
-        awx = Awx(lab.directory / "awx", execute, credential, Machine("root", key, PASSWORD), variables)
+        awx = Awx(
+            lab.directory / "awx", execute, credential, Machine("root", key, PASSWORD), mirror.VARIABLES | DEADLINES
+        )
         yield SimpleNamespace(lab=lab, awx=awx, do=do, mount=mount, login=login)
 
 
