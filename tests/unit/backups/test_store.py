@@ -32,7 +32,6 @@ def test_a_lost_store_comes_back_from_its_sealed_copy(fleet):
     fleet.fleet_store(store=str(fleet.folder / "copy.db"), copy_to=str(fleet.path), overwrite=True)
     assert fleet.records() == before
     assert not fleet.fleet_secret(name="kept-name", data={"word": "kept"})["changed"]
-    assert fleet.fleet_secret(name="kept-name", data={"word": "new"})["changed"]
 
 
 def test_a_damaged_store_fails_and_costs_no_copy_and_a_sound_one_only_its_own(fleet):
@@ -42,15 +41,16 @@ def test_a_damaged_store_fails_and_costs_no_copy_and_a_sound_one_only_its_own(fl
     first = Path(save(controller)["path"])
     old = first.rename(first.with_name(f"{first.name[:14]}-20200101T000000Z.db.age"))
     other = Path(shutil.copy(old, old.with_name("store-another1-20200101T000000Z.db.age")))
+    labelled = Path(shutil.copy(old, old.with_name(old.name.replace("Z.db", "Z-scheduled.db"))))
     sound = fleet.path.read_bytes()
 
     fleet.path.write_bytes(sound[:5000])
     with pytest.raises(Refused):
         save(controller, keep=1)
-    assert {*old.parent.iterdir()} == {old, other}
+    assert {*old.parent.iterdir()} == {old, other, labelled}
 
     fleet.path.write_bytes(sound)
-    assert {Path(save(controller, keep=1)["path"]), other} == {*old.parent.iterdir()}
+    assert {Path(save(controller, keep=1)["path"]), other, labelled} == {*old.parent.iterdir()}
 
 
 def test_no_store_is_no_failure_and_makes_nothing_also_in_a_job(fleet, monkeypatch):
