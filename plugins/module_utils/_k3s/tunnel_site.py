@@ -11,7 +11,7 @@ from typing import Any
 from .._base.findings import Finding
 from . import addresses, settings
 from . import tunnel_ranges as ranges
-from .tunnel_hosts import Host, endpoint_of, site_wide
+from .tunnel_hosts import Host, endpoint_of, is_ipv4, site_wide
 
 _KUBERNETES_RANGES = {"cluster-cidr": "10.42.0.0/16", "service-cidr": "10.43.0.0/16"}
 
@@ -149,6 +149,11 @@ def worker_faults(site: Site, worker: Host) -> Iterator[Finding]:
     if worker.given("has_proxy") and not site.server.in_play and not site.gateway.applied.get("tunnel"):
         problem = f"{site.server.name} will send the tunnel's range to its proxy, so `kubectl logs` may fail here"
         yield Finding("tunnel", problem, "Run onboard with the servers too, which restarts K3s once.", blocking=False)
+    fixed = site_wide([*site.nodes, *site.workers], "k3s_fixed_address")
+    if fixed and not (site.allowed or ":" in str(fixed) or is_ipv4(str(fixed))):
+        problem = f"k3s_fixed_address is the name {fixed}, and the gateway passes only addresses that it knows"
+        remedy = "If the name leads to a host in the site that is no node, list it in network_tunnel_allowed_cidrs."
+        yield Finding("tunnel", problem, remedy, blocking=False)
     kernel = worker.facts["kernel"] if worker.facts else {}
     if "wireguard" in kernel.get("missing_modules", ()) and not worker.tunnel_address:
         problem = f"kernel {kernel['release']} has no wireguard module"

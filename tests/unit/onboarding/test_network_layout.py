@@ -319,6 +319,8 @@ def test_a_worker_may_reach_only_the_nodes_and_what_is_listed():
         "192.168.7.5/32",
         "192.168.7.11/32",
     ]
+    (finding,) = lay_out([gateway(k3s_fixed_address="api.example.org"), cloud()], "gw").plans["l4"].findings
+    assert "list it in network_tunnel_allowed_cidrs" in finding.remedy
     hosts = [gateway(network_tunnel_allowed_cidrs=["192.168.7.64/28", "10.8.0.9"]), orin(), cloud()]
     layout = lay_out(hosts, "gw")
     assert reachable(hosts) == ["10.8.0.9/32", "192.168.7.1/32", "192.168.7.11/32", "192.168.7.64/28"]
