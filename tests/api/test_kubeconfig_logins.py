@@ -169,6 +169,17 @@ def test_a_login_command_that_fails_is_explained(kubeconfig, command, script, se
     assert "SECRET" not in str(caught.value)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_the_files_that_a_kubeconfig_names_may_come_from_windows(plane, tmp_path, encoding):
+    for name, text in {"ca": f"# Főtanúsítvány\n{plane.ca_cert}", "token": login(plane, "discovery")["token"]}.items():
+        (tmp_path / name).write_text(f"{text}\n", encoding, newline="\r\n")
+    document = yaml.safe_load(plane.kubeconfig.read_text())
+    document["clusters"][0]["cluster"] = {"server": plane.url, "certificate-authority": "ca"}
+    document["users"][0]["user"] = {"tokenFile": "token"}
+    (tmp_path / "config").write_text(yaml.safe_dump(document))
+    assert log_in(str(tmp_path / "config"))[0]["username"].endswith(":discovery")
+
+
 def test_an_auth_providers_token_is_sent(plane, kubeconfig):
     provider = {"name": "oidc", "config": {"id-token": login(plane, "discovery")["token"]}}
     assert log_in(kubeconfig(user={"auth-provider": provider}))[0]["username"].endswith(":discovery")

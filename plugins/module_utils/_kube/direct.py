@@ -19,6 +19,7 @@ from urllib3.connection import HTTPSConnection
 
 from .._base.awx import changed_host_key
 from .._base.errors import InvalidInput, Refused, Unreachable
+from .._base.text import decoded
 from .client import Client
 
 PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
@@ -99,7 +100,8 @@ def tls_for(endpoint: Endpoint) -> ssl.SSLContext:
     if not endpoint.validate_certs:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     elif endpoint.ca_cert:
-        context.load_verify_locations(cadata=endpoint.ca_cert)
+        # ssl takes only ASCII, and a bundle's comments may hold more.
+        context.load_verify_locations(cadata=endpoint.ca_cert.encode("ascii", "ignore").decode())
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     else:
         context.load_default_certs()
@@ -115,7 +117,7 @@ def _authorization(endpoint: Endpoint) -> str | None:
     if endpoint.authorization:
         return endpoint.authorization()
     try:
-        token = Path(endpoint.token_file).read_text().strip() if endpoint.token_file else endpoint.token
+        token = decoded(Path(endpoint.token_file).read_bytes()).strip() if endpoint.token_file else endpoint.token
     except OSError as error:
         raise Refused(
             f"The login for {endpoint.url} is a pod's service account, and {endpoint.token_file} cannot be read "

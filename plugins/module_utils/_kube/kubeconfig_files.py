@@ -12,6 +12,7 @@ import yaml
 
 from .._base.errors import InvalidInput, NotFound
 from .._base.names import shown, suggestion
+from .._base.text import decoded
 
 SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
@@ -43,7 +44,7 @@ def read_context(kubeconfig: str | None, context: str | None, prefix: str = "") 
 def content_of(entry: dict[str, Any], field: str) -> str | None:
     if f"{field}-data" in entry:
         return base64.b64decode(entry[f"{field}-data"]).decode()
-    return Path(entry[field]).read_text() if field in entry else None
+    return decoded(Path(entry[field]).read_bytes()) if field in entry else None
 
 
 def fits_a_header(token: str) -> bool:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from .._base.errors import FleetError, InvalidInput, Refused
+from .._base.text import decoded
 from .client import Client
 from .direct import Endpoint, connected
 from .expiry import LASTING_LOGINS, NOTICE, login_expiry, payload_of
@@ -83,7 +84,7 @@ def _awx_credential() -> Endpoint | None:
         raise InvalidInput("K8S_AUTH_HOST is set, but K8S_AUTH_API_KEY holds no token. Enter the credential's again.")
     return Endpoint(
         (host if "://" in host else f"https://{host}").rstrip("/"),
-        Path(ca_file).read_text(encoding="ascii", errors="ignore") if ca_file else None,
+        decoded(Path(ca_file).read_bytes()) if ca_file else None,
         token=token.split()[-1],  # Some paste "Bearer" with it.
     )
 
