@@ -384,6 +384,15 @@ def test_nothing_is_bought_that_could_not_join_or_be_given_back(prod, plane, eas
     assert east.instances() == []
 
 
+def test_a_restored_store_buys_nothing_until_its_limits_are_accepted(step, prod, plane, east, tmp_path):  # noqa: F811
+    prod.fleet_store(copy_to=str(tmp_path / "backup.db"))
+    prod.autoscale_policy(cluster="prod", max_nodes=0)
+    prod.fleet_store(store=str(tmp_path / "backup.db"), copy_to=str(prod.path), overwrite=True)
+    ask_for(plane, "a")
+    begin = {"cluster": "prod", "step": "begin", "run": str(tmp_path), **INVENTORY}
+    assert "accept_restore" in prod.refusal("autoscale_step", "conflict", **begin) and east.instances() == []
+
+
 def test_a_run_on_another_controller_holds_the_cluster_until_its_time_is_up(prod, monkeypatch):
     with prod.opened() as store:
         first, second = (runs.Run(store, "prod", folder, 60) for folder in ("/elsewhere/a", "/here/b"))

@@ -189,6 +189,8 @@ def describe(store: Store, options: Mapping[str, Any]) -> View:
 def begin(store: Store, options: Mapping[str, Any]) -> View:
     books = Books(store, options["cluster"])
     options = {**options, "inventory_cluster": _in_inventory(books, options)}
+    if not store.check_mode:
+        store.refuse_if_unaccepted(f"autoscale of {books.cluster}, within the limits that the backup had")
     store.warnings += check_agreement(merged(books.ledger().autoscale, options), options["new_hosts"])
     edit_policy(books, options, in_run=True)
     with _holding(books, options, keep=True) as scaler:
