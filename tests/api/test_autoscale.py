@@ -24,7 +24,7 @@ from tests.unit.scaling.pods import HOSTNAME, pod
 from tests.unit.store.backends import Killed
 
 from .logins import eventually, login
-from .scheduler_judge import PODS
+from .scheduler_judge import PODS, daemon_set
 
 PURPOSES = ("discovery", "projects", "autoscale", "drain")
 INVENTORY = {"inventory_clusters": ["prod"], "inventory_reads_store": True}
@@ -233,6 +233,23 @@ def test_a_removal_that_0_4_0_began_is_finished_unless_the_node_is_in_use(step, 
     assert removed_after("cordoned", "leaving") == [] and is_at_work(plane, name)
     plane.admin.delete(f"{PODS}/late", gracePeriodSeconds=0)
     assert removed_after("cordoned", "leaving") == [name]
+
+
+def test_a_pod_that_is_safe_to_evict_moves_and_its_node_goes(step, plane, east):  # noqa: F811
+    def hosts():
+        return [each["spec"].get("nodeName") for each in plane.admin.items(PODS)]
+
+    name = joined(step, plane)
+    scratch = {"volumes": [{"name": "scratch", "emptyDir": {}}], "terminationGracePeriodSeconds": 0}
+    replicas = daemon_set("cache", pod("cache", **scratch)["spec"])
+    replicas["spec"]["template"]["metadata"]["annotations"] = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
+    plane.admin.create("/apis/apps/v1/namespaces/default/replicasets", replicas)
+    assert eventually(lambda: hosts() == [name])
+    plane.add_nodes(node("own"))
+
+    assert list(step("begin")["removed"]) == [name]
+
+    assert east.instances() == [] and eventually(lambda: hosts() == ["own"])
 
 
 def test_a_local_volume_keeps_its_machine_whatever_becomes_of_the_node(step, plane, east, add_volume):  # noqa: F811
