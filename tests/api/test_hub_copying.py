@@ -9,6 +9,10 @@ from tests.unit.store.test_copying import everything, to
 
 from .hubs import hub_namespace_fixture, modules_hub_fixture  # noqa: F401
 
+# What they test does not depend on the back end.
+del test_a_later_backup_outlasts_the_restore_of_an_earlier_one  # noqa: F821
+del test_a_copy_is_only_read_until_it_is_restored  # noqa: F821
+
 
 @pytest.fixture(params=["to a hub", "from a hub"])
 def stores(request, fleet, control_plane, hub_namespace):

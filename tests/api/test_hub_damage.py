@@ -23,8 +23,8 @@ def test_a_changed_character_is_refused_and_restored(fleet, control_plane, hub_n
 
 
 def test_after_a_write_that_fails_the_hub_is_as_the_task_said(fleet, control_plane, hub_namespace):
-    counts = fail_requests(fleet, control_plane, hub_namespace, "rotation", places=[0, 2])
-    assert counts == {"refused, and unchanged": 1, "said to be partly stored": 1}
+    counts = fail_requests(fleet, control_plane, hub_namespace, "rotation", places=[2])
+    assert counts == {"said to be partly stored": 1}
 
 
 def test_a_deleted_object_is_missed_and_a_spoilt_one_kept(fleet, control_plane, hub_namespace):

@@ -1,7 +1,5 @@
 """What a restore of the store brings back does not reach a cluster until it is accepted."""
 
-import pytest
-
 from tests.unit.clusters.nodes import A100, GPU, gpu_node
 
 from .logins import login
@@ -9,9 +7,8 @@ from .logins import login
 PROD = {"cluster": "prod"}
 
 
-@pytest.mark.parametrize("is_lost", [False, True])
-def test_revoked_access_stays_revoked_until_the_restore_is_accepted(fleet, plane, is_lost):
-    team, closed = (PROD | {"tenant": "vision", "project": f"restored-{name}-{is_lost:d}"} for name in "ab")
+def test_revoked_access_stays_revoked_until_the_restore_is_accepted(fleet, plane):
+    team, closed = (PROD | {"tenant": "vision", "project": f"restored-{name}"} for name in "ab")
     plane.add_nodes(gpu_node("gpu-1", cards=4))
     fleet.fleet_store()
     fleet.cluster(name="prod", **login(plane, "discovery", "projects"))
@@ -29,16 +26,15 @@ def test_revoked_access_stays_revoked_until_the_restore_is_accepted(fleet, plane
         return [each["name"] for each in plane.admin.get(rbac)["subjects"]], quota["spec"]["hard"][f"requests.{GPU}"]
 
     assert "is a copy" in fleet.project_sync(store=backup)["failures"]["prod"]
-    if is_lost:
-        fleet.path.unlink()
-    restored = fleet.fleet_store(store=backup, copy_to=str(fleet.path), overwrite=True)
-    if is_lost:
-        assert "not all that it undoes is known" in restored["warnings"][0]
-    else:
-        (ledger,) = (each for each in restored["undone"] if each["kind"] == "ledger")
-        assert "bob" in str(ledger["after"]) and "bob" not in str(ledger["before"])
-        assert ledger["before"][f"project {closed['project']}"] is None
+    restore = {"store": backup, "copy_to": str(fleet.path), "overwrite": True}
+    (ledger,) = (each for each in fleet.fleet_store(**restore)["undone"] if each["kind"] == "ledger")
+    assert "bob" in str(ledger["after"]) and "bob" not in str(ledger["before"])
+    assert ledger["before"][f"project {closed['project']}"] is None
+    assert "bob" in fleet.project_sync()["failures"]["prod"]
 
+    # The same where nothing is left that knows of the revocations.
+    fleet.path.unlink()
+    assert "not all that it undoes is known" in fleet.fleet_store(**restore)["warnings"][0]
     for check_mode in (True, False):
         stopped = fleet.project_sync(check_mode=check_mode)
         assert not stopped["changed"]

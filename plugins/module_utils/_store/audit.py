@@ -28,6 +28,8 @@ _FULL = "full-"
 # A batch's name has the digits of its newest event's time. Older releases' names do not.
 _DATED = re.compile(r"(\d{20})-")
 _UNDATED = "9" * 20
+# Beyond these, a time has no form in UTC.
+_FIRST, _LAST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 Event = dict[str, Any]
 
@@ -117,7 +119,7 @@ def read_trail(
     """The events, the oldest first, and the kinds of all that were read. `filters` gives values in lower case."""
     kinds: set[str] = set()
     wanted = {field: value for field, value in filters.items() if value is not None}
-    start = since.astimezone(UTC).isoformat(timespec="microseconds") if since else ""
+    start = min(max(since, _FIRST), _LAST).astimezone(UTC).isoformat(timespec="microseconds") if since else ""
 
     def matching(holders: Iterable[Stored]) -> Iterator[Event]:
         for event in (event for each in holders for event in events_of(each)):

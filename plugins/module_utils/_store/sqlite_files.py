@@ -63,6 +63,10 @@ def draft_of(path: Path) -> Iterator[Path]:
 
 def put_new(draft: Path, path: Path) -> None:
     """If another run has been first, its file counts."""
+    # Those of a file that was deleted. They are listed first, as any that come later belong to a new file.
+    left = [each for ending in _COMPANIONS if (each := Path(f"{path}{ending}")).exists()]
+    for each in left if not path.exists() else ():
+        each.unlink(missing_ok=True)
     try:
         os.link(draft, path)
     except FileExistsError:
@@ -96,21 +100,22 @@ def put_over(draft: Path, path: Path) -> Path:
 
 def rows_left(path: Path) -> list[Any]:
     """Those that SQLite still reads from a copy of the file, as it is or with a sound first page."""
-    rows: dict[int, Any] = {}
-    with suppress(OSError), tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder:
         copy, sound = Path(folder, "copy"), Path(folder, "sound")
+        try:
+            with closing(sqlite3.connect(sound)) as database:
+                database.executescript(";".join([f"PRAGMA page_size = {_PAGE_BYTES}", "BEGIN", *SCHEMA, "COMMIT"]))
+        except sqlite3.Error as error:
+            raise OSError(f"{folder} cannot be written: {error}") from None
         shutil.copyfile(path, copy)
-        rows |= _rows(copy)
-        with suppress(*ERRORS), closing(sqlite3.connect(sound)) as database:
-            database.executescript(";".join([f"PRAGMA page_size = {_PAGE_BYTES}", *SCHEMA]))
+        rows = _rows(copy)
         # That page has only the header and the schema, which are the same in every store.
-        page, pages = bytearray(_first_page(sound)), copy.stat().st_size // _PAGE_BYTES
-        page[_PAGE_COUNT] = max(pages, sound.stat().st_size // _PAGE_BYTES).to_bytes(4, "big")
+        page, pages = bytearray(_first_page(sound)), max(copy.stat().st_size, sound.stat().st_size) // _PAGE_BYTES
+        page[_PAGE_COUNT] = pages.to_bytes(4, "big")
         with copy.open("r+b") as stream:
             stream.write(page)
-            stream.truncate(int.from_bytes(page[_PAGE_COUNT], "big") * _PAGE_BYTES)
-        rows |= _rows(copy)
-    return list(rows.values())
+            stream.truncate(pages * _PAGE_BYTES)
+        return list((rows | _rows(copy)).values())
 
 
 def _rows(path: Path) -> dict[int, Any]:

@@ -216,6 +216,8 @@ def test_a_sealed_secret_opens_only_in_its_own_record(connect):
     store.backend.create("thing", "yours", mine.stored.content)
     with pytest.raises(Refused, match="was altered, or is another's"):
         store.secrets(store.get(THING, "yours"))
+    store.remove(THING, store.get(THING, "yours"))
+    assert store.secrets(store.write(THING, "yours", None, {}, {"password": "new"})) == {"password": "new"}
 
 
 def test_a_store_of_a_newer_format_is_refused(connect):

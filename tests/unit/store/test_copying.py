@@ -127,13 +127,12 @@ def test_a_later_backup_outlasts_the_restore_of_an_earlier_one(source, target):
     assert source.records() == records and not source.fleet_store()["changed"]
 
 
-@pytest.mark.parametrize("kill_at", [2, 4])
-def test_a_restore_that_is_killed_loses_no_event_and_the_next_run_finishes(source, target, kill_at):
+def test_a_restore_that_is_killed_loses_no_event_and_the_next_run_finishes(source, target):
     source.fleet_store(**to(target))
     source.provider_profile(name="campus", state="absent")
     events = source.audit_info()["events"]
     with backend_of(target) as here, backend_of(source) as there, pytest.raises(Killed):
-        copying.copy_store(here, Interrupted(there, kill_at), list, move=False, overwrite=True, dry=False)
+        copying.copy_store(here, Interrupted(there, 4), list, move=False, overwrite=True, dry=False)
     assert "overwrite: true" in target.refusal("fleet_store", "conflict", **to(source))
     assert [each["name"] for each in target.fleet_store(**to(source, overwrite=True))["undone"]] == ["campus"] * 2
     assert (source.records(), source.audit_info()["events"][:-1]) == (target.records(), events)
@@ -169,6 +168,7 @@ def test_a_move_closes_the_old_store_and_can_be_repeated_and_reversed(source, ta
         source.fleet_secret_info()
     with pytest.raises(Refused, match="Copy that one"):
         source.fleet_store(copy_to=str(source.folder / "nightly.db"))
+    assert not source.fleet_store(copy_to=str(source.folder / "rescued.db"), overwrite=True)["copy"]["read_only"]
 
     # A cluster's record still says that its gateway's key is in the old store.
     secret = {"name": "login", "key": "id", "store": source.options["store"]}

@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections import Counter
 from contextlib import ExitStack, closing, contextmanager, nullcontext
+from pathlib import Path
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
@@ -11,7 +12,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._store import sqli
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Kind
 
 from .failing_disk import Failing, before_each_write
-from .trials import OPERATIONS, Bench, fail_writes, judged, without_chance
+from .trials import OPERATIONS, Bench, fail_writes, judged, restore, state, without_chance
 
 THING = Kind("thing")
 
@@ -68,6 +69,16 @@ def test_a_failure_after_a_first_write_says_so_unless_that_is_taken_back(fleet, 
         raise AssertionError("The write did not fail.")
     said = caught.value.code, "of the change is stored" in str(caught.value), list(fleet.records())
     assert said == (("refused", False, []) if in_bulk else ("unreachable", True, [("thing", "a")]))
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_bytes(bytes(100) + path.read_bytes()[100:])])
+def test_the_journal_of_the_old_file_is_not_played_into_a_restored_one(tmp_path, spoil):
+    bench = Bench(tmp_path, "lease")
+    bench.reset(bench.cuts[-1])
+    assert Path(f"{bench.fleet.path}-journal").exists()
+    spoil(bench.fleet.path)
+    restore(bench.fleet)
+    assert state(bench.fleet)[0][1] == bench.old[1][1] and not bench.fleet.fleet_store()["changed"]
 
 
 def test_a_lock_that_is_held_too_long_fails_a_change_and_only_warns_after_it(fleet, monkeypatch):

@@ -52,5 +52,5 @@ def test_the_newest_events_cost_few_reads_once_an_older_releases_batches_are_dat
         with mock.patch.object(Sqlite, "_stored", autospec=True, side_effect=Sqlite._stored) as read:
             assert len(fleet.audit_info(**options)["events"]) == count
         assert sum(call.args[2] == "audit" for call in read.call_args_list) == count
-    assert len(fleet.audit_info()["events"]) == 51
+    assert len(fleet.audit_info()["events"]) == len(fleet.audit_info(since="0001-01-01T00:00+05:00")["events"]) == 51
     assert "Did you mean thing?" in fleet.audit_info(kind="thimg", limit=1)["warnings"][0]
