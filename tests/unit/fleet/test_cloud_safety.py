@@ -5,6 +5,7 @@ import time
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
 from ansible_collections.accelfleet.core.plugins.module_utils._flows import cloud_nodes
+from ansible_collections.accelfleet.core.plugins.module_utils._formats.store_source import StoreSource
 from ansible_collections.accelfleet.core.plugins.module_utils._providers import machines
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.records import CATALOG, MACHINE
 
@@ -13,6 +14,7 @@ from tests.clouds.aws_data import ACCOUNT, UBUNTU
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
 from tests.clouds.openstack_fixtures import cloud_fixture  # noqa: F401
 from tests.unit.fleet.test_cloud_nodes import L4, SMALL, _no_pauses, campus, east  # noqa: F401
+from tests.unit.inventory.sites import hosts_of
 
 # ruff: noqa: F811
 PLAIN = {"provider": "east", "instance_type": "m5.large"}
@@ -210,6 +212,7 @@ def test_an_address_that_is_handed_out_again_goes_to_the_new_node(fleet, east):
     new = fleet.cloud_node(name="b", **PLAIN)
     assert new["device"]["private_ip"] == old["private_ip"] and "machine of a is gone" in new["warnings"][0]
     assert [fleet.device_node_info(name="a")["devices"][0][key] for key in ("private_ip", "public_ip")] == ["", None]
+    assert list(hosts_of(fleet.folder, {}, manifests=(), store=StoreSource())) == ["b"]
 
     fleet.device_node(name="own", provider="east", type="worker", private_ip="192.0.2.9", username="ops")
     east.next_addresses("192.0.2.9")
