@@ -30,8 +30,7 @@ from .._scaling.records import stored_definitions
 from .._store.store import Store
 from .catalog_entries import checked_entries
 from .cluster_profile_edits import apply_configs, check_configs
-from .definition_edits import plan_definitions, remove_definitions, save_definitions
-from .definition_grants import check_mappings
+from .definition_edits import check_grants, plan_definitions, remove_definitions, save_definitions
 
 _DEFINITION = "definition"
 _MOST_DEFINITIONS = 1000
@@ -60,7 +59,7 @@ def apply(store: Store, src: Sequence[str], definition: Any, name: str | None, *
         commit(store, lambda snapshot: _removal(snapshot, declared, findings))
         remove_definitions(store, declared.definitions)
     else:
-        check_mappings(store, plan_definitions(stored_definitions(store), declared.definitions, findings))
+        check_grants(store, plan_definitions(stored_definitions(store), declared.definitions, findings))
         secrets = _secrets(declared, findings)
         commit(store, lambda snapshot: replace(_plan(snapshot, declared, findings.copy(), prune), secrets=secrets))
         save_definitions(store, declared.definitions)

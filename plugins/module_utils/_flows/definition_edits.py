@@ -17,7 +17,6 @@ from .._scaling.definitions import Definition
 from .._scaling.records import DEFINITION, called, clusters_by_id, definition_body, definition_from
 from .._store.envelopes import retrying
 from .._store.store import Store
-from .definition_grants import check_mappings
 
 
 def save_definitions(store: Store, wishes: Sequence[Wish]) -> list[Definition]:
@@ -28,13 +27,21 @@ def save_definitions(store: Store, wishes: Sequence[Wish]) -> list[Definition]:
         stored = list(map(definition_from, records.values()))
         planned = plan_definitions(stored, wishes, findings)
         findings.raise_faults()
-        check_mappings(store, planned)
+        check_grants(store, planned)
         for each in planned:
             store.write(DEFINITION, each.id, records.get(each.id), definition_body(each))
         _warn_of_namesakes(store, stored, wishes, "this makes another, which is attached to no cluster")
         return planned
 
     return retrying(attempt) if wishes else []
+
+
+def check_grants(store: Store, planned: Sequence[Definition]) -> None:
+    if planned:
+        # It brings the Kubernetes client along, which would double the start of every fleet_apply.
+        from .definition_grants import check_mappings
+
+        check_mappings(store, planned)
 
 
 def remove_definitions(store: Store, wishes: Sequence[Wish]) -> None:

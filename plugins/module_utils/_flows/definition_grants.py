@@ -19,8 +19,6 @@ _REASON = "give the definition an override_reason with extended_resource_definit
 
 def check_mappings(store: Store, planned: Sequence[Definition]) -> None:
     """Those that differ from the stored ones, by each cluster's last discovery."""
-    if not planned:
-        return
     clusters, stored = clusters_by_id(store), {each.id: each for each in stored_definitions(store)}
     for each in planned:
         for cluster in () if each.override_reason or each == stored.get(each.id) else clusters.get(each.id, ()):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from .._base.errors import InvalidInput
-from .._base.text import decoded, unicode_text
+from .._base.text import decoded
 from .._providers.findings import Findings, Place
 from .ciphertext import encrypted_with
 
@@ -82,14 +82,18 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """For YAML and JSON."""
-    text = unicode_text(read_bytes(path))
-    if text is None:
-        raise InvalidInput("is not UTF-8 text, nor UTF-16 with a byte order mark. Save it again as UTF-8.")
-    return text
+    try:
+        return decoded(read_bytes(path), "strict")
+    except UnicodeDecodeError:
+        raise InvalidInput("is not UTF-8 or UTF-16 text. Save it again as UTF-8.") from None
 
 
 def read_table_text(path: Path) -> str:
-    text = decoded(read_bytes(path))
+    """A byte order mark decides, else UTF-8 if it is that, else Windows-1252, which is Excel's plain CSV."""
+    from bs4 import UnicodeDammit  # Slow to import, and only tables need it.
+
+    # It would log a warning for an empty file.
+    text = UnicodeDammit(read_bytes(path) or b" ", user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
         raise InvalidInput("is not text. Save it again as CSV UTF-8, or give a workbook a name that ends in .xlsx.")
     return text

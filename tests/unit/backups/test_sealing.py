@@ -35,6 +35,7 @@ from hypothesis import strategies as st
 
 from tests.fleet import REPOSITORY
 from tests.lab.by_hand import eventually
+from tests.lab.machine import install_packages
 from tests.unit.backups.disks import DATA_DIR, DATABASE, MASK, RELEASED, put, server_disk, write
 from tests.unit.backups.test_archives import RUNNING
 
@@ -109,9 +110,15 @@ def test_the_first_backup_makes_a_key_elsewhere_and_each_says_to_copy_it(control
     assert not tarfile.is_tarfile(controller.run / "restore-archive")
 
 
-def test_the_age_program_opens_a_backup_and_makes_keys_and_archives_that_we_take(controller):
+@pytest.fixture(scope="module")
+def age():
     if not shutil.which("age"):
-        pytest.skip("needs the age program")
+        if os.geteuid() != 0:
+            pytest.skip("needs the age program")
+        install_packages({"age"})
+
+
+def test_the_age_program_opens_a_backup_and_makes_keys_and_archives_that_we_take(age, controller):
     archive, second = controller.back_up(), controller.home / "second.key"
     plain = subprocess.run(["age", "-d", "-i", controller.key_file, archive], capture_output=True, check=True).stdout
     assert b"\nsnapshot\n" in subprocess.run(["tar", "tz"], input=plain, capture_output=True, check=True).stdout

@@ -78,7 +78,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         pytest.param("[" * 100_000, "nested more than 100", id="deep"),
         pytest.param(LAUGHS, "aliases stand for more than", id="aliases"),
         ("a: é".encode("cp1252"), "is not UTF-8"),
-        ("a: b".encode("utf-16-le"), "is not UTF-8"),
+        ("a: b".encode("utf-16")[:-1], "is not UTF-8"),
         ("$ANSIBLE_VAULT;1.1;AES256\n3030\n", "Ansible Vault"),
     ],
 )
