@@ -1,7 +1,7 @@
 ---
 namespace: accelfleet
 name: core
-version: 0.4.0
+version: 0.5.0
 readme: README.md
 description: Takes bare edge devices and cloud machines to GPU-ready K3s clusters.
 authors:
