@@ -11,8 +11,10 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters import purposes
 from ansible_collections.accelfleet.core.plugins.module_utils._flows import autoscale_removal
 from ansible_collections.accelfleet.core.plugins.module_utils._flows.autoscale_summary import summarise
-from ansible_collections.accelfleet.core.plugins.module_utils._kube import holds
+from ansible_collections.accelfleet.core.plugins.module_utils._kube import drains, holds
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds import adapters
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.records import DEVICE, MACHINE
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.snapshot import Snapshot
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling import runs
 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
@@ -33,7 +35,12 @@ VOLUMES = "/api/v1/persistentvolumes"
 
 
 @pytest.fixture
-def prod(fleet, plane, east):  # noqa: F811
+def prod(fleet, plane, east, monkeypatch):  # noqa: F811
+    # Each step would make botocore's clients anew, which is half of these tests' time.
+    with fleet.opened() as store:
+        cloud = adapters.launcher(store, Snapshot(store).profile("east"))
+    monkeypatch.setattr(adapters, "launcher", lambda *_: cloud)
+    monkeypatch.setattr(drains, "_BINDING_SECONDS", 0)
     fleet.cluster(name="prod", **login(plane, *PURPOSES))
     fleet.autoscale_policy(cluster="prod", max_nodes=2, min_age="0", instance_types=["m5.large"])
     return fleet
@@ -235,10 +242,16 @@ def test_a_removal_that_0_4_0_began_is_finished_unless_the_node_is_in_use(step, 
     assert removed_after("cordoned", "leaving") == [name]
 
 
-def test_a_pod_that_is_safe_to_evict_moves_and_its_node_goes(step, plane, east):  # noqa: F811
+def test_a_pod_moves_and_its_node_goes_once_the_login_may_list_volumes(step, prod, plane, east, monkeypatch):  # noqa: F811
     def hosts():
         return [each["spec"].get("nodeName") for each in plane.admin.items(PODS)]
 
+    with monkeypatch.context() as patch:
+        for name in ("autoscale", "drain"):
+            rules = tuple(rule for rule in purposes.PURPOSES[name].rules if "persistentvolumes" not in rule.resources)
+            patch.setitem(purposes.PURPOSES, name, replace(purposes.PURPOSES[name], rules=rules))
+        # An account of its own, as the tokens are kept by their purposes.
+        prod.cluster(name="prod", **login(plane, "drain", "autoscale", "discovery"))
     name = joined(step, plane)
     scratch = {"volumes": [{"name": "scratch", "emptyDir": {}}], "terminationGracePeriodSeconds": 0}
     replicas = daemon_set("cache", pod("cache", **scratch)["spec"])
@@ -246,6 +259,9 @@ def test_a_pod_that_is_safe_to_evict_moves_and_its_node_goes(step, plane, east):
     plane.admin.create("/apis/apps/v1/namespaces/default/replicasets", replicas)
     assert eventually(lambda: hosts() == [name])
     plane.add_nodes(node("own"))
+    ((code, reason),) = reasons(step("begin"))
+    assert code == "volumes_unknown" and "Run onboard or cluster_access again" in reason and hosts() == [name]
+    prod.cluster(name="prod", **login(plane, *PURPOSES))
 
     assert list(step("begin")["removed"]) == [name]
 
@@ -264,14 +280,6 @@ def test_a_local_volume_keeps_its_machine_whatever_becomes_of_the_node(step, pla
     assert said in reasons(outcome)[0][1] and len(east.instances()) == 1 and not outcome["paused_seconds"]
 
 
-def test_a_node_that_is_not_ready_for_twenty_minutes_goes(step, plane, east, add_volume):  # noqa: F811
-    name = joined(step, plane)
-    plane.admin.merge_patch(f"/api/v1/nodes/{name}", {"metadata": {"labels": {"topology.kubernetes.io/zone": "a"}}})
-    add_volume("a", "topology.kubernetes.io/zone")
-    go_silent(plane, name, 21)
-    assert step("begin")["removed"] == {name: "it was not Ready for 20 minutes"} and east.instances() == []
-
-
 def test_what_happens_between_the_plan_and_the_cordon_keeps_the_node(step, plane, east, add_volume, monkeypatch):  # noqa: F811
     name, take = joined(step, plane), holds.take
 
@@ -286,7 +294,7 @@ def test_what_happens_between_the_plan_and_the_cordon_keeps_the_node(step, plane
         raise Refused("An admission webhook denied the request.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(autoscale_removal.drains, "drain_while_ready", lambda *_: refuse())
+        patch.setattr(drains, "drain_while_ready", lambda *_: refuse())
         assert "admission webhook" in step("begin")["errors"][0]["msg"] and is_at_work(plane, name)
     assert "no_controller: default/late" in after(lambda: plane.admin.create(PODS, pod("late", on=name, owner=None)))
     assert is_at_work(plane, name)
@@ -297,10 +305,10 @@ def test_what_happens_between_the_plan_and_the_cordon_keeps_the_node(step, plane
     assert "local_data" in after(lambda: add_volume(name)) and is_at_work(plane, name)
 
 
-def test_a_node_that_works_though_its_onboarding_failed_stays_and_is_onboarded_again(step, plane, east):  # noqa: F811
+def test_a_node_whose_onboarding_failed_stays_while_it_works_and_goes_once_dead(step, plane, east, add_volume):  # noqa: F811
     ask_for(plane, "a")
     (name,) = step("begin")["to_onboard"]
-    plane.add_nodes(node(name, "2", "7Gi"))
+    plane.add_nodes(node(name, "2", "7Gi", {"topology.kubernetes.io/zone": "a"}))
     assert eventually(lambda: plane.admin.get(f"{PODS}/a")["spec"].get("nodeName"))
 
     outcome = step("finish", not_joined=[name])
@@ -309,18 +317,9 @@ def test_a_node_that_works_though_its_onboarding_failed_stays_and_is_onboarded_a
     assert len(east.instances()) == 1 and is_at_work(plane, name) and step("begin")["to_onboard"] == [name]
     step("finish", joined=[name])
     assert step("begin")["to_onboard"] == []
-
-
-def test_an_older_login_buys_but_gives_nothing_back(prod, step, plane, east, monkeypatch):  # noqa: F811
-    with monkeypatch.context() as patch:
-        for name in ("autoscale", "drain"):
-            rules = tuple(rule for rule in purposes.PURPOSES[name].rules if "persistentvolumes" not in rule.resources)
-            patch.setitem(purposes.PURPOSES, name, replace(purposes.PURPOSES[name], rules=rules))
-        # An account of its own, as the tokens are kept by their purposes.
-        prod.cluster(name="prod", **login(plane, "drain", "autoscale", "discovery"))
-    joined(step, plane)
-    ((code, reason),) = reasons(step("begin"))
-    assert code == "volumes_unknown" and "Run onboard or cluster_access again" in reason and len(east.instances()) == 1
+    add_volume("a", "topology.kubernetes.io/zone")
+    go_silent(plane, name, 21)
+    assert step("begin")["removed"] == {name: "it was not Ready for 20 minutes"} and east.instances() == []
 
 
 def test_one_familys_quota_stops_no_other(step, prod, plane, east):  # noqa: F811
@@ -398,16 +397,11 @@ def test_nothing_is_bought_that_could_not_join_or_be_given_back(prod, plane, eas
     assert "Nobody could log in" in prod.autoscale_step(**begin, **INVENTORY)["outcome"]["errors"][0]["msg"]
     prod.cluster(name="prod", **login(plane, "discovery", "autoscale"))
     assert "lacks the purpose drain" in prod.refusal("autoscale_step", "refused", **begin, **INVENTORY)
-    assert east.instances() == []
-
-
-def test_a_restored_store_buys_nothing_until_its_limits_are_accepted(step, prod, plane, east, tmp_path):  # noqa: F811
     prod.fleet_store(copy_to=str(tmp_path / "backup.db"))
     prod.autoscale_policy(cluster="prod", max_nodes=0)
     prod.fleet_store(store=str(tmp_path / "backup.db"), copy_to=str(prod.path), overwrite=True)
-    ask_for(plane, "a")
-    begin = {"cluster": "prod", "step": "begin", "run": str(tmp_path), **INVENTORY}
-    assert "accept_restore" in prod.refusal("autoscale_step", "conflict", **begin) and east.instances() == []
+    assert "accept_restore" in prod.refusal("autoscale_step", "conflict", **begin, **INVENTORY)
+    assert east.instances() == []
 
 
 def test_a_run_on_another_controller_holds_the_cluster_until_its_time_is_up(prod, monkeypatch):
