@@ -32,7 +32,9 @@ options:
     description: Only this profile, with its devices and catalog, and no extended resource definitions.
     type: str
   dest:
-    description: A file to write, as JSON if its name ends in C(.json), else as YAML. Its folder must exist.
+    description:
+      - A file to write, as JSON if its name ends in C(.json), else as YAML. Its folder must exist.
+      - A file that is there is replaced only if it holds nothing but the kinds that are exported.
     type: path
 """
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -28,6 +29,11 @@ def replacing(path: Path, mode: int, put: Callable[[Path, Path], None] = os.repl
             os.fchmod(stream.fileno(), mode)
             os.fsync(stream.fileno())
         put(draft, path)
+    except OSError as error:
+        # A write that fails does not say to which file.
+        if error.errno in (errno.ENOSPC, errno.EDQUOT) and not error.filename:
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

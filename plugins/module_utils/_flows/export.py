@@ -5,14 +5,18 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from .._base.errors import InvalidInput, NotFound
 from .._base.files import text_or_empty, write_text
 from .._base.names import folded, shown
+from .._base.text import decoded
 from .._formats import exports
 from .._formats.exports import Document
 from .._formats.resource_definitions import ocean_document
+from .._formats.yaml_documents import parse_documents
 from .._providers.catalog import IMAGES, INSTANCE_TYPES
+from .._providers.findings import Findings
 from .._providers.rules import by_provider
 from .._providers.snapshot import Snapshot
 from .._scaling.records import stored_definitions
@@ -53,9 +57,28 @@ def save(listed: list[Document], dest: Path, *, check_mode: bool) -> list[tuple[
     if not listed:
         raise NotFound(f"The store holds nothing of that kind, so {dest} was not written. Check store and kind.")
     before, after = text_or_empty(dest), _as_text(listed, dest)
+    if before != after and dest.exists() and not _is_an_export(dest):
+        raise InvalidInput(
+            f"dest {dest} holds something other than an export, which would be lost. Name another file, or remove it."
+        )
     if before != after and not check_mode:
         write_text(dest, after, dest.stat().st_mode & 0o777 if dest.exists() else 0o600)
     return [(str(dest), before, after)] if before != after else []
+
+
+def _is_an_export(path: Path) -> bool:
+    """Else it may be the store, its key or a Secret, which the diff would show too."""
+    findings = Findings()
+    found = [each for _, each in parse_documents(decoded(path.read_bytes()), path.name, findings)]
+    return not findings.faults and all(map(_is_exported, found))
+
+
+def _is_exported(document: Any) -> bool:
+    if not isinstance(document, dict):
+        return False
+    if document.get("kind") == "List" and isinstance(document.get("items"), list):
+        return all(map(_is_exported, document["items"]))
+    return document.get("kind") in (*RECORD_KINDS, CONFIG_MAP) or "extendedResourceDefinition" in document
 
 
 def _as_text(listed: list[Document], dest: Path) -> str:

@@ -1,6 +1,8 @@
 """fleet_apply and fleet_export."""
 
 import base64
+import errno
+import os
 from contextlib import suppress
 
 import pytest
@@ -186,6 +188,31 @@ def test_an_export_applied_elsewhere_gives_the_same_fleet(fleet, tmp_path_factor
     other = Fleet(tmp_path_factory.mktemp("other"))
     other.fleet_apply(src=[dest])
     assert contents(other) == contents(fleet)
+
+
+@pytest.mark.parametrize("file", ["fleet.yaml", "fleet.json"])
+def test_an_export_replaces_an_earlier_one_and_nothing_else(fleet, file):
+    fleet.fleet_apply(src=src(fleet, MILL))
+    dest = fleet.folder / file
+    dest.touch()
+    for options in ({}, {"format": "configmap"}, {}):
+        assert fleet.fleet_export(dest=str(dest), **options)["changed"]
+    dest.write_text(yaml.safe_dump({"kind": "List", "items": [{"kind": "DeviceNode"}, {"kind": "Secret"}]}))
+    for path in (dest, fleet.path, fleet.key_file):
+        before = path.read_bytes()
+        for check_mode in (True, False):
+            said = fleet.refusal("fleet_export", "invalid_input", dest=str(path), check_mode=check_mode)
+            assert "other than an export" in said and path.read_bytes() == before
+
+
+def test_a_full_disk_names_the_file(fleet, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    fleet.fleet_apply(src=src(fleet, MILL))
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space left.*/out\.yaml"):
+        fleet.fleet_export(dest=str(fleet.folder / "out.yaml"))
 
 
 def test_catalogs_export_as_labelled_config_maps(fleet):

@@ -157,6 +157,8 @@ def test_an_export_has_oceans_form_and_reads_back_with_its_ids_and_names(fleet, 
     other = Fleet(fleet.folder / "other")
     other.fleet_apply(src=[dest])
     assert listed(other) == listed(fleet) and not fleet.fleet_apply(src=[dest])["changed"]
+    fleet.fleet_apply(definition=ANSWERED | {"id": "erd-789"})
+    assert fleet.fleet_export(dest=dest)["changed"]
 
 
 def test_pruning_and_removing_a_site_leave_definitions_and_other_answers_are_passed_over(fleet):
