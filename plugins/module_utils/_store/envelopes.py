@@ -53,6 +53,9 @@ def readable(backend: Backend, stored: Stored) -> Stored:
     """The shape is all that speaks for a record without a checksum."""
     content = stored.content
     try:
+        if content["format"] > FORMAT and not stored.is_checked:
+            unless = "unless it is from a newer release that you must install"
+            raise damaged(backend.location, f"the {stored.kind} {stored.name} has a wrong format, {unless}")
         if content["format"] > FORMAT:
             raise Refused(
                 f"The store {backend.location} is from a newer release: it has format {content['format']}, "

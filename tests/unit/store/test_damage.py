@@ -113,13 +113,21 @@ def test_a_damaged_backup_is_not_restored_and_is_replaced_only_on_request(fleet)
     assert done["copy"]["read_only"] and done["kept"] and not fleet.fleet_store(copy_to=str(backup))["changed"]
 
 
-def test_a_damaged_part_is_found_without_a_checksum_too(fleet):
+@pytest.mark.parametrize(
+    ("spoil", "said"),
+    [
+        (DAMAGE["a part"][0], "has a part that is damaged"),
+        (replaced("catalog", '"parts"', '"partz"'), "is not as it was written"),
+        (replaced("catalog", '"format":1', '"format":5'), "has a wrong format"),
+    ],
+)
+def test_damage_to_a_records_form_is_found_without_a_checksum_too(fleet, spoil, said):
     shutil.copyfile(RELEASED / "format-1.db", fleet.path)
     Path(backup_of(fleet)).unlink()
     fleet.fleet_store(copy_to=backup_of(fleet))
-    DAMAGE["a part"][0](fleet.path)
+    spoil(fleet.path)
     for module in ("provider_catalog_info", "provider_profile_info", "fleet_store"):
-        assert "has a part that is damaged" in failure(fleet, module)
+        assert said in failure(fleet, module)
     assert restore(fleet)["changed"] and fleet.provider_catalog_info()["instance_types"]
 
 
