@@ -23,6 +23,8 @@ _BLANKS = frozenset(("", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a"))
 _ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}(?:/\d+)?|(?=.*::|(?:.*:){7})[0-9a-fA-F:]{3,39}")
 _BETWEEN_CELLS = re.compile(rf'[{SEPARATORS}\n"|]')
 _NUMBER = re.compile(r"[0-9.]+")
+_NO_GPU = frozenset(("none", "no", "no gpu", "0", "false"))
+_COUNTED_MODEL = re.compile(r"(?i)(\d{1,2}) ?[x\N{MULTIPLICATION SIGN}] ?(\S.*)")
 _NO_HEADER = (
     f"has no header row. Add one with the columns {', '.join(REQUIRED)}, "
     f"among the first {ROWS_SEARCHED_FOR_HEADER} rows."
@@ -171,8 +173,23 @@ def _device(row: dict[str, str], header: Header, place: Place, findings: Finding
             values[column] += header.unit(column)
     configs: dict[str, Any] = {column: values.pop(column) for column in ("vcpus", "ram") if column in values}
     if gpu := {column[4:]: values.pop(column) for column in list(values) if column.startswith("gpu_")}:
-        configs["gpu"] = {"enabled": gpu.get("count") != 0, **gpu}
+        configs["gpu"] = _gpu(gpu, problems)
     findings.faults_of(place, values.get("name", ""), problems)
     if "site" not in values:
         findings.all_read = False
     return Device(place, provider=values.pop("site", ""), configs=configs, **values)
+
+
+def _gpu(cells: dict[str, Any], problems: list[str]) -> dict[str, Any]:
+    """People also write the count in the model's cell: "none", or "2x L4"."""
+    gpu, model = dict(cells), cells.get("model", "")
+    if model.lower() in _NO_GPU:
+        count = 0
+        del gpu["model"]
+    elif (counted := _COUNTED_MODEL.fullmatch(model)) and "unit" not in gpu:
+        count, gpu["model"] = int(counted[1]), counted[2]
+    else:
+        return {"enabled": gpu.get("count") != 0, **gpu}
+    if gpu.setdefault("count", count) != count:
+        problems.append(f"gpu_model {shown(model)} and gpu_count {gpu['count']} disagree. Correct one of them.")
+    return {"enabled": count != 0, **gpu}

@@ -33,6 +33,24 @@ def test_alone_it_declares_its_own_sites_and_zones(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("cell", "gpu"),
+    [
+        ("None", {"enabled": False, "count": 0}),
+        ("no GPU", {"enabled": False, "count": 0}),
+        ("2x L4", {"enabled": True, "count": 2, "model": "L4"}),
+        ("8 \N{MULTIPLICATION SIGN} H100 SXM", {"enabled": True, "count": 8, "model": "H100 SXM"}),
+    ],
+)
+def test_a_models_cell_may_say_how_many(tmp_path, cell, gpu):
+    hosts = hosts_of(tmp_path / "a", {"d.csv": with_column("GPU model", cell, "790 XT")})
+    assert [host["accelfleet_device"]["configs"]["gpu"] for host in hosts.values()] == [
+        gpu,
+        {"enabled": True, "count": 4, "model": "790 XT"},
+    ]
+    assert "and gpu_count 4 disagree" in only_fault(tmp_path / "b", {"d.csv": with_column("GPU model", "", cell)})
+
+
 def test_beside_profiles_it_must_use_them(tmp_path):
     assert "unknown profile mill" in only_fault(tmp_path, {"p.yaml": [profile("dock")], "d.csv": TABLE})
 
