@@ -221,6 +221,8 @@ def _copy(options: dict[str, Any], check_mode: bool) -> Outcome:
             f"copy_to names the file {there}, but copy_to_kubeconfig and copy_to_context are for a hub. "
             "Write kubernetes://NAMESPACE, or leave them out."
         )
+    if isinstance(there, Path):
+        _check_target(there, options["copy_to"])
     said: list[str] = []
     with open_backend(here, said.append) as source, open_backend(there, said.append) as target:
         prepare = partial(install, target, dry=check_mode)
@@ -235,6 +237,14 @@ def _copy(options: dict[str, Any], check_mode: bool) -> Outcome:
     return Outcome(
         values, copy.changed, chain(diff, changes), [*dict.fromkeys(said), *_warnings(copy, target.location)]
     )
+
+
+def _check_target(path: Path, as_given: str) -> None:
+    if path.is_dir() or (as_given.endswith("/") and not path.exists()):
+        raise InvalidInput(f"copy_to names the folder {path}. Name a file, such as {path / 'fleet.db'}.")
+    # Else it would be set aside as a damaged store, with the advice to delete it.
+    if KeySource(path).holds_a_key():
+        raise InvalidInput(f"copy_to names {path}, which holds a master key. Name another file.")
 
 
 def _text(fields: dict[str, Any] | None) -> str:

@@ -119,7 +119,12 @@ def _refuse_another_store(image: Image, found: Image, *, is_kept: bool) -> None:
         return
     # A store that was only set up, as a new hub is, has nothing to lose.
     if found.live or any(event["kind"] != HEAD_KIND for event in found.events.values()):
-        raise Conflict(f"{found.location} holds another store, and nothing was copied. Name a new file or namespace.")
+        remedy = (
+            "Name a new file. If a run began that store after this one was lost, move its file aside and run again."
+            if is_kept
+            else "Name a new namespace."
+        )
+        raise Conflict(f"{found.location} holds another store, and nothing was copied. {remedy}")
 
 
 def _refuse_to_lose_work(image: Image, found: Image, *, is_restore: bool) -> None:

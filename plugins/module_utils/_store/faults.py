@@ -37,10 +37,11 @@ class NoStore(Damaged):
     code = InvalidInput.code
 
 
-def damaged(location: str, what: str, kind: type[Damaged] = Damaged) -> Damaged:
+def damaged(location: str, what: str, kind: type[Damaged] = Damaged, *, can_salvage: bool = True) -> Damaged:
+    otherwise = "salvage: true keeps what can be read" if can_salvage else "move this aside to begin a new store"
     return kind(
         f"The store {location} is damaged: {what}. Restore its backup: run fleet_store with the backup as store, "
-        "this as copy_to, and overwrite: true. If there is none, salvage: true keeps what can be read.",
+        f"this as copy_to, and overwrite: true. If there is none, {otherwise}.",
         damage=[what],
     )
 

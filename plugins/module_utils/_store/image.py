@@ -100,7 +100,8 @@ class Image:
         if self.damage:
             more = [f"{len(self.damage) - _MOST_NAMED:,} more"] if len(self.damage) > _MOST_NAMED else []
             kind = type(self._unread[0]) if self._unread else Damaged
-            error = damaged(self.location, "; ".join(self.damage[:_MOST_NAMED] + more), kind)
+            what = "; ".join(self.damage[:_MOST_NAMED] + more)
+            error = damaged(self.location, what, kind, can_salvage=self.head is not None)
             error.details["damage"] = self.damage[:1000]
             raise error
 

@@ -35,6 +35,12 @@ class KeySource:
         with self.file.open("rb") as stream:
             return self._parse(decoded(stream.read(_LONGEST_FILE)))
 
+    def holds_a_key(self) -> bool:
+        try:
+            return self.read() is not None
+        except InvalidInput:
+            return False
+
     def make(self) -> bytes:
         """Write a new key to the file. If another run does so first, its key counts."""
         if not self.file:

@@ -87,4 +87,8 @@ def _named(undone: list[Content]) -> str:
     """What comes back is first, as it may have been revoked."""
     first = sorted(undone, key=lambda each: each["action"] == REMOVED)[:_MOST_NAMED]
     more = [f"{len(undone) - _MOST_NAMED:,} more"] if len(undone) > _MOST_NAMED else []
-    return ", ".join([*(f"{each['kind']} {each['name']} is {each['action']}" for each in first), *more])
+    return ", ".join([*(f"{_title(each)} is {each['action']}" for each in first), *more])
+
+
+def _title(entry: Content) -> str:
+    return "the master key" if entry["kind"] == HEAD_KIND else f"{entry['kind']} {entry['name']}"

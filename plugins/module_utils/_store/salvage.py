@@ -26,7 +26,7 @@ def salvage(backend: Backend, *, dry: bool) -> Salvage:
     if not found.head and found.damage:
         raise Refused(
             f"{backend.location} cannot be salvaged, as its id and keys are lost: {found.damage[0]}. "
-            "Restore its backup, or begin a new store in another place."
+            "Restore its backup, or move it aside to begin a new store."
         )
     if not found.head:
         raise NotFound(f"There is no store at {backend.location} to salvage. Check `store`.")

@@ -155,7 +155,7 @@ class Sqlite:
         self._has_checksums = files.TABLE in schema
         has_table = self._has_checksums or files.TABLE.replace(f" {files.CHECKSUM_COLUMN},", "") in schema
         if not schema:
-            raise damaged(self.location, "the file is empty")
+            raise damaged(self.location, "the file is empty", can_salvage=self._path.stat().st_size > 0)
         if application != files.APPLICATION_ID and not has_table:
             raise InvalidInput(f"{self.location} is another program's database. Name another file.")
         if version > files.SCHEMA_VERSION:

@@ -133,3 +133,31 @@ def test_damage_to_a_records_form_is_found_without_a_checksum_too(fleet, spoil, 
 
 def test_changed_bytes_have_no_effect_or_are_refused_and_restored(tmp_path):
     assert change_bytes(tmp_path, sample=60).keys() == {"of no effect", "refused, and restored"}
+
+
+def test_a_copy_goes_to_no_folder_and_over_no_master_key(fleet):
+    fleet.fleet_store(rotate_to=str(key_file := fleet.folder / "next.key"))
+    key = key_file.read_bytes()
+    for place, said in ((key_file, "master key"), (fleet.folder, "folder"), (f"{fleet.folder}/new/", "folder")):
+        assert said in fleet.refusal("fleet_store", "invalid_input", copy_to=str(place), overwrite=True)
+    assert key_file.read_bytes() == key and not (fleet.folder / "new").exists()
+
+
+def test_the_advice_for_an_empty_store_and_for_its_successor_works(fleet):
+    fleet.fleet_store(copy_to=backup_of(fleet))
+    before = fleet.records()
+    fleet.path.write_bytes(b"")
+    for module in ("fleet_store", "device_node_info"):
+        said = failure(fleet, module)
+        assert "move this aside" in said and "salvage: true" not in said
+    fleet.path.unlink()
+    fleet.provider_profile(name="other", platform="baremetal", region="north", zones=["hall"])
+    with pytest.raises(FleetError, match="move its file aside"):
+        restore(fleet)
+    fleet.path.unlink()
+    assert restore(fleet)["changed"] and fleet.records() == before
+
+
+def test_a_restore_says_that_it_undoes_a_rotation(fleet):
+    fleet.fleet_store(rotate_to=str(fleet.folder / "next.key"))
+    assert "the master key is reverted" in restore(fleet)["warnings"][0]
