@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from .._base.errors import Conflict, FleetError, InvalidInput, Refused
-from .._base.names import plain_name, registered_name
+from .._base.names import near_miss, plain_name, registered_name
 from .._base.plain import plain
 from .._clusters.records import stored_nodes
 from .._formats import node_wishes as wishes
@@ -118,9 +118,19 @@ def _record(
     commit(store, partial(_plan_device, name, facts | (_new_machine_facts(claim, wish) if is_new else {}) | values))
     devices = Snapshot(store).devices
     cluster = devices[name].cluster_name
+    if is_moved := known and known.cluster_name != cluster:
+        store.warnings.append(
+            f"{name} is now recorded in cluster {cluster}. If it has joined {known.cluster_name}, it is still a node "
+            "there: correct cluster, or run remove_nodes for it."
+        )
+    if not known and any(node["name"] == name for node in stored_nodes(store, registered_name(cluster))):
+        store.warnings.append(
+            f"Cluster {cluster} had a Node called {name} at its last discovery, and two cannot join under one name. "
+            "Run remove_nodes for that one, or give this machine back and choose another name."
+        )
     if is_new and known and servers_by_cluster(devices.values())[cluster] == [name]:
         store.warnings.append(f"Cluster {cluster} went with its server's machine. Run restore, or reset its agents.")
-    elif is_new and devices[name].founder:
+    elif (is_new or is_moved) and devices[name].founder:
         store.warnings.append(
             f"Cluster {cluster} has no server in the store, so onboard will found it on {name}, "
             "unless the inventory's files name a server."
@@ -170,6 +180,8 @@ def remove_node(store: Store, name: str, options: Mapping[str, Any]) -> None:
     if not (record := snapshot.record(MACHINE, name)):
         if name in snapshot.devices:
             raise Refused(f"cloud_node did not make {name}, so it will not remove it. device_node removes the record.")
+        if meant := near_miss(name, tuple(snapshot.records(MACHINE))):
+            store.warnings.append(f"There is no cloud node {name}, so nothing is ended. Did you mean {meant}?")
         return
     profile = _profile_of(snapshot, name, read_options(_DEVICE, options).get("provider"))
     if not options["force"]:
@@ -213,10 +225,19 @@ def _destroy(store: Store, claim: Claim, cloud: Launcher) -> None:
 def _refuse_a_server_in_use(snapshot: Snapshot, name: str) -> None:
     devices = with_founders(list(snapshot.devices.values()))
     server = next((each for each in devices if each.name == name and each.role == SERVER), None)
-    if server and servers_by_cluster(devices)[server.cluster_name] == [name]:
+    if server and servers_by_cluster(devices)[server.cluster_name] == [name] and not _founded_nothing(snapshot, name):
         members = {each.name for each in devices if each.cluster_name == server.cluster_name} - {name}
         what = f"{name}, the server of cluster {server.cluster_name},"
         refuse_if_any(members, what, "Remove those first, or set force to end the cluster.")
+
+
+def _founded_nothing(snapshot: Snapshot, name: str) -> bool:
+    """A cluster's first node in the store is taken for its server, unless the cluster is seen to have another."""
+    device = snapshot.devices[name]
+    cluster = device.role != SERVER and registered_cluster(snapshot.store, device)
+    nodes = stored_nodes(snapshot.store, cluster) if cluster else ()
+    servers = {node["name"] for node in nodes if "control-plane" in node["roles"]}
+    return bool(servers) and name not in servers
 
 
 def is_gone(store: Store, name: str) -> bool:

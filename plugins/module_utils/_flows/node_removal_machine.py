@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
 
-from .._base.errors import FleetError, Refused
+from .._base.errors import Conflict, FleetError, Refused
 from .._clusters.records import CLUSTER
 from .._k3s import removal, removal_nodes
 from .._kube import drains, eviction, holds
 from .._kube.client import Client, is_forbidden
 from .._kube.losses import Drain, LocalVolume, local_volumes, losses
+from .._providers.snapshot import Snapshot
 from .._store.store import Store
 from .books import Books
 from .cluster_ways import reach
@@ -63,12 +65,19 @@ class _Departure:
     def begin(self, nodes: dict[str, removal_nodes.Node], seconds: float) -> None:
         store, client, name = self._store, self._client, self._name
         member_first = False
-        if node := nodes.get(name):
+        if (node := nodes.get(name)) and self._is_anothers(node):
+            with self._unless_forced(f"To end the machine and leave that Node as it is, {_FORCE}."):
+                raise Conflict(
+                    f"The Node {name} of {self._cluster} is older than the machine {name} and has other addresses, "
+                    "so it seems to be another machine's."
+                )
+            return
+        if node:
             self._has_node = True
             holds.refuse_if_held(name, node.hold, holds.CLOUD_NODE)
             with self._unless_forced():
                 member_first = self._check_servers(node, nodes)
-            self._check_losses()
+        self._check_losses()
         check_grants(store, self._cluster, [name], _reason(self._force), nodes, _FORCE)
         with holds.released_on_failure(client, holds.CLOUD_NODE, name):
             if node and not self._ends_cluster:
@@ -88,6 +97,14 @@ class _Departure:
             refresh(self._store, self._cluster, self._client)
         except FleetError as error:
             self._warn(f"The machine is gone, but its Node may not be: kubectl delete node {self._name}. {error}")
+
+    def _is_anothers(self, node: removal_nodes.Node) -> bool:
+        """Neither sign will do alone: a tunnel gives a node another address, and clocks differ."""
+        device = Snapshot(self._store).devices.get(self._name)
+        if not (device and device.launched and device.private_ip):
+            return False
+        is_older = datetime.fromisoformat(node.created) < datetime.fromisoformat(device.launched)
+        return is_older and not {device.private_ip, device.public_ip}.intersection(node.addresses)
 
     def _check_servers(self, node: removal_nodes.Node, nodes: dict[str, removal_nodes.Node]) -> bool:
         """Returns the wave's `member_first`."""
@@ -120,11 +137,13 @@ class _Departure:
             drains.refuse_losses({name: lost}, f"Move them first, or {_FORCE}")
         elif lost:
             self._warn(f"These go with {name}: {'; '.join(map(str, lost[:20]))}.")
+        if jobs := [str(pod) for pod in pods if pod.owner == "Job" and not pod.is_ending]:
+            self._warn(f"Jobs' pods end with {name}, and their Jobs start again or fail: {', '.join(jobs[:20])}.")
 
     def _volumes(self) -> list[LocalVolume]:
         client, name = self._client, self._name
         with self._if_allowed(f"Of the volumes on {name}, only those that were made for it are checked", "drain"):
-            return local_volumes(client.items("/api/v1/persistentvolumes"), client.items("/api/v1/nodes"))
+            return local_volumes(client.items("/api/v1/persistentvolumes"), client.items("/api/v1/nodes"), [name])
         # Every login may list claims, and one whose volume was made on demand names the node that it was made for.
         with self._if_allowed(f"The claims on {name} are not checked", "discovery"):
             return [

@@ -26,6 +26,7 @@ class Node:
     is_server: bool
     addresses: list[str]
     hold: Hold | None
+    created: str
 
 
 def read_nodes(client: Client) -> dict[str, Node]:
@@ -74,4 +75,5 @@ def _node(node: Mapping[str, Any]) -> Node:
         f"{_ROLE}/control-plane" in labels or f"{_ROLE}/etcd" in labels,
         [each["address"] for each in node["status"].get("addresses", ())],
         hold_of(node),
+        node["metadata"].get("creationTimestamp", ""),
     )

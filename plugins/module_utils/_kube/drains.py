@@ -22,17 +22,21 @@ def await_bindings() -> None:
 
 
 def read_losses(client: Client, drains: Mapping[str, Drain], leaving: Collection[str] = ()) -> dict[str, list[Loss]]:
-    """By node, as the cluster is now. The nodes go together, and with `leaving`. One that is gone is left out."""
+    """By node, as the cluster is now. The nodes go together, and with `leaving`. With no Node, only volumes count."""
     nodes = {node["metadata"]["name"]: node for node in client.items("/api/v1/nodes")}
     for_good = any(drain.for_good for drain in drains.values())
-    volumes = local_volumes(client.items("/api/v1/persistentvolumes"), nodes.values()) if for_good else ()
+    volumes = local_volumes(client.items("/api/v1/persistentvolumes"), nodes.values(), drains) if for_good else ()
     going = {*drains, *leaving}
     return {
         name: losses(
-            drain, name, eviction.residents(client, name), volumes, ready=_is_ready(nodes[name]), leaving=going
+            drain,
+            name,
+            eviction.residents(client, name) if name in nodes else (),
+            volumes,
+            ready=_is_ready(nodes.get(name)),
+            leaving=going,
         )
         for name, drain in drains.items()
-        if name in nodes
     }
 
 

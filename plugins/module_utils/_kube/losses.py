@@ -99,13 +99,16 @@ def _by_eviction(drain: Drain, pod: Resident) -> Iterator[tuple[str, str]]:
         yield DO_NOT_EVICT, f"has the annotation {pod.pinned_by}"
 
 
-def local_volumes(volumes: Iterable[Json], nodes: Iterable[Json]) -> list[LocalVolume]:
-    """The PersistentVolumes that hold someone's data and are tied to some of these Nodes, not just to a zone."""
+def local_volumes(volumes: Iterable[Json], nodes: Iterable[Json], machines: Iterable[str] = ()) -> list[LocalVolume]:
+    """The PersistentVolumes that hold someone's data and are tied to some of these Nodes, not just to a zone.
+
+    `machines` count by their names even if they have no Node, since deleting that leaves the data on the disk.
+    """
     labels: dict[str, dict[str, str]] = {}
     having: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for node in nodes:
-        name = node["metadata"]["name"]
-        labels[name] = {_HOSTNAME: name, **(node["metadata"].get("labels") or {}), _NAME: name}
+    given = {node["metadata"]["name"]: node["metadata"].get("labels") for node in nodes}
+    for name in dict.fromkeys((*given, *machines)):
+        labels[name] = {_HOSTNAME: name, **(given.get(name) or {}), _NAME: name}
         for label in labels[name].items():
             having[label].append(name)
 

@@ -130,11 +130,14 @@ def _nothing_fits(profile: Profile, offerings: Sequence[Offering], needs: Needs)
         advice = suggestion(needs.instance_type, names.values())
         return NotFound(f"The catalog of {profile.name} has no type {shown(needs.instance_type)}. {advice}")
     if needs.max_price is not None and (dearer := cheapest_first(replace(needs, max_price=None), offerings)):
-        price = dearer[0].hourly_cost(needs.spot)
+        # The order leaves out a burstable type's surplus, which the limit counts.
+        priced = (each for each in dearer if each.hourly_cost(needs.spot) is not None)
+        cheapest = min(priced, key=lambda each: each.hourly_cost(needs.spot) or 0, default=dearer[0])
+        price = cheapest.hourly_cost(needs.spot)
         cost = (
             "has no price. Enter one with provider_catalog" if price is None else f"costs {price:g} an hour. Raise it"
         )
-        return NotFound(f"Nothing that fits is within max_price: the cheapest, {dearer[0].name}, {cost}.")
+        return NotFound(f"Nothing that fits is within max_price: the cheapest, {cheapest.name}, {cost}.")
     if needs.spot and any(map(needs.fits, offerings)):
         return NotFound(f"Nothing on {profile.name} that fits can be had as spot. Leave spot out.")
     models = f" Its GPU models are: {', '.join(gpu_models(offerings)) or 'none'}." if needs.gpu_model else ""

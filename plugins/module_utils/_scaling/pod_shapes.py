@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from .._clusters.node_json import dig
 from .._kube.eviction import Resident, resident
 from .._kube.pod_requests import requests_of
+from .._kube.pods import condition
 from .disruption import kept_by_pod
 from .matching import equalities, expressions, label_selector, selects
 from .model import HOSTNAME, NODE_NAME, PODS, Pod, Rules, Selector, Shape, Toleration, Why
@@ -23,6 +25,10 @@ _VOLUMES_WITH_A_PLACE = {
     *("persistentVolumeClaim", "ephemeral", "awsElasticBlockStore", "azureDisk", "cinder", "gcePersistentDisk"),
     *("iscsi", "rbd", "vsphereVolume"),
 }
+# The scheduler says these before it looks at any node.
+_NO_VOLUME = re.compile(
+    r'persistentvolumeclaim "[^"]+" (not found|is being deleted)|unbound immediate PersistentVolumeClaims'
+)
 
 
 class _Aversion(NamedTuple):
@@ -57,7 +63,7 @@ def read_pods(pods: Iterable[Json]) -> list[Pod]:
                 is_fixture=not found.is_evictable or found.is_ending,
                 daemon_set=owner.get("uid") if owner.get("kind") == "DaemonSet" else None,
                 not_modelled=tuple(_not_modelled(spec)),
-                unhelped=_unhelped(spec),
+                unhelped=_unhelped(pod),
                 stays=shared(kept_by_pod(found)),
                 may_move=_may_move(found),
             )
@@ -120,7 +126,8 @@ def _other_scheduler(spec: Json) -> bool:
     return bool(spec.get("schedulerName", "default-scheduler") != "default-scheduler")
 
 
-def _unhelped(spec: Json) -> Why | None:
+def _unhelped(pod: Json) -> Why | None:
+    spec = pod["spec"]
     if spec.get("schedulingGates"):
         return Why("gated", "It has scheduling gates, so no node would get it. It is planned once they are lifted.")
     if _other_scheduler(spec):
@@ -129,6 +136,9 @@ def _unhelped(spec: Json) -> Why | None:
         return Why("not_modelled", "It has resource claims, and no catalog says which machines could serve them.")
     if any(term.get("topologyKey") == HOSTNAME for term in dig(spec, "affinity", "podAffinity", _REQUIRED) or ()):
         return Why("not_modelled", "Its pod affinity asks for a node with certain pods, and a new node has none.")
+    is_waiting = not spec.get("nodeName") and pod.get("status")
+    if is_waiting and (said := _NO_VOLUME.search(condition(pod, "PodScheduled").get("message", ""))):
+        return Why("no_volume", f"It waits for a volume, which no machine would bring: {said[0]}.")
     return None
 
 
