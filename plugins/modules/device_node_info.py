@@ -29,7 +29,7 @@ options:
     description: Only those of type V(gateway), or of type V(worker).
     type: str
   ask_clouds:
-    description: Also ask the cloud of O(provider), or of every profile, for machines that no record claims.
+    description: Also ask the cloud of O(provider), or of every profile, for states and unclaimed machines.
     type: bool
     default: false
     version_added: 0.5.0
@@ -59,7 +59,9 @@ machines:
     - The machines that M(accelfleet.core.cloud_node) has made and not ended, of O(name), O(provider), O(cluster) and
       O(zone).
     - Each has C(name), C(provider), C(cluster), C(id), C(instance_type), C(zone), C(spot), C(launched), C(currency),
-      and C(hourly_cost) at full load, which is null if the catalog has no price.
+      and C(hourly_cost) while it runs at full load, which is null if the catalog has no price.
+    - With O(ask_clouds), C(state) is V(pending), V(running), V(stopped), V(failed), V(ending) or V(gone). It is null
+      if the cloud was not asked, or does not list the machine.
   returned: success
   type: list
   elements: dict
@@ -85,7 +87,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ..module_utils._base.names import plain_name
-from ..module_utils._flows.running_machines import in_words, recorded, unclaimed
+from ..module_utils._flows.running_machines import RunningMachine, in_the_clouds, in_words, recorded
 from ..module_utils._formats.options import matches, read_option
 from ..module_utils._module import Outcome
 from ..module_utils._providers.records import MACHINE
@@ -104,12 +106,16 @@ ARGUMENT_SPEC = {
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     snapshot = Snapshot(store)
     provider = read_option(options, "provider", plain_name) if options["ask_clouds"] and "provider" in options else None
-    strays = unclaimed(store, provider) if options["ask_clouds"] else None
+    states, strays = in_the_clouds(store, provider) if options["ask_clouds"] else ({}, None)
+
+    def with_state(machine: RunningMachine) -> dict[str, Any]:
+        return asdict(machine) | {"state": states.get(machine.id or "")}
+
     return Outcome(
         {
             "devices": [view for view in device_views(snapshot).values() if matches(options, view)],
-            "machines": [view for view in map(asdict, recorded(store)) if matches(options, view)],
-            "unclaimed": strays and [asdict(each) for each in strays],
+            "machines": [view for view in map(with_state, recorded(store)) if matches(options, view)],
+            "unclaimed": strays and list(map(with_state, strays)),
             "unfinished": sorted(snapshot.records(MACHINE).keys() - snapshot.devices.keys()),
         },
         warnings=[f"No record claims {in_words(strays)}. End them in the cloud if nobody needs them."]

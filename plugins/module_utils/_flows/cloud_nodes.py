@@ -36,7 +36,7 @@ from .._store.store import Record, Store
 from . import cloud_logins
 from .device_edits import LOGIN, MEMBERSHIP, edited
 from .node_removal_machine import leaving_cluster
-from .running_machines import registered_cluster
+from .running_machines import in_words, recorded, registered_cluster
 
 _DEVICE = Fields({"provider": plain_name, **MEMBERSHIP})
 
@@ -183,10 +183,16 @@ def remove_node(store: Store, name: str, options: Mapping[str, Any]) -> None:
         if meant := near_miss(name, tuple(snapshot.records(MACHINE))):
             store.warnings.append(f"There is no cloud node {name}, so nothing is ended. Did you mean {meant}?")
         return
-    profile = _profile_of(snapshot, name, read_options(_DEVICE, options).get("provider"))
+    given = read_options(_DEVICE, options)
+    profile = _profile_of(snapshot, name, given.get("provider"))
+    cluster = given.get("cluster")
+    if cluster and "launch" in record.body and name not in (each.name for each in recorded(store, cluster)):
+        raise Conflict(f"{name} is no node of the cluster {cluster}, so it is not ended. Mend name or cluster.")
     if not options["force"]:
         _refuse_a_server_in_use(snapshot, name)
     cloud = None if options["keep_machine"] else _cloud(store, profile)
+    if not cloud and (kept := [each for each in recorded(store) if each.name == name]):
+        store.warnings.append(f"With keep_machine, {in_words(kept)} goes on until you end it in the cloud.")
     if cloud and name in snapshot.devices and (cluster := registered_cluster(store, snapshot.devices[name])):
         _account(name, record.body, cloud)
         # What was on a machine that is gone cannot be saved by a refusal.

@@ -65,9 +65,16 @@ def _nodes_of(store: Store, cluster: str) -> set[tuple[str, str]]:
 
 
 def unclaimed(store: Store, provider: str | None = None) -> list[RunningMachine]:
-    """Asks that profile's cloud, or every profile's. One that cannot be asked gives a warning."""
+    return in_the_clouds(store, provider)[1]
+
+
+def in_the_clouds(store: Store, provider: str | None = None) -> tuple[dict[str, str], list[RunningMachine]]:
+    """Each listed machine's state by its id, and those that no record claims.
+
+    Asks that profile's cloud, or every profile's. One that cannot be asked gives a warning.
+    """
     if not store.exists:
-        return []
+        return {}, []
     snapshot, found = Snapshot(store), dict[str, tuple[Profile, Machine]]()
     for profile in [snapshot.profile(provider)] if provider else snapshot.profiles.values():
         if profile.platform not in (AWS, OPENSTACK):
@@ -77,13 +84,13 @@ def unclaimed(store: Store, provider: str | None = None) -> list[RunningMachine]
         except FleetError as error:
             store.warnings.append(f"It is not known whether {profile.name} has machines without a record. {error}")
             continue
-        found |= {each.id: (profile, each) for each in listed if each.state not in (ENDING, GONE)}
+        found |= {each.id: (profile, each) for each in listed}
     # Read after the cloud, as a record is written before its machine is asked for.
     claims = {record.body.get("id") or record.body["owner"] for record in store.items(MACHINE)}
-    return [
+    return {machine.id: machine.state for _, machine in found.values()}, [
         _from_cloud(snapshot, profile, machine)
         for profile, machine in found.values()
-        if not claims & {machine.id, machine.tags.get(OWNER_TAG)}
+        if machine.state not in (ENDING, GONE) and not claims & {machine.id, machine.tags.get(OWNER_TAG)}
     ]
 
 

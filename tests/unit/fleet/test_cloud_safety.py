@@ -65,6 +65,9 @@ def test_a_machine_that_is_denied_for_long_is_not_ended_and_shows_as_unclaimed(f
     ] == [*((second, "east", 0.8048), (first, None, 0.8048))]
     assert "n1 (g6.xlarge), at 0.8048 USD an hour" in listed["warnings"][0]
     assert fleet.device_node_info()["unclaimed"] is None
+    east.client().stop_instances(InstanceIds=[second])
+    states = [fleet.device_node_info(ask_clouds=asked)["machines"][0]["state"] for asked in (True, False)]
+    assert (listed["machines"][0]["state"], states) == ("running", ["stopped", None])
     east.refuse("DescribeInstances")
     assert "not known whether east has machines" in fleet.device_node_info(ask_clouds=True)["warnings"][0]
 
@@ -76,7 +79,13 @@ def test_on_openstack_lost_metadata_is_put_back_and_a_deleted_server_is_made_aga
     (server,) = campus.servers()
     assert server["metadata"]["duty"] == "c" and "old" not in server["metadata"]
     assert "accelfleet-owner" in server["metadata"]
-    fleet.cloud_node(name="n1", state="absent", keep_machine=True)
+    assert "no node of the cluster other" in fleet.refusal(
+        "cloud_node", "conflict", name="n1", state="absent", cluster="other"
+    )
+    assert (
+        "goes on until"
+        in fleet.cloud_node(name="n1", state="absent", cluster="campus", keep_machine=True)["warnings"][0]
+    )
     assert [each["id"] for each in fleet.device_node_info(ask_clouds=True)["unclaimed"]] == [first]
 
 
