@@ -135,6 +135,7 @@ def test_it_waits_for_the_kubelet_and_the_resource_can_be_granted_at_once(fleet,
     )
     (ours,) = fleet.extended_resource_definition_info()["definitions"]
     taking("fleet_apply", definition={"extendedResourceDefinition": {"id": ours["id"], "mapping": fewer}})
+    assert "out of 0" in taking("cluster", name="prod", extended_resources=[])
     plane.admin.merge_patch("/api/v1/nodes/other", {"metadata": {"labels": {TYPE: "t3.nano"}}})
     assert "out of 2048" in taking("extended_resource_sync", **PROD) and counts(plane)["other"] == "3"
     plane.admin.merge_patch("/api/v1/nodes/other", {"metadata": {"labels": {TYPE: "m5.large"}}})

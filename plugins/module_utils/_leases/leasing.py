@@ -53,6 +53,8 @@ def acquire(
         after = queue.asked(before, now, owner, request, state, count, ttl, dirty_if_lost)
         old, claim = before.claim_of(request), _claim(after, request)
         is_new_claim = not old or old.id != claim.id
+        if is_new_claim:
+            store.refuse_if_unaccepted(f"a new lease of {type_}, as jobs may still hold some that the backup lacks")
         if is_new_claim and not has_room(after):
             raise LeaseUnavailable(
                 f"The pool {type_} has no room in its record for more than its {len(after.claims) - 1:,} holders and "

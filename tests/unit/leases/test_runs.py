@@ -86,3 +86,16 @@ def test_a_runs_request_is_valid_and_belongs_to_one_owner(tmp_path_factory, end,
     request, other = (request_in_run(folder, {"type": "t", "owner": each}) for each in (owner, f"{owner}x"))
     assert holder(request) == request != other
     assert is_default(Claim(1, request, owner, "free", 1, 60, 0))
+
+
+def test_after_a_restore_nothing_is_leased_until_it_is_accepted(fleet):
+    backup = str(fleet.folder / "backup.db")
+    fleet.lease_pool(type="board", names=["a", "b"])
+    fleet.lease(type="board", owner="early")
+    fleet.fleet_store(copy_to=backup)
+    fleet.lease(type="board", owner="forgotten")
+    fleet.fleet_store(store=backup, copy_to=str(fleet.path), overwrite=True)
+    assert "accept_restore" in fleet.refusal("lease", "conflict", type="board", owner="next")
+    assert fleet.lease(type="board", owner="early", state="renewed")["leases"][0]["name"] == "a"
+    fleet.fleet_store(accept_restore=True)
+    assert fleet.lease(type="board", owner="next")["leases"][0]["name"] == "b"
