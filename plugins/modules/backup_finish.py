@@ -40,6 +40,11 @@ deleted:
   type: list
   elements: str
   returned: success
+notes:
+  description: What the user must know about the backups that stay.
+  type: list
+  elements: str
+  returned: success
 """
 
 import shutil
@@ -61,7 +66,7 @@ ARGUMENT_SPEC = {
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     if check_mode:
-        return Outcome({"deleted": []}, changed=True)
+        return Outcome({"deleted": [], "notes": []}, changed=True)
     draft = Path(options["draft"])
     folder = draft.parent.parent
     path = folder / draft.name
@@ -71,7 +76,8 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     finally:
         shutil.rmtree(backup_folder.draft_folder(folder, options["cluster"]), ignore_errors=True)
     deleted = backup_folder.thin_out(path, backup_folder.listing(folder, options["cluster"]), options["keep"], seal)
-    return Outcome({"deleted": [str(path) for path in deleted]}, changed=True)
+    notes = backup_folder.notes_on_plain(folder, options["cluster"])
+    return Outcome({"deleted": [str(path) for path in deleted], "notes": notes}, changed=True, warnings=notes)
 
 
 if __name__ == "__main__":

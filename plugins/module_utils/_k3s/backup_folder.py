@@ -121,6 +121,18 @@ def thin_out(path: Path, labels: Mapping[Path, str], count: int, seal: Seal) -> 
     return surplus
 
 
+def notes_on_plain(folder: Path, cluster: str) -> list[str]:
+    """They are not sealed unasked: the key may have no copy yet, and a job may name them in restore_from."""
+    plain = [path for path in listing(folder, cluster) if path.suffix != ".age"]
+    if not plain:
+        return []
+    more = f" and {len(plain) - 1} more" * (len(plain) > 1)
+    return [
+        f"Not sealed, and with the cluster's token and Secrets in it: {plain[-1]}{more}. Delete each, after sealing "
+        "one that you still need: `age -e -i KEY_FILE -o NAME.tar.gz.age NAME.tar.gz`."
+    ]
+
+
 def _check_source(server: str, k3s: Mapping[str, Any] | None) -> None:
     if k3s is None:
         raise Refused(f"{server} cannot be reached, and no other server holds the cluster. Check that it is on.")

@@ -73,4 +73,4 @@
       path: "{{ backup_prepared.archive }}"
       datastore: "{{ backup_prepared.manifest.datastore }}"
       version: "{{ backup_prepared.manifest.version }}"
-      notes: "{{ backup_packed.notes | default([]) + backup_prepared.notes }}"
+      notes: "{{ backup_packed.notes | default([]) + backup_prepared.notes + backup_finished.notes | default([]) }}"

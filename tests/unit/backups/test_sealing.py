@@ -65,14 +65,14 @@ class Controller:
 
     def back_up(self, on_the_way=lambda draft: None, **options):
         prepared = self.prepare(**options)
-        self.notes = " ".join(prepared["notes"])
         packed, _ = k3s_snapshot.pack(self.server, prepared["manifest"], DATA_DIR, os.getuid(), self.mask)
         # Tests take several in one second.
         self.taken += 1
         draft = Path(prepared["draft"]).with_name(f"oslo-20270101T0000{self.taken:02}Z.tar.gz.age")
         shutil.copyfile(packed, draft)
         on_the_way(draft)
-        self.deleted = self.call(backup_finish, draft=str(draft), **options)["deleted"]
+        finished = self.call(backup_finish, draft=str(draft), **options)
+        self.deleted, self.notes = finished["deleted"], " ".join([*prepared["notes"], *finished["notes"]])
         return draft.parents[1] / draft.name
 
     def open(self, source=None, **options):
@@ -210,8 +210,10 @@ def test_plain_backups_are_listed_and_counted_with_the_sealed_ones_of_their_clus
 
     first = controller.back_up(keep=2)
     assert {path.name for path in controller.folder.iterdir()} == {*kept, RELEASED.name, first.name}
+    assert f"Secrets in it: {controller.folder / RELEASED.name} and 1 more. Delete" in controller.notes
     second = controller.back_up(keep=2)
     assert {path.name for path in controller.folder.iterdir()} == {*kept, first.name, second.name}
+    assert f"Secrets in it: {controller.folder / kept[0]}. Delete" in controller.notes
 
 
 def test_a_draft_that_was_cut_short_replaces_nothing(controller):
