@@ -74,7 +74,8 @@ def start(config, children):
 def configure_network(config, pod_cidr):
     """A bridge for this node's pods. Nothing carries their traffic to other nodes."""
     addresses = {"type": "host-local", "subnet": pod_cidr, "dataDir": "/run/k3s/cni"}
-    bridge = {"type": "bridge", "bridge": "cni0", "isDefaultGateway": True, "ipam": addresses}
+    # As K3s's own config has it. A restore can give a node another range than its bridge has.
+    bridge = {"type": "bridge", "bridge": "cni0", "forceAddress": True, "isDefaultGateway": True, "ipam": addresses}
     network = {"cniVersion": "1.0.0", "name": "cbr0", "plugins": [bridge]}
     save(config.data_dir / "agent/etc/cni/net.d/10-flannel.conflist", json.dumps(network))
 
