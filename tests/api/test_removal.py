@@ -121,6 +121,7 @@ def test_a_budget_holds_a_live_node_but_not_a_dead_one(fleet, plane, going):
     assert "default/lone has no controller" in fleet.refusal(STEP, "node_busy", step="begin", **going)
     said = fleet.refusal(STEP, "node_busy", step="drain", nodes=["gpu-2"], drain_timeout=0, force=True, **going)
     assert "default/lone: Cannot evict pod as it would violate the pod's disruption budget" in said
+    assert "a longer remove_nodes_drain_timeout" in said
     assert not cordoned(plane)["gpu-2"]
 
     dead = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
@@ -141,6 +142,7 @@ def test_a_node_that_is_cut_off_keeps_a_pod_with_state_unless_its_device_was_rea
     for step in ("drain", "begin"):
         said = fleet.refusal(STEP, "node_busy", step=step, **options)
         assert "default/db-0 belongs to a StatefulSet" in said and "set remove_nodes_force" in said
+        assert "remove_nodes_drain_timeout" not in said
         assert not cordoned(plane)["gpu-2"]
     assert fleet.run(STEP, check_mode=True, step="begin", force=True, **options)["changed"]
     remove(fleet, **going | {"targets": {"gpu-2": "edge"}}, reached=["edge"])

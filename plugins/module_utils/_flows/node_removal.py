@@ -86,15 +86,14 @@ def drain(client: Client, order: Order, names: Sequence[str], seconds: float) ->
     try:
         with holds.released_on_failure(client, holds.REMOVAL, *order.targets):
             _hold(client, order, names)
-            for name in names:
-                drains.drain_while_ready(client, name, seconds)
+            _evict(client, names, seconds)
             # A node may have been cut off since, with its pods still on it.
             _refuse_losses(client, order, names)
             return any(wave.member_first for wave in _waves(names, removal_nodes.read_nodes(client), order))
     except NodeBusy as error:
         raise NodeBusy(
-            f"{error}\nThe cordons are back as they were found, and the nodes stay out of the pool. Run again, with a "
-            "longer remove_nodes_drain_timeout if need be, or back out with serving_pool."
+            f"{error}\nThe cordons are back as they were found, and the nodes stay out of the pool. To keep them "
+            "after all, back out with serving_pool."
         ) from None
 
 
@@ -146,6 +145,14 @@ def _hold(client: Client, order: Order, names: Collection[str]) -> None:
         holds.take(client, name, holds.REMOVAL, "it is being removed")
     drains.await_bindings()
     _refuse_losses(client, order, names)
+
+
+def _evict(client: Client, names: Sequence[str], seconds: float) -> None:
+    try:
+        for name in names:
+            drains.drain_while_ready(client, name, seconds)
+    except NodeBusy as error:
+        raise NodeBusy(f"{error}\nRun again, with a longer remove_nodes_drain_timeout if need be.") from None
 
 
 def _refuse_losses(client: Client, order: Order, names: Collection[str]) -> None:

@@ -55,8 +55,16 @@ def _details(
 
 
 def _afterwards(request: Mapping[str, Any], plan: Mapping[str, Any], outcomes: Mapping[str, Outcome]) -> Iterator[str]:
-    if known := [host for host in request["hosts"] if host not in request["ways"]]:
-        yield f"Take {listed(known)} out of the inventory, or the next onboard joins the device again."
+    known = [host for host in request["hosts"] if host not in request["ways"]]
+    # Only a host of the inventory can be cleaned by a later run.
+    unclean = [host for host in known if outcomes[host].state in ("unreachable", "failed")]
+    if clean := [host for host in known if host not in unclean]:
+        yield f"Take {listed(clean)} out of the inventory, or the next onboard joins the device again."
+    if unclean:
+        yield (
+            f"Take {listed(unclean)} out of the inventory only once the device is cleaned, re-imaged or gone for good. "
+            "Until then, keep it out of onboard with --limit."
+        )
     servers = [node for node in plan["found"].values() if node["is_server"]]
     addresses = {address for node in servers for address in node["addresses"]}
     if pointing := [

@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s import removal, reset
+from ansible_collections.accelfleet.core.plugins.module_utils._k3s import removal, removal_summary, reset
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s.removal import Wave
 from hypothesis import given
 from hypothesis import strategies as st
@@ -152,3 +152,17 @@ def test_the_pod_ranges_are_the_servers_or_else_those_of_the_inventory():
     running = K3S | {"config": {"cluster-cidr": ["10.8.0.0/16"], "service-cidr": ["10.9.0.0/16"]}}
     assert reset.pod_ranges({"a": None, "b": running}, {}) == ["10.8.0.0/16", "10.9.0.0/16"]
     assert reset.pod_ranges({"a": K3S}, "{cluster-cidr: 10.7.0.0/16}") == ["10.7.0.0/16", "10.43.0.0/16"]
+
+
+def test_a_device_that_was_not_cleaned_is_to_stay_in_the_inventory():
+    hosts = ["done", "off", "stuck"]
+    request = {"cluster": "oslo", "targets": {host: host for host in hosts}, "hosts": hosts, "ways": {}}
+    plan = {"found": {}, "released": [], "volumes": {}, "repoint": False, "notes": []}
+    outcomes = [
+        ["done", {}, {}, {"removed": ["k3s"]}],
+        ["off", {"code": "unreachable", "msg": "no answer"}],
+        ["stuck", {}, {"code": "refused", "msg": "busy"}],
+    ]
+    *_, clean, unclean = removal_summary.summarise(request, plan, outcomes, False)["lines"]
+    assert clean.startswith("  Take done out of the inventory, or")
+    assert unclean.startswith("  Take off, stuck out of the inventory only once the device is cleaned")
