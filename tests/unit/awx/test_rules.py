@@ -102,7 +102,11 @@ def test_a_hub_token_that_ends_within_a_week_is_refused(days, refused):
     assert ["lasts only until" in str(each) and token not in str(each) for each in findings] == [True] * refused
 
 
-@pytest.mark.parametrize("text", [None, "# Nothing", str(BACKUP_KEY)[:-1], str(BACKUP_KEY.to_public())])
+@pytest.mark.parametrize(
+    "text",
+    [None, "# Nothing", str(BACKUP_KEY)[:-1], str(BACKUP_KEY.to_public())],
+    ids=["none", "a comment", "cut short", "public"],
+)
 def test_backups_need_a_key_which_no_finding_quotes(text):
     (finding,) = map(str, awx_setup.backup_credential("backup.key", text, []).findings)
     assert "awx_send_backup_key" in finding and "AGE-SECRET" not in finding
