@@ -148,6 +148,11 @@ def test_backup_needs_a_folder_that_lasts_and_restore_finds_it_there(cluster):
     assert written(lab, "gw") == {"before"}
 
 
+def test_the_certificate_check_needs_no_folder_and_takes_no_backup(cluster):
+    checked = cluster.awx.launch("check certificates").artifacts["backup_clusters"]["prod"]
+    assert not (checked["backup"] or checked["expiring"] or checked["failed"])
+
+
 def test_upgrade(cluster):
     job = cluster.awx.launch("upgrade", upgrade_version=STABLE, backup_dir=f"{cluster.mount}/snapshots")
     assert versions(cluster.lab, "gw") == {"gw": STABLE, "w1": STABLE}

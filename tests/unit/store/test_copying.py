@@ -113,6 +113,7 @@ def test_a_copy_is_only_read_until_it_is_restored(source, target):
     new.options["store"] = str(source.folder / "new.db")
     assert "one more copy" in target.fleet_store(**to(new))["warnings"][0]
     assert target.fleet_store(**to(new, overwrite=True))["changed"]
+    new.fleet_store(accept_restore=True)
     assert new.lease(type="boards", owner="job")["changed"]
 
 

@@ -81,7 +81,9 @@ def test_damage_is_named_and_not_copied_and_a_restore_mends_it(fleet, spoil, sai
     assert fleet.device_node_info()["devices"][0]["private_ip"] == "192.0.2.10"
     assert fleet.audit_info()["events"][: len(events) - (not keeps_trail)] == events[: None if keeps_trail else -1]
     assert not keeps_trail or [each["name"] for each in done["undone"]] == ["later"]
-    assert not restore(fleet)["changed"] and fleet.lease(type="boards", owner="job")["changed"]
+    assert not restore(fleet)["changed"]
+    fleet.fleet_store(accept_restore=True)
+    assert fleet.lease(type="boards", owner="job")["changed"]
 
 
 @pytest.mark.parametrize(
