@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import yaml
 
-from ..module_utils._flows import targets
-from ..module_utils._flows.variables import misspellings
+from ..module_utils._input.misspellings import misspellings
+from ..module_utils._roles.site import targets
 from ..plugin_utils._action import ControllerAction
 
 _ROLE_OF_GROUP = {"k3s_servers": "server", "k3s_agents": "agent"}

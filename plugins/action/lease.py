@@ -7,7 +7,7 @@ from typing import Any
 from ansible import constants
 from ansible.plugins.action import normal
 
-from ..module_utils._leases.requests import request_in_run
+from ..module_utils._leases.pools.requests import request_in_run
 
 
 class ActionModule(normal.ActionModule):

@@ -8,7 +8,7 @@ from ansible.inventory.group import Group
 from ansible.inventory.host import Host
 
 from ..module_utils._base.errors import InvalidInput
-from ..module_utils._flows.autoscale_inventory import VARIABLES, labels_and_taints
+from ..module_utils._roles.autoscale.inventory import VARIABLES, labels_and_taints
 from ..plugin_utils._action import ControllerAction
 
 

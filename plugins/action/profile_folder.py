@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from ..module_utils._base import run_directory
 from ..module_utils._base.errors import InvalidInput
-from ..module_utils._clusters import run_directory
-from ..module_utils._flows.variables import misspellings
+from ..module_utils._input.misspellings import misspellings
 from ..plugin_utils._action import ControllerAction
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..module_utils._clusters import run_directory
+from ..module_utils._base import run_directory
 from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._preload import preload_filters
 

@@ -26,7 +26,7 @@ _value:
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..module_utils._flows import decisions
+from ..module_utils._roles import rules
 
 
 def _plain(value: Any) -> Any:
@@ -44,7 +44,7 @@ def _plain(value: Any) -> Any:
 
 
 def decide(arguments: Mapping[str, Any], rule: str) -> Any:
-    return decisions.decide(rule, _plain(arguments))
+    return rules.decide(rule, _plain(arguments))
 
 
 class FilterModule:

@@ -59,10 +59,10 @@ from typing import Any
 from ansible.errors import AnsibleParserError
 
 from ..module_utils._base.errors import FleetError
+from ..module_utils._capacity.node_lists import FIXED_GROUPS, listed_nodes, node_groups
 from ..module_utils._clusters.records import Node
-from ..module_utils._flows.node_lists import FIXED_GROUPS, listed_nodes, node_groups
-from ..module_utils._formats.store_source import StoreSource
-from ..module_utils._providers.findings import Findings, Place
+from ..module_utils._input.locations import Findings, Place
+from ..module_utils._manifests.store_source import StoreSource
 from ..module_utils._store.opening import open_store
 from ..plugin_utils._inventory import Inventory, as_data
 

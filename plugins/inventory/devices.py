@@ -87,11 +87,11 @@ from ansible import constants as C
 from ansible.errors import AnsibleParserError
 from ansible.utils.unsafe_proxy import wrap_var
 
-from ..module_utils._formats.devices_source import load_members
-from ..module_utils._formats.store_source import StoreSource
-from ..module_utils._providers.findings import Findings, Place, capped
-from ..module_utils._providers.hosts import FIXED_GROUPS, host_groups, host_variables
-from ..module_utils._providers.sites import Member
+from ..module_utils._input.locations import Findings, Place, capped
+from ..module_utils._manifests.devices_source import load_members
+from ..module_utils._manifests.store_source import StoreSource
+from ..module_utils._providers.devices.hosts import FIXED_GROUPS, host_groups, host_variables
+from ..module_utils._providers.devices.sites import Member
 from ..plugin_utils._inventory import Inventory, as_data
 
 FAULTS_VARIABLE = "accelfleet_inventory_faults"

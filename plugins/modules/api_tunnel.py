@@ -37,7 +37,8 @@ server:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._clusters import kubeconfig, tunnel
+from ..module_utils._kube import api_tunnel
+from ..module_utils._kube.kubeconfig import merge
 from ..module_utils._module import Outcome, run_module
 
 ARGUMENT_SPEC = {
@@ -49,8 +50,8 @@ ARGUMENT_SPEC = {
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    admin = kubeconfig.read_admin(Path(options["src"]))
-    warnings = tunnel.connect(admin, Path(options["dest"]), options["ssh"], options["direct_url"])
+    admin = merge.read_admin(Path(options["src"]))
+    warnings = api_tunnel.connect(admin, Path(options["dest"]), options["ssh"], options["direct_url"])
     return Outcome({"server": admin.server}, warnings=warnings)
 
 

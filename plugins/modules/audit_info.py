@@ -53,8 +53,8 @@ from typing import Any
 
 from ..module_utils._base.names import suggestion
 from ..module_utils._base.quantities import moment
-from ..module_utils._formats.fields import whole_number
-from ..module_utils._formats.options import read_filter, read_option
+from ..module_utils._input.fields import whole_number
+from ..module_utils._input.options import read_filter, read_option
 from ..module_utils._module import Outcome
 from ..module_utils._store.audit import AUDIT, read_trail
 from ..module_utils._store.parts import PART

@@ -52,11 +52,11 @@ buyable:
 from typing import Any
 
 from ..module_utils._capacity.amounts import view
-from ..module_utils._flows.autoscale_policy import edit_policy
-from ..module_utils._flows.books import Books
-from ..module_utils._flows.option_specs import STATE
-from ..module_utils._flows.scale_plan_options import PLAN_OPTIONS
+from ..module_utils._capacity.cluster_ledger import Books
+from ..module_utils._input.option_specs import STATE
 from ..module_utils._module import Outcome
+from ..module_utils._scaling.options import PLAN_OPTIONS
+from ..module_utils._scaling.policy import edit_policy
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 

@@ -66,13 +66,13 @@ outcome:
 
 from typing import Any
 
-from ..module_utils._flows import autoscale
-from ..module_utils._flows.scale_plan_options import PLAN_OPTIONS
 from ..module_utils._module import Outcome
+from ..module_utils._roles.autoscale import steps
+from ..module_utils._scaling.options import PLAN_OPTIONS
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, run_with_store
 
-_STEPS = {"describe": autoscale.describe, "begin": autoscale.begin, "finish": autoscale.finish}
+_STEPS = {"describe": steps.describe, "begin": steps.begin, "finish": steps.finish}
 _LISTS = ("inventory_clusters", "joined", "not_joined")
 ARGUMENT_SPEC = {
     "step": {"type": "str", "choices": list(_STEPS), "required": True},

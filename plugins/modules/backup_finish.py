@@ -52,8 +52,8 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._base import masking
-from ..module_utils._k3s import backup_folder
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._roles.backup import folder as backup_folder
 
 ARGUMENT_SPEC = {
     "cluster": {"type": "str", "required": True},

@@ -45,9 +45,9 @@ saved:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._flows import store_backup
-from ..module_utils._k3s.backup_folder import KEY_OPTIONS
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._roles.backup import store as store_backup
+from ..module_utils._roles.backup.folder import KEY_OPTIONS
 from ..module_utils._store.opening import open_store, place_of
 from ..module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, store_choice
 

@@ -57,10 +57,10 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._base.awx import refuse_if_it_would_vanish
-from ..module_utils._bundle import gathering, summary, wishes
-from ..module_utils._bundle.devices import Device
-from ..module_utils._bundle.folder import filling
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._roles.bundle import gathering, request, summary
+from ..module_utils._roles.bundle.devices import Device
+from ..module_utils._roles.bundle.folder import filling
 
 ARGUMENT_SPEC = {
     "dest": {"type": "path", "required": True},
@@ -73,7 +73,7 @@ ARGUMENT_SPEC = {
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     refuse_if_it_would_vanish("The bundle", Path(options["dest"]), "Set bundle_dest to a mount that lasts.")
-    wanted = wishes.read(options["variables"], [Device(**device) for device in options["devices"]])
+    wanted = request.read(options["variables"], [Device(**device) for device in options["devices"]])
     origins, warnings = gathering.Origins(**options["origins"]), wanted.warnings
     gathering.check_tools(wanted)
     with filling(Path(options["dest"]), check_mode) as folder:

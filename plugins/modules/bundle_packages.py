@@ -39,7 +39,7 @@ folder:
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import bundled_packages
+from ..module_utils._node.packages import bundled
 
 ARGUMENT_SPEC = {
     "index": {"type": "str", "required": True},
@@ -50,10 +50,10 @@ ARGUMENT_SPEC = {
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     if not options["install"]:
-        files = bundled_packages.files_to_copy(options["index"], options["names"])
-        return Outcome({"files": files, "folder": str(bundled_packages.FOLDER)})
+        files = bundled.files_to_copy(options["index"], options["names"])
+        return Outcome({"files": files, "folder": str(bundled.FOLDER)})
     if not check_mode:
-        bundled_packages.install(options["index"], options["names"])
+        bundled.install(options["index"], options["names"])
     return Outcome(changed=True)
 
 

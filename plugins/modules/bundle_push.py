@@ -58,9 +58,9 @@ mirrors:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._bundle import pushing
-from ..module_utils._bundle.contents import Bundle
 from ..module_utils._module import Outcome
+from ..module_utils._roles.bundle import pushing
+from ..module_utils._roles.bundle.contents import Bundle
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 

@@ -57,10 +57,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._bundle import shares
-from ..module_utils._bundle.contents import Bundle
-from ..module_utils._bundle.devices import Device
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._roles.bundle import shares
+from ..module_utils._roles.bundle.contents import Bundle
+from ..module_utils._roles.bundle.devices import Device
 
 ARGUMENT_SPEC = {
     "bundle": {"type": "path", "required": True},

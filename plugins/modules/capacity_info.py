@@ -56,8 +56,8 @@ unsynced:
 
 from typing import Any
 
+from ..module_utils._capacity.cluster_ledger import Books
 from ..module_utils._capacity.views import pool_view, shortfall_view, tenant_view
-from ..module_utils._flows.books import Books
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store

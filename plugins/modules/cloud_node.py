@@ -95,9 +95,9 @@ device:
 from typing import Any
 
 from ..module_utils._base.names import node_name
-from ..module_utils._flows.cloud_nodes import ensure_node, remove_node
-from ..module_utils._flows.option_specs import LOGIN, MACHINE, MEMBERSHIP, NEEDS, STATE
-from ..module_utils._formats.options import read_option
+from ..module_utils._fleet.cloud_nodes import ensure_node, remove_node
+from ..module_utils._input.option_specs import LOGIN, MACHINE, MEMBERSHIP, NEEDS, STATE
+from ..module_utils._input.options import read_option
 from ..module_utils._module import Outcome
 from ..module_utils._providers.snapshot import Snapshot
 from ..module_utils._providers.views import device_views

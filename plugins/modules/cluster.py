@@ -156,12 +156,12 @@ status:
 
 from typing import Any
 
+from ..module_utils._clusters.fields import cluster_name, read_edit
 from ..module_utils._clusters.records import registered
 from ..module_utils._clusters.views import cluster_view, expiry_warnings
-from ..module_utils._flows.option_specs import STATE
-from ..module_utils._flows.registration import register, release
-from ..module_utils._formats.cluster_fields import cluster_name, read_edit
-from ..module_utils._formats.options import read_option
+from ..module_utils._fleet.registration import register, release
+from ..module_utils._input.option_specs import STATE
+from ..module_utils._input.options import read_option
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store

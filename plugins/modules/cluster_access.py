@@ -126,12 +126,12 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from ..module_utils._base.errors import InvalidInput
-from ..module_utils._clusters import access
-from ..module_utils._clusters.purposes import purposes_from
-from ..module_utils._clusters.tokens import claims
-from ..module_utils._flows.account_tokens import grant_purposes
-from ..module_utils._formats.options import read_option
-from ..module_utils._kube.logins import as_administrator
+from ..module_utils._clusters.access import accounts
+from ..module_utils._clusters.access.purposes import purposes_from
+from ..module_utils._clusters.access.tokens import claims
+from ..module_utils._fleet.account_tokens import grant_purposes
+from ..module_utils._input.options import read_option
+from ..module_utils._kube.kubeconfig.logins import as_administrator
 from ..module_utils._module import Outcome, run_module
 from ..module_utils._store.locations import user_path
 from ..module_utils._store.opening import DEFAULT_STORE, open_store
@@ -143,8 +143,8 @@ ARGUMENT_SPEC = {
     "context": {"type": "str"},
     "purposes": {"type": "list", "elements": "str"},
     "expires": {"type": "str", "default": "90d"},
-    "namespace": {"type": "str", "default": access.Account.namespace},
-    "name": {"type": "str", "default": access.Account.name},
+    "namespace": {"type": "str", "default": accounts.Account.namespace},
+    "name": {"type": "str", "default": accounts.Account.name},
     "manifests_only": {"type": "bool", "default": False},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
     **STORE_OPTIONS,
@@ -152,8 +152,8 @@ ARGUMENT_SPEC = {
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    account = access.Account(*(read_option(options, key, access.account_name) for key in ("namespace", "name")))
-    lifetime = read_option(options, "expires", access.token_lifetime)
+    account = accounts.Account(*(read_option(options, key, accounts.account_name) for key in ("namespace", "name")))
+    lifetime = read_option(options, "expires", accounts.token_lifetime)
     present, exclusive = options["state"] == "present", options["purposes"] is not None
     purposes = purposes_from(options["purposes"]) if present and exclusive else ()
     values: dict[str, Any] = dict.fromkeys(("api_url", "token", "expires", "ca_cert"))
@@ -163,17 +163,17 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
                 "manifests_only removes nothing. Leave it out, or run `kubectl delete` on the manifests."
             )
         values |= _described(account, purposes or ("discovery",))
-        return Outcome({**values, "token_command": access.token_command(account, lifetime)})
+        return Outcome({**values, "token_command": accounts.token_command(account, lifetime)})
     with as_administrator(options["kubeconfig"], options["context"]) as (client, ca_cert):
         values.update(api_url=client.url, ca_cert=ca_cert)
         if not present:
-            differences = access.revoke(client, account, dry=check_mode)
+            differences = accounts.revoke(client, account, dry=check_mode)
             return Outcome({**values, "manifests": [], "purposes": []}, bool(differences), differences)
         granted = grant_purposes(
             client, account, purposes, lambda: _store(options, check_mode), exclusive=exclusive, dry=check_mode
         )
         values |= _described(account, granted.purposes)
-        values["token"] = None if check_mode else access.request_token(client, account, lifetime)
+        values["token"] = None if check_mode else accounts.request_token(client, account, lifetime)
     said, warnings = claims(values["token"] or ""), granted.warnings
     if said.expires:
         values["expires"] = f"{said.expires:%Y-%m-%dT%H:%M:%SZ}"
@@ -185,8 +185,8 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     return Outcome(values, bool(granted.differences), granted.differences, warnings)
 
 
-def _described(account: access.Account, purposes: tuple[str, ...]) -> dict[str, Any]:
-    return {"manifests": access.manifests(account, purposes), "purposes": list(purposes)}
+def _described(account: accounts.Account, purposes: tuple[str, ...]) -> dict[str, Any]:
+    return {"manifests": accounts.manifests(account, purposes), "purposes": list(purposes)}
 
 
 def _store(options: dict[str, Any], check_mode: bool) -> AbstractContextManager[Store | None]:

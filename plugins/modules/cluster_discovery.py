@@ -51,12 +51,12 @@ clusters:
 from typing import Any
 
 from ..module_utils._base.errors import InvalidInput
+from ..module_utils._capacity.cluster_ledger import Books
 from ..module_utils._clusters.discovery import LIST_SECONDS
+from ..module_utils._clusters.discovery_summary import shortfall_in_words
 from ..module_utils._clusters.records import CLUSTER, selected
 from ..module_utils._clusters.views import cluster_view, expiry_warnings
-from ..module_utils._flows.books import Books
-from ..module_utils._flows.discovery_summary import shortfall_in_words
-from ..module_utils._flows.fleet_discovery import discover
+from ..module_utils._fleet.discover import discover
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store

@@ -71,9 +71,9 @@ from typing import Any
 
 from ..module_utils._clusters.records import CLUSTER
 from ..module_utils._clusters.views import cluster_view
-from ..module_utils._flows.enrolment import enrol
-from ..module_utils._flows.resource_sync import without_discoveries
+from ..module_utils._fleet.enrolment import enrol
 from ..module_utils._module import Outcome
+from ..module_utils._resources.sync import without_discoveries
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, run_with_store
 

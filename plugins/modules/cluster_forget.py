@@ -53,8 +53,8 @@ kept:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._flows.node_removal_reset import forget
 from ..module_utils._module import Outcome
+from ..module_utils._roles.removal.forget import forget
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, run_with_store
 

@@ -43,7 +43,7 @@ from typing import Any
 
 from ..module_utils._clusters.records import CLUSTER
 from ..module_utils._clusters.views import cluster_view, expiry_warnings
-from ..module_utils._formats.options import matches
+from ..module_utils._input.options import matches
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store

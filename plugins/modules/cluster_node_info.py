@@ -46,8 +46,8 @@ nodes:
 
 from typing import Any
 
-from ..module_utils._flows.node_lists import listed_nodes
-from ..module_utils._formats.options import matches
+from ..module_utils._capacity.node_lists import listed_nodes
+from ..module_utils._input.options import matches
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store

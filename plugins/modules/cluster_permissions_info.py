@@ -37,10 +37,10 @@ permissions:
 
 from typing import Any
 
-from ..module_utils._clusters.permissions import permissions
+from ..module_utils._clusters.access.permissions import permissions
+from ..module_utils._clusters.access.tokens import claims
+from ..module_utils._clusters.connect import reach
 from ..module_utils._clusters.records import registered
-from ..module_utils._clusters.tokens import claims
-from ..module_utils._flows.cluster_ways import reach
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store

@@ -74,10 +74,10 @@ profile:
 
 from typing import Any
 
-from ..module_utils._flows.cluster_profile_edits import edit_profile
-from ..module_utils._flows.option_specs import STATE
-from ..module_utils._formats.cluster_profile_fields import read_profile_options
-from ..module_utils._leases.profile_views import Views
+from ..module_utils._input.option_specs import STATE
+from ..module_utils._leases.profiles.edit import edit_profile
+from ..module_utils._leases.profiles.fields import read_profile_options
+from ..module_utils._leases.profiles.views import Views
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store

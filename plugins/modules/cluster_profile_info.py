@@ -69,9 +69,9 @@ profiles:
 
 from typing import Any
 
-from ..module_utils._formats.cluster_profile_fields import read_caller
-from ..module_utils._formats.options import matches
-from ..module_utils._leases.profile_views import Views
+from ..module_utils._input.options import matches
+from ..module_utils._leases.profiles.fields import read_caller
+from ..module_utils._leases.profiles.views import Views
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store

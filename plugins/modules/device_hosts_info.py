@@ -32,8 +32,8 @@ hosts:
 
 from typing import Any
 
-from ..module_utils._flows.new_hosts import hosts_of
 from ..module_utils._module import Outcome
+from ..module_utils._providers.devices.new_hosts import hosts_of
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, run_with_store
 

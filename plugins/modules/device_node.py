@@ -85,10 +85,10 @@ device:
 from typing import Any
 
 from ..module_utils._base.names import node_name
-from ..module_utils._flows.device_edits import remove_device, save_device
-from ..module_utils._flows.option_specs import LOGIN, MEMBERSHIP, STATE
-from ..module_utils._formats.options import read_option
+from ..module_utils._input.option_specs import LOGIN, MEMBERSHIP, STATE
+from ..module_utils._input.options import read_option
 from ..module_utils._module import Outcome
+from ..module_utils._providers.devices.edit import remove_device, save_device
 from ..module_utils._providers.snapshot import Snapshot
 from ..module_utils._providers.views import device_views
 from ..module_utils._store.store import Store

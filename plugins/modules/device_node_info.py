@@ -87,8 +87,8 @@ from dataclasses import asdict
 from typing import Any
 
 from ..module_utils._base.names import plain_name
-from ..module_utils._flows.running_machines import RunningMachine, in_the_clouds, in_words, recorded
-from ..module_utils._formats.options import matches, read_option
+from ..module_utils._clusters.running_machines import RunningMachine, in_the_clouds, in_words, recorded
+from ..module_utils._input.options import matches, read_option
 from ..module_utils._module import Outcome
 from ..module_utils._providers.records import MACHINE
 from ..module_utils._providers.snapshot import Snapshot

@@ -68,10 +68,10 @@ used_by:
 
 from typing import Any
 
-from ..module_utils._flows.definition_edits import definition_views, remove_definitions, save_definitions
-from ..module_utils._flows.option_specs import STATE
-from ..module_utils._formats.resource_definitions import read_wish
+from ..module_utils._input.option_specs import STATE
 from ..module_utils._module import Outcome
+from ..module_utils._resources.edit import definition_views, remove_definitions, save_definitions
+from ..module_utils._resources.fields import read_wish
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 

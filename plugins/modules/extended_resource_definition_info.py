@@ -41,10 +41,10 @@ definitions:
 
 from typing import Any
 
-from ..module_utils._flows.definition_edits import definition_views
-from ..module_utils._formats.options import matches, read_filter
+from ..module_utils._input.options import matches, read_filter
 from ..module_utils._module import Outcome
-from ..module_utils._scaling.records import called, stored_definitions
+from ..module_utils._resources.edit import definition_views
+from ..module_utils._resources.records import called, stored_definitions
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 

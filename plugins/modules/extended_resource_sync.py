@@ -62,16 +62,10 @@ discovered:
 from typing import Any
 
 from ..module_utils._base.errors import InvalidInput
+from ..module_utils._clusters.connect import reach
 from ..module_utils._clusters.records import registered, selected
-from ..module_utils._flows.cluster_ways import reach
-from ..module_utils._flows.resource_sync import (
-    WAIT_SECONDS,
-    node_view,
-    sync_cluster,
-    sync_clusters,
-    without_discoveries,
-)
 from ..module_utils._module import Outcome
+from ..module_utils._resources.sync import WAIT_SECONDS, node_view, sync_cluster, sync_clusters, without_discoveries
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 

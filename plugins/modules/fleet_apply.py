@@ -92,9 +92,9 @@ faults:
 from typing import Any
 
 from ..module_utils._base.names import plain_name
-from ..module_utils._flows.apply import apply
-from ..module_utils._flows.option_specs import STATE
-from ..module_utils._formats.options import read_option
+from ..module_utils._input.option_specs import STATE
+from ..module_utils._input.options import read_option
+from ..module_utils._manifests.apply import apply
 from ..module_utils._module import Outcome
 from ..module_utils._store.audit import by_action
 from ..module_utils._store.store import Store

@@ -60,8 +60,8 @@ documents:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._flows.export import CONFIG_MAP, RECORD_KINDS, documents, save
-from ..module_utils._formats.options import read_filter
+from ..module_utils._input.options import read_filter
+from ..module_utils._manifests.export import CONFIG_MAP, RECORD_KINDS, documents, save
 from ..module_utils._module import Outcome
 from ..module_utils._providers.snapshot import Snapshot
 from ..module_utils._store.store import Store

@@ -82,14 +82,14 @@ from typing import Any
 
 from ..module_utils._base.awx import refuse_if_it_would_vanish, would_vanish
 from ..module_utils._clusters.records import selected
-from ..module_utils._flows.report import gather, gather_machines
-from ..module_utils._flows.report_files import older_files, places, read_dest, read_formats, report_lines, write_report
-from ..module_utils._flows.telemetry import IDLE_OPTIONS, TIMEOUT_OPTION, limits_from
-from ..module_utils._k3s.settings import items
+from ..module_utils._input.variables import items
 from ..module_utils._module import Outcome
-from ..module_utils._report.document import build
+from ..module_utils._roles.report.collect import gather, gather_machines
+from ..module_utils._roles.report.document import build
+from ..module_utils._roles.report.files import older_files, places, read_dest, read_formats, report_lines, write_report
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+from ..module_utils._telemetry.collect import IDLE_OPTIONS, TIMEOUT_OPTION, limits_from
 
 ARGUMENT_SPEC = {
     "dest": {"type": "path", "required": True},

@@ -57,10 +57,10 @@ from functools import partial
 from typing import Any
 
 from ..module_utils._base.names import secret_name
-from ..module_utils._flows.option_specs import STATE
-from ..module_utils._formats.options import read_option
-from ..module_utils._formats.secrets import given_values
+from ..module_utils._input.option_specs import STATE
+from ..module_utils._input.options import read_option
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._providers.secrets import given_values
 from ..module_utils._providers.stored_secrets import merge_secret, remove_secret
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, with_store

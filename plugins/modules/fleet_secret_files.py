@@ -41,7 +41,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._base.names import secret_name
-from ..module_utils._formats.options import read_option
+from ..module_utils._input.options import read_option
 from ..module_utils._module import Outcome
 from ..module_utils._providers.stored_secrets import write_secret_files
 from ..module_utils._store.store import Store

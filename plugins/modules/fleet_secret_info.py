@@ -34,7 +34,7 @@ secrets:
 
 from typing import Any
 
-from ..module_utils._formats.options import matches
+from ..module_utils._input.options import matches
 from ..module_utils._module import Outcome
 from ..module_utils._providers.records import SECRET
 from ..module_utils._store.store import Store

@@ -143,15 +143,15 @@ import yaml
 from ..module_utils._base.errors import InvalidInput, NotFound
 from ..module_utils._kube.objects import Difference
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._store.backends.hub_setup import install
 from ..module_utils._store.copying import Copy, copy_store
-from ..module_utils._store.envelopes import UNACCEPTED
-from ..module_utils._store.hub_setup import install
 from ..module_utils._store.locations import HubLocation, located
 from ..module_utils._store.master_key import KeySource
 from ..module_utils._store.opening import key_source, open_backend, place_of
 from ..module_utils._store.salvage import salvage
 from ..module_utils._store.store import Store
 from ..module_utils._store.upkeep import described, examined, set_up
+from ..module_utils._store.wrapper import UNACCEPTED
 from ..module_utils._store_module import STORE_OPTIONS, with_store
 
 ARGUMENT_SPEC = {

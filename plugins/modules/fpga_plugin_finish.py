@@ -36,7 +36,7 @@ from typing import Any
 
 from ..module_utils._fpga import installation, settings
 from ..module_utils._fpga.hosts import hosts_of
-from ..module_utils._kube.from_kubeconfig import client_for
+from ..module_utils._kube.kubeconfig.client import client_for
 from ..module_utils._module import Outcome, run_module
 
 ARGUMENT_SPEC = {

@@ -31,7 +31,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._gpu import readiness
-from ..module_utils._kube.from_kubeconfig import client_for
+from ..module_utils._kube.kubeconfig.client import client_for
 from ..module_utils._module import Outcome, run_module
 
 ARGUMENT_SPEC = {

@@ -151,11 +151,11 @@ recorded:
 from typing import Any
 
 from ..module_utils._clusters.records import registered
-from ..module_utils._flows.telemetry import IDLE_OPTIONS, TIMEOUT_OPTION, look_filtered, read_telemetry, record_view
-from ..module_utils._formats.options import read_filter
+from ..module_utils._input.options import read_filter
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+from ..module_utils._telemetry.collect import IDLE_OPTIONS, TIMEOUT_OPTION, look_filtered, read_telemetry, record_view
 from ..module_utils._telemetry.filters import matched
 from ..module_utils._telemetry.gpu_view import warnings_of
 from ..module_utils._telemetry.gpus import is_wanted

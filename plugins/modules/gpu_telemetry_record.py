@@ -41,10 +41,10 @@ samples:
 from typing import Any
 
 from ..module_utils._clusters.records import selected
-from ..module_utils._flows.telemetry import TIMEOUT_OPTION, limits_from, record_all
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+from ..module_utils._telemetry.collect import TIMEOUT_OPTION, limits_from, record_all
 
 ARGUMENT_SPEC = {
     "clusters": {"type": "list", "elements": "str"},

@@ -84,7 +84,11 @@ silent_exporters:
 from typing import Any
 
 from ..module_utils._clusters.records import registered
-from ..module_utils._flows.telemetry import (
+from ..module_utils._input.options import matches
+from ..module_utils._module import Outcome
+from ..module_utils._store.store import Store
+from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+from ..module_utils._telemetry.collect import (
     IDLE_OPTIONS,
     TIMEOUT_OPTION,
     live_use_warnings,
@@ -92,10 +96,6 @@ from ..module_utils._flows.telemetry import (
     permitted,
     read_workloads,
 )
-from ..module_utils._formats.options import matches
-from ..module_utils._module import Outcome
-from ..module_utils._store.store import Store
-from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 
 ARGUMENT_SPEC = {
     "cluster": {"type": "str", "required": True},

@@ -52,11 +52,11 @@ charts:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._bundle import shares
-from ..module_utils._bundle.charts import chart_of
-from ..module_utils._bundle.contents import Bundle
-from ..module_utils._clusters import helm
+from ..module_utils._kube import helm
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._roles.bundle import shares
+from ..module_utils._roles.bundle.charts import chart_of
+from ..module_utils._roles.bundle.contents import Bundle
 
 ARGUMENT_SPEC = {
     "version": {"type": "str", "required": True},

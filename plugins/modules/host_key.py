@@ -48,11 +48,11 @@ key:
 
 from typing import Any
 
-from ..module_utils._flows.option_specs import STATE
-from ..module_utils._formats.options import read_option
+from ..module_utils._input.option_specs import STATE
+from ..module_utils._input.options import read_option
 from ..module_utils._module import Outcome
-from ..module_utils._providers import host_keys, ssh_values
-from ..module_utils._providers.job_logins import key_name
+from ..module_utils._providers.ssh import host_keys, values
+from ..module_utils._providers.ssh.awx_logins import key_name
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 
@@ -69,7 +69,7 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     if options["state"] == "absent":
         host_keys.forget(store, [name])
     elif "key" in options:
-        host_keys.set_key(store, name, read_option(options, "key", ssh_values.host_key))
+        host_keys.set_key(store, name, read_option(options, "key", values.host_key))
     return Outcome({"key": host_keys.stored_keys(store, [name]).get(name)})
 
 

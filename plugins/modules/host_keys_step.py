@@ -56,9 +56,8 @@ unknown:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._flows import job_host_keys
 from ..module_utils._module import Outcome
-from ..module_utils._providers import host_keys
+from ..module_utils._providers.ssh import host_keys, known_hosts
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, run_with_store
 
@@ -75,9 +74,9 @@ ARGUMENT_SPEC = {
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     path, names = Path(options["path"]), options["names"]
     if options["step"] == "begin":
-        return Outcome(job_host_keys.begin(store, path, options["logins"], names))
+        return Outcome(known_hosts.begin(store, path, options["logins"], names))
     if options["step"] == "record":
-        job_host_keys.record(store, path, names)
+        known_hosts.record(store, path, names)
     else:
         host_keys.forget(store, names)
     return Outcome()

@@ -97,11 +97,11 @@ from typing import Any
 
 from ansible.module_utils import basic
 
-from ..module_utils._flows.books import Books
-from ..module_utils._flows.option_specs import STATE
-from ..module_utils._flows.registries import registry_view, remove_registry, set_registry
-from ..module_utils._formats.registry_fields import hiding_logins
+from ..module_utils._capacity.cluster_ledger import Books
+from ..module_utils._input.option_specs import STATE
 from ..module_utils._module import Outcome
+from ..module_utils._registry.edit import registry_view, remove_registry, set_registry
+from ..module_utils._registry.fields import hiding_logins
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 

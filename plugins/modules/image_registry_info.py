@@ -48,8 +48,8 @@ registry:
 from typing import Any
 
 from ..module_utils._clusters.records import registered
-from ..module_utils._flows.registries import live_registry_view, registry_view
 from ..module_utils._module import Outcome
+from ..module_utils._registry.edit import live_registry_view, registry_view
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 

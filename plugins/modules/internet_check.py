@@ -87,12 +87,12 @@ from typing import Any
 
 from ansible.module_utils import basic
 
-from ..module_utils._clusters.internet_probe import Probe
-from ..module_utils._clusters.internet_records import internet_view
 from ..module_utils._clusters.records import registered
-from ..module_utils._flows.internet import check_internet
-from ..module_utils._formats.registry_fields import hiding_logins, read_probe
 from ..module_utils._module import Outcome
+from ..module_utils._registry.fields import hiding_logins, read_probe
+from ..module_utils._registry.internet import check_internet
+from ..module_utils._registry.internet_probe import Probe
+from ..module_utils._registry.internet_records import internet_view
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 

@@ -59,7 +59,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import k3s_binaries
+from ..module_utils._node.k3s import binaries as k3s_binaries
 
 ARGUMENT_SPEC = {
     "state": {"type": "str", "choices": ["staged", "switched", "rolled_back", "settled"]},

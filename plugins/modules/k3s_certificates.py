@@ -40,7 +40,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import k3s_certificates
+from ..module_utils._node.k3s import certificates
 
 ARGUMENT_SPEC = {
     "role": {"type": "str", "choices": ["server", "agent"], "required": True},
@@ -52,8 +52,8 @@ ARGUMENT_SPEC = {
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     if options["renew"]:
-        k3s_certificates.renew(options["role"], options["data_dir"], options["timeout"], check_mode)
-    return Outcome({"certificates": k3s_certificates.read(Path(options["data_dir"]))}, changed=options["renew"])
+        certificates.renew(options["role"], options["data_dir"], options["timeout"], check_mode)
+    return Outcome({"certificates": certificates.read(Path(options["data_dir"]))}, changed=options["renew"])
 
 
 if __name__ == "__main__":

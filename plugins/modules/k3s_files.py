@@ -69,7 +69,8 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import k3s_files, k3s_originals
+from ..module_utils._node.k3s import files as k3s_files
+from ..module_utils._node.k3s import originals
 
 ARGUMENT_SPEC = {
     "role": {"type": "str", "choices": ["server", "agent"], "required": True},
@@ -88,7 +89,7 @@ ARGUMENT_SPEC = {
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     if options["adopts"] is not None and not check_mode:
-        k3s_originals.keep(Path("/"), options["role"])
+        originals.keep(Path("/"), options["role"])
     files = k3s_files.converge(k3s_files.wanted_files(options), check_mode)
     differences = files + k3s_files.add_links(check_mode)
     return Outcome({"changed_files": [path for path, _, _ in files]}, changed=bool(differences), diff=differences)

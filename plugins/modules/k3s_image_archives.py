@@ -35,7 +35,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import image_archives
+from ..module_utils._node.k3s import image_archives
 
 ARGUMENT_SPEC = {
     "data_dir": {"type": "path", "required": True},

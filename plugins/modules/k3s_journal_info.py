@@ -27,8 +27,8 @@ explanation:
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import journal
-from ..module_utils._node.k3s_layout import UNITS
+from ..module_utils._node.k3s import journal
+from ..module_utils._node.k3s.layout import UNITS
 
 ARGUMENT_SPEC = {"role": {"type": "str", "choices": ["server", "agent"], "required": True}}
 

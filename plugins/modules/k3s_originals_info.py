@@ -27,13 +27,13 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import k3s_originals
+from ..module_utils._node.k3s import originals
 
 ARGUMENT_SPEC = {"role": {"type": "str", "choices": ["server", "agent"], "required": True}}
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    return Outcome({"originals": k3s_originals.read(Path("/"), options["role"])})
+    return Outcome({"originals": originals.read(Path("/"), options["role"])})
 
 
 if __name__ == "__main__":

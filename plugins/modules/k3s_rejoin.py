@@ -39,7 +39,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._k3s.rejoin import forget
-from ..module_utils._kube.from_kubeconfig import client_for
+from ..module_utils._kube.kubeconfig.client import client_for
 from ..module_utils._module import Outcome, run_module
 
 ARGUMENT_SPEC = {

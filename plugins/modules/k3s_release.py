@@ -55,9 +55,9 @@ binaries:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._bundle.contents import Bundle
 from ..module_utils._k3s import release
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._roles.bundle.contents import Bundle
 
 ARGUMENT_SPEC = {
     "version": {"type": "str", "required": True},

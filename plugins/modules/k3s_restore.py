@@ -92,7 +92,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import k3s_files, k3s_restore, k3s_snapshot
+from ..module_utils._node.k3s import files, restore, snapshot
 
 ARGUMENT_SPEC = {
     "step": {
@@ -115,35 +115,35 @@ ARGUMENT_SPEC = {
 }
 
 
-def replace(node: k3s_restore.Node, options: dict[str, Any]) -> None:
+def replace(node: restore.Node, options: dict[str, Any]) -> None:
     kit, config, swap = json.loads(base64.b64decode(options["kit"])), options["config"], bool(options["version"])
     if node.role == "agent":
-        k3s_restore.renew_agent(node, config, kit["token"], swap)
+        restore.renew_agent(node, config, kit["token"], swap)
     else:
         founds = bool(options["snapshot_sha256"])
-        k3s_restore.replace_data(node, options["record"], config, kit, founds, swap, options["timeout"])
-        k3s_files.add_links(check_mode=False)
+        restore.replace_data(node, options["record"], config, kit, founds, swap, options["timeout"])
+        files.add_links(check_mode=False)
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    node, record = k3s_restore.Node(Path("/"), options["role"], options["data_dir"]), options["record"]
+    node, record = restore.Node(Path("/"), options["role"], options["data_dir"]), options["record"]
     steps: dict[str, Callable[[], object]] = {
-        "stage": lambda: k3s_restore.stage(node, options["version"], options["snapshot_sha256"], options["mask"]),
-        "stop": lambda: k3s_restore.stop(node, record),
+        "stage": lambda: restore.stage(node, options["version"], options["snapshot_sha256"], options["mask"]),
+        "stop": lambda: restore.stop(node, record),
         "replace": lambda: replace(node, options),
-        "configure": lambda: k3s_restore.configure(node, options["config"]),
-        "finish": lambda: k3s_restore.finish(node, record, options["pending"]),
-        "pack": lambda: k3s_snapshot.pack_folders(node.root, node.replaced(), options["reader"], options["mask"]),
-        "forget": lambda: k3s_restore.forget(node, options["folders"]),
+        "configure": lambda: restore.configure(node, options["config"]),
+        "finish": lambda: restore.finish(node, record, options["pending"]),
+        "pack": lambda: snapshot.pack_folders(node.root, node.replaced(), options["reader"], options["mask"]),
+        "forget": lambda: restore.forget(node, options["folders"]),
     }
-    with k3s_restore.turn(node):
+    with restore.turn(node):
         if options["step"] in steps and not check_mode:
             steps[options["step"]]()
-        values: dict[str, Any] = {"record": k3s_restore.read(node), "replaced": [*map(str, node.replaced())]}
+        values: dict[str, Any] = {"record": restore.read(node), "replaced": [*map(str, node.replaced())]}
     if options["step"] == "read":
-        values["previous"] = k3s_restore.previous_release(node)
+        values["previous"] = restore.previous_release(node)
     if options["step"] == "pack":
-        values["archive"] = str(k3s_snapshot.ARCHIVE)
+        values["archive"] = str(snapshot.ARCHIVE)
     return Outcome(values, changed=options["step"] in steps)
 
 

@@ -46,7 +46,7 @@ reasons:
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import k3s_service
+from ..module_utils._node.k3s import service
 
 ARGUMENT_SPEC = {
     "role": {"type": "str", "choices": ["server", "agent"], "required": True},
@@ -58,7 +58,7 @@ ARGUMENT_SPEC = {
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    reasons = k3s_service.converge(**options, check_mode=check_mode)
+    reasons = service.converge(**options, check_mode=check_mode)
     return Outcome({"reasons": reasons}, changed=bool(reasons))
 
 

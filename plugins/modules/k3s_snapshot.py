@@ -40,7 +40,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import k3s_snapshot
+from ..module_utils._node.k3s import snapshot
 
 ARGUMENT_SPEC = {
     "manifest": {"type": "dict"},
@@ -55,9 +55,9 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     if check_mode:
         return Outcome()
     if options["manifest"] is None:
-        k3s_snapshot.discard(Path("/"))
+        snapshot.discard(Path("/"))
         return Outcome()
-    archive, left_out = k3s_snapshot.pack(Path("/"), **options)
+    archive, left_out = snapshot.pack(Path("/"), **options)
     notes = [f"The backup lacks {name}. Keep a copy of your own." for name in left_out]
     return Outcome({"archive": str(archive), "notes": notes}, warnings=notes)
 

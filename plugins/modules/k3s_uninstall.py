@@ -48,8 +48,9 @@ kept:
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import k3s_killall, k3s_uninstall, leftovers_packages
-from ..module_utils._node.leftovers_sweep import Sweep
+from ..module_utils._node.uninstall import k3s as k3s_uninstall
+from ..module_utils._node.uninstall import killall, packages
+from ..module_utils._node.uninstall.sweep import Sweep
 
 ARGUMENT_SPEC = {
     "state": {"type": "str", "choices": ["retired", "stopped", "absent"], "default": "absent"},
@@ -63,12 +64,12 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     sweep = Sweep(check_mode)
     if options["state"] == "retired":
         for unit in k3s_uninstall.own_units(sweep):
-            k3s_killall.retire(sweep, unit)
+            killall.retire(sweep, unit)
     else:
         k3s_uninstall.stop(sweep)
     if options["state"] == "absent":
         k3s_uninstall.remove_state(sweep, options["pod_ranges"])
-        leftovers_packages.remove_packages(sweep, options["keep_driver"], options["keep_network"])
+        packages.remove_packages(sweep, options["keep_driver"], options["keep_network"])
         k3s_uninstall.remove_config(sweep)
     difference = ("on the device", "".join(f"{what}\n" for what in sweep.removed), "")
     changed = bool(sweep.removed)

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._base.awx import refuse_if_it_would_vanish
-from ..module_utils._clusters import kubeconfig
+from ..module_utils._kube.kubeconfig import merge
 from ..module_utils._module import Outcome, run_module
 
 ARGUMENT_SPEC = {"paths": {"type": "list", "elements": "path", "required": True}}
@@ -30,7 +30,7 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     for path in options["paths"]:
         advice = "Without onboard_kubeconfig and onboard_kubeconfig_merge, it is sealed in the hub."
         refuse_if_it_would_vanish("The kubeconfig", Path(path), advice)
-        kubeconfig.check_destination(Path(path))
+        merge.check_destination(Path(path))
     return Outcome()
 
 

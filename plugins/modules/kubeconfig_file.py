@@ -46,7 +46,7 @@ context:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._clusters import kubeconfig
+from ..module_utils._kube.kubeconfig import merge
 from ..module_utils._module import Outcome, run_module
 
 ARGUMENT_SPEC = {
@@ -59,10 +59,8 @@ ARGUMENT_SPEC = {
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    admin, dest = kubeconfig.read_admin(Path(options["src"])), Path(options["dest"]).absolute()
-    changed, context = kubeconfig.deliver(
-        admin, options["cluster"], options["server"], dest, options["merge"], check_mode
-    )
+    admin, dest = merge.read_admin(Path(options["src"])), Path(options["dest"]).absolute()
+    changed, context = merge.deliver(admin, options["cluster"], options["server"], dest, options["merge"], check_mode)
     difference = (str(dest), "", f"context {context}: {options['server']}\n")
     return Outcome({"path": str(dest), "context": context}, changed, diff=[difference] * changed)
 

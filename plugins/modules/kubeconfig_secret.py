@@ -42,8 +42,8 @@ name:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._clusters.kubeconfig import read_admin
-from ..module_utils._flows import stored_kubeconfig
+from ..module_utils._fleet import stored_kubeconfig
+from ..module_utils._kube.kubeconfig.merge import read_admin
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, run_with_store

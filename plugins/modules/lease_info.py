@@ -52,7 +52,7 @@ resources:
 
 from typing import Any
 
-from ..module_utils._flows.lease_actions import overview
+from ..module_utils._leases.pools.actions import overview
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store

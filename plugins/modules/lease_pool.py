@@ -76,12 +76,12 @@ pool:
 
 from typing import Any
 
-from ..module_utils._flows.lease_pools import edit_pool
-from ..module_utils._flows.option_specs import STATE
-from ..module_utils._formats.options import read_option
-from ..module_utils._leases.pool_records import remove_pools, stored_pool
-from ..module_utils._leases.pool_views import pool_view
-from ..module_utils._leases.pools import STATES, lease_type
+from ..module_utils._input.option_specs import STATE
+from ..module_utils._input.options import read_option
+from ..module_utils._leases.pools.edit import edit_pool
+from ..module_utils._leases.pools.model import STATES, lease_type
+from ..module_utils._leases.pools.records import remove_pools, stored_pool
+from ..module_utils._leases.pools.views import pool_view
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store

@@ -67,11 +67,11 @@ drain_evicts:
 
 from typing import Any
 
-from ..module_utils._flows.books import Books, needing
-from ..module_utils._flows.cluster_ways import reach
-from ..module_utils._flows.mig_applies import apply_plans
-from ..module_utils._flows.option_specs import CLUSTER, MIG_BATCH
-from ..module_utils._formats.options import check_positive
+from ..module_utils._capacity.cluster_ledger import Books, needing
+from ..module_utils._clusters.connect import reach
+from ..module_utils._input.option_specs import CLUSTER, MIG_BATCH
+from ..module_utils._input.options import check_positive
+from ..module_utils._mig.apply.start import apply_plans
 from ..module_utils._mig.views import plan_difference
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store

@@ -48,11 +48,11 @@ nodes:
 
 from typing import Any
 
-from ..module_utils._flows.books import Books
-from ..module_utils._flows.cluster_ways import reach
-from ..module_utils._flows.mig_plans import own_cards
-from ..module_utils._flows.option_specs import CLUSTER
-from ..module_utils._formats.options import read_filter
+from ..module_utils._capacity.cluster_ledger import Books
+from ..module_utils._clusters.connect import reach
+from ..module_utils._input.option_specs import CLUSTER
+from ..module_utils._input.options import read_filter
+from ..module_utils._mig.plan.save import own_cards
 from ..module_utils._mig.survey import survey
 from ..module_utils._mig.views import node_views, survey_warnings
 from ..module_utils._module import Outcome

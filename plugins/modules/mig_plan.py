@@ -107,13 +107,13 @@ exceeded:
 
 from typing import Any
 
-from ..module_utils._flows import mig_plans
-from ..module_utils._flows.books import Books
-from ..module_utils._flows.cluster_ways import reach
-from ..module_utils._flows.mig_applies import discard
-from ..module_utils._flows.option_specs import CLUSTER, MIG_REQUEST, STATE
-from ..module_utils._formats.options import check_positive
-from ..module_utils._mig.plans import NO_CHANGE
+from ..module_utils._capacity.cluster_ledger import Books
+from ..module_utils._clusters.connect import reach
+from ..module_utils._input.option_specs import CLUSTER, MIG_REQUEST, STATE
+from ..module_utils._input.options import check_positive
+from ..module_utils._mig.apply.start import discard
+from ..module_utils._mig.plan import save
+from ..module_utils._mig.plan.model import NO_CHANGE
 from ..module_utils._mig.views import plan_difference
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
@@ -133,9 +133,9 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     if options["state"] == "absent":
         return Outcome({"plan_id": NO_CHANGE, "plans": [], "discarded": discard(books, options)})
     check_positive(options, "search_seconds")
-    mig_plans.check_request(options)
+    save.check_request(options)
     with reach(store, books.record) as client:
-        result = mig_plans.make_plan(books, client, options)
+        result = save.make_plan(books, client, options)
     return Outcome(result, diff=map(plan_difference, result["plans"] if store.events else ()))
 
 

@@ -69,11 +69,11 @@ live_message:
 from typing import Any
 
 from ..module_utils._clusters.records import registered
-from ..module_utils._flows.telemetry import look_at, permitted, read_namespaces
-from ..module_utils._formats.options import read_filter
+from ..module_utils._input.options import read_filter
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+from ..module_utils._telemetry.collect import look_at, permitted, read_namespaces
 from ..module_utils._telemetry.filters import no_such
 
 ARGUMENT_SPEC = {

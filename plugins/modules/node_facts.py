@@ -80,7 +80,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import facts
+from ..module_utils._node.facts import collect as facts
 
 ARGUMENT_SPEC = {"root": {"type": "path", "default": "/"}, "data_dir": {"type": "path"}}
 

@@ -40,8 +40,8 @@ owners:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._clusters import node_metadata
-from ..module_utils._kube.from_kubeconfig import client_for
+from ..module_utils._kube import node_metadata
+from ..module_utils._kube.kubeconfig.client import client_for
 from ..module_utils._module import Outcome, run_module
 
 ARGUMENT_SPEC = {

@@ -39,7 +39,7 @@ missing:
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import routing
+from ..module_utils._node.network import routing
 
 ARGUMENT_SPEC = {
     "settings": {"type": "dict"},

@@ -79,10 +79,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._flows import node_removal
-from ..module_utils._flows.resource_sync import without_discoveries
-from ..module_utils._kube.from_kubeconfig import client_for
+from ..module_utils._kube.kubeconfig.client import client_for
 from ..module_utils._module import Outcome
+from ..module_utils._resources.sync import without_discoveries
+from ..module_utils._roles.removal import steps
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, run_with_store
 
@@ -106,17 +106,17 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     client, step = client_for(Path(options["kubeconfig"])), options["step"]
     reached = {node for node, host in options["targets"].items() if host in options["reached"]}
     given = {name: options[name] for name in ("targets", "servers", "override_reason", "force", "cluster")}
-    order = node_removal.Order(**given, reached=reached)
+    order = steps.Order(**given, reached=reached)
     if step == "begin" or store.check_mode:
-        plan = node_removal.check(store, client, order)
-        node_removal.begin(store, client, order)
+        plan = steps.check(store, client, order)
+        steps.begin(store, client, order)
         differences = [(f"Node/{name}", "present\n", "") for name in plan.found]
         return Outcome({"plan": asdict(plan)}, bool(plan.found), differences)
     if step == "drain":
-        return Outcome({"member_first": node_removal.drain(client, order, options["nodes"], options["drain_timeout"])})
+        return Outcome({"member_first": steps.drain(client, order, options["nodes"], options["drain_timeout"])})
     if step == "delete":
-        return Outcome(changed=node_removal.delete(client, options["nodes"]))
-    node_removal.finish(store, client, order)
+        return Outcome(changed=steps.delete(client, options["nodes"]))
+    steps.finish(store, client, order)
     without_discoveries(store)
     return Outcome()
 

@@ -35,7 +35,7 @@ findings:
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import wireguard_check
+from ..module_utils._node.network import wireguard_check
 
 ARGUMENT_SPEC = {
     "server": {"type": "dict", "required": True},

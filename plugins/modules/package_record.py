@@ -32,7 +32,7 @@ new:
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import package_record
+from ..module_utils._node.packages import record
 
 ARGUMENT_SPEC = {
     "names": {"type": "list", "elements": "str", "required": True},
@@ -42,8 +42,8 @@ ARGUMENT_SPEC = {
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     names = options["names"]
-    new = package_record.new_with_apt(names) if options["manager"] == "apt" else package_record.new_with_dnf(names)
-    return Outcome({"new": new}, changed=package_record.add(new, check_mode))
+    new = record.new_with_apt(names) if options["manager"] == "apt" else record.new_with_dnf(names)
+    return Outcome({"new": new}, changed=record.add(new, check_mode))
 
 
 if __name__ == "__main__":

@@ -175,11 +175,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._clusters import run_directory
-from ..module_utils._flows import profile_run
-from ..module_utils._formats.step_requests import read_request
+from ..module_utils._base import run_directory
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._steps.run_folder import RunFolder
+from ..module_utils._roles.profile_run import run
+from ..module_utils._roles.profile_run.request import read_request
+from ..module_utils._roles.profile_run.run_folder import RunFolder
 from ..module_utils._store.opening import open_store
 from ..module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, store_choice
 
@@ -230,16 +230,16 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     try:
         if options["outcome"]:
             failed = options["outcome"] == "failure"
-            return Outcome({}, True, warnings=profile_run.end_tasks(opener, folder, options["release"], failed))
+            return Outcome({}, True, warnings=run.end_tasks(opener, folder, options["release"], failed))
         request = read_request(options)
         if check_mode:
-            profile_run.check(opener, request)
+            run.check(opener, request)
             return Outcome({"rc": 0, "stdout": "", "stderr": "", "lease": None, "tasks": None}, True)
         if request.tasks:
-            result = profile_run.begin_tasks(opener, request, folder, options["host"])
+            result = run.begin_tasks(opener, request, folder, options["host"])
             goes_on = True
             return Outcome(result | {"tasks": str(request.tasks)}, True)
-        result, warnings = profile_run.run_command(opener, request, folder, options["host"])
+        result, warnings = run.run_command(opener, request, folder, options["host"])
         return Outcome(result | {"tasks": None}, True, warnings=warnings)
     finally:
         if not goes_on:

@@ -40,8 +40,8 @@ failures:
 from typing import Any
 
 from ..module_utils._clusters.records import selected
-from ..module_utils._flows.quotas import sync_clusters
 from ..module_utils._module import Outcome
+from ..module_utils._projects.quotas import sync_clusters
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 

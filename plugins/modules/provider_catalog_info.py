@@ -65,10 +65,10 @@ images:
 
 from typing import Any
 
-from ..module_utils._flows.catalog_search import search
-from ..module_utils._flows.option_specs import NEEDS
-from ..module_utils._formats.options import read_filter
+from ..module_utils._input.option_specs import NEEDS
+from ..module_utils._input.options import read_filter
 from ..module_utils._module import Outcome
+from ..module_utils._providers.catalog.query import search
 from ..module_utils._providers.snapshot import Snapshot
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store

@@ -45,7 +45,7 @@ profiles:
 
 from typing import Any
 
-from ..module_utils._formats.options import matches
+from ..module_utils._input.options import matches
 from ..module_utils._module import Outcome
 from ..module_utils._providers.snapshot import Snapshot
 from ..module_utils._providers.views import profile_views

@@ -76,12 +76,12 @@ evicted:
 
 from typing import Any
 
-from ..module_utils._flows import repartition
-from ..module_utils._flows.books import Books, needing
-from ..module_utils._flows.cluster_ways import reach
-from ..module_utils._flows.option_specs import CLUSTER, MIG_BATCH, MIG_REQUEST
-from ..module_utils._formats.options import check_positive
+from ..module_utils._capacity.cluster_ledger import Books, needing
+from ..module_utils._clusters.connect import reach
+from ..module_utils._input.option_specs import CLUSTER, MIG_BATCH, MIG_REQUEST
+from ..module_utils._input.options import check_positive
 from ..module_utils._module import Outcome
+from ..module_utils._roles.repartition import steps
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 
@@ -105,10 +105,10 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     books = Books(store, options["cluster"])
     with reach(store, books.record) as client, needing(books, "mig_write"):
         if options["step"] == "prepare":
-            return Outcome(repartition.prepare(books, client, options))
+            return Outcome(steps.prepare(books, client, options))
         if options["step"] == "drain":
-            return Outcome({"evicted": (evicted := repartition.drain(books, client, options))}, bool(evicted))
-        differences = repartition.finish(books, client, options)
+            return Outcome({"evicted": (evicted := steps.drain(books, client, options))}, bool(evicted))
+        differences = steps.finish(books, client, options)
         return Outcome({}, bool(differences), differences)
 
 

@@ -47,9 +47,9 @@ known:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._k3s import restore_nodes
-from ..module_utils._kube.from_kubeconfig import client_for
+from ..module_utils._kube.kubeconfig.client import client_for
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._roles.restore import nodes
 
 ARGUMENT_SPEC = {
     "kubeconfig": {"type": "path", "required": True},
@@ -63,10 +63,10 @@ ARGUMENT_SPEC = {
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     client = client_for(Path(options["kubeconfig"]))
     if options["step"] == "wait":
-        not_back, known = restore_nodes.wait(client, options["nodes"], options["timeout"])
+        not_back, known = nodes.wait(client, options["nodes"], options["timeout"])
         return Outcome({"not_back": not_back, "known": known})
     if not check_mode:
-        restore_nodes.readmit(client, options["nodes"], options["forget"], options["timeout"])
+        nodes.readmit(client, options["nodes"], options["forget"], options["timeout"])
     return Outcome(changed=True)
 
 

@@ -58,8 +58,8 @@ from typing import Any
 from ..module_utils._base import masking
 from ..module_utils._base.awx import refuse_if_it_would_vanish, would_vanish
 from ..module_utils._base.errors import Refused
-from ..module_utils._k3s import backup_folder
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._roles.backup import folder as backup_folder
 
 ARGUMENT_SPEC = {
     "cluster": {"type": "str", "required": True},

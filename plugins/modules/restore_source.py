@@ -51,8 +51,9 @@ from typing import Any
 from ..module_utils._base import masking
 from ..module_utils._base.errors import Conflict
 from ..module_utils._base.files import write_text
-from ..module_utils._k3s import backup_archive, backup_folder, backup_keys, backup_sealing, restore_plan
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._roles.backup import archive, folder, keys, sealing
+from ..module_utils._roles.restore import plan
 
 ARGUMENT_SPEC = {
     "cluster": {"type": "str", "required": True},
@@ -64,10 +65,10 @@ ARGUMENT_SPEC = {
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     cluster, run = options["cluster"], Path(options["run_directory"])
-    path = backup_folder.find(backup_folder.folder_of(options["src"], cluster), cluster)
-    identities = backup_keys.for_opening(path, options.get("key_file"))
-    with backup_sealing.opened(path, identities) as plain:
-        backup = backup_archive.read(plain, path)
+    path = folder.find(folder.folder_of(options["src"], cluster), cluster)
+    identities = keys.for_opening(path, options.get("key_file"))
+    with sealing.opened(path, identities) as plain:
+        backup = archive.read(plain, path)
     manifest = backup.manifest
     if manifest["cluster"] != cluster:
         raise Conflict(f"{path} is a backup of {manifest['cluster']}, not of {cluster}. Correct restore_from.")
@@ -87,9 +88,9 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
         write_text(run / f"restore-{role}", text, 0o600)
     if not check_mode:
         mask = masking.key_of_run(run)
-        with backup_sealing.opened(path, identities) as plain, masking.writing(run / "restore-archive", mask) as masked:
+        with sealing.opened(path, identities) as plain, masking.writing(run / "restore-archive", mask) as masked:
             shutil.copyfileobj(plain, masked)
-    return Outcome({"archive": str(path), "manifest": manifest, "identity": restore_plan.identity(manifest)})
+    return Outcome({"archive": str(path), "manifest": manifest, "identity": plan.identity(manifest)})
 
 
 if __name__ == "__main__":

@@ -111,8 +111,8 @@ totals:
 
 from typing import Any
 
-from ..module_utils._flows.scale_plan import PLAN_OPTIONS, plan_scaling
 from ..module_utils._module import Outcome
+from ..module_utils._scaling.scale_plan import PLAN_OPTIONS, plan_scaling
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 

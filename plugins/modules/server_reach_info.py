@@ -35,7 +35,7 @@ answers:
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node import network
+from ..module_utils._node.facts import network
 
 ARGUMENT_SPEC = {
     "address": {"type": "str", "required": True},

@@ -64,10 +64,10 @@ pool:
 
 from typing import Any
 
+from ..module_utils._capacity.cluster_ledger import Books
 from ..module_utils._capacity.views import pool_view
-from ..module_utils._flows.books import Books
-from ..module_utils._flows.option_specs import STATE
-from ..module_utils._flows.pools import edit_pool
+from ..module_utils._fleet.envelopes import edit_pool
+from ..module_utils._input.option_specs import STATE
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store

@@ -64,8 +64,8 @@ connections:
 
 from typing import Any
 
-from ..module_utils._formats.key_files import write_key_files
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._providers.ssh.key_files import write_key_files
 from ..module_utils._store_module import KEY_OPTIONS
 
 ARGUMENT_SPEC = {

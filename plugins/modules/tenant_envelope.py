@@ -60,11 +60,11 @@ exceeded:
 from typing import Any
 
 from ..module_utils._base.names import plain_name
+from ..module_utils._capacity.cluster_ledger import Books
 from ..module_utils._capacity.views import envelope_view
-from ..module_utils._flows.books import Books
-from ..module_utils._flows.option_specs import AMOUNTS, STATE
-from ..module_utils._flows.pools import edit_envelope
-from ..module_utils._formats.options import read_option
+from ..module_utils._fleet.envelopes import edit_envelope
+from ..module_utils._input.option_specs import AMOUNTS, STATE
+from ..module_utils._input.options import read_option
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store

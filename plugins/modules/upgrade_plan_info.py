@@ -68,12 +68,12 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._flows.upgrade_steps import read_cluster
-from ..module_utils._flows.upgrade_summary import plan_lines
-from ..module_utils._k3s import upgrade_plan
-from ..module_utils._k3s.upgrade_checks import Host
-from ..module_utils._kube.from_kubeconfig import client_for
+from ..module_utils._kube.kubeconfig.client import client_for
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._roles.upgrade import plan as upgrade_plan
+from ..module_utils._roles.upgrade.checks import Host
+from ..module_utils._roles.upgrade.steps import read_cluster
+from ..module_utils._roles.upgrade.summary import plan_lines
 
 ARGUMENT_SPEC = {
     "kubeconfig": {"type": "path", "required": True},

@@ -28,9 +28,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._flows.upgrade_record import record
-from ..module_utils._kube.from_kubeconfig import client_for
+from ..module_utils._kube.kubeconfig.client import client_for
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._roles.upgrade.record import record
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, with_store
 

@@ -47,10 +47,10 @@ extends_documentation_fragment:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._flows import upgrade_steps as steps
-from ..module_utils._k3s.upgrade_journal import Roll
-from ..module_utils._kube.from_kubeconfig import client_for
+from ..module_utils._kube.kubeconfig.client import client_for
 from ..module_utils._module import Outcome, run_module
+from ..module_utils._roles.upgrade import steps
+from ..module_utils._roles.upgrade.journal import Roll
 
 ARGUMENT_SPEC = {
     "kubeconfig": {"type": "path", "required": True},

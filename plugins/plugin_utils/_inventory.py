@@ -11,7 +11,7 @@ from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
 from ansible.utils.unsafe_proxy import wrap_var
 
 from ..module_utils._base.names import near_miss, shown
-from ..module_utils._providers.findings import Findings, Place
+from ..module_utils._input.locations import Findings, Place
 
 
 class Inventory(BaseInventoryPlugin, Constructable):

@@ -10,12 +10,12 @@ from typing import Any
 from ansible.errors import AnsibleFilterError
 
 from ..module_utils._base.errors import FleetError, InvalidInput
-from ..module_utils._base.mig_lookup import cards_from, required_card
 from ..module_utils._base.names import shown
-from ..module_utils._formats.fields import Fields, Nested
-from ..module_utils._formats.mig_counts import placed_on, read_counts, read_placements
-from ..module_utils._formats.mig_geometry import read_geometry
-from ..module_utils._formats.options import read_options
+from ..module_utils._hardware.mig.counts import placed_on, read_counts, read_placements
+from ..module_utils._hardware.mig.custom_cards import read_geometry
+from ..module_utils._hardware.mig.lookup import cards_from, required_card
+from ..module_utils._input.fields import Fields, Nested
+from ..module_utils._input.options import read_options
 
 
 def _major_version(text: str) -> int:

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import access
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import accounts
 
 from tests.lab.control_plane import ControlPlane
 
@@ -14,7 +14,7 @@ def control_plane():
 @pytest.fixture(autouse=True)
 def no_wait_for_ended_tokens(monkeypatch):
     """tests/soak/test_account_tokens.py shows that the wait is long enough."""
-    monkeypatch.setattr(access, "_ACCEPTED_SECONDS", 0)
+    monkeypatch.setattr(accounts, "_ACCEPTED_SECONDS", 0)
 
 
 @pytest.fixture

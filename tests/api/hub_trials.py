@@ -10,14 +10,14 @@ from unittest import mock
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import Client
-from ansible_collections.accelfleet.core.plugins.module_utils._store.faults import Damaged
-from ansible_collections.accelfleet.core.plugins.module_utils._store.hub import Hub
-from ansible_collections.accelfleet.core.plugins.module_utils._store.hub_objects import (
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.hub import Hub
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.hub_objects import (
     CHECKSUM_ANNOTATION,
     KIND_LABEL,
     NAME_ANNOTATION,
     RESOURCES,
 )
+from ansible_collections.accelfleet.core.plugins.module_utils._store.faults import Damaged
 
 from tests.unit.store.trials import OPERATIONS, backup_of, filled, judged, restore, state, without_chance
 

@@ -9,8 +9,8 @@ from itertools import count
 from pathlib import Path
 
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
-from ansible_collections.accelfleet.core.plugins.module_utils._store.envelopes import retrying
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Kind
+from ansible_collections.accelfleet.core.plugins.module_utils._store.wrapper import retrying
 from ansible_collections.accelfleet.core.plugins.modules import lease, tenant_envelope  # noqa: F401
 
 from tests.fleet import Fleet

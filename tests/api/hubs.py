@@ -6,10 +6,10 @@ from itertools import count
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import access
-from ansible_collections.accelfleet.core.plugins.module_utils._store.hub import Hub
-from ansible_collections.accelfleet.core.plugins.module_utils._store.hub_objects import RESOURCES
-from ansible_collections.accelfleet.core.plugins.module_utils._store.hub_setup import install
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import accounts
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.hub import Hub
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.hub_objects import RESOURCES
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.hub_setup import install
 
 from .logins import eventually
 
@@ -65,7 +65,7 @@ def token_with_role(plane, namespace, role, seconds=30 * 86_400):
     }
     plane.admin.create(f"/api/v1/namespaces/{namespace}/serviceaccounts", {"metadata": metadata})
     plane.admin.create(f"/apis/{_RBAC}/v1/namespaces/{namespace}/rolebindings", binding)
-    token = access.request_token(plane.admin, access.Account(namespace, role), seconds)
+    token = accounts.request_token(plane.admin, accounts.Account(namespace, role), seconds)
     client = plane.client(token)
 
     def may_read():

@@ -1,8 +1,8 @@
 """Tokens for the tests, and waiting for what the API server's caches learn a moment late."""
 
 from ansible_collections.accelfleet.core.plugins.module_utils._base.polling import poll
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import access
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.permissions import permissions
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import accounts
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access.permissions import permissions
 
 TOKENS = {}
 
@@ -15,9 +15,9 @@ def login(plane, *purposes, seconds=86_400 * 30):
     """The options of `cluster` for an account with these purposes."""
     key = plane.url, purposes, seconds
     if key not in TOKENS:
-        account = access.Account("logins", "-".join(purposes).replace("_", "") or "nobody")
-        access.grant(plane.admin, account, purposes, dry=False)
-        TOKENS[key] = access.request_token(plane.admin, account, seconds)
+        account = accounts.Account("logins", "-".join(purposes).replace("_", "") or "nobody")
+        accounts.grant(plane.admin, account, purposes, dry=False)
+        TOKENS[key] = accounts.request_token(plane.admin, account, seconds)
         client = plane.client(TOKENS[key])
         assert eventually(lambda: {name for name, it in permissions(client).items() if it["granted"]} >= set(purposes))
     return {"api_url": plane.url, "ca_cert": plane.ca_cert, "token": TOKENS[key]}

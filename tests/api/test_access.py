@@ -13,11 +13,11 @@ import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
 from ansible_collections.accelfleet.core.plugins.module_utils._base.polling import poll
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import access
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import Account
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.permissions import permissions
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.purposes import PURPOSES
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.tokens import claims
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import accounts
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access.accounts import Account
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access.permissions import permissions
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access.purposes import PURPOSES
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access.tokens import claims
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.objects import converge, path_of
 from ansible_collections.accelfleet.core.plugins.modules import cluster_access
 
@@ -66,7 +66,7 @@ def patching(path):
 
 def renewing(client):
     review = client.create("/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
-    access.request_token(client, access.account_of(review["status"]["userInfo"]["username"]), 600)
+    accounts.request_token(client, accounts.account_of(review["status"]["userInfo"]["username"]), 600)
 
 
 def evicting(client):
@@ -219,8 +219,8 @@ def test_the_limits_within_a_purpose_hold(plane, workplace, run):
         "list ConfigMaps": getting("/api/v1/configmaps")[0],
         "write another ConfigMap": writing(manifest("v1", "ConfigMap", "default-mig-parted-config")),
         "delete a pod": lambda client: client.delete(f"/api/v1/namespaces/{WORK}/pods/exporter", dryRun="All"),
-        "a neighbour's token": lambda client: access.request_token(client, Account(HOME, "default"), 600),
-        "a namesake's token": lambda client: access.request_token(client, Account(WORK, "limited"), 600),
+        "a neighbour's token": lambda client: accounts.request_token(client, Account(HOME, "default"), 600),
+        "a namesake's token": lambda client: accounts.request_token(client, Account(WORK, "limited"), 600),
     }
     assert [name for name, request in requests.items() if not is_forbidden(request, client)] == []
 
@@ -262,9 +262,9 @@ def test_an_accounts_life(plane, run):
 
 def test_a_grant_that_is_in_place_takes_six_reads(plane):
     account = Account(HOME, "quiet")
-    access.grant(plane.admin, account, PURPOSES, dry=False)
+    accounts.grant(plane.admin, account, PURPOSES, dry=False)
     with mock.patch.object(plane.admin, "_send", wraps=plane.admin._send) as send:
-        assert access.grant(plane.admin, account, ["discovery"], dry=False, exclusive=False) == []
+        assert accounts.grant(plane.admin, account, ["discovery"], dry=False, exclusive=False) == []
     assert [call.args[0] for call in send.call_args_list] == ["GET"] * 6
 
 
@@ -338,8 +338,8 @@ def test_manifests_applied_with_kubectl_give_the_same_rights(plane, run, tmp_pat
 
 
 def test_a_shortened_token_gives_its_true_expiry_and_a_warning(run):
-    request = access.request_token
-    with mock.patch.object(access, "request_token", lambda client, account, _: request(client, account, 3600)):
+    request = accounts.request_token
+    with mock.patch.object(accounts, "request_token", lambda client, account, _: request(client, account, 3600)):
         made = run("short")
     assert datetime.fromisoformat(made["expires"]) == claims(made["token"]).issued + timedelta(hours=1)
     assert f"expires at {made['expires']}, sooner than the 90d asked for" in made["warnings"][0]

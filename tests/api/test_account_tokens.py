@@ -6,16 +6,16 @@ from types import SimpleNamespace
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import access
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import accounts
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access.tokens import claims
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.tokens import claims
 from ansible_collections.accelfleet.core.plugins.modules import cluster_access
 
 from tests.unit.store.backends import Killed
 
 from .logins import eventually
 
-ACCOUNT = access.Account("token-holders", "shared")
+ACCOUNT = accounts.Account("token-holders", "shared")
 PATH = "/api/v1/namespaces/token-holders/serviceaccounts/shared"
 SECRETS = "/api/v1/namespaces/kube-system/secrets"
 
@@ -48,7 +48,7 @@ def fleet(fleet, plane):
     assert eventually(lambda: status_of(plane, token, "/api/v1/nodes") == 200)
     fleet.cluster(name="prod", api_url=plane.url, ca_cert=plane.ca_cert, token=token)
     yield fleet
-    access.revoke(plane.admin, ACCOUNT, dry=False)
+    accounts.revoke(plane.admin, ACCOUNT, dry=False)
 
 
 def test_adding_a_purpose_ends_the_earlier_tokens_and_replaces_the_stores(fleet, plane, monkeypatch):
@@ -65,8 +65,8 @@ def test_adding_a_purpose_ends_the_earlier_tokens_and_replaces_the_stores(fleet,
     assert (plane.admin.get(PATH), stored_token(fleet)) == (account, before)
 
     waits = []
-    look = lambda _: waits.append((plane.admin.exists(PATH), access.held_purposes(plane.admin, ACCOUNT)))  # noqa: E731
-    monkeypatch.setattr(access, "time", SimpleNamespace(sleep=look))
+    look = lambda _: waits.append((plane.admin.exists(PATH), accounts.held_purposes(plane.admin, ACCOUNT)))  # noqa: E731
+    monkeypatch.setattr(accounts, "time", SimpleNamespace(sleep=look))
     made = give(plane, purposes=["discovery", "secrets"])
     assert (waits, made.warnings) == ([(False, {"discovery"})], rehearsed.warnings)
     for token in (made.values["token"], stored_token(fleet)):
@@ -84,7 +84,7 @@ def test_no_token_is_ended_if_the_stores_could_not_be_replaced(fleet, plane):
     account = plane.admin.get(PATH)
     with pytest.raises(FleetError, match="does not open the store"):
         give(plane, purposes=["discovery", "secrets"], master_key="A" * 43 + "=")
-    assert (plane.admin.get(PATH), access.held_purposes(plane.admin, ACCOUNT)) == (account, {"discovery"})
+    assert (plane.admin.get(PATH), accounts.held_purposes(plane.admin, ACCOUNT)) == (account, {"discovery"})
 
 
 def test_another_holders_account_leaves_the_stores_login_alone(fleet, plane):
@@ -100,7 +100,7 @@ def test_a_run_that_is_killed_while_the_account_is_gone_is_finished_by_the_next(
 
     before = stored_token(fleet)
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(access, "time", SimpleNamespace(sleep=kill))
+        patch.setattr(accounts, "time", SimpleNamespace(sleep=kill))
         give(plane, purposes=["discovery", "secrets"])
     give(plane, purposes=["discovery", "secrets"])
     assert stored_token(fleet) != before and eventually(lambda: status_of(plane, stored_token(fleet)) == 200)
@@ -112,8 +112,8 @@ def test_onboard_brings_the_purposes_that_it_gave_up_to_date_and_ends_tokens_onl
         return fleet.cluster_enrol(**options, ssh=[], purposes=list(purposes), take_over=False)
 
     fleet.cluster(name="prod", state="absent")
-    account, volumes = access.Account(name="accelfleet-onboard"), "/api/v1/persistentvolumes"
-    access.revoke(plane.admin, account, dry=False)
+    account, volumes = accounts.Account(name="accelfleet-onboard"), "/api/v1/persistentvolumes"
+    accounts.revoke(plane.admin, account, dry=False)
     enrol("autoscale")
     token = stored_token(fleet, "site")
     # As an earlier release made it.
@@ -124,8 +124,8 @@ def test_onboard_brings_the_purposes_that_it_gave_up_to_date_and_ends_tokens_onl
     assert enrol()["changed"] and stored_token(fleet, "site") == token
     assert eventually(lambda: status_of(plane, token, volumes) == 200)
 
-    copied = access.request_token(plane.admin, account, 600)
+    copied = accounts.request_token(plane.admin, account, 600)
     assert enrol("secrets")["registration"]["status"] == "Connected"
     assert eventually(lambda: status_of(plane, stored_token(fleet, "site")) == 200)
     assert status_of(plane, copied) == 401 and not enrol()["changed"]
-    access.revoke(plane.admin, account, dry=False)
+    accounts.revoke(plane.admin, account, dry=False)

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import purposes
-from ansible_collections.accelfleet.core.plugins.module_utils._flows import autoscale_removal
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.autoscale_summary import summarise
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import purposes
 from ansible_collections.accelfleet.core.plugins.module_utils._kube import drains, holds
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds import adapters
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.records import DEVICE, MACHINE
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.snapshot import Snapshot
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.autoscale import removal
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.autoscale.summary import summarise
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling import runs
 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
@@ -214,7 +214,7 @@ def test_a_removal_that_was_killed_is_finished(step, plane, east, monkeypatch, k
         raise Killed
 
     with monkeypatch.context() as patch, suppress(Killed):
-        patch.setattr(autoscale_removal, killed_in, die)
+        patch.setattr(removal, killed_in, die)
         step("begin")
     assert plane.admin.get(f"/api/v1/nodes/{name}")["spec"]["unschedulable"]
 

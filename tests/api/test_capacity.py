@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, InUse, Unreachable
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import access
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import accounts
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.identity import MARK
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import Client
 
@@ -88,9 +88,9 @@ def test_a_pod_over_its_quota_is_refused_and_so_is_any_device_that_was_not_grant
 
 
 def test_members_work_in_their_namespace_alone_and_cannot_lift_its_quota(fleet, plane, project):
-    account = access.Account("members", project["project"])
-    access.grant(plane.admin, account, (), dry=False)
-    member = plane.client(access.request_token(plane.admin, account, 600))
+    account = accounts.Account("members", project["project"])
+    accounts.grant(plane.admin, account, (), dry=False)
+    member = plane.client(accounts.request_token(plane.admin, account, 600))
     members = [f"serviceaccount:members/{account.name}", "group:vision", "oidc:alice"]
     fleet.project_quota(**project, cpu=1, memory="1Gi", members=members, isolate=True)
     hard(plane, project)

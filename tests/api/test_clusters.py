@@ -11,11 +11,11 @@ from itertools import count
 import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Conflict, FleetError
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import access
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import accounts
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.identity import MARK
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
-from ansible_collections.accelfleet.core.plugins.module_utils._flows import fleet_discovery
-from ansible_collections.accelfleet.core.plugins.module_utils._store.envelopes import retrying
+from ansible_collections.accelfleet.core.plugins.module_utils._fleet import discover
+from ansible_collections.accelfleet.core.plugins.module_utils._store.wrapper import retrying
 
 from tests.fleet import Fleet, task
 from tests.lab.control_plane import free_ports
@@ -230,7 +230,7 @@ def test_a_token_is_renewed_at_half_its_life_and_warned_of_before_its_end(fleet,
     assert "expires at" in fleet.cluster(name="prod", **options)["warnings"][0]
     assert "which renews it" in fleet.cluster_info()["warnings"][0]
     assert not fleet.cluster_discovery()["changed"]
-    monkeypatch.setattr(fleet_discovery, "_now", lambda: datetime.now(UTC) + timedelta(hours=13))
+    monkeypatch.setattr(discover, "_now", lambda: datetime.now(UTC) + timedelta(hours=13))
     assert not fleet.cluster_discovery(check_mode=True)["changed"] and fleet.cluster_discovery()["changed"]
     assert fleet.audit_info(kind="cluster", limit=1)["events"][0]["after"]["new_values_for"] == ["token"]
     assert fleet.cluster_discovery()["clusters"][0]["status"] == "Connected"
@@ -283,7 +283,7 @@ def test_onboards_registration_mends_a_token_that_no_longer_works(fleet, plane):
     assert fleet.cluster_enrol(**options | {"take_over": True})["registration"]["grantable"]
     alter(new, "my-site", uid="another", onboarded_on="another-gw")
     assert "another cluster called my-site" in new.refusal("cluster_enrol", "conflict", **options)
-    access.revoke(plane.admin, access.Account(name="accelfleet-onboard"), dry=False)
+    accounts.revoke(plane.admin, accounts.Account(name="accelfleet-onboard"), dry=False)
 
 
 def test_from_access_to_a_quota_through_playbooks_and_the_inventory(fleet, plane):

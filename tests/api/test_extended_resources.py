@@ -6,9 +6,9 @@ from unittest import mock
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import access
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import accounts
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import Client
-from ansible_collections.accelfleet.core.plugins.module_utils._scaling.resource_names import is_extended
+from ansible_collections.accelfleet.core.plugins.module_utils._resources.names import is_extended
 
 from tests.fleet import Fleet
 from tests.unit.clusters.nodes import node
@@ -209,7 +209,7 @@ def test_onboarding_syncs_by_what_it_and_the_store_know_and_gives_its_token_the_
     ]
     new.cluster(name="mill", state="absent")
     assert [kind for kind, _ in new.records() if kind.startswith("cluster")] == []
-    access.revoke(plane.admin, access.Account(name="accelfleet-onboard"), dry=False)
+    accounts.revoke(plane.admin, accounts.Account(name="accelfleet-onboard"), dry=False)
 
 
 NAMES = [

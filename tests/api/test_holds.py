@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, NodeBusy, Refused
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.node_removal_machine import leaving_cluster
+from ansible_collections.accelfleet.core.plugins.module_utils._fleet.cloud_node_removal import leaving_cluster
 from ansible_collections.accelfleet.core.plugins.module_utils._kube import drains, eviction, holds
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import has_cause, is_forbidden
 

@@ -9,13 +9,13 @@ from unittest import mock
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import access
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import accounts
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.connect import reach
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.cluster_ways import reach
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.key_files import write_key_files
-from ansible_collections.accelfleet.core.plugins.module_utils._kube import logins
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import Client
-from ansible_collections.accelfleet.core.plugins.module_utils._store import hub
+from ansible_collections.accelfleet.core.plugins.module_utils._kube.kubeconfig import logins
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.ssh.key_files import write_key_files
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends import hub
 
 from tests.benchmarks.fleet import write_fleet
 from tests.fleet import MODULES, REPOSITORY, task
@@ -185,8 +185,8 @@ def test_module_defaults_choose_the_hub(fleet):
 
 def test_a_pod_registers_its_own_cluster_and_outlives_its_token(fleet, plane, namespace, monkeypatch):
     assert "automountServiceAccountToken" in fleet.refusal("cluster", "invalid_input", name="home", in_cluster=True)
-    account, token = access.Account(namespace, "writer"), token_with_role(plane, namespace, "writer")
-    access.grant(plane.admin, account, ["discovery"], dry=False)
+    account, token = accounts.Account(namespace, "writer"), token_with_role(plane, namespace, "writer")
+    accounts.grant(plane.admin, account, ["discovery"], dry=False)
     plane.add_nodes(gpu_node("gpu-1"))
     enter_pod(plane, monkeypatch, token)
     admin = fleet.options.pop("store_kubeconfig")
@@ -199,11 +199,11 @@ def test_a_pod_registers_its_own_cluster_and_outlives_its_token(fleet, plane, na
             write(logins.POD_ACCOUNT, {"token": "expired"})
             with pytest.raises(FleetError, match="401"):
                 client.get("/api/v1/nodes")
-            write(logins.POD_ACCOUNT, {"token": access.request_token(plane.admin, account, 600)})
+            write(logins.POD_ACCOUNT, {"token": accounts.request_token(plane.admin, account, 600)})
             assert len(client.get("/api/v1/nodes")["items"]) == 1
         assert fleet.cluster_discovery()["clusters"][0]["gpu_cards"] == 8
     finally:
-        access.revoke(plane.admin, account, dry=False)
+        accounts.revoke(plane.admin, account, dry=False)
 
     (logins.POD_ACCOUNT / "token").unlink()
     fleet.options["store_kubeconfig"] = admin

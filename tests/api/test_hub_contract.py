@@ -1,7 +1,7 @@
 """The store's contract, on the hub."""
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._store.hub import Hub
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.hub import Hub
 
 from tests.unit.store.test_contract import *  # noqa: F403
 

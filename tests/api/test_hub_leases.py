@@ -4,7 +4,7 @@ import time
 from datetime import datetime
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._leases.leasing import acquire
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools.leasing import acquire
 
 from .hubs import empty_hub
 

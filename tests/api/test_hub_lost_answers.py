@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Unreachable
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import Client
-from ansible_collections.accelfleet.core.plugins.module_utils._store import hub, hub_objects
-from ansible_collections.accelfleet.core.plugins.module_utils._store.backend import Stale
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends import hub, hub_objects
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.contract import Stale
 from urllib3.exceptions import ProtocolError, ReadTimeoutError
 
 from tests.unit.store.test_contract import THING, store_on, trail

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, InvalidInput, Timeout
-from ansible_collections.accelfleet.core.plugins.module_utils._kube import logins
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.direct import Endpoint
-from ansible_collections.accelfleet.core.plugins.module_utils._kube.from_kubeconfig import with_environments_proxy
+from ansible_collections.accelfleet.core.plugins.module_utils._kube.kubeconfig import logins
+from ansible_collections.accelfleet.core.plugins.module_utils._kube.kubeconfig.client import with_environments_proxy
 
 from .logins import eventually, login
 

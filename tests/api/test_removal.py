@@ -7,10 +7,10 @@ import shutil
 import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import TakesGrantedCapacity
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import kubeconfig
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.books import Books
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.node_removal_grants import release_from_pool
+from ansible_collections.accelfleet.core.plugins.module_utils._capacity.cluster_ledger import Books
+from ansible_collections.accelfleet.core.plugins.module_utils._capacity.release import release_from_pool
 from ansible_collections.accelfleet.core.plugins.module_utils._kube import drains, holds
+from ansible_collections.accelfleet.core.plugins.module_utils._kube.kubeconfig import merge
 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
 from tests.lab.gpu_stack import gpu_pod
@@ -205,11 +205,11 @@ def test_a_server_that_fails_during_the_drain_stops_the_removal_of_another(fleet
 
 
 def test_a_reset_forgets_only_its_own_cluster_and_only_when_nothing_depends_on_it(fleet, plane, granting):
-    admin = kubeconfig.Admin(plane.url, base64.b64encode(plane.ca_cert.encode()).decode(), {"token": "x"})
+    admin = merge.Admin(plane.url, base64.b64encode(plane.ca_cert.encode()).decode(), {"token": "x"})
     own, users = fleet.folder / "prod.yaml", fleet.folder / "config"
-    kubeconfig.deliver(admin, "prod", plane.url, own, False, False)
+    merge.deliver(admin, "prod", plane.url, own, False, False)
     for cluster in ("prod", "other"):
-        kubeconfig.deliver(admin, cluster, plane.url, users, True, False)
+        merge.deliver(admin, cluster, plane.url, users, True, False)
     ours = PROD | {"servers": SERVER, "ca_hashes": [hashlib.sha256(plane.ca_cert.encode()).hexdigest()]}
     options = ours | {"kubeconfig": str(own), "merged_into": str(users)}
 

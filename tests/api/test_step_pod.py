@@ -15,9 +15,9 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
     Unreachable,
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import Client
-from ansible_collections.accelfleet.core.plugins.module_utils._steps import pod_watch
-from ansible_collections.accelfleet.core.plugins.module_utils._steps.pod_run import PodPlace, run_in_pod
-from ansible_collections.accelfleet.core.plugins.module_utils._steps.step import Step, Vpn
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run import pod_watch
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.pod_run import PodPlace, run_in_pod
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.step import Step, Vpn
 
 from tests.unit.clusters.nodes import node
 

@@ -3,8 +3,8 @@ import re
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
 from ansible_collections.accelfleet.core.plugins.module_utils._base.polling import poll
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.nodes import describe
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.survey import survey
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.nodes import describe
 
 from tests.unit.clusters.nodes import gpu_node, mig_mixed_node, mig_single_node, node
 

@@ -13,9 +13,9 @@ import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Conflict, FleetError
 from ansible_collections.accelfleet.core.plugins.module_utils._base.quantities import quantity
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER, stored_nodes
-from ansible_collections.accelfleet.core.plugins.module_utils._flows import telemetry
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import Client
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.pod_requests import requests_of
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry import collect as telemetry
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry import exporters, live_use
 
 from tests.benchmarks.processes import run_measured

@@ -6,9 +6,9 @@ import shutil
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s.upgrade_journal import ANNOTATION
 from ansible_collections.accelfleet.core.plugins.module_utils._kube import holds
 from ansible_collections.accelfleet.core.plugins.module_utils._mig import journal as mig
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade.journal import ANNOTATION
 
 from tests.fleet import MODULES
 from tests.lab.gpu_stack import gpu_pod

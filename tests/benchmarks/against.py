@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
-from ansible_collections.accelfleet.core.plugins.module_utils._store.hub import Hub
-from ansible_collections.accelfleet.core.plugins.module_utils._store.hub_setup import install
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.hub import Hub
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.hub_setup import install
 
 from tests.lab.control_plane import ControlPlane
 

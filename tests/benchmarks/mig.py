@@ -11,11 +11,15 @@ from itertools import product as combinations
 from pathlib import Path
 
 import yaml
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_cards import Card, as_in_kubernetes, card_for
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_layouts import fits
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.purposes import OUR_MIG_CONFIG_MAP
-from ansible_collections.accelfleet.core.plugins.module_utils._mig.demand import Candidate
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access.purposes import OUR_MIG_CONFIG_MAP
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.cards import (
+    Card,
+    as_in_kubernetes,
+    card_for,
+)
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.layouts import fits
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.layouts import WHOLE, Layout, flavor_counts
+from ansible_collections.accelfleet.core.plugins.module_utils._mig.plan.demand import Candidate
 
 from tests.api.logins import login
 from tests.fleet import Fleet, task

@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.report_files import FORMATS, write_report
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.files import FORMATS, write_report
 
 from tests.lab.browser import Browser, chromium
 from tests.unit.report.fleets import ASSETS, large_cluster, report_of

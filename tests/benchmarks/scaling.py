@@ -4,9 +4,9 @@ import time
 from collections import Counter
 
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.model import Policy
+from ansible_collections.accelfleet.core.plugins.module_utils._scaling.node_states import CloudNode, read_node
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.planner import Cluster, Plan
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.pod_shapes import read_pods
-from ansible_collections.accelfleet.core.plugins.module_utils._scaling.standings import CloudNode, read_node
 
 from tests.unit.clusters.nodes import node
 from tests.unit.scaling.market import blank_of, catalog, cost_of, greedy, plan_for, pod_of, workload

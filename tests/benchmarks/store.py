@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.discovery import read_cluster
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.registration import save_cluster
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.cluster_fields import read_edit
-from ansible_collections.accelfleet.core.plugins.module_utils._store.hub import Hub
-from ansible_collections.accelfleet.core.plugins.module_utils._store.hub_setup import install
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.fields import read_edit
+from ansible_collections.accelfleet.core.plugins.module_utils._fleet.registration import save_cluster
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.hub import Hub
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.hub_setup import install
 from ansible_collections.accelfleet.core.plugins.module_utils._store.opening import open_store
 
 from tests.lab.control_plane import ControlPlane

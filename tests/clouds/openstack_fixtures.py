@@ -1,8 +1,10 @@
 """What the in-process tests of the OpenStack adapter share."""
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds import openstack_errors
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.contract import Account
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack import (
+    errors,
+)
 from openstack.config import loader
 
 from tests.clouds.openstack import FakeOpenStack
@@ -16,7 +18,7 @@ def cloud_fixture(monkeypatch):
         monkeypatch.setattr(loader, files, [])
     with FakeOpenStack() as fake:
         fake.waits = []
-        monkeypatch.setattr(openstack_errors, "sleep", fake.waits.append)
+        monkeypatch.setattr(errors, "sleep", fake.waits.append)
         yield fake
 
 

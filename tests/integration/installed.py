@@ -5,7 +5,7 @@ import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s import labels
-from ansible_collections.accelfleet.core.plugins.module_utils._node import k3s_layout as layout
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import layout
 
 from tests.integration.runs import ready_nodes
 from tests.lab.by_hand import eventually

@@ -5,7 +5,7 @@ from contextlib import suppress
 from time import sleep
 
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import access
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import accounts
 
 from tests.api.logins import eventually
 from tests.api.test_account_tokens import ACCOUNT, give, status_of
@@ -19,7 +19,7 @@ def test_a_token_that_the_server_remembers_gains_nothing(fleet):
         adding, seen = thread.submit(give, plane, purposes=["discovery", "renewal", "secrets"]), set()
         while not adding.done():
             with suppress(FleetError):
-                newest = access.request_token(plane.client(first), ACCOUNT, 600)
+                newest = accounts.request_token(plane.client(first), ACCOUNT, 600)
             seen |= {status_of(plane, first), status_of(plane, newest)}
             sleep(0.05)
         assert eventually(lambda: status_of(plane, adding.result().values["token"]) == 200)

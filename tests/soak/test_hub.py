@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog import Catalog, Discovered
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.offerings import Offering
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.model import Catalog, Discovered
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.offerings import Offering
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.records import CATALOG, catalog_body
 
 from tests.api.hubs import empty_hub

@@ -5,10 +5,10 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from ansible_collections.accelfleet.core.plugins.module_utils._flows import node_lists
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.devices_source import load_members
-from ansible_collections.accelfleet.core.plugins.module_utils._providers import hosts
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.findings import Findings
+from ansible_collections.accelfleet.core.plugins.module_utils._capacity import node_lists
+from ansible_collections.accelfleet.core.plugins.module_utils._input.locations import Findings
+from ansible_collections.accelfleet.core.plugins.module_utils._manifests.devices_source import load_members
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.devices import hosts
 
 from tools.manual import source
 

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from .._base.errors import InvalidInput
-from .._base.mig_cards import as_in_mig
 from .._base.names import folded, shown
+from .._hardware.mig.cards import as_in_mig
 
 _SHARED = "-shared"
 

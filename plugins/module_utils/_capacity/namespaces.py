@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._clusters.purposes import MEMBER_ROLES
+from .._clusters.access.purposes import MEMBER_ROLES
 from .._kube.objects import Manifest
 from .amounts import BASIC, CPU, GPUS, MEMORY, RESOURCES, Amounts, group_of, name_of, value_of
 from .flavors import resources_by_flavor

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._base.plain import plain
-from .._store.backend import Content
+from .._store.backends.contract import Content
 from .._store.decoding import decoded
-from .._store.envelopes import retrying
 from .._store.store import Kind, Record, Store
+from .._store.wrapper import retrying
 from .amounts import Amounts, name_of, value_of
 from .ledger import Ledger, Plan, Quota
 

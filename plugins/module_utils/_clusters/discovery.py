@@ -10,11 +10,11 @@ from typing import Any
 from .._base.errors import Conflict, FleetError, Unreachable
 from .._kube.client import Client, Untrusted, is_forbidden
 from .._kube.objects import Difference
-from .._store.backend import Content
-from .._store.envelopes import retrying
+from .._store.backends.contract import Content
 from .._store.store import Kind, Store
+from .._store.wrapper import retrying
+from .access.permissions import may_renew
 from .identity import Identity, claim, mark, read_identity
-from .permissions import may_renew
 from .records import CLUSTER, NODES, STATUS, Node, NodeList
 from .survey import survey
 

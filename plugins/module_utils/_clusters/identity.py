@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from .._base.errors import Conflict, Refused
 from .._kube.client import Client
 from .._kube.objects import Difference
-from .._store.envelopes import retrying
 from .._store.store import Store
+from .._store.wrapper import retrying
 from .records import CLUSTER, IDENTITY
 
 _KUBE_SYSTEM = "/api/v1/namespaces/kube-system"

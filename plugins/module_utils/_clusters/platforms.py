@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Set
 from typing import Any
 
-from .node_json import Read, dig, text_at
+from .._base.dig import Read, dig, text_at
 
 _OPENSHIFT_API = "/apis/config.openshift.io/v1"
 # For each platform, marks in a server's or kubelet's version, and how keys of nodes' labels and annotations begin.

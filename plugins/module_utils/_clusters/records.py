@@ -12,7 +12,7 @@ from typing import Any
 
 from .._base.errors import NotFound
 from .._base.names import shown, suggestion
-from .._store.backend import Content
+from .._store.backends.contract import Content
 from .._store.store import Kind, Record, Store
 
 Node = dict[str, Any]

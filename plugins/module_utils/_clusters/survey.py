@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._base.dig import Read, text_at
 from .._base.errors import FleetError, NotFound, Refused
+from .._hardware.mig_entries import lazy_entries
+from .._hardware.nodes import describe, unreadable
 from .._kube.client import Client, is_forbidden
-from .mig_entries import lazy_entries
-from .node_json import Read, text_at
-from .nodes import describe, unreadable
 from .platforms import Signs
 
 _NAMES_SHOWN = 5

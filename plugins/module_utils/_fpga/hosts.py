@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._clusters.node_fpgas import XILINX_VENDORS, Board
+from .._hardware.fpgas import XILINX_VENDORS, Board
 from . import plugins
 
 Card = Mapping[str, Any]

@@ -12,12 +12,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.errors import Conflict, InUse
-from .._clusters import helm
-from .._clusters.node_fpgas import Board, labelled_cards, labels_for
-from .._clusters.node_metadata import Wanted, patch_nodes, read_nodes
 from .._gpu import charts
-from .._kube import objects
+from .._hardware.fpgas import Board, labelled_cards, labels_for
+from .._kube import helm, objects
 from .._kube.client import Client
+from .._kube.node_metadata import Wanted, patch_nodes, read_nodes
 from .._kube.objects import Difference
 from .._kube.pod_requests import is_finished, requests_of
 from . import plugins

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .._clusters.node_fpgas import XILINX_VENDORS, Board
-from .._clusters.node_resources import is_fpga
+from .._hardware.fpgas import XILINX_VENDORS, Board
+from .._kube.node_resources import is_fpga
 
 AMD, INACCEL, NONE, AUTO = "amd", "inaccel", "none", "auto"
 TITLES = {AMD: "AMD's device plugin", INACCEL: "InAccel's operator"}

@@ -9,11 +9,11 @@ from typing import Any
 
 from .._base.errors import Refused, Timeout
 from .._base.polling import poll
-from .._clusters.node_metadata import not_ready_reason, read_nodes
-from .._clusters.node_resources import is_fpga
 from .._gpu.readiness import devices, stuck_pods
 from .._kube import pods
 from .._kube.client import Client
+from .._kube.node_metadata import not_ready_reason, read_nodes
+from .._kube.node_resources import is_fpga
 from . import plugins
 from .hosts import Host, in_words, obstacles
 from .settings import Settings

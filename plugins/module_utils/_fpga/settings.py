@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .._base.dig import dig
 from .._base.errors import InvalidInput
 from .._base.names import shown, suggestion
-from .._clusters.node_json import dig
-from .._k3s.settings import read_mapping
+from .._input.variables import read_mapping
 from . import plugins
 
 # The chart runs coral and monitor at 2.1 and the rest at `latest`, for which these are InAccel's last releases.

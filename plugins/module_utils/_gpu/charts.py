@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from .._clusters import helm
+from .._kube import helm
 from .._kube.client import Client
 
 _MIG_CONFIG = {

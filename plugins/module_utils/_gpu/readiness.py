@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._base.polling import poll
-from .._clusters.node_metadata import not_ready_reason, read_nodes
-from .._clusters.node_resources import amount
 from .._kube import pods
 from .._kube.client import Client
+from .._kube.node_metadata import not_ready_reason, read_nodes
+from .._kube.node_resources import amount
 
 _WHOLE = ("nvidia.com/gpu", "nvidia.com/gpu.shared")
 _SLICE_PREFIX = "nvidia.com/mig-"

@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from .._base.findings import Finding
+from .._input.variables import invalid, items
 from . import config_keys as keys
-from .settings import invalid, items
 
 DEFAULT_API_PORT = 6443
 SERVER_DEFAULTS = {"cluster-cidr": ["10.42.0.0/16"], "service-cidr": ["10.43.0.0/16"]}

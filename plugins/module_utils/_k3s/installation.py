@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._base.findings import Finding
-from .settings import is_release
+from .._input.variables import is_release
 
 _START_AFRESH = "To start it afresh, and lose its pods' local data, run remove_nodes or reset for it."
 

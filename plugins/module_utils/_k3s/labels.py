@@ -8,7 +8,7 @@ from typing import Any
 
 from .._base.findings import Finding
 from .._base.names import is_label_key, is_label_value
-from .settings import invalid, items, structured
+from .._input.variables import invalid, items, structured
 
 # Once any node has this label, ServiceLB runs only where it is true. No taint keeps ServiceLB away.
 SERVICE_LB = "svccontroller.k3s.cattle.io/enablelb"

@@ -9,8 +9,10 @@ from typing import Any
 
 from .._base.findings import Finding
 from .._base.names import is_node_name
-from . import addresses, adoption, config_keys, firewall, installation, joining, labels, servers, settings
+from .._input import variables
+from . import addresses, config_keys, firewall, installation, joining, labels, servers
 from . import config as configs
+from .adoption import settings
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "armhf", "armv8l": "armhf"}
 # These releases of iptables pile up duplicate rules.
@@ -90,14 +92,14 @@ def plan_node(request: Request, facts: Mapping[str, Any], server: Server | None)
     server_k3s = server.k3s if server else None
     k3s, given, adopts = noting(_as_if_adopted(request, facts, noting(_user_config(request))))
     node_labels, taints = noting(_labels_and_taints(request, given))
-    version = noting(installation.version_for(noting(settings.read_version(request.version)), k3s, server_k3s))
-    api_clients = noting(settings.read_cidrs("k3s_api_allowed_cidrs", request.api_allowed_cidrs))
-    site = noting(settings.read_cidrs("k3s_site_cidrs", request.site_cidrs))
+    version = noting(installation.version_for(noting(variables.read_version(request.version)), k3s, server_k3s))
+    api_clients = noting(variables.read_cidrs("k3s_api_allowed_cidrs", request.api_allowed_cidrs))
+    site = noting(variables.read_cidrs("k3s_site_cidrs", request.site_cidrs))
     architecture = noting(_architecture(facts))
     own = noting(_own_address(request, given, facts))
-    findings += settings.check_proxy(request.proxy) + settings.check_registries(request.registries)
+    findings += variables.check_proxy(request.proxy) + variables.check_registries(request.registries)
     findings += installation.conflicts(request.role, given, k3s, server_k3s)
-    fixed_address = noting(settings.read_address("k3s_fixed_address", request.fixed_address))
+    fixed_address = noting(variables.read_address("k3s_fixed_address", request.fixed_address))
     peers = joining.Peers(request.server_states, request.server_addresses, fixed_address, "datastore-endpoint" in given)
     findings += [Finding(**finding) for finding in request.network.get("findings", [])]
     if own is None or (server and not server.config):
@@ -145,7 +147,7 @@ def plan_node(request: Request, facts: Mapping[str, Any], server: Server | None)
 def running_server(k3s: Mapping[str, Any], api_allowed_cidrs: Any, api_address: str) -> Plan:
     """The plan of a server that this run leaves alone is what it runs."""
     config = k3s["config"]
-    api_url = configs.https_url(api_address, configs.api_port(config)) if settings.items(api_allowed_cidrs) else None
+    api_url = configs.https_url(api_address, configs.api_port(config)) if variables.items(api_allowed_cidrs) else None
     return Plan([], "server", version=k3s["version"], config=config, api_url=api_url)
 
 
@@ -155,10 +157,10 @@ def secret_texts(request: Request, site: list[str]) -> dict[str, str]:
     secrets = sorted(config_keys.SECRETS & given.keys())
     texts = {
         "secret_config": "".join(f"{key}: {json.dumps(given[key])}\n" for key in secrets),
-        "registries": settings.render_registries(request.registries),
+        "registries": variables.render_registries(request.registries),
         # K3s adds the pod and service ranges itself.
-        "environment": settings.render_environment(
-            request.proxy, [*site, *settings.items([request.fixed_address or "", *settings.items(request.no_proxy)])]
+        "environment": variables.render_environment(
+            request.proxy, [*site, *variables.items([request.fixed_address or "", *variables.items(request.no_proxy)])]
         ),
     }
     return {name: text for name, text in texts.items() if text is not None}
@@ -180,9 +182,9 @@ def files_for_joining(
 
 
 def _user_config(request: Request) -> tuple[dict[str, Any], list[Finding]]:
-    given, faults = settings.read_mapping("k3s_config", request.config)
-    config, findings = configs.read_user_config(given or {}, request.role, settings.items(request.config_extra_keys))
-    adopted = adoption.read(request.originals, request.role).settings if request.originals else {}
+    given, faults = variables.read_mapping("k3s_config", request.config)
+    config, findings = configs.read_user_config(given or {}, request.role, variables.items(request.config_extra_keys))
+    adopted = settings.read(request.originals, request.role).settings if request.originals else {}
     # A key that the user names, with a value or with null, is no longer the other installer's.
     named = {key.removesuffix("+") for key in given or {}}
     return {key: value for key, value in adopted.items() if key not in named} | config, faults + findings
@@ -195,8 +197,8 @@ def _as_if_adopted(
     k3s = facts["k3s"]
     if not request.originals:
         return (k3s, given, None), []
-    adopted = adoption.read(request.originals, request.role)
-    implied = adoption.implied_addresses(adopted.settings, request.role, k3s["config"], facts["network"])
+    adopted = settings.read(request.originals, request.role)
+    implied = settings.implied_addresses(adopted.settings, request.role, k3s["config"], facts["network"])
     if not k3s["foreign_files"]:
         return (k3s, implied | given, None), [finding for finding in adopted.findings if finding.blocking]
     secret_keys = sorted(config_keys.SECRETS & adopted.settings.keys())
@@ -220,7 +222,7 @@ def _labels_and_taints(
         findings += faults
     if not is_node_name(request.node_name):
         remedy = "Set k3s_node_name to at most 63 lower-case letters, digits, '-' and '.'."
-        findings.append(settings.invalid("k3s_node_name", f"is {request.node_name!r}", remedy))
+        findings.append(variables.invalid("k3s_node_name", f"is {request.node_name!r}", remedy))
     return (node_labels, labels.one_per_key_and_effect(taints)), findings
 
 

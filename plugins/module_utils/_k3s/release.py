@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 from .._base.downloads import fetch_verified, opened
 from .._base.errors import NotFound
 from .._base.files import text_or_empty, write_text
-from .settings import is_release, read_version
+from .._input.variables import is_release, read_version
 
 # The binary and the other files name 32-bit Arm differently.
 _ASSETS = {"amd64": ("k3s", "amd64"), "arm64": ("k3s-arm64", "arm64"), "armhf": ("k3s-armhf", "arm")}

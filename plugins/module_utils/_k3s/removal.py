@@ -9,7 +9,7 @@ from typing import Any
 from .._base.errors import Refused
 from .._base.findings import Finding
 from .._base.names import is_subdomain, shown, suggestion
-from .settings import invalid, items
+from .._input.variables import invalid, items
 
 MAX_NAMES = 1000
 

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from .._base.mig_cards import Card
-from .._base.mig_lookup import find_card
 from .._capacity.amounts import GPUS, key_of
-from .._clusters.node_gpus import SHARED
-from .._clusters.node_offers import Offer, is_invalid, offers
-from .._clusters.node_resources import Advertised, advertised, number
+from .._hardware.gpus import SHARED
+from .._hardware.mig.cards import Card
+from .._hardware.mig.lookup import find_card
+from .._hardware.offers import Offer, is_invalid, offers
 from .._kube import holds
 from .._kube.holds import Hold
+from .._kube.node_resources import Advertised, advertised, number
 from .journal import Applied, Journal, applied_in, journal_in
 from .layouts import MOST_CARDS, WHOLE, WHOLE_CARD, Layouts, flavor_of, in_words, layout_of, totals
 from .parted import digest, groups_of, listed_cards

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from .._base.mig_cards import as_in_mig
+from .._hardware.mig.cards import as_in_mig
 from .layouts import WHOLE, Layout, Layouts, layout_of
 
 Entry = list[dict[str, Any]]

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._base.dig import dig, text_at
 from .._base.errors import NotFound, Refused
-from .._base.mig_cards import Card
 from .._base.names import shown, suggestion
 from .._capacity.amounts import Amounts, of_node
-from .._clusters.mig_entries import config_maps, parse
-from .._clusters.node_json import dig, text_at
-from .._clusters.nodes import describe
-from .._clusters.purposes import OUR_MIG_CONFIG_MAP
+from .._clusters.access.purposes import OUR_MIG_CONFIG_MAP
+from .._hardware.mig.cards import Card
+from .._hardware.mig_entries import config_maps, parse
+from .._hardware.nodes import describe
 from .._kube.client import Client, is_forbidden
 from .nodes import MigNode, mig_node
 

@@ -7,14 +7,14 @@ from contextlib import suppress
 from typing import Any
 
 from .._base.errors import InvalidLayout
-from .._base.mig_cards import Card
-from .._base.mig_layouts import Placement, board, place
 from .._capacity.amounts import GPUS, Amounts, group_of
 from .._capacity.ledger import Ledger, Plan
+from .._hardware.mig.cards import Card
+from .._hardware.mig.layouts import Placement, board, place
 from .layouts import WHOLE, WHOLE_CARD, Layout, Layouts, from_texts, in_words, totals
 from .nodes import FAILED, PENDING, REBOOTING, SUCCESS, MigNode
 from .parted import as_file, entry_for, group_for, names_for
-from .plans import is_current
+from .plan.model import is_current
 from .survey import Survey
 from .workloads import Occupants
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._base.dig import dig
 from .._base.errors import NodeBusy
-from .._clusters.node_json import dig
-from .._clusters.node_offers import GPU, MIG
+from .._hardware.offers import GPU, MIG
 from .._kube.client import Client
 from .._kube.eviction import Resident, drain_command, resident, running_pods
 from .._kube.pod_requests import requests_of

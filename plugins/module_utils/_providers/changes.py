@@ -14,16 +14,17 @@ from typing import TypeVar
 
 from .._base.errors import FleetError
 from .._base.names import shown, suggestion
-from .._store.backend import Content, Stale
-from .._store.envelopes import retrying
+from .._input.locations import Findings
+from .._store.backends.contract import Content, Stale
 from .._store.store import Kind, Record, Store
-from . import host_keys, rules
-from .catalog import Catalog
-from .devices import Device
-from .findings import Findings
+from .._store.wrapper import retrying
+from . import rules
+from .catalog.model import Catalog
+from .devices.model import Device
 from .profiles import Profile
 from .records import CATALOG, DEVICE, MACHINE, PROFILE, SECRET, catalog_body, device_body, profile_body
 from .snapshot import Snapshot
+from .ssh import host_keys
 
 Value = TypeVar("Value")
 

@@ -7,13 +7,13 @@ import json
 from dataclasses import replace
 
 from .._base.plain import plain
-from .._store.backend import Content
+from .._input.locations import Place
+from .._store.backends.contract import Content
 from .._store.decoding import decoded, refuse_unknown
 from .._store.store import Kind, Record
-from .catalog import IMAGES, Catalog, Discovered, title
-from .devices import Device, SecretKey
-from .findings import Place
-from .offerings import Accelerator, Image, Offering
+from .catalog.model import IMAGES, Catalog, Discovered, title
+from .catalog.offerings import Accelerator, Image, Offering
+from .devices.model import Device, SecretKey
 from .profiles import Profile, Zone
 
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from .._base.errors import InUse, InvalidInput
 from .._base.names import plain_name, shown
-from .catalog import Catalog, boots
-from .devices import SERVER, Device, with_founders
-from .findings import Findings
+from .._input.locations import Findings
+from .catalog.model import Catalog, boots
+from .devices.model import SERVER, Device, with_founders
+from .devices.sites import place_in_sites
 from .profiles import AWS, BAREMETAL, OPENSTACK, PLATFORMS, Profile
-from .sites import place_in_sites
 
 
 def with_defaults(profile: Profile) -> Profile:

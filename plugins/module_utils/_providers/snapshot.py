@@ -7,9 +7,9 @@ from functools import cached_property
 from .._base.errors import NotFound
 from .._base.names import shown, suggestion
 from .._store.store import Kind, Record, Store
-from .catalog import Catalog
-from .devices import Device
-from .offerings import Offering
+from .catalog.model import Catalog
+from .catalog.offerings import Offering
+from .devices.model import Device
 from .profiles import Profile
 from .records import CATALOG, DEVICE, PROFILE, catalog_from, device_from, profile_from
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from .._base.errors import NotFound, Refused
 from .._base.files import replacing
-from .._store.envelopes import retrying
 from .._store.store import Store
+from .._store.wrapper import retrying
 from .changes import Changes, commit
 from .records import SECRET
 from .snapshot import Snapshot

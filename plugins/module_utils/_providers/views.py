@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from .catalog import INSTANCE_TYPES, Catalog, accelerator_from
-from .devices import Device, with_founders
-from .offerings import FPGA, GPU, Image, Offering
+from .catalog.model import INSTANCE_TYPES, Catalog, accelerator_from
+from .catalog.offerings import FPGA, GPU, Image, Offering
+from .devices.model import Device, with_founders
 from .profiles import Profile
 from .records import MACHINE, SECRET
 from .rules import by_provider, why_not_ready

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from .._clusters.node_resources import is_accelerator, is_fpga
 from .._kube.eviction import Resident
 from .._kube.losses import EMPTY_DIR, HOST_PATH, LOCAL_VOLUME, Drain, LocalVolume, losses, pod_losses
+from .._kube.node_resources import is_accelerator, is_fpga
 from .model import Why
 
 LOCAL_DATA = "local_data"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._kube.selectors import meets
-from .instance_types import OUR_LABEL
+from .._resources.instance_types import OUR_LABEL
 from .model import ARCH, Requirement, Rules, Selector, Taint, Toleration
 
 _OF_ARCHITECTURE = (ARCH, f"beta.{ARCH}")

@@ -15,10 +15,10 @@ from .._kube.losses import LocalVolume
 from .disruption import kept_by_volumes
 from .headroom import units_of
 from .model import CPU, MEMORY, Blank, Host, Pod, Policy, Shape, Spend, Toleration, Why, remaining, spend_of, summed
+from .node_states import FAILED, JOINED, JOINING, LOST, CloudNode, Node, Standing, standing
 from .rooms import Load, Rooms
 from .scale_down import Budget, Grants, ScaleDown
 from .scale_up import ScaleUp, Shop, scale_up
-from .standings import FAILED, JOINED, JOINING, LOST, CloudNode, Node, Standing, standing
 
 # As cluster-autoscaler's scale-down-unready-time.
 UNREADY_SECONDS = 1200

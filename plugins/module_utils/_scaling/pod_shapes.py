@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar, cast
 
-from .._clusters.node_json import dig
+from .._base.dig import dig
 from .._kube.eviction import Resident, resident
 from .._kube.pod_requests import requests_of
 from .._kube.pods import condition

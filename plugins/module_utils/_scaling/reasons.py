@@ -6,11 +6,11 @@ from collections.abc import Collection, Sequence
 from itertools import compress
 
 from .._capacity.amounts import in_words
-from .._clusters.node_resources import is_fpga
-from .instance_types import OUR_LABEL
+from .._kube.node_resources import is_fpga
+from .._resources.instance_types import OUR_LABEL
+from .._resources.names import is_a_plugins, is_extended
 from .matching import untolerated
 from .model import ARCH, DISK, MEMORY, Blank, Requirement, Rules, Shape, Why
-from .resource_names import is_a_plugins, is_extended
 from .rooms import Rooms
 
 

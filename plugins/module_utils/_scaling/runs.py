@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from .._base.errors import Conflict
-from .._providers.machine_claim import process_table
-from .._store.backend import Content
-from .._store.envelopes import retrying
+from .._providers.machines.claim import process_table
+from .._store.backends.contract import Content
 from .._store.store import Kind, Store
+from .._store.wrapper import retrying
 
 RUN = Kind("autoscale-run", lambda _: None)
 _FIRST_PAUSE, _LONGEST_PAUSE = 600, 6 * 3600

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .model import HEADROOM, Blank, Pod, Shape, Spend, Why, spend_of, summed
-from .packing import Packing, pack
+from .packing.pack import Packing, pack
 from .reasons import Reasons
 from .rooms import Array, Load, Rooms
 

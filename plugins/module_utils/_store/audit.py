@@ -12,9 +12,9 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from .backend import Backend, Content, Stale, Stored
-from .envelopes import HEAD_KIND, envelope, fetch, fetch_all, is_deleted, retrying
+from .backends.contract import Backend, Content, Stale, Stored
 from .parts import PART
+from .wrapper import HEAD_KIND, envelope, fetch, fetch_all, is_deleted, retrying
 
 AUDIT = "audit"
 CREATED, UPDATED, DELETED = "created", "updated", "deleted"

@@ -10,8 +10,12 @@ from .._base.errors import Conflict, InvalidInput, NotFound, Refused
 from .._kube.objects import Difference
 from . import restoring
 from .audit import AUDIT
-from .backend import Backend, Content, Stale
-from .envelopes import (
+from .backends.contract import Backend, Content, Stale
+from .faults import Away, Damaged, Fault
+from .image import HEAD_KEY, Image, Key
+from .opening import actor
+from .restoring import Restore
+from .wrapper import (
     COPIED,
     COPYING,
     FORMERLY,
@@ -24,10 +28,6 @@ from .envelopes import (
     fetch,
     retrying,
 )
-from .faults import Away, Damaged, Fault
-from .image import HEAD_KEY, Image, Key
-from .opening import actor
-from .restoring import Restore
 
 
 @dataclass(frozen=True)

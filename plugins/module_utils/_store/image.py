@@ -8,10 +8,10 @@ from collections import Counter
 from functools import cached_property, partial
 
 from .audit import AUDIT, CREATED, DELETED, UNDONE_BY, Event, events_of, in_order
-from .backend import SET_ASIDE, Backend, Content, Stored
-from .envelopes import COPIED, COPYING, FORMERLY, HEAD_KIND, MOVED_TO, READ_ONLY, UNACCEPTED, is_deleted, readable
+from .backends.contract import SET_ASIDE, Backend, Content, Stored
 from .faults import Damaged, damaged, noting
 from .parts import PART, joined
+from .wrapper import COPIED, COPYING, FORMERLY, HEAD_KIND, MOVED_TO, READ_ONLY, UNACCEPTED, is_deleted, readable
 
 Key = tuple[str, str]
 HEAD_KEY = HEAD_KIND, HEAD_KIND

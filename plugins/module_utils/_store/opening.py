@@ -10,13 +10,13 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from .._base.awx import refuse_if_it_would_vanish
-from .backend import Backend
-from .envelopes import FORMERLY
+from .backends.contract import Backend
+from .backends.sqlite import Sqlite
 from .faults import Away, Fault
 from .locations import SCHEME, HubLocation, located, user_path
 from .master_key import KeySource
-from .sqlite import Sqlite
 from .store import Store
+from .wrapper import FORMERLY
 
 DEFAULT_STORE = "~/.local/share/accelfleet/fleet.db"
 DEFAULT_KEY_FILE = "~/.config/accelfleet/master.key"
@@ -75,8 +75,8 @@ def open_backend(place: Path | HubLocation, warn: Callable[[str], object] = lamb
             yield backend
         return
     # Here, so that a run on a file does not wait for urllib3 to load.
-    from .._kube.logins import logged_in
-    from .hub import Hub
+    from .._kube.kubeconfig.logins import logged_in
+    from .backends.hub import Hub
 
     with logged_in(place.kubeconfig, place.context, "store_", _REQUEST_SECONDS, warn) as client:
         yield Hub(client, place.namespace)

@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, partial
 
-from .backend import Backend, Content, Stale, Stored
-from .envelopes import envelope, fetch, fetch_all
+from .backends.contract import Backend, Content, Stale, Stored
 from .faults import damaged
+from .wrapper import envelope, fetch, fetch_all
 
 PART = "part"
 _PART_CHARACTERS = 700_000

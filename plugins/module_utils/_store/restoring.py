@@ -6,9 +6,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from .audit import AUDIT, CREATED, DELETED, RESTORED, Event, batches_of, event_for, in_order
-from .backend import Content
-from .envelopes import HEAD_KIND
+from .backends.contract import Content
 from .image import Image, Key, seen
+from .wrapper import HEAD_KIND
 
 REVIVED, REVERTED, REMOVED = "revived", "reverted", "removed"
 _MOST_NAMED = 20

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from .._base.errors import NotFound, Refused
 from .audit import AUDIT, batches_of, event_for
-from .backend import Backend, Stale
+from .backends.contract import Backend, Stale
 from .image import Image
 from .opening import actor
 

@@ -15,7 +15,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from .._base.errors import Refused
-from .backend import Content
+from .backends.contract import Content
 from .master_key import new_key
 
 _NONCE_BYTES = 12

@@ -10,8 +10,13 @@ from functools import partial
 
 from .._base.errors import Conflict, Refused, SealerUnconfigured, WrongMasterKey
 from .audit import Event, copy_out, event_for
-from .backend import Backend, Content, Item, Result, Stale, Stored
-from .envelopes import (
+from .backends.check_mode import ReadOnly, Rehearsal
+from .backends.contract import Backend, Content, Item, Result, Stale, Stored
+from .faults import Fault, damaged
+from .master_key import KeySource, new_key
+from .parts import collect_abandoned, delete_parts, read_parts, write_parts
+from .sealing import Keyring, unlocked
+from .wrapper import (
     COPYING,
     HEAD_KIND,
     MOVED_TO,
@@ -23,11 +28,6 @@ from .envelopes import (
     is_deleted,
     retrying,
 )
-from .faults import Fault, damaged
-from .master_key import KeySource, new_key
-from .parts import collect_abandoned, delete_parts, read_parts, write_parts
-from .rehearsal import ReadOnly, Rehearsal
-from .sealing import Keyring, unlocked
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ from typing import Any
 
 from .._base.errors import FleetError, SealerUnconfigured
 from .audit import all_records, copy_out, date_batches, merge_batches
-from .backend import Content, Stale, Stored
-from .envelopes import FORMAT, fetch, retrying
+from .backends.contract import Content, Stale, Stored
 from .faults import Away, Fault
 from .image import Image
 from .master_key import KeySource, new_key
 from .parts import collect_abandoned
 from .sealing import Keyring, unlocked
 from .store import HEAD, Store
+from .wrapper import FORMAT, fetch, retrying
 
 
 def examined(store: Store) -> Image:

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from .._base.mig_cards import as_in_mig
-from .._clusters.node_offers import GPU, MIG, RENAMED
 from .._clusters.records import Node
+from .._hardware.mig.cards import as_in_mig
+from .._hardware.offers import GPU, MIG, RENAMED
 from .._kube.client import Client
 from .._kube.pod_requests import requests_of
 from .exporters import Answer

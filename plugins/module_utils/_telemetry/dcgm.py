@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from .._clusters.node_resources import number
+from .._kube.node_resources import number
 
 _BUSY, _ENGINE, _POWER, _TEMPERATURE, _USED, _FREE, _RESERVED, _TOTAL = _METRICS = (
     "DCGM_FI_DEV_GPU_UTIL",

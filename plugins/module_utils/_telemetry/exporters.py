@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+from .._base.dig import dig
 from .._base.errors import FleetError, Timeout, Unreachable
-from .._clusters.node_json import dig
-from .._clusters.node_offers import RENAMED
+from .._hardware.offers import RENAMED
 from .._kube.client import Client, is_forbidden
 from .._kube.pod_requests import UNFINISHED
 from .dcgm import Device, devices_in

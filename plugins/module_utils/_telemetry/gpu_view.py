@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from .._clusters.node_hints import nvidia_hint
 from .._clusters.records import Node
+from .._hardware.hints import nvidia_hint
 from .allocation import Demand, in_words, reconcile
 from .exporters import Answer
 from .gpus import by_namespace, gpu_rows, summary_of

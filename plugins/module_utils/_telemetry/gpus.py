@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from .._base.mig_cards import card_for
-from .._clusters.node_gpus import SHARED
-from .._clusters.node_offers import RENAMED
 from .._clusters.records import Node
+from .._hardware.gpus import SHARED
+from .._hardware.mig.cards import card_for
+from .._hardware.offers import RENAMED
 from .dcgm import Device
 from .exporters import Answer, Exporter
 from .figures import mean, total

@@ -8,9 +8,9 @@ from itertools import zip_longest
 from typing import Any
 
 from .._clusters.records import CLUSTER
-from .._store.backend import Content
-from .._store.envelopes import retrying
+from .._store.backends.contract import Content
 from .._store.store import Kind, Store
+from .._store.wrapper import retrying
 
 # A sample is no change of anyone's, so the audit trail shows none.
 HISTORY = Kind("gpu-history", lambda _: None)

@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from .._base.dig import dig
 from .._base.errors import FleetError, NotFound
-from .._clusters.node_json import dig
-from .._clusters.node_resources import amount
 from .._kube.client import Client, is_forbidden
+from .._kube.node_resources import amount
 from .statuses import NO_ANSWER, NO_METRICS_API, NO_PERMISSION, OK, lacking
 
 _API = "/apis/metrics.k8s.io/v1beta1"

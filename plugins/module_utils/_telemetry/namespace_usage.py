@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._clusters.node_json import dig
-from .._clusters.node_resources import amount
+from .._base.dig import dig
 from .._kube.client import Client
+from .._kube.node_resources import amount
 from .live_use import LiveUse
 from .resources import GPU_KINDS, kind_of
 from .statuses import OK

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from .._clusters.node_gpus import SHARED
-from .._clusters.node_resources import is_accelerator, is_fpga
-from .._clusters.nodes import describe
 from .._clusters.records import Node
+from .._hardware.gpus import SHARED
+from .._hardware.nodes import describe
+from .._kube.node_resources import is_accelerator, is_fpga
 
 CARD, SLICE = GPU_KINDS = ("card", "slice")
 

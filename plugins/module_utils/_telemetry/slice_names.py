@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from .._base.mig_cards import Card
+from .._hardware.mig.cards import Card
 
 _SIZE = re.compile(r"([0-9]{1,2})g\.([0-9]{1,4})gb")
 # DCGM's figure is up to an eighth smaller, and the next profile with the same compute has twice the memory.

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from .._clusters.node_json import dig
+from .._base.dig import dig
 from .._kube.pods import condition
 from .figures import mean, total
 from .gpus import Gpu

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pyrage
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._flows import awx_setup
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.awx import rules
 from dateutil.rrule import rrulestr
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -18,13 +18,13 @@ from .runs import BACKUP_KEY, HUB_TOKEN, MASTER_KEY, kubeconfig
 
 def credential(**changes):
     values = {"store": "kubernetes://fleet", "master_key": MASTER_KEY, "kubeconfig": kubeconfig(), "lasting_paths": []}
-    return awx_setup.store_credential(**values | changes)
+    return rules.store_credential(**values | changes)
 
 
 @given(st.integers(1, 3000) | st.integers(1, 200).map(lambda hours: hours * 60))
 @example(48 * 60)
 def test_a_schedule_recurs_as_often_as_asked(minutes):
-    rule = awx_setup.recurrence(minutes)
+    rule = rules.recurrence(minutes)
     check_recurrence(rule)
     assert ("DAILY" in rule) == (minutes % 1440 == 0)
     assert {later - sooner for sooner, later in pairwise(rrulestr(rule)[:3])} == {timedelta(minutes=minutes)}
@@ -32,7 +32,7 @@ def test_a_schedule_recurs_as_often_as_asked(minutes):
 
 @given(st.lists(st.from_regex(r"[a-z]+( [a-z]+)?", fullmatch=True), unique=True))
 def test_names_are_the_same_as_a_list_and_as_text(names):
-    assert awx_setup.names(names) == awx_setup.names(" , ".join(names * 2)) == names
+    assert rules.names(names) == rules.names(" , ".join(names * 2)) == names
 
 
 @pytest.mark.parametrize(
@@ -72,26 +72,26 @@ def test_the_description_changes_with_the_secrets_alone():
 
 def test_vault_credentials_may_share_their_type_if_their_ids_differ():
     vaults = [{"name": name, "credential_type": 3, "inputs": {"vault_id": name[0]}} for name in ("a", "b", "b2")]
-    assert awx_setup.check_references([], vaults[:2]) == []
-    assert "b, b2 share" in str(awx_setup.check_references([], vaults)[0])
+    assert rules.check_references([], vaults[:2]) == []
+    assert "b, b2 share" in str(rules.check_references([], vaults)[0])
 
 
 def test_a_name_must_mean_one_thing():
     twice = {"variable": "awx_machine_credential", "name": "ssh", "found": [{"kind": "ssh"}] * 2, "kind": "ssh"}
-    assert "2 of that name" in str(awx_setup.check_references([twice], [])[0])
+    assert "2 of that name" in str(rules.check_references([twice], [])[0])
 
 
 def test_the_missing_collection_and_login_are_named():
     given = dict.fromkeys(("awx_project_url", "awx_image", "awx_organization", "awx_prefix"), True)
     login = {"CONTROLLER_HOST": False, "CONTROLLER_OAUTH_TOKEN": True}
-    findings = awx_setup.check_settings(given | login, {"awx_catalog_hours": "12"}, False, {"a": "0"}, ["a"])
+    findings = rules.check_settings(given | login, {"awx_catalog_hours": "12"}, False, {"a": "0"}, ["a"])
     host, modules = map(str, findings)
     assert "CONTROLLER_HOST is not set" in host and "collection install awx.awx" in modules
 
 
 @pytest.mark.parametrize("timeouts", [{"discovery": 5}, {"discover": -1}, {"discover": "1h"}, 5])
 def test_a_time_limit_needs_a_template_and_whole_minutes(timeouts):
-    (finding,) = awx_setup.check_settings(defaultdict(lambda: True), {}, True, timeouts, ["discover"])
+    (finding,) = rules.check_settings(defaultdict(lambda: True), {}, True, timeouts, ["discover"])
     assert "for any of: discover" in str(finding)
 
 
@@ -108,18 +108,18 @@ def test_a_hub_token_that_ends_within_a_week_is_refused(days, refused):
     ids=["none", "a comment", "cut short", "public"],
 )
 def test_backups_need_a_key_which_no_finding_quotes(text):
-    (finding,) = map(str, awx_setup.backup_credential("backup.key", text, []).findings)
+    (finding,) = map(str, rules.backup_credential("backup.key", text, []).findings)
     assert "awx_send_backup_key" in finding and "AGE-SECRET" not in finding
 
 
 def test_awx_never_loses_a_backup_key():
-    first, other = awx_setup.backup_credential("key", str(BACKUP_KEY), []), pyrage.x25519.Identity.generate()
+    first, other = rules.backup_credential("key", str(BACKUP_KEY), []), pyrage.x25519.Identity.generate()
     found = [{"description": first.description}]
-    assert awx_setup.backup_credential("key", f"\ufeff# Ours\r\n{BACKUP_KEY}\r\n", found) == first
-    (finding,) = awx_setup.backup_credential("key", str(other), found).findings
+    assert rules.backup_credential("key", f"\ufeff# Ours\r\n{BACKUP_KEY}\r\n", found) == first
+    (finding,) = rules.backup_credential("key", str(other), found).findings
     assert (finding.code, str(BACKUP_KEY.to_public()) in str(finding)) == ("conflict", True)
     both = f"{BACKUP_KEY}\n{other}"
-    assert awx_setup.backup_credential("key", both, found).inputs == {"backup_key": both}
-    left_alone = awx_setup.Credential([])
-    assert awx_setup.backup_credential("key", None, found) == left_alone
-    assert awx_setup.backup_credential("key", str(other), [{"description": "Made by hand"}]) == left_alone
+    assert rules.backup_credential("key", both, found).inputs == {"backup_key": both}
+    left_alone = rules.Credential([])
+    assert rules.backup_credential("key", None, found) == left_alone
+    assert rules.backup_credential("key", str(other), [{"description": "Made by hand"}]) == left_alone

@@ -6,8 +6,8 @@ from contextlib import closing
 from pathlib import Path
 
 from ansible_collections.accelfleet.core.plugins.module_utils._base import masking
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s import backup_archive
-from ansible_collections.accelfleet.core.plugins.module_utils._node import k3s_layout, k3s_snapshot
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import layout, snapshot
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.backup import archive
 
 CA = "ab" * 32
 DATA_DIR = "/var/lib/rancher/k3s"
@@ -48,11 +48,11 @@ FILES = {
     "var/lib/rancher/k3s/server/manifests/mine.yaml": "kind: Mine",
     "var/lib/rancher/k3s/server/db/snapshots/scheduled": "K3s's own",
     "etc/rancher/node/password": "node-secret\n",
-    "etc/rancher/k3s/config.yaml": k3s_layout.render_config(MANIFEST["servers"]["one"]),
+    "etc/rancher/k3s/config.yaml": layout.render_config(MANIFEST["servers"]["one"]),
     "etc/rancher/k3s/config.yaml.d/30-accelfleet-nvidia.yaml": "default-runtime: nvidia\n",
     "etc/rancher/k3s/config.yaml.d/50 mine.yml": "debug: true\n",
     "etc/rancher/k3s/registries.yaml": "mirrors: {}\n",
-    "etc/systemd/system/k3s.service": k3s_layout.render_unit("server"),
+    "etc/systemd/system/k3s.service": layout.render_unit("server"),
     "usr/local/bin/k3s": "the newer binary",
 }
 DATABASE = "var/lib/rancher/k3s/server/db/state.db"
@@ -85,7 +85,7 @@ def rows(database):
 
 def pack(root, **changes):
     """The archive as `age -d` gives it, beside `root`."""
-    made, _ = k3s_snapshot.pack(root, MANIFEST | changes, DATA_DIR, os.getuid(), MASK)
+    made, _ = snapshot.pack(root, MANIFEST | changes, DATA_DIR, os.getuid(), MASK)
     plain = root.with_name(f"{root.name}.plain") / RELEASED.name
     plain.parent.mkdir(exist_ok=True)
     with masking.reading(made, MASK) as stream:
@@ -95,4 +95,4 @@ def pack(root, **changes):
 
 def read(path):
     with path.open("rb") as stream:
-        return backup_archive.read(stream, path)
+        return archive.read(stream, path)

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s import backup_folder
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.backup import folder
 from ansible_collections.accelfleet.core.plugins.modules import restore_source
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -150,9 +150,9 @@ def test_damage_anywhere_is_refused_or_harmless(archive, data):
 
 
 def test_labels_are_read_as_typed():
-    assert backup_folder.read_label(" Before_Upgrade 1.35\r\n") == "before-upgrade-1-35"
+    assert folder.read_label(" Before_Upgrade 1.35\r\n") == "before-upgrade-1-35"
     with pytest.raises(InvalidInput, match="backup_label"):
-        backup_folder.read_label("../up")
+        folder.read_label("../up")
 
 
 def test_another_clusters_backup_or_none_is_named(archive, tmp_path):
@@ -175,7 +175,7 @@ RUNNING = {
 
 def test_the_manifest_comes_from_the_servers_of_this_cluster():
     stranger = RUNNING | {"ca_hash": "cd" * 32, "config": {"node-name": "three"}}
-    assert backup_folder.manifest_for("oslo", "one", {"one": RUNNING, "two": None, "three": stranger}, NOW) == MANIFEST
+    assert folder.manifest_for("oslo", "one", {"one": RUNNING, "two": None, "three": stranger}, NOW) == MANIFEST
 
 
 @pytest.mark.parametrize(
@@ -190,4 +190,4 @@ def test_the_manifest_comes_from_the_servers_of_this_cluster():
 )
 def test_what_cannot_be_backed_up_says_why(state, said):
     with pytest.raises(FleetError, match=said):
-        backup_folder.manifest_for("oslo", "one", {"one": state}, NOW)
+        folder.manifest_for("oslo", "one", {"one": state}, NOW)

@@ -11,12 +11,9 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
-from ansible_collections.accelfleet.core.plugins.module_utils._node import (
-    commands,
-    k3s_layout,
-    k3s_restore,
-    k3s_snapshot,
-)
+from ansible_collections.accelfleet.core.plugins.module_utils._node import commands
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import layout, snapshot
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import restore as k3s_restore
 from ansible_collections.accelfleet.core.plugins.modules import restore_source
 
 from tests.unit.backups.disks import (
@@ -211,7 +208,7 @@ NOT_WANTED = (
 @pytest.fixture(scope="module")
 def hardened(tmp_path_factory):
     settings = {
-        "etc/rancher/k3s/config.yaml": k3s_layout.render_config(HARDENED),
+        "etc/rancher/k3s/config.yaml": layout.render_config(HARDENED),
         "etc/rancher/k3s/registries.yaml": "configs:\n  r:\n    tls:\n      ca_file: '/etc/ssl/registry.der' # ours\n",
         "etc/rancher/k3s/config.yaml.d/50 mine.yml": "kube-scheduler-arg+:\r\n  - config=/etc/from-a-drop-in.yaml\r\n",
     }
@@ -248,7 +245,7 @@ def test_what_a_backup_cannot_hold_is_named(tmp_path):
     manifests = {f"{DATA}/server/manifests/z{number:03}.yaml": "" for number in range(500)}
     root = put(server_disk(tmp_path, "a"), {f"{DATA}/server/manifests/huge.yaml": bytes(5 << 20), **manifests})
     servers = MANIFEST["servers"] | {"two": {"kubelet-arg": ["config=/etc/only-on-two.yaml"]}}
-    _, left_out = k3s_snapshot.pack(root, MANIFEST | {"servers": servers}, DATA_DIR, os.getuid(), MASK)
+    _, left_out = snapshot.pack(root, MANIFEST | {"servers": servers}, DATA_DIR, os.getuid(), MASK)
     assert left_out == [
         "/etc/only-on-two.yaml (only on another server)",
         f"{DATA_DIR}/server/manifests/huge.yaml (over 4 MiB)",

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.decisions import decide
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.rules import decide
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519

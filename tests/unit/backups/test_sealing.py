@@ -20,8 +20,8 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
     NotFound,
     Refused,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s import backup_folder, backup_sealing
-from ansible_collections.accelfleet.core.plugins.module_utils._node import k3s_restore, k3s_snapshot
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import restore, snapshot
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.backup import folder, sealing
 from ansible_collections.accelfleet.core.plugins.modules import (
     backup_finish,
     backup_prepare,
@@ -65,7 +65,7 @@ class Controller:
 
     def back_up(self, on_the_way=lambda draft: None, **options):
         prepared = self.prepare(**options)
-        packed, _ = k3s_snapshot.pack(self.server, prepared["manifest"], DATA_DIR, os.getuid(), self.mask)
+        packed, _ = snapshot.pack(self.server, prepared["manifest"], DATA_DIR, os.getuid(), self.mask)
         # Tests take several in one second.
         self.taken += 1
         draft = Path(prepared["draft"]).with_name(f"oslo-20270101T0000{self.taken:02}Z.tar.gz.age")
@@ -230,7 +230,7 @@ def test_a_disk_that_fills_at_the_last_write_gives_no_backup(tmp_path, monkeypat
 
     monkeypatch.setattr(os, "fdopen", Full)
     with pytest.raises(Refused, match="No space left"):
-        backup_sealing.seal(io.BytesIO(b"small"), tmp_path / "a.age", [new_key().to_public()], [])
+        sealing.seal(io.BytesIO(b"small"), tmp_path / "a.age", [new_key().to_public()], [])
     assert [*tmp_path.iterdir()] == []
 
 
@@ -282,10 +282,10 @@ disks.pack(pathlib.Path(sys.argv[1]))
 
 
 def test_replaced_data_is_sealed_apart_from_the_backups_and_only_then_forgotten(controller):
-    archive, node = controller.back_up(), k3s_restore.Node(controller.server, "server", DATA_DIR)
+    archive, node = controller.back_up(), restore.Node(controller.server, "server", DATA_DIR)
     ours = ["before-restore-2026-12-24T100000Z", "before-restore-2026-12-25T100000Z-2"]
     put(node.at(DATA_DIR), {f"{name}/server/token": "old" for name in (*ours, "before-restore-my-own")})
-    packed = k3s_snapshot.pack_folders(node.root, node.replaced(), os.getuid(), controller.mask)
+    packed = snapshot.pack_folders(node.root, node.replaced(), os.getuid(), controller.mask)
     draft, colleague = controller.run / "replaced", new_key()
     options = {"server": "one", "draft": str(draft), "restored": str(archive), "recipients": str(colleague.to_public())}
     draft.write_bytes(packed.read_bytes()[:-5])
@@ -294,9 +294,9 @@ def test_replaced_data_is_sealed_apart_from_the_backups_and_only_then_forgotten(
     draft.write_bytes(packed.read_bytes())
 
     sealed = Path(controller.call(restore_replaced, **options)["archive"])
-    k3s_restore.forget(node, ours)
+    restore.forget(node, ours)
 
     assert {f"{name}/server/token" for name in ours} < {*members(sealed, colleague)}
     assert [path.name for path in node.at(DATA_DIR).glob("before-*")] == ["before-restore-my-own"]
     assert (sealed.parent, packed.exists()) == (controller.folder, False)
-    assert [*backup_folder.listing(controller.folder, "oslo")] == [archive]
+    assert [*folder.listing(controller.folder, "oslo")] == [archive]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyrage
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.decisions import decide
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.rules import decide
 from ansible_collections.accelfleet.core.plugins.modules import backup_store
 
 from tests.unit.backups.test_sealing import Controller

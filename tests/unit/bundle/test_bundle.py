@@ -14,10 +14,10 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
     NotFound,
     Refused,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._bundle.folder import filling
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.registry_records import REGISTRY, SETTINGS
-from ansible_collections.accelfleet.core.plugins.module_utils._node import bundled_packages
+from ansible_collections.accelfleet.core.plugins.module_utils._node.packages import bundled
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.records import REGISTRY, SETTINGS
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.bundle.folder import filling
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Kind
 
 from tests.fleet import Fleet
@@ -246,14 +246,12 @@ def test_helm_and_the_chart_come_from_the_bundle_and_other_values_are_noticed(co
 def test_apt_on_a_device_asks_for_only_what_it_lacks(gathered):
     architecture = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
     index = (gathered.folder / f"packages/debian12-{architecture}/Packages").read_text()
-    assert set(bundled_packages.files_to_copy(index, ["nvidia-open"])) - {
-        f"dkms_1-3.0.10-8+deb12u1_{architecture}.deb"
-    } == {
+    assert set(bundled.files_to_copy(index, ["nvidia-open"])) - {f"dkms_1-3.0.10-8+deb12u1_{architecture}.deb"} == {
         f"nvidia-open_580.95.05-1_{architecture}.deb",
         f"nvidia-kernel-open-dkms_580.95.05-1_{architecture}.deb",
     }
     with pytest.raises(NotFound, match=r"Unable to locate package linux-headers-9\.9.*in bundle_kernels"):
-        bundled_packages.files_to_copy(index, ["nvidia-open", "linux-headers-9.9"])
+        bundled.files_to_copy(index, ["nvidia-open", "linux-headers-9.9"])
 
 
 def store_registry(fleet, registry, secrets):

@@ -5,9 +5,15 @@ from itertools import pairwise
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._bundle import devices, image_names, systems, wishes
-from ansible_collections.accelfleet.core.plugins.module_utils._bundle.contents import release_order
-from ansible_collections.accelfleet.core.plugins.module_utils._node import commands, package_record
+from ansible_collections.accelfleet.core.plugins.module_utils._node import commands
+from ansible_collections.accelfleet.core.plugins.module_utils._node.packages import record as package_record
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.bundle import (
+    devices,
+    image_names,
+    request,
+    systems,
+)
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.bundle.contents import release_order
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -40,7 +46,7 @@ def test_devices_bring_their_architecture_accelerator_system_and_kernel(tmp_path
         described(tmp_path / "d", machine="armv7l"),
         described(tmp_path / "e", A100, ROCKY),
     ]
-    wanted = wishes.read(variables(), site)
+    wanted = request.read(variables(), site)
     assert wanted.architectures == ["amd64", "arm64", "armhf"]
     assert wanted.accelerators == {"nvidia": {"amd64"}, "jetson": {"arm64"}, "amd-fpga": {"amd64"}}
     assert wanted.kernels == {("ubuntu2404", "amd64"): {"6.8.0-1"}, ("l4t36.4", "arm64"): {"6.8.0-1"}}
@@ -54,7 +60,7 @@ def test_an_fpga_node_takes_the_plugin_that_is_asked_for(tmp_path):
 
 @pytest.mark.parametrize("text", ["ubuntu2204,l4t36.4", "Ubuntu 22.04, L4T R36.4.3", "[ubuntu-22.04, l4t36.4]\r\n"])
 def test_systems_are_read_as_people_write_them(text):
-    wanted = wishes.read(variables(architectures="x86_64 aarch64", systems=text), [])
+    wanted = request.read(variables(architectures="x86_64 aarch64", systems=text), [])
     assert set(wanted.kernels) == {("ubuntu2204", "amd64"), ("ubuntu2204", "arm64"), ("l4t36.4", "arm64")}
 
 
@@ -76,7 +82,7 @@ def test_systems_are_read_as_people_write_them(text):
 )
 def test_bad_variables_are_named(given_, said):
     with pytest.raises(InvalidInput, match=said):
-        wishes.read(variables(**{"architectures": "amd64"} | given_), [])
+        request.read(variables(**{"architectures": "amd64"} | given_), [])
 
 
 def test_a_jetsons_packages_come_from_jetpack_and_its_ubuntu():

@@ -1,8 +1,6 @@
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput, Refused, Unreachable
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws_catalog import discover
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.contract import ON_DEMAND, SPOT
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.offerings import (
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.offerings import (
     FPGA,
     GPU,
     NEURON,
@@ -10,6 +8,8 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.offerin
     Image,
     Offering,
 )
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws.catalog import discover
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.contract import ON_DEMAND, SPOT
 
 from tests.clouds import aws_data
 from tests.clouds.aws_fixtures import account, aws_fixture  # noqa: F401

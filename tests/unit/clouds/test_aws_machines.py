@@ -9,7 +9,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
     Refused,
     Unreachable,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws_machines import launcher
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws.machines import launcher
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.contract import (
     ATTEMPT_TAG,
     ENDING,

@@ -10,22 +10,18 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
     Refused,
     Unreachable,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds import (
-    aws_errors,
-    aws_images,
-    aws_prices,
-    aws_types,
-)
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws_partitions import partition_of
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws_session import keys_of
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.contract import NoCapacity
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.offerings import (
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.offerings import (
     FPGA,
     GPU,
     NEURON,
     OTHER,
     Accelerator,
 )
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws import errors, prices, types
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws import images as aws_images
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws.partitions import partition_of
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws.session import keys_of
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.contract import NoCapacity
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -45,7 +41,7 @@ def accelerators(**blocks):
         "MemoryInfo": {"SizeInMiB": 512},
         "ProcessorInfo": {"SupportedArchitectures": ["x86_64"]},
     }
-    return aws_types.offering(plain | blocks).accelerators
+    return types.offering(plain | blocks).accelerators
 
 
 def device(maker, name, count, memory):
@@ -53,7 +49,7 @@ def device(maker, name, count, memory):
 
 
 def test_every_type_that_moto_knows_follows_the_rules(described):
-    offerings = [aws_types.offering(each) for each in described.values()]
+    offerings = [types.offering(each) for each in described.values()]
     assert len(offerings) > 1000
     assert {each.architecture for each in offerings} == {"amd64", "arm64", "arm64_mac", "x86_64_mac"}
     kinds = {"g": GPU, "p": GPU, "f": FPGA, "inf": NEURON, "trn": NEURON, "dl": OTHER, "vt": OTHER}
@@ -82,7 +78,7 @@ def test_every_type_that_moto_knows_follows_the_rules(described):
     ],
 )
 def test_real_accelerators(described, name, expected):
-    assert aws_types.offering(described[name]).accelerators == (expected,)
+    assert types.offering(described[name]).accelerators == (expected,)
 
 
 def test_makers_that_moto_lacks():
@@ -114,7 +110,7 @@ def test_a_neuron_chip_counts_once_wherever_it_is_listed(count, listed_in):
 def test_a_price_is_hourly_in_the_currency_and_never_zero(rows):
     products = [product({"instanceType": "x"}, cents / 100, currency, unit) for cents, currency, unit in rows]
     real = [cents / 100 for cents, *rest in rows if cents and rest == ["USD", "Hrs"]]
-    assert aws_prices.on_demand(products, "USD") == ({"x": min(real)} if real else {})
+    assert prices.on_demand(products, "USD") == ({"x": min(real)} if real else {})
 
 
 @given(st.dictionaries(st.tuples(st.sampled_from("ab"), st.integers(1, 28)), st.integers(0, 99)))
@@ -129,7 +125,7 @@ def test_the_newest_spot_price_of_each_zone_wins(changes):
         for (z, day), p in changes.items()
     ]
     newest = {zone: changes[max(key for key in changes if key[0] == zone)] for zone, _ in changes}
-    assert aws_prices.spot(history) == {("x", zone): price for zone, price in newest.items() if price}
+    assert prices.spot(history) == {("x", zone): price for zone, price in newest.items() if price}
 
 
 @given(st.lists(st.integers(10, 28), min_size=1, unique=True))
@@ -178,7 +174,7 @@ def test_where_prices_are_asked(region, pricing):
     ],
 )
 def test_what_a_code_means(code, status, kind):
-    assert aws_errors.meaning(code, status, "ec2:RunInstances")[0] is kind
+    assert errors.meaning(code, status, "ec2:RunInstances")[0] is kind
 
 
 @given(

@@ -1,6 +1,6 @@
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput, NotFound, Refused
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws_machines import launcher
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws.machines import launcher
 
 from tests.clouds import aws_data
 from tests.clouds.aws_fixtures import account, aws_fixture  # noqa: F401

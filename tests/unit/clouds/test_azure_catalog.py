@@ -9,15 +9,15 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
     Refused,
     Unreachable,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.azure_catalog import discover
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.contract import ON_DEMAND, SPOT, Account
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.offerings import (
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.offerings import (
     FPGA,
     GPU,
     Accelerator,
     Image,
     Offering,
 )
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.azure.catalog import discover
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.contract import ON_DEMAND, SPOT, Account
 
 from tests.clouds.azure import FakeAzure, error
 from tests.clouds.azure_data import REGION_WITHOUT_ZONES, sku

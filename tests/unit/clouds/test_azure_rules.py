@@ -1,10 +1,6 @@
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds import (
-    azure_prices,
-    azure_session,
-    azure_types,
-)
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.offerings import FPGA, GPU, Accelerator
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.offerings import FPGA, GPU, Accelerator
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.azure import prices, session, types
 from azure.mgmt.compute.models import ResourceSku
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,13 +13,13 @@ ZONES = st.sets(st.sampled_from("123"))
 @given(ZONES, ZONES, st.booleans())
 def test_usable_zones_are_those_listed_and_not_restricted(listed, barred, barred_here):
     restrictions = [restriction(location=REGION if barred_here else "westus"), *map(restriction, barred)]
-    size = azure_types.size(ResourceSku(sku("Standard_D2_v5", zones=listed, restrictions=restrictions)), REGION)
+    size = types.size(ResourceSku(sku("Standard_D2_v5", zones=listed, restrictions=restrictions)), REGION)
     available = not barred_here and (not listed or bool(listed - barred))
     assert size.usable == ((listed - barred) | {"default"} if available else set())
 
 
 def test_a_size_of_another_region_is_left_out():
-    assert azure_types.size(ResourceSku(sku("Standard_D2_v5", location="eastus2")), REGION) is None
+    assert types.size(ResourceSku(sku("Standard_D2_v5", location="eastus2")), REGION) is None
 
 
 @pytest.mark.parametrize(
@@ -47,11 +43,11 @@ def test_a_size_of_another_region_is_left_out():
     ],
 )
 def test_accelerators(name, reported, expected):
-    assert azure_types.accelerators(f"Standard_{name}", reported) == (Accelerator(*expected),)
+    assert types.accelerators(f"Standard_{name}", reported) == (Accelerator(*expected),)
 
 
 def test_a_count_is_never_guessed():
-    assert azure_types.accelerators("Standard_ND96isr_H100_v5", 0) is None
+    assert types.accelerators("Standard_ND96isr_H100_v5", 0) is None
 
 
 _LINUX = [price("Standard_D2_v5", 0.1), price("Standard_D2_v5", 0.02, "Spot")]
@@ -70,8 +66,8 @@ _OTHERS = [
 
 @given(st.permutations(_LINUX + _OTHERS))
 def test_only_the_current_linux_prices_count_in_any_order(items):
-    assert azure_prices.prices(items, "2026-01-15") == {("standard_d2_v5", False): 0.1, ("standard_d2_v5", True): 0.02}
+    assert prices.prices(items, "2026-01-15") == {("standard_d2_v5", False): 0.1, ("standard_d2_v5", True): 0.02}
 
 
 def test_a_link_may_spell_out_the_default_port():
-    assert azure_session._origin("https://prices.example:443/a?b") == azure_session._origin("https://prices.example/a")
+    assert session._origin("https://prices.example:443/a?b") == session._origin("https://prices.example/a")

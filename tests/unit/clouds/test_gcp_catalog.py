@@ -10,15 +10,15 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
     Refused,
     Unreachable,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.contract import ON_DEMAND, SPOT, Account
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.gcp_catalog import discover
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.offerings import (
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.offerings import (
     GPU,
     OTHER,
     Accelerator,
     Image,
     Offering,
 )
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.contract import ON_DEMAND, SPOT, Account
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.gcp.catalog import discover
 from googleapiclient.discovery_cache import get_static_doc
 
 from tests.clouds.gcp import FakeGcp, error, private_key

@@ -1,23 +1,27 @@
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds import gcp_prices, gcp_types
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.offerings import GPU, OTHER, Accelerator
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.offerings import (
+    GPU,
+    OTHER,
+    Accelerator,
+)
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.gcp import prices, types
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.clouds.gcp_data import MACHINE_TYPES, REGION, SKUS, ZONES, machine_type, series, sku
 
-MACHINES = [gcp_types.machine_type(item) for item in MACHINE_TYPES[ZONES[0]]]
+MACHINES = [types.machine_type(item) for item in MACHINE_TYPES[ZONES[0]]]
 
 
 def price(item, skus, spot=False):
-    return gcp_prices.price(gcp_types.machine_type(item), gcp_prices.rates(skus, REGION), spot=spot)
+    return prices.price(types.machine_type(item), prices.rates(skus, REGION), spot=spot)
 
 
 @given(st.lists(st.sampled_from(SKUS), min_size=20), st.booleans())
 def test_any_part_of_the_list_gives_the_whole_price_or_none(skus, spot):
-    some, whole = gcp_prices.rates(skus, REGION), gcp_prices.rates(SKUS, REGION)
+    some, whole = prices.rates(skus, REGION), prices.rates(SKUS, REGION)
     for machine in MACHINES:
-        assert gcp_prices.price(machine, some, spot=spot) in (None, gcp_prices.price(machine, whole, spot=spot))
+        assert prices.price(machine, some, spot=spot) in (None, prices.price(machine, whole, spot=spot))
 
 
 @given(st.integers(1, 10**8))
@@ -79,12 +83,12 @@ def test_what_is_not_understood_has_no_price():
     ],
 )
 def test_local_ssd(name, partitions, gib):
-    assert gcp_types.machine_type(machine_type(name, 1, 1, ssds=partitions)).local_ssd_gib == gib
+    assert types.machine_type(machine_type(name, 1, 1, ssds=partitions)).local_ssd_gib == gib
 
 
 def test_architecture_follows_the_series_where_it_is_not_stated():
     names = ["t2a", "t2d", "c4a", "n4a", "a2", "a4", "a4x", "tpu7x"]
-    machines = [gcp_types.machine_type(machine_type(f"{name}-standard-4", 4, 16)) for name in names]
+    machines = [types.machine_type(machine_type(f"{name}-standard-4", 4, 16)) for name in names]
     assert [each.series for each in machines if each.architecture == "arm64"] == ["t2a", "c4a", "n4a", "a4x"]
 
 
@@ -97,4 +101,4 @@ def test_architecture_follows_the_series_where_it_is_not_stated():
     ],
 )
 def test_accelerators_that_the_table_or_the_api_leaves_out(name, card, expected):
-    assert gcp_types.machine_type(machine_type(name, 1, 1, card)).accelerators == expected
+    assert types.machine_type(machine_type(name, 1, 1, card)).accelerators == expected

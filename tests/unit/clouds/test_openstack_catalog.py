@@ -1,13 +1,13 @@
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput, Refused, Unreachable
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack_catalog import discover
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.offerings import (
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.offerings import (
     GPU,
     OTHER,
     Accelerator,
     Image,
     Offering,
 )
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack.catalog import discover
 
 from tests.clouds.openstack import flavor, id_of
 from tests.clouds.openstack_fixtures import account, cloud_fixture  # noqa: F401

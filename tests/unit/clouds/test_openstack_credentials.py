@@ -11,8 +11,8 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
     Refused,
     Unreachable,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack_catalog import discover
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack_machines import launcher
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack.catalog import discover
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack.machines import launcher
 
 from tests.clouds.openstack import APPLICATION_ID, APPLICATION_SECRET, PASSWORD, PROJECT, TOKEN, FakeOpenStack
 from tests.clouds.openstack_fixtures import account, cloud_fixture  # noqa: F401

@@ -23,7 +23,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.
     OverQuota,
     Quota,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack_machines import launcher
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack.machines import launcher
 
 from tests.clouds.openstack import (
     EXTENSIONS,

@@ -2,16 +2,21 @@ import re
 from dataclasses import replace
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack_flavors import (
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.offerings import (
+    FPGA,
+    GPU,
+    OTHER,
+    Accelerator,
+)
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack.flavors import (
     accelerators,
     flavor_architecture,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack_images import ubuntu_images
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack_servers import (
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack.images import ubuntu_images
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack.servers import (
     machine_of,
     name_filter,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.offerings import FPGA, GPU, OTHER, Accelerator
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -17,7 +17,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.quantities i
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.flavors import resolve
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.ledger import Ledger, Quota, check_change
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.cluster_fields import cluster_name
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.fields import cluster_name
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.selectors import selector
 from hypothesis import given
 from hypothesis import strategies as st

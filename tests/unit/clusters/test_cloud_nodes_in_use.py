@@ -2,8 +2,8 @@
 
 import shutil
 
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters import running_machines
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
-from ansible_collections.accelfleet.core.plugins.module_utils._flows import running_machines
 
 from tests.unit.store.answers import MASTER_KEY, RELEASED
 

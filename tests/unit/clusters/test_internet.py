@@ -6,9 +6,9 @@ import threading
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput, Timeout
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.internet_job import ProbeRun
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.internet_probe import Probe, job_for, result_of
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.registry_fields import hiding_logins, read_probe
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.fields import hiding_logins, read_probe
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet_job import ProbeRun
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet_probe import Probe, job_for, result_of
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_cards import (
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.cards import (
     CARDS,
     EVIDENCE,
     Profile,

@@ -2,9 +2,9 @@ import json
 from collections import Counter
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_cards import CARDS
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import mig_entries
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.nodes import describe, unreadable
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware import mig_entries
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.cards import CARDS
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.nodes import describe, unreadable
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import Account, manifests
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.purposes import (
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access.accounts import Account, manifests
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access.purposes import (
     OUR_MIG_CONFIG_MAP,
     PURPOSES,
     purposes_from,

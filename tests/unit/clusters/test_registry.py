@@ -5,14 +5,11 @@ import json
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, InvalidInput, Refused
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.registry_address import Address, parse_address
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.registry_records import Account
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.registry_secrets import Wanted, place
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.registry_sign_in import SignIn, challenges
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.registry_fields import (
-    edited_registry,
-    read_registry,
-)
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.address import Address, parse_address
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.fields import edited_registry, read_registry
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.pull_secrets import Wanted, place
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.records import Account
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.sign_in import SignIn, challenges
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -5,8 +5,8 @@ import json
 from datetime import UTC, datetime
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import Account
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.tokens import Claims, claims
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access.accounts import Account
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access.tokens import Claims, claims
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -7,7 +7,7 @@ from itertools import count
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
-from ansible_collections.accelfleet.core.plugins.module_utils._providers import machine_claim
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.machines import claim
 
 from tests.clouds.aws import HANG_UP
 from tests.clouds.aws_data import UBUNTU
@@ -22,7 +22,7 @@ SMALL = {"name": "n1", "provider": "campus", "instance_type": "m1.small"}
 
 @pytest.fixture(autouse=True)
 def _no_pauses(monkeypatch):
-    monkeypatch.setattr(machine_claim, "_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(claim, "_POLL_SECONDS", 0.01)
 
 
 def add_profile(fleet, name, platform, fake, **options):
@@ -166,7 +166,7 @@ def test_runs_at_once_for_one_name_make_one_machine(fleet, campus):
 @pytest.mark.parametrize("state", ["present", "absent"])
 def test_a_run_that_stops_at_any_write_is_finished_by_the_next(fleet, campus, monkeypatch, state):
     # The stopped run's process lives on, so its hold has to run out.
-    monkeypatch.setattr(machine_claim, "_HELD_SECONDS", 0)
+    monkeypatch.setattr(claim, "_HELD_SECONDS", 0)
     for kill_at in count():
         if state == "absent":
             fleet.cloud_node(**SMALL)
@@ -197,7 +197,7 @@ def test_openstack_moves_on_from_no_valid_host_and_leaves_nothing_behind(fleet, 
 
 def test_credentials_of_another_account_neither_replace_nor_forget_a_machine(fleet, campus, monkeypatch):
     fleet.cloud_node(**SMALL)
-    adapter = "ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack_machines._Nova"
+    adapter = "ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack.machines._Nova"
     monkeypatch.setattr(f"{adapter}.identity", lambda _: "another")
     for state in ("present", "absent"):
         assert "lead to another" in fleet.refusal("cloud_node", "conflict", **SMALL, state=state)

@@ -4,9 +4,9 @@ import time
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
-from ansible_collections.accelfleet.core.plugins.module_utils._flows import cloud_nodes
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.store_source import StoreSource
-from ansible_collections.accelfleet.core.plugins.module_utils._providers import machines
+from ansible_collections.accelfleet.core.plugins.module_utils._fleet import cloud_nodes
+from ansible_collections.accelfleet.core.plugins.module_utils._manifests.store_source import StoreSource
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.machines import launch as machines
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.records import CATALOG, MACHINE
 
 from tests.clouds.aws import ALWAYS

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import SealerUnconfigured
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.key_files import write_key_files
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.store_source import StoreSource
+from ansible_collections.accelfleet.core.plugins.module_utils._manifests.store_source import StoreSource
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.ssh.key_files import write_key_files
 
 from tests.unit.inventory.sites import KEY, gateway, hosts_of, listed, load, only_fault, profile, worker, write
 

@@ -6,17 +6,25 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
 from ansible_collections.accelfleet.core.plugins.module_utils._base.quantities import as_size, mebibytes, moment
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.catalog_fields import read_entries
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog import (
+from ansible_collections.accelfleet.core.plugins.module_utils._input.locations import Place
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.fields import read_entries
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.model import (
     Catalog,
     Discovered,
     offering_from,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.findings import Place
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.offerings import Accelerator, Image, Offering
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.placement import candidates
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.offerings import (
+    Accelerator,
+    Image,
+    Offering,
+)
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.search import (
+    Needs,
+    cheapest_first,
+    is_model,
+)
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.machines.placement import candidates
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.profiles import Profile, Zone
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.search import Needs, cheapest_first, is_model
 from hypothesis import given
 from hypothesis import strategies as st
 

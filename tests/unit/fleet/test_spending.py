@@ -4,15 +4,19 @@ from contextlib import suppress
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import NotFound
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.running_machines import RunningMachine, in_words
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.bursting import with_bursting
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog import Catalog, Discovered
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds import aws_errors
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.findings import Place
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.offerings import Accelerator, Image, Offering
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.placement import to_try
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.running_machines import RunningMachine, in_words
+from ansible_collections.accelfleet.core.plugins.module_utils._input.locations import Place
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.bursting import with_bursting
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.model import Catalog, Discovered
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.offerings import (
+    Accelerator,
+    Image,
+    Offering,
+)
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.search import DEFAULT_MAX_PRICE, Needs
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws import errors
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.machines.placement import to_try
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.profiles import Profile, Zone
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.search import DEFAULT_MAX_PRICE, Needs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -82,7 +86,7 @@ def test_a_quota_of_aws_bars_its_own_families_and_admits_what_is_smaller():
     types = {name: Offering(name, vcpus=vcpus) for name, vcpus in sizes.items()}
 
     def barred(refused, code="VcpuLimitExceeded", said=""):
-        quota = aws_errors.quota(code, said, refused)
+        quota = errors.quota(code, said, refused)
         return [name for name, each in types.items() if quota.bars(each, types[refused])]
 
     all_of_g = ["g6.xlarge", "gr6.4xlarge", "vt1.3xlarge"]
@@ -90,7 +94,7 @@ def test_a_quota_of_aws_bars_its_own_families_and_admits_what_is_smaller():
     assert barred("gr6.4xlarge", said="your current vCPU limit of 8 allows") == all_of_g[1:]
     assert barred("gr6.4xlarge", "MaxSpotInstanceCountExceeded") == all_of_g
     assert barred("m5.4xlarge") == ["m5.4xlarge", "i3.4xlarge"]
-    assert aws_errors.quota("VolumeLimitExceeded", "", "m5.large") is None
+    assert errors.quota("VolumeLimitExceeded", "", "m5.large") is None
 
 
 def test_a_machine_with_no_price_is_never_said_to_be_free():

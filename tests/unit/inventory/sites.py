@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 import yaml
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.devices_source import load_members
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.findings import Findings
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.hosts import host_variables
+from ansible_collections.accelfleet.core.plugins.module_utils._input.locations import Findings
+from ansible_collections.accelfleet.core.plugins.module_utils._manifests.devices_source import load_members
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.devices.hosts import host_variables
 
 REPOSITORY = Path(__file__).parents[3]
 KEY_BODY = base64.b64encode(b"only a stand-in for a private key, long enough to fill two lines").decode()

@@ -5,7 +5,7 @@ from ipaddress import ip_address
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s import plan
-from ansible_collections.accelfleet.core.plugins.module_utils._providers import routes, ssh_values
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.ssh import routes, values
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -35,18 +35,18 @@ def test_it_is_dialled_and_jumped_through_by_name(tmp_path):
 )
 def test_a_slip_or_a_placeholder_is_no_name(text):
     with pytest.raises(InvalidInput, match="is not a device's IP address or DNS name"):
-        ssh_values.host(text)
+        values.host(text)
 
 
 @given(st.text("ab1x.-:%$ ", max_size=12))
 def test_what_is_taken_is_one_plain_word_for_ssh(text):
     try:
-        taken = ssh_values.host(text)
+        taken = values.host(text)
     except InvalidInput:
         return
     assert not taken.startswith("-")
     assert set(taken) <= set("ab01x.-:")
-    assert ssh_values.host(taken) == taken
+    assert values.host(taken) == taken
 
 
 def test_k3s_gets_the_name_in_its_certificate_and_addresses_elsewhere(tmp_path):

@@ -3,9 +3,9 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.files import MAX_FILE_BYTES
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.yaml_documents import read_documents
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.findings import Findings
+from ansible_collections.accelfleet.core.plugins.module_utils._input.files import MAX_FILE_BYTES
+from ansible_collections.accelfleet.core.plugins.module_utils._input.locations import Findings
+from ansible_collections.accelfleet.core.plugins.module_utils._input.yaml_documents import read_documents
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -6,8 +6,8 @@ import subprocess
 from dataclasses import replace
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.devices import SecretKey
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.routes import (
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.devices.model import SecretKey
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.ssh.routes import (
     Hop,
     Route,
     common_args,

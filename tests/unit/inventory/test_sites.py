@@ -1,8 +1,8 @@
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.unnamed_profiles import implied_by
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.devices import Device
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.findings import Findings, Place
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.sites import Access, settle
+from ansible_collections.accelfleet.core.plugins.module_utils._input.locations import Findings, Place
+from ansible_collections.accelfleet.core.plugins.module_utils._manifests.unnamed_profiles import implied_by
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.devices.model import Device
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.devices.sites import Access, settle
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import Path
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._formats import tables, workbooks
+from ansible_collections.accelfleet.core.plugins.module_utils._input import tables, workbooks
 from openpyxl import Workbook
 
 from tests.lab import inventory

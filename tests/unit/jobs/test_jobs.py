@@ -8,8 +8,8 @@ import pytest
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.release import __version__ as core_version
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.decisions import decide
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.job_results import published
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.rules import decide
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.site.results import published
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.job_logins import checked, key_names
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.routes import Hop, Route, common_args
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.ssh.awx_logins import checked, key_names
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.ssh.routes import Hop, Route, common_args
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

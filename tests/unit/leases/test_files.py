@@ -4,12 +4,12 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.manifests import manifests_in
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.site_files import Declared, read_site_files
-from ansible_collections.accelfleet.core.plugins.module_utils._leases.leasing import acquire
-from ansible_collections.accelfleet.core.plugins.module_utils._leases.pool_records import save_pools, stored_pool
-from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools import PoolSpec
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.findings import Findings, Place
+from ansible_collections.accelfleet.core.plugins.module_utils._input.locations import Findings, Place
+from ansible_collections.accelfleet.core.plugins.module_utils._input.manifests import manifests_in
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools.leasing import acquire
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools.model import PoolSpec
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools.records import save_pools, stored_pool
+from ansible_collections.accelfleet.core.plugins.module_utils._manifests.site_files import Declared, read_site_files
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

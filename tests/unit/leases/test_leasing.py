@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.polling import poll
-from ansible_collections.accelfleet.core.plugins.module_utils._leases import pool_records, queue
-from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools import Claim
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools import queue, records
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools.model import Claim
 
 from tests.unit.inventory.sites import gateway, profile, worker
 from tests.unit.store.backends import interrupting
@@ -158,11 +158,11 @@ def test_ten_thousand_with_a_thousand_holders_fit_and_a_full_record_still_renews
 
     def fill(until):
         with fleet.opened() as store:
-            pool = pool_records.pool_from(record := pool_records.pool_record(store, "boards"))
+            pool = records.pool_from(record := records.pool_record(store, "boards"))
             for step in (100, 1):
                 while until(larger := with_holders(pool, step)):
                     pool = larger
-            store.write(pool_records.POOL, "boards", record, pool_records.pool_body(queue.settled(pool, 0)))
+            store.write(records.POOL, "boards", record, records.pool_body(queue.settled(pool, 0)))
         return pool.claims
 
     def with_holders(pool, more):
@@ -174,7 +174,7 @@ def test_ten_thousand_with_a_thousand_holders_fit_and_a_full_record_still_renews
     assert fleet.lease(**BOARDS, owner="the-thousandth")["changed"]
     assert fleet.lease_info()["pools"][0]["held"] == 1000
 
-    last = fill(pool_records.has_room)[-1].owner
+    last = fill(records.has_room)[-1].owner
     assert "no room in its record" in fleet.refusal("lease", "lease_unavailable", **BOARDS, owner="x" * 200)
     assert "would not fit" in fleet.refusal(
         "lease_pool", "invalid_input", **BOARDS, names=[*members, *map(str, range(99))]

@@ -4,15 +4,15 @@ import signal
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput, NotOwner
-from ansible_collections.accelfleet.core.plugins.module_utils._leases import profile_patterns
-from ansible_collections.accelfleet.core.plugins.module_utils._leases.owners import check_caller
-from ansible_collections.accelfleet.core.plugins.module_utils._leases.profiles import (
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.profiles import patterns
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.profiles.model import (
     Caller,
     Exempt,
     Konflux,
     Owner,
     Profile,
 )
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.profiles.owners import check_caller
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -96,7 +96,7 @@ def test_a_member_is_named_directly_only_by_an_exception_or_its_own_tenant():
 
 
 def test_an_expression_that_backtracks_for_ever_is_stopped(monkeypatch):
-    monkeypatch.setattr(profile_patterns, "_CPU_SECONDS", 0.05)
+    monkeypatch.setattr(patterns, "_CPU_SECONDS", 0.05)
     with pytest.raises(InvalidInput, match="take too long"):
         refusal((), Caller("a", "b", test="a" * 60), set_with((".*", ".*", ".*", "(a+)+b")))
     assert signal.getitimer(signal.ITIMER_VIRTUAL) == (0, 0)

@@ -4,8 +4,8 @@ import json
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import NotFound, NotOwner
-from ansible_collections.accelfleet.core.plugins.module_utils._leases.profile_records import member_for, profile_for
-from ansible_collections.accelfleet.core.plugins.module_utils._leases.profiles import Caller
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.profiles.model import Caller
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.profiles.records import member_for, profile_for
 
 from tests.fleet import Fleet
 

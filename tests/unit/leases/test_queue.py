@@ -9,10 +9,14 @@ from itertools import count
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Conflict, LeaseLost, LeaseUnavailable
-from ansible_collections.accelfleet.core.plugins.module_utils._leases import queue
-from ansible_collections.accelfleet.core.plugins.module_utils._leases.pool_records import has_room, pool_body, pool_from
-from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools import Claim, PoolSpec, reshaped
-from ansible_collections.accelfleet.core.plugins.module_utils._store.backend import Stored, encode
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools import queue
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools.model import Claim, PoolSpec, reshaped
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools.records import (
+    has_room,
+    pool_body,
+    pool_from,
+)
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.contract import Stored, encode
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Record
 from hypothesis import settings
 from hypothesis import strategies as st

@@ -6,9 +6,9 @@ import time
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Conflict, LeaseLost, LeaseUnavailable
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.lease_fields import holder
-from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools import Claim
-from ansible_collections.accelfleet.core.plugins.module_utils._leases.requests import is_default, request_in_run
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools.fields import holder
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools.model import Claim
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools.requests import is_default, request_in_run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

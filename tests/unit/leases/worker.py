@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import LeaseLost
-from ansible_collections.accelfleet.core.plugins.module_utils._leases import leasing
-from ansible_collections.accelfleet.core.plugins.module_utils._store.hub import Hub
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools import leasing
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.hub import Hub
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.sqlite import Sqlite
 from ansible_collections.accelfleet.core.plugins.module_utils._store.opening import open_store
-from ansible_collections.accelfleet.core.plugins.module_utils._store.sqlite import Sqlite
 
 PROCESSES, ROUNDS, TTL = 50, 2, 3
 

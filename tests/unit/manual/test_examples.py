@@ -12,9 +12,10 @@ import pytest
 import yaml
 from ansible.cli.playbook import PlaybookCLI
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.headroom import read_headroom
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.vpn_file import read_vpn
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s import config, settings
+from ansible_collections.accelfleet.core.plugins.module_utils._input import variables as settings
+from ansible_collections.accelfleet.core.plugins.module_utils._k3s import config
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.vpn_file import read_vpn
+from ansible_collections.accelfleet.core.plugins.module_utils._scaling.headroom_option import read_headroom
 
 from tests.fleet import MODULES
 from tests.unit.inventory.sites import ansible, hosts_of, secret, write

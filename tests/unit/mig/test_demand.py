@@ -8,12 +8,12 @@ from itertools import product as combinations
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Timeout
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_cards import card_for
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_layouts import fits
-from ansible_collections.accelfleet.core.plugins.module_utils._mig import demand
-from ansible_collections.accelfleet.core.plugins.module_utils._mig.demand import Candidate, Solution, solve
-from ansible_collections.accelfleet.core.plugins.module_utils._mig.demand_model import Goal
-from ansible_collections.accelfleet.core.plugins.module_utils._mig.demand_program import Program
+from ansible_collections.accelfleet.core.plugins.module_utils._base.integer_program import Program
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.cards import card_for
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.layouts import fits
+from ansible_collections.accelfleet.core.plugins.module_utils._mig.plan import demand
+from ansible_collections.accelfleet.core.plugins.module_utils._mig.plan.demand import Candidate, Solution, solve
+from ansible_collections.accelfleet.core.plugins.module_utils._mig.plan.demand_model import Goal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -2,7 +2,7 @@ import pytest
 from ansible.errors import AnsibleFilterError
 from ansible_collections.accelfleet.core.plugins.filter.mig_layout import mig_layout
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.mig_counts import read_counts
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.counts import read_counts
 from ansible_collections.accelfleet.core.plugins.test.mig_fits import mig_fits
 from hypothesis import given
 from hypothesis import strategies as st

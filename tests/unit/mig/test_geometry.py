@@ -4,11 +4,11 @@ import shutil
 import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput, InvalidLayout
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_cards import CARDS, card_for
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_layouts import maximal_counts, place
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_lookup import cards_from, find_card
 from ansible_collections.accelfleet.core.plugins.module_utils._base.plain import plain
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.mig_geometry import read_geometry
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.cards import CARDS, card_for
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.custom_cards import read_geometry
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.layouts import maximal_counts, place
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.lookup import cards_from, find_card
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -3,8 +3,8 @@ from functools import cache
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidLayout
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_cards import CARDS, card_for
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_layouts import (
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.cards import CARDS, card_for
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.layouts import (
     Placement,
     board,
     check_placements,

@@ -3,12 +3,13 @@
 import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Conflict, InvalidLayout, Refused
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_cards import card_for
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_layouts import maximal_counts
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.flavors import resolve
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.ledger import Ledger, Plan
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.nodes import describe
-from ansible_collections.accelfleet.core.plugins.module_utils._mig import config_map, grants, parted, plans, selection
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.cards import card_for
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.layouts import maximal_counts
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.nodes import describe
+from ansible_collections.accelfleet.core.plugins.module_utils._mig import grants, parted
+from ansible_collections.accelfleet.core.plugins.module_utils._mig.apply import config_map, selection
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.journal import APPLIED, JOURNAL
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.layouts import (
     as_text,
@@ -18,6 +19,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._mig.layouts impor
     totals,
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.nodes import mig_node
+from ansible_collections.accelfleet.core.plugins.module_utils._mig.plan import model as plans
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.survey import Operator, Survey
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.views import node_views
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.workloads import occupants

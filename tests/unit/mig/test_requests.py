@@ -6,15 +6,15 @@ import textwrap
 import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_cards import card_for
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.final_grants import read_final_grants
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.mig_requests import (
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.cards import card_for
+from ansible_collections.accelfleet.core.plugins.module_utils._mig.parted import Group
+from ansible_collections.accelfleet.core.plugins.module_utils._mig.requests import (
     Wish,
     read_cards,
     read_demand,
     read_entry,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._mig.parted import Group
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.repartition.final_grants import read_final_grants
 from hypothesis import given
 from hypothesis import strategies as st
 

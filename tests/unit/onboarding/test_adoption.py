@@ -2,8 +2,10 @@ import shlex
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s import arguments, k3s_ansible, plan
-from ansible_collections.accelfleet.core.plugins.module_utils._node import k3s_originals, k3s_state
+from ansible_collections.accelfleet.core.plugins.module_utils._k3s import plan
+from ansible_collections.accelfleet.core.plugins.module_utils._k3s.adoption import arguments, k3s_ansible
+from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import k3s as k3s_state
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import originals as k3s_originals
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -3,7 +3,8 @@ import stat
 import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import helm, kubeconfig, node_metadata
+from ansible_collections.accelfleet.core.plugins.module_utils._kube import helm, node_metadata
+from ansible_collections.accelfleet.core.plugins.module_utils._kube.kubeconfig import merge as kubeconfig
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._flows import failures
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.site import failures
 
 JUMP_FAILED = "kex_exchange_identification: closed\r\nConnection closed by UNKNOWN port 65535"
 

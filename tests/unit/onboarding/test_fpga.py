@@ -2,10 +2,10 @@ import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
 from ansible_collections.accelfleet.core.plugins.module_utils._base.names import is_label_key
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.node_fpgas import labelled_cards, labels_for
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.nodes import describe
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.summary import HostOutcome, summarise
 from ansible_collections.accelfleet.core.plugins.module_utils._fpga import hosts, plugins, settings
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.fpgas import labelled_cards, labels_for
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.nodes import describe
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.onboard.summary import HostOutcome, summarise
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.resources import kind_of
 from hypothesis import given
 from hypothesis import strategies as st

@@ -3,6 +3,7 @@ from dataclasses import asdict
 from ipaddress import ip_network
 
 import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._input import variables
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s import (
     addresses,
     config,
@@ -10,9 +11,8 @@ from ansible_collections.accelfleet.core.plugins.module_utils._k3s import (
     firewall,
     labels,
     plan,
-    preflight,
-    settings,
 )
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.preflight import checks
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -134,7 +134,7 @@ def test_a_plan_holds_no_secret(bare):
     )
     assert "hunter2" not in str(asdict(plan.plan_node(asked, bare, None)))
     assert ["hunter2" in text for text in plan.secret_texts(asked, []).values()] == [True] * 3
-    assert settings.proxy_variables(asked.proxy, []) == {}
+    assert variables.proxy_variables(asked.proxy, []) == {}
 
 
 @pytest.mark.parametrize("asked", ["stable", "v1.34", "v1.3", "1.33", V35])
@@ -190,7 +190,7 @@ def test_cgroup_v1_needs_the_kubelets_consent_from_1_35():
 
 @pytest.mark.parametrize("written", ["v1.34.3+k3s1", "1.34.3", " V1.34.3+K3S1 ", "v1.34.3-k3s1", "v1.34.3%2Bk3s1"])
 def test_a_version_as_people_write_it(written):
-    assert settings.read_version(written) == (V34, [])
+    assert variables.read_version(written) == (V34, [])
 
 
 def test_a_kubelet_registers_only_with_labels_that_it_accepts():
@@ -271,26 +271,26 @@ def test_ranges_that_overlap_the_site_block_and_a_hidden_route_warns():
     ("device", "expected"), [(1050, None), (1159, None), (1200, "100 s ahead"), (0, "1000 s behind")]
 )
 def test_a_clock_is_judged_against_the_time_that_gathering_took(device, expected):
-    findings = preflight.check_clock(device, earliest=1000, latest=1100, tolerance=60)
+    findings = checks.check_clock(device, earliest=1000, latest=1100, tolerance=60)
     assert [expected in finding.problem for finding in findings] == [True] * bool(expected)
 
 
 def test_a_pis_cmdline_stays_one_line_and_is_mended_once(tmp_path):
     pi = {"proc/device-tree/model": "Raspberry Pi 5\0", "sys/fs/cgroup/cgroup.controllers": "cpuset cpu"}
     facts = facts_of(tmp_path, pi, {"boot/firmware/cmdline.txt": "rootwait cgroup_disable=memory\r\n"})
-    mended = preflight.pi_cmdline(facts)
+    mended = checks.pi_cmdline(facts)
     assert mended == "rootwait cgroup_enable=cpuset cgroup_memory=1 cgroup_enable=memory\n"
-    assert preflight.pi_cmdline(facts_of(tmp_path, pi, {"boot/firmware/cmdline.txt": mended})) == mended
-    assert blocking(preflight.check_cgroups(facts, allow_reboot=False)) == []
-    assert "memory cgroup is off" in blocking(preflight.check_cgroups(facts | {"raspberry_pi": None}, False))[0]
+    assert checks.pi_cmdline(facts_of(tmp_path, pi, {"boot/firmware/cmdline.txt": mended})) == mended
+    assert blocking(checks.check_cgroups(facts, allow_reboot=False)) == []
+    assert "memory cgroup is off" in blocking(checks.check_cgroups(facts | {"raspberry_pi": None}, False))[0]
 
 
 def test_a_kernel_without_the_backends_module_is_a_finding(bare):
     facts = bare | {"kernel": {"release": "5.10-tegra", "missing_modules": ["wireguard"]}}
-    assert preflight.check_kernel(facts, {"server_config": {}}) == []
+    assert checks.check_kernel(facts, {"server_config": {}}) == []
     assert (
         "no wireguard"
-        in blocking(preflight.check_kernel(facts, {"server_config": {"flannel-backend": "wireguard-native"}}))[0]
+        in blocking(checks.check_kernel(facts, {"server_config": {"flannel-backend": "wireguard-native"}}))[0]
     )
 
 
@@ -307,5 +307,5 @@ def test_a_kernel_without_the_backends_module_is_a_finding(bare):
 )
 def test_reach_to_the_server(answers, in_play, ufw, expected):
     agent = {"api_port": 6443, "server_config": {"advertise-address": "s"}}
-    findings = preflight.check_reach(agent, answers, {"firewall": {"ufw": ufw}}, in_play)
+    findings = checks.check_reach(agent, answers, {"firewall": {"ufw": ufw}}, in_play)
     assert [expected in finding.problem for finding in findings] == [True] * bool(expected)

@@ -6,13 +6,9 @@ import subprocess
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Conflict
-from ansible_collections.accelfleet.core.plugins.module_utils._node import (
-    network,
-    routing_firewalld,
-    routing_layout,
-    wireguard,
-    wireguard_check,
-)
+from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import network
+from ansible_collections.accelfleet.core.plugins.module_utils._node.network import firewalld as routing_firewalld
+from ansible_collections.accelfleet.core.plugins.module_utils._node.network import layout, wireguard, wireguard_check
 
 ADMIT = {"interface": "eth0", "source": "10.44.0.0/16", "port": "10250", "protocol": "tcp"}
 FORWARD = {"interface": "eth1", "site": ["192.168.7.0/24"], "tunnel": "10.44.0.0/16", "uplinks": ["wan0"]}
@@ -20,7 +16,7 @@ PEER = {"public_key": "one", "allowed": ["10.44.0.2/32"]}
 
 
 def test_the_tunnel_is_spared_from_nat_before_the_site_is_translated():
-    assert routing_layout.chains({"forward": FORWARD}, ufw=False)["POSTROUTING"] == [
+    assert layout.chains({"forward": FORWARD}, ufw=False)["POSTROUTING"] == [
         "-s 192.168.7.0/24 -d 10.44.0.0/16 -j ACCEPT",
         "-s 10.44.0.0/16 -d 192.168.7.0/24 -j ACCEPT",
         "-s 10.44.0.0/16 -d 10.44.0.0/16 -j ACCEPT",
@@ -29,8 +25,8 @@ def test_the_tunnel_is_spared_from_nat_before_the_site_is_translated():
 
 
 def test_a_node_gets_iptables_rules_only_under_ufw():
-    assert routing_layout.chains({"admit": [ADMIT]}, ufw=False) == {}
-    assert routing_layout.chains({"admit": [ADMIT]}, ufw=True) == {
+    assert layout.chains({"admit": [ADMIT]}, ufw=False) == {}
+    assert layout.chains({"admit": [ADMIT]}, ufw=True) == {
         "INPUT": ["-i eth0 -s 10.44.0.0/16 -p tcp --dport 10250 -j ACCEPT"]
     }
 
@@ -41,7 +37,7 @@ def test_the_script_is_valid_shell_whatever_an_interface_is_called():
         "forward": FORWARD,
         "routes": [{"to": "default", "via": "192.168.7.1", "interface": "it's"}],
     }
-    script = routing_layout.render_script(settings, {"gw": {**PEER, "endpoint": "[2001:db8::1]:53"}}, ufw=False)
+    script = layout.render_script(settings, {"gw": {**PEER, "endpoint": "[2001:db8::1]:53"}}, ufw=False)
 
     assert subprocess.run(["sh", "-n"], input=script, text=True).returncode == 0
     assert "peer one endpoint '[2001:db8::1]:53'" in script
@@ -68,7 +64,7 @@ def test_firewalld_loses_only_our_rules():
 
 @pytest.mark.parametrize("stored", ["", "{", "[1]", "null"])
 def test_a_damaged_record_reads_as_an_empty_one(tmp_path, stored):
-    for name, text in ((routing_layout.SCRIPT, ""), (routing_layout.STATE, stored)):
+    for name, text in ((layout.SCRIPT, ""), (layout.STATE, stored)):
         (tmp_path / name[1:]).parent.mkdir(parents=True)
         (tmp_path / name[1:]).write_text(text)
 
@@ -92,7 +88,7 @@ def test_a_failure_says_where_the_way_ends(shook_hands, resolves, said):
 
 def test_the_tunnel_opens_connections_only_to_what_is_reachable():
     forward = {**FORWARD, "uplinks": [], "reachable": ["192.168.7.11/32"], "beyond": []}
-    rules = routing_layout.chains({"forward": forward}, ufw=False)["FORWARD"]
+    rules = layout.chains({"forward": forward}, ufw=False)["FORWARD"]
     assert [rule for rule in rules if rule.startswith("-i accelfleet0")] == [
         "-i accelfleet0 -d 192.168.7.11/32 -j ACCEPT",
         "-i accelfleet0 -d 192.168.7.0/24 -m conntrack --ctstate ESTABLISHED,RELATED -j ACCEPT",
@@ -103,7 +99,7 @@ def test_the_tunnel_opens_connections_only_to_what_is_reachable():
 
 def test_a_gateway_tells_which_of_its_nodes_still_run(tmp_path, monkeypatch):
     state = {"settings": {"nodes": {"up": "127.0.0.1", "gone": "127.0.0.2"}}, "peers": {"l4": PEER}}
-    for name, text in ((routing_layout.SCRIPT, ""), (routing_layout.STATE, json.dumps(state))):
+    for name, text in ((layout.SCRIPT, ""), (layout.STATE, json.dumps(state))):
         (tmp_path / name[1:]).parent.mkdir(parents=True)
         (tmp_path / name[1:]).write_text(text)
     with socket.create_server(("127.0.0.1", 0)) as kubelet:

@@ -4,9 +4,10 @@ from dataclasses import replace
 from ipaddress import IPv4Address, IPv4Network
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s import tunnel_hosts, tunnel_ranges
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s.tunnel import lay_out
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s.tunnel_hosts import Host
+from ansible_collections.accelfleet.core.plugins.module_utils._k3s.network import hosts as tunnel_hosts
+from ansible_collections.accelfleet.core.plugins.module_utils._k3s.network import ranges
+from ansible_collections.accelfleet.core.plugins.module_utils._k3s.network.hosts import Host
+from ansible_collections.accelfleet.core.plugins.module_utils._k3s.network.plan import lay_out
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -274,7 +275,7 @@ def test_routing_gives_a_default_route_only_to_those_without_a_real_one():
 def test_allocation_fills_a_range_with_distinct_host_addresses(names, prefix):
     block, taken = IPv4Network(f"10.44.0.0/{prefix}"), []
     for name in names:
-        taken += filter(None, [tunnel_ranges.allocate(name, str(block), taken)])
+        taken += filter(None, [ranges.allocate(name, str(block), taken)])
 
     assert len(set(taken)) == len(taken) == min(len(names), block.num_addresses - 3)
     assert set(map(IPv4Address, taken)) <= set(list(block.hosts())[1:])

@@ -3,14 +3,9 @@ import json
 import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._node import (
-    facts,
-    firewall,
-    journal,
-    k3s_layout,
-    k3s_service,
-    packages,
-)
+from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import collect as facts
+from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import firewall, packages
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import journal, layout, service
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -105,16 +100,16 @@ TEXT = st.text(st.characters(codec="utf-8"))
     )
 )
 def test_a_config_reads_back_the_same_as_yaml_and_as_ours(config):
-    text = k3s_layout.render_config(config)
-    assert k3s_layout.parse_config(text) == config
+    text = layout.render_config(config)
+    assert layout.parse_config(text) == config
     assert yaml.safe_load(text) == config
 
 
 def test_only_files_read_at_start_call_for_a_restart():
     old, new = "a" * 64, "b" * 64
-    record = "".join(f"{old}  {path}\n" for path in ("/same", "/edited", "/removed", k3s_layout.REGISTRATION_CONFIG))
-    now = {"/same": old, "/edited": new, "/added": new, k3s_layout.REGISTRATION_CONFIG: new}
-    assert k3s_service.changed_since_start(record, now) == ["/added", "/edited", "/removed"]
+    record = "".join(f"{old}  {path}\n" for path in ("/same", "/edited", "/removed", layout.REGISTRATION_CONFIG))
+    now = {"/same": old, "/edited": new, "/added": new, layout.REGISTRATION_CONFIG: new}
+    assert service.changed_since_start(record, now) == ["/added", "/edited", "/removed"]
 
 
 def test_the_journal_is_explained_by_its_cause_and_not_its_last_line():

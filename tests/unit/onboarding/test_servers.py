@@ -1,6 +1,6 @@
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s import plan, servers
-from ansible_collections.accelfleet.core.plugins.module_utils._node import k3s_quorum
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import quorum
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -64,7 +64,7 @@ def test_what_adds_to_the_quorum_starts_first(states, expected):
 
 
 def test_a_restart_needs_a_majority_of_the_others():
-    assert [k3s_quorum.needed_beside(size) for size in range(1, 6)] == [0, 1, 2, 3, 3]
+    assert [quorum.needed_beside(size) for size in range(1, 6)] == [0, 1, 2, 3, 3]
 
 
 def test_an_even_number_is_refused_only_where_it_would_be_made():

@@ -1,6 +1,6 @@
 """Devices as file trees, and the facts that the product reads from them."""
 
-from ansible_collections.accelfleet.core.plugins.module_utils._node import facts as node_facts
+from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import collect as node_facts
 
 UBUNTU = {
     "etc/os-release": 'ID=ubuntu\nID_LIKE=debian\nVERSION_ID="24.04"\n',

@@ -3,29 +3,25 @@
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Conflict
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s import firewall
-from ansible_collections.accelfleet.core.plugins.module_utils._node import (
-    k3s_killall,
-    k3s_layout,
-    k3s_restore,
-    k3s_uninstall,
-    leftovers_firewall,
-    leftovers_packages,
-)
-from ansible_collections.accelfleet.core.plugins.module_utils._node.leftovers_sweep import Sweep
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import layout, restore
+from ansible_collections.accelfleet.core.plugins.module_utils._node.uninstall import firewall as leftovers_firewall
+from ansible_collections.accelfleet.core.plugins.module_utils._node.uninstall import k3s as k3s_uninstall
+from ansible_collections.accelfleet.core.plugins.module_utils._node.uninstall import killall, packages
+from ansible_collections.accelfleet.core.plugins.module_utils._node.uninstall.sweep import Sweep
 
 from .packet_rules import K3S_RULES, OWN_RULES, PODMAN_RULES, saved
 
-HEADER, DATA = k3s_layout.HEADER, k3s_layout.DEFAULT_DATA_DIR
+HEADER, DATA = layout.HEADER, layout.DEFAULT_DATA_DIR
 OURS = {
-    k3s_layout.CONFIG: HEADER,
-    k3s_layout.unit_path("server"): HEADER,
-    k3s_layout.environment_path("server"): HEADER,
-    k3s_layout.NVIDIA_CONFIG: "default-runtime: nvidia\n",
-    **dict.fromkeys((k3s_layout.BINARY, k3s_layout.AGENT_TOKEN, k3s_layout.KUBECONFIG), ""),
+    layout.CONFIG: HEADER,
+    layout.unit_path("server"): HEADER,
+    layout.environment_path("server"): HEADER,
+    layout.NVIDIA_CONFIG: "default-runtime: nvidia\n",
+    **dict.fromkeys((layout.BINARY, layout.AGENT_TOKEN, layout.KUBECONFIG), ""),
     **dict.fromkeys(("/etc/rancher/node/password", "/var/lib/kubelet/pods/1/x", "/usr/local/bin/k3s-killall.sh"), ""),
 }
 THEIRS = dict.fromkeys(
-    (k3s_layout.REGISTRIES, f"{k3s_layout.CONFIG}.d/mine.yaml", "/var/lib/cni/networks/podman/lock", "/srv/kubectl"),
+    (layout.REGISTRIES, f"{layout.CONFIG}.d/mine.yaml", "/var/lib/cni/networks/podman/lock", "/srv/kubectl"),
     "x",
 )
 
@@ -66,7 +62,7 @@ def test_ours_goes_and_the_users_files_links_and_mounts_stay(tmp_path):
     mounted = {f"{DATA}/storage/my disk/data": "x"}
     data = {f"{DATA}/server/token": "", f"{DATA}/storage/pvc-1/x": ""}
     device = Device(tmp_path, OURS | THEIRS | mounted | data, [DATA, f"{DATA}/storage/my disk"])
-    for name, target in {"kubectl": "/srv/kubectl", "crictl": k3s_layout.BINARY, "ctr": "k3s"}.items():
+    for name, target in {"kubectl": "/srv/kubectl", "crictl": layout.BINARY, "ctr": "k3s"}.items():
         (tmp_path / "usr/local/bin" / name).symlink_to(target)
     (tmp_path / DATA[1:] / "agent").symlink_to(tmp_path / "srv")
     before = device.files
@@ -77,30 +73,30 @@ def test_ours_goes_and_the_users_files_links_and_mounts_stay(tmp_path):
 
     assert device.files == {*THEIRS, *mounted, "/usr/local/bin/kubectl"}
     assert (done.removed, done.kept) == (foreseen.removed, foreseen.kept)
-    assert done.removed[-1] == k3s_layout.CONFIG
+    assert done.removed[-1] == layout.CONFIG
     assert set(done.kept) == {f"the mount {DATA}/storage/my disk", *list(THEIRS)[:2]}
     assert device.uninstall().removed == []
 
 
 def test_what_an_unfinished_restore_left_goes_too(tmp_path):
-    device = Device(tmp_path, OURS | dict.fromkeys((k3s_restore.HOLD, k3s_restore.STAGED_ARCHIVE), HEADER))
+    device = Device(tmp_path, OURS | dict.fromkeys((restore.HOLD, restore.STAGED_ARCHIVE), HEADER))
     device.uninstall()
     assert device.files == set()
 
 
 def test_a_data_folder_of_the_users_choice_loses_only_the_part_of_k3s(tmp_path):
-    config = k3s_layout.render_config({"data-dir": "/mnt/ssd", "kubelet-arg": ["root-dir=/mnt/ssd"]})
+    config = layout.render_config({"data-dir": "/mnt/ssd", "kubelet-arg": ["root-dir=/mnt/ssd"]})
     files = dict.fromkeys(("/mnt/ssd/agent/x", "/mnt/ssd/pods/1/x", "/mnt/ssd/photos/cat"), "")
-    device = Device(tmp_path, {k3s_layout.CONFIG: config, **files})
+    device = Device(tmp_path, {layout.CONFIG: config, **files})
     device.uninstall()
     assert device.files == {"/mnt/ssd/photos/cat"}
 
 
 def test_another_installers_kubernetes_is_left_alone(tmp_path):
-    files = dict.fromkeys((k3s_layout.CONFIG, k3s_layout.BINARY, "/var/lib/kubelet/config.yaml"), "theirs")
+    files = dict.fromkeys((layout.CONFIG, layout.BINARY, "/var/lib/kubelet/config.yaml"), "theirs")
     device = Device(tmp_path, files, answers={"iptables-save": saved(K3S_RULES)})
     assert (device.uninstall().removed, device.commands) == ([], [])
-    device.write({k3s_layout.unit_path("agent"): "[Unit]"})
+    device.write({layout.unit_path("agent"): "[Unit]"})
     with pytest.raises(Conflict, match=r"k3s-agent\.service came from another installer"):
         device.uninstall()
 
@@ -117,7 +113,7 @@ def test_only_the_shims_of_k3s_and_their_descendants_are_pods(tmp_path):
     }
     for pid, (parent, command) in processes.items():
         Device(tmp_path, {f"/proc/{pid}/cmdline": command, f"/proc/{pid}/status": f"Name:\tx\nPPid:\t{parent}\n"})
-    assert k3s_killall.pod_processes(tmp_path / "proc") == [10, 11, 12]
+    assert killall.pod_processes(tmp_path / "proc") == [10, 11, 12]
 
 
 def test_packet_rules_go_by_their_chains_and_not_by_a_word_in_them():
@@ -174,7 +170,7 @@ def test_with_no_record_the_packages_stay_and_so_does_all_that_the_driver_needs(
         config: "accept-nvidia-visible-devices-as-volume-mounts = true\ndisable-require = false\n",
     }
     device = Device(tmp_path, files)
-    leftovers_packages.remove_packages(sweep := device.sweep(), keep_driver=False, keep_network=False)
+    packages.remove_packages(sweep := device.sweep(), keep_driver=False, keep_network=False)
     assert device.commands == ["apt-mark unhold libnvidia-container1"]
     assert device.files == {*drivers, "/var/lib/dpkg/status", config}
     assert (tmp_path / config[1:]).read_text() == "disable-require = false\n"

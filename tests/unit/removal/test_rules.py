@@ -2,8 +2,9 @@
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s import removal, removal_summary, reset
+from ansible_collections.accelfleet.core.plugins.module_utils._k3s import removal
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s.removal import Wave
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.removal import reset, summary
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -163,6 +164,6 @@ def test_a_device_that_was_not_cleaned_is_to_stay_in_the_inventory():
         ["off", {"code": "unreachable", "msg": "no answer"}],
         ["stuck", {}, {"code": "refused", "msg": "busy"}],
     ]
-    *_, clean, unclean = removal_summary.summarise(request, plan, outcomes, False)["lines"]
+    *_, clean, unclean = summary.summarise(request, plan, outcomes, False)["lines"]
     assert clean.startswith("  Take done out of the inventory, or")
     assert unclean.startswith("  Take off, stuck out of the inventory only once the device is cleaned")

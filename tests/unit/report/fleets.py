@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.amounts import of_node
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.ledger import Ledger, Plan, Quota
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.nodes import describe
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.report_files import write_report
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.nodes import describe
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.nodes import mig_node
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.survey import Operator, Survey
-from ansible_collections.accelfleet.core.plugins.module_utils._report.document import build
-from ansible_collections.accelfleet.core.plugins.module_utils._report.facts import Facts, Live, Machines
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.document import build
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.facts import Facts, Live, Machines
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.files import write_report
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.dcgm import devices_in
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.exporters import Answer, Exporter
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.gpu_view import gpu_view

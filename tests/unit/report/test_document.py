@@ -7,9 +7,9 @@ import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused, Unreachable
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.ledger import Ledger, Quota
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.journal import JOURNAL
-from ansible_collections.accelfleet.core.plugins.module_utils._report.attention import SEVERITIES
-from ansible_collections.accelfleet.core.plugins.module_utils._report.facts import Gap, Live
-from ansible_collections.accelfleet.core.plugins.module_utils._report.usage import LIVE_PARTS
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.attention import SEVERITIES
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.facts import Gap, Live
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.usage import LIVE_PARTS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

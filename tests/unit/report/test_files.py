@@ -9,9 +9,9 @@ import threading
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import NotFound, Unreachable
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER, STATUS, selected
-from ansible_collections.accelfleet.core.plugins.module_utils._flows import report as flow
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.report_files import FORMATS, write_report
-from ansible_collections.accelfleet.core.plugins.module_utils._report.spreadsheet import as_csv
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report import collect as flow
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.files import FORMATS, write_report
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.spreadsheet import as_csv
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -4,8 +4,8 @@ import os
 from dataclasses import replace
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._report.facts import Gap, Live
-from ansible_collections.accelfleet.core.plugins.module_utils._report.usage import LIVE_PARTS
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.facts import Gap, Live
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.usage import LIVE_PARTS
 
 from tests.lab.browser import Browser, chromium
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.model import Blank, Policy
+from ansible_collections.accelfleet.core.plugins.module_utils._scaling.node_states import Node
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.planner import Cluster, Plan
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.pod_shapes import read_pods
-from ansible_collections.accelfleet.core.plugins.module_utils._scaling.standings import Node
 
 GPU, DONGLE, ARCH = "nvidia.com/gpu", "example.com/dongle", "kubernetes.io/arch"
 MIB = 1 << 20

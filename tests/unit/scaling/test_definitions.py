@@ -6,10 +6,13 @@ from itertools import count
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InUse, NotFound
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.discovery_summary import summarise
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER, STATUS
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.discovery_summary import summarise
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.records import DEVICE, MACHINE
-from ansible_collections.accelfleet.core.plugins.module_utils._scaling.instance_types import InstanceType, InstanceTypes
+from ansible_collections.accelfleet.core.plugins.module_utils._resources.instance_types import (
+    InstanceType,
+    InstanceTypes,
+)
 
 from tests.fleet import Fleet
 from tests.unit.fleet.documents import MILL

@@ -1,9 +1,9 @@
 """What an inventory would give a machine that autoscale has yet to buy."""
 
 import yaml
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.autoscale_inventory import new_hosts
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.findings import Place
+from ansible_collections.accelfleet.core.plugins.module_utils._input.locations import Place
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.profiles import Profile, Zone
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.autoscale.inventory import new_hosts
 
 from tests.fleet import task
 

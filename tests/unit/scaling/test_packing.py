@@ -7,7 +7,7 @@ from itertools import combinations
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.model import Limits
-from ansible_collections.accelfleet.core.plugins.module_utils._scaling.standings import CloudNode
+from ansible_collections.accelfleet.core.plugins.module_utils._scaling.node_states import CloudNode
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 

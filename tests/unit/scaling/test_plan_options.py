@@ -8,14 +8,14 @@ from fractions import Fraction
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, InvalidInput
+from ansible_collections.accelfleet.core.plugins.module_utils._capacity.cluster_ledger import Books
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.books import Books
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.scale_plan_machines import Market
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.scale_plan_options import read_request
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.headroom import read_headroom
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.records import CATALOG, MACHINE
+from ansible_collections.accelfleet.core.plugins.module_utils._scaling.headroom_option import read_headroom
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.model import Headroom, Limits, Taint
-from ansible_collections.accelfleet.core.plugins.module_utils._scaling.standings import read_node
+from ansible_collections.accelfleet.core.plugins.module_utils._scaling.node_states import read_node
+from ansible_collections.accelfleet.core.plugins.module_utils._scaling.offerings import Market
+from ansible_collections.accelfleet.core.plugins.module_utils._scaling.options import read_request
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.ledger import Ledger
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.headroom import read_headroom
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.losses import LocalVolume
+from ansible_collections.accelfleet.core.plugins.module_utils._scaling.headroom_option import read_headroom
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.model import Blank, Limits, Policy, Taint, Why
+from ansible_collections.accelfleet.core.plugins.module_utils._scaling.node_states import CloudNode, read_node
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.planner import Cluster, Plan
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.pod_shapes import read_pods, shape_of
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.scale_down import read_budgets
-from ansible_collections.accelfleet.core.plugins.module_utils._scaling.standings import CloudNode, read_node
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

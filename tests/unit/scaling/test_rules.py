@@ -4,13 +4,13 @@ import json
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._scaling.definitions import (
+from ansible_collections.accelfleet.core.plugins.module_utils._resources.definitions import (
     Definition,
     resources_for,
     whole_count,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._scaling.node_plan import MARK, plan_for
-from ansible_collections.accelfleet.core.plugins.module_utils._scaling.resource_names import resource_name
+from ansible_collections.accelfleet.core.plugins.module_utils._resources.names import resource_name
+from ansible_collections.accelfleet.core.plugins.module_utils._resources.node_plan import MARK, plan_for
 from hypothesis import given
 from hypothesis import strategies as st
 

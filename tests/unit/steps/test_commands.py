@@ -7,10 +7,11 @@ from contextlib import closing, nullcontext
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters import run_directory
-from ansible_collections.accelfleet.core.plugins.module_utils._flows import internet, profile_run
-from ansible_collections.accelfleet.core.plugins.module_utils._steps.pod_job import PodPlace
-from ansible_collections.accelfleet.core.plugins.module_utils._steps.step import Ended
+from ansible_collections.accelfleet.core.plugins.module_utils._base import run_directory
+from ansible_collections.accelfleet.core.plugins.module_utils._registry import internet
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run import run as profile_run
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.pod_job import PodPlace
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.step import Ended
 
 from tests.fleet import result_of
 

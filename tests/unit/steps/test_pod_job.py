@@ -7,10 +7,14 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput, Unreachable
-from ansible_collections.accelfleet.core.plugins.module_utils._steps import pod_logs
-from ansible_collections.accelfleet.core.plugins.module_utils._steps.pod_job import PodPlace, job_for, secret_for
-from ansible_collections.accelfleet.core.plugins.module_utils._steps.pod_run import run_in_pod
-from ansible_collections.accelfleet.core.plugins.module_utils._steps.step import Step, Vpn
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run import pod_logs
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.pod_job import (
+    PodPlace,
+    job_for,
+    secret_for,
+)
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.pod_run import run_in_pod
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.step import Step, Vpn
 from hypothesis import given
 from hypothesis import strategies as st
 

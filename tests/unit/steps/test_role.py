@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import yaml
-from ansible_collections.accelfleet.core.plugins.module_utils._leases.leasing import acquire
+from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools.leasing import acquire
 
 from tests.clouds.isolation import isolated
 from tests.fleet import task

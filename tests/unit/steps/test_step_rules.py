@@ -5,14 +5,19 @@ import textwrap
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.vpn_file import read_vpn
-from ansible_collections.accelfleet.core.plugins.module_utils._steps.leftovers import stop_leftovers
-from ansible_collections.accelfleet.core.plugins.module_utils._steps.masking import CUT, MASK, MAX_SHOWN, masked
-from ansible_collections.accelfleet.core.plugins.module_utils._steps.step import Vpn
-from ansible_collections.accelfleet.core.plugins.module_utils._steps.variables import (
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.leftovers import stop_leftovers
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.masking import (
+    CUT,
+    MASK,
+    MAX_SHOWN,
+    masked,
+)
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.step import Vpn
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.variables import (
     branch_has_ip_pools,
     leased_resource,
 )
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.vpn_file import read_vpn
 from hypothesis import given
 from hypothesis import strategies as st
 

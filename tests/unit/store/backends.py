@@ -2,8 +2,8 @@
 
 from contextlib import closing, contextmanager, nullcontext
 
-from ansible_collections.accelfleet.core.plugins.module_utils._store.rehearsal import Rehearsal
-from ansible_collections.accelfleet.core.plugins.module_utils._store.sqlite import Sqlite
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.check_mode import Rehearsal
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.sqlite import Sqlite
 
 
 @contextmanager

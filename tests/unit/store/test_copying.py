@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, Refused
-from ansible_collections.accelfleet.core.plugins.module_utils._formats.key_files import write_key_files
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.ssh.key_files import write_key_files
 from ansible_collections.accelfleet.core.plugins.module_utils._store import copying
 from ansible_collections.accelfleet.core.plugins.module_utils._store.opening import open_backend, place_of
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Kind

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
-from ansible_collections.accelfleet.core.plugins.module_utils._store import sqlite, sqlite_files
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends import sqlite, sqlite_files
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Kind
 
 from .failing_disk import Failing, before_each_write

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
 from ansible_collections.accelfleet.core.plugins.module_utils._base.names import is_subdomain
-from ansible_collections.accelfleet.core.plugins.module_utils._store import hub_objects
-from ansible_collections.accelfleet.core.plugins.module_utils._store.hub_objects import (
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends import hub_objects
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.hub_objects import (
     has_landed,
     object_name,
     with_new_write,

@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.records import stored_ledger
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
-from ansible_collections.accelfleet.core.plugins.module_utils._flows.registries import stored_wanted
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.edit import stored_wanted
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.history import stored_history
 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401

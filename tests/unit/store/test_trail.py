@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 from unittest import mock
 
 from ansible_collections.accelfleet.core.plugins.module_utils._store import audit
-from ansible_collections.accelfleet.core.plugins.module_utils._store.envelopes import envelope
-from ansible_collections.accelfleet.core.plugins.module_utils._store.rehearsal import Rehearsal
-from ansible_collections.accelfleet.core.plugins.module_utils._store.sqlite import Sqlite
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.check_mode import Rehearsal
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.sqlite import Sqlite
+from ansible_collections.accelfleet.core.plugins.module_utils._store.wrapper import envelope
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

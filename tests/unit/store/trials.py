@@ -12,10 +12,10 @@ from unittest import mock
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, WrongMasterKey
 from ansible_collections.accelfleet.core.plugins.module_utils._store import audit
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.sqlite import Sqlite
 from ansible_collections.accelfleet.core.plugins.module_utils._store.copying import copy_store
 from ansible_collections.accelfleet.core.plugins.module_utils._store.faults import Damaged
 from ansible_collections.accelfleet.core.plugins.module_utils._store.opening import open_store
-from ansible_collections.accelfleet.core.plugins.module_utils._store.sqlite import Sqlite
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Kind
 
 from tests.fleet import Fleet

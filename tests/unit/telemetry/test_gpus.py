@@ -3,8 +3,8 @@
 from dataclasses import fields
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._base.mig_cards import CARDS, card_for
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.nodes import describe
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.cards import CARDS, card_for
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.nodes import describe
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry import exporters
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.dcgm import devices_in
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.exporters import Answer, Exporter

@@ -5,7 +5,7 @@ import weakref
 from collections import Counter
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.nodes import describe
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.nodes import describe
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.pod_requests import is_finished, requests_of
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.exporters import Answer, Exporter
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.live_use import LiveUse

@@ -7,13 +7,13 @@ from itertools import count
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
-from ansible_collections.accelfleet.core.plugins.module_utils._node import k3s_binaries, k3s_layout
-from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s_binaries import NEXT, PREVIOUS, Binaries
-from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s_layout import BINARY, CONFIG, START_RECORD
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import binaries, layout
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s.binaries import NEXT, PREVIOUS, Binaries
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s.layout import BINARY, CONFIG, START_RECORD
 
 OLD, NEW, NEWER = "v1.34.3+k3s1", "v1.35.0+k3s1", "v1.35.1+k3s1"
 SETTINGS = {"kubelet-arg": ["fail-cgroupv1=false"]}
-OLD_CONFIG, NEW_CONFIG = (k3s_layout.render_config({"node-name": "a1", **more}) for more in ({}, SETTINGS))
+OLD_CONFIG, NEW_CONFIG = (layout.render_config({"node-name": "a1", **more}) for more in ({}, SETTINGS))
 
 
 class Device:
@@ -109,7 +109,7 @@ def test_a_kill_after_any_write_leaves_a_way_on_and_a_way_back(tmp_path, monkeyp
 
         return call
 
-    for owner, name in ((os, "link"), (os, "replace"), (k3s_binaries, "write_text")):
+    for owner, name in ((os, "link"), (os, "replace"), (binaries, "write_text")):
         monkeypatch.setattr(owner, name, deadly(getattr(owner, name)))
     for writes in count(1):
         device, left[0] = Device(tmp_path / str(writes)), writes

@@ -5,18 +5,13 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
-from ansible_collections.accelfleet.core.plugins.module_utils._flows import upgrade_summary
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s import (
-    config,
-    upgrade_checks,
-    upgrade_journal,
-    upgrade_nodes,
-    upgrade_plan,
-    upgrade_settings,
-)
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s.upgrade_journal import Journal, Roll
+from ansible_collections.accelfleet.core.plugins.module_utils._k3s import config
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.eviction import Resident
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.holds import Hold
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade import checks, journal, settings, summary
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade import nodes as upgrade_nodes
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade import plan as upgrade_plan
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade.journal import Journal, Roll
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -35,7 +30,7 @@ class Site:
         for name in names.split():
             role = "server" if name.startswith("s") else "agent"
             facts = FACTS | {"role": role, "version": version, "datastore": datastore}
-            self.hosts[name] = upgrade_checks.Host(name, name, role, facts)
+            self.hosts[name] = checks.Host(name, name, role, facts)
             self.nodes[name] = upgrade_nodes.Node(name, version, is_server=role == "server")
 
     def node(self, name, **fields):
@@ -53,7 +48,7 @@ class Site:
         return {name: host.k3s for name, host in self.hosts.items() if host.role == "server"}
 
     def plan(self, override=None, pin="stable", offered=None, limit=None, **wishes):
-        asked = upgrade_settings.request([override], [pin], bundled=False)
+        asked = settings.request([override], [pin], bundled=False)
         hosts = [host for name, host in self.hosts.items() if not limit or name in limit.split()]
         cluster = upgrade_plan.Cluster(hosts, self.servers, self.nodes, self.pods, self.roll)
         wanted = upgrade_plan.Wishes(asked.version, asked.floating, asked.pins, offered or asked.version, **wishes)
@@ -89,7 +84,7 @@ def test_stable_brings_patches_but_a_new_minor_must_be_asked_for():
     said = site.refusal(offered=NEW)
     assert (f"upgrade_version to {NEW}" in said, "set it to v1.34." in said) == (True, True)
     assert site.plan("stable", offered=NEW).target == site.plan(pin="v1.35", offered=NEW).target == NEW
-    assert not upgrade_settings.request([None], ["stable"], bundled=True).floating
+    assert not settings.request([None], ["stable"], bundled=True).floating
 
 
 def test_a_channel_behind_the_cluster_only_brings_stragglers_along():
@@ -102,10 +97,10 @@ def test_a_channel_behind_the_cluster_only_brings_stragglers_along():
 
 
 def test_pins_are_honoured_and_an_override_says_that_they_are_stale():
-    assert upgrade_settings.request(["", None], ["stable", " 1.34.4 ", ""], False).version == PATCHED
-    (fault,) = upgrade_settings.request([None], [OLD, PATCHED], False).findings
+    assert settings.request(["", None], ["stable", " 1.34.4 ", ""], False).version == PATCHED
+    (fault,) = settings.request([None], [OLD, PATCHED], False).findings
     assert (fault.code, f"{OLD} and {PATCHED}" in fault.problem) == ("invalid_input", True)
-    assert "upgrade_version is '1.3'" in upgrade_settings.request([1.3], ["stable"], False).findings[0].problem
+    assert "upgrade_version is '1.3'" in settings.request([1.3], ["stable"], False).findings[0].problem
     assert Site().plan(NEW, pin=OLD).notes == [f"k3s_version is still {OLD}. Set it to {NEW}."]
     assert Site().plan(NEW, pin="v1.35").notes == []
 
@@ -157,7 +152,7 @@ def test_an_unhealthy_cluster_is_refused_but_a_dead_agent_can_be_left_out():
 def test_an_installation_that_is_not_ours_is_named(facts, words):
     site = Site()
     site.host("a2", facts)
-    (found,) = upgrade_checks.installations(list(site.hosts.values()), site.servers)
+    (found,) = checks.installations(list(site.hosts.values()), site.servers)
     assert ("a2" in found.problem, words in str(found)) == (True, True)
 
 
@@ -213,7 +208,7 @@ def test_cgroup_v1_gets_the_config_that_onboard_would_write():
 
 @pytest.mark.parametrize(("value", "size"), [(3, 3), (" 3\r\n", 3), (2.0, 2), ("25 %", 2), ("1%", 1), ("", 1)])
 def test_a_batch_is_a_number_or_a_share(value, size):
-    assert upgrade_settings.batch_size(value, 10) == size
+    assert settings.batch_size(value, 10) == size
 
 
 @pytest.mark.parametrize("value", [0, -1, "0%", "101%", 1.5, "all", True, [1]])
@@ -239,22 +234,22 @@ KEYS = st.sampled_from(["before", "was_cordoned", "accelerators", "target", "sna
 
 @given(st.text() | st.dictionaries(KEYS, VALUES).map(json.dumps))
 def test_an_annotation_that_anyone_may_have_written_is_a_usable_note_or_none(text):
-    noted = {"metadata": {"annotations": {upgrade_journal.ANNOTATION: text}}}
+    noted = {"metadata": {"annotations": {journal.ANNOTATION: text}}}
     site = Site()
-    site.node("a1", journal=upgrade_journal.journal_of(noted))
-    site.roll = upgrade_journal.roll_of(noted)
+    site.node("a1", journal=journal.journal_of(noted))
+    site.roll = journal.roll_of(noted)
     assert site.plan(PATCHED).target == PATCHED
 
 
 def test_the_summary_tells_apart_the_done_the_failed_the_lost_and_the_untouched():
     plan = {"target": NEW, "batches": [["s1"], ["a1", "a2"], ["a3"]], "notes": []}
-    failure = upgrade_summary.sequel({"msg": "It broke.", "code": "refused"}, {"before": OLD}, {}, "/b/x")
+    failure = summary.sequel({"msg": "It broke.", "code": "refused"}, {"before": OLD}, {}, "/b/x")
     states = {"s1": "upgraded", "a1": "put_back", "a2": "upgrading", "a3": "waiting", "a4": "waiting"}
     hosts = [
         [name, "edge", state, failure if name == "a1" else {}, plan if name == "s1" else {}, "/b/x", []]
         for name, state in states.items()
     ]
-    assert upgrade_summary.summarise(hosts, check_mode=False)["lines"] == [
+    assert summary.summarise(hosts, check_mode=False)["lines"] == [
         f"Cluster edge: 2 of 5 nodes in this run are on {NEW}",
         "  Upgraded: s1",
         "  Not begun: a3",
@@ -265,4 +260,4 @@ def test_the_summary_tells_apart_the_done_the_failed_the_lost_and_the_untouched(
         "    The connection was lost. Run again when it is back: the upgrade resumes.",
         "  The snapshot from before the upgrade: /b/x",
     ]
-    assert upgrade_summary.sequel(failure, {"stuck": True}, {}, "/b/x")["msg"].endswith("restore_from=/b/x")
+    assert summary.sequel(failure, {"stuck": True}, {}, "/b/x")["msg"].endswith("restore_from=/b/x")

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from ..._base.errors import InvalidInput, Refused
 from ..._base.names import folded, shown
 from ..._store.store import Store
-from ..catalog import accelerator_from
+from ..catalog.model import accelerator_from
 from ..profiles import AWS, AZURE, GCP, OPENSTACK, Profile
 from ..stored_secrets import stored_secret
 from .contract import Account, Discovery, Launcher
@@ -25,13 +25,13 @@ _PACKAGES = {
 def discover(store: Store, profile: Profile) -> Discovery:
     with _sdk_of(profile):
         if profile.platform == AWS:
-            from .aws_catalog import discover as adapter
+            from .aws.catalog import discover as adapter
         elif profile.platform == OPENSTACK:
-            from .openstack_catalog import discover as adapter
+            from .openstack.catalog import discover as adapter
         elif profile.platform == GCP:
-            from .gcp_catalog import discover as adapter
+            from .gcp.catalog import discover as adapter
         elif profile.platform == AZURE:
-            from .azure_catalog import discover as adapter
+            from .azure.catalog import discover as adapter
         else:
             raise InvalidInput(f"{profile.name} is bare metal: it has devices, and no catalog. Leave discover out.")
     return adapter(_account(store, profile))
@@ -40,9 +40,9 @@ def discover(store: Store, profile: Profile) -> Discovery:
 def launcher(store: Store, profile: Profile) -> Launcher:
     with _sdk_of(profile):
         if profile.platform == AWS:
-            from .aws_machines import launcher as adapter
+            from .aws.machines import launcher as adapter
         elif profile.platform == OPENSTACK:
-            from .openstack_machines import launcher as adapter
+            from .openstack.machines import launcher as adapter
         else:
             raise InvalidInput(
                 f"cloud_node makes machines on aws and openstack, and {profile.name} is {profile.platform}. "

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ..._base.errors import FleetError
-from ..offerings import Accelerator, Image, Offering
+from ..catalog.offerings import Accelerator, Image, Offering
 
 UBUNTU_RELEASES = {"22.04": "jammy", "24.04": "noble", "26.04": "resolute"}
 PENDING, RUNNING, STOPPED, FAILED, ENDING, GONE = "pending", "running", "stopped", "failed", "ending", "gone"

@@ -1,0 +1,104 @@
+"""serving_pool and tenant_envelope, which change only the ledger."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._base.errors import ExceedsPool, InvalidInput, NotFound
+from .._base.names import shown, suggestion
+from .._capacity import fields
+from .._capacity.amounts import BASIC, GPUS, Amounts, excess, group_of
+from .._capacity.cluster_ledger import Books
+from .._capacity.ledger import Ledger, grants_more
+from .._input.options import as_texts, read_option
+from .._kube.selectors import selector
+from .._mig.grants import shortfall_after
+from .._providers.rules import refuse_if_any
+from .._scaling.policy import with_policy
+
+
+def edit_pool(books: Books, options: Mapping[str, Any]) -> Ledger:
+    absent, chooses = options["state"] == "absent", bool(options.keys() & {"nodes", "selector"})
+    if not (absent or chooses or "storage" in options):
+        raise InvalidInput("There is nothing to do. Give nodes, selector or storage.")
+    if options["exclusive"] and (absent or not chooses):
+        raise InvalidInput("exclusive makes the pool just the nodes named. Give nodes or selector, and no state.")
+    names = {name.strip().lower() for name in options.get("nodes", ())} | _selected(books, options, absent)
+    storage: dict[str, Any] = {}
+    if "storage" in options and not absent:
+        storage["storage"] = read_option(options, "storage", fields.size) if options["storage"] else None
+
+    def edit(ledger: Ledger) -> Ledger:
+        if absent:
+            return replace(
+                ledger, pool={name: had for name, had in ledger.pool.items() if chooses and name not in names}
+            )
+        if unknown := sorted(names - books.offers.keys() - ledger.pool.keys()):
+            advice = f"{suggestion(unknown[0], books.offers)} If it is new, run cluster_discovery."
+            raise NotFound(f"No node {shown(unknown[0])} has been discovered on {books.cluster}. {advice}")
+        kept = {name: had for name, had in ledger.pool.items() if name in names or not options["exclusive"]}
+        # A node keeps what it offered when it was put in, so that a re-run does not hide that it has shrunk.
+        pool = kept | {name: books.offers[name] for name in sorted(names - kept.keys())}
+        return replace(ledger, pool=pool, **storage)
+
+    return books.change(edit)
+
+
+def with_envelope(ledger: Ledger, tenant: str, options: Mapping[str, Any], flavors: Collection[str]) -> Ledger:
+    amounts = fields.amended(ledger.envelopes.get(tenant, {}), fields.read_amounts(options), flavors)
+    ledger = replace(ledger, envelopes={**ledger.envelopes, tenant: amounts})
+    if "burst" not in options:
+        return ledger
+    return _with_burst(ledger, tenant, fields.read_burst(options["burst"], group_of(ledger.buyable, GPUS)))
+
+
+def _with_burst(ledger: Ledger, tenant: str, burst: Amounts) -> Ledger:
+    return replace(ledger, bursts={name: held for name, held in {**ledger.bursts, tenant: burst}.items() if held})
+
+
+def edit_envelope(books: Books, tenant: str, options: Mapping[str, Any]) -> Ledger:
+    def edit(ledger: Ledger) -> Ledger:
+        if options["state"] == "absent":
+            refuse_if_any(ledger.quotas_of(tenant), f"The envelope of {tenant}", "Remove those projects' quotas first.")
+            others = {name: held for name, held in ledger.envelopes.items() if name != tenant}
+            return _with_burst(replace(ledger, envelopes=others), tenant, {})
+        if options.get("burst") and ledger.autoscale:
+            ledger = with_policy(books, ledger, ledger.autoscale)
+        return with_envelope(ledger, tenant, options, books.flavors(ledger))
+
+    before = books.ledger()
+    try:
+        after = books.planned(before, edit)
+    except ExceedsPool as error:
+        if group_of(edit(before).envelopes[tenant], GPUS).keys() <= books.flavors(before):
+            raise
+        known = ", ".join(sorted(books.flavors(before))) or "none"
+        raise ExceedsPool(f"{error}\nThe pool's flavors are: {known}.", **error.details) from None
+    if grants_more(before, after):
+        books.claim_if_reachable()
+    ledger = books.change(edit)
+    if ledger.plans and excess(shortfall_after(ledger, books.offers, ledger.plans), ledger.shortfall(books.offers)):
+        books.store.warnings.append("The saved MIG plans would take some of what is granted now. Plan again.")
+    limited = ledger.envelopes.get(tenant, {}).keys() & set(BASIC)
+    if free := sorted(project for project, amounts in ledger.quotas_of(tenant).items() if limited - amounts.keys()):
+        books.store.warnings.append(
+            f"The envelope now limits {', '.join(sorted(limited))}, but the quotas of {', '.join(free[:20])} do not. "
+            "Give each its share with project_quota, whose next run sets what it leaves out to 0."
+        )
+    return ledger
+
+
+def _selected(books: Books, options: Mapping[str, Any], absent: bool) -> set[str]:
+    if "selector" not in options:
+        return set()
+    given = as_texts(options["selector"])
+    text = ",".join(f"{key}={value or ''}" for key, value in given.items()) if isinstance(given, dict) else given
+    matches = read_option(
+        {"selector": ",".join(map(str, text)) if isinstance(text, list) else text}, "selector", selector
+    )
+    names = {node["name"] for node in books.nodes if matches(node["labels"])}
+    if not names and not absent:
+        raise NotFound(f"The selector matches none of the {len(books.nodes)} nodes discovered on {books.cluster}.")
+    return names

@@ -1,0 +1,198 @@
+"""Applying saved plans batch by batch. The ledger marks a plan as applying before its node is held."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+from ..._base.errors import FleetError, Refused, RepartitioningOff
+from ..._capacity.amounts import only_gpus, with_gpus
+from ..._capacity.cluster_ledger import Books
+from ..._capacity.ledger import Ledger
+from ..._clusters.access.purposes import OUR_MIG_CONFIG_MAP
+from ..._clusters.discovery import LIST_SECONDS, read_cluster, save_reading
+from ..._kube import drains, holds
+from ..._kube.client import Client
+from ..._projects.quotas import sync_clusters
+from .. import grants, views
+from ..plan import model as plans
+from ..plan.save import without_plans
+from ..survey import Survey
+from ..workloads import read_occupants, refuse_if_busy
+from . import config_map, selection
+from .node_change import NodeChange
+
+_THREADS = 64
+
+Result = dict[str, Any]
+
+
+class Roll:
+    """The saved plans of some nodes, checked against the cluster as it is now."""
+
+    def __init__(
+        self, books: Books, client: Client, found: Survey, chosen: grants.Plans, later: Collection[str]
+    ) -> None:
+        self.books, self.client, self.found, self.plans, self._later = books, client, found, chosen, later
+        self.changes = {
+            name: NodeChange(client, found.nodes[name], plan, found.operator.entries, found.own_cards)
+            for name, plan in chosen.items()
+        }
+        # The others have their layout already, by hand or from a run that was killed.
+        self.to_change = [name for name, it in self.changes.items() if not it.is_in_place(found.nodes[name])]
+
+    def check(self, ledger: Ledger, *, may_be_busy: bool = False) -> None:
+        """All that can be known before anything is touched."""
+        if self.plans and not self.books.record.body.get("allow_repartitioning"):
+            raise RepartitioningOff(
+                f"Repartitioning is off for {self.books.cluster}. "
+                "Switch it on with the module cluster and allow_repartitioning: true, and off when you are done."
+            )
+        if self.plans:
+            self.books.store.refuse_if_unaccepted(f"repartitioning {self.books.cluster}, as the backup allowed")
+        self._check_grants(ledger)
+        for name in self.to_change:
+            node, occupants = self.found.nodes[name], read_occupants(self.client, name)
+            holds.refuse_if_held(name, node.hold, holds.MIG)
+            if self.changes[name].is_under_way(node):
+                continue
+            plans.refuse_if_changing(node)
+            if not (self.found.operator.policy or self.found.operator.unreadable):
+                raise Refused("The cluster has no ClusterPolicy, so no GPU Operator would apply the plan. Install it.")
+            if not (occupants.manager or node.journal):
+                raise Refused(
+                    f"No MIG manager runs on {name}, so nothing would apply the plan. "
+                    "Check the ClusterPolicy's migManager.enabled, and the pods with the label app=nvidia-mig-manager."
+                )
+            if not may_be_busy:
+                refuse_if_busy(name, occupants)
+        if self.to_change:
+            self.client.merge_patch(f"/api/v1/nodes/{self.to_change[0]}", {}, dryRun="All")
+            self._offer_entries(self.to_change, dry=True)
+
+    def order(self, ledger: Ledger, last: Collection[str] = ()) -> list[str]:
+        """Nodes that a killed run left go first."""
+        preferred = sorted(self.plans, key=lambda name: (not self.plans[name].applying, name in last, name))
+        return grants.in_safe_order(ledger, self.found.offers, self.plans, preferred)
+
+    def hold(self, names: Sequence[str]) -> None:
+        def mark(ledger: Ledger) -> Ledger:
+            selection.refuse_if_replaced(ledger, {name: self.plans[name] for name in names})
+            self._check_grants(ledger)
+            return marked(ledger, names, applying=True)
+
+        self.books.change(mark)
+        for name in names:
+            self.changes[name].hold()
+        if names:
+            drains.await_bindings()
+
+    def let_go(self, names: Sequence[str]) -> None:
+        """But for those on which the manager may be at work."""
+        names = [name for name in names if not self.changes[name].is_under_way(self.found.nodes[name])]
+        for name in names:
+            self.changes[name].release()
+        self.books.change(lambda ledger: marked(ledger, names, applying=False))
+
+    def apply(self, names: Sequence[str], seconds: float, *, rollback: bool) -> dict[str, FleetError]:
+        """One batch, all at once. Returns the failures."""
+        changing = [name for name in names if name in self.to_change]
+        try:
+            self.hold(changing)
+            for name in changing:
+                if not self.changes[name].is_under_way(self.found.nodes[name]):
+                    refuse_if_busy(name, read_occupants(self.client, name))
+            if changing:
+                self._offer_entries(changing, dry=False)
+        except FleetError:
+            self.let_go(changing)
+            raise
+
+        def finish(name: str) -> None:
+            change = self.changes[name]
+            return change.carry_out(seconds, rollback=rollback) if name in changing else change.finish()
+
+        failures = _failures_of(finish, names)
+        done = {name: self.plans[name].id for name in names if name not in failures}
+        try:
+            _settle(self.books, self.client, done, failures)
+        except FleetError:
+            if not failures:
+                raise
+        return failures
+
+    def result(self, name: str, outcome: str) -> Result:
+        view = views.plan_view(self.found.nodes[name], self.plans[name], self.found.offers[name], None, {})
+        kept = ("node", "plan_id", "cards", "capacity_before", "capacity_after")
+        return {"name": name, "outcome": outcome, **{key: view[key] for key in kept}}
+
+    def _check_grants(self, ledger: Ledger) -> None:
+        current, offers = plans.current_plans(ledger, self.found), self.found.offers
+        # One that has begun must be finished, whatever is granted by now.
+        begun = {name: plan for name, plan in current.items() if plan.applying}
+        coming = {name: plan for name, plan in current.items() if name in self.plans or name in self._later}
+        if taken := grants.taken_by(ledger, offers, begun, coming):
+            rest = ", or apply it with the other saved plans" if current.keys() - coming.keys() else ""
+            remedy = f"Lower their envelopes, plan again with override_reason{rest}."
+            raise grants.refusal(ledger, offers, begun | coming, taken, remedy)
+
+    def _offer_entries(self, names: Sequence[str], *, dry: bool) -> None:
+        operator, nodes = self.found.operator, self.found.nodes.values()
+        wanted = config_map.entries_to_carry(operator, nodes, names)
+        for name in names:
+            wanted |= self.changes[name].entries
+        config_map.write_entries(self.client, operator.namespace, wanted, nodes, dry=dry)
+        if operator.reads_ours:
+            return
+        config_map.switch_operator(self.client, operator, dry=dry)
+        if not dry:
+            self.found = replace(self.found, operator=replace(operator, config_map=OUR_MIG_CONFIG_MAP))
+            self.books.store.warnings.append(
+                f"The GPU Operator now reads the ConfigMap {OUR_MIG_CONFIG_MAP}, into which the entries of "
+                f"{operator.config_map} were copied. Make that name migManager.config.name in its Helm values too."
+            )
+
+
+def _settle(books: Books, client: Client, done: Mapping[str, str], failed: Mapping[str, FleetError]) -> None:
+    """The pool learns what the nodes offer now, and only then lets their plans go."""
+    fresh = refresh(books, client)
+
+    def edit(ledger: Ledger) -> Ledger:
+        pool = {
+            name: with_gpus(had, only_gpus(fresh.offers[name])) if name in done and name in fresh.offers else had
+            for name, had in ledger.pool.items()
+        }
+        ledger = without_plans(replace(ledger, pool=pool), done)
+        for name, error in failed.items():
+            told = {"unrestored": not error.details["restored"]} if "restored" in error.details else {}
+            ledger = marked(ledger, [name], applying=False, **told)
+        return ledger
+
+    # Under the single strategy, a flavor has the resource name that another had before.
+    _, failures = sync_clusters(books.store, [books.record])
+    books.store.warnings += [f"The projects' quotas were not brought up to date. {why}" for why in failures.values()]
+    fresh.change(edit)
+
+
+def refresh(books: Books, client: Client) -> Books:
+    save_reading(books.store, books.cluster, read_cluster(client, LIST_SECONDS))
+    return Books(books.store, books.cluster)
+
+
+def marked(ledger: Ledger, names: Collection[str], **marks: Any) -> Ledger:
+    changed = {name: replace(plan, **marks) for name, plan in ledger.plans.items() if name in names}
+    return replace(ledger, plans={**ledger.plans, **changed})
+
+
+def _failures_of(work: Callable[[str], None], names: Sequence[str]) -> dict[str, FleetError]:
+    def attempt(name: str) -> FleetError | None:
+        try:
+            work(name)
+        except FleetError as error:
+            return error
+        return None
+
+    with ThreadPoolExecutor(_THREADS) as threads:
+        return {name: error for name, error in zip(names, threads.map(attempt, names), strict=True) if error}

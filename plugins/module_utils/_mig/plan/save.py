@@ -1,0 +1,174 @@
+"""mig_plan: read the cluster, make the plans, and save them in the ledger."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..._base.errors import InvalidInput, InvalidLayout, NotFound, Refused
+from ..._base.names import shown, suggestion
+from ..._capacity.amounts import GPUS, group_of
+from ..._capacity.cluster_ledger import Books
+from ..._capacity.ledger import Ledger
+from ..._hardware.mig.cards import Card
+from ..._hardware.mig.counts import placed_on
+from ..._hardware.mig.layouts import Placement
+from ..._hardware.mig.lookup import cards_from
+from ..._kube.client import Client, is_forbidden
+from ..._kube.eviction import running_pods
+from ..._store.store import Record
+from .. import grants, views
+from ..layouts import WHOLE, Layout, layout_of
+from ..nodes import MigNode
+from ..parted import groups_of, listed_cards
+from ..requests import Wish, read_cards, read_demand, read_entry
+from ..survey import Survey, survey
+from ..workloads import Occupants, occupants
+from . import model as plans
+
+_ENTRY_OPTIONS = {"src", "entry"}
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`pods` is None if the login may not list them."""
+
+    proposal: plans.Proposal
+    pods: Mapping[str, Occupants] | None
+    pins: views.Pins
+
+
+def own_cards(cluster: Record) -> tuple[Card, ...]:
+    return cards_from(cluster.body.get("mig_geometry", ()))
+
+
+def read_survey(books: Books, client: Client) -> Survey:
+    """For a change. A store that does not hold the cluster's grants could not protect them."""
+    books.check_owner(client)
+    return survey(client, own_cards(books.record))
+
+
+def pool_cards(ledger: Ledger, found: Survey) -> dict[str, Card]:
+    return {node.product: node.card for name, node in found.nodes.items() if name in ledger.pool and node.card}
+
+
+def demand_in(options: Mapping[str, Any], ledger: Ledger, found: Survey) -> dict[str, int]:
+    present = group_of(grants.capacity_after(ledger, found.offers, {}), GPUS)
+    return read_demand(options["demand"], pool_cards(ledger, found), present)
+
+
+def check_request(options: Mapping[str, Any]) -> None:
+    forms = ["cards" in options, bool(options.keys() & _ENTRY_OPTIONS), "demand" in options]
+    if sum(forms) != 1 or ("node" in options) == ("demand" in options):
+        raise InvalidInput("Give node with either cards or an entry (src, entry), or else only demand.")
+
+
+def draft_for_demand(
+    books: Books, client: Client, found: Survey, ledger: Ledger, demand: Mapping[str, int], seconds: float
+) -> Draft:
+    pods = _pods(books, client, None)
+    return Draft(plans.plan_demand(ledger, found, pods or {}, demand, seconds), pods, {})
+
+
+def draft_for_node(books: Books, client: Client, found: Survey, ledger: Ledger, options: Mapping[str, Any]) -> Draft:
+    node = found.node(options["node"].strip().lower())
+    wishes = read_cards(options["cards"]) if "cards" in options else _wishes_of_entry(found, node, options)
+    wanted, pins = _layouts(node, wishes)
+    proposal = plans.plan_node(ledger, node, wanted)
+    if pins:
+        books.store.warnings.append(
+            views.ONLY_COUNTS + ("" if proposal.plans else " These counts are in place already.")
+        )
+    return Draft(proposal, _pods(books, client, node.name), pins)
+
+
+def make_plan(books: Books, client: Client, options: Mapping[str, Any]) -> dict[str, Any]:
+    found, ledger = read_survey(books, client), books.ledger()
+    found.refuse_dra()
+    if "demand" in options:
+        demand = demand_in(options, ledger, found)
+        draft = draft_for_demand(books, client, found, ledger, demand, options["search_seconds"])
+        if others := plans.counted_on(ledger, found, draft.proposal, demand):
+            books.store.warnings.append(f"The demand is met only with the saved plans of {', '.join(others[:10])}.")
+    else:
+        draft = draft_for_node(books, client, found, ledger, options)
+    reason = options.get("override_reason", "").strip()
+    ledger = books.change(partial(plans.saved_with, survey=found, proposal=draft.proposal, override_reason=reason))
+    return draft_view(books, found, ledger, draft)
+
+
+def draft_view(books: Books, found: Survey, ledger: Ledger, draft: Draft) -> dict[str, Any]:
+    proposal, pods = draft.proposal, draft.pods
+    saved = {name: ledger.plans[name] for name in proposal.plans}
+    each = [
+        views.plan_view(found.nodes[name], plan, found.offers[name], None if pods is None else pods[name], draft.pins)
+        for name, plan in saved.items()
+    ]
+    books.store.warnings += [*views.survey_warnings(found), *proposal.warnings]
+    if not proposal.proven:
+        books.store.warnings.append(f"The plan is not proven best. {proposal.gap} Raise search_seconds to search on.")
+    lines = [line for view in each for line in views.plan_lines(view)]
+    ids = ", ".join(sorted({plan.id for plan in saved.values()}))
+    sides = {"before": {}, "after": plans.current_plans(ledger, found)}
+    return {
+        "plan_id": proposal.id,
+        "plans": each,
+        "config": views.config_for(saved),
+        "proven": proposal.proven,
+        "gap": proposal.gap,
+        "pool": {side: group_of(grants.capacity_after(ledger, found.offers, it), GPUS) for side, it in sides.items()},
+        "summary": [*lines, views.ONLY_COUNTS, f"plan_id: {ids}"] if lines else ["No card has to change."],
+    }
+
+
+def _pods(books: Books, client: Client, node: str | None) -> Mapping[str, Occupants] | None:
+    try:
+        return occupants(running_pods(client, node))
+    except Refused as error:
+        if not is_forbidden(error):
+            raise
+        books.store.warnings.append("The plan knows of no workloads: listing pods needs the purpose mig_read.")
+        return None
+
+
+def _wishes_of_entry(found: Survey, node: MigNode, options: Mapping[str, Any]) -> list[Wish]:
+    name, operator = options.get("entry", "").strip(), found.operator
+    if "src" in options:
+        groups = read_entry(Path(options["src"]), name)
+    elif not (groups := groups_of(operator.entries.get(name)) or []):
+        advice = operator.unreadable or suggestion(name, operator.entries)
+        raise NotFound(f"The ConfigMap {operator.config_map} has no usable entry {shown(name)}. {advice}")
+    count = node.count or max((index + 1 for group in groups for index in group.devices or ()), default=0)
+    if not (listed := listed_cards(groups, count, node.pci_ids)):
+        cards = f"{node.count or 'an unknown number of'} x {node.product}, PCI ID {' or '.join(node.pci_ids)}"
+        raise InvalidInput(f"That entry names no card of {node.name} ({cards}). Check devices and device-filter.")
+    return [Wish([index], None if layout is None else dict(layout)) for index, layout in listed.items()]
+
+
+def _layouts(node: MigNode, wishes: list[Wish]) -> tuple[dict[int, Layout], dict[int, tuple[Placement, ...]]]:
+    """By index: the counts, and the slots of those that were pinned. `all` stands for the cards that are not named."""
+    card, wanted, pins = plans.card_of(node), dict[int, Layout](), dict[int, tuple[Placement, ...]]()
+    named = Counter(index for wish in wishes for index in (wish.indices if wish.indices is not None else ["all"]))
+    if twice := [index for index, count in named.items() if count > 1]:
+        raise InvalidInput(f"cards has the index {twice[0]} twice. Keep one.")
+    if "all" in named and not node.count:
+        raise InvalidInput(f"No label counts the cards of {node.name}. Give each card's index in place of all.")
+    for wish in wishes:
+        indices = wish.indices or [index for index in range(node.count or 0) if index not in named]
+        try:
+            placed = None if wish.layout is None else placed_on(card, wish.layout, node.driver_major)
+        except InvalidLayout as error:
+            where = f"{node.name}, card {', '.join(map(str, indices))}"
+            raise InvalidLayout(f"{where}: {error}", **error.details) from None
+        wanted |= dict.fromkeys(indices, WHOLE if placed is None else layout_of(Counter(it.profile for it in placed)))
+        pins |= dict.fromkeys(indices if isinstance(wish.layout, list) else (), placed or ())
+    return wanted, pins
+
+
+def without_plans(ledger: Ledger, names: Mapping[str, str]) -> Ledger:
+    """`names` has the id of each node's plan, so that a newer one stays."""
+    return replace(ledger, plans={name: plan for name, plan in ledger.plans.items() if names.get(name) != plan.id})

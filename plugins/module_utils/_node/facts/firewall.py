@@ -1,0 +1,54 @@
+"""Which firewall runs, and what it already lets in."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any, Callable
+
+from ..._base.files import text_or_empty
+
+_UFW_RULE = re.compile(
+    r"^### tuple ### allow (\S+) (\S+) (?:0\.0\.0\.0|::)/0 any (\S+) in(?: comment=([0-9a-f]+))?$", re.MULTILINE
+)
+
+
+def describe(root: Path, ask: Callable[..., str]) -> dict[str, Any]:
+    return {"ufw": _ufw(root), "firewalld": _firewalld(ask)}
+
+
+def _ufw(root: Path) -> dict[str, Any] | None:
+    enabled = re.search(r"^ENABLED=yes", text_or_empty(root / "etc/ufw/ufw.conf"), re.MULTILINE)
+    if not enabled or not (root / "usr/sbin/ufw").exists():
+        return None
+    saved = text_or_empty(root / "etc/ufw/user.rules") + text_or_empty(root / "etc/ufw/user6.rules")
+    rules = [
+        {"source": source, "port": port, "protocol": protocol, "comment": bytes.fromhex(note).decode(errors="replace")}
+        for protocol, port, source, note in _UFW_RULE.findall(saved)
+    ]
+    return {"rules": rules}
+
+
+def _firewalld(ask: Callable[..., str]) -> dict[str, Any] | None:
+    default_zone = ask("firewall-cmd", "--get-default-zone")
+    if not default_zone:
+        return None
+    return {
+        "default_zone": default_zone,
+        "runtime": _zones(ask("firewall-cmd", "--list-all-zones")),
+        "permanent": _zones(ask("firewall-cmd", "--permanent", "--list-all-zones")),
+    }
+
+
+def _zones(listing: str) -> dict[str, dict[str, list[str]]]:
+    """The zones that have anything in them."""
+    zones = {}
+    for block in filter(None, re.split(r"\n(?=\S)", listing)):
+        zone = {
+            "interfaces": " ".join(re.findall(r"^ +interfaces:(.*)", block, re.MULTILINE)).split(),
+            "sources": " ".join(re.findall(r"^ +sources:(.*)", block, re.MULTILINE)).split(),
+            "rules": re.findall(r"^\s+(rule .*\S)", block, re.MULTILINE),
+        }
+        if any(zone.values()):
+            zones[block.split()[0]] = zone
+    return zones

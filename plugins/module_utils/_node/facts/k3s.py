@@ -1,0 +1,79 @@
+"""What there is of K3s on a device. Nothing that this returns is secret."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from pathlib import Path
+from typing import Any, Callable
+
+from ..._base.files import text_or_empty
+from ..k3s import layout, originals, quorum
+
+
+def describe(root: Path, ask: Callable[..., str]) -> dict[str, Any]:
+    def at(path: str) -> Path:
+        return root / path.lstrip("/")
+
+    role = next((role for role in layout.UNITS if at(layout.unit_path(role)).exists()), None)
+    own_files = [at(layout.CONFIG), *(at(layout.unit_path(each)) for each in layout.UNITS)]
+    # Only our own file is known to hold no secret.
+    config = layout.parse_config(text_or_empty(at(layout.CONFIG))) if _author(at(layout.CONFIG)) == "us" else {}
+    data_dir = config.get("data-dir", layout.DEFAULT_DATA_DIR)
+    secret_keys = sorted(layout.parse_config(text_or_empty(at(layout.SECRET_CONFIG))))
+    external = "datastore-endpoint" in secret_keys
+    if role and _author(at(layout.unit_path(role))) == "other":
+        data_dir, external = originals.hints(root, role)
+    version = re.search(r"k3s version (\S+)", ask(layout.BINARY, "--version"))
+    token = at(layout.AGENT_TOKEN) if role == "agent" else at(data_dir) / "server/token"
+    active = bool(role) and ask("systemctl", "is-active", layout.UNITS[role or ""]) == "active"
+    datastore = "external" if external else own_datastore(at(data_dir))
+    healthy = active and role == "server" and quorum.is_healthy(ask)
+    return {
+        "role": role,
+        "version": version.group(1) if version else None,
+        "active": active,
+        "healthy": healthy,
+        "datastore": datastore,
+        "members": sorted(quorum.members(ask)) if healthy and datastore == "etcd" else [],
+        "node_password": at("/etc/rancher/node/password").exists(),
+        "joined": any((at(data_dir) / proof).exists() for proof in ("server/token", "agent/client-kubelet.crt")),
+        "foreign_files": [f"/{path.relative_to(root)}" for path in own_files if _author(path) == "other"],
+        "adopted": at(layout.ORIGINALS).is_dir(),
+        "config": config,
+        "secret_config_keys": secret_keys,
+        "data_dir": data_dir,
+        "ca_hash": _ca_hash(token, at(data_dir) / "agent/server-ca.crt"),
+        "default_runtime": default_runtime(at(data_dir)),
+        "nvidia_config": at(layout.NVIDIA_CONFIG).exists(),
+        "registries": _author(at(layout.REGISTRIES)),
+        "environment": _author(at(layout.environment_path(role))) if role else None,
+    }
+
+
+def _ca_hash(token: Path, authority: Path) -> str | None:
+    """Another installer's agent has no token file of ours, but it has its cluster's CA."""
+    if found := re.match(r"K10([0-9a-f]{64})::", text_or_empty(token)):
+        return found.group(1)
+    chain = text_or_empty(authority)
+    # K3s hashes a chain of several certificates in another way.
+    return hashlib.sha256(chain.encode()).hexdigest() if chain.count("BEGIN CERTIFICATE") == 1 else None
+
+
+def own_datastore(data_dir: Path) -> str | None:
+    if (data_dir / "server/db/etcd/member").exists():
+        return "etcd"
+    return "sqlite" if (data_dir / "server/db/state.db").exists() else None
+
+
+def default_runtime(data_dir: Path) -> str | None:
+    """From containerd's config, which K3s writes anew at each start."""
+    generated = text_or_empty(data_dir / "agent/etc/containerd/config.toml")
+    found = re.search(r"^\s*default_runtime_name\s*=\s*[\"'](.+)[\"']", generated, re.MULTILINE)
+    return found.group(1) if found else None
+
+
+def _author(path: Path) -> str | None:
+    if not path.exists():
+        return None
+    return "us" if text_or_empty(path).startswith(layout.HEADER) else "other"

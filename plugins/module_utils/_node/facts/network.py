@@ -1,0 +1,94 @@
+"""Addresses, routes, ports in use, and whether another host answers."""
+
+from __future__ import annotations
+
+import json
+import re
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Callable, Mapping, Sequence
+
+from ..._base.files import text_or_empty
+from ..network import layout, wireguard
+
+_STATE_WHEN_BOUND = {"tcp": "0A", "udp": "07"}
+_KUBELET_PORT = 10250
+
+
+def describe(root: Path, ask: Callable[..., str]) -> dict[str, Any]:
+    routes = json.loads(ask("ip", "-j", "route") or "[]")
+    iptables = re.search(r"v(\d+\.\d+\.\d+)", ask("iptables", "--version"))
+    return {
+        "addresses": [
+            {"interface": link["ifname"], "address": entry["local"], "prefix": entry["prefixlen"]}
+            for link in json.loads(ask("ip", "-j", "address") or "[]")
+            for entry in link.get("addr_info", [])
+            if entry.get("scope") == "global"
+        ],
+        "routes": [
+            {
+                "interface": route.get("dev"),
+                "to": route["dst"],
+                "via": route.get("gateway"),
+                "ours": route.get("protocol") == layout.ROUTE_PROTOCOL,
+            }
+            for route in routes
+        ],
+        "nameservers": _nameservers(root),
+        "managed": _managed(root, ask),
+        "listening": _listening(root),
+        "iptables": iptables.group(1) if iptables else None,
+    }
+
+
+def first_answer(address: str, ports: Sequence[int], timeout: float) -> dict[str, str]:
+    answers = {}
+    for port in ports:
+        answers[str(port)] = probe(address, port, timeout)
+        if answers[str(port)] != "silent":
+            break
+    return answers
+
+
+def probe(address: str, port: int, timeout: float) -> str:
+    """`open`, `closed` (the host is there, but nothing listens) or `silent`."""
+    try:
+        socket.create_connection((address, port), timeout).close()
+    except ConnectionRefusedError:
+        return "closed"
+    except OSError:
+        return "silent"
+    return "open"
+
+
+def _managed(root: Path, ask: Callable[..., str]) -> dict[str, Any] | None:
+    """What the network role has set up here, and how many seconds ago each peer's key was last heard."""
+    if not (root / layout.SCRIPT.lstrip("/")).exists():
+        return None
+    state = layout.read_state(root)
+    nodes = state["settings"].get("nodes", {}) if state["peers"] else {}
+    return {**state, "heard": wireguard.heard(ask), "running": _running(nodes)}
+
+
+def _running(nodes: Mapping[str, str]) -> list[str]:
+    """Of the site's nodes that a gateway has on record, those whose kubelet answers."""
+    with ThreadPoolExecutor(64) as pool:
+        answers = pool.map(lambda address: probe(address, _KUBELET_PORT, 2), nodes.values())
+        return [name for name, answer in zip(nodes, answers) if answer == "open"]
+
+
+def _nameservers(root: Path) -> list[str]:
+    # The first names systemd-resolved's stub, whether or not that has anyone to ask.
+    files = ("etc/resolv.conf", "run/systemd/resolve/resolv.conf")
+    listed = re.findall(r"^nameserver\s+(\S+)", "\n".join(text_or_empty(root / name) for name in files), re.MULTILINE)
+    return sorted(set(listed) - {"127.0.0.53"})
+
+
+def _listening(root: Path) -> list[str]:
+    ports = set()
+    for protocol, state in _STATE_WHEN_BOUND.items():
+        table = text_or_empty(root / f"proc/net/{protocol}") + text_or_empty(root / f"proc/net/{protocol}6")
+        for port in re.findall(rf"^ *\d+: \w+:(\w{{4}}) \w+:\w{{4}} {state} ", table, re.MULTILINE):
+            ports.add(f"{int(port, 16)}/{protocol}")
+    return sorted(ports)

@@ -1,0 +1,45 @@
+"""NVIDIA's software on a device: the driver, the container runtime, and Jetson's L4T."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any, Callable, Mapping
+
+from ..._base.files import text_or_empty
+from ..commands import SYSTEM_PATH
+from .host import board_model
+
+_JETPACK_OF_L4T = {"32": 4, "34": 5, "35": 5, "36": 6, "38": 7, "39": 7}
+_RUNTIME = "nvidia-container-runtime"
+_SWITCH = re.compile(r"^\s*(accept-nvidia-visible-devices[\w-]+)\s*=\s*(true|false)", re.MULTILINE)
+# The nvidia_toolkit role writes this file before it installs a driver, so it marks the driver as ours.
+_OUR_DRIVER_MARK = "etc/modprobe.d/accelfleet-nvidia.conf"
+
+
+def jetson(root: Path, packages: Mapping[str, Mapping[str, Any]]) -> dict[str, Any] | None:
+    release_file = root / "etc/nv_tegra_release"
+    family = text_or_empty(root / "sys/devices/soc0/family")
+    if not release_file.exists() and not family.lower().startswith("tegra"):
+        return None
+    release = re.search(r"R(\d+)\b.*REVISION: *([\d.]+)", text_or_empty(release_file))
+    packaged = packages.get("nvidia-l4t-core", {}).get("version", "").partition("-")[0]
+    l4t = ".".join(release.groups()) if release else packaged
+    return {"model": board_model(root), "l4t": l4t or None, "jetpack": _JETPACK_OF_L4T.get(l4t.partition(".")[0])}
+
+
+def software(root: Path, ask: Callable[..., str]) -> dict[str, Any]:
+    return {
+        "driver_loaded": text_or_empty(root / "sys/module/nvidia/version").strip() or None,
+        "driver_installed": ask("modinfo", "-F", "version", "nvidia") or None,
+        "driver_managed": (root / _OUR_DRIVER_MARK).exists(),
+        "nouveau": (root / "sys/module/nouveau").exists(),
+        "fabric_manager": _has_program(root, "nv-fabricmanager"),
+        "runtime": _has_program(root, _RUNTIME),
+        "runtime_switches": dict(_SWITCH.findall(text_or_empty(root / "etc/nvidia-container-runtime/config.toml"))),
+        "operator_runtime": (root / "usr/local/nvidia/toolkit" / _RUNTIME).exists(),
+    }
+
+
+def _has_program(root: Path, name: str) -> bool:
+    return any((root / folder.lstrip("/") / name).exists() for folder in SYSTEM_PATH.split(":"))

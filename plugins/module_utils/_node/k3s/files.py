@@ -1,0 +1,118 @@
+"""Bringing K3s's unit, config, token and links to what they should be."""
+
+from __future__ import annotations
+
+import re
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+from ..._base.files import text_or_empty, write_text
+from .. import commands
+from . import layout, originals
+
+_LINKS = ("kubectl", "crictl", "ctr")
+
+
+@dataclass(frozen=True)
+class File:
+    """`text` is None for a file that should not exist. `replaces` is shown for another installer's text."""
+
+    path: Path
+    text: str | None
+    secret: bool = False
+    mode: int = 0o600
+    replaces: str = "(another installer's file)\n"
+
+
+def wanted_files(options: Mapping[str, Any]) -> list[File]:
+    role, inherited = options["role"], options["inherited"]
+    token_key = "agent-token-file" if role == "server" else "token-file"
+    registration = {"node-label+": options["labels"], "node-taint+": options["taints"]}
+    secret_config = layout.parse_config(options["secret_config"])
+    tokens = {token_key: layout.AGENT_TOKEN}
+    server_token = options["server_token"].strip() or text_or_empty(Path(layout.SERVER_TOKEN)).strip()
+    held = Path(options["config"].get("data-dir", layout.DEFAULT_DATA_DIR), "server")
+    if role == "server" and "server" in options["config"]:
+        server_token = server_token or text_or_empty(held / "token").strip()
+    if role == "server" and server_token:
+        tokens["token-file"] = layout.SERVER_TOKEN
+    adopts = options["adopts"] is not None
+    ran_with = layout.render_config(options["adopts"] or {}).replace(layout.HEADER, "")
+    merged = originals.merged_drop_ins(Path("/")) if adopts else []
+    return [
+        # First, since it marks the installation as ours for a run that follows a killed one.
+        File(Path(layout.CONFIG), layout.render_config({**options["config"], **tokens}), replaces=ran_with),
+        File(Path(layout.SECRET_CONFIG), layout.render_config(secret_config) if secret_config else None, secret=True),
+        File(Path(layout.REGISTRATION_CONFIG), layout.render_config({k: v for k, v in registration.items() if v})),
+        File(Path(layout.AGENT_TOKEN), _agent_token(role, options["token"], held), secret=True),
+        File(Path(layout.SERVER_TOKEN), f"{server_token}\n" if server_token else None, secret=True),
+        *_optional(Path(layout.REGISTRIES), options["registries"], "registries" in inherited),
+        *_optional(Path(layout.environment_path(role)), options["environment"], "environment" in inherited),
+        *(File(Path(path), None, secret=True) for path in merged),
+        # Last, since an adoption counts as unfinished while the unit is not ours.
+        File(Path(layout.unit_path(role)), layout.render_unit(role), mode=0o644),
+    ]
+
+
+def converge(files: Sequence[File], check_mode: bool) -> list[tuple[str, str, str]]:
+    """Write what differs, and return each difference as (path, before, after)."""
+    differences = []
+    for file in files:
+        before = text_or_empty(file.path) if file.path.exists() else None
+        mode = file.path.stat().st_mode & 0o777 if before is not None else file.mode
+        if (before, mode) == (file.text, file.mode):
+            continue
+        if before == file.text:
+            differences.append((str(file.path), f"mode {mode:04o}\n", f"mode {file.mode:04o}\n"))
+        elif file.secret:
+            hidden = ("(secret)\n" if before else "", "(new secret)\n" if file.text else "")
+            differences.append((str(file.path), *hidden))
+        else:
+            # Another installer's file may hold a token.
+            shown = file.replaces if before and not before.startswith(layout.HEADER) else before
+            differences.append((str(file.path), shown or "", file.text or ""))
+        if not check_mode:
+            _write(file)
+    return differences
+
+
+def add_links(check_mode: bool) -> list[tuple[str, str, str]]:
+    """Link kubectl, crictl and ctr to the binary, where the device has no such command."""
+    links = [Path(layout.BINARY).with_name(name) for name in _LINKS if not commands.find(name)]
+    missing = [link for link in links if not link.is_symlink() and not link.exists()]
+    for link in () if check_mode else missing:
+        link.symlink_to(layout.BINARY)
+    return [(str(link), "", f"link to {layout.BINARY}\n") for link in missing]
+
+
+def _write(file: File) -> None:
+    if file.text is None:
+        file.path.unlink()
+    else:
+        file.path.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
+        write_text(file.path, file.text, file.mode)
+
+
+def _agent_token(role: str, given: str, held: Path) -> str:
+    """A server makes the agents' password once. Without one, K3s would hand agents the server's own token.
+
+    `held` is K3s's own folder. A cluster that is there keeps its password, since K3s fails after a change.
+    """
+    known = given or text_or_empty(Path(layout.AGENT_TOKEN))
+    if role == "agent":
+        # An agent is given none only in check mode, while its server has yet to start.
+        return f"{known.strip().replace('::server:', '::node:', 1) or 'to come'}\n"
+    known = known or text_or_empty(held / "agent-token") or text_or_empty(held / "token") or secrets.token_hex(32)
+    # K3s takes a server's setting as the password itself, whatever its form.
+    return re.sub(r"^K10[0-9a-f]{64}::(node|server):", "", known.strip()) + "\n"
+
+
+def _optional(path: Path, text: str | None, inherited: bool) -> list[File]:
+    """None leaves the file as it is and "" removes it. What comes from the server never replaces a user's file."""
+    users_own = path.exists() and not text_or_empty(path).startswith(layout.HEADER)
+    if text is None or (users_own and inherited):
+        return []
+    body = text.replace(layout.HEADER, "")
+    return [File(path, layout.HEADER + body if body else None, secret=True)]

@@ -1,0 +1,93 @@
+"""apt with a bundle's index as its only source. The device's own sources and lists stay as they are."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote
+
+from ..._base.errors import NotFound, Refused
+from .. import commands
+from . import record
+
+FOLDER = Path("/var/cache/accelfleet/packages")
+_LOCK_SECONDS = 600
+
+
+def files_to_copy(index: str, names: Sequence[str]) -> list[str]:
+    """Those of the packages and of the dependencies that the device lacks. It changes nothing."""
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [
+            "apt-get",
+            *_options(Path(scratch), index),
+            "--print-uris",
+            *record.APT_INSTALL,
+            "--",
+            *names,
+        ]
+        done = _apt(command)
+    if done.returncode:
+        raise NotFound(
+            f"The bundle's packages cannot give this device {', '.join(names)}: {_said(done)} Run the bundle playbook "
+            f"with the same nvidia_toolkit variables, {os.uname().release} in bundle_kernels and whatever else apt "
+            "names in bundle_extra_packages, and copy it again."
+        )
+    listed = re.findall(r"^'.*/([^/]+)' \S+ (\d+)", done.stdout, re.MULTILINE)
+    files = {unquote(name): int(size) for name, size in listed}
+    there = {path.name: path.stat().st_size for path in FOLDER.glob("*.deb")}
+    return [name for name, size in files.items() if there.get(name) != size]
+
+
+def install(index: str, names: Sequence[str]) -> None:
+    """apt checks each file against the index. The files go afterwards, so that a bad one is copied again."""
+    FOLDER.mkdir(0o755, parents=True, exist_ok=True)
+    try:
+        options = _options(FOLDER, index)
+        record.add(record.new_with_apt(names, options), check_mode=False)
+        # Unattended upgrades often hold the lock on a device that has just booted.
+        patience = ["-o", f"DPkg::Lock::Timeout={_LOCK_SECONDS}", "-o", "Dpkg::Options::=--force-confold"]
+        done = _apt(["apt-get", *options, *patience, *record.APT_INSTALL, "--", *names])
+    finally:
+        shutil.rmtree(FOLDER)
+        with suppress(OSError):
+            FOLDER.parent.rmdir()
+    if done.returncode:
+        raise Refused(f"apt did not install {', '.join(names)}: {_said(done)} Mend that and run again.")
+
+
+def _options(folder: Path, index: str) -> list[str]:
+    (folder / "Packages").write_text(index, encoding="utf-8")
+    (folder / "empty/partial").mkdir(parents=True, exist_ok=True)
+    (folder / "empty.list").touch()
+    settings = {
+        "Dir::Etc::SourceList": folder / "empty.list",
+        "Dir::Etc::SourceParts": folder / "empty/partial",
+        "Dir::State::Lists": folder / "empty",
+        "Dir::Cache": folder,
+        "Dir::Cache::pkgcache": "",
+        "Dir::Cache::srcpkgcache": "",
+    }
+    # With so few packages to choose from, apt might otherwise make room for one by removing others.
+    return [
+        "-q",
+        "--no-remove",
+        f"--with-source={folder}/Packages",
+        *(f"-o{key}={value}" for key, value in settings.items()),
+    ]
+
+
+def _apt(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    environment = dict(os.environ, PATH=commands.SYSTEM_PATH, LC_ALL="C", DEBIAN_FRONTEND="noninteractive")
+    return subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace", env=environment
+    )
+
+
+def _said(done: subprocess.CompletedProcess[str]) -> str:
+    return " ".join(f"{done.stdout} {done.stderr}".split())[-800:].rstrip(".") + "."

@@ -1,0 +1,59 @@
+"""A project's quota in the ledger, as the options of project_quota leave it. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._base.errors import Conflict, InvalidInput, NotFound
+from .._base.names import plain_name, suggestion
+from .._capacity import fields
+from .._capacity.amounts import BASIC, GPUS, group_of
+from .._capacity.cluster_ledger import Books
+from .._capacity.ledger import Ledger, Quota
+from .._input.options import read_option
+
+
+def with_amounts(books: Books, ledger: Ledger, project: str, options: Mapping[str, Any]) -> Ledger:
+    given, settings = fields.read_amounts(options), fields.read_project(options)
+    tenant = _tenant(options)
+    quota = _quota_of(ledger, project, tenant) or _new_quota(books, ledger, project, tenant)
+    envelope = ledger.envelopes[quota.tenant]
+    amounts = fields.amended(quota.amounts, given, group_of(envelope, GPUS).keys() or books.flavors(ledger))
+    # Kubernetes reads a missing line as unlimited, which would not fit an envelope that has a limit.
+    amounts = {**{key: 0 for key in BASIC if key in envelope}, **amounts}
+    if "burst" in options:
+        settings["burst"] = fields.read_burst(options["burst"], group_of(ledger.bursts.get(quota.tenant, {}), GPUS))
+    return _with_quota(ledger, project, replace(quota, amounts=amounts, **settings))
+
+
+def without_quota(ledger: Ledger, project: str, options: Mapping[str, Any]) -> Ledger:
+    return _with_quota(ledger, project, None) if _quota_of(ledger, project, _tenant(options)) else ledger
+
+
+def _tenant(options: Mapping[str, Any]) -> str | None:
+    return read_option(options, "tenant", plain_name) if "tenant" in options else None
+
+
+def _quota_of(ledger: Ledger, project: str, tenant: str | None) -> Quota | None:
+    quota = ledger.quotas.get(project)
+    if quota and tenant not in (None, quota.tenant):
+        raise Conflict(f"The project {project} belongs to {quota.tenant}, not to {tenant}. Correct one of the two.")
+    return quota
+
+
+def _new_quota(books: Books, ledger: Ledger, project: str, tenant: str | None) -> Quota:
+    if not tenant:
+        raise InvalidInput(f"The new project {project} needs tenant. Add it.")
+    if tenant not in ledger.envelopes:
+        advice = suggestion(tenant, ledger.envelopes)
+        raise NotFound(f"{tenant} has no envelope on {books.cluster}. {advice} tenant_envelope grants one.")
+    return Quota(tenant)
+
+
+def _with_quota(ledger: Ledger, project: str, quota: Quota | None) -> Ledger:
+    if ledger.quotas.get(project) == quota:
+        return ledger
+    quotas = {name: each for name, each in {**ledger.quotas, project: quota}.items() if each}
+    return replace(ledger, quotas=quotas, unsynced=sorted({*ledger.unsynced, project}))

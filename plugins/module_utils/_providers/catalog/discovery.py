@@ -1,0 +1,74 @@
+"""Refreshing the discovered part of a catalog, without ever trading a good one for a worse."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from ..._base.errors import FleetError, InvalidInput, NotFound
+from ..._base.names import suggestion
+from ..._store.store import Store
+from ..clouds import adapters
+from ..clouds.contract import Discovery
+from ..profiles import Profile
+from .model import INSTANCE_TYPES, Catalog, Discovered, offering_from
+
+_KEPT = "The catalog is as it was."
+
+
+def scope_of(profile: Profile) -> dict[str, Any]:
+    """All in a profile that bears on what discovery finds."""
+    settings = {name: profile.settings.get(name) for name in ("credentials", "account", "endpoints", "accelerators")}
+    return {"platform": profile.platform, "region": profile.region, "zones": sorted(profile.open_zones), **settings}
+
+
+def discover(store: Store, profile: Profile) -> Discovery:
+    if not profile.open_zones:
+        raise InvalidInput(f"{profile.name} is disabled, or all its zones are. Enable it, or leave discover out.")
+    try:
+        found = adapters.discover(store, profile)
+    except FleetError as error:
+        raise type(error)(f"Discovery of {profile.name} failed. {error} {_KEPT}", **error.details) from None
+    if not found.offerings:
+        zones = ", ".join(profile.open_zones)
+        raise NotFound(f"{profile.name} has no instance type for you in {zones}. Check the region and zones. {_KEPT}")
+    store.warnings += [*found.warnings, *(f"No {name} prices: {error}" for name, error in found.unread.items())]
+    return found
+
+
+def refreshed(profile: Profile, catalog: Catalog, found: Discovery, *, allow_partial: bool = False) -> Catalog:
+    last = catalog.found_for(profile)
+    if last and not allow_partial:
+        remedy = f"{_KEPT} Set allow_partial to store this one all the same."
+        for name, error in found.unread.items():
+            if name not in last.unread:
+                raise type(error)(f"The {name} prices of {profile.name} could not be read. {error} {remedy}")
+        if last.images and not found.images:
+            raise NotFound(f"Discovery found no image on {profile.name}, which had some. {remedy}")
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    discovered = Discovered(now, scope_of(profile), found.offerings, found.images, tuple(sorted(found.unread)))
+    return replace(catalog, discovered=discovered)
+
+
+def is_outdated(profile: Profile, catalog: Catalog) -> bool:
+    """Zones that were disabled since need no new discovery."""
+    if not catalog.discovered:
+        return False
+    then, now = catalog.discovered.scope, scope_of(profile)
+    return {**then, "zones": []} != {**now, "zones": []} or not set(now["zones"]) <= set(then["zones"])
+
+
+def catalog_warnings(profile: Profile, catalog: Catalog) -> list[str]:
+    offerings, found = catalog.offerings(profile), catalog.found_for(profile)
+    known = {offering.name for offering in (*offerings, *(found.offerings if found else ()))}
+    warnings = [
+        f"The entry {entry['name']} counts for nothing: no such type was discovered, and it gives no hardware. "
+        + suggestion(entry["name"], sorted(known))
+        for entry in catalog.entries(INSTANCE_TYPES)
+        if found and entry["name"] not in known and not offering_from(entry).has_hardware
+    ][:5]
+    if names := sorted({offering.name for offering in offerings if offering.price is None}):
+        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+        warnings.append(f"{profile.name} has no price for {listed}, so they sort last. instance_types can give one.")
+    return warnings

@@ -1,0 +1,117 @@
+"""Whether a host can run K3s as planned. Each check reads facts and gives findings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..._base.findings import Finding
+from ..._k3s import addresses, firewall
+from ..._k3s.config import https_url
+
+_GIB = 1 << 30
+_CONTROLLERS = {1: {"memory"}, 2: {"memory", "cpu", "cpuset"}}
+_PI_FLAGS = ("cgroup_enable=cpuset", "cgroup_memory=1", "cgroup_enable=memory")
+_LOOPBACK_PORTS = {"agent": (6444, 10248, 10249, 10256), "server": (6444, 10248, 10249, 10256, 10257, 10259)}
+_FLANNEL_MODULES = {"vxlan": "vxlan", "wireguard-native": "wireguard"}
+
+
+def check_system(facts: Mapping[str, Any]) -> list[Finding]:
+    system = facts["os"]
+    findings = []
+    if not system["systemd"]:
+        findings.append(Finding("os", "systemd is not running", "Use an image that boots with systemd."))
+    if not system["family"]:
+        problem = f"{system['id']} is not of the Debian, Ubuntu or RHEL families"
+        findings.append(Finding("os", problem, "K3s may work, but no packages are installed here.", blocking=False))
+    return findings
+
+
+def check_cgroups(facts: Mapping[str, Any], allow_reboot: bool) -> list[Finding]:
+    missing = missing_controllers(facts)
+    if not missing:
+        return []
+    problem = f"the {' and '.join(missing)} cgroup is off"
+    if pi_cmdline(facts):
+        then = "reboot" if allow_reboot else "stop for you to reboot, since preflight_allow_reboot is off"
+        remedy = f"This run will mend {facts['raspberry_pi']['cmdline_path']} and {then}."
+        return [Finding("cgroups", problem, remedy, blocking=False)]
+    return [Finding("cgroups", problem, f"Add `{' '.join(_PI_FLAGS)}` to the kernel's command line and reboot.")]
+
+
+def missing_controllers(facts: Mapping[str, Any]) -> list[str]:
+    return sorted(_CONTROLLERS[facts["cgroup"]["version"]] - set(facts["cgroup"]["controllers"]))
+
+
+def pi_cmdline(facts: Mapping[str, Any]) -> str | None:
+    """The mended cmdline.txt of a Raspberry Pi whose cgroups are off. The firmware reads only its first line."""
+    board = facts["raspberry_pi"]
+    if not board or not board["cmdline"] or not missing_controllers(facts):
+        return None
+    first, *rest = board["cmdline"].splitlines()
+    words = [word for word in first.split(" ") if word and word != "cgroup_disable=memory"]
+    return "\n".join([" ".join(words + [flag for flag in _PI_FLAGS if flag not in words]), *rest, ""])
+
+
+def check_clock(device_time: float, earliest: float, latest: float, tolerance: float) -> list[Finding]:
+    """The device read its clock at some moment between the controller's `earliest` and `latest`."""
+    ahead, behind = device_time - latest, earliest - device_time
+    if max(ahead, behind) <= tolerance:
+        return []
+    problem = f"the clock is {max(ahead, behind):.0f} s {'ahead of' if ahead > 0 else 'behind'} the controller's"
+    return [Finding("clock", problem, "Set it, as with `timedatectl set-ntp true`: certificates depend on it.")]
+
+
+def check_disk(facts: Mapping[str, Any], minimum_gib: float) -> list[Finding]:
+    disk = facts["disk"]
+    if disk["free_bytes"] >= minimum_gib * _GIB:
+        return []
+    problem = f"{disk['path']} has {disk['free_bytes'] / _GIB:.1f} GiB free, less than {minimum_gib:g}"
+    remedy = "Free some space, or set data-dir in k3s_config to a larger disk."
+    return [Finding("disk", problem, remedy, blocking=not facts["k3s"]["joined"])]
+
+
+def check_network(facts: Mapping[str, Any], plan: Mapping[str, Any]) -> list[Finding]:
+    server = plan["server_config"]
+    if not server or facts["k3s"]["joined"]:
+        # K3s holds the ports itself by now, and its ranges are fixed.
+        return []
+    needed = [*firewall.site_ports(plan["role"], server), *(f"{port}/tcp" for port in _LOOPBACK_PORTS[plan["role"]])]
+    findings = [
+        Finding("ports", f"port {port} is in use", "Stop the program that holds it; `ss -tulpn` names it.")
+        for port in needed
+        if port in facts["network"]["listening"] and not facts["k3s"]["role"]
+    ]
+    ranges = {key: server[key] for key in ("cluster-cidr", "service-cidr")}
+    return findings + addresses.overlaps(ranges, facts["network"], plan["site_cidrs"])
+
+
+def check_kernel(facts: Mapping[str, Any], plan: Mapping[str, Any]) -> list[Finding]:
+    needed = {"overlay", _FLANNEL_MODULES.get(plan["server_config"].get("flannel-backend", "vxlan"))}
+    remedy = "Install the kernel's extra modules (on Ubuntu, linux-modules-extra), or a kernel that has it."
+    return [
+        Finding("kernel", f"kernel {facts['kernel']['release']} has no {module} module", remedy)
+        for module in facts["kernel"]["missing_modules"]
+        if module in needed
+    ]
+
+
+def check_reach(
+    plan: Mapping[str, Any], answers: Mapping[str, str], server_facts: Mapping[str, Any], server_in_play: bool
+) -> list[Finding]:
+    """`answers` holds what the server's API port and, if that was silent, its SSH port said to this agent."""
+    api = answers[str(plan["api_port"])]
+    if api == "open":
+        return []
+    if server_in_play and (api == "closed" or any(server_facts["firewall"].values())):
+        # This run starts K3s there, and opens its firewall.
+        return []
+    where = https_url(plan["server_config"]["advertise-address"], plan["api_port"])
+    if api == "closed":
+        problem, remedy = f"nothing listens at {where}", "Run again with the server in the play."
+    elif set(answers.values()) == {"silent"}:
+        problem, remedy = f"the server at {where} does not answer", "Check this device's route and both addresses."
+    else:
+        problem = f"the server answers, but something drops the traffic to {where}"
+        remedy = "Open that port to this device. If the server's ufw or firewalld drops it, put the server in the play."
+    return [Finding("reach", problem, remedy, code="unreachable")]

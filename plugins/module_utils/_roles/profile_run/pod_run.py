@@ -1,0 +1,71 @@
+"""Running a step as a pod on a cluster."""
+
+from __future__ import annotations
+
+import os
+import threading
+import uuid
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+from ..._base.errors import InvalidInput
+from ..._kube.client import Client
+from .pod_job import MOST_BYTES, PodPlace, job_for, secret_for
+from .pod_watch import PodWatch
+from .step import Ended, Step
+
+__all__ = ["PodPlace", "run_in_pod"]
+
+_TICK_SECONDS = 0.1
+_MOST_SHARED_FILES = 1000
+
+
+def run_in_pod(client: Client, step: Step, place: PodPlace, tick: Callable[[], str | None]) -> Ended:
+    """Raises if the pod cannot start. `stdout` is the step's log, and `stderr` has remarks on it and on the clean-up.
+
+    The API is spoken to from a second thread, so that a slow answer cannot keep `tick` from renewing the lease.
+    """
+    name, shared = f"accelfleet-step-{uuid.uuid4().hex[:12]}", _shared_files(step.shared_dir)
+    job, secret = job_for(step, shared, name, place), secret_for(step, shared, name, place.namespace)
+    if reason := tick():
+        return Ended(None, "", "", reason)
+    ticked = threading.Event()
+
+    def verdict() -> str | None:
+        # While tick hangs, the lease is not renewed, and so the Job's deadline is not pushed on either.
+        if not reason:
+            ticked.wait()
+            ticked.clear()
+        return reason
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            ended = thread.submit(PodWatch(client, step, place, job, verdict).run, secret)
+            while wait([ended], _TICK_SECONDS).not_done:
+                said = tick()
+                reason = reason or said
+                ticked.set()
+        finally:
+            reason = reason or "the run was interrupted"
+            ticked.set()
+    return ended.result()
+
+
+def _shared_files(folder: Path) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    room = MOST_BYTES
+    for path in (Path(parent, name) for parent, _, names in os.walk(folder) for name in names):
+        if not path.is_file():
+            continue
+        room -= path.stat().st_size
+        if room < 0 or len(files) == _MOST_SHARED_FILES:
+            raise InvalidInput(
+                f"SHARED_DIR ({folder}) holds more than a pod can be given, which is {_MOST_SHARED_FILES:,} files "
+                f"and {MOST_BYTES:,} bytes. Put large files in the step's image."
+            )
+        try:
+            files[str(path.relative_to(folder))] = path.read_bytes()
+        except OSError as error:
+            raise InvalidInput(f"{path} in SHARED_DIR cannot be read: {error.strerror}.") from None
+    return files

@@ -1,0 +1,72 @@
+"""Saying in a few lines why a host failed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ..._base.awx import NEW_HOST_KEY_REMEDY, under_awx
+from ..._base.findings import Finding
+
+_REMOVE_OLD_KEY = "If the device was re-imaged, remove its old key: `ssh-keygen -R DEVICE.SITE.accelfleet`."
+_CORRECT_KEY_FILE = "Correct private_key_file."
+_GIVE_PASSWORD = "Pass -K, or set ansible_become_password for this host."
+_UNDER_AWX = {
+    _REMOVE_OLD_KEY: NEW_HOST_KEY_REMEDY,
+    _CORRECT_KEY_FILE: "Give the job a machine credential whose key the device accepts.",
+    _GIVE_PASSWORD: "Put it in the job's machine credential, as the privilege escalation password.",
+}
+# What ssh said, what that means, and the remedy. The first that matches counts.
+_SSH_CAUSES = (
+    (
+        r"IDENTIFICATION HAS CHANGED|Host key .*(has changed|verification failed)",
+        "a host key is not the known one",
+        _REMOVE_OLD_KEY,
+    ),
+    (r"UNPROTECTED PRIVATE KEY|bad permissions", "others can read the SSH key", "Run `chmod 600` on it."),
+    (r"no such identity.*", "the SSH key file is missing", _CORRECT_KEY_FILE),
+    (r"\S*:? ?Permission denied.*", "the login was refused", "Check the user name and the SSH key."),
+)
+_FORWARD_FAILED = "UNKNOWN port 65535"
+
+
+def unreachable(said: str, gateway: str | None = None, gateway_answers: bool | None = None) -> list[Finding]:
+    """`gateway_answers` is None where this run has not tried the gateway itself."""
+    problem, remedy = _ssh_cause(said, gateway, gateway_answers)
+    return [Finding("unreachable", problem, _fitting(remedy), code="unreachable")]
+
+
+def failure(result: Mapping[str, Any]) -> dict[str, str]:
+    """The message and code of any task's failed result."""
+    # A loop's own message says only that an item failed.
+    items = (item for item in result.get("results") or [] if isinstance(item, dict) and item.get("failed"))
+    result = next(items, result)
+    message, stderr = (str(result.get(key) or "").strip() for key in ("msg", "stderr"))
+    if stderr not in message:
+        message = f"{message} {stderr}"
+    # kubernetes.core quotes Helm's output with its labels, even the empty ones.
+    message = re.sub(r"^stdout: *\n|^stderr: ", "", message, flags=re.MULTILINE)
+    if re.search(r"(Missing|Incorrect) sudo password", message):
+        message += f". {_fitting(_GIVE_PASSWORD)}"
+    return {"msg": message or "A task failed: see the output above.", "code": result.get("code", "refused")}
+
+
+def _fitting(remedy: str) -> str:
+    return _UNDER_AWX.get(remedy, remedy) if under_awx() else remedy
+
+
+def _ssh_cause(said: str, gateway: str | None, gateway_answers: bool | None) -> tuple[str, str]:
+    if gateway_answers is False:
+        return f"its gateway {gateway} cannot be reached", "Mend that first."
+    for pattern, problem, remedy in _SSH_CAUSES:
+        if found := re.search(pattern, said):
+            return f"{problem} ({found.group().strip().rstrip('.')})", remedy
+    if gateway and _FORWARD_FAILED in said:
+        # ssh keeps quiet about what went wrong in the jump.
+        if gateway_answers:
+            return f"its gateway {gateway} gets no answer from it", "Check that it is on, and its private address."
+        remedy = f"Check that it is on. To find out whether the gateway is at fault, add {gateway} to --limit."
+        return f"there is no way to it through its gateway {gateway}", remedy
+    last_line = said.strip().rpartition("\n")[2].removeprefix("Task failed: ")
+    return last_line, "Check that it is on, and its address and SSH port."

@@ -1,0 +1,84 @@
+"""A Node as an upgrade sees it, and the rules that need no more than that."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..._base.dig import dig
+from ..._hardware.nodes import describe
+from ..._kube.holds import UPGRADE, Hold, hold_of
+from ..._kube.node_metadata import not_ready_reason
+from ..._kube.node_resources import is_accelerator, is_fpga
+from ..._resources.node_plan import MARK
+from .journal import Journal, journal_of
+
+_SERVER_ROLES = {"control-plane", "etcd"}
+# Kubernetes sets these for a cordon or a fault, so they say nothing of what the node is for.
+_PASSING_TAINTS = "node.kubernetes.io/"
+
+
+@dataclass(frozen=True)
+class Node:
+    """`fault` says why it is not Ready. `taints` are the keys of those that keep pods off it.
+
+    It has a `journal` for as long as an upgrade holds it.
+    """
+
+    name: str
+    version: str | None
+    is_server: bool = False
+    architecture: str | None = "amd64"
+    fault: str | None = None
+    taints: frozenset[str] = frozenset()
+    accelerators: Mapping[str, int] = field(default_factory=dict)
+    hold: Hold | None = None
+    journal: Journal | None = None
+
+
+def read(node: Mapping[str, Any]) -> Node:
+    found, annotations = describe(node), dig(node, "metadata", "annotations") or {}
+    hold = hold_of(node)
+    # Users delete the journal to make us forget a card that is lost for good.
+    journal = journal_of(node) or Journal(str(found["kubelet_version"]), {})
+    # What extended_resource_sync wrote is no plugin's, and a kubelet may set it to 0 when it starts.
+    others = {
+        name: count
+        for name, count in found["resources"].items()
+        if (is_fpga(name) or is_accelerator(name)) and f'"{name}"' not in annotations.get(MARK, "")
+    }
+    counts = {flavor["resource"]: flavor["allocatable"] for flavor in found["flavors"]} | others
+    return Node(
+        found["name"],
+        found["kubelet_version"],
+        is_server=not _SERVER_ROLES.isdisjoint(found["roles"]),
+        architecture="armhf" if found["architecture"] == "arm" else found["architecture"],
+        fault=not_ready_reason(node),
+        taints=frozenset(
+            taint["key"]
+            for taint in found["taints"]
+            if taint["effect"] != "PreferNoSchedule" and not taint["key"].startswith(_PASSING_TAINTS)
+        ),
+        accelerators={name: count for name, count in counts.items() if count},
+        hold=hold,
+        journal=journal if hold and hold.holder == UPGRADE else None,
+    )
+
+
+def is_alone(node: Node, nodes: Iterable[Node]) -> bool:
+    """Whether every other node has a taint that this one lacks, so that its pods have nowhere to go."""
+    return not any(other.name != node.name and other.taints <= node.taints for other in nodes)
+
+
+def shortfall(node: Node, version: str) -> str | None:
+    """What keeps a node that is held from counting as back in service."""
+    if node.version != version:
+        return f"its kubelet reports {node.version}, not {version}"
+    had = node.journal.accelerators if node.journal else {}
+    lacking = [
+        f"{node.accelerators.get(name, 0)} of its {count} {name}"
+        for name, count in had.items()
+        if node.accelerators.get(name, 0) < count
+    ]
+    return node.fault or (f"it offers {' and '.join(lacking)}" if lacking else None)

@@ -1,0 +1,236 @@
+"""What a cluster's GPUs, workloads and namespaces are doing now.
+
+The `read_` functions take a client and plain data, so they can run on any thread. They say in `status` what the login
+may not read, and raise FleetError only if the API itself fails.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from .._base.dig import dig
+from .._base.errors import FleetError, InvalidInput, Refused
+from .._base.names import shown
+from .._capacity.namespaces import PROJECT_LABEL
+from .._clusters.connect import Way, way_to
+from .._clusters.discovery import advice_on
+from .._clusters.records import Node, stored_nodes
+from .._input.options import read_filter
+from .._kube.client import Client, is_forbidden
+from .._store.store import Record, Store
+from .allocation import demand_of, read_demand
+from .exporters import ALL_SECONDS, ANSWER_SECONDS, Exporter, ask_all, find_exporters
+from .filters import wrong_names
+from .gpu_view import gpu_view, some_of, unattributed_warnings, warnings_of
+from .gpus import IDLE_BELOW_PERCENT
+from .history import record_sample
+from .live_use import read_live_use
+from .namespace_usage import read_accounts, usage_row
+from .pod_census import Census, take_census
+from .statuses import NO_ANSWER, NO_EXPORTER, NO_PERMISSION, OK, PARTIAL, lacking
+from .workloads import Workload, with_live_use
+
+_CLUSTERS_AT_ONCE = 8
+TIMEOUT_OPTION = {"timeout": {"type": "raw", "default": ANSWER_SECONDS}}
+IDLE_OPTIONS = {"idle": {"type": "bool"}, "idle_below": {"type": "raw", "default": IDLE_BELOW_PERCENT}}
+_LIMITS = {"timeout": (ALL_SECONDS, "seconds", "s|secs?|seconds?"), "idle_below": (100, "percent", "%|percent")}
+
+View = dict[str, Any]
+
+
+def read_telemetry(
+    client: Client, nodes: Sequence[Node], timeout: float = ANSWER_SECONDS, idle_below: float = IDLE_BELOW_PERCENT
+) -> View:
+    try:
+        exporters = find_exporters(client)
+    except FleetError as error:
+        if not is_forbidden(error):
+            raise
+        return gpu_view(None, nodes, idle_below)
+    answers = ask_all(client, _outside_projects(client, exporters), timeout)
+    return gpu_view(answers, nodes, idle_below, read_demand(client, answers))
+
+
+def read_workloads(
+    client: Client, nodes: Sequence[Node], timeout: float = ANSWER_SECONDS, idle_below: float = IDLE_BELOW_PERCENT
+) -> View:
+    census = take_census(client, nodes)
+    return _workloads(census, _telemetry(client, census, nodes, timeout, idle_below))
+
+
+def read_namespaces(client: Client) -> View:
+    """System namespaces too: each row says whether it is one."""
+    return _namespaces(client, take_census(client, ()))
+
+
+def read_everything(
+    client: Client, nodes: Sequence[Node], timeout: float = ANSWER_SECONDS, idle_below: float = IDLE_BELOW_PERCENT
+) -> dict[str, View]:
+    """The three views, from one list of the pods."""
+    census = take_census(client, nodes)
+    telemetry = _telemetry(client, census, nodes, timeout, idle_below)
+    return {
+        "telemetry": telemetry,
+        "workloads": _workloads(census, telemetry),
+        "namespaces": _namespaces(client, census),
+    }
+
+
+def visit(cluster: str, way: Way, read: Callable[[Client], View]) -> View:
+    """Takes the way and reads, on any thread. A failure names the cluster, and what to check."""
+    try:
+        with way() as client:
+            return read(client)
+    except FleetError as error:
+        message = f"{cluster} could not be read. {str(error).rstrip('.')}. {advice_on(error)}".strip()
+        raise type(error)(message, status=error.code) from None
+    except (OSError, KeyError, TypeError, AttributeError) as error:
+        message = f"{cluster} could not be read ({error!r}). Check that api_url leads to a Kubernetes API."
+        raise Refused(message, status=Refused.code) from None
+
+
+def look_at(store: Store, record: Record, read: Callable[[Client], View]) -> View:
+    return visit(record.name, way_to(store, record.body, store.secrets(record)), read)
+
+
+def look_filtered(store: Store, record: Record, read: Callable[..., View], options: Mapping[str, Any]) -> View:
+    """For `read_telemetry` and `read_workloads`. Warns of a filter that names what the cluster does not have."""
+    nodes, limits = stored_nodes(store, record.name), limits_from(options)
+
+    def checked(client: Client) -> View:
+        wrong = wrong_names(client, nodes, read_filter(options, "node"), read_filter(options, "namespace"))
+        store.warnings += [f"{record.name}: {each}" for each in wrong]
+        return read(client, nodes, **limits)
+
+    return look_at(store, record, checked)
+
+
+def live_use_warnings(view: View, workloads: Sequence[Workload]) -> list[str]:
+    """Only of the nodes that these pods are on."""
+    faults = (NO_EXPORTER, NO_ANSWER, NO_PERMISSION)
+    silent = sorted({each["node"] for each in workloads if each["node"] and each["live_reason"] in faults})
+    unnamed = {each["node"] for each in workloads if each["live_reason"] == "not_attributed"}
+    why = view["live_message"] or "No exporter pod runs there."
+    missing = [f"live use is missing on {some_of(silent)}. {why}"] if silent else []
+    return missing + unattributed_warnings([each for each in view["unattributed"] if each["node"] in unnamed])
+
+
+def permitted(cluster: str, view: View) -> View:
+    """For a view that has nothing to show without the right."""
+    if view["status"] == NO_PERMISSION:
+        raise Refused(f"{cluster} could not be read. {view['message']}", status=NO_PERMISSION)
+    return view
+
+
+def limits_from(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _limit(name, str(options[name]), *rule) for name, rule in _LIMITS.items() if name in options}
+
+
+def _limit(name: str, text: str, most: int, unit: str, spellings: str) -> float:
+    with suppress(ValueError):
+        if 0 < (value := float(re.sub(f"({spellings})$", "", text.strip().lower()).replace(",", "."))) <= most:
+            return value
+    raise InvalidInput(f"{name} must be more than 0, and at most {most} {unit}. It is {shown(text)}.")
+
+
+def record_view(store: Store, cluster: str, telemetry: View) -> bool:
+    """Where nothing was measured, the timeline has a gap."""
+    if store.check_mode or not telemetry["gpus"]:
+        return False
+    record_sample(
+        store, cluster, telemetry["time"], telemetry["summary"] | {"partial": bool(telemetry["nodes_left_out"])}
+    )
+    return True
+
+
+def record_all(store: Store, records: Sequence[Record], timeout: float = ANSWER_SECONDS) -> dict[str, View]:
+    """By cluster, how it went. Threads only talk to clusters; the store stays with the caller."""
+
+    def failed(name: str, error: FleetError) -> View:
+        store.warnings.append(f"GPU telemetry of {name}: {error}")
+        return {"status": error.code, "message": str(error), "recorded": False, "summary": None}
+
+    results, visits = {}, {}
+    secrets = {record.name: store.secrets(record) for record in records}
+    with ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as threads:
+        for record in records:
+            try:
+                way = way_to(store, record.body, secrets[record.name])
+            except FleetError as error:
+                results[record.name] = failed(record.name, error)
+                continue
+            read = partial(read_telemetry, nodes=stored_nodes(store, record.name), timeout=timeout)
+            visits[threads.submit(visit, record.name, way, read)] = record.name
+        for future in as_completed(visits):
+            name = visits.pop(future)
+            try:
+                view = future.result()
+            except FleetError as error:
+                results[name] = failed(name, error)
+                continue
+            if view["status"] != NO_EXPORTER:
+                store.warnings += [f"GPU telemetry of {name}: {each}" for each in warnings_of(view)]
+            recorded = record_view(store, name, view)
+            results[name] = {key: view[key] for key in ("status", "message", "summary")} | {"recorded": recorded}
+    return dict(sorted(results.items()))
+
+
+def _telemetry(client: Client, census: Census | None, nodes: Sequence[Node], timeout: float, idle_below: float) -> View:
+    if not census:
+        return gpu_view(None, nodes, idle_below)
+    answers = ask_all(client, _outside_projects(client, census.exporters), timeout)
+    return gpu_view(answers, nodes, idle_below, demand_of(census.workloads))
+
+
+def _outside_projects(client: Client, exporters: Sequence[Exporter]) -> list[Exporter]:
+    """Any member can give a pod an exporter's label, and so make up the figures of a node."""
+    projects = {
+        name
+        for name in {each.namespace for each in exporters}
+        if dig(client.find(f"/api/v1/namespaces/{name}"), "metadata", "labels", PROJECT_LABEL)
+    }
+    return [each for each in exporters if each.namespace not in projects]
+
+
+def _workloads(census: Census | None, telemetry: View) -> View:
+    return {
+        "status": OK if census else NO_PERMISSION,
+        "message": "" if census else telemetry["message"],
+        "workloads": with_live_use(census.workloads if census else (), telemetry),
+        "live_status": telemetry["status"],
+        "live_message": telemetry["message"],
+        "silent_exporters": telemetry["silent_exporters"],
+        "unattributed": telemetry["unattributed"],
+    }
+
+
+def _namespaces(client: Client, census: Census | None) -> View:
+    status, message = OK, ""
+    if not census:
+        status = PARTIAL
+        message = f"Requests are known only where a quota counts them. {lacking('list pods', 'telemetry')}"
+    try:
+        accounts = read_accounts(client)
+    except FleetError as error:
+        if not is_forbidden(error):
+            raise
+        accounts, status, message = {}, NO_PERMISSION, lacking("list namespaces, quotas and volume claims", "discovery")
+    requests = census.requests if census else {}
+    live = read_live_use(client, {name: counts["pods"] for name, counts in requests.items()})
+    rows = [
+        usage_row(name, accounts[name], requests.get(name, Counter()) if census else None, live)
+        for name in sorted(accounts)
+    ]
+    return {
+        "status": status,
+        "message": message,
+        "namespaces": rows,
+        "live_status": live.status,
+        "live_message": live.message,
+    }
