@@ -14,7 +14,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._store.wrapper imp
 from ansible_collections.accelfleet.core.plugins.modules import lease, tenant_envelope  # noqa: F401
 
 from tests.fleet import Fleet
-from tests.unit.clusters.nodes import A100
+from tests.unit.hardware.nodes import A100
 
 PROCESSES = 20
 TALLY = Kind("tally")

@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.journal import JOURNAL
 
-from tests.unit.clusters.nodes import A100
+from tests.unit.hardware.nodes import A100
 
 from .logins import login
 

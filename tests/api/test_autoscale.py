@@ -18,9 +18,9 @@ from ansible_collections.accelfleet.core.plugins.module_utils._roles.autoscale.s
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling import runs
 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
-from tests.unit.clusters.nodes import node
 from tests.unit.fleet.test_cloud_nodes import _no_pauses, east  # noqa: F401
-from tests.unit.report.fleets import ASSETS
+from tests.unit.hardware.nodes import node
+from tests.unit.roles.report.fleets import ASSETS
 from tests.unit.scaling.market import DONGLE, GPU
 from tests.unit.scaling.pods import HOSTNAME, pod
 from tests.unit.store.backends import Killed

@@ -1,7 +1,7 @@
 """The two jobs of AWX's repartition workflow, with what AWX passes from one to the other."""
 
 from tests.lab.gpu_stack import GpuStack
-from tests.unit.awx.runs import play, published
+from tests.unit.roles.awx.runs import play, published
 
 from .mig import register
 

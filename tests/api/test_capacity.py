@@ -11,7 +11,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._kube.client impor
 
 from tests.fleet import Fleet, result_of
 from tests.lab.control_plane import free_ports
-from tests.unit.clusters.nodes import A100, GPU, gpu_node, mig_mixed_node, node
+from tests.unit.hardware.nodes import A100, GPU, gpu_node, mig_mixed_node, node
 from tests.unit.store.backends import Killed, interrupting
 
 from .logins import eventually, login

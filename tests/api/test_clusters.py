@@ -20,8 +20,8 @@ from ansible_collections.accelfleet.core.plugins.module_utils._store.wrapper imp
 from tests.fleet import Fleet, task
 from tests.lab.control_plane import free_ports
 from tests.lab.k3s import pki
-from tests.unit.clusters.nodes import gpu_node, mig_mixed_node, node
-from tests.unit.inventory.sites import ansible, listed, write
+from tests.unit.hardware.nodes import gpu_node, mig_mixed_node, node
+from tests.unit.providers.devices.sites import ansible, listed, write
 from tests.unit.store.backends import Killed, interrupting
 
 from .logins import login

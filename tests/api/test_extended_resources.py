@@ -11,9 +11,9 @@ from ansible_collections.accelfleet.core.plugins.module_utils._kube.client impor
 from ansible_collections.accelfleet.core.plugins.module_utils._resources.names import is_extended
 
 from tests.fleet import Fleet
-from tests.unit.clusters.nodes import node
-from tests.unit.fleet.documents import MILL
-from tests.unit.inventory.sites import ansible, write
+from tests.unit.hardware.nodes import node
+from tests.unit.manifests.documents import MILL
+from tests.unit.providers.devices.sites import ansible, write
 
 from .logins import eventually, login
 

@@ -16,8 +16,8 @@ from ansible_collections.accelfleet.core.plugins.module_utils._fpga import readi
 from tests.fleet import MODULES, REPOSITORY
 from tests.lab import tools
 from tests.lab.fpga_kubelets import PODS, FpgaKubelets, daemon_set_controller
-from tests.unit.clusters.nodes import node
-from tests.unit.onboarding.trees import INACCEL_RUNTIME, U250_SHELL, alveo, facts_of, fpga_node, pci
+from tests.unit.hardware.nodes import node
+from tests.unit.node.trees import INACCEL_RUNTIME, U250_SHELL, alveo, facts_of, fpga_node, pci
 
 from .logins import eventually, login
 

@@ -11,7 +11,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._kube.client impor
 
 from tests.lab import tools
 from tests.lab.gpu_stack import gpu_pod
-from tests.unit.clusters.nodes import A100, gpu_node, node
+from tests.unit.hardware.nodes import A100, gpu_node, node
 
 from .logins import eventually, login
 from .mig import PROD, start

@@ -21,9 +21,9 @@ from tests.benchmarks.fleet import write_fleet
 from tests.fleet import MODULES, REPOSITORY, task
 from tests.lab import tools
 from tests.lab.control_plane import free_ports
-from tests.unit.clusters.nodes import A100, gpu_node
-from tests.unit.fleet.documents import CAMPUS, MILL
-from tests.unit.inventory.sites import KEY, listed, write
+from tests.unit.hardware.nodes import A100, gpu_node
+from tests.unit.manifests.documents import CAMPUS, MILL
+from tests.unit.providers.devices.sites import KEY, listed, write
 
 from . import test_capacity
 from .hubs import empty_hub, new_namespace, objects_path, token_with_role, write_kubeconfig

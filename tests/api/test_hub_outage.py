@@ -9,7 +9,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.polling impo
 
 from tests.fleet import REPOSITORY
 from tests.lab.control_plane import ControlPlane
-from tests.unit.clusters.nodes import A100, gpu_node
+from tests.unit.hardware.nodes import A100, gpu_node
 
 from .hub_writers import TALLY
 from .logins import login

@@ -12,7 +12,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._registry import i
 
 from tests.lab.control_plane import free_ports
 from tests.lab.registry import PULL, web_server
-from tests.unit.clusters.nodes import node
+from tests.unit.hardware.nodes import node
 
 from .logins import eventually, login
 

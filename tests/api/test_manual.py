@@ -7,7 +7,7 @@ import yaml
 
 from tests.api.hubs import empty_hub, token_with_role
 from tests.lab import tools
-from tests.unit.clusters.nodes import node
+from tests.unit.hardware.nodes import node
 from tests.unit.manual.pages import commands, fenced, is_kubeconfig, is_pod_spec
 
 

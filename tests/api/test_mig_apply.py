@@ -10,7 +10,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._store.store impor
 
 from tests.fleet import result_of
 from tests.lab.gpu_stack import GpuStack, gpu_pod
-from tests.unit.clusters.nodes import A100, GPU
+from tests.unit.hardware.nodes import A100, GPU
 from tests.unit.store.backends import Killed
 
 from .logins import eventually

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.lab.gpu_stack import GpuStack, config_file, gpu_pod
-from tests.unit.clusters.nodes import A100, GPU, gpu_node
+from tests.unit.hardware.nodes import A100, GPU, gpu_node
 
 from .logins import eventually, login
 from .mig import LARGE, PROD, SEVEN, SMALL, TWO, cards, failure, info, label, plan, register, start

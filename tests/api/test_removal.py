@@ -14,8 +14,8 @@ from ansible_collections.accelfleet.core.plugins.module_utils._kube.kubeconfig i
 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
 from tests.lab.gpu_stack import gpu_pod
-from tests.unit.clusters.nodes import A100, gpu_node, node
 from tests.unit.fleet.test_cloud_nodes import _no_pauses, east  # noqa: F401
+from tests.unit.hardware.nodes import A100, gpu_node, node
 
 from .logins import eventually, login
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.clouds.isolation import isolated
 from tests.lab.gpu_stack import GpuStack, gpu_pod
-from tests.unit.clusters.nodes import A100, GPU
+from tests.unit.hardware.nodes import A100, GPU
 
 from .logins import eventually, login
 from .mig import LARGE, PROD, PURPOSES, SEVEN, SMALL, TWO, failure, held, plan, register, start

@@ -7,7 +7,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records 
 
 from tests.lab.demo_fleet import CLUSTER, GRANTS, PURPOSES, Ansible, run_fleet
 from tests.lab.simulated_fleet import H100, SimulatedFleet
-from tests.unit.report.fleets import ASSETS
+from tests.unit.roles.report.fleets import ASSETS
 
 from .logins import eventually, login
 

@@ -1,6 +1,6 @@
 """What a restore of the store brings back does not reach a cluster until it is accepted."""
 
-from tests.unit.clusters.nodes import A100, GPU, gpu_node
+from tests.unit.hardware.nodes import A100, GPU, gpu_node
 
 from .logins import login
 

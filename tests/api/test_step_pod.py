@@ -19,7 +19,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.pod_run import PodPlace, run_in_pod
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.step import Step, Vpn
 
-from tests.unit.clusters.nodes import node
+from tests.unit.hardware.nodes import node
 
 from .logins import eventually, login
 

@@ -6,7 +6,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.polling impo
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.survey import survey
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.nodes import describe
 
-from tests.unit.clusters.nodes import gpu_node, mig_mixed_node, mig_single_node, node
+from tests.unit.hardware.nodes import gpu_node, mig_mixed_node, mig_single_node, node
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 MAPS = "/api/v1/namespaces/gpu-operator/configmaps"

@@ -24,7 +24,7 @@ from tests.lab.control_plane import free_ports
 from tests.lab.dcgm_exporter import CHART, Card, DcgmExporter, Holder, Quirks, Slice, card_uuid, render
 from tests.lab.metrics_server import metrics_server
 from tests.lab.pod_network import PodNetwork
-from tests.unit.clusters.nodes import A100, GPU, gpu_node, mig_mixed_node, node
+from tests.unit.hardware.nodes import A100, GPU, gpu_node, mig_mixed_node, node
 
 from .logins import eventually, login
 

@@ -12,8 +12,8 @@ from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade.jou
 
 from tests.fleet import MODULES
 from tests.lab.gpu_stack import gpu_pod
-from tests.unit.clusters.nodes import GPU, node
-from tests.unit.upgrade.test_plan import NEW, OLD, Site
+from tests.unit.hardware.nodes import GPU, node
+from tests.unit.roles.upgrade.test_plan import NEW, OLD, Site
 
 from .logins import eventually, login
 from .mig import start

@@ -11,7 +11,7 @@ from tests.api.logins import login
 from tests.clouds.isolation import isolated
 from tests.fleet import Fleet
 from tests.lab.control_plane import ControlPlane
-from tests.unit.clusters.nodes import gpu_node, mig_mixed_node, mig_single_node, node
+from tests.unit.hardware.nodes import gpu_node, mig_mixed_node, mig_single_node, node
 
 from .inventory import Cost
 from .processes import run_measured

@@ -24,7 +24,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._mig.plan.demand i
 from tests.api.logins import login
 from tests.fleet import Fleet, task
 from tests.lab.control_plane import ControlPlane
-from tests.unit.clusters.nodes import GPU, PRODUCTS, mig_mixed_node
+from tests.unit.hardware.nodes import GPU, PRODUCTS, mig_mixed_node
 
 from .discovery import playbook
 from .inventory import Cost

@@ -8,7 +8,7 @@ from pathlib import Path
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.files import FORMATS, write_report
 
 from tests.lab.browser import Browser, chromium
-from tests.unit.report.fleets import ASSETS, large_cluster, report_of
+from tests.unit.roles.report.fleets import ASSETS, large_cluster, report_of
 
 _SEARCH = "const box = document.getElementById('search'); box.value = '{}'; box.dispatchEvent(new Event('input'))"
 _ACTIONS = {

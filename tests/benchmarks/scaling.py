@@ -8,7 +8,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._scaling.node_stat
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.planner import Cluster, Plan
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.pod_shapes import read_pods
 
-from tests.unit.clusters.nodes import node
+from tests.unit.hardware.nodes import node
 from tests.unit.scaling.market import blank_of, catalog, cost_of, greedy, plan_for, pod_of, workload
 
 from .scaling_bounds import configuration_bound, pooled_bound

@@ -16,7 +16,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.hu
 from ansible_collections.accelfleet.core.plugins.module_utils._store.opening import open_store
 
 from tests.lab.control_plane import ControlPlane
-from tests.unit.clusters.nodes import gpu_node
+from tests.unit.hardware.nodes import gpu_node
 
 from .fleet import write_fleet
 from .inventory import Cost, measure

@@ -11,7 +11,7 @@ from tests.fleet import Fleet, result_of
 from tests.lab.control_plane import ControlPlane
 from tests.lab.dcgm_exporter import Card, DcgmExporter, Holder
 from tests.lab.pod_network import PodNetwork
-from tests.unit.clusters.nodes import gpu_node
+from tests.unit.hardware.nodes import gpu_node
 
 EXPORTERS, CARDS, DELAY, TIMES_FASTER = 200, 8, 0.2, 8
 

@@ -10,8 +10,8 @@ from tests.clouds.azure import FakeAzure
 from tests.clouds.gcp import FakeGcp
 from tests.clouds.openstack import FakeOpenStack
 from tests.fleet import REPOSITORY, task
-from tests.unit.fleet.documents import CAMPUS, MILL
-from tests.unit.inventory.sites import KEY_BODY, write
+from tests.unit.manifests.documents import CAMPUS, MILL
+from tests.unit.providers.devices.sites import KEY_BODY, write
 
 
 def profile_task(name, platform, fake, **options):

@@ -13,7 +13,7 @@ from tests.lab.gpu_stack import GpuStack, gpu_pod
 from tests.lab.gpu_stack.cards import CARDS
 from tests.lab.metrics_server import metrics_server
 from tests.lab.pod_network import PodNetwork
-from tests.unit.clusters.nodes import A100, GPU, PRODUCTS, gpu_node
+from tests.unit.hardware.nodes import A100, GPU, PRODUCTS, gpu_node
 
 H100, A30, L4, T4 = "NVIDIA-H100-80GB-HBM3", "NVIDIA-A30", "NVIDIA-L4", "Tesla-T4"
 _BALANCED = {"3g.40gb": 1, "2g.20gb": 1, "1g.10gb": 2}

@@ -6,7 +6,7 @@ import pytest
 
 from tests.api.hubs import empty_hub, token_with_role
 from tests.lab.control_plane import ControlPlane
-from tests.unit.awx.runs import MASTER_KEY, kubeconfig, setup_fixture  # noqa: F401
+from tests.unit.roles.awx.runs import MASTER_KEY, kubeconfig, setup_fixture  # noqa: F401
 
 
 @pytest.fixture

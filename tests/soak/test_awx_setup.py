@@ -4,7 +4,7 @@ import base64
 import shutil
 
 from tests.fleet import REPOSITORY
-from tests.unit.awx.runs import GIT_URL, MASTER_KEY, kubeconfig, setup_fixture  # noqa: F401
+from tests.unit.roles.awx.runs import GIT_URL, MASTER_KEY, kubeconfig, setup_fixture  # noqa: F401
 
 
 def test_a_later_run_writes_only_what_differs_in_awx_or_in_its_variables(setup):

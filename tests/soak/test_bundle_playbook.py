@@ -13,8 +13,8 @@ from tests.fleet import Fleet
 from tests.lab.control_plane import free_ports
 from tests.lab.machine import write
 from tests.lab.registry import PUSH, Registry
-from tests.unit.bundle.conftest import OLD, PLUGIN, gathered, play, world
-from tests.unit.bundle.test_bundle import store_registry
+from tests.unit.roles.bundle.conftest import OLD, PLUGIN, gathered, play, world
+from tests.unit.roles.bundle.test_bundle import store_registry
 
 __all__ = ["gathered", "world"]
 

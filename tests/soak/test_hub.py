@@ -14,7 +14,7 @@ from tests.api.hubs import empty_hub
 from tests.api.logins import login
 from tests.api.test_hub_outage import write_through_outages
 from tests.lab.control_plane import ControlPlane
-from tests.unit.clusters.nodes import gpu_node
+from tests.unit.hardware.nodes import gpu_node
 from tests.unit.leases import test_races
 
 

@@ -1,5 +1,5 @@
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
-from tests.unit.awx.runs import play, published
+from tests.unit.roles.awx.runs import play, published
 
 
 def test_discovered_catalogs_are_refreshed_and_one_failure_stops_no_other(fleet, aws, monkeypatch):

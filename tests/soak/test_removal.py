@@ -11,7 +11,7 @@ from tests.integration.installed import install
 from tests.integration.removals import device_state, differences, node_names, pods_on, run_service
 from tests.integration.runs import command, module, onboard, play, ready_nodes
 from tests.lab.lab import Host, Lab, Site
-from tests.unit.removal.packet_rules import K3S_RULES, OWN_RULES, saved
+from tests.unit.node.packet_rules import K3S_RULES, OWN_RULES, saved
 
 pytestmark = pytest.mark.lab
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 from tests.lab.gpu_stack.cards import CARDS
 from tests.lab.gpu_stack.labels import CONFIG, DEPLOY, STATE, STRATEGY
-from tests.unit.clusters.nodes import GPU, gpu_node, mig_mixed_node, mig_single_node
+from tests.unit.hardware.nodes import GPU, gpu_node, mig_mixed_node, mig_single_node
 
 _OPERATORS = re.compile(rf"{re.escape(DEPLOY)}.*|{GPU}\.present|{CONFIG}|{STATE}")
 

@@ -11,7 +11,7 @@ from tests.lab.gpu_stack.labels import CONFIG, DEPLOY, STRATEGY
 from tests.lab.gpu_stack.loop import Loop
 from tests.lab.gpu_stack.manifests import MANAGER, STATIC_MAP
 from tests.lab.gpu_stack.node import GpuNode
-from tests.unit.clusters import nodes
+from tests.unit.hardware import nodes
 
 _DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _POLICIES = "/apis/nvidia.com/v1/clusterpolicies"

@@ -2,7 +2,7 @@ import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import NotFound, Refused
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.survey import survey
 
-from tests.unit.clusters.nodes import gpu_node, mig_single_node, node
+from tests.unit.hardware.nodes import gpu_node, mig_single_node, node
 
 OPENSHIFT = "/apis/config.openshift.io/v1"
 RHCOS = {"node.openshift.io/os_id": "rhcos"}

@@ -14,7 +14,7 @@ from tests.clouds.aws_data import ACCOUNT, UBUNTU
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
 from tests.clouds.openstack_fixtures import cloud_fixture  # noqa: F401
 from tests.unit.fleet.test_cloud_nodes import L4, SMALL, _no_pauses, campus, east  # noqa: F401
-from tests.unit.inventory.sites import hosts_of
+from tests.unit.providers.devices.sites import hosts_of
 
 # ruff: noqa: F811
 PLAIN = {"provider": "east", "instance_type": "m5.large"}

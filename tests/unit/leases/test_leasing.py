@@ -10,7 +10,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.polling impo
 from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools import queue, records
 from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools.model import Claim
 
-from tests.unit.inventory.sites import gateway, profile, worker
+from tests.unit.providers.devices.sites import gateway, profile, worker
 from tests.unit.store.backends import interrupting
 
 BOARDS = {"type": "boards"}

@@ -18,7 +18,6 @@ from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.headroom_option import read_headroom
 
 from tests.fleet import MODULES
-from tests.unit.inventory.sites import ansible, hosts_of, secret, write
 from tests.unit.manual.pages import (
     PAGES,
     Example,
@@ -30,6 +29,7 @@ from tests.unit.manual.pages import (
     is_pod_spec,
     name_of,
 )
+from tests.unit.providers.devices.sites import ansible, hosts_of, secret, write
 from tools.manual import source
 from tools.manual.source import ROOT
 

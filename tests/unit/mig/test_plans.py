@@ -27,7 +27,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.lab.gpu_stack import config_file, gpu_pod
-from tests.unit.clusters.nodes import A100, GPU, gpu_node, mig_mixed_node, mig_single_node
+from tests.unit.hardware.nodes import A100, GPU, gpu_node, mig_mixed_node, mig_single_node
 
 CARD = card_for(A100)
 SEVEN, TWO = layout_of({"1g.10gb": 7}), layout_of({"3g.40gb": 2})

@@ -18,7 +18,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._roles.repartition
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.unit.clusters.nodes import A100
+from tests.unit.hardware.nodes import A100
 
 H100 = "NVIDIA-H100-80GB-HBM3"
 CARDS = {product: card_for(product) for product in (A100, H100)}

@@ -19,7 +19,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._scaling.options i
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.unit.clusters.nodes import node
+from tests.unit.hardware.nodes import node
 
 from .market import DONGLE, GPU
 

@@ -16,7 +16,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._scaling.scale_dow
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.unit.clusters.nodes import node
+from tests.unit.hardware.nodes import node
 
 from .market import ARCH, DONGLE, GPU
 from .pods import HOSTNAME, REQUIRED, apart, pod

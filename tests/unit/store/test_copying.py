@@ -10,7 +10,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._store.opening imp
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Kind
 
 from tests.fleet import Fleet
-from tests.unit.inventory.sites import KEY
+from tests.unit.providers.devices.sites import KEY
 
 from .backends import Interrupted, Killed
 

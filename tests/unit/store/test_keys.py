@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import WrongMasterKey
 
-from tests.unit.inventory.sites import KEY
+from tests.unit.providers.devices.sites import KEY
 
 from .backends import Killed, interrupting
 

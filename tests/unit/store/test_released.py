@@ -12,10 +12,10 @@ from ansible_collections.accelfleet.core.plugins.module_utils._registry.edit imp
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.history import stored_history
 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
-from tests.unit.clusters.nodes import A100
-from tests.unit.fleet.documents import CAMPUS, MILL
 from tests.unit.fleet.test_cloud_nodes import _no_pauses  # noqa: F401
-from tests.unit.inventory.sites import KEY, write
+from tests.unit.hardware.nodes import A100
+from tests.unit.manifests.documents import CAMPUS, MILL
+from tests.unit.providers.devices.sites import KEY, write
 from tests.unit.store.answers import MASTER_KEY, RELEASED, answers, kinds
 from tests.unit.store.test_sqlite import run_sql
 

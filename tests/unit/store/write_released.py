@@ -29,8 +29,8 @@ from tests.clouds.isolation import isolated
 from tests.fleet import REPOSITORY, Fleet
 from tests.lab.control_plane import ControlPlane
 from tests.lab.gpu_stack import GpuStack
-from tests.unit.fleet.documents import CAMPUS, MILL
-from tests.unit.inventory.sites import HOST_KEY, write
+from tests.unit.manifests.documents import CAMPUS, MILL
+from tests.unit.providers.devices.sites import HOST_KEY, write
 from tests.unit.store.answers import MASTER_KEY, RELEASED, answers
 from tests.unit.telemetry.test_history import SAMPLE
 

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.lab.dcgm_exporter import Card, Holder, Quirks, Slice, card_uuid, render
-from tests.unit.clusters.nodes import A100, GPU, gpu_node, mig_mixed_node, mig_single_node, node
+from tests.unit.hardware.nodes import A100, GPU, gpu_node, mig_mixed_node, mig_single_node, node
 
 ANN, BOB = Holder("vision", "ann", 50, 3000), Holder("speech", "bob", 30, 1000)
 SHARED = Card(utilization=80, vram_used_mib=4100, pods=[ANN, BOB])

@@ -15,7 +15,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.workloa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.unit.clusters.nodes import A100, GPU, gpu_node, mig_single_node
+from tests.unit.hardware.nodes import A100, GPU, gpu_node, mig_single_node
 
 from .test_gpus import SHARED, answer, columns, view
 

@@ -1,0 +1,75 @@
+"""The store's copy among the backups."""
+
+import shutil
+from pathlib import Path
+
+import pyrage
+import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.rules import decide
+from ansible_collections.accelfleet.core.plugins.modules import backup_store
+
+from tests.unit.roles.backup.test_sealing import Controller
+
+
+def save(controller, **options):
+    return controller.call(backup_store, **options)["saved"]
+
+
+def test_a_lost_store_comes_back_from_its_sealed_copy(fleet):
+    controller = Controller(fleet.folder)
+    fleet.fleet_store()
+    fleet.fleet_secret(name="kept-name", data={"word": "kept"})
+    before = fleet.records()
+    assert not Path(save(controller, check_mode=True)["path"]).parent.exists()
+
+    copy = Path(save(controller)["path"])
+
+    assert b"kept-name" not in copy.read_bytes() and [*controller.run.iterdir()] == []
+    fleet.path.unlink()
+    key = pyrage.x25519.Identity.from_str(controller.key_file.read_text().split()[-1])
+    pyrage.decrypt_file(str(copy), str(fleet.folder / "copy.db"), [key])
+    fleet.fleet_store(store=str(fleet.folder / "copy.db"), copy_to=str(fleet.path), overwrite=True)
+    assert fleet.records() == before
+    assert not fleet.fleet_secret(name="kept-name", data={"word": "kept"})["changed"]
+
+
+def test_a_damaged_store_fails_and_costs_no_copy_and_a_sound_one_only_its_own(fleet):
+    controller = Controller(fleet.folder)
+    fleet.fleet_store()
+    fleet.fleet_secret(name="kept-name", data={"word": "kept"})
+    first = Path(save(controller)["path"])
+    old = first.rename(first.with_name(f"{first.name[:14]}-20200101T000000Z.db.age"))
+    other = Path(shutil.copy(old, old.with_name("store-another1-20200101T000000Z.db.age")))
+    labelled = Path(shutil.copy(old, old.with_name(old.name.replace("Z.db", "Z-scheduled.db"))))
+    sound = fleet.path.read_bytes()
+
+    fleet.path.write_bytes(sound[:5000])
+    with pytest.raises(Refused):
+        save(controller, keep=1)
+    assert {*old.parent.iterdir()} == {old, other, labelled}
+
+    fleet.path.write_bytes(sound)
+    assert {Path(save(controller, keep=1)["path"]), other, labelled} == {*old.parent.iterdir()}
+
+
+def test_no_store_is_no_failure_and_makes_nothing_also_in_a_job(fleet, monkeypatch):
+    monkeypatch.setenv("AWX_PRIVATE_DATA_DIR", "/tmp/awx_1")
+    assert save(Controller(fleet.folder)) == {"location": str(fleet.path), "path": None, "notes": []}
+    assert not (fleet.folder / ".local").exists() and not (fleet.folder / ".config").exists()
+
+
+def test_the_summary_tells_of_each_store():
+    stores = [
+        {"item": "", "saved": {"location": "/a.db", "path": "/b/a.age", "notes": ["Keep a copy."]}},
+        {"item": "/b.db", "saved": {"location": "/b.db", "path": None, "notes": []}},
+        {"item": "/c.db", "msg": "/c.db is damaged.", "code": "refused"},
+    ]
+    told = decide("backup_summary", {"hosts": [], "stores": stores, "remaining": [], "check_mode": False})
+    assert told["lines"] == [
+        "Store /a.db: saved to /b/a.age",
+        "Store: there is none at /b.db",
+        "Store: FAILED. /c.db is damaged.",
+        "  Keep a copy.",
+    ]
+    assert [each["failed"] for each in told["stores"]] == [None, None, "/c.db is damaged."]
