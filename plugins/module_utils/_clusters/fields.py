@@ -37,6 +37,13 @@ class Edit:
     secrets: Mapping[str, str | None] = field(repr=False)
 
 
+def attachments(data: Any) -> list[str]:
+    names = [name.strip() for name in texts(data) if name.strip()]
+    if len(names) > _MOST_ATTACHED:
+        raise InvalidInput(f"has {len(names):,} entries, and a cluster may have {_MOST_ATTACHED}. Attach fewer.")
+    return names
+
+
 def cluster_name(text: str) -> str:
     if not _NAME.fullmatch(text):
         raise InvalidInput(
@@ -170,10 +177,3 @@ def _from_kubeconfig(path: str, context: str | None, has_token: bool) -> dict[st
             "Make a token with cluster_access, which can use any kind of login."
         )
     return values | {"client_pem": "\n".join(pair)}
-
-
-def attachments(data: Any) -> list[str]:
-    names = [name.strip() for name in texts(data) if name.strip()]
-    if len(names) > _MOST_ATTACHED:
-        raise InvalidInput(f"has {len(names):,} entries, and a cluster may have {_MOST_ATTACHED}. Attach fewer.")
-    return names
