@@ -4,22 +4,17 @@ action_groups:
   fleet:
     - audit_info
     - autoscale_policy
-    - autoscale_step
-    - backup_store
     - bundle_push
     - capacity_info
     - cloud_node
     - cluster
     - cluster_access
     - cluster_discovery
-    - cluster_enrol
-    - cluster_forget
     - cluster_info
     - cluster_node_info
     - cluster_permissions_info
     - cluster_profile
     - cluster_profile_info
-    - device_hosts_info
     - device_node
     - device_node_info
     - extended_resource_definition
@@ -27,7 +22,6 @@ action_groups:
     - extended_resource_sync
     - fleet_apply
     - fleet_export
-    - fleet_report
     - fleet_secret
     - fleet_secret_files
     - fleet_secret_info
@@ -36,11 +30,21 @@ action_groups:
     - gpu_telemetry_record
     - gpu_workload_info
     - host_key
-    - host_keys_step
     - image_registry
     - image_registry_info
+    - internal.autoscale_step
+    - internal.backup_store
+    - internal.cluster_enrol
+    - internal.cluster_forget
+    - internal.device_hosts_info
+    - internal.fleet_report
+    - internal.host_keys_step
+    - internal.kubeconfig_secret
+    - internal.node_removal_step
+    - internal.profile_step
+    - internal.repartition_step
+    - internal.upgrade_record
     - internet_check
-    - kubeconfig_secret
     - lease
     - lease_info
     - lease_pool
@@ -48,16 +52,12 @@ action_groups:
     - mig_info
     - mig_plan
     - namespace_usage_info
-    - node_removal_step
-    - profile_step
     - project_quota
     - project_sync
     - provider_catalog
     - provider_catalog_info
     - provider_profile
     - provider_profile_info
-    - repartition_step
     - scale_plan_info
     - serving_pool
     - tenant_envelope
-    - upgrade_record

@@ -49,10 +49,10 @@
         aggregate: false
 
     - name: Summary
-      accelfleet.core.show_lines:
+      accelfleet.core.internal.show_lines:
         lines: "{{ discover_summary.lines }}"
 
     - name: Fail if a cluster needs attention
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings: "{{ discover_summary.findings }}"
       when: discover_summary.findings | length > 0

@@ -38,7 +38,7 @@
         aggregate: false
 
     - name: Fail if a catalog is as old as it was
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings:
           - {check: "", problem: "{{ item.item }}: {{ item.msg }}", remedy: "", code: "{{ item.code | default('refused') }}"}
       loop: "{{ refresh_catalogs_failed }}"

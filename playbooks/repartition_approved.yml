@@ -10,7 +10,7 @@
     repartition_plan_id: "{{ repartition_results.plan_id | default('', true) }}"
   pre_tasks:
     - name: Refuse to run without the approved plan's id
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings:
           - check: config
             problem: no approved plan was passed on, or repartition_plan_id names another

@@ -18,6 +18,30 @@ from tests.clouds.isolation import isolated
 
 MODULES = "ansible_collections.accelfleet.core.plugins.modules"
 REPOSITORY = Path(__file__).parents[1]
+# By the name that follows the collection's in a task: `cluster`, `internal.k3s_service`.
+MODULE_FILES = {
+    ".".join(path.relative_to(REPOSITORY / "plugins/modules").with_suffix("").parts): path
+    for path in sorted(REPOSITORY.glob("plugins/modules/**/*.py"))
+}
+
+
+def task_name(name):
+    """Tests leave out `internal.`."""
+    return name if name in MODULE_FILES else f"internal.{name}"
+
+
+def load(name):
+    return importlib.import_module(f"{MODULES}.{task_name(name)}")
+
+
+def argument_spec(name):
+    """An action's own or, where it only hands over to its module, the module's."""
+    name = task_name(name)
+    if (REPOSITORY / "plugins/action" / f"{name.replace('.', '/')}.py").exists():
+        action = importlib.import_module(f"{MODULES.removesuffix('modules')}action.{name}").ActionModule
+        if hasattr(action, "ARGUMENT_SPEC"):
+            return action.ARGUMENT_SPEC
+    return load(name).ARGUMENT_SPEC
 
 
 class Fleet:
@@ -41,7 +65,7 @@ class Fleet:
         return lambda **options: self.run(name, **options)
 
     def run(self, module_name, /, check_mode=False, **options):
-        module = importlib.import_module(f"{MODULES}.{module_name}")
+        module = load(module_name)
         checked = ArgumentSpecValidator(module.ARGUMENT_SPEC).validate(self.options | options)
         assert checked.error_messages == []
         run = module.run if module_name == "fleet_store" else partial(with_store, module.act)
@@ -73,7 +97,7 @@ class Fleet:
     def spawn(self, module_name, /, env=None, **options):
         """The module as Ansible starts it: a process that reads its options and prints its result."""
         process = subprocess.Popen(
-            [sys.executable, "-m", f"{MODULES}.{module_name}"],
+            [sys.executable, "-m", f"{MODULES}.{task_name(module_name)}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=isolated(self.folder) | self.environment | (env or {}),
@@ -111,4 +135,4 @@ def result_of(process):
 
 def task(module, register=None, /, fails=False, **options):
     keywords = {"register": register} if register else {}
-    return {f"accelfleet.core.{module}": options, **keywords, **({"ignore_errors": True} if fails else {})}
+    return {f"accelfleet.core.{task_name(module)}": options, **keywords, **({"ignore_errors": True} if fails else {})}

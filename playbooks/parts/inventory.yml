@@ -23,6 +23,6 @@
       changed_when: false
 
     - name: Refuse an inventory with faults
-      accelfleet.core.inventory_check:
+      accelfleet.core.internal.inventory_check:
         warn_of_misspellings: true
       run_once: true  # noqa: run-once[task]

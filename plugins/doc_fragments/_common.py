@@ -31,6 +31,4 @@ options:
     description: Path to a kubeconfig in a private folder.
     type: path
     required: true
-requirements:
-  - kubernetes
 """

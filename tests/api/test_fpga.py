@@ -1,6 +1,5 @@
 """The FPGA plugins through the real API server, DaemonSet controller, scheduler and Helm."""
 
-import importlib
 import json
 import subprocess
 import threading
@@ -13,7 +12,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Conflict, InUse
 from ansible_collections.accelfleet.core.plugins.module_utils._fpga import readiness
 
-from tests.fleet import MODULES, REPOSITORY
+from tests.fleet import REPOSITORY, load
 from tests.lab import tools
 from tests.lab.fpga_kubelets import PODS, FpgaKubelets, daemon_set_controller
 from tests.unit.hardware.nodes import node
@@ -119,7 +118,7 @@ class Site:
         return [each["fpga_operator_outcomes"] for each in kept.values()], output
 
     def _module(self, check_mode, name, /, **options):
-        module = importlib.import_module(f"{MODULES}.{name}")
+        module = load(name)
         checked = ArgumentSpecValidator(module.ARGUMENT_SPEC).validate(
             {"kubeconfig": str(self.plane.kubeconfig)} | options
         )

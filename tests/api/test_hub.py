@@ -1,6 +1,5 @@
 """Setting a hub up, logging in to it, and what its roles allow."""
 
-import importlib
 import json
 import subprocess
 import sys
@@ -18,7 +17,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.ssh.key
 from ansible_collections.accelfleet.core.plugins.module_utils._store.backends import hub
 
 from tests.benchmarks.fleet import write_fleet
-from tests.fleet import MODULES, REPOSITORY, task
+from tests.fleet import REPOSITORY, load, task
 from tests.lab import tools
 from tests.lab.control_plane import free_ports
 from tests.unit.hardware.nodes import A100, gpu_node
@@ -98,12 +97,12 @@ def test_a_reader_runs_every_info_module_and_both_inventories_and_cannot_write(f
     reader = write_kubeconfig(fleet.folder / "reader.yaml", plane, token_with_role(plane, namespace, "reader"))
     fleet.use_hub(namespace, reader)
 
-    texts = {path.stem: path.read_text() for path in REPOSITORY.glob("plugins/modules/*_info.py")}
+    texts = {path.stem: path.read_text() for path in REPOSITORY.glob("plugins/modules/**/*_info.py")}
     modules = [name for name, text in texts.items() if "run_with_store(" in text]
     assert len(modules) >= 17
     required = {"scale_plan_info": {"provider": "campus"}, "device_hosts_info": {"names": ["gw"]}}
     for name in modules:
-        module = importlib.import_module(f"{MODULES}.{name}")
+        module = load(name)
         wanted = {"cluster": "prod", **required.get(name, {})}
         assert not fleet.run(name, **{key: wanted[key] for key in wanted.keys() & module.ARGUMENT_SPEC})["changed"]
 

@@ -1,6 +1,6 @@
 """Letting nodes into a restored cluster, whose data says that all of them are Ready."""
 
-from ansible_collections.accelfleet.core.plugins.modules import restore_nodes
+from ansible_collections.accelfleet.core.plugins.modules.internal import restore_nodes
 
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 SECRETS = "/api/v1/namespaces/kube-system/secrets"

@@ -1,6 +1,5 @@
 """An upgrade's steps against the real API server, with its disruption budgets."""
 
-import importlib
 import shutil
 
 import pytest
@@ -10,7 +9,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._kube import holds
 from ansible_collections.accelfleet.core.plugins.module_utils._mig import journal as mig
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade.journal import ANNOTATION
 
-from tests.fleet import MODULES
+from tests.fleet import load
 from tests.lab.gpu_stack import gpu_pod
 from tests.unit.hardware.nodes import GPU, node
 from tests.unit.roles.upgrade.test_plan import NEW, OLD, Site
@@ -35,7 +34,7 @@ class Cluster:
         self.admin.merge_patch(f"/api/v1/nodes/{name}/status", patch)
 
     def run(self, name, check_mode=False, **options):
-        module = importlib.import_module(f"{MODULES}.{name}")
+        module = load(name)
         checked = ArgumentSpecValidator(module.ARGUMENT_SPEC).validate({"kubeconfig": self.kubeconfig, **options})
         assert checked.error_messages == []
         return module.act(checked.validated_parameters, check_mode)

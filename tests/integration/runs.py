@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import yaml
 
-from tests.fleet import MODULES
+from tests.fleet import MODULES, task_name
 
 # A broken product should fail a test in minutes, not wait out the defaults.
 DEADLINES = {"k3s_start_timeout": 90, "gpu_operator_timeout": 120, "fpga_operator_timeout": 60}
@@ -79,7 +79,7 @@ def play(lab, playbook, *arguments, succeeds=True, home=None, env=None, inventor
 
 def module(lab, name, /, home=None, **options):
     """The result of one of the store's modules on the controller."""
-    command = [sys.executable, "-m", f"{MODULES}.{name}"]
+    command = [sys.executable, "-m", f"{MODULES}.{task_name(name)}"]
     return json.loads(lab.controller(command, home=home, input=json.dumps({"ANSIBLE_MODULE_ARGS": options})).stdout)
 
 

@@ -9,7 +9,7 @@ from tests.clouds.aws_fixtures import shared_moto
 from tests.clouds.azure import FakeAzure
 from tests.clouds.gcp import FakeGcp
 from tests.clouds.openstack import FakeOpenStack
-from tests.fleet import REPOSITORY, task
+from tests.fleet import MODULE_FILES, REPOSITORY, task
 from tests.unit.manifests.documents import CAMPUS, MILL
 from tests.unit.providers.devices.sites import KEY_BODY, write
 
@@ -145,5 +145,4 @@ FLEET = yaml.safe_load((REPOSITORY / "meta/runtime.yml").read_text())["action_gr
 
 
 def test_the_action_group_holds_every_module_that_uses_the_store():
-    modules = (REPOSITORY / "plugins/modules").glob("*.py")
-    assert sorted(path.stem for path in modules if "**STORE_OPTIONS" in path.read_text()) == FLEET
+    assert sorted(name for name, path in MODULE_FILES.items() if "**STORE_OPTIONS" in path.read_text()) == FLEET

@@ -9,7 +9,8 @@ import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.modules import node_facts
 
-from tests.integration.installs import CHECKOUT, PROGRAMS
+from tests.fleet import MODULE_FILES, task_name
+from tests.integration.installs import PROGRAMS
 from tests.lab import tools
 
 GOOD = "name,site,type,private_ip,username\ngw,good,gateway,192.0.2.1,me\n"
@@ -102,15 +103,16 @@ def test_the_modules_that_go_to_devices_run_on_python_3_8(folder):
         "k3s_journal_info": {"role": "agent"},
         "k3s_service": {"role": "agent", "data_dir": "/nowhere", "runtime_only": True},
     }
-    on_devices = {
-        path.stem for path in CHECKOUT.glob("plugins/modules/*.py") if "module_utils._node" in path.read_text()
-    }
-    tasks = [{f"accelfleet.core.{name}": options, "register": name} for name, options in arguments.items()]
+    on_devices = {path.stem for path in MODULE_FILES.values() if "module_utils._node" in path.read_text()}
+    tasks = [{f"accelfleet.core.{task_name(name)}": options, "register": name} for name, options in arguments.items()]
     # This machine may have no systemd to ask. The lab's Jetson runs that module in full.
     tasks[-1]["failed_when"] = "k3s_service is failed and k3s_service.code != 'refused'"
     # The others would change this machine. That they get as far as refusing an option shows that all their code loads.
     loaded = {"register": "it", "failed_when": "it.msg is not search('Unsupported parameters|missing required')"}
-    tasks += [{f"accelfleet.core.{name}": {"no_such_option": 1}, **loaded} for name in on_devices - arguments.keys()]
+    tasks += [
+        {f"accelfleet.core.{task_name(name)}": {"no_such_option": 1}, **loaded}
+        for name in on_devices - arguments.keys()
+    ]
     tasks += yaml.safe_load(node_facts.EXAMPLES.replace("  become: true\n", ""))
     (folder / "play.yml").write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}]))
 

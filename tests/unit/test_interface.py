@@ -1,6 +1,5 @@
 """Specs, defaults and docs that are written apart must agree."""
 
-import importlib
 import json
 import re
 import subprocess
@@ -10,9 +9,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.fleet import MODULE_FILES, argument_spec
+
 ROOT = Path(__file__).parents[2]
-PLUGINS = "ansible_collections.accelfleet.core.plugins"
-MODULES = sorted(path.stem for path in ROOT.glob("plugins/modules/*.py"))
+MODULES = sorted(MODULE_FILES)
 ROLES = sorted(path.name for path in ROOT.glob("roles/*"))
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 COMPARED = ("type", "elements", "required", "default", "choices")
@@ -39,11 +39,7 @@ def essentials(options):
 
 @pytest.mark.parametrize("name", MODULES)
 def test_a_modules_documentation_matches_its_spec(documentation, name):
-    # An action that only hands over to its module has no options of its own.
-    has_action = (ROOT / f"plugins/action/{name}.py").exists()
-    action = importlib.import_module(f"{PLUGINS}.action.{name}").ActionModule if has_action else None
-    holder = action if hasattr(action, "ARGUMENT_SPEC") else importlib.import_module(f"{PLUGINS}.modules.{name}")
-    spec = holder.ARGUMENT_SPEC
+    spec = argument_spec(name)
     assert essentials(documentation[f"accelfleet.core.{name}"]["doc"].get("options") or {}) == essentials(spec)
 
 
@@ -62,14 +58,15 @@ def test_a_roles_defaults_match_its_spec(role):
 
 
 def test_docs_and_messages_name_only_variables_that_exist():
-    others = {"k3s_cluster", "k3s_role", "k3s_servers", "k3s_agents", "onboard_clusters", *ROLES, *MODULES}
+    others = {"k3s_cluster", "k3s_role", "k3s_servers", "k3s_agents", "onboard_clusters", *ROLES}
+    others |= {name.removeprefix("internal.") for name in MODULES}
     others.add("k3s_server_location")  # k3s-ansible's
     known = others.union(*map(role_options, ROLES))
     variable = re.compile(r"\b(?:k3s|preflight|nvidia_toolkit|gpu_operator|fpga_operator|onboard)_[a-z_]+\b(?!\.\w|\()")
     rules = [
         path
         for package in ("_k3s", "_gpu", "_fpga", "_clusters")
-        for path in ROOT.glob(f"plugins/module_utils/{package}/*.py")
+        for path in ROOT.glob(f"plugins/module_utils/{package}/**/*.py")
     ]
     texts = [page.read_text() for page in PAGES] + [
         " ".join(re.findall(r'"([^"\n]* [^"\n]*)"', path.read_text())) for path in rules

@@ -32,7 +32,11 @@ def everything() -> dict[str, dict[str, Doc]]:
     if result.returncode:
         raise SystemExit(f"ansible-doc cannot read the collection:\n{result.stderr}")
     found = {
-        kind: {name.rpartition(".")[2]: doc for name, doc in sorted(docs.items()) if name.startswith(COLLECTION)}
+        kind: {
+            name.removeprefix(f"{COLLECTION}."): doc
+            for name, doc in sorted(docs.items())
+            if name.startswith(COLLECTION)
+        }
         for kind, docs in json.loads(result.stdout)["all"].items()
     }
     return {kind: docs for kind, docs in found.items() if docs}
@@ -45,12 +49,8 @@ def plugins() -> dict[tuple[str, str], Doc]:
         for kind, docs in everything().items()
         if kind != "role"
         for name, plugin in docs.items()
-        if not _is_internal(plugin["doc"])
+        if not name.startswith("internal.") and not plugin["doc"]["short_description"].endswith("(internal)")
     }
-
-
-def _is_internal(doc: Doc) -> bool:
-    return doc["short_description"].endswith("(internal)") or "not of its public interface" in str(doc.get("notes"))
 
 
 @cache

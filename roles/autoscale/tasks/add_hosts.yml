@@ -1,7 +1,7 @@
 ---
 # After the inventory was read again. AWX's is a copy from before the job, so it still lacks the new machines.
 - name: Describe the machines that the inventory lacks
-  accelfleet.core.device_hosts_info:
+  accelfleet.core.internal.device_hosts_info:
     names: "{{ autoscale_lacking }}"
     host_store: "{{ autoscale_server.accelfleet_store | default(omit) }}"
     host_master_key_file: "{{ autoscale_server.accelfleet_master_key_file | default(omit) }}"

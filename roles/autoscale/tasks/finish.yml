@@ -14,7 +14,7 @@
          | combine(dict(autoscale_unlisted | product(['the inventory does not list it; see its warnings']))) }}
 
 - name: Remove the others, and advertise resources
-  accelfleet.core.autoscale_step:
+  accelfleet.core.internal.autoscale_step:
     step: finish
     cluster: "{{ autoscale_name }}"
     run: "{{ autoscale_run.path }}"
@@ -28,7 +28,7 @@
   when: not autoscale_begun.outcome.busy and not ansible_check_mode
 
 - name: Wipe the private folder
-  accelfleet.core.run_directory:
+  accelfleet.core.internal.run_directory:
     wipe: "{{ autoscale_run.path }}"
 
 - name: Sum up
@@ -44,11 +44,11 @@
     aggregate: false
 
 - name: Summary
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines: "{{ autoscale_summary.lines }}"
 
 - name: Fail for what went wrong
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: ""
         problem: "{{ autoscale_summary.errors | map(attribute='msg') | join('\n') }}"

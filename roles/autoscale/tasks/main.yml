@@ -1,6 +1,6 @@
 ---
 - name: Refuse to guess the cluster
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: config
         problem: "the inventory has the clusters {{ autoscale_clusters | join(', ') }}"
@@ -9,11 +9,11 @@
   when: not autoscale_name
 
 - name: Make a private folder for this run
-  accelfleet.core.run_directory:
+  accelfleet.core.internal.run_directory:
   register: autoscale_run
 
 - name: Describe the hosts that new machines would be
-  accelfleet.core.autoscale_step:
+  accelfleet.core.internal.autoscale_step:
     step: describe
     cluster: "{{ autoscale_name }}"
     run: "{{ autoscale_run.path }}"
@@ -25,12 +25,12 @@
   register: autoscale_future
 
 - name: Find the labels and taints that the inventory would give them
-  accelfleet.core.new_host_info:
+  accelfleet.core.internal.new_host_info:
     hosts: "{{ autoscale_future.outcome.hosts }}"
   register: autoscale_new
 
 - name: Plan, buy and give back
-  accelfleet.core.autoscale_step:
+  accelfleet.core.internal.autoscale_step:
     step: begin
     cluster: "{{ autoscale_name }}"
     run: "{{ autoscale_run.path }}"

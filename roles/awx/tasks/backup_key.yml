@@ -28,7 +28,7 @@
          | accelfleet.core.decide('awx_backup_credential') }}
   block:
     - name: Check the backup key
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings: "{{ awx_backup_key.findings }}"
 
     - name: Credential of the backup key

@@ -1,6 +1,6 @@
 ---
 - name: Check the credential's values
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: "{{ awx_credential.findings }}"
   when: awx_store is truthy
 
@@ -20,7 +20,7 @@
       register: awx_hub
 
     - name: Refuse a namespace that is no hub
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings:
           - check: hub
             problem: there is no store at {{ awx_store }}
@@ -39,7 +39,7 @@
   failed_when: false
 
 - name: Refuse to go on without AWX
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: awx
         problem: "{{ awx_login.msg }}"
@@ -72,7 +72,7 @@
       - {variable: awx_image_credential, name: "{{ awx_image_credential }}", kind: registry}
 
 - name: Refuse what AWX does not have
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: "{{ {'wanted': awx_referred, 'on_jobs': awx_on_jobs} | accelfleet.core.decide('awx_references') }}"
   vars:
     awx_on_jobs: >-

@@ -1,6 +1,6 @@
 ---
 - name: Check the variables
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: >-
       {{ {'given': awx_given, 'periods': awx_periods,
           'timeouts': awx_timeout_minutes, 'templates': awx_job_templates | map(attribute='name') | list,

@@ -36,7 +36,7 @@
       organization: "{{ awx_referred[0].found[0].id }}"
 
 - name: Ask for the credential
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: awx
         problem: AWX has no credential "{{ awx_prefix }} store" in {{ awx_organization }}
@@ -85,7 +85,7 @@
       when: awx_made_project is not changed and (awx_status != 'successful' or awx_lacking is truthy)
 
     - name: Refuse a project that AWX could not sync
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings:
           - check: awx
             problem: AWX could not sync the project {{ awx_prefix }}
@@ -94,7 +94,7 @@
       when: awx_status != 'successful'
 
     - name: Refuse a project that is not this release
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings:
           - check: awx
             problem: the project {{ awx_prefix }} has no {{ awx_lacking | join(', ') }}

@@ -25,7 +25,7 @@
     state: "{{ 'present' if awx_lasting else 'absent' }}"
 
 - name: Say that nothing is backed up
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines:
       - No backup of the clusters or the hub is scheduled. Mount a folder in the jobs, and name it in awx_lasting_paths.
   when: awx_lasting is falsy

@@ -48,7 +48,7 @@
       when: awx_all_there
 
     - name: Say what check mode could not compare
-      accelfleet.core.show_lines:
+      accelfleet.core.internal.show_lines:
         lines:
           - AWX lacks what is marked as changed above. A real run creates it, and then all that was skipped here.
       when: not awx_all_there

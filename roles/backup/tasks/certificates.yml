@@ -1,6 +1,6 @@
 ---
 - name: Read the certificates
-  accelfleet.core.k3s_certificates:
+  accelfleet.core.internal.k3s_certificates:
     role: "{{ site_role }}"
     data_dir: "{{ backup_k3s.data_dir }}"
   register: backup_certificates

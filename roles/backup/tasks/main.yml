@@ -81,7 +81,7 @@
   run_once: true
 
 - name: Fail the hosts where something went wrong
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: backup
         problem: see the summary above
@@ -90,7 +90,7 @@
   when: backup_failures | length > 0
 
 - name: Fail if the store was not saved
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: store
         problem: it was not saved, see the summary above

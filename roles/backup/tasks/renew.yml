@@ -4,7 +4,7 @@
   when: backup_turn == backup_current_turn
   block:
     - name: Stop after a server that failed
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings:
           - check: certificates
             problem: they were not renewed, because the renewal failed on a server
@@ -12,7 +12,7 @@
       when: site_servers | map('extract', hostvars) | map(attribute='backup_stuck', default=false) is any
 
     - name: Renew the certificates
-      accelfleet.core.k3s_certificates:
+      accelfleet.core.internal.k3s_certificates:
         role: "{{ site_role }}"
         data_dir: "{{ backup_k3s.data_dir }}"
         renew: true

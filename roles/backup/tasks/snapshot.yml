@@ -1,7 +1,7 @@
 ---
 # For a cluster's leader, after site's servers.yml. Takes backup_label, and sets backup_taken.
 - name: Check that the cluster can be backed up
-  accelfleet.core.backup_prepare:
+  accelfleet.core.internal.backup_prepare:
     cluster: "{{ site_cluster }}"
     server: "{{ site_server }}"
     states: "{{ site_server_states }}"
@@ -29,7 +29,7 @@
         ansible_become: false
 
     - name: Pack the datastore, tokens and files
-      accelfleet.core.k3s_snapshot:
+      accelfleet.core.internal.k3s_snapshot:
         manifest: "{{ backup_prepared.manifest }}"
         data_dir: "{{ site_server_states[site_server].data_dir }}"
         mask: "{{ lookup('ansible.builtin.file', site_run.path ~ '/mask') }}"
@@ -49,7 +49,7 @@
         ansible_become: false
 
     - name: Verify, seal and keep it
-      accelfleet.core.backup_finish:
+      accelfleet.core.internal.backup_finish:
         cluster: "{{ site_cluster }}"
         draft: "{{ backup_prepared.draft }}"
         keep: "{{ [backup_keep | int, 0] | max }}"
@@ -64,7 +64,7 @@
         ansible_python_interpreter: "{{ ansible_playbook_python }}"
   always:
     - name: Remove the archive from the server
-      accelfleet.core.k3s_snapshot:
+      accelfleet.core.internal.k3s_snapshot:
       delegate_to: "{{ site_server }}"
 
 - name: Note the backup

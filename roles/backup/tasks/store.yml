@@ -1,7 +1,7 @@
 ---
 # Once a run. The summary tells of a failure, which must not keep the clusters from their backups.
 - name: Save the store
-  accelfleet.core.backup_store:
+  accelfleet.core.internal.backup_store:
     host_store: "{{ item or omit }}"
     folder: "{{ backup_dir | expanduser | realpath if backup_dir else omit }}"
     label: "{{ backup_label | default('', true) }}"

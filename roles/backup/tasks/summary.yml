@@ -26,5 +26,5 @@
     aggregate: false
 
 - name: Summary
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines: "{{ backup_summary.lines }}"

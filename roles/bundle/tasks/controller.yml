@@ -3,11 +3,11 @@
   when: bundle_gather | bool
   block:
     - name: Show progress
-      accelfleet.core.show_lines:
+      accelfleet.core.internal.show_lines:
         lines: ["==> Filling {{ bundle_folder }}, which can take an hour the first time"]
 
     - name: Gather K3s
-      accelfleet.core.bundle_gather:
+      accelfleet.core.internal.bundle_gather:
         part: k3s
         <<: &gather
           dest: "{{ bundle_folder }}"
@@ -35,13 +35,13 @@
       register: bundle_of_k3s
 
     - name: Gather Helm, the charts and the images
-      accelfleet.core.bundle_gather:
+      accelfleet.core.internal.bundle_gather:
         <<: *gather
         part: operators
       register: bundle_of_operators
 
     - name: Gather the packages
-      accelfleet.core.bundle_gather:
+      accelfleet.core.internal.bundle_gather:
         <<: *gather
         part: packages
       register: bundle_of_packages
@@ -68,5 +68,5 @@
     aggregate: false
 
 - name: Summary
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines: "{{ bundle_summary.lines }}"

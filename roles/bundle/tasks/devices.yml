@@ -12,7 +12,7 @@
         bundle_device: "{{ nvidia_toolkit_bundle_device }}"
   rescue:
     - name: Go on without a device that does not answer
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings:
           - check: not asked
             problem: "{{ ({'result': ansible_failed_result} | accelfleet.core.decide('failure')).msg }}"

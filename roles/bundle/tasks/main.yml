@@ -1,7 +1,7 @@
 ---
 # Else it would show only at the site, as something that the bundle lacks.
 - name: Refuse a misspelt variable
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: >-
       {{ {'used': query('ansible.builtin.varnames', '^bundle_(?!of_)'),
           'known': lookup('ansible.builtin.file', role_path ~ '/defaults/main.yml') | from_yaml | list}

@@ -31,7 +31,7 @@
     fpga_operator_outcome: "{{ hostvars[site_leader].fpga_operator_outcomes[site_node_name] | default({}) }}"
 
 - name: Tell of a node that does not advertise its FPGAs
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: fpgas
         problem: "{{ fpga_operator_outcome.problem }}"

@@ -2,7 +2,7 @@
 - name: Bring the cluster to its plugin
   block:
     - name: Choose the plugin, and label the nodes by their cards
-      accelfleet.core.fpga_plugin_prepare:
+      accelfleet.core.internal.fpga_plugin_prepare:
         kubeconfig: "{{ site_kubeconfig }}"
         settings: "{{ fpga_operator_settings }}"
         nodes: "{{ fpga_operator_nodes }}"
@@ -33,7 +33,7 @@
       when: not ansible_check_mode and fpga_operator_prepared.plan.uninstall
 
     - name: Bring the plugin's objects and node labels to the wanted state
-      accelfleet.core.fpga_plugin_finish:
+      accelfleet.core.internal.fpga_plugin_finish:
         kubeconfig: "{{ site_kubeconfig }}"
         settings: "{{ fpga_operator_settings }}"
         nodes: "{{ fpga_operator_nodes }}"
@@ -44,11 +44,11 @@
       when: fpga_operator_nodes | selectattr('cards') | list | length > 0
       block:
         - name: Show progress
-          accelfleet.core.show_lines:
+          accelfleet.core.internal.show_lines:
             lines: ["==> {{ site_cluster }}: the FPGAs get {{ fpga_operator_timeout }} s to show"]
 
         - name: Wait for the nodes to advertise their FPGAs
-          accelfleet.core.fpga_readiness_info:
+          accelfleet.core.internal.fpga_readiness_info:
             kubeconfig: "{{ site_kubeconfig }}"
             settings: "{{ fpga_operator_settings }}"
             nodes: "{{ fpga_operator_nodes }}"
@@ -77,7 +77,7 @@
           {{ dict(fpga_operator_nodes | selectattr('cards') | map(attribute='name') | product([fpga_operator_own])) }}
 
     - name: Fail the cluster if the plugin was asked for
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings:
           - check: ""
             problem: "{{ fpga_operator_setback.problem }}"

@@ -1,16 +1,16 @@
 ---
 - name: Show progress
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines: ["==> {{ site_cluster }}: setting up the GPUs, which get {{ gpu_operator_timeout }} s to show"]
 
 - name: Label the nodes by their kind of GPU
-  accelfleet.core.node_metadata:
+  accelfleet.core.internal.node_metadata:
     kubeconfig: "{{ site_kubeconfig }}"
     owner: gpu-operator
     nodes: "{{ gpu_operator_nodes }}"
 
 - name: Compare the releases with what they should be
-  accelfleet.core.gpu_chart_prepare:
+  accelfleet.core.internal.gpu_chart_prepare:
     kubeconfig: "{{ site_kubeconfig }}"
     name: "{{ gpu_operator_charts[item].name }}"
     namespace: "{{ gpu_operator_charts[item].name }}"
@@ -30,7 +30,7 @@
   ansible.builtin.import_tasks: helm.yml
 
 - name: Wait for the nodes to advertise their GPUs
-  accelfleet.core.gpu_readiness_info:
+  accelfleet.core.internal.gpu_readiness_info:
     kubeconfig: "{{ site_kubeconfig }}"
     nodes: "{{ gpu_operator_gpu_nodes }}"
     timeout: "{{ gpu_operator_timeout }}"

@@ -2,7 +2,7 @@
 # Installs gpu_operator_releases from the controller. The fpga_operator role uses it too, and since its release may
 # hold a licence, gives it again in gpu_operator_plain_releases without that, and named as its chart is.
 - name: Find or download Helm
-  accelfleet.core.helm_program:
+  accelfleet.core.internal.helm_program:
     version: "{{ gpu_operator_helm_version }}"
     url: "{{ gpu_operator_helm_url }}"
     cache: "{{ gpu_operator_cache_dir | expanduser | realpath }}"

@@ -30,7 +30,7 @@
     gpu_operator_state: "{{ hostvars[site_leader].gpu_operator_ready.nodes[site_node_name] | default({}) }}"
 
 - name: Fail a node that does not advertise its GPUs
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: gpus
         problem: "{{ gpu_operator_state.problem }}"

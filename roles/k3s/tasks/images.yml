@@ -2,7 +2,7 @@
 # Puts this host's archives from k3s_bundle where K3s imports them, at its start or as they appear.
 # Takes k3s_images_version, k3s_images_architecture and k3s_images_data_dir.
 - name: Find this host's images in the bundle
-  accelfleet.core.bundle_share_info:
+  accelfleet.core.internal.bundle_share_info:
     bundle: "{{ k3s_bundle | trim | expanduser | realpath }}"
     run_directory: "{{ site_run.path }}"
     device: >-
@@ -22,7 +22,7 @@
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
 - name: See which archives the host lacks
-  accelfleet.core.k3s_image_archives:
+  accelfleet.core.internal.k3s_image_archives:
     data_dir: "{{ k3s_images_data_dir }}"
     archives: "{{ k3s_images_share.archives }}"
     running: "{{ ansible_facts.accelfleet_node.k3s.version }}"

@@ -19,7 +19,7 @@
   no_log: true
 
 - name: Name those that are not honoured
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: "{{ k3s_translated.findings }}"
 
 - name: Use the others

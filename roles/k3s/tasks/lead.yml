@@ -1,6 +1,6 @@
 ---
 - name: Fail if the server outside the play cannot be reached
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: >-
       {{ {'said': hostvars[site_server].site_gathered.msg} | accelfleet.core.decide('unreachable')
          | map('combine', {'check': 'its server ' ~ site_server}) | list }}
@@ -16,7 +16,7 @@
               | selectattr('site_gathered.ansible_facts', 'defined')
               | selectattr('site_gathered.ansible_facts.accelfleet_node.k3s.joined')
               | map(attribute='inventory_hostname') | list }}
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: >-
       {{ {'states': site_server_states, 'lead': site_server, 'joined_agents': k3s_joined_agents,
           'in_play': site_servers | select('in', ansible_play_hosts_all) | list}

@@ -3,7 +3,7 @@
   ansible.builtin.import_tasks: plan.yml
 
 - name: Refuse a plan with faults
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: "{{ k3s_plan.findings }}"
   when: k3s_plan.findings | length > 0
 

@@ -1,6 +1,6 @@
 ---
 - name: Show progress
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines:
       - >-
         ==> Setting up K3s {{ 'on ' ~ inventory_hostname if site_role == 'server' and site_servers | length > 1
@@ -8,7 +8,7 @@
   run_once: true
 
 - name: Refuse a name that another device holds
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: join
         problem: "the cluster has a node {{ site_node_name }} at {{ k3s_namesake }}, which is not this device's address"
@@ -28,7 +28,7 @@
     - "'k3s-selinux' not in k3s_facts.packages"
 
 - name: Write the unit, config and token
-  accelfleet.core.k3s_files:
+  accelfleet.core.internal.k3s_files:
     role: "{{ site_role }}"
     config: >-
       {{ {'config': k3s_plan.config, 'cgroup_version': k3s_facts.cgroup.version,
@@ -81,7 +81,7 @@
   when: k3s_bundle is truthy
 
 - name: Start K3s, or restart it if that is due
-  accelfleet.core.k3s_service:
+  accelfleet.core.internal.k3s_service:
     role: "{{ site_role }}"
     data_dir: "{{ k3s_plan.data_dir }}"
     timeout: "{{ k3s_start_timeout }}"

@@ -12,7 +12,7 @@
         ansible_become: false
         ansible_connection: local
         ansible_python_interpreter: "{{ ansible_playbook_python }}"
-      accelfleet.core.node_metadata:
+      accelfleet.core.internal.node_metadata:
         kubeconfig: "{{ site_kubeconfig }}"
         owner: k3s
         nodes: >-

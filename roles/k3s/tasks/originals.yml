@@ -1,6 +1,6 @@
 ---
 - name: Read the other installer's files
-  accelfleet.core.k3s_originals_info:
+  accelfleet.core.internal.k3s_originals_info:
     role: "{{ site_role }}"
   register: k3s_originals
   no_log: true

@@ -5,7 +5,7 @@
     tasks_from: api.yml
 
 - name: Make the cluster forget what these devices were
-  accelfleet.core.k3s_rejoin:
+  accelfleet.core.internal.k3s_rejoin:
     kubeconfig: "{{ site_kubeconfig }}"
     nodes: >-
       {{ dict(k3s_newcomers | map('extract', hostvars, 'site_node_name')

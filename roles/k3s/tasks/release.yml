@@ -6,12 +6,12 @@
          | selectattr('needs_binary') | map(attribute='architecture') | unique | list }}
 
 - name: Show progress
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines: ["==> {{ site_cluster }}: getting K3s for {{ k3s_needed | join(', ') }}"]
   when: k3s_needed | length > 0
 
 - name: Resolve the version and download it
-  accelfleet.core.k3s_release:
+  accelfleet.core.internal.k3s_release:
     version: "{{ hostvars[site_server].k3s_plan.version }}"
     architectures: "{{ k3s_needed }}"
     release_url: "{{ k3s_release_url }}"

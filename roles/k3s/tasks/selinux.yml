@@ -10,7 +10,7 @@
     gpgkey: "{{ k3s_selinux_repo_url }}/public.key"
 
 - name: Note which packages are new
-  accelfleet.core.package_record:
+  accelfleet.core.internal.package_record:
     names: [container-selinux, k3s-selinux]
     manager: dnf
 

@@ -7,7 +7,7 @@
         k3s_failed: >-
           {{ k3s_turns[:k3s_turn] | flatten | map('extract', hostvars) | rejectattr('k3s_had_turn')
              | map(attribute='inventory_hostname') | list }}
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings:
           - check: servers
             problem: "{{ k3s_failed[0] }} failed before it, so this server was left as it is"

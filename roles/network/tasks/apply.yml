@@ -1,7 +1,7 @@
 ---
 # Gives network_host what network_wanted holds, and leaves its public key in network_key.
 - name: Set up the tunnel, routes and forwarding
-  accelfleet.core.node_network:
+  accelfleet.core.internal.node_network:
     settings: "{{ network_wanted.settings }}"
     peers: "{{ network_wanted.peers | default(omit) }}"
     drop: "{{ network_wanted.drop | default(omit) }}"

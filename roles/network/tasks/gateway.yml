@@ -14,7 +14,7 @@
         network_gateway_key: "{{ network_key }}"
 
 - name: Set up the site's nodes that are outside the play
-  accelfleet.core.node_network:
+  accelfleet.core.internal.node_network:
     settings: "{{ network_layout.outside[item] }}"
   delegate_to: "{{ item }}"
   loop: "{{ network_layout.outside | default({}) | list }}"

@@ -25,7 +25,7 @@
       when: network_facts.os.family == 'debian'
 
     - name: Note which packages are new
-      accelfleet.core.package_record:
+      accelfleet.core.internal.package_record:
         names: "{{ network_applied.missing }}"
         manager: "{{ 'dnf' if network_facts.os.family == 'rhel' else 'apt' }}"
 
@@ -44,7 +44,7 @@
       when: network_facts.os.family == 'rhel'
   rescue:
     - name: Say what could not be installed
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings:
           - check: packages
             problem: >-
@@ -56,7 +56,7 @@
             code: not_found
 
 - name: Set up the tunnel, routes and forwarding
-  accelfleet.core.node_network:
+  accelfleet.core.internal.node_network:
     settings: "{{ network_wanted.settings }}"
     peers: "{{ network_wanted.peers | default(omit) }}"
     drop: "{{ network_wanted.drop | default(omit) }}"
@@ -64,7 +64,7 @@
   delegate_to: "{{ network_host }}"
 
 - name: Fail if the packages did not bring their programs
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: packages
         problem: "{{ network_host }} has {{ network_retried.missing | join(' and ') }} installed, but not the program"

@@ -1,7 +1,7 @@
 ---
 # Takes from this host all that the role put there, but for packages.
 - name: Take a worker out of its gateway's peers
-  accelfleet.core.node_network:
+  accelfleet.core.internal.node_network:
     drop: ["{{ inventory_hostname }}"]
   delegate_to: "{{ item }}"
   # Only a worker's peer, its gateway, has an endpoint.
@@ -12,5 +12,5 @@
   ignore_unreachable: true
 
 - name: Take away the tunnel, routes and forwarding
-  accelfleet.core.node_network:
+  accelfleet.core.internal.node_network:
     settings: {}

@@ -6,12 +6,12 @@
   when: network_layouts is not defined
 
 - name: Refuse a plan with faults
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: "{{ network_plan.findings }}"
   when: network_plan.findings | selectattr('blocking') | list | length > 0
 
 - name: Show progress
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines: ["==> Setting up tunnels and routes"]
   run_once: true
 
@@ -50,12 +50,12 @@
   when: network_plan.own is not none and not ansible_check_mode
   block:
     - name: Try the way to the site
-      accelfleet.core.node_tunnel_info:
+      accelfleet.core.internal.node_tunnel_info:
         server: "{{ network_layout.target }}"
         neighbours: "{{ network_layout.neighbours }}"
       register: network_way
 
     - name: Report where it ends
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings: "{{ network_way.findings }}"
       when: network_way.findings | length > 0

@@ -13,7 +13,7 @@
   when: inventory_hostname in network_layout.probe | default([])
   block:
     - name: Try to reach the server
-      accelfleet.core.server_reach_info:
+      accelfleet.core.internal.server_reach_info:
         address: "{{ network_layout.target.address }}"
         ports: ["{{ network_layout.target.port }}", "{{ network_layout.target.ssh }}"]
         timeout: 3
@@ -21,7 +21,7 @@
 
     # Its firewall may keep out a host that is routed all the same.
     - name: Try it from the server's side
-      accelfleet.core.server_reach_info:
+      accelfleet.core.internal.server_reach_info:
         address: "{{ network_layout.probe[inventory_hostname].address }}"
         ports: ["{{ network_layout.probe[inventory_hostname].port }}"]
         timeout: 3

@@ -2,7 +2,7 @@
 # Changes nothing. Fails a host for which the bundle lacks something, or has a damaged file. Under onboard that
 # covers K3s and the charts too, since this is the first role that would change the host.
 - name: Find this host's share of the bundle
-  accelfleet.core.bundle_share_info:
+  accelfleet.core.internal.bundle_share_info:
     bundle: "{{ k3s_bundle | trim | expanduser | realpath }}"
     run_directory: "{{ site_run.path }}"
     device: "{{ nvidia_toolkit_bundle_device }}"
@@ -20,7 +20,7 @@
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
 - name: Refuse a host that would go out for K3s's SELinux policy
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: bundle
         problem: this host needs k3s-selinux, and a bundle holds no RPMs
@@ -33,7 +33,7 @@
     - k3s_selinux_repo_url | default('') | urlsplit('hostname') == 'rpm.rancher.io'
 
 - name: See that its packages fit the host
-  accelfleet.core.bundle_packages:
+  accelfleet.core.internal.bundle_packages:
     index: "{{ lookup('ansible.builtin.file', nvidia_toolkit_share.package_index, rstrip=false) }}"
     # Which Fabric Manager is known only once the driver is there, but the bundle has only one.
     names: >-

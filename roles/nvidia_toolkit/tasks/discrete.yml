@@ -20,7 +20,7 @@
         tasks_from: forget_facts.yml
   rescue:
     - name: Say why the driver may not load
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings:
           - check: driver
             problem: "it does not load: {{ ansible_failed_result.stderr | default(ansible_failed_result.msg, true) }}"

@@ -1,6 +1,6 @@
 ---
 - name: Refuse a plan with faults
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: "{{ nvidia_toolkit_plan.findings }}"
   when: nvidia_toolkit_plan.findings | length > 0
 
@@ -33,7 +33,7 @@
   when: not nvidia_toolkit_facts.k3s.nvidia_config
 
 - name: Restart K3s if it has yet to see the runtime
-  accelfleet.core.k3s_service:
+  accelfleet.core.internal.k3s_service:
     role: "{{ nvidia_toolkit_facts.k3s.role }}"
     data_dir: "{{ nvidia_toolkit_facts.k3s.data_dir }}"
     timeout: "{{ k3s_start_timeout | default(omit) }}"

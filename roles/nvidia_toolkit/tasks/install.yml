@@ -1,6 +1,6 @@
 ---
 - name: Show progress
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines: ["==> {{ inventory_hostname }}: installing NVIDIA's packages, which can take minutes"]
 
 - name: Finish an interrupted dpkg run

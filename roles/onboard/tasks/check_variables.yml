@@ -1,6 +1,6 @@
 ---
 - name: Refuse a tunnel port that cannot be
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: config
         problem: "onboard_tunnel_port is {{ onboard_tunnel_port }}"
@@ -9,7 +9,7 @@
   when: onboard_tunnel_port is not none and not 0 < onboard_tunnel_port | int < 65536
 
 - name: Refuse a kubeconfig that cannot be written
-  accelfleet.core.kubeconfig_check:
+  accelfleet.core.internal.kubeconfig_check:
     paths: "{{ onboard_files }}"
   when: onboard_kubeconfig is truthy or onboard_kubeconfig_merge | bool
   run_once: true
@@ -20,7 +20,7 @@
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
 - name: Refuse a store that cannot seal the kubeconfig
-  accelfleet.core.kubeconfig_secret:
+  accelfleet.core.internal.kubeconfig_secret:
     cluster: "{{ site_cluster }}"
     host_store: "{{ accelfleet_store | default(omit, true) }}"
     host_master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"

@@ -10,7 +10,7 @@
          else onboard_direct_url or hostvars[site_server].site_local_api }}
   block:
     - name: Write the kubeconfig
-      accelfleet.core.kubeconfig_file:
+      accelfleet.core.internal.kubeconfig_file:
         src: "{{ site_files }}/k3s.yaml"
         dest: "{{ item }}"
         merge: "{{ item != onboard_own_file }}"
@@ -25,7 +25,7 @@
         ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
     - name: Seal the kubeconfig in the store
-      accelfleet.core.kubeconfig_secret:
+      accelfleet.core.internal.kubeconfig_secret:
         cluster: "{{ site_cluster }}"
         src: "{{ site_files }}/k3s.yaml"
         server: "{{ onboard_url }}"

@@ -15,7 +15,7 @@
 - name: Onboard each host as far as it goes
   block:
     - name: Show progress
-      accelfleet.core.show_lines:
+      accelfleet.core.internal.show_lines:
         lines: ["==> Checking the hosts"]
       run_once: true
 
@@ -79,7 +79,7 @@
   run_once: true
 
 - name: Fail the hosts that were not onboarded
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: not onboarded
         problem: see the summary above

@@ -4,7 +4,7 @@
   block:
     # The cluster works without the store, so the summary tells of a failure here and no host fails.
     - name: Register the cluster
-      accelfleet.core.cluster_enrol:
+      accelfleet.core.internal.cluster_enrol:
         kubeconfig: "{{ site_files }}.kubeconfig"
         cluster: "{{ site_cluster }}"
         server: "{{ site_server }}"

@@ -21,5 +21,5 @@
     aggregate: false
 
 - name: Summary
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines: "{{ onboard_summary.lines }}"

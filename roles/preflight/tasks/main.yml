@@ -29,7 +29,7 @@
     tasks_from: plan.yml
 
 - name: Try to reach the server
-  accelfleet.core.server_reach_info:
+  accelfleet.core.internal.server_reach_info:
     address: "{{ k3s_plan.server_config['advertise-address'] }}"
     ports: ["{{ k3s_plan.api_port }}", "{{ hostvars[site_server].ansible_port | default(22) }}"]
   register: preflight_reach
@@ -48,7 +48,7 @@
                    {'answers': preflight_reach.answers, 'server_in_play': site_server_in_play,
                     'server_facts': hostvars[site_server].ansible_facts.accelfleet_node}}
          | accelfleet.core.decide('preflight') }}
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: "{{ k3s_plan.findings + preflight_findings + nvidia_toolkit_plan.findings }}"
 
 - name: Stop where the server has findings

@@ -13,7 +13,7 @@
     site_reboot_reason: the cgroups in cmdline.txt take effect only after a reboot
 
 - name: Fail if the cgroups are still off
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: cgroups
         problem: they are still off after a reboot

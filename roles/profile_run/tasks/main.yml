@@ -2,7 +2,7 @@
 - name: Begin
   block:
     - name: Make a private folder for this job
-      accelfleet.core.profile_folder:
+      accelfleet.core.internal.profile_folder:
         known: "{{ (lookup('ansible.builtin.file', role_path ~ '/defaults/main.yml') | from_yaml).keys() | list }}"
       register: profile_run_folder
   always:
@@ -18,7 +18,7 @@
 - name: Work under the profile
   block:
     - name: Take the lease, and run the command if there is one
-      accelfleet.core.profile_step:
+      accelfleet.core.internal.profile_step:
         folder: "{{ profile_run_folder.path }}"
         playbook: "{{ profile_run_folder.playbook }}"
         host: "{{ inventory_hostname }}"
@@ -67,6 +67,6 @@
         label: "{{ profile_run_job.result.tasks }}"
   always:
     - name: Wipe the folder
-      accelfleet.core.run_directory:
+      accelfleet.core.internal.run_directory:
         wipe: "{{ profile_run_folder.path }}"
       when: profile_run_folder.path is defined  # not if a job inside the task file was refused

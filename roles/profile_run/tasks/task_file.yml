@@ -20,7 +20,7 @@
     - name: End the job
       block:
         - name: Give the lease back
-          accelfleet.core.profile_step:
+          accelfleet.core.internal.profile_step:
             folder: "{{ profile_run_job.folder.path }}"
             playbook: "{{ profile_run_job.folder.playbook }}"
             outcome: "{{ 'success' if profile_run_succeeded else 'failure' }}"

@@ -1,6 +1,6 @@
 ---
 - name: Check the servers and the devices
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: >-
       {{ remove_nodes_request.findings or
          {'server': site_server, 'states': site_server_states, 'leaving': remove_nodes_leaving,
@@ -25,7 +25,7 @@
   when: not ansible_check_mode
   block:
     - name: Give the store another way in
-      accelfleet.core.cluster_enrol:
+      accelfleet.core.internal.cluster_enrol:
         kubeconfig: "{{ site_kubeconfig }}"
         cluster: "{{ site_cluster }}"
         server: "{{ site_server }}"

@@ -9,7 +9,7 @@
   run_once: true
 
 - name: Refuse a request with faults
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: "{{ remove_nodes_request.findings }}"
   when: remove_nodes_request.findings | length > 0
   run_once: true
@@ -51,7 +51,7 @@
         aggregate: false
 
     - name: Summary
-      accelfleet.core.show_lines:
+      accelfleet.core.internal.show_lines:
         lines: "{{ remove_nodes_summary.lines }}"
 
 # A device that leaves is often re-imaged before it comes back. A gateway that others are reached by stays known.
@@ -67,7 +67,7 @@
          if site_under_awx else [] }}
 
 - name: Fail where the removal did
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: not removed
         problem: see the summary above

@@ -1,6 +1,6 @@
 ---
 - name: "Take the step {{ remove_nodes_step }}"
-  accelfleet.core.node_removal_step:
+  accelfleet.core.internal.node_removal_step:
     step: "{{ remove_nodes_step }}"
     kubeconfig: "{{ site_kubeconfig }}"
     cluster: "{{ remove_nodes_request.cluster }}"

@@ -1,6 +1,6 @@
 ---
 - name: Show progress
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines: ["==> Removing {{ remove_nodes_wave | join(', ') }}"]
 
 - name: Drain
@@ -13,7 +13,7 @@
   when: remove_nodes_stepped.member_first
   block:
     - name: Keep K3s from starting again
-      accelfleet.core.k3s_uninstall:
+      accelfleet.core.internal.k3s_uninstall:
         state: retired
       delegate_to: "{{ item }}"
       loop: "{{ remove_nodes_reachable }}"
@@ -25,7 +25,7 @@
         remove_nodes_step: delete
 
 - name: Stop K3s and its pods
-  accelfleet.core.k3s_uninstall:
+  accelfleet.core.internal.k3s_uninstall:
     state: stopped
   delegate_to: "{{ item }}"
   loop: "{{ remove_nodes_reachable }}"

@@ -4,7 +4,7 @@
     repartition_later: "{{ repartition_plan.batches[repartition_index + 1 :] | flatten }}"
   block:
     - name: Drain {{ repartition_batch | join(', ') }}
-      accelfleet.core.repartition_step:
+      accelfleet.core.internal.repartition_step:
         step: drain
         cluster: "{{ repartition_cluster }}"
         nodes: "{{ repartition_batch }}"

@@ -1,6 +1,6 @@
 ---
 - name: Ask for the cluster
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: config
         problem: repartition_cluster is not set
@@ -9,7 +9,7 @@
   when: repartition_cluster is falsy
 
 - name: Check the end state, lower the grants and plan
-  accelfleet.core.repartition_step:
+  accelfleet.core.internal.repartition_step:
     step: prepare
     cluster: "{{ repartition_cluster }}"
     demand: "{{ repartition_demand | default(omit, true) }}"
@@ -37,7 +37,7 @@
     aggregate: false
 
 - name: The plan
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines: "{{ repartition_plan.summary }}"
 
 # In check mode no plan was saved, and the first step has checked the rest.
@@ -56,7 +56,7 @@
         index_var: repartition_index
 
     - name: Raise the grants
-      accelfleet.core.repartition_step:
+      accelfleet.core.internal.repartition_step:
         step: finish
         cluster: "{{ repartition_cluster }}"
         envelopes: "{{ repartition_envelopes | default(omit, true) }}"
@@ -68,7 +68,7 @@
         repartition_done: true
   always:
     - name: Say what stays lowered
-      accelfleet.core.show_lines:
+      accelfleet.core.internal.show_lines:
         lines: "{{ ['The run stopped, and the grants stay lowered:'] + repartition_plan.lowered + [repartition_remedy] }}"
       vars:
         repartition_remedy: >-

@@ -1,6 +1,6 @@
 ---
 - name: Read the fleet and write the report
-  accelfleet.core.fleet_report:
+  accelfleet.core.internal.fleet_report:
     # A module starts in the playbook's folder, which is inside the collection. The filter runs where the user is.
     dest: "{{ report_dest | default('~/accelfleet-report', true) | trim | expanduser | realpath }}"
     optional: "{{ report_dest | default('', true) | trim in ['', '~/accelfleet-report'] }}"
@@ -20,5 +20,5 @@
     aggregate: false
 
 - name: The report
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines: "{{ report_written.lines }}"

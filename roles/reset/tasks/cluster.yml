@@ -1,12 +1,12 @@
 ---
 - name: Refuse to reset a part of a cluster
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: >-
       {{ {'cluster': site_cluster, 'hosts': site_inventory.clusters[site_cluster].hosts,
           'play': ansible_play_hosts_all, 'states': site_server_states} | accelfleet.core.decide('reset_cluster') }}
 
 - name: Remove the kubeconfig and the store's record
-  accelfleet.core.cluster_forget:
+  accelfleet.core.internal.cluster_forget:
     cluster: "{{ site_cluster }}"
     servers: "{{ site_server_states }}"
     ca_hashes: >-

@@ -14,7 +14,7 @@
       when: not reset_keep_network
 
     - name: Uninstall K3s and the packages
-      accelfleet.core.k3s_uninstall:
+      accelfleet.core.internal.k3s_uninstall:
         pod_ranges: >-
           {{ {'states': site_server_states, 'config': k3s_config | default(none)} | accelfleet.core.decide('reset_pod_ranges') }}
         keep_driver: "{{ reset_keep_driver }}"

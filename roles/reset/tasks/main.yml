@@ -6,7 +6,7 @@
   run_once: true
 
 - name: Refuse a reset that is not confirmed
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: "{{ reset_request.findings }}"
   when: reset_request.findings | length > 0
   run_once: true
@@ -70,14 +70,14 @@
         aggregate: false
 
     - name: Summary
-      accelfleet.core.show_lines:
+      accelfleet.core.internal.show_lines:
         lines: "{{ reset_summary.lines }}"
 
 # A dead device must not fail every run. A cluster of which no device answers is rather a wrong key or network.
 - name: Fail the hosts that were not reset
   vars:
     reset_own: "{{ reset_summary.clusters[site_cluster] }}"
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: not reset
         problem: see the summary above

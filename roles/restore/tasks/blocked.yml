@@ -1,6 +1,6 @@
 ---
 - name: Stop because of a server
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: ""
         problem: It got no further, because a server failed.

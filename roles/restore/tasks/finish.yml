@@ -1,6 +1,6 @@
 ---
 - name: Record that the restore is done
-  accelfleet.core.k3s_restore:
+  accelfleet.core.internal.k3s_restore:
     step: finish
     record: "{{ restore_record }}"
     pending: "{{ restore_plan.pending | reject('in', restore_sound_hosts) | list }}"

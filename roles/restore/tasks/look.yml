@@ -5,7 +5,7 @@
     tasks_from: facts.yml
 
 - name: Read the record of an earlier restore, and what an upgrade has kept
-  accelfleet.core.k3s_restore:
+  accelfleet.core.internal.k3s_restore:
     step: read
     data_dir: "{{ ansible_facts.accelfleet_node.k3s.data_dir }}"
   register: restore_read

@@ -20,7 +20,7 @@
   run_once: true
 
 - name: Refuse without the cluster's name
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: "{{ restore_chosen.findings }}"
   run_once: true
 
@@ -101,7 +101,7 @@
   run_once: true
 
 - name: Fail the hosts that were not restored
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: not restored
         problem: see the summary above

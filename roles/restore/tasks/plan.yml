@@ -1,6 +1,6 @@
 ---
 - name: Find and verify the backup
-  accelfleet.core.restore_source:
+  accelfleet.core.internal.restore_source:
     cluster: "{{ site_cluster }}"
     src: "{{ restore_place | trim | expanduser | realpath if restore_place else omit }}"
     run_directory: "{{ site_run.path }}"
@@ -28,7 +28,7 @@
          | accelfleet.core.decide('restore_plan') }}
 
 - name: Refuse a plan with faults
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: "{{ restore_proposal.findings }}"
 
 - name: Accept the plan

@@ -5,7 +5,7 @@
     tasks_from: api.yml
 
 - name: Let the nodes in
-  accelfleet.core.restore_nodes:
+  accelfleet.core.internal.restore_nodes:
     kubeconfig: "{{ site_kubeconfig }}"
     step: readmit
     nodes: "{{ restore_awaited }}"

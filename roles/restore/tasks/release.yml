@@ -1,6 +1,6 @@
 ---
 - name: Get the backup's release
-  accelfleet.core.k3s_release:
+  accelfleet.core.internal.k3s_release:
     version: "{{ restore_plan.version }}"
     architectures: "{{ restore_plan.tasks.values() | map(attribute='architecture') | select | unique | list }}"
     release_url: "{{ k3s_release_url }}"

@@ -12,7 +12,7 @@
         ansible_become: false
 
     - name: Pack the replaced data
-      accelfleet.core.k3s_restore:
+      accelfleet.core.internal.k3s_restore:
         step: pack
         data_dir: "{{ restore_data_dir }}"
         reader: "{{ restore_login.stdout }}"
@@ -29,7 +29,7 @@
         ansible_become: false
 
     - name: Seal it
-      accelfleet.core.restore_replaced:
+      accelfleet.core.internal.restore_replaced:
         cluster: "{{ site_cluster }}"
         server: "{{ inventory_hostname }}"
         draft: "{{ restore_draft }}"
@@ -46,7 +46,7 @@
         ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
     - name: Delete it on the server
-      accelfleet.core.k3s_restore:
+      accelfleet.core.internal.k3s_restore:
         step: forget
         data_dir: "{{ restore_data_dir }}"
         folders: "{{ restore_packed.replaced | map('basename') | list }}"
@@ -59,7 +59,7 @@
   rescue:
     # The cluster is back and nothing is lost, so no host fails. The summary names the folders.
     - name: Say why it stays on the server
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings:
           - check: replaced data
             problem: "it is not sealed: {{ ({'result': ansible_failed_result} | accelfleet.core.decide('failure')).msg }}"
@@ -67,4 +67,4 @@
             blocking: false
 
     - name: Remove its archive from the server
-      accelfleet.core.k3s_snapshot:
+      accelfleet.core.internal.k3s_snapshot:

@@ -37,7 +37,7 @@
   when: restore_snapshot_sha256 is truthy
 
 - name: Try the binary and unpack the snapshot
-  accelfleet.core.k3s_restore:
+  accelfleet.core.internal.k3s_restore:
     step: stage
     version: "{{ restore_new_version }}"
     snapshot_sha256: "{{ restore_snapshot_sha256 }}"

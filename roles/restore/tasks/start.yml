@@ -1,6 +1,6 @@
 ---
 - name: Put the binary, files and data in place
-  accelfleet.core.k3s_restore:
+  accelfleet.core.internal.k3s_restore:
     step: replace
     role: "{{ site_role }}"
     data_dir: "{{ restore_task.data_dir }}"
@@ -17,7 +17,7 @@
     restore_aside: "{{ restore_replaced.replaced }}"
 
 - name: Start K3s
-  accelfleet.core.k3s_service:
+  accelfleet.core.internal.k3s_service:
     role: "{{ site_role }}"
     data_dir: "{{ restore_task.data_dir }}"
     timeout: "{{ restore_timeout }}"
@@ -26,12 +26,12 @@
   when: restore_task.grown_config is truthy
   block:
     - name: Ask for etcd
-      accelfleet.core.k3s_restore:
+      accelfleet.core.internal.k3s_restore:
         step: configure
         config: "{{ restore_task.grown_config }}"
 
     - name: Restart K3s
-      accelfleet.core.k3s_service:
+      accelfleet.core.internal.k3s_service:
         role: server
         data_dir: "{{ restore_task.data_dir }}"
         timeout: "{{ restore_timeout }}"

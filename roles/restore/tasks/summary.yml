@@ -27,5 +27,5 @@
     aggregate: false
 
 - name: Summary
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines: "{{ restore_summary.lines }}"

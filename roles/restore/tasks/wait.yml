@@ -1,6 +1,6 @@
 ---
 - name: Wait for the nodes
-  accelfleet.core.restore_nodes:
+  accelfleet.core.internal.restore_nodes:
     kubeconfig: "{{ site_kubeconfig }}"
     step: wait
     nodes: "{{ restore_awaited }}"

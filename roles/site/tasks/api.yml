@@ -9,7 +9,7 @@
         site_wanted: [/etc/rancher/k3s/k3s.yaml]
 
     - name: Connect to the API
-      accelfleet.core.api_tunnel:
+      accelfleet.core.internal.api_tunnel:
         src: "{{ site_files }}/k3s.yaml"
         dest: "{{ site_files }}.kubeconfig"
         ssh: "{{ hostvars[site_server] | accelfleet.core.ssh_command }}"

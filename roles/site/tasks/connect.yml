@@ -1,11 +1,11 @@
 ---
 - name: Find the clusters
-  accelfleet.core.inventory_check:
+  accelfleet.core.internal.inventory_check:
   register: site_inventory
   run_once: true
 
 - name: Make a private folder for this run
-  accelfleet.core.run_directory:
+  accelfleet.core.internal.run_directory:
   register: site_run
   run_once: true
 

@@ -11,7 +11,7 @@
   run_once: true
 
 - name: Wipe the keys and close the tunnels
-  accelfleet.core.run_directory:
+  accelfleet.core.internal.run_directory:
     wipe: "{{ site_run.path }}"
   run_once: true
 

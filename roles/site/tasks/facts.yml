@@ -21,7 +21,7 @@
   ansible.builtin.import_tasks: first_contacts.yml
 
 - name: Fail a host that cannot be reached
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: >-
       {{ {'said': site_gathered.msg, 'gateway': site_gateway[0] | default(none),
           'gateway_answers': (hostvars[site_gateway[0]].site_gathered | default({}) is not unreachable)

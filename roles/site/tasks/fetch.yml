@@ -18,7 +18,7 @@
   vars:
     site_missing: >-
       {{ site_fetched.results | rejectattr('dest', 'defined') | map(attribute='item') | list }}
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: server
         problem: "could not read {{ site_missing | join(' and ') }} on {{ site_server }}"

@@ -1,6 +1,6 @@
 ---
 - name: "Host keys: {{ site_step }}"
-  accelfleet.core.host_keys_step:
+  accelfleet.core.internal.host_keys_step:
     step: "{{ site_step }}"
     path: "{{ site_run.path }}/known_hosts"
     logins: "{{ site_logins | default({}) }}"

@@ -22,7 +22,7 @@
         site_cluster_failure: "{{ {'result': ansible_failed_result} | accelfleet.core.decide('failure') }}"
 
 - name: Fail with the cluster
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: ""
         problem: "{{ hostvars[site_leader].site_cluster_failure.msg }}"

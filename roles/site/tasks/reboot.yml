@@ -3,7 +3,7 @@
   when: not ansible_check_mode
   block:
     - name: Stop for a reboot
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings:
           - check: reboot
             problem: "{{ site_reboot_reason }}"
@@ -11,7 +11,7 @@
       when: not preflight_allow_reboot | default(false) | bool
 
     - name: Show progress
-      accelfleet.core.show_lines:
+      accelfleet.core.internal.show_lines:
         lines: ["==> {{ inventory_hostname }}: rebooting"]
 
     - name: Reboot

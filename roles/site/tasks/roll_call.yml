@@ -19,7 +19,7 @@
   run_once: true
 
 - name: Stop the nodes whose server has failed
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: server
         problem: "its server {{ site_server }} failed"

@@ -18,7 +18,7 @@
 
 # After the snapshot, so that a cluster that is restored from it knows of no upgrade.
 - name: Note in the cluster that the upgrade has begun
-  accelfleet.core.upgrade_step:
+  accelfleet.core.internal.upgrade_step:
     kubeconfig: "{{ upgrade_kubeconfig }}"
     step: begin
     version: "{{ upgrade_plan.target }}"

@@ -1,7 +1,7 @@
 ---
 # For a cluster's leader, also after a failure. The cluster works without either step, so neither fails a host.
 - name: Remove the cluster's note if every node is there
-  accelfleet.core.upgrade_step:
+  accelfleet.core.internal.upgrade_step:
     kubeconfig: "{{ upgrade_kubeconfig }}"
     step: end
   failed_when: false
@@ -12,7 +12,7 @@
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
 - name: Discover the cluster, if the store has it
-  accelfleet.core.upgrade_record:
+  accelfleet.core.internal.upgrade_record:
     kubeconfig: "{{ upgrade_kubeconfig }}"
     host_store: "{{ accelfleet_store | default(omit, true) }}"
     host_master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"

@@ -48,7 +48,7 @@
   run_once: true
 
 - name: Fail the hosts that stopped the upgrade
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings:
       - check: not upgraded
         problem: see the summary above

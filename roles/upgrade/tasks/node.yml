@@ -4,13 +4,13 @@
     upgrade_state: upgrading
 
 - name: Show progress
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines: ["==> {{ inventory_hostname }}: {{ upgrade_step.before }} to {{ upgrade_target }}"]
 
 - name: Upgrade the node
   block:
     - name: Cordon and drain the node
-      accelfleet.core.upgrade_step:
+      accelfleet.core.internal.upgrade_step:
         kubeconfig: "{{ upgrade_kubeconfig }}"
         step: hold
         node: "{{ upgrade_step.node }}"
@@ -25,7 +25,7 @@
         ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
     - name: Switch the binary
-      accelfleet.core.k3s_binary:
+      accelfleet.core.internal.k3s_binary:
         state: switched
         version: "{{ upgrade_target }}"
         before: "{{ upgrade_step.before }}"
@@ -37,7 +37,7 @@
       ansible.builtin.import_tasks: start.yml
 
     - name: Wait for the node and its accelerators, and let it go
-      accelfleet.core.upgrade_step:
+      accelfleet.core.internal.upgrade_step:
         kubeconfig: "{{ upgrade_kubeconfig }}"
         step: release
         node: "{{ upgrade_step.node }}"
@@ -57,7 +57,7 @@
       ansible.builtin.import_tasks: undo.yml
 
 - name: End the trial
-  accelfleet.core.k3s_binary:
+  accelfleet.core.internal.k3s_binary:
     state: settled
   # The node is in service whatever happens here, and the next run removes what is left.
   failed_when: false

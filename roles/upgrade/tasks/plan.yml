@@ -16,7 +16,7 @@
           'bundled': upgrade_bundle | length > 0} | accelfleet.core.decide('upgrade_request') }}
 
 - name: Refuse what shows without the API
-  accelfleet.core.report_findings:
+  accelfleet.core.internal.report_findings:
     findings: >-
       {{ upgrade_request.findings
          + {'hosts': upgrade_hosts, 'servers': site_server_states} | accelfleet.core.decide('upgrade_installations') }}
@@ -27,7 +27,7 @@
     tasks_from: api.yml
 
 - name: Resolve the version
-  accelfleet.core.k3s_release:
+  accelfleet.core.internal.k3s_release:
     version: "{{ upgrade_request.version }}"
     architectures: []
     release_url: "{{ k3s_release_url }}"
@@ -45,7 +45,7 @@
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
 - name: Check the cluster, and put its nodes in order
-  accelfleet.core.upgrade_plan_info:
+  accelfleet.core.internal.upgrade_plan_info:
     kubeconfig: "{{ upgrade_kubeconfig }}"
     hosts: "{{ upgrade_hosts }}"
     servers: "{{ site_server_states }}"
@@ -63,11 +63,11 @@
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
 - name: The plan
-  accelfleet.core.show_lines:
+  accelfleet.core.internal.show_lines:
     lines: "{{ ['==> ' ~ site_cluster ~ ': ' ~ upgrade_planned.lines[0]] + upgrade_planned.lines[1:] }}"
 
 - name: Download the binaries
-  accelfleet.core.k3s_release:
+  accelfleet.core.internal.k3s_release:
     version: "{{ upgrade_planned.plan.target }}"
     architectures: "{{ upgrade_planned.architectures }}"
     release_url: "{{ k3s_release_url }}"

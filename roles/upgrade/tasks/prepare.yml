@@ -5,7 +5,7 @@
     tasks_from: facts.yml
 
 - name: Look for a switch that was cut short
-  accelfleet.core.k3s_binary:
+  accelfleet.core.internal.k3s_binary:
   register: upgrade_device
 
 - name: Ask the servers
@@ -60,7 +60,7 @@
       diff: false
 
     - name: Check that it runs here
-      accelfleet.core.k3s_binary:
+      accelfleet.core.internal.k3s_binary:
         state: staged
         version: "{{ upgrade_target }}"
 

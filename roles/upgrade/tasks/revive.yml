@@ -7,7 +7,7 @@
       ansible.builtin.import_tasks: start.yml
   rescue:
     - name: Put the old binary back, if that is safe
-      accelfleet.core.k3s_binary:
+      accelfleet.core.internal.k3s_binary:
         state: rolled_back
       register: upgrade_rolled_back
 
@@ -17,7 +17,7 @@
           {{ {'failure': {'result': ansible_failed_result} | accelfleet.core.decide('failure'),
               'undo': {'stuck': upgrade_rolled_back.stuck}, 'undo_failure': {},
               'snapshot': upgrade_device.trial.snapshot} | accelfleet.core.decide('upgrade_sequel') }}
-      accelfleet.core.report_findings:
+      accelfleet.core.internal.report_findings:
         findings:
           - {check: "", problem: "{{ upgrade_said.msg }}", remedy: "", code: "{{ upgrade_said.code }}"}
       when: upgrade_rolled_back.before is none

@@ -12,7 +12,7 @@
       when: upgrade_held is not failed
       block:
         - name: Put the old binary back, if that is safe
-          accelfleet.core.k3s_binary:
+          accelfleet.core.internal.k3s_binary:
             state: rolled_back
           register: upgrade_rolled_back
 
@@ -28,7 +28,7 @@
       when: not upgrade_undo.stuck | default(false)
       block:
         - name: Put the cordon back as it was found
-          accelfleet.core.upgrade_step:
+          accelfleet.core.internal.upgrade_step:
             kubeconfig: "{{ upgrade_kubeconfig }}"
             step: release
             node: "{{ upgrade_step.node }}"

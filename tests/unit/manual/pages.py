@@ -47,7 +47,7 @@ def fenced(*languages):
 def internal_examples():
     """Those of public modules and plugins are in the reference."""
     return [
-        Example(f"plugins/modules/{name}.py", module["examples"])
+        Example(f"plugins/modules/{name.replace('.', '/')}.py", module["examples"])
         for name, module in source.everything()["module"].items()
         if ("module", name) not in source.plugins() and (module.get("examples") or "").strip()
     ]

@@ -17,7 +17,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._k3s import config
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.vpn_file import read_vpn
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.headroom_option import read_headroom
 
-from tests.fleet import MODULES
+from tests.fleet import argument_spec
 from tests.unit.manual.pages import (
     PAGES,
     Example,
@@ -64,14 +64,6 @@ def check_variables(variables):
     assert settings.read_version(variables.get("k3s_version", "stable"))[1] == []
 
 
-def spec_of(module):
-    if (ROOT / f"plugins/action/{module}.py").exists():
-        action = importlib.import_module(f"{MODULES.removesuffix('modules')}action.{module}").ActionModule
-        if hasattr(action, "ARGUMENT_SPEC"):  # Else it only hands over to its module.
-            return action.ARGUMENT_SPEC
-    return importlib.import_module(f"{MODULES}.{module}").ARGUMENT_SPEC
-
-
 def calls(example):
     """Each task, with its module's full name and options."""
     return [
@@ -89,7 +81,7 @@ def test_tasks_give_valid_options_and_read_only_what_is_returned(example):
         if not name.startswith(OURS):
             continue
         module = name.removeprefix(OURS)
-        check_against(spec_of(module), options)
+        check_against(argument_spec(module), options)
         if "register" in task:
             returned = {"changed", "failed", "msg", "code", *(source.everything()["module"][module]["return"] or ())}
             assert set(re.findall(rf"(?<![\w./-]){task['register']}\.(\w+)", example.text)) <= returned

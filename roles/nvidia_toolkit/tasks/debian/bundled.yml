@@ -1,6 +1,6 @@
 ---
 - name: See which of the bundle's packages the host needs
-  accelfleet.core.bundle_packages:
+  accelfleet.core.internal.bundle_packages:
     index: "{{ lookup('ansible.builtin.file', nvidia_toolkit_share.package_index, rstrip=false) }}"
     names: "{{ nvidia_toolkit_transactions | flatten }}"
   register: nvidia_toolkit_needed
@@ -15,7 +15,7 @@
   loop: "{{ nvidia_toolkit_needed.files }}"
 
 - name: Install the bundle's packages
-  accelfleet.core.bundle_packages:
+  accelfleet.core.internal.bundle_packages:
     index: "{{ lookup('ansible.builtin.file', nvidia_toolkit_share.package_index, rstrip=false) }}"
     names: "{{ nvidia_toolkit_transactions | flatten }}"
     install: true

@@ -1,6 +1,6 @@
 ---
 - name: Note which packages are new
-  accelfleet.core.package_record:
+  accelfleet.core.internal.package_record:
     names: "{{ nvidia_toolkit_names }}"
     manager: apt
 

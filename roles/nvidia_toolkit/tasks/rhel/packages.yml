@@ -6,7 +6,7 @@
   when: nvidia_toolkit_plan.release | length > 0
 
 - name: Note which packages are new
-  accelfleet.core.package_record:
+  accelfleet.core.internal.package_record:
     names: "{{ nvidia_toolkit_transactions | flatten }}"
     manager: dnf
 

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, InvalidInput
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.backup import folder
-from ansible_collections.accelfleet.core.plugins.modules import restore_source
+from ansible_collections.accelfleet.core.plugins.modules.internal import restore_source
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

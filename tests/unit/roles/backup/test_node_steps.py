@@ -14,7 +14,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
 from ansible_collections.accelfleet.core.plugins.module_utils._node import commands
 from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import layout, snapshot
 from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import restore as k3s_restore
-from ansible_collections.accelfleet.core.plugins.modules import restore_source
+from ansible_collections.accelfleet.core.plugins.modules.internal import restore_source
 
 from tests.unit.roles.backup.disks import (
     DATA_DIR,

@@ -22,7 +22,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import restore, snapshot
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.backup import folder, sealing
-from ansible_collections.accelfleet.core.plugins.modules import (
+from ansible_collections.accelfleet.core.plugins.modules.internal import (
     backup_finish,
     backup_prepare,
     restore_replaced,

@@ -7,7 +7,7 @@ import pyrage
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.rules import decide
-from ansible_collections.accelfleet.core.plugins.modules import backup_store
+from ansible_collections.accelfleet.core.plugins.modules.internal import backup_store
 
 from tests.unit.roles.backup.test_sealing import Controller
 

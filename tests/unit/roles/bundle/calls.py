@@ -1,16 +1,14 @@
 """The bundle's modules in this process, with the options that the roles give them."""
 
-import importlib
-
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from tests.fleet import MODULES
+from tests.fleet import load
 
 FPGA = {"amd_image": "public.ecr.aws/xilinx_dcg/k8s-device-plugin:1.3.0", "chart_version": "2.8.2"}
 
 
 def call(name, /, check_mode=False, **options):
-    module = importlib.import_module(f"{MODULES}.{name}")
+    module = load(name)
     checked = ArgumentSpecValidator(module.ARGUMENT_SPEC).validate(options)
     assert checked.error_messages == []
     outcome = module.act(checked.validated_parameters, check_mode)

@@ -8,7 +8,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.accelfleet.core.plugins.module_utils._base import run_directory
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
 from ansible_collections.accelfleet.core.plugins.module_utils._leases.pools.records import stored_pool
-from ansible_collections.accelfleet.core.plugins.modules import profile_step
+from ansible_collections.accelfleet.core.plugins.modules.internal import profile_step
 
 ACCESS_KEY = "wJalrXUtnFEMI-K7MDENG-bPxRfiCY"
 SECRET = {

@@ -1,0 +1,66 @@
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from ...module_utils._input.misspellings import misspellings
+from ...module_utils._roles.site import targets
+from ...plugin_utils._action import ControllerAction
+
+_ROLE_OF_GROUP = {"k3s_servers": "server", "k3s_agents": "agent"}
+_DEFAULT_SOURCE = "/etc/ansible/hosts"
+
+
+class ActionModule(ControllerAction):
+    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {"warn_of_misspellings": {"type": "bool", "default": False}}
+
+    def act(self, options: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
+        # No variable says which sources Ansible managed to read.
+        inventory = self._task.get_variable_manager()._inventory
+        read = inventory._inventory.processed_sources
+        sources = _must_be_read(variables["ansible_inventory_sources"])
+        # The ini plugin can take a spreadsheet's rows for host names.
+        tables = (".csv", ".tsv")
+        unread = {each: Path(each).exists() for each in sources if each not in read or each.lower().endswith(tables)}
+        targets.check_sources(inventory.groups["all"].vars.get("accelfleet_inventory_faults", {}), unread)
+
+        members = list(_members(variables))
+        targeted = set(variables["ansible_play_hosts_all"])
+        clusters = targets.clusters_to_work_on(members, targeted)
+        if options["warn_of_misspellings"]:
+            used = (
+                name for member in members if member.host in targeted for name in variables["hostvars"][member.host]
+            )
+            for warning in misspellings(used, _role_variables()):
+                self._display.warning(warning)
+        return {
+            "clusters": clusters,
+            "servers": [server for cluster in clusters.values() for server in cluster["servers"]],
+            "cluster_of": {member.host: member.cluster for member in members if member.host in targeted},
+        }
+
+
+def _must_be_read(sources: list[str]) -> Iterator[str]:
+    """A folder may also hold the manifests, which Ansible tries and fails to read as inventories."""
+    for source in sources:
+        path = Path(source)
+        if path.is_dir():
+            yield from (str(found) for pattern in ("*devices.yml", "*devices.yaml") for found in path.glob(pattern))
+        elif "," not in source and source != _DEFAULT_SOURCE:
+            yield source
+
+
+def _role_variables() -> set[str]:
+    defaults = Path(__file__).parents[2].glob("roles/*/defaults/main.yml")
+    return {"k3s_cluster"}.union(*(yaml.safe_load(path.read_text()) for path in defaults))
+
+
+def _members(variables: Mapping[str, Any]) -> Iterator[targets.Member]:
+    for group, role in _ROLE_OF_GROUP.items():
+        for host in variables["groups"].get(group, []):
+            own = variables["hostvars"][host]
+            address = own.get("k3s_node_ip") or own.get("ansible_host") or host
+            yield targets.Member(host, role, str(own.get("k3s_cluster") or targets.DEFAULT_CLUSTER), str(address))

@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: upgrade_record
+short_description: Discover a cluster after an upgrade, if the store has it
+version_added: 0.4.0
+description:
+  - It also syncs the extended resources, if the cluster has any. What discovery finds is no change.
+  - It makes no store where there is none.
+options: {}
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core._common.diff
+  - accelfleet.core._common.internal
+  - accelfleet.core._common.api
+  - accelfleet.core.store
+  - accelfleet.core._fleet.host_store
+"""
+
+RETURN = r"""
+cluster:
+  description: The cluster's name in the store, or null.
+  type: str
+  returned: success
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...module_utils._kube.kubeconfig.client import client_for
+from ...module_utils._module import Outcome, run_module
+from ...module_utils._roles.upgrade.record import record
+from ...module_utils._store.store import Store
+from ...module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, with_store
+
+ARGUMENT_SPEC = {"kubeconfig": {"type": "path", "required": True}, **HOST_STORE_OPTIONS, **STORE_OPTIONS}
+
+
+def act(store: Store, options: dict[str, Any]) -> Outcome:
+    name, differences = record(store, client_for(Path(options["kubeconfig"])))
+    return Outcome({"cluster": name}, bool(differences), differences)
+
+
+def act_quietly(options: dict[str, Any], check_mode: bool) -> Outcome:
+    """Who upgrades without a store needs no warning that there is none."""
+    outcome = with_store(act, options, check_mode)
+    return outcome if outcome.values["cluster"] else replace(outcome, warnings=())
+
+
+if __name__ == "__main__":
+    run_module(ARGUMENT_SPEC, act_quietly)
