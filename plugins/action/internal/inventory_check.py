@@ -54,7 +54,7 @@ def _must_be_read(sources: list[str]) -> Iterator[str]:
 
 
 def _role_variables() -> set[str]:
-    defaults = Path(__file__).parents[2].glob("roles/*/defaults/main.yml")
+    defaults = Path(__file__).parents[3].glob("roles/*/defaults/main.yml")
     return {"k3s_cluster"}.union(*(yaml.safe_load(path.read_text()) for path in defaults))
 
 

@@ -41,12 +41,13 @@ def test_every_example_is_in_a_language_that_is_checked():
 
 
 def test_full_names_exist():
-    known = {"fleet", *source.playbooks()}.union(*source.everything().values())
+    known = {"fleet", "internal", *source.playbooks()}.union(*source.everything().values())
     assert {name: page for name, page in named(r"\baccelfleet\.core\.([a-z]\w+)").items() if name not in known} == {}
 
 
 def test_names_that_look_like_a_roles_variables_exist():
     known = {word for line in snapshot.current() for word in line.split()}.union(*source.everything().values())
+    known |= {name.removeprefix("internal.") for name in known}
     # What the inventory and the roles set, and a variable of k3s-ansible's.
     known |= {"k3s_cluster", "profile_run_result", "profile_run_environment", "k3s_server_location"}
     found = named(rf"`((?:{'|'.join({*source.roles(), *source.playbooks()})})_[a-z0-9_]+)[`:=]")
