@@ -11,13 +11,13 @@ import jinja2
 import pytest
 import yaml
 from ansible.cli.playbook import PlaybookCLI
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.accelfleet.core.plugins.module_utils._input import variables as settings
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s import config
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.vpn_file import read_vpn
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.headroom_option import read_headroom
 
 from tests.fleet import argument_spec
+from tests.unit.calls import OURS, option_problems, returned
 from tests.unit.manual.pages import (
     PAGES,
     Example,
@@ -33,7 +33,6 @@ from tests.unit.providers.devices.sites import ansible, hosts_of, secret, write
 from tools.manual import source
 from tools.manual.source import ROOT
 
-OURS = "accelfleet.core."
 YAML = [*fenced("yaml"), *internal_examples()]
 TASKS = [each for each in YAML if isinstance(next(yaml.safe_load_all(each.text)), list)]
 SPANS = [
@@ -45,13 +44,7 @@ SPANS = [
 
 
 def check_against(spec, given):
-    """A template's value is not known, so only its name is checked."""
-    templated = {name for name, value in given.items() if "{{" in str(value)}
-    aliases = {alias for option in spec.values() for alias in option.get("aliases", ())}
-    assert given.keys() <= spec.keys() | aliases
-    spec = {name: {**option, "required": False} if name in templated else option for name, option in spec.items()}
-    literal = {name: value for name, value in given.items() if name not in templated}
-    assert ArgumentSpecValidator(spec).validate(literal).error_messages == []
+    assert option_problems(spec, given) == []
 
 
 def check_variables(variables):
@@ -83,8 +76,7 @@ def test_tasks_give_valid_options_and_read_only_what_is_returned(example):
         module = name.removeprefix(OURS)
         check_against(argument_spec(module), options)
         if "register" in task:
-            returned = {"changed", "failed", "msg", "code", *(source.everything()["module"][module]["return"] or ())}
-            assert set(re.findall(rf"(?<![\w./-]){task['register']}\.(\w+)", example.text)) <= returned
+            assert set(re.findall(rf"(?<![\w./-]){task['register']}\.(\w+)", example.text)) <= returned(module).keys()
     for mapping in source.mappings(yaml.safe_load(example.text)):
         prefixes = tuple(f"{role}_" for role in source.roles())
         check_variables({name: value for name, value in mapping.get("vars", {}).items() if name.startswith(prefixes)})
