@@ -37,6 +37,13 @@ def is_missing(facts: Mapping[str, Any]) -> bool:
     return not (nvidia["driver_loaded"] or nvidia["driver_installed"] or any(map(_ANY_DRIVER.match, facts["packages"])))
 
 
+def is_running(facts: Mapping[str, Any]) -> bool:
+    """Loaded, so not kept out by nouveau. NVSwitches also need Fabric Manager, now and after a reboot."""
+    nvidia = facts["nvidia"]
+    fabric_is_up = not facts["nvswitches"] or (nvidia["fabric_manager_active"] and nvidia["fabric_manager_enabled"])
+    return bool(nvidia["driver_loaded"]) and fabric_is_up
+
+
 def our_packages(facts: Mapping[str, Any]) -> list[str]:
     version = our_version(facts)
     return [

@@ -50,6 +50,8 @@ class Plan:
     release: list[str] = field(default_factory=list)
     hold: list[str] = field(default_factory=list)
     runtime_switches: dict[str, str] = field(default_factory=dict)
+    # Whether the role would change anything. Findings are no change.
+    due: bool = False
 
 
 def gpu_kind(facts: Mapping[str, Any]) -> str | None:
@@ -65,15 +67,23 @@ def plan_toolkit(request: Request, facts: Mapping[str, Any]) -> Plan:
     if kind == "jetson":
         # JetPack's build matches its drivers; upstream's has broken containers there.
         toolkit = [] if facts["nvidia"]["runtime"] else [PACKAGES[0]]
-        return Plan(kind, _shadowed_runtime(facts), missing=toolkit, toolkit=toolkit)
+        due = bool(toolkit) or _k3s_lacks_runtime(facts)
+        return Plan(kind, _shadowed_runtime(facts), missing=toolkit, toolkit=toolkit, due=due)
     if faults := check_request(request) + _check_system(facts):
         return Plan(kind, faults)
     plan = _plan_discrete(request, facts)
+    differs = bool(plan.missing or plan.hold or plan.runtime_switches)
+    plan = replace(plan, due=differs or not driver.is_running(facts) or _k3s_lacks_runtime(facts))
     return _without_route_out(plan, facts) if request.bundled else plan
 
 
 def full_version(version: str) -> str:
     return version if "-" in version else f"{version}-1"
+
+
+def _k3s_lacks_runtime(facts: Mapping[str, Any]) -> bool:
+    k3s = facts["k3s"]
+    return not k3s["nvidia_config"] or (k3s["active"] and k3s["default_runtime"] != "nvidia")
 
 
 def _without_route_out(plan: Plan, facts: Mapping[str, Any]) -> Plan:

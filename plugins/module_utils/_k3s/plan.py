@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.findings import Finding
 from .._base.names import is_node_name
 from .._input import variables
+from .._node.firewall.rules import Openings
 from . import addresses, config_keys, firewall, installation, joining, labels, servers
 from . import config as configs
 from .adoption import settings
@@ -40,7 +41,7 @@ class Request:
     no_proxy: Any
     registries: Any
     device: Mapping[str, Any]
-    peers: list[str]
+    peers: Sequence[str]
     server_states: servers.States
     server_addresses: list[str]
     fixed_address: str | None
@@ -77,8 +78,8 @@ class Plan:
     registration_labels: list[str] = field(default_factory=list)
     # What another installer's K3s runs with, until the node is adopted.
     adopts: Mapping[str, Any] | None = None
-    ufw: list[dict[str, Any]] = field(default_factory=list)
-    firewalld: list[dict[str, Any]] = field(default_factory=list)
+    # The options of the module k3s_firewall, if it has anything to change.
+    firewall: Openings | None = None
 
 
 def plan_node(request: Request, facts: Mapping[str, Any], server: Server | None) -> Plan:
@@ -122,7 +123,6 @@ def plan_node(request: Request, facts: Mapping[str, Any], server: Server | None)
     server_config = server.config if server else config
     site = site or addresses.site_cidrs(own, [*request.peers, server_config["advertise-address"]])
     site = list(dict.fromkeys([*site, *request.network.get("site_cidrs", [])]))
-    rules = firewall.wanted_rules(request.role, server_config, site, api_clients)
     port = configs.api_port(server_config)
     return Plan(
         findings,
@@ -139,8 +139,7 @@ def plan_node(request: Request, facts: Mapping[str, Any], server: Server | None)
         node={"name": request.node_name, "labels": node_labels, "taints": taints},
         registration_labels=labels.for_registration(node_labels),
         adopts=adopts,
-        ufw=firewall.ufw_changes(rules, facts["firewall"]["ufw"]),
-        firewalld=firewall.firewalld_changes(rules, facts["firewall"]["firewalld"]),
+        firewall=firewall.openings_due(request.role, server_config, site, api_clients, facts["firewall"]),
     )
 
 

@@ -18,7 +18,7 @@
 
 - name: Open the firewall to the site
   ansible.builtin.include_tasks: firewall.yml
-  when: k3s_manage_firewall | bool and (k3s_plan.ufw + k3s_plan.firewalld) | length > 0
+  when: k3s_manage_firewall | bool and k3s_plan.firewall is not none
 
 - name: Install the SELinux policy
   ansible.builtin.include_tasks: selinux.yml

@@ -8,7 +8,6 @@ from ansible_collections.accelfleet.core.plugins.module_utils._k3s import (
     addresses,
     config,
     config_keys,
-    firewall,
     labels,
     plan,
 )
@@ -237,23 +236,6 @@ def test_a_site_covers_its_peers_and_no_public_stranger(own, prefix, peers):
     site = [ip_network(cidr) for cidr in addresses.site_cidrs({"address": str(own), "prefix": prefix}, map(str, peers))]
     assert all(any(address in cidr for cidr in site) for address in (own, *peers))
     assert not own.is_global or all(cidr.num_addresses == 1 for cidr in site)
-
-
-RULES = st.sets(
-    st.builds(
-        firewall.Rule, st.sampled_from(["10.0.0.0/24", "10.1.0.1/32"]), st.sampled_from(["22", "6443"]), st.just("tcp")
-    )
-)
-
-
-@given(RULES, RULES, RULES)
-def test_ufw_ends_with_the_wanted_rules_and_the_owners(wanted, ours, owners):
-    present = dict.fromkeys(ours, firewall.UFW_COMMENT) | dict.fromkeys(owners, "")
-    changes = firewall.ufw_changes(
-        wanted, {"rules": [asdict(rule) | {"comment": note} for rule, note in present.items()]}
-    )
-    touched = {firewall.Rule(change["source"], change["port"], change["protocol"]) for change in changes}
-    assert present.keys() ^ touched == wanted | owners
 
 
 def test_ranges_that_overlap_the_site_block_and_a_hidden_route_warns():

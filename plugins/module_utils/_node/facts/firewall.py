@@ -4,32 +4,36 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Callable
+from typing import Callable
 
 from ..._base.files import text_or_empty
+from .model import Firewalld, FirewallFacts, Ufw, UfwRule, Zone
 
-_UFW_RULE = re.compile(
-    r"^### tuple ### allow (\S+) (\S+) (?:0\.0\.0\.0|::)/0 any (\S+) in(?: comment=([0-9a-f]+))?$", re.MULTILINE
-)
+_UFW_TUPLE = re.compile(r"^### tuple ### (.*)$", re.MULTILINE)
+_UFW_INCOMING = re.compile(r"([a-z_-]+) (\S+) (\S+) (?:0\.0\.0\.0|::)/0 any (\S+) in(?: comment=([0-9a-f]+))?")
 
 
-def describe(root: Path, ask: Callable[..., str]) -> dict[str, Any]:
+def describe(root: Path, ask: Callable[..., str]) -> FirewallFacts:
     return {"ufw": _ufw(root), "firewalld": _firewalld(ask)}
 
 
-def _ufw(root: Path) -> dict[str, Any] | None:
+def _ufw(root: Path) -> Ufw | None:
     enabled = re.search(r"^ENABLED=yes", text_or_empty(root / "etc/ufw/ufw.conf"), re.MULTILINE)
     if not enabled or not (root / "usr/sbin/ufw").exists():
         return None
     saved = text_or_empty(root / "etc/ufw/user.rules") + text_or_empty(root / "etc/ufw/user6.rules")
-    rules = [
-        {"source": source, "port": port, "protocol": protocol, "comment": bytes.fromhex(note).decode(errors="replace")}
-        for protocol, port, source, note in _UFW_RULE.findall(saved)
-    ]
+    rules = []
+    for position, text in enumerate(_UFW_TUPLE.findall(saved), 1):
+        if found := _UFW_INCOMING.fullmatch(text):
+            action, protocol, port, source, note = found.groups("")
+            comment = bytes.fromhex(note).decode(errors="replace")
+            rules.append(
+                UfwRule(position=position, action=action, source=source, port=port, protocol=protocol, comment=comment)
+            )
     return {"rules": rules}
 
 
-def _firewalld(ask: Callable[..., str]) -> dict[str, Any] | None:
+def _firewalld(ask: Callable[..., str]) -> Firewalld | None:
     default_zone = ask("firewall-cmd", "--get-default-zone")
     if not default_zone:
         return None
@@ -40,11 +44,11 @@ def _firewalld(ask: Callable[..., str]) -> dict[str, Any] | None:
     }
 
 
-def _zones(listing: str) -> dict[str, dict[str, list[str]]]:
+def _zones(listing: str) -> dict[str, Zone]:
     """The zones that have anything in them."""
     zones = {}
     for block in filter(None, re.split(r"\n(?=\S)", listing)):
-        zone = {
+        zone: Zone = {
             "interfaces": " ".join(re.findall(r"^ +interfaces:(.*)", block, re.MULTILINE)).split(),
             "sources": " ".join(re.findall(r"^ +sources:(.*)", block, re.MULTILINE)).split(),
             "rules": re.findall(r"^\s+(rule .*\S)", block, re.MULTILINE),

@@ -12,6 +12,7 @@ from .host import board_model
 
 _JETPACK_OF_L4T = {"32": 4, "34": 5, "35": 5, "36": 6, "38": 7, "39": 7}
 _RUNTIME = "nvidia-container-runtime"
+_FABRIC_MANAGER = "nvidia-fabricmanager"
 _SWITCH = re.compile(r"^\s*(accept-nvidia-visible-devices[\w-]+)\s*=\s*(true|false)", re.MULTILINE)
 # The nvidia_toolkit role writes this file before it installs a driver, so it marks the driver as ours.
 _OUR_DRIVER_MARK = "etc/modprobe.d/accelfleet-nvidia.conf"
@@ -29,12 +30,15 @@ def jetson(root: Path, packages: Mapping[str, Mapping[str, Any]]) -> dict[str, A
 
 
 def software(root: Path, ask: Callable[..., str]) -> dict[str, Any]:
+    fabric_manager = _has_program(root, "nv-fabricmanager")
     return {
         "driver_loaded": text_or_empty(root / "sys/module/nvidia/version").strip() or None,
         "driver_installed": ask("modinfo", "-F", "version", "nvidia") or None,
         "driver_managed": (root / _OUR_DRIVER_MARK).exists(),
         "nouveau": (root / "sys/module/nouveau").exists(),
-        "fabric_manager": _has_program(root, "nv-fabricmanager"),
+        "fabric_manager": fabric_manager,
+        "fabric_manager_active": fabric_manager and ask("systemctl", "is-active", _FABRIC_MANAGER) == "active",
+        "fabric_manager_enabled": fabric_manager and ask("systemctl", "is-enabled", _FABRIC_MANAGER) == "enabled",
         "runtime": _has_program(root, _RUNTIME),
         "runtime_switches": dict(_SWITCH.findall(text_or_empty(root / "etc/nvidia-container-runtime/config.toml"))),
         "operator_runtime": (root / "usr/local/nvidia/toolkit" / _RUNTIME).exists(),

@@ -79,11 +79,9 @@ def firewall_openings(
     own: Any = addresses.entry_for(host.facts["network"], config["node-ip"][0])
     peers = [address for each in configs for address in each.get("node-ip", [])]
     site = variables.read_cidrs("k3s_site_cidrs", host.site_cidrs)[0] or addresses.site_cidrs(own, peers)
-    rules = firewall.wanted_rules("server", config, site, [])
-    return {
-        "ufw": firewall.ufw_changes(rules, firewalls["ufw"]),
-        "firewalld": firewall.firewalld_changes(rules, firewalls["firewalld"]),
-    }
+    return (
+        {"firewall": openings} if (openings := firewall.openings_due("server", config, site, [], firewalls)) else None
+    )
 
 
 def _own_config(manifest: Mapping[str, Any], host: Host, version: str) -> Config:

@@ -183,8 +183,9 @@ def test_the_binary_that_an_upgrade_kept_spares_the_download():
 def test_a_reimaged_servers_firewall_is_opened_to_the_site():
     server = host("one", **BLANK)
     server["facts"]["firewall"]["ufw"] = {"rules": []}
-    rules = plan(ETCD, server)["tasks"]["one"]["firewall"]["ufw"]
-    assert {rule["port"] for rule in rules if rule["source"] == "192.0.2.0/24"} == {
+    openings = plan(ETCD, server)["tasks"]["one"]["firewall"]["firewall"]
+    assert openings["sources"] == ["192.0.2.0/24"]
+    assert {port.partition("/")[0] for port in openings["ports"]} == {
         "6443",
         "2379",
         "2380",

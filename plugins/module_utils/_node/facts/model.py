@@ -1,0 +1,187 @@
+"""The shape of the facts about a device, as the module node_facts returns them."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypedDict
+
+Author = Literal["us", "other"]
+
+
+class Card(TypedDict):
+    address: str
+    vendor: str
+    vendor_id: str
+    device_id: str
+    driver: str | None
+
+
+class FpgaCard(Card):
+    board: str
+    shell: str | None
+    factory_image: bool
+    xrt: bool
+
+
+class Xrt(TypedDict):
+    installed: bool
+    loaded: bool
+    version: str | None
+
+
+class Jetson(TypedDict):
+    model: str | None
+    l4t: str | None
+    jetpack: int | None
+
+
+class RaspberryPi(TypedDict):
+    model: str
+    cmdline_path: str | None
+    cmdline: str | None
+
+
+class NvidiaFacts(TypedDict):
+    driver_loaded: str | None
+    driver_installed: str | None
+    driver_managed: bool
+    nouveau: bool
+    fabric_manager: bool
+    fabric_manager_active: bool
+    fabric_manager_enabled: bool
+    runtime: bool
+    runtime_switches: dict[str, str]
+    operator_runtime: bool
+
+
+class OperatingSystem(TypedDict):
+    id: str | None
+    version: str | None
+    family: str | None
+    systemd: bool
+    selinux: bool
+
+
+class Kernel(TypedDict):
+    release: str
+    missing_modules: list[str]
+
+
+class Cgroup(TypedDict):
+    version: int
+    controllers: list[str]
+
+
+class Disk(TypedDict):
+    path: str
+    free_bytes: int
+
+
+class Address(TypedDict):
+    interface: str
+    address: str
+    prefix: int
+
+
+class Route(TypedDict):
+    interface: str | None
+    to: str
+    via: str | None
+    ours: bool
+
+
+class NetworkFacts(TypedDict):
+    addresses: list[Address]
+    routes: list[Route]
+    nameservers: list[str]
+    managed: dict[str, Any] | None
+    listening: list[str]
+    iptables: str | None
+
+
+class UfwRule(TypedDict):
+    """`position` counts all of ufw's rules from 1, also those of forms that are not reported."""
+
+    position: int
+    action: str
+    source: str
+    port: str
+    protocol: str
+    comment: str
+
+
+class Ufw(TypedDict):
+    rules: list[UfwRule]
+
+
+class Zone(TypedDict):
+    interfaces: list[str]
+    sources: list[str]
+    rules: list[str]
+
+
+class Firewalld(TypedDict):
+    default_zone: str
+    runtime: dict[str, Zone]
+    permanent: dict[str, Zone]
+
+
+class FirewallFacts(TypedDict):
+    """None for one that does not run."""
+
+    ufw: Ufw | None
+    firewalld: Firewalld | None
+
+
+class Package(TypedDict):
+    """`version` is without its epoch."""
+
+    version: str
+    held: bool
+
+
+class K3sFacts(TypedDict):
+    role: str | None
+    version: str | None
+    active: bool
+    healthy: bool
+    datastore: str | None
+    members: list[str]
+    node_password: bool
+    joined: bool
+    foreign_files: list[str]
+    adopted: bool
+    # K3s's own options, of which there are hundreds.
+    config: dict[str, Any]
+    secret_config_keys: list[str]
+    data_dir: str
+    ca_hash: str | None
+    default_runtime: str | None
+    nvidia_config: bool
+    registries: Author | None
+    environment: Author | None
+
+
+class NodeFacts(TypedDict):
+    gpus: list[Card]
+    nvswitches: int
+    fpgas: list[FpgaCard]
+    possible_fpgas: list[FpgaCard]
+    xrt: Xrt
+    inaccel_runtimes: list[str]
+    jetson: Jetson | None
+    raspberry_pi: RaspberryPi | None
+    nvidia: NvidiaFacts
+    secure_boot: bool
+    hostname: str
+    machine: str
+    os: OperatingSystem
+    kernel: Kernel
+    cgroup: Cgroup
+    disk: Disk
+    network: NetworkFacts
+    firewall: FirewallFacts
+    packages: dict[str, Package]
+    package_sources: dict[str, list[str]]
+    dpkg_interrupted: bool
+    k3s: K3sFacts
+    time: float
