@@ -52,7 +52,7 @@ buyable:
 from typing import Any
 
 from ..module_utils._capacity.amounts import view
-from ..module_utils._capacity.cluster_ledger import Books
+from ..module_utils._capacity.registered_cluster import RegisteredCluster
 from ..module_utils._input.option_specs import STATE
 from ..module_utils._module import Outcome
 from ..module_utils._scaling.options import PLAN_OPTIONS
@@ -64,7 +64,7 @@ ARGUMENT_SPEC = {**PLAN_OPTIONS, **STATE, **STORE_OPTIONS}
 
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
-    ledger = edit_policy(Books(store, options["cluster"]), options)
+    ledger = edit_policy(RegisteredCluster(store, options["cluster"]), options)
     return Outcome({"policy": ledger.autoscale or None, "buyable": view(ledger.buyable)})
 
 

@@ -56,7 +56,7 @@ unsynced:
 
 from typing import Any
 
-from ..module_utils._capacity.cluster_ledger import Books
+from ..module_utils._capacity.registered_cluster import RegisteredCluster
 from ..module_utils._capacity.views import pool_view, shortfall_view, tenant_view
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
@@ -69,13 +69,13 @@ ARGUMENT_SPEC = {
 
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
-    books = Books(store, options["cluster"])
-    ledger = books.ledger()
+    cluster = RegisteredCluster(store, options["cluster"])
+    ledger = cluster.ledger()
     return Outcome(
         {
-            "pool": pool_view(ledger, books.nodes),
+            "pool": pool_view(ledger, cluster.nodes),
             "tenants": [tenant_view(ledger, tenant) for tenant in sorted(ledger.envelopes)],
-            "shortfall": shortfall_view(ledger, books.offers),
+            "shortfall": shortfall_view(ledger, cluster.offers),
             "unsynced": ledger.unsynced,
         }
     )

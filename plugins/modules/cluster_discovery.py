@@ -51,7 +51,7 @@ clusters:
 from typing import Any
 
 from ..module_utils._base.errors import InvalidInput
-from ..module_utils._capacity.cluster_ledger import Books
+from ..module_utils._capacity.registered_cluster import RegisteredCluster
 from ..module_utils._clusters.discovery import LIST_SECONDS
 from ..module_utils._clusters.discovery_summary import shortfall_in_words
 from ..module_utils._clusters.records import CLUSTER, selected
@@ -75,7 +75,9 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     failures = discover(store, records, options["timeout"])
     views, warnings = [], []
     for record in filter(None, (store.get(CLUSTER, record.name) for record in records)):
-        views.append(view := cluster_view(store, record) | {"shortfall": Books(store, record.name).shortfall()})
+        views.append(
+            view := cluster_view(store, record) | {"shortfall": RegisteredCluster(store, record.name).shortfall()}
+        )
         if record.name in failures:
             warnings.append(f"{record.name} was not discovered, and keeps its last nodes. {view['message']}")
         if view["shortfall"]:

@@ -71,7 +71,7 @@ from typing import Any
 from ..module_utils._input.option_specs import STATE
 from ..module_utils._module import Outcome
 from ..module_utils._resources.edit import definition_views, remove_definitions, save_definitions
-from ..module_utils._resources.fields import read_wish
+from ..module_utils._resources.fields import read_request
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 
@@ -87,9 +87,9 @@ ARGUMENT_SPEC = {
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     if options["state"] == "absent":
-        remove_definitions(store, [read_wish({"name": options["name"]})])
+        remove_definitions(store, [read_request({"name": options["name"]})])
         return Outcome({"definition": None})
-    (view,) = definition_views(store, save_definitions(store, [read_wish(options)]))
+    (view,) = definition_views(store, save_definitions(store, [read_request(options)]))
     return Outcome({"definition": view})
 
 

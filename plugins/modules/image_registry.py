@@ -97,7 +97,7 @@ from typing import Any
 
 from ansible.module_utils import basic
 
-from ..module_utils._capacity.cluster_ledger import Books
+from ..module_utils._capacity.registered_cluster import RegisteredCluster
 from ..module_utils._input.option_specs import STATE
 from ..module_utils._module import Outcome
 from ..module_utils._registry.edit import registry_view, remove_registry, set_registry
@@ -118,12 +118,12 @@ ARGUMENT_SPEC = {
 
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
-    books = Books(store, options["cluster"])
+    cluster = RegisteredCluster(store, options["cluster"])
     if options["state"] == "absent":
-        differences = remove_registry(books, force=options["force"])
+        differences = remove_registry(cluster, force=options["force"])
     else:
-        differences = set_registry(books, options)
-    return Outcome({"registry": registry_view(store, books.cluster)}, bool(differences), differences)
+        differences = set_registry(cluster, options)
+    return Outcome({"registry": registry_view(store, cluster.name)}, bool(differences), differences)
 
 
 def main() -> None:

@@ -67,7 +67,7 @@ drain_evicts:
 
 from typing import Any
 
-from ..module_utils._capacity.cluster_ledger import Books, needing
+from ..module_utils._capacity.registered_cluster import RegisteredCluster, needing
 from ..module_utils._clusters.connect import reach
 from ..module_utils._input.option_specs import CLUSTER, MIG_BATCH
 from ..module_utils._input.options import check_positive
@@ -88,9 +88,9 @@ ARGUMENT_SPEC = {
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     check_positive(options, "timeout", "batch_size")
-    books = Books(store, options["cluster"])
-    with reach(store, books.record) as client, needing(books, "mig_write"):
-        nodes = apply_plans(books, client, options)
+    cluster = RegisteredCluster(store, options["cluster"])
+    with reach(store, cluster.record) as client, needing(cluster, "mig_write"):
+        nodes = apply_plans(cluster, client, options)
     applied = [node for node in nodes if node["outcome"] == "applied"]
     return Outcome({"nodes": nodes}, bool(applied), map(plan_difference, applied))
 

@@ -48,7 +48,7 @@ nodes:
 
 from typing import Any
 
-from ..module_utils._capacity.cluster_ledger import Books
+from ..module_utils._capacity.registered_cluster import RegisteredCluster
 from ..module_utils._clusters.connect import reach
 from ..module_utils._input.option_specs import CLUSTER
 from ..module_utils._input.options import read_filter
@@ -67,12 +67,12 @@ ARGUMENT_SPEC = {
 
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
-    books = Books(store, options["cluster"])
-    with reach(store, books.record) as client:
-        found = survey(client, own_cards(books.record))
+    cluster = RegisteredCluster(store, options["cluster"])
+    with reach(store, cluster.record) as client:
+        found = survey(client, own_cards(cluster.record))
     name = read_filter(options, "node")
     nodes = [found.node(name)] if name else found.nodes.values()
-    return Outcome({"nodes": node_views(nodes, books.ledger())}, warnings=survey_warnings(found))
+    return Outcome({"nodes": node_views(nodes, cluster.ledger())}, warnings=survey_warnings(found))
 
 
 def main() -> None:

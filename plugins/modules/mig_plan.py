@@ -107,7 +107,7 @@ exceeded:
 
 from typing import Any
 
-from ..module_utils._capacity.cluster_ledger import Books
+from ..module_utils._capacity.registered_cluster import RegisteredCluster
 from ..module_utils._clusters.connect import reach
 from ..module_utils._input.option_specs import CLUSTER, MIG_REQUEST, STATE
 from ..module_utils._input.options import check_positive
@@ -129,13 +129,13 @@ ARGUMENT_SPEC = {
 
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
-    books = Books(store, options["cluster"])
+    cluster = RegisteredCluster(store, options["cluster"])
     if options["state"] == "absent":
-        return Outcome({"plan_id": NO_CHANGE, "plans": [], "discarded": discard(books, options)})
+        return Outcome({"plan_id": NO_CHANGE, "plans": [], "discarded": discard(cluster, options)})
     check_positive(options, "search_seconds")
     save.check_request(options)
-    with reach(store, books.record) as client:
-        result = save.make_plan(books, client, options)
+    with reach(store, cluster.record) as client:
+        result = save.make_plan(cluster, client, options)
     return Outcome(result, diff=map(plan_difference, result["plans"] if store.events else ()))
 
 

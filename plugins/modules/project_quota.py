@@ -80,8 +80,8 @@ exceeded:
 
 from typing import Any
 
-from ..module_utils._capacity.cluster_ledger import Books
 from ..module_utils._capacity.fields import project_name
+from ..module_utils._capacity.registered_cluster import RegisteredCluster
 from ..module_utils._capacity.views import quota_view
 from ..module_utils._input.option_specs import AMOUNTS, STATE
 from ..module_utils._input.options import read_option
@@ -104,9 +104,9 @@ ARGUMENT_SPEC = {
 
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
-    books, project = Books(store, options["cluster"]), read_option(options, "project", project_name)
-    differences = (remove_quota if options["state"] == "absent" else set_quota)(books, project, options)
-    ledger = books.ledger()
+    cluster, project = RegisteredCluster(store, options["cluster"]), read_option(options, "project", project_name)
+    differences = (remove_quota if options["state"] == "absent" else set_quota)(cluster, project, options)
+    ledger = cluster.ledger()
     quota = quota_view(ledger, project) if project in ledger.quotas else None
     return Outcome({"quota": quota}, bool(differences), differences)
 

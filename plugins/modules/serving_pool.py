@@ -64,7 +64,7 @@ pool:
 
 from typing import Any
 
-from ..module_utils._capacity.cluster_ledger import Books
+from ..module_utils._capacity.registered_cluster import RegisteredCluster
 from ..module_utils._capacity.views import pool_view
 from ..module_utils._fleet.envelopes import edit_pool
 from ..module_utils._input.option_specs import STATE
@@ -84,8 +84,8 @@ ARGUMENT_SPEC = {
 
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
-    books = Books(store, options["cluster"])
-    return Outcome({"pool": pool_view(edit_pool(books, options), books.nodes)})
+    cluster = RegisteredCluster(store, options["cluster"])
+    return Outcome({"pool": pool_view(edit_pool(cluster, options), cluster.nodes)})
 
 
 def main() -> None:

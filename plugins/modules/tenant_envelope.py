@@ -60,7 +60,7 @@ exceeded:
 from typing import Any
 
 from ..module_utils._base.names import plain_name
-from ..module_utils._capacity.cluster_ledger import Books
+from ..module_utils._capacity.registered_cluster import RegisteredCluster
 from ..module_utils._capacity.views import envelope_view
 from ..module_utils._fleet.envelopes import edit_envelope
 from ..module_utils._input.option_specs import AMOUNTS, STATE
@@ -79,7 +79,7 @@ ARGUMENT_SPEC = {
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     tenant = read_option(options, "tenant", plain_name)
-    ledger = edit_envelope(Books(store, options["cluster"]), tenant, options)
+    ledger = edit_envelope(RegisteredCluster(store, options["cluster"]), tenant, options)
     return Outcome({"envelope": envelope_view(ledger, tenant) if tenant in ledger.envelopes else None})
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ansible_collections.accelfleet.core.plugins.module_utils._base.polling import poll
 
 from tests.unit.hardware.nodes import node
-from tests.unit.scaling.market import ARCH, DONGLE, GPU, Want, catalog, cost_of, greedy, holds, pod_of, workload
+from tests.unit.scaling.machines import ARCH, DONGLE, GPU, Want, catalog, cost_of, greedy, holds, pod_of, workload
 
 from .logins import login
 

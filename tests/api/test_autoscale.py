@@ -21,7 +21,7 @@ from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
 from tests.unit.fleet.test_cloud_nodes import _no_pauses, east  # noqa: F401
 from tests.unit.hardware.nodes import node
 from tests.unit.roles.report.fleets import ASSETS
-from tests.unit.scaling.market import DONGLE, GPU
+from tests.unit.scaling.machines import DONGLE, GPU
 from tests.unit.scaling.pods import HOSTNAME, pod
 from tests.unit.store.backends import Killed
 

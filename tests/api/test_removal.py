@@ -7,7 +7,7 @@ import shutil
 import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import TakesGrantedCapacity
-from ansible_collections.accelfleet.core.plugins.module_utils._capacity.cluster_ledger import Books
+from ansible_collections.accelfleet.core.plugins.module_utils._capacity.registered_cluster import RegisteredCluster
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.release import release_from_pool
 from ansible_collections.accelfleet.core.plugins.module_utils._kube import drains, holds
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.kubeconfig import merge
@@ -93,7 +93,7 @@ def test_a_grant_between_the_check_and_the_swap_is_seen(fleet, granting):
         store.write = overtaken
         with pytest.raises(TakesGrantedCapacity):
             release_from_pool(store, "prod", ["gpu-2"])
-        assert list(Books(store, "prod").ledger().pool) == ["gpu-1", "gpu-2"]
+        assert list(RegisteredCluster(store, "prod").ledger().pool) == ["gpu-1", "gpu-2"]
 
 
 def test_a_pool_node_that_has_gone_since_discovery_does_not_count(fleet, plane, going, granting):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.fleet import result_of
 from tests.unit.hardware.nodes import node
-from tests.unit.scaling.market import DONGLE
+from tests.unit.scaling.machines import DONGLE
 from tests.unit.scaling.pods import HOSTNAME, REQUIRED, apart, pod
 from tests.unit.scaling.test_plan_options import TYPES, add_machine
 

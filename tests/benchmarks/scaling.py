@@ -9,7 +9,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._scaling.planner i
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.pod_shapes import read_pods
 
 from tests.unit.hardware.nodes import node
-from tests.unit.scaling.market import blank_of, catalog, cost_of, greedy, plan_for, pod_of, workload
+from tests.unit.scaling.machines import catalog, cost_of, greedy, plan_for, pod_of, template_of, workload
 
 from .scaling_bounds import configuration_bound, pooled_bound
 
@@ -38,12 +38,12 @@ def large_cluster(runs, kinds, pending):
         pod["spec"]["nodeName"] = names[index % NODES]
         pod["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "controller": True}]
     pods += [pod_of(f"w{index}", want) for index, want in enumerate(workload(10_000, 1_000, 1)[:pending])]
-    blanks = list(map(blank_of, kinds))
-    machines = [CloudNode(name, "cloud", blanks[5], age=86_400) for name in names]
+    templates = list(map(template_of, kinds))
+    machines = [CloudNode(name, "cloud", templates[5], age=86_400) for name in names]
 
     def plan():
         cluster = Cluster({each.name: each for each in map(read_node, nodes)}, read_pods(pods), machines=machines)
-        return Plan(cluster, blanks, Policy())
+        return Plan(cluster, templates, Policy())
 
     made, seconds, cpu = timed(runs, plan)
     print(

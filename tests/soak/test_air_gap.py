@@ -33,12 +33,12 @@ def site(tmp_path_factory):
         packages = origins.publish_packages(mirror.PUBLIC / "both", f"{mirror.APT_URL}/both")
         set_variables(lab, "all", gpu_operator_values={"devicePlugin": {"image": PLUGIN}})
         folder = lab.directory / "bundle"
-        wishes = {
+        settings = {
             "bundle_architectures": "arm64",
             "bundle_systems": "debian12",
             "bundle_k3s_versions": [STABLE, LATEST],
         }
-        run = play(lab, "bundle", home="connected", bundle_dest=str(folder), **wishes, **packages)
+        run = play(lab, "bundle", home="connected", bundle_dest=str(folder), **settings, **packages)
 
         def requests():
             return lab.mirror.requests(), registry.requests()

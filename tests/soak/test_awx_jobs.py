@@ -86,8 +86,8 @@ def cluster(world):
         source = lab.directory / "inventory/stored.devices.yml"
         source.write_text(f"plugin: accelfleet.core.devices\nprivate_key_file: {lab.key_file(SITE)}\n")
         environment = {f"ACCELFLEET_{name.upper()}": value for name, value in world.login.items()}
-        wishes = {"k3s_version": OLD, "onboard_register": True, "onboard_purposes": PURPOSES}
-        onboard(lab, inventories=[source], env=environment, **wishes)
+        settings = {"k3s_version": OLD, "onboard_register": True, "onboard_purposes": PURPOSES}
+        onboard(lab, inventories=[source], env=environment, **settings)
     world.awx.sync("devices")
     return world
 

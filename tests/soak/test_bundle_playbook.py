@@ -35,8 +35,8 @@ def test_an_inventory_whose_devices_do_not_answer_still_gives_its_variables(worl
 
 def test_a_k3s_ansible_inventory_gives_its_variables_too(world, tmp_path):
     text = f"[server]\ngw\n[agent]\na\n[k3s_cluster:children]\nserver\nagent\n[k3s_cluster:vars]\nk3s_version={OLD}\n"
-    wishes = {"bundle_dest": str(tmp_path / "b"), "bundle_architectures": "arm64", "bundle_ask_devices": False}
-    run = play(world, "-i", write(tmp_path / "hosts.ini", text), **wishes)
+    settings = {"bundle_dest": str(tmp_path / "b"), "bundle_architectures": "arm64", "bundle_ask_devices": False}
+    run = play(world, "-i", write(tmp_path / "hosts.ini", text), **settings)
     assert run.returncode == 0 and f"K3s {OLD} for arm64" in run.stdout, run.stdout
 
 
@@ -47,19 +47,19 @@ def test_a_misspelt_variable_stops_it_before_it_gathers(world, tmp_path):
 
 
 def test_a_killed_run_keeps_what_it_had(world, tmp_path):
-    wishes = {"bundle_dest": str(tmp_path), "bundle_architectures": "amd64,arm64", "bundle_accelerators": "nvidia"}
+    settings = {"bundle_dest": str(tmp_path), "bundle_architectures": "amd64,arm64", "bundle_accelerators": "nvidia"}
     command = [Path(sys.executable).with_name("ansible-playbook"), "accelfleet.core.bundle", "-e"]
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    with subprocess.Popen([*command, json.dumps(world.variables | wishes)], env=world.env, **quiet) as process:
+    with subprocess.Popen([*command, json.dumps(world.variables | settings)], env=world.env, **quiet) as process:
         while not (tmp_path / "images").exists() and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(signal.SIGTERM)
     had = {path: path.stat().st_mtime_ns for path in tmp_path.glob("[chk]*/**/*.*") if path.is_file()}
-    run = play(world, **wishes)
+    run = play(world, **settings)
     assert run.returncode == 0, run.stdout
     assert had and had == {path: path.stat().st_mtime_ns for path in had}
     assert f"image {PLUGIN} for amd64, arm64" in run.stdout
-    assert "Files fetched: 0. Files removed: 0." in play(world, **wishes).stdout
+    assert "Files fetched: 0. Files removed: 0." in play(world, **settings).stdout
 
 
 def test_the_far_side_pushes_without_gathering(world, gathered, tmp_path):

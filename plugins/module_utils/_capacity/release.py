@@ -13,9 +13,9 @@ from .._store.backends.contract import Content
 from .._store.store import Kind, Store
 from .._store.wrapper import retrying
 from .amounts import Amounts, excess, in_words, name_of, value_of
-from .cluster_ledger import Books
 from .ledger import Ledger
 from .records import LEDGER, ledger_body, ledger_from
+from .registered_cluster import RegisteredCluster
 
 Offers = Mapping[str, Amounts]
 _OVERRIDE = "give remove_nodes_override_reason"
@@ -50,7 +50,11 @@ def release_from_pool(
     def attempt() -> list[str]:
         if not (cluster and store.get(CLUSTER, cluster) and (record := store.get(LEDGER, cluster))):
             return []
-        offers = {name: had for name, had in Books(store, cluster).offers.items() if present is None or name in present}
+        offers = {
+            name: had
+            for name, had in RegisteredCluster(store, cluster).offers.items()
+            if present is None or name in present
+        }
         after = without(before := ledger_from(record), nodes)
         taken = excess(after.shortfall(offers), before.shortfall(offers))
         released = sorted(before.pool.keys() - after.pool.keys())

@@ -17,7 +17,7 @@ from .._kube.client import Client
 from .._kube.direct import Endpoint, connected
 from .._providers.secrets import stored_private_key
 from .._providers.ssh.key_files import write_key_files
-from .._providers.ssh.known_hosts import WayKeys
+from .._providers.ssh.known_hosts import ConnectionHostKeys
 from .._providers.ssh.routes import common_args, route_from_data
 from .._store.master_key import KeySource
 from .._store.store import Record, Store
@@ -30,23 +30,25 @@ CONNECTION = (
     *("ssh_jump", "private_key_secret", "private_key_file", "ssh_route", "ssh_command"),
 )
 
-Way = Callable[[], AbstractContextManager[Client]]
+Connector = Callable[[], AbstractContextManager[Client]]
 
 
-def way_to(store: Store, body: Mapping[str, Any], secrets: Mapping[str, str], timeout: float = REQUEST_SECONDS) -> Way:
-    """Reads all that it needs from the open store now, so that the way can be taken on another thread."""
+def connector_for(
+    store: Store, body: Mapping[str, Any], secrets: Mapping[str, str], timeout: float = REQUEST_SECONDS
+) -> Connector:
+    """Reads all that it needs from the open store now, so that another thread can connect."""
     fields: dict[str, Any] = {
         name: body[name] for name in ("ca_cert", "validate_certs", "tls_server_name", "impersonate") if name in body
     }
     fields.update(secrets)
     login = body.get("ssh_jump") and body.get("private_key_secret")
     key = stored_private_key(store, **login) if login else None
-    host_keys = WayKeys(store, hops) if under_awx() and (hops := _hops(body)) else None
+    host_keys = ConnectionHostKeys(store, hops) if under_awx() and (hops := _hops(body)) else None
     return partial(_open, Endpoint(body["api_url"], **fields), body, key, store.key, host_keys, timeout)
 
 
 def reach(store: Store, record: Record) -> AbstractContextManager[Client]:
-    return way_to(store, record.body, store.secrets(record))()
+    return connector_for(store, record.body, store.secrets(record))()
 
 
 @contextmanager
@@ -55,7 +57,7 @@ def _open(
     body: Mapping[str, Any],
     key: str | None,
     master_key: KeySource,
-    host_keys: WayKeys | None,
+    host_keys: ConnectionHostKeys | None,
     timeout: float,
 ) -> Iterator[Client]:
     with ExitStack() as stack:

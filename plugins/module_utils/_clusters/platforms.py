@@ -29,7 +29,7 @@ _CLOUDS = {
 }
 
 
-class Signs:
+class PlatformHints:
     """What the nodes have shown so far."""
 
     def __init__(self) -> None:

@@ -10,7 +10,7 @@ from .._base.errors import FleetError, NotFound, Refused
 from .._hardware.mig_entries import lazy_entries
 from .._hardware.nodes import describe, unreadable
 from .._kube.client import Client, is_forbidden
-from .platforms import Signs
+from .platforms import PlatformHints
 
 _NAMES_SHOWN = 5
 
@@ -22,7 +22,7 @@ def survey(client: Client, keep: Callable[[dict[str, Any]], None]) -> dict[str, 
     version = text_at(client.get("/version"), "gitVersion")
     if not version:
         raise Refused(f"{client.url} does not answer GET /version as a Kubernetes API does. Check the address.")
-    signs, entries = Signs(), lazy_entries(read, warnings.append)
+    signs, entries = PlatformHints(), lazy_entries(read, warnings.append)
     odd = []
     for raw in client.items("/api/v1/nodes"):
         try:

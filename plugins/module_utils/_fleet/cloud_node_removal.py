@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import datetime
 
 from .._base.errors import Conflict, FleetError, Refused
-from .._capacity.cluster_ledger import Books
+from .._capacity.registered_cluster import RegisteredCluster
 from .._capacity.release import check_grants, refresh, release_from_pool
 from .._clusters.connect import reach
 from .._clusters.records import CLUSTER
@@ -25,29 +25,29 @@ _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 
 @contextmanager
-def leaving_cluster(store: Store, cluster: str, name: str, *, force: bool, seconds: float) -> Iterator[None]:
+def leaving_cluster(store: Store, cluster_name: str, name: str, *, force: bool, seconds: float) -> Iterator[None]:
     """Around the end of a machine. Its Node goes afterwards, or the kubelet could register it again.
 
     `force` makes a warning of each refusal, but for another's hold. If the machine does not end, the node stays held.
     """
-    if not store.get(CLUSTER, cluster):
+    if not store.get(CLUSTER, cluster_name):
         yield
         return
-    books = Books(store, cluster)
+    cluster = RegisteredCluster(store, cluster_name)
     with ExitStack() as stack:
         try:
-            client = stack.enter_context(reach(store, books.record))
-            books.check_owner(client)
+            client = stack.enter_context(reach(store, cluster.record))
+            cluster.check_owner(client)
             nodes = removal_nodes.read_nodes(client)
         except FleetError as error:
-            said = f"{cluster} could not be asked what {name} would take with it. {error}"
+            said = f"{cluster_name} could not be asked what {name} would take with it. {error}"
             if not force:
                 raise type(error)(f"{said} If the cluster is gone, {_FORCE}.") from None
             store.warnings.append(f"{said} If the cluster lives on, run: kubectl delete node {name}")
-            release_from_pool(store, cluster, [name], _reason(force))
+            release_from_pool(store, cluster_name, [name], _reason(force))
             departure = None
         else:
-            departure = _Departure(store, cluster, client, name, force)
+            departure = _NodeRemoval(store, cluster_name, client, name, force)
             departure.begin(nodes, seconds)
         yield
         if departure:
@@ -58,7 +58,7 @@ def _reason(force: bool) -> str:
     return "cloud_node with force" if force else ""
 
 
-class _Departure:
+class _NodeRemoval:
     def __init__(self, store: Store, cluster: str, client: Client, name: str, force: bool) -> None:
         self._store, self._cluster, self._client, self._name, self._force = store, cluster, client, name, force
         self._has_node = self._ends_cluster = False

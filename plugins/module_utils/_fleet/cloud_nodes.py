@@ -29,7 +29,7 @@ from .._providers.machines import launch as machines
 from .._providers.machines import logins, request
 from .._providers.machines.claim import Claim, claimed
 from .._providers.machines.placement import to_try
-from .._providers.machines.request import Wish
+from .._providers.machines.request import MachineSpec
 from .._providers.profiles import AWS, Profile
 from .._providers.records import MACHINE, PROFILE, offering_from_body
 from .._providers.rules import refuse_if_any, servers_by_cluster
@@ -42,16 +42,16 @@ _DEVICE = Fields({"provider": plain_name, **MEMBERSHIP})
 
 def ensure_node(store: Store, name: str, options: Mapping[str, Any]) -> bool:
     """Whether it changed the machine's tags, of which the store shows nothing."""
-    given, values = request.read_wish(options), read_options(_DEVICE, options)
+    given, values = request.read_spec(options), read_options(_DEVICE, options)
     profile = _profile_of(Snapshot(store), name, values.get("provider"))
     # All that can be refused without a machine is refused before there is one.
     record = store.get(MACHINE, name)
-    wish = request.with_defaults(
+    spec = request.with_defaults(
         request.amended(record.body.get("wish", {}) if record else {}, given), profile.settings
     )
     login = with_one_key({key: given[key] for key in LOGIN if given.get(key)})
     said = (
-        {"provider": profile.name} | ({} if record and record.body.get("ready") else _login_of(wish)) | values | login
+        {"provider": profile.name} | ({} if record and record.body.get("ready") else _login_of(spec)) | values | login
     )
     draft = commit(store.rehearsal(), partial(_plan_device, name, said)).devices[name]
     if not draft:
@@ -63,25 +63,25 @@ def ensure_node(store: Store, name: str, options: Mapping[str, Any]) -> bool:
         profile = _profile_of(snapshot, name, profile.name)
         claim.save(account=_account(name, claim.body, cloud))
         own = request.amended(claim.body.get("wish", {}), given)
-        wish = request.with_defaults(own, profile.settings)
+        spec = request.with_defaults(own, profile.settings)
         if machine := machines.resume(claim, cloud, warn):
             _check_machine_suits(claim, own, store)
-            claim.save(cluster=draft.cluster_name, wish=own)
+            claim.save(cluster=draft.cluster_name, spec=own)
         else:
-            order, usernames = _order(snapshot, claim, cloud, draft, wish, options["max_attempts"])
+            order, usernames = _order(snapshot, claim, cloud, draft, spec, options["max_attempts"])
             if not options["force"]:
                 machines.refuse_namesakes(claim, cloud)
-            claim.save(cluster=draft.cluster_name, wish=own, usernames=usernames)
+            claim.save(cluster=draft.cluster_name, spec=own, usernames=usernames)
             machine = machines.obtain(claim, cloud, order, warn)
         claim.save(ready=True)
         try:
-            _record(store, claim, cloud, machine, draft, wish, values | login)
+            _record(store, claim, cloud, machine, draft, spec, values | login)
         except FleetError as error:
             raise type(error)(
                 f"The machine {machine.id} runs, but is not ready for use. {error} Mend that and run again, "
                 "or remove the machine with state: absent."
             ) from None
-        return _retag(store, claim, cloud, machine, wish["tags"])
+        return _retag(store, claim, cloud, machine, spec["tags"])
 
 
 def _retag(store: Store, claim: Claim, cloud: Launcher, machine: Machine, tags: Mapping[str, str]) -> bool:
@@ -102,13 +102,13 @@ def _retag(store: Store, claim: Claim, cloud: Launcher, machine: Machine, tags: 
 
 
 def _record(
-    store: Store, claim: Claim, cloud: Launcher, machine: Machine, draft: Device, wish: Wish, values: Wish
+    store: Store, claim: Claim, cloud: Launcher, machine: Machine, draft: Device, spec: MachineSpec, values: MachineSpec
 ) -> None:
     name, known = claim.name, Snapshot(store).devices.get(claim.name)
     is_new = not known or known.instance_id != machine.id.lower()
     if is_new:
         # Until it is recorded, a run may still change its mind about an address that could not be had.
-        address: Wish = {key: wish.get(key) for key in ("assign_public_ip", "floating_network")}
+        address: MachineSpec = {key: spec.get(key) for key in ("assign_public_ip", "floating_network")}
         claim.save(launch=plain(replace(machines.launch_of(claim), **address)))
     if machine.state == STOPPED:
         store.warnings.append(f"The machine {machine.id} of {name} is stopped. Start it in the cloud to use it.")
@@ -116,7 +116,7 @@ def _record(
         machine = cloud.connect(machine, machines.launch_of(claim))
     _free_addresses(store, replace(draft, **_addresses(machine)))
     facts = {"provider": claim.body["provider"], **_addresses(machine)}
-    commit(store, partial(_plan_device, name, facts | (_new_machine_facts(claim, wish) if is_new else {}) | values))
+    commit(store, partial(_plan_device, name, facts | (_new_machine_facts(claim, spec) if is_new else {}) | values))
     devices = Snapshot(store).devices
     cluster = devices[name].cluster_name
     if is_moved := known and known.cluster_name != cluster:
@@ -297,21 +297,21 @@ def _account(name: str, body: Mapping[str, Any], cloud: Launcher) -> str:
 
 
 def _order(
-    snapshot: Snapshot, claim: Claim, cloud: Launcher, draft: Device, wish: Wish, most: int
+    snapshot: Snapshot, claim: Claim, cloud: Launcher, draft: Device, spec: MachineSpec, most: int
 ) -> tuple[machines.Order, dict[str, str]]:
     """What to try, and the login name of each image that has one."""
     if most < 1:
         raise InvalidInput("max_attempts must be 1 or more.")
     store, profile, catalog = snapshot.store, snapshot.profile(draft.provider), snapshot.catalog(draft.provider)
-    needs = request.needs_of(wish)
+    needs = request.requirements_of(spec)
     architectures = () if needs.instance_type or needs.architecture else _architectures(snapshot, draft)
-    chosen = to_try(profile, catalog, needs, wish.get("image"), architectures)
-    user_data = logins.user_data(store, profile, catalog, wish, [image for _, image in chosen])
+    chosen = to_try(profile, catalog, needs, spec.get("image"), architectures)
+    user_data = logins.user_data(store, profile, catalog, spec, [image for _, image in chosen])
     store_id = store.head().body["id"]
 
     def launch(offering: Offering, image: Image) -> Launch:
         made = replace(
-            request.launch_for(claim.name, claim.body["owner"], wish, offering, image, user_data), store=store_id
+            request.launch_for(claim.name, claim.body["owner"], spec, offering, image, user_data), store=store_id
         )
         return request.closed_off(made) if profile.platform == AWS else made
 
@@ -339,21 +339,21 @@ def _architectures(snapshot: Snapshot, device: Device) -> set[str]:
     return {each["architecture"] for each in workers or nodes or launches if each["architecture"]} or {AMD64}
 
 
-def _check_machine_suits(claim: Claim, wish: Wish, store: Store) -> None:
-    launch, needs = machines.launch_of(claim), request.needs_of(wish)
+def _check_machine_suits(claim: Claim, spec: MachineSpec, store: Store) -> None:
+    launch, needs = machines.launch_of(claim), request.requirements_of(spec)
     if not needs.fits(offering_from_body(claim.body["offering"])) or needs.spot != launch.spot:
         market = "a spot" if launch.spot else "an on-demand"
         raise Conflict(
             f"{claim.name} is {market} {launch.instance_type} in {launch.zone}, which is not what is asked for now. "
             "A machine is never replaced unasked: remove it with state: absent first, or choose another name."
         )
-    if differing := [key for key in request.LAUNCH_ONLY if wish.get(key) != claim.body["wish"].get(key)]:
+    if differing := [key for key in request.LAUNCH_ONLY if spec.get(key) != claim.body["wish"].get(key)]:
         store.warnings.append(
             f"The machine of {claim.name} stays as it is. Only a new one gets: {', '.join(differing)}."
         )
 
 
-def _new_machine_facts(claim: Claim, wish: Wish) -> dict[str, Any]:
+def _new_machine_facts(claim: Claim, spec: MachineSpec) -> dict[str, Any]:
     launch = machines.launch_of(claim)
     return {
         "zone": launch.zone,
@@ -361,12 +361,12 @@ def _new_machine_facts(claim: Claim, wish: Wish) -> dict[str, Any]:
         "launched": datetime.fromtimestamp(claim.body["asked"], UTC).isoformat(timespec="seconds"),
         "configs": request.configs_of(offering_from_body(claim.body["offering"])),
         "username": claim.body["usernames"].get(launch.image, "ubuntu"),
-        **_login_of(wish),
+        **_login_of(spec),
     }
 
 
-def _login_of(wish: Wish) -> dict[str, Any]:
-    return with_one_key({key: wish[key] for key in LOGIN if key in wish})
+def _login_of(spec: MachineSpec) -> dict[str, Any]:
+    return with_one_key({key: spec[key] for key in LOGIN if key in spec})
 
 
 def _plan_device(name: str, values: Mapping[str, Any], snapshot: Snapshot) -> Changes:

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from .._base.errors import FleetError, Refused
 from .._clusters.access.accounts import request_token
 from .._clusters.access.tokens import claims
-from .._clusters.connect import REQUEST_SECONDS, Way, way_to
+from .._clusters.connect import REQUEST_SECONDS, Connector, connector_for
 from .._clusters.discovery import Reading, read_cluster, save_failure, save_reading
 from .._clusters.fields import Edit
 from .._clusters.records import CLUSTER
@@ -42,12 +42,12 @@ def discover(store: Store, records: Sequence[Record], timeout: float) -> dict[st
         visits: dict[Future[_Visit], Record] = {}
         for record in records:
             try:
-                way = way_to(store, record.body, secrets[record.name], min(timeout, REQUEST_SECONDS))
+                connect = connector_for(store, record.body, secrets[record.name], min(timeout, REQUEST_SECONDS))
             except FleetError as error:
                 note(record.name, error)
                 continue
             renew = False if store.check_mode else record.body.get("renew_token")
-            visits[threads.submit(_visit, way, timeout, secrets[record.name].get("token", ""), renew)] = record
+            visits[threads.submit(_visit, connect, timeout, secrets[record.name].get("token", ""), renew)] = record
         for future in as_completed(visits):
             record = visits.pop(future)
             try:
@@ -57,10 +57,10 @@ def discover(store: Store, records: Sequence[Record], timeout: float) -> dict[st
     return failures
 
 
-def _visit(way: Way, timeout: float, token: str, renew: bool | None) -> _Visit:
+def _visit(connect: Connector, timeout: float, token: str, renew: bool | None) -> _Visit:
     """With `renew` unset, a token is renewed if it may be."""
     try:
-        with way() as client:
+        with connect() as client:
             reading = read_cluster(client, timeout, token)
             renew = reading.facts["renewable"] if renew is None else renew
             try:

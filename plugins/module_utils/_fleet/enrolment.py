@@ -15,7 +15,7 @@ from .._capacity.records import stored_ledger
 from .._clusters import identity
 from .._clusters.access import accounts
 from .._clusters.access.purposes import purposes_from
-from .._clusters.connect import CONNECTION, way_to
+from .._clusters.connect import CONNECTION, connector_for
 from .._clusters.discovery import LIST_SECONDS, Reading, read_cluster, take_over
 from .._clusters.fields import Edit, read_edit
 from .._clusters.records import CLUSTER
@@ -111,16 +111,16 @@ def _connection(admin: Client, options: Mapping[str, Any]) -> dict[str, Any]:
 def _refuse_a_namesake(store: Store, old: Record, values: Mapping[str, Any]) -> None:
     """On the same server it is the same cluster rebuilt. Grants move to it only if it is reached the same way, too."""
     ledger = stored_ledger(store, old.name)
-    same_way = all(old.body.get(name) == values[name] for name in CONNECTION if name != "ca_cert")
+    same_connection = all(old.body.get(name) == values[name] for name in CONNECTION if name != "ca_cert")
     same_server = old.body.get("onboarded_on") == values["onboarded_on"]
-    if not same_server or ((ledger.pool or ledger.envelopes) and not same_way):
+    if not same_server or ((ledger.pool or ledger.envelopes) and not same_connection):
         raise Conflict(
             f"The store has another cluster called {old.name}. Give this one another k3s_cluster, or remove that one."
         )
 
 
 def _first_reading(store: Store, name: str, old: Record | None, edit: Edit) -> Reading:
-    with way_to(store, *edited(store, name, old, edit))() as client:
+    with connector_for(store, *edited(store, name, old, edit))() as client:
 
         def attempt() -> Reading | FleetError:
             try:

@@ -10,8 +10,8 @@ from .._base.errors import ExceedsPool, InvalidInput, NotFound
 from .._base.names import shown, suggestion
 from .._capacity import fields
 from .._capacity.amounts import BASIC, GPUS, Amounts, excess, group_of
-from .._capacity.cluster_ledger import Books
 from .._capacity.ledger import Ledger, grants_more
+from .._capacity.registered_cluster import RegisteredCluster
 from .._input.options import as_texts, read_option
 from .._kube.selectors import selector
 from .._mig.grants import shortfall_after
@@ -19,13 +19,13 @@ from .._providers.rules import refuse_if_any
 from .._scaling.policy import with_policy
 
 
-def edit_pool(books: Books, options: Mapping[str, Any]) -> Ledger:
+def edit_pool(cluster: RegisteredCluster, options: Mapping[str, Any]) -> Ledger:
     absent, chooses = options["state"] == "absent", bool(options.keys() & {"nodes", "selector"})
     if not (absent or chooses or "storage" in options):
         raise InvalidInput("There is nothing to do. Give nodes, selector or storage.")
     if options["exclusive"] and (absent or not chooses):
         raise InvalidInput("exclusive makes the pool just the nodes named. Give nodes or selector, and no state.")
-    names = {name.strip().lower() for name in options.get("nodes", ())} | _selected(books, options, absent)
+    names = {name.strip().lower() for name in options.get("nodes", ())} | _selected(cluster, options, absent)
     storage: dict[str, Any] = {}
     if "storage" in options and not absent:
         storage["storage"] = read_option(options, "storage", fields.size) if options["storage"] else None
@@ -35,15 +35,15 @@ def edit_pool(books: Books, options: Mapping[str, Any]) -> Ledger:
             return replace(
                 ledger, pool={name: had for name, had in ledger.pool.items() if chooses and name not in names}
             )
-        if unknown := sorted(names - books.offers.keys() - ledger.pool.keys()):
-            advice = f"{suggestion(unknown[0], books.offers)} If it is new, run cluster_discovery."
-            raise NotFound(f"No node {shown(unknown[0])} has been discovered on {books.cluster}. {advice}")
+        if unknown := sorted(names - cluster.offers.keys() - ledger.pool.keys()):
+            advice = f"{suggestion(unknown[0], cluster.offers)} If it is new, run cluster_discovery."
+            raise NotFound(f"No node {shown(unknown[0])} has been discovered on {cluster.name}. {advice}")
         kept = {name: had for name, had in ledger.pool.items() if name in names or not options["exclusive"]}
         # A node keeps what it offered when it was put in, so that a re-run does not hide that it has shrunk.
-        pool = kept | {name: books.offers[name] for name in sorted(names - kept.keys())}
+        pool = kept | {name: cluster.offers[name] for name in sorted(names - kept.keys())}
         return replace(ledger, pool=pool, **storage)
 
-    return books.change(edit)
+    return cluster.change_ledger(edit)
 
 
 def with_envelope(ledger: Ledger, tenant: str, options: Mapping[str, Any], flavors: Collection[str]) -> Ledger:
@@ -58,39 +58,39 @@ def _with_burst(ledger: Ledger, tenant: str, burst: Amounts) -> Ledger:
     return replace(ledger, bursts={name: held for name, held in {**ledger.bursts, tenant: burst}.items() if held})
 
 
-def edit_envelope(books: Books, tenant: str, options: Mapping[str, Any]) -> Ledger:
+def edit_envelope(cluster: RegisteredCluster, tenant: str, options: Mapping[str, Any]) -> Ledger:
     def edit(ledger: Ledger) -> Ledger:
         if options["state"] == "absent":
             refuse_if_any(ledger.quotas_of(tenant), f"The envelope of {tenant}", "Remove those projects' quotas first.")
             others = {name: held for name, held in ledger.envelopes.items() if name != tenant}
             return _with_burst(replace(ledger, envelopes=others), tenant, {})
         if options.get("burst") and ledger.autoscale:
-            ledger = with_policy(books, ledger, ledger.autoscale)
-        return with_envelope(ledger, tenant, options, books.flavors(ledger))
+            ledger = with_policy(cluster, ledger, ledger.autoscale)
+        return with_envelope(ledger, tenant, options, cluster.flavors(ledger))
 
-    before = books.ledger()
+    before = cluster.ledger()
     try:
-        after = books.planned(before, edit)
+        after = cluster.planned(before, edit)
     except ExceedsPool as error:
-        if group_of(edit(before).envelopes[tenant], GPUS).keys() <= books.flavors(before):
+        if group_of(edit(before).envelopes[tenant], GPUS).keys() <= cluster.flavors(before):
             raise
-        known = ", ".join(sorted(books.flavors(before))) or "none"
+        known = ", ".join(sorted(cluster.flavors(before))) or "none"
         raise ExceedsPool(f"{error}\nThe pool's flavors are: {known}.", **error.details) from None
     if grants_more(before, after):
-        books.claim_if_reachable()
-    ledger = books.change(edit)
-    if ledger.plans and excess(shortfall_after(ledger, books.offers, ledger.plans), ledger.shortfall(books.offers)):
-        books.store.warnings.append("The saved MIG plans would take some of what is granted now. Plan again.")
+        cluster.claim_if_reachable()
+    ledger = cluster.change_ledger(edit)
+    if ledger.plans and excess(shortfall_after(ledger, cluster.offers, ledger.plans), ledger.shortfall(cluster.offers)):
+        cluster.store.warnings.append("The saved MIG plans would take some of what is granted now. Plan again.")
     limited = ledger.envelopes.get(tenant, {}).keys() & set(BASIC)
     if free := sorted(project for project, amounts in ledger.quotas_of(tenant).items() if limited - amounts.keys()):
-        books.store.warnings.append(
+        cluster.store.warnings.append(
             f"The envelope now limits {', '.join(sorted(limited))}, but the quotas of {', '.join(free[:20])} do not. "
             "Give each its share with project_quota, whose next run sets what it leaves out to 0."
         )
     return ledger
 
 
-def _selected(books: Books, options: Mapping[str, Any], absent: bool) -> set[str]:
+def _selected(cluster: RegisteredCluster, options: Mapping[str, Any], absent: bool) -> set[str]:
     if "selector" not in options:
         return set()
     given = as_texts(options["selector"])
@@ -98,7 +98,7 @@ def _selected(books: Books, options: Mapping[str, Any], absent: bool) -> set[str
     matches = read_option(
         {"selector": ",".join(map(str, text)) if isinstance(text, list) else text}, "selector", selector
     )
-    names = {node["name"] for node in books.nodes if matches(node["labels"])}
+    names = {node["name"] for node in cluster.nodes if matches(node["labels"])}
     if not names and not absent:
-        raise NotFound(f"The selector matches none of the {len(books.nodes)} nodes discovered on {books.cluster}.")
+        raise NotFound(f"The selector matches none of the {len(cluster.nodes)} nodes discovered on {cluster.name}.")
     return names

@@ -11,7 +11,7 @@ from .._capacity.records import LEDGER, mark_unsynced, stored_ledger
 from .._capacity.strays import stray_warnings
 from .._clusters import identity, running_machines
 from .._clusters.access.tokens import claims
-from .._clusters.connect import CONNECTION, way_to
+from .._clusters.connect import CONNECTION, connector_for
 from .._clusters.discovery import (
     LIST_SECONDS,
     Reading,
@@ -50,7 +50,7 @@ def register(store: Store, name: str, edit: Edit, options: Mapping[str, Any]) ->
         return []
     # A missing master key shows before the cluster is asked anything.
     store.rehearsal().keyring()
-    with way_to(store, body, secrets)() as client:
+    with connector_for(store, body, secrets)() as client:
         reading = _tested(store, name, client, secrets.get("token", ""))
         if options["take_over"]:
             _check_take_over(store, name, client, reading)
@@ -162,7 +162,7 @@ def release(store: Store, name: str) -> list[Difference]:
     if not (record and status and status.body.get("granted_from") == store.head().body["id"]):
         return []
     try:
-        with way_to(store, record.body, store.secrets(record))() as client:
+        with connector_for(store, record.body, store.secrets(record))() as client:
             return identity.unmark(store, client, record.body.get("uid"), dry=store.check_mode)
     except FleetError as error:
         store.warnings.append(f"{name} keeps this store's mark, so another store has to take it over. {error}")

@@ -49,8 +49,8 @@ def _check_archive(stream: io.BytesIO) -> bool:
         # zipfile gives no more of a part than its stated size.
         if sum(part.file_size for part in archive.infolist()) > MAX_FILE_BYTES:
             raise InvalidInput(f"unpacks to more than {MAX_FILE_BYTES >> 20} MiB. Copy the devices to a new workbook.")
-        books = (name for name in archive.namelist() if name.endswith("workbook.xml"))
-        return any(_ASKS_FOR_RECALCULATION.search(archive.read(name)) for name in books)
+        cluster = (name for name in archive.namelist() if name.endswith("workbook.xml"))
+        return any(_ASKS_FOR_RECALCULATION.search(archive.read(name)) for name in cluster)
 
 
 def _tables(sheets: list[Any], stale: bool) -> Iterator[Table]:

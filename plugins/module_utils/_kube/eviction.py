@@ -18,7 +18,7 @@ _NO_FILES = ("Socket", "CharDevice", "BlockDevice")
 
 
 @dataclass(frozen=True)
-class Resident:
+class PodOnNode:
     """`owner` is the kind of its controller. `local_data` is an emptyDir on disk, which goes with the pod.
 
     `host_data` is a hostPath that it can write files to. `devices` are the extended resources that it asks for, and
@@ -57,15 +57,15 @@ def running_pods(client: Client, node: str | None = None) -> Iterator[dict[str, 
     return client.items("/api/v1/pods", fieldSelector=f"{where},{UNFINISHED}")
 
 
-def residents(client: Client, node: str | None = None) -> list[Resident]:
+def residents(client: Client, node: str | None = None) -> list[PodOnNode]:
     return [resident(pod) for pod in running_pods(client, node)]
 
 
-def resident(pod: Mapping[str, Any]) -> Resident:
+def resident(pod: Mapping[str, Any]) -> PodOnNode:
     metadata, volumes = pod["metadata"], pod["spec"].get("volumes", ())
     annotations = metadata.get("annotations", {})
     containers = [*pod["spec"].get("containers", ()), *pod["spec"].get("initContainers", ())]
-    return Resident(
+    return PodOnNode(
         metadata["namespace"],
         metadata["name"],
         metadata.get("uid", ""),
@@ -95,7 +95,7 @@ def _can_hold_data(volume: Mapping[str, Any], containers: Sequence[Mapping[str, 
     return not is_read_only and volume["hostPath"].get("type") not in _NO_FILES
 
 
-def drain_command(node: str, pods: Sequence[Resident]) -> str:
+def drain_command(node: str, pods: Sequence[PodOnNode]) -> str:
     force = " --force" if any(not pod.owner for pod in pods if pod.is_evictable) else ""
     return f"kubectl drain {node} --ignore-daemonsets --delete-emptydir-data{force}"
 
@@ -121,7 +121,7 @@ def drain(client: Client, node: str, seconds: float, go_on: Callable[[], bool] =
     return sorted(evicted.values())
 
 
-def _evict(client: Client, pod: Resident) -> str | None:
+def _evict(client: Client, pod: PodOnNode) -> str | None:
     """Why not, if it cannot be evicted for now."""
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}}
     try:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .eviction import Resident
+from .eviction import PodOnNode
 from .selectors import meets
 
 NO_CONTROLLER, EMPTY_DIR, HOST_PATH, LOCAL_VOLUME = "no_controller", "empty_dir", "host_path", "local_volume"
@@ -56,7 +56,7 @@ class LocalVolume:
 def losses(
     drain: Drain,
     node: str,
-    pods: Iterable[Resident],
+    pods: Iterable[PodOnNode],
     volumes: Iterable[LocalVolume] = (),
     *,
     ready: bool = True,
@@ -71,7 +71,7 @@ def losses(
     ]
 
 
-def pod_losses(drain: Drain, pod: Resident, *, ready: bool = True) -> list[Loss]:
+def pod_losses(drain: Drain, pod: PodOnNode, *, ready: bool = True) -> list[Loss]:
     """A node that goes while it is not `ready` is not drained: its pods are deleted without being stopped."""
     if ready or not drain.for_good:
         found = _by_eviction(drain, pod) if pod.is_evictable and not pod.is_ending else ()
@@ -82,7 +82,7 @@ def pod_losses(drain: Drain, pod: Resident, *, ready: bool = True) -> list[Loss]
     return []
 
 
-def _by_eviction(drain: Drain, pod: Resident) -> Iterator[tuple[str, str]]:
+def _by_eviction(drain: Drain, pod: PodOnNode) -> Iterator[tuple[str, str]]:
     # K3s's own pods keep only scratch files, and would hold whichever node they land on.
     if not (pod.safe_to_evict or (pod.owner and pod.namespace == "kube-system")):
         if not pod.owner:

@@ -23,7 +23,7 @@ from .._providers.devices.spreadsheet import is_table_of_devices, read_devices
 from .._providers.profile_documents import is_bare_profile, read_profile
 from .._providers.profiles import Profile
 from .._providers.secrets import Secret, read_secret
-from .._resources.fields import Wish, ocean_items, read_ocean
+from .._resources.fields import DefinitionRequest, ocean_items, read_ocean
 from .unnamed_profiles import implied_by, with_names
 
 
@@ -36,7 +36,7 @@ class Declared:
     devices: list[Device] = field(default_factory=list)
     secrets: dict[str, list[Secret]] = field(default_factory=dict)
     listings: list[Listing] = field(default_factory=list)
-    definitions: list[Wish] = field(default_factory=list)
+    definitions: list[DefinitionRequest] = field(default_factory=list)
     cluster_profiles: ProfilesConfig = field(default_factory=ProfilesConfig)
     boskos: BoskosConfig = field(default_factory=BoskosConfig)
     rows: list[Device] = field(default_factory=list)

@@ -27,7 +27,7 @@ _ONE_FORM = "needs exactly one of slices, placements and whole: true."
 
 
 @dataclass(frozen=True)
-class Wish:
+class CardRequest:
     """`indices` is None for all cards, and `layout` for a whole one. Profiles are as typed."""
 
     indices: Collection[int] | None
@@ -86,14 +86,14 @@ def read_list(name: str, value: Any, fields: Fields) -> list[dict[str, Any]]:
     return list(items[name])
 
 
-def read_cards(value: Any) -> list[Wish]:
-    wishes = []
+def read_cards(value: Any) -> list[CardRequest]:
+    requests = []
     for number, card in enumerate(read_list("cards", value, _CARD)):
         forms = [card[form] for form in ("slices", "placements") if form in card] + [None] * card.get("whole", False)
         if len(forms) != 1:
             raise InvalidInput(f"cards[{number}] {_ONE_FORM}")
-        wishes.append(Wish(card["index"], forms[0]))
-    return wishes
+        requests.append(CardRequest(card["index"], forms[0]))
+    return requests
 
 
 def read_entry(path: Path, name: str | None) -> list[Group]:

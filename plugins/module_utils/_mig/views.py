@@ -16,7 +16,7 @@ from .nodes import FAILED, PENDING, REBOOTING, SUCCESS, MigNode
 from .parted import as_file, entry_for, group_for, names_for
 from .plan.model import is_current
 from .survey import Survey
-from .workloads import Occupants
+from .workloads import GpuUsers
 
 View = dict[str, Any]
 Pins = Mapping[int, Sequence[Placement]]
@@ -53,7 +53,7 @@ def card_view(card: Card | None, index: int, layout: Layout, pinned: Sequence[Pl
     return {**view, "placements": None, "board": "whole card" if layout is None else in_words(counts)}
 
 
-def plan_view(node: MigNode, plan: Plan, offer: Amounts, found: Occupants | None, pins: Pins) -> View:
+def plan_view(node: MigNode, plan: Plan, offer: Amounts, found: GpuUsers | None, pins: Pins) -> View:
     """`found` is None if the pods could not be listed."""
     target = from_texts(plan.cards)
     before = node.layouts or (node.journal.layouts_before if node.journal else None)

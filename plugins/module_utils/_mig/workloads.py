@@ -11,7 +11,7 @@ from .._base.dig import dig
 from .._base.errors import NodeBusy
 from .._hardware.offers import GPU, MIG
 from .._kube.client import Client
-from .._kube.eviction import Resident, drain_command, resident, running_pods
+from .._kube.eviction import PodOnNode, drain_command, resident, running_pods
 from .._kube.pod_requests import requests_of
 
 _MANAGER = "nvidia-mig-manager"
@@ -19,20 +19,20 @@ _LINES_SHOWN = 50
 
 
 @dataclass
-class Occupants:
+class GpuUsers:
     """`gpu_pods` has what each asks for. `manager_maps` are the ConfigMaps that the running manager mounts."""
 
-    pods: list[Resident] = field(default_factory=list)
-    gpu_pods: dict[Resident, dict[str, int]] = field(default_factory=dict)
-    manager: Resident | None = None
+    pods: list[PodOnNode] = field(default_factory=list)
+    gpu_pods: dict[PodOnNode, dict[str, int]] = field(default_factory=dict)
+    manager: PodOnNode | None = None
     manager_maps: tuple[str, ...] = ()
 
     def workloads(self) -> list[dict[str, Any]]:
         return [{**_view(pod), "gpus": gpus} for pod, gpus in self.gpu_pods.items()]
 
 
-def occupants(pods: Iterable[Mapping[str, Any]]) -> defaultdict[str, Occupants]:
-    by_node: defaultdict[str, Occupants] = defaultdict(Occupants)
+def occupants(pods: Iterable[Mapping[str, Any]]) -> defaultdict[str, GpuUsers]:
+    by_node: defaultdict[str, GpuUsers] = defaultdict(GpuUsers)
     for pod in pods:
         who = resident(pod)
         found = by_node[who.node]
@@ -46,11 +46,11 @@ def occupants(pods: Iterable[Mapping[str, Any]]) -> defaultdict[str, Occupants]:
     return by_node
 
 
-def read_occupants(client: Client, node: str) -> Occupants:
+def read_occupants(client: Client, node: str) -> GpuUsers:
     return occupants(running_pods(client, node))[node]
 
 
-def refuse_if_busy(node: str, found: Occupants) -> None:
+def refuse_if_busy(node: str, found: GpuUsers) -> None:
     if not found.gpu_pods:
         return
     evicted, command = [pod for pod in found.pods if pod.is_evictable], drain_command(node, found.pods)
@@ -73,7 +73,7 @@ def refuse_if_busy(node: str, found: Occupants) -> None:
     )
 
 
-def _gpus_of(pod: Mapping[str, Any], who: Resident) -> dict[str, int] | None:
+def _gpus_of(pod: Mapping[str, Any], who: PodOnNode) -> dict[str, int] | None:
     """None for a pod that has no GPU. It can have one without a request: by a claim, or through the runtime."""
     asked = {name: count for name, count in requests_of(pod).items() if count and name.startswith((GPU, MIG))}
     names_cards = who.is_evictable and any(
@@ -84,10 +84,10 @@ def _gpus_of(pod: Mapping[str, Any], who: Resident) -> dict[str, int] | None:
     return asked if asked or names_cards or pod["spec"].get("resourceClaims") else None
 
 
-def _view(pod: Resident) -> dict[str, Any]:
+def _view(pod: PodOnNode) -> dict[str, Any]:
     return {"namespace": pod.namespace, "pod": pod.name, "controller": pod.owner, "stateful": pod.is_stateful}
 
 
-def _marks(pod: Resident, found: Occupants) -> str:
+def _marks(pod: PodOnNode, found: GpuUsers) -> str:
     marks = {"GPU": pod in found.gpu_pods, "stateful": pod.is_stateful, "no controller": not pod.owner}
     return f" ({', '.join(mark for mark, holds in marks.items() if holds)})" if any(marks.values()) else ""

@@ -10,17 +10,17 @@ from .._base.errors import Conflict, InvalidInput, NotFound
 from .._base.names import plain_name, suggestion
 from .._capacity import fields
 from .._capacity.amounts import BASIC, GPUS, group_of
-from .._capacity.cluster_ledger import Books
 from .._capacity.ledger import Ledger, Quota
+from .._capacity.registered_cluster import RegisteredCluster
 from .._input.options import read_option
 
 
-def with_amounts(books: Books, ledger: Ledger, project: str, options: Mapping[str, Any]) -> Ledger:
+def with_amounts(cluster: RegisteredCluster, ledger: Ledger, project: str, options: Mapping[str, Any]) -> Ledger:
     given, settings = fields.read_amounts(options), fields.read_project(options)
     tenant = _tenant(options)
-    quota = _quota_of(ledger, project, tenant) or _new_quota(books, ledger, project, tenant)
+    quota = _quota_of(ledger, project, tenant) or _new_quota(cluster, ledger, project, tenant)
     envelope = ledger.envelopes[quota.tenant]
-    amounts = fields.amended(quota.amounts, given, group_of(envelope, GPUS).keys() or books.flavors(ledger))
+    amounts = fields.amended(quota.amounts, given, group_of(envelope, GPUS).keys() or cluster.flavors(ledger))
     # Kubernetes reads a missing line as unlimited, which would not fit an envelope that has a limit.
     amounts = {**{key: 0 for key in BASIC if key in envelope}, **amounts}
     if "burst" in options:
@@ -43,12 +43,12 @@ def _quota_of(ledger: Ledger, project: str, tenant: str | None) -> Quota | None:
     return quota
 
 
-def _new_quota(books: Books, ledger: Ledger, project: str, tenant: str | None) -> Quota:
+def _new_quota(cluster: RegisteredCluster, ledger: Ledger, project: str, tenant: str | None) -> Quota:
     if not tenant:
         raise InvalidInput(f"The new project {project} needs tenant. Add it.")
     if tenant not in ledger.envelopes:
         advice = suggestion(tenant, ledger.envelopes)
-        raise NotFound(f"{tenant} has no envelope on {books.cluster}. {advice} tenant_envelope grants one.")
+        raise NotFound(f"{tenant} has no envelope on {cluster.name}. {advice} tenant_envelope grants one.")
     return Quota(tenant)
 
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .._base.errors import FleetError
-from .._capacity.cluster_ledger import Books
 from .._capacity.records import stored_ledger
+from .._capacity.registered_cluster import RegisteredCluster
 from .._clusters.connect import reach
 from .._clusters.records import CLUSTER, registered
 from .._kube.client import Client, is_forbidden
@@ -28,8 +28,8 @@ from .pull_secrets import (
     SECRET_NAME,
     UNWANTED,
     UP_TO_DATE,
+    FoundSecrets,
     Placement,
-    Sightings,
     Wanted,
     look,
     place,
@@ -44,15 +44,15 @@ _WARNINGS = {
 }
 
 
-def set_registry(books: Books, options: Mapping[str, Any]) -> list[Difference]:
-    store, cluster, edit = books.store, books.cluster, read_registry(options)
+def set_registry(cluster: RegisteredCluster, options: Mapping[str, Any]) -> list[Difference]:
+    store, name, edit = cluster.store, cluster.name, read_registry(options)
 
     def edited(old: Record | None) -> tuple[Content, dict[str, str]]:
-        refuse_unknown(f"image registry of {cluster}", old.body if old else (), FIELDS)
+        refuse_unknown(f"image registry of {name}", old.body if old else (), FIELDS)
         return edited_registry(old.body if old else {}, store.secrets(old) if old else {}, edit)
 
-    planned = edited(stored := store.get(REGISTRY, cluster))
-    test = _tested(store, cluster, *planned) if planned[0]["test_connection"] else None
+    planned = edited(stored := store.get(REGISTRY, name))
+    test = _tested(store, name, *planned) if planned[0]["test_connection"] else None
     if (
         stored
         and not test
@@ -60,66 +60,68 @@ def set_registry(books: Books, options: Mapping[str, Any]) -> list[Difference]:
         and not _is_as_tested(store, stored, *planned)
     ):
         store.warnings.append(
-            f"The change to the registry of {cluster} is untested, as test_connection is stored as false. "
+            f"The change to the registry of {name} is untested, as test_connection is stored as false. "
             "Set it to true to test it, or to false to go without this warning."
         )
 
     def save() -> None:
-        settings, secrets = edited(old := store.get(REGISTRY, cluster))
+        settings, secrets = edited(old := store.get(REGISTRY, name))
         kept = _still_true(store, old, settings, secrets) if old else {}
         tested = {"last_test": test} if test and (settings, secrets) == planned else {}
-        record = store.write(REGISTRY, cluster, old, {"cluster": cluster, **settings, **kept, **tested}, secrets)
-        if not store.hold(CLUSTER, cluster):
+        record = store.write(REGISTRY, name, old, {"cluster": name, **settings, **kept, **tested}, secrets)
+        if not store.hold(CLUSTER, name):
             store.remove(REGISTRY, record)
-            registered(store, cluster)
+            registered(store, name)
 
-    with reach(store, books.record) as client:
-        found = books.check_owner(client)
+    with reach(store, cluster.record) as client:
+        found = cluster.check_owner(client)
         # What the cluster would refuse is found before the store changes.
-        _raise_failure(books, _placed(client, _wanted(store, cluster, *planned), None, dry=True), "Nothing was saved.")
-        books.claim(client, found)
+        _raise_failure(cluster, _placed(client, _wanted(store, name, *planned), None, dry=True), "Nothing was saved.")
+        cluster.claim(client, found)
         retrying(save)
-        return _settle(books, client, None)
+        return _settle(cluster, client, None)
 
 
-def remove_registry(books: Books, *, force: bool) -> list[Difference]:
+def remove_registry(cluster: RegisteredCluster, *, force: bool) -> list[Difference]:
     """The record goes last, so that whatever a killed run leaves is still known to be unwanted."""
-    store, cluster = books.store, books.cluster
+    store, name = cluster.store, cluster.name
 
     def mark() -> None:
-        if record := store.get(REGISTRY, cluster):
-            store.write(REGISTRY, cluster, record, {**record.body, "removing": True})
+        if record := store.get(REGISTRY, name):
+            store.write(REGISTRY, name, record, {**record.body, "removing": True})
 
     def forget() -> None:
-        if record := store.get(REGISTRY, cluster):
+        if record := store.get(REGISTRY, name):
             store.remove(REGISTRY, record)
-            store.warnings.append(f"The pull secrets stay on {cluster}. Without force, this task removes them later.")
+            store.warnings.append(f"The pull secrets stay on {name}. Without force, this task removes them later.")
 
     if force:
         retrying(forget)
         return []
-    with reach(store, books.record) as client:
+    with reach(store, cluster.record) as client:
         try:
-            books.check_owner(client)
-            _raise_failure(books, _placed(client, Wanted(), None, dry=True), "Nothing was removed.")
+            cluster.check_owner(client)
+            _raise_failure(cluster, _placed(client, Wanted(), None, dry=True), "Nothing was removed.")
         except FleetError as error:
-            if not store.get(REGISTRY, cluster):
-                store.warnings.append(f"{cluster} has no registry, but was not searched for pull secrets. {error}")
+            if not store.get(REGISTRY, name):
+                store.warnings.append(f"{name} has no registry, but was not searched for pull secrets. {error}")
                 return []
             remedy = "force forgets the registry without touching the cluster."
             raise type(error)(f"{str(error).rstrip('.')}. Or: {remedy}") from None
         retrying(mark)
-        return _settle(books, client, None)
+        return _settle(cluster, client, None)
 
 
-def sync_pull_secrets(books: Books, client: Client, only: Collection[str] | None = None) -> list[Difference]:
+def sync_pull_secrets(
+    cluster: RegisteredCluster, client: Client, only: Collection[str] | None = None
+) -> list[Difference]:
     """For runs whose own job is the projects. A login that may not write secrets does not fail those."""
-    if not books.store.get(REGISTRY, books.cluster):
+    if not cluster.store.get(REGISTRY, cluster.name):
         return []
-    return _settle(books, client, only, for_projects=True)
+    return _settle(cluster, client, only, for_projects=True)
 
 
-def registry_view(store: Store, cluster: str, sightings: Sightings | None = None) -> dict[str, Any] | None:
+def registry_view(store: Store, cluster: str, sightings: FoundSecrets | None = None) -> dict[str, Any] | None:
     """From the store alone, with no master key. Without `sightings`, each namespace is as it was last seen."""
     record = store.get(REGISTRY, cluster)
     if not record:
@@ -147,9 +149,9 @@ def live_registry_view(store: Store, record: Record) -> dict[str, Any] | None:
     if not store.get(REGISTRY, record.name):
         return None
     wanted, sightings = stored_wanted(store, record.name), None
-    way = reach(store, record)
+    connection = reach(store, record)
     try:
-        with way as client:
+        with connection as client:
             sightings = look(client, wanted)
     except FleetError as error:
         store.warnings.append(f"The pull secrets are as they were last seen. {_explained(record.name, error)}")
@@ -188,9 +190,9 @@ def _is_as_tested(store: Store, old: Record, settings: Content, secrets: Mapping
     return store.secrets(old) == secrets and all(old.body[name] == settings[name] for name in _TESTED)
 
 
-def _last_seen(body: Content, namespaces: Collection[str]) -> Sightings:
+def _last_seen(body: Content, namespaces: Collection[str]) -> FoundSecrets:
     """What is wanted where may have changed since."""
-    seen: Sightings = {name: {"state": MISSING, "last_written": None} for name in namespaces}
+    seen: FoundSecrets = {name: {"state": MISSING, "last_written": None} for name in namespaces}
     for name, each in body.get("pull_secrets", {}).items():
         if name in namespaces:
             seen[name] = each | {"state": OUTDATED} if each["state"] == UNWANTED else each
@@ -221,29 +223,29 @@ def _placed(client: Client, wanted: Wanted, only: Collection[str] | None, **how:
 
 
 def _settle(
-    books: Books, client: Client, only: Collection[str] | None, *, for_projects: bool = False
+    cluster: RegisteredCluster, client: Client, only: Collection[str] | None, *, for_projects: bool = False
 ) -> list[Difference]:
     """Another run may have written an older password after ours, so this ends only when the store has stood still."""
-    store, differences = books.store, []
-    imagined = books.ledger().quotas if for_projects and store.check_mode else ()
+    store, differences = cluster.store, []
+    imagined = cluster.ledger().quotas if for_projects and store.check_mode else ()
     while True:
-        wanted = stored_wanted(store, books.cluster)
+        wanted = stored_wanted(store, cluster.name)
         placement = _placed(client, wanted, only, dry=store.check_mode, imagined=imagined)
         differences += placement.differences
-        if _note(store, books.cluster, wanted, only, placement):
+        if _note(store, cluster.name, wanted, only, placement):
             break
     for state, warning in _WARNINGS.items():
         if names := [name for name, each in placement.sightings.items() if each["state"] == state]:
-            store.warnings.append(f"{books.cluster}: {warning.format(', '.join(names[:20]))}")
+            store.warnings.append(f"{cluster.name}: {warning.format(', '.join(names[:20]))}")
     # A namespace that is being deleted, or whose quota is full, fails the projects no more than a missing right.
     if for_projects and all(error.details.get("http_status") == 403 for error in placement.failures):
         store.warnings += [
-            f"Pull secrets are not as they should be. {_explained(books.cluster, error)}"
+            f"Pull secrets are not as they should be. {_explained(cluster.name, error)}"
             for error in placement.failures[:5]
         ]
     else:
         behind = "The store has the change, but not every namespace does yet. Run again to mend it."
-        _raise_failure(books, placement, "Pull secrets were not written." if for_projects else behind)
+        _raise_failure(cluster, placement, "Pull secrets were not written." if for_projects else behind)
     return differences
 
 
@@ -268,9 +270,9 @@ def _note(store: Store, cluster: str, wanted: Wanted, only: Collection[str] | No
     return retrying(attempt)
 
 
-def _raise_failure(books: Books, placement: Placement, consequence: str) -> None:
+def _raise_failure(cluster: RegisteredCluster, placement: Placement, consequence: str) -> None:
     if failures := placement.failures:
-        said = " ".join(_explained(books.cluster, error) for error in failures[:5])
+        said = " ".join(_explained(cluster.name, error) for error in failures[:5])
         raise type(failures[0])(f"{consequence} {said}")
 
 

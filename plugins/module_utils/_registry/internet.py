@@ -26,9 +26,9 @@ def check_internet(store: Store, cluster: Record, probe: Probe) -> str:
         pull_secret_in(store, cluster.name, probe.namespace),
         openshift=cluster_view(store, cluster)["platform"] == "OpenShift",
     )
-    way = reach(store, cluster)
+    connection = reach(store, cluster)
     try:
-        with way as client:
+        with connection as client:
             run = ProbeRun(client, job)
             result = run.result()
     except FleetError as error:

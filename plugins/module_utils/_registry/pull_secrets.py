@@ -24,7 +24,7 @@ _TYPE, _KEY = "kubernetes.io/dockerconfigjson", ".dockerconfigjson"
 _TRIES = 5
 
 # By namespace, its `state` and when its secret was `last_written`.
-Sightings = dict[str, dict[str, Any]]
+FoundSecrets = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Wanted:
 
 @dataclass
 class Placement:
-    sightings: Sightings = field(default_factory=dict)
+    sightings: FoundSecrets = field(default_factory=dict)
     differences: list[Difference] = field(default_factory=list)
     failures: list[FleetError] = field(default_factory=list)
 
@@ -63,7 +63,7 @@ def state_of(secret: Manifest | None, namespace: str, wanted: Wanted) -> str | N
     return UP_TO_DATE if (secret.get("type"), secret.get("data", {}).get(_KEY)) == (_TYPE, wanted.data) else OUTDATED
 
 
-def look(client: Client, wanted: Wanted) -> Sightings:
+def look(client: Client, wanted: Wanted) -> FoundSecrets:
     found = {name: _sighting(client, name, secret, wanted) for name, secret in _read(client, wanted, None).items()}
     return {name: sighting for name, sighting in found.items() if sighting["state"]}
 

@@ -24,7 +24,7 @@ _MOST_TYPES, _LONGEST_TYPE = 10_000, 253
 
 
 @dataclass(frozen=True)
-class Wish:
+class DefinitionRequest:
     """A definition as it was asked for. None stands for "not said"."""
 
     id: str | None = None
@@ -40,7 +40,7 @@ def definition_name(text: str) -> str:
     return resource_name(text) if "/" in text else plain_name(text)
 
 
-def read_wish(options: Mapping[str, Any]) -> Wish:
+def read_request(options: Mapping[str, Any]) -> DefinitionRequest:
     name = read_option(options, "name", definition_name)
     resource = read_option(options, "resource", resource_name) if options.get("resource") else None
     try:
@@ -48,7 +48,9 @@ def read_wish(options: Mapping[str, Any]) -> Wish:
     except InvalidInput as error:
         raise InvalidInput(f"mapping {error}") from None
     id_, called = (name, None) if _ID.fullmatch(name) else (None, name)
-    return Wish(id_, called, resource, mapping, override_reason=options.get("override_reason", "").strip() or None)
+    return DefinitionRequest(
+        id_, called, resource, mapping, override_reason=options.get("override_reason", "").strip() or None
+    )
 
 
 def ocean_items(document: Any) -> list[Any] | None:
@@ -63,7 +65,7 @@ def ocean_items(document: Any) -> list[Any] | None:
     return [document] if _looks_like_one(document) else None
 
 
-def read_ocean(document: Any, items: list[Any], place: Place, findings: Findings) -> Iterator[Wish]:
+def read_ocean(document: Any, items: list[Any], place: Place, findings: Findings) -> Iterator[DefinitionRequest]:
     for number, item in enumerate(items, 1):
         problems: list[str] = []
         values = _OCEAN.read(item, problems, f"{_BODY}.")
@@ -73,7 +75,7 @@ def read_ocean(document: Any, items: list[Any], place: Place, findings: Findings
         at = Place(place.file, f"{place.part}, item {number}".removeprefix(", ")) if len(items) > 1 else place
         findings.faults_of(at, "", problems)
         if not problems:
-            yield Wish(values.get("id"), ours, values.get("name"), values["mapping"], at)
+            yield DefinitionRequest(values.get("id"), ours, values.get("name"), values["mapping"], at)
 
 
 def ocean_document(definition: Definition) -> dict[str, Any]:

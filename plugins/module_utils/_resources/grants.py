@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from .._capacity.amounts import RESOURCES, key_of
-from .._capacity.cluster_ledger import Books
 from .._capacity.ledger import check_offers
+from .._capacity.registered_cluster import RegisteredCluster
 from .._clusters.records import CLUSTER
 from .._store.store import Store
 from .definitions import Definition
@@ -36,10 +36,10 @@ def check_attachments(store: Store, cluster: str, ids: Sequence[str]) -> None:
     _check(store, cluster, {name: new for name, new in changes.items() if not (new and new.override_reason)}, remedy)
 
 
-def check_sync(books: Books, definitions: Sequence[Definition], nodes: Sequence[Synced]) -> None:
+def check_sync(cluster: RegisteredCluster, definitions: Sequence[Definition], nodes: Sequence[Synced]) -> None:
     """By the nodes as they are: one may have changed its type since the mapping was checked."""
     guarded = [each.resource for each in definitions if not each.override_reason]
-    before, after = dict(books.offers), dict(books.offers)
+    before, after = dict(cluster.offers), dict(cluster.offers)
     for node in nodes:
         for offers, counts in ((before, node.plan.before), (after, node.plan.after)):
             ours = {
@@ -47,15 +47,15 @@ def check_sync(books: Books, definitions: Sequence[Definition], nodes: Sequence[
             }
             offers[node.name] = offers.get(node.name, {}) | ours
     remedy = f"Nothing was synced. Check the nodes' types, lower the envelopes, or {_REASON}"
-    check_offers(books.cluster, books.ledger(), before, after, remedy)
+    check_offers(cluster.name, cluster.ledger(), before, after, remedy)
 
 
-def _check(store: Store, cluster: str, by_resource: Mapping[str, Definition | None], remedy: str) -> None:
-    if not by_resource or not (ledger := (books := Books(store, cluster)).ledger()).envelopes:
+def _check(store: Store, cluster_name: str, by_resource: Mapping[str, Definition | None], remedy: str) -> None:
+    if not by_resource or not (ledger := (cluster := RegisteredCluster(store, cluster_name)).ledger()).envelopes:
         return
-    types, after = InstanceTypes(store, cluster), dict(books.offers)
-    for node in books.nodes:
+    types, after = InstanceTypes(store, cluster_name), dict(cluster.offers)
+    for node in cluster.nodes:
         found = types.of({"metadata": node, "status": {"addresses": [{"address": node["internal_ip"]}]}}).name
         counts = {key_of(RESOURCES, name): new.count_for(found) if new else 0 for name, new in by_resource.items()}
         after[node["name"]] = after[node["name"]] | counts
-    check_offers(cluster, ledger, books.offers, after, remedy)
+    check_offers(cluster_name, ledger, cluster.offers, after, remedy)

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._base.errors import FleetError, Refused
 from .._capacity.amounts import RESOURCES, key_of
-from .._capacity.cluster_ledger import Books
+from .._capacity.registered_cluster import RegisteredCluster
 from .._capacity.views import shortfall_view
 from .._clusters.connect import reach
 from .._clusters.discovery import CONNECTED, LIST_SECONDS, read_cluster, save_reading
@@ -50,9 +50,9 @@ def sync_clusters(store: Store, records: Iterable[Record], timeout: float) -> Sy
     total = Sync()
     for record in records:
         if is_due(store, record) and cluster_view(store, record)["status"] == CONNECTED:
-            way = reach(store, record)
+            connection = reach(store, record)
             try:
-                with way as client:
+                with connection as client:
                     done = sync_cluster(store, record.name, client, timeout)
             except FleetError as error:
                 total.failures[record.name] = str(error)
@@ -63,29 +63,31 @@ def sync_clusters(store: Store, records: Iterable[Record], timeout: float) -> Sy
 
 
 def sync_cluster(store: Store, name: str, client: Client, timeout: float) -> Sync:
-    books = Books(store, name)
+    cluster = RegisteredCluster(store, name)
     try:
-        books.check_owner(client)
-        types = InstanceTypes(store, books.cluster)
-        definitions = attached_to(store, books.record)
-        nodes = sync_nodes(client, definitions, types.of, partial(check_sync, books, definitions), dry=store.check_mode)
+        cluster.check_owner(client)
+        types = InstanceTypes(store, cluster.name)
+        definitions = attached_to(store, cluster.record)
+        nodes = sync_nodes(
+            client, definitions, types.of, partial(check_sync, cluster, definitions), dry=store.check_mode
+        )
     except Refused as error:
         if not is_forbidden(error):
             raise
-        remedy = "Run onboard again" if "onboarded_on" in books.record.body else "Add them with cluster_access"
+        remedy = "Run onboard again" if "onboarded_on" in cluster.record.body else "Add them with cluster_access"
         raise Refused(f"{error}. The login of {name} needs the purposes discovery and {PURPOSE}. {remedy}.") from None
     done = Sync(nodes, [difference(node) for node in nodes if node.plan.patch])
     if not store.check_mode:
         done.nodes = await_allocatable(client, nodes, timeout)
-        if done.differences or _discovery_lags(store, books.cluster, nodes):
-            done.discovered.append(_discover(store, books.cluster, client))
-    elif shortfall := _shortfall_after(books, nodes):
-        store.warnings.append(f"On {books.cluster}, {shortfall_in_words(shortfall, 'would have after this sync')}")
-    store.warnings += _warnings(books.cluster, done.nodes, store.check_mode)
+        if done.differences or _discovery_lags(store, cluster.name, nodes):
+            done.discovered.append(_discover(store, cluster.name, client))
+    elif shortfall := _shortfall_after(cluster, nodes):
+        store.warnings.append(f"On {cluster.name}, {shortfall_in_words(shortfall, 'would have after this sync')}")
+    store.warnings += _warnings(cluster.name, done.nodes, store.check_mode)
     # A cluster that has scaled down is meant to lack the types that it can buy.
-    buyable = books.ledger().buyable
+    buyable = cluster.ledger().buyable
     unbuyable = [each for each in definitions if key_of(RESOURCES, each.resource) not in buyable]
-    store.warnings += _unmatched(books.cluster, unbuyable, nodes)
+    store.warnings += _unmatched(cluster.name, unbuyable, nodes)
     return done
 
 
@@ -114,21 +116,21 @@ def _discovery_lags(store: Store, cluster: str, nodes: Sequence[Synced]) -> bool
 
 def _discover(store: Store, cluster: str, client: Client) -> dict[str, Any]:
     save_reading(store, cluster, read_cluster(client, LIST_SECONDS))
-    if shortfall := Books(store, cluster).shortfall():
+    if shortfall := RegisteredCluster(store, cluster).shortfall():
         store.warnings.append(f"On {cluster}, {shortfall_in_words(shortfall)}")
     return cluster_view(store, registered(store, cluster)) | {"shortfall": shortfall}
 
 
-def _shortfall_after(books: Books, nodes: Sequence[Synced]) -> list[dict[str, Any]]:
+def _shortfall_after(cluster: RegisteredCluster, nodes: Sequence[Synced]) -> list[dict[str, Any]]:
     """What the pool would be short of, among the resources of which the plans take some away."""
     lowered = {name for node in nodes for name, had in node.plan.before.items() if node.plan.after.get(name, 0) < had}
     if not lowered:
         return []
-    offers = dict(books.offers)
+    offers = dict(cluster.offers)
     for node in nodes:
         planned = dict.fromkeys(node.plan.before, 0) | dict(node.plan.after)
         offers[node.name] = offers.get(node.name, {}) | {key_of(RESOURCES, name): n for name, n in planned.items()}
-    return [each for each in shortfall_view(books.ledger(), offers) if each["resource"] in lowered]
+    return [each for each in shortfall_view(cluster.ledger(), offers) if each["resource"] in lowered]
 
 
 def without_discoveries(store: Store) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from .._kube.eviction import Resident
+from .._kube.eviction import PodOnNode
 from .._kube.losses import EMPTY_DIR, HOST_PATH, LOCAL_VOLUME, Drain, LocalVolume, losses, pod_losses
 from .._kube.node_resources import is_accelerator, is_fpga
 from .model import Why
@@ -24,7 +24,7 @@ _DRAIN = Drain(
 )
 
 
-def kept_by_pod(pod: Resident) -> Why | None:
+def kept_by_pod(pod: PodOnNode) -> Why | None:
     """The reason lacks the pod's name, so that pods which are alike can share it."""
     return next((Why(_CODES.get(loss.cause, loss.cause), loss.reason) for loss in pod_losses(_DRAIN, pod)), None)
 

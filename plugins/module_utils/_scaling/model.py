@@ -99,7 +99,7 @@ class Host:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Blank(Host):
+class NodeTemplate(Host):
     """The node that a machine would become. `barred` is why it may not be bought.
 
     One of a `foreign` architecture, which the cluster's workers lack, is bought only for pods that select it.

@@ -11,7 +11,7 @@ from .._base.dig import dig
 from .._kube.holds import Hold, hold_of
 from .._kube.node_resources import amount, is_fpga
 from .._resources.names import is_a_plugins
-from .model import CPU, Blank, Host, Taint, Why, devices_in
+from .model import CPU, Host, NodeTemplate, Taint, Why, devices_in
 
 JOINED, JOINING, FAILED, LOST = "joined", "joining", "failed", "lost"
 _CORDON = "node.kubernetes.io/unschedulable"
@@ -36,11 +36,11 @@ class Node(Host):
 
 @dataclass(frozen=True)
 class CloudNode:
-    """`blank` is what it was bought to be. `age` is in seconds. Unless it is `priced`, its price is unknown."""
+    """`template` is what it was bought to be. `age` is in seconds. Unless it is `priced`, its price is unknown."""
 
     name: str
     provider: str
-    blank: Blank
+    template: NodeTemplate
     age: float
     is_server: bool = False
     removable: bool = True
@@ -48,7 +48,7 @@ class CloudNode:
 
 
 @dataclass(frozen=True)
-class Standing:
+class NodeState:
     """`host` is the room that it counts as, if any."""
 
     state: str
@@ -86,31 +86,31 @@ def as_if_released(node: Node) -> Node:
     return replace(node, hold=None, taints=taints, open=node.ready == "True")
 
 
-def standing(machine: CloudNode, node: Node | None, is_busy: bool, join_seconds: float) -> Standing:
+def node_state(machine: CloudNode, node: Node | None, is_busy: bool, join_seconds: float) -> NodeState:
     """`is_busy` says that it has pods other than those of DaemonSets."""
     is_young, waited = machine.age < join_seconds, f"{machine.age // 60:.0f} minutes after it was asked for"
     if not node:
         if is_young:
-            return Standing(JOINING, replace(machine.blank, name=machine.name), "It has no Node yet.")
-        return Standing(FAILED, None, f"It has no Node, {waited}.")
+            return NodeState(JOINING, replace(machine.template, name=machine.name), "It has no Node yet.")
+        return NodeState(FAILED, None, f"It has no Node, {waited}.")
     if node.ready == "Unknown" or (node.ready != "True" and not is_young):
-        return Standing(LOST, None, f"Its Node's condition Ready is {node.ready}.")
-    awaited = {name: count for name, count in devices_in(machine.blank.allocatable).items() if _lacks(node, name)}
+        return NodeState(LOST, None, f"Its Node's condition Ready is {node.ready}.")
+    awaited = {name: count for name, count in devices_in(machine.template.allocatable).items() if _lacks(node, name)}
     lasting = tuple(taint for taint in node.taints if not taint.key.startswith(_STARTUP_TAINTS))
     if is_young and (awaited or node.ready != "True" or lasting != node.taints):
         host = replace(
             node,
-            labels={**machine.blank.labels, **node.labels},
+            labels={**machine.template.labels, **node.labels},
             taints=lasting,
-            allocatable={**machine.blank.allocatable, **node.allocatable, **awaited},
+            allocatable={**machine.template.allocatable, **node.allocatable, **awaited},
             open=not node.cordoned,
         )
         lack = f"does not advertise {', '.join(awaited)}" if awaited else "is not ready"
-        return Standing(JOINING, host, f"Its Node {lack} yet.")
+        return NodeState(JOINING, host, f"Its Node {lack} yet.")
     # The kubelet keeps the name of a device that it once had, so one whose plugin is only down has not failed.
     if (never := [name for name in awaited if name not in node.allocatable]) and not is_busy:
-        return Standing(FAILED, None, f"Its Node does not advertise {', '.join(never)}, {waited}.")
-    return Standing(JOINED, node)
+        return NodeState(FAILED, None, f"Its Node does not advertise {', '.join(never)}, {waited}.")
+    return NodeState(JOINED, node)
 
 
 def _lacks(node: Node, resource: str) -> bool:

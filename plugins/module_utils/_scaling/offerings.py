@@ -14,14 +14,14 @@ from functools import cached_property
 
 from .._base.errors import InvalidInput, NotFound
 from .._base.names import folded, is_label_value, near_miss, shown, suggestion
-from .._capacity.cluster_ledger import Books
+from .._capacity.registered_cluster import RegisteredCluster
 from .._clusters.running_machines import recorded
 from .._hardware.fpgas import Board, labels_for
 from .._hardware.hints import product_of
 from .._k3s.labels import standard_labels
 from .._kube.node_resources import is_fpga
 from .._providers.catalog.offerings import AMD64, FPGA, GPU, Accelerator, Offering
-from .._providers.catalog.search import DEFAULT_MAX_PRICE, Needs
+from .._providers.catalog.search import DEFAULT_MAX_PRICE, Requirements
 from .._providers.devices.model import SERVER, with_founders
 from .._providers.machines.placement import candidates
 from .._providers.machines.request import GPU_DISK_GIB
@@ -32,7 +32,7 @@ from .._resources.definitions import resources_for
 from .._resources.instance_types import OUR_LABEL
 from .._resources.records import attached_to
 from .._store.store import Store
-from .model import ARCH, BASIC, CPU, DISK, MEMORY, PODS, Blank, Host, Why
+from .model import ARCH, BASIC, CPU, DISK, MEMORY, PODS, Host, NodeTemplate, Why
 from .node_states import CloudNode, Node
 from .options import Patterns, Request
 from .runs import bought_names
@@ -47,31 +47,31 @@ _OF_HARDWARE = ("nvidia.com/", "feature.node.kubernetes.io/", "fpga.accelfleet.i
 _SERVER_ROLE = "node-role.kubernetes.io/control-plane"
 
 
-class Market:
+class Offerings:
     """`nodes` are the cluster's, and `asked` names the resources that its pods ask for."""
 
     def __init__(
         self,
         store: Store,
-        books: Books,
+        cluster: RegisteredCluster,
         request: Request,
         nodes: Mapping[str, Node] | None = None,
         asked: Iterable[str] = (),
     ) -> None:
         self._snapshot, self._request, self._nodes = Snapshot(store), request, nodes or {}
-        self._warnings, self._books = store.warnings, books
-        self._costs = {each.name: each.hourly_cost for each in recorded(store, books.cluster)}
+        self._warnings, self._cluster = store.warnings, cluster
+        self._costs = {each.name: each.hourly_cost for each in recorded(store, cluster.name)}
         self._records = {
             name: record.body
             for name, record in sorted(self._snapshot.records(MACHINE).items())
             if "launch" in record.body and name in self._costs
         }
-        self.profile = self._snapshot.profile(request.provider or self._usual_provider(books.cluster))
-        self.definitions = attached_to(store, books.record)
+        self.profile = self._snapshot.profile(request.provider or self._usual_provider(cluster.name))
+        self.definitions = attached_to(store, cluster.record)
         self._catalog = self._snapshot.catalog(self.profile.name)
         self._offerings = self._catalog.offerings(self.profile)
         advertised = {name for node in self._nodes.values() for name in node.allocatable}
-        advertised.update(name for node in (() if nodes else books.nodes) for name in node["resources"])
+        advertised.update(name for node in (() if nodes else cluster.nodes) for name in node["resources"])
         self._fpga_names = [name for names in (advertised, asked) for name in sorted(set(names)) if is_fpga(name)]
         of_type: dict[tuple[str, str], list[Node]] = defaultdict(list)
         for name, body in self._records.items():
@@ -80,12 +80,12 @@ class Market:
         self._samples = {kind: _sample(found) for kind, found in of_type.items()}
 
     @property
-    def blanks(self) -> list[Blank]:
+    def templates(self) -> list[NodeTemplate]:
         """What may be bought."""
-        return [blank for blank in self.catalog if not blank.barred]
+        return [template for template in self.catalog if not template.barred]
 
     @cached_property
-    def catalog(self) -> list[Blank]:
+    def catalog(self) -> list[NodeTemplate]:
         """With what may not be bought, which explains why a pod gets nothing."""
         request, name = self._request, self.profile.name
         sized = [each for each in self._offerings if each.vcpus and each.memory_mib]
@@ -100,18 +100,18 @@ class Market:
         self._warn_of_avoided()
         bootable = self._bootable()
         usual = request.architectures or self._worker_architectures()
-        blanks = [
+        templates = [
             replace(
-                self._blank(self.profile, each, self._price(each)),
+                self._template(self.profile, each, self._price(each)),
                 barred=self._barred(each, bootable),
                 foreign=(each.architecture or AMD64) not in usual,
             )
             for each in sized
         ]
         self._warn_of_prices(
-            {blank.instance_type for blank in blanks if blank.barred and blank.barred.code == "unpriced"}
+            {template.instance_type for template in templates if template.barred and template.barred.code == "unpriced"}
         )
-        return blanks
+        return templates
 
     @cached_property
     def currency(self) -> str | None:
@@ -126,13 +126,13 @@ class Market:
         for name, body in self._records.items():
             offering, device, node = offering_from_body(body["offering"]), devices.get(name), self._nodes.get(name)
             price = self._costs[name]
-            blank = self._blank(self._snapshot.profile(body["provider"]), offering, price)
+            template = self._template(self._snapshot.profile(body["provider"]), offering, price)
             labels = {**(device.labels if device else {}), **(node.labels if node else {})}
             found.append(
                 CloudNode(
                     name,
                     body["provider"],
-                    replace(blank, labels={**blank.labels, **labels}),
+                    replace(template, labels={**template.labels, **labels}),
                     age=max(0, now - body["asked"]),
                     is_server=_SERVER_ROLE in labels or bool(device and device.role == SERVER),
                     removable=self._request.removable.allow(name) and self._request.removable_selector(labels),
@@ -143,13 +143,15 @@ class Market:
 
     def warn_of_cost(self) -> None:
         """Limits that are not in money still allow a sum, which the user should know."""
-        limits, blanks = self._request.limits, self.blanks
-        if limits.hourly_cost is not None or not blanks:
+        limits, templates = self._request.limits, self.templates
+        if limits.hourly_cost is not None or not templates:
             return
-        dearest, unit = max(blank.price for blank in blanks), f" {self.currency or ''}".rstrip()
+        dearest, unit = max(template.price for template in templates), f" {self.currency or ''}".rstrip()
         most = min(
             math.inf if limits.nodes is None else limits.nodes * dearest,
-            math.inf if limits.vcpus is None else limits.vcpus * max(blank.price / blank.vcpus for blank in blanks),
+            math.inf
+            if limits.vcpus is None
+            else limits.vcpus * max(template.price / template.vcpus for template in templates),
         )
         if most and dearest:
             allowed = (
@@ -157,12 +159,12 @@ class Market:
                 if most == math.inf
                 else f"machines for up to {round(most, 4):g}{unit} an hour in all"
             )
-            self._warnings.append(f"Without max_hourly_cost, {self._books.cluster} may get {allowed}.")
+            self._warnings.append(f"Without max_hourly_cost, {self._cluster.name} may get {allowed}.")
 
     def _worker_architectures(self) -> set[str]:
         """A machine that was bought for a pod which selects its architecture says nothing of the other pods."""
         labels = {name: node.labels for name, node in self._nodes.items()}
-        own = {name: each for name, each in labels.items() if not fnmatchcase(name, bought_names(self._books.cluster))}
+        own = {name: each for name, each in labels.items() if not fnmatchcase(name, bought_names(self._cluster.name))}
         workers = [each for each in own.values() if _SERVER_ROLE not in each]
         return {each.get(ARCH, AMD64) for each in workers or own.values() or labels.values()} or {AMD64}
 
@@ -199,7 +201,9 @@ class Market:
         labels = tuple(sorted({each.name_label for each in images}))
         if wanted and wanted.lower() not in known and (meant := near_miss(wanted, labels)):
             raise NotFound(f"{self.profile.name} has no image {shown(wanted)}. Did you mean {meant}?")
-        return {offering for offering, _ in candidates(self.profile, self._catalog, Needs(), self._request.image)}
+        return {
+            offering for offering, _ in candidates(self.profile, self._catalog, Requirements(), self._request.image)
+        }
 
     def _price(self, offering: Offering) -> float | None:
         return offering.hourly_cost(self._request.spot)
@@ -244,7 +248,7 @@ class Market:
                 "Refresh it with provider_catalog and discover: true."
             )
 
-    def _blank(self, profile: Profile, offering: Offering, price: float | None) -> Blank:
+    def _template(self, profile: Profile, offering: Offering, price: float | None) -> NodeTemplate:
         allocatable = self._estimate(profile, offering) | resources_for(self.definitions, offering.name)
         labels = {
             "kubernetes.io/os": "linux",
@@ -262,7 +266,7 @@ class Market:
             allocatable |= {**sample.allocatable, DISK: min(sample.allocatable[DISK], allocatable[DISK])}
             labels |= sample.labels
         place = {"provider": profile.name, "region": profile.region, "zone": offering.zone}
-        return Blank(
+        return NodeTemplate(
             instance_type=offering.name,
             zone=offering.zone or "",
             price=price or 0,

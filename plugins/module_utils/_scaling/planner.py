@@ -14,11 +14,25 @@ from .._capacity.ledger import Ledger
 from .._kube.losses import LocalVolume
 from .disruption import kept_by_volumes
 from .headroom import units_of
-from .model import CPU, MEMORY, Blank, Host, Pod, Policy, Shape, Spend, Toleration, Why, remaining, spend_of, summed
-from .node_states import FAILED, JOINED, JOINING, LOST, CloudNode, Node, Standing, standing
+from .model import (
+    CPU,
+    MEMORY,
+    Host,
+    NodeTemplate,
+    Pod,
+    Policy,
+    Shape,
+    Spend,
+    Toleration,
+    Why,
+    remaining,
+    spend_of,
+    summed,
+)
+from .node_states import FAILED, JOINED, JOINING, LOST, CloudNode, Node, NodeState, node_state
 from .rooms import Load, Rooms
 from .scale_down import Budget, Grants, ScaleDown
-from .scale_up import ScaleUp, Shop, scale_up
+from .scale_up import Candidates, ScaleUp, scale_up
 
 # As cluster-autoscaler's scale-down-unready-time.
 UNREADY_SECONDS = 1200
@@ -50,15 +64,15 @@ class Plan:
     `broken` names those in `kept` that have failed or are lost, and that nothing keeps from being ended.
     """
 
-    def __init__(self, cluster: Cluster, blanks: Sequence[Blank], policy: Policy) -> None:
+    def __init__(self, cluster: Cluster, templates: Sequence[NodeTemplate], policy: Policy) -> None:
         self._cluster, self._policy = cluster, policy
         self.workload: dict[str, list[Pod]] = defaultdict(list)
         for pod in cluster.pods:
             if not pod.is_fixture:
                 self.workload[pod.node].append(pod)
         self.pending = self.workload.pop("", [])
-        self.standings: dict[str, Standing] = {
-            each.name: standing(each, cluster.nodes.get(each.name), each.name in self.workload, policy.join_timeout)
+        self.states: dict[str, NodeState] = {
+            each.name: node_state(each, cluster.nodes.get(each.name), each.name in self.workload, policy.join_timeout)
             for each in cluster.machines
         }
         self._volumes: dict[str, list[LocalVolume]] = defaultdict(list)
@@ -69,7 +83,7 @@ class Plan:
         self.broken: set[str] = set()
         self.kept: dict[str, Why] = {}
         for machine in cluster.machines:
-            if self.standings[machine.name].state in (FAILED, LOST):
+            if self.states[machine.name].state in (FAILED, LOST):
                 self._judge_broken(machine)
             elif why := self._unfit(machine):
                 self.kept[machine.name] = why
@@ -77,14 +91,14 @@ class Plan:
         self.hosts = self._hosts()
         self._index = {host.name: index for index, host in enumerate(self.hosts)}
         self._rooms = self._occupied()
-        self.spent: Spend = summed(*(spend_of(each.blank.vcpus, each.blank.price) for each in cluster.machines))
+        self.spent: Spend = summed(*(spend_of(each.template.vcpus, each.template.price) for each in cluster.machines))
         self.headroom: Load = Counter()
-        self.up = self._scale_up(blanks)
+        self.up = self._scale_up(templates)
         self.down = self._scale_down()
 
     def _unfit(self, machine: CloudNode) -> Why | None:
         """Why it stays, whatever runs on it."""
-        found, policy = self.standings[machine.name], self._policy
+        found, policy = self.states[machine.name], self._policy
         if found.state != JOINED:
             return Why(found.state, found.reason)
         if why := self._protected(machine):
@@ -107,7 +121,7 @@ class Plan:
         return node.pinned if node else None
 
     def _judge_broken(self, machine: CloudNode) -> None:
-        name, found = machine.name, self.standings[machine.name]
+        name, found = machine.name, self.states[machine.name]
         why = self._protected(machine) or self._local_data(name, self.broken)
         if not why and found.state == LOST:
             why = self._may_come_back(self._cluster.nodes[name])
@@ -135,12 +149,12 @@ class Plan:
         for pod in self.workload.get(machine.name, ()):
             used.update(dict(pod.shape.requests))
         load = max(used[name] / max(node.allocatable.get(name, 0), 1) for name in (CPU, MEMORY, *used))
-        return not node.cordoned, (load - 1) * machine.blank.price if load else -np.inf, load, machine.name
+        return not node.cordoned, (load - 1) * machine.template.price if load else -np.inf, load, machine.name
 
     def _hosts(self) -> list[Host]:
         """Pods are put on the first that has room, so those that are likeliest to go come last."""
         hosts: dict[str, Host | None] = {**self._cluster.nodes}
-        hosts |= {name: found.host for name, found in self.standings.items()}
+        hosts |= {name: found.host for name, found in self.states.items()}
         last = [hosts.pop(each.name) for each in reversed(self._candidates)]
         return [host for host in (*hosts.values(), *last) if host]
 
@@ -158,27 +172,29 @@ class Plan:
                     rooms.take(index, daemon)
         return rooms
 
-    def _scale_up(self, blanks: Sequence[Blank]) -> ScaleUp:
+    def _scale_up(self, templates: Sequence[NodeTemplate]) -> ScaleUp:
         cluster, policy = self._cluster, self._policy
         if policy.limits.hourly_cost is not None and (unpriced := [it for it in cluster.machines if not it.priced]):
-            unknown = f"{unpriced[0].name}, a {unpriced[0].blank.instance_type}, has no price"
+            unknown = f"{unpriced[0].name}, a {unpriced[0].template.instance_type}, has no price"
             why = Why("limit", f"What is left of max_hourly_cost is unknown: {unknown}. provider_catalog enters one.")
-            blanks = [replace(blank, barred=blank.barred or why) for blank in blanks]
-        shop = Shop(blanks, cluster.daemons.values(), cluster.defined)
+            templates = [replace(template, barred=template.barred or why) for template in templates]
+        candidates = Candidates(templates, cluster.daemons.values(), cluster.defined)
         wanted = [pod for pod in self.pending if not pod.unhelped]
         workload = Counter(pod.shape for pods in self.workload.values() for pod in pods)
         if policy.headroom.percent:
             # Those that will run count already, so that the headroom does not grow once they do.
             shapes = Counter(pod.shape for pod in wanted)
-            workload.update({shape: count for shape, count in shapes.items() if shop.shelf.fitting(shape).any()})
-        tolerations = tuple(dict.fromkeys(Toleration(*taint) for blank in blanks for taint in blank.taints))
+            workload.update(
+                {shape: count for shape, count in shapes.items() if candidates.capacity.fitting(shape).any()}
+            )
+        tolerations = tuple(dict.fromkeys(Toleration(*taint) for template in templates for taint in template.taints))
         self.headroom = units_of(policy.headroom, workload, tolerations)
         joining = {
-            self._index[each.name]: (each.blank.instance_type, each.blank.zone)
+            self._index[each.name]: (each.template.instance_type, each.template.zone)
             for each in cluster.machines
-            if self.standings[each.name].state == JOINING
+            if self.states[each.name].state == JOINING
         }
-        up = scale_up(wanted, self.headroom, self._rooms, shop, remaining(policy.limits, self.spent), joining)
+        up = scale_up(wanted, self.headroom, self._rooms, candidates, remaining(policy.limits, self.spent), joining)
         up.unschedulable += [(pod, pod.unhelped) for pod in self.pending if pod.unhelped]
         return up
 
@@ -208,4 +224,4 @@ class Plan:
         return going
 
     def _in_state(self, state: str) -> list[str]:
-        return [name for name, found in self.standings.items() if found.state == state]
+        return [name for name, found in self.states.items() if found.state == state]

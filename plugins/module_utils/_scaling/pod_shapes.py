@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar, cast
 
 from .._base.dig import dig
-from .._kube.eviction import Resident, resident
+from .._kube.eviction import PodOnNode, resident
 from .._kube.pod_requests import requests_of
 from .._kube.pods import condition
 from .disruption import kept_by_pod
@@ -31,7 +31,7 @@ _NO_VOLUME = re.compile(
 )
 
 
-class _Aversion(NamedTuple):
+class _AntiAffinity(NamedTuple):
     """A term of required anti-affinity. With no `namespaces`, it may reach any."""
 
     namespaces: tuple[str, ...]
@@ -46,7 +46,7 @@ def read_pods(pods: Iterable[Json]) -> list[Pod]:
     def shared(value: Value) -> Value:
         return cast(Value, seen.setdefault((type(value), value), value))
 
-    read, aversions = [], []
+    read, anti_affinities = [], []
     for pod in pods:
         metadata, spec = pod["metadata"], pod["spec"]
         nominee = None if spec.get("nodeName") else dig(pod, "status", "nominatedNodeName")
@@ -68,8 +68,8 @@ def read_pods(pods: Iterable[Json]) -> list[Pod]:
                 may_move=_may_move(found),
             )
         )
-        aversions.append(shared(_aversions(metadata["namespace"], spec)))
-    return _kept_apart(read, aversions)
+        anti_affinities.append(shared(_anti_affinities(metadata["namespace"], spec)))
+    return _kept_apart(read, anti_affinities)
 
 
 def shape_of(pod: Json) -> Shape:
@@ -142,14 +142,14 @@ def _unhelped(pod: Json) -> Why | None:
     return None
 
 
-def _may_move(pod: Resident) -> bool:
+def _may_move(pod: PodOnNode) -> bool:
     """K3s's CoreDNS has a topology spread, and would keep for good whichever node it lands on."""
     return pod.safe_to_evict or (pod.namespace == "kube-system" and not pod.has_claims)
 
 
-def _aversions(namespace: str, spec: Json) -> frozenset[_Aversion]:
+def _anti_affinities(namespace: str, spec: Json) -> frozenset[_AntiAffinity]:
     return frozenset(
-        _Aversion(
+        _AntiAffinity(
             () if "namespaceSelector" in term else tuple(sorted(term.get("namespaces") or [namespace])),
             label_selector(term["labelSelector"]),
             term.get("topologyKey", ""),
@@ -159,32 +159,34 @@ def _aversions(namespace: str, spec: Json) -> frozenset[_Aversion]:
     )
 
 
-def _kept_apart(pods: list[Pod], aversions: list[frozenset[_Aversion]]) -> list[Pod]:
+def _kept_apart(pods: list[Pod], anti_affinities: list[frozenset[_AntiAffinity]]) -> list[Pod]:
     """A term by host name is a claim, if the pods that have it are those that it selects. No other is modelled."""
-    holders: dict[_Aversion, set[int]] = defaultdict(set)
-    for index, own in enumerate(aversions):
-        for aversion in own:
-            holders[aversion].add(index)
+    holders: dict[_AntiAffinity, set[int]] = defaultdict(set)
+    for index, own in enumerate(anti_affinities):
+        for anti_affinity in own:
+            holders[anti_affinity].add(index)
     by_label: dict[tuple[str, str], list[int]] = defaultdict(list)
     for index, pod in enumerate(pods if holders else ()):
         for label in pod.labels:
             by_label[label].append(index)
-    for aversion, having in holders.items():
-        narrow = [[by_label[key, v] for v in values] for key, operator, values in aversion.selector if operator == "In"]
+    for anti_affinity, having in holders.items():
+        narrow = [
+            [by_label[key, v] for v in values] for key, operator, values in anti_affinity.selector if operator == "In"
+        ]
         likely = min(narrow, key=lambda lists: sum(map(len, lists)), default=[range(len(pods))])
-        selected = {index for indexes in likely for index in indexes if _is_selected(pods[index], aversion)}
-        by_host = aversion.topology == HOSTNAME and aversion.namespaces
+        selected = {index for indexes in likely for index in indexes if _is_selected(pods[index], anti_affinity)}
+        by_host = anti_affinity.topology == HOSTNAME and anti_affinity.namespaces
         is_exact = by_host and having == selected
         for index in having | selected:
             pod = pods[index]
             if by_host and index in having and index in selected:
-                pod = replace(pod, shape=pod.shape._replace(claims=pod.shape.claims | {repr(aversion)}))
+                pod = replace(pod, shape=pod.shape._replace(claims=pod.shape.claims | {repr(anti_affinity)}))
             if not is_exact and _ANTI_AFFINITY not in pod.not_modelled:
                 pod = replace(pod, not_modelled=(*pod.not_modelled, _ANTI_AFFINITY))
             pods[index] = pod
     return pods
 
 
-def _is_selected(pod: Pod, aversion: _Aversion) -> bool:
-    reached = not aversion.namespaces or pod.namespace in aversion.namespaces
-    return reached and selects(aversion.selector, dict(pod.labels))
+def _is_selected(pod: Pod, anti_affinity: _AntiAffinity) -> bool:
+    reached = not anti_affinity.namespaces or pod.namespace in anti_affinity.namespaces
+    return reached and selects(anti_affinity.selector, dict(pod.labels))

@@ -10,16 +10,16 @@ from itertools import islice
 from typing import Any
 
 from .._base.errors import Refused
-from .._capacity.cluster_ledger import Books, needing
+from .._capacity.registered_cluster import RegisteredCluster, needing
 from .._clusters.connect import reach
 from .._kube.client import Client, is_forbidden
 from .._kube.losses import LocalVolume, local_volumes
 from .._kube.pod_requests import UNFINISHED
 from .._store.store import Store
 from .disruption import VOLUMES_UNKNOWN
-from .model import ARCH, MILLION, Blank, Pod, Spend, devices_in, spend_of, summed
+from .model import ARCH, MILLION, NodeTemplate, Pod, Spend, devices_in, spend_of, summed
 from .node_states import FAILED, JOINING, LOST, CloudNode, as_if_released, read_node
-from .offerings import Market
+from .offerings import Offerings
 from .options import PLAN_OPTIONS, Request, merged, read_request
 from .planner import Cluster, Plan
 from .pod_shapes import read_pods, shape_of
@@ -38,34 +38,34 @@ View = dict[str, Any]
 def plan_scaling(store: Store, options: Mapping[str, Any], client: Client | None = None, held: str = "") -> View:
     """`held` names a node that the caller holds, and that is planned with as it was before."""
     read_request(options)
-    books = Books(store, options["cluster"])
-    request = _request(books, options)
-    with nullcontext(client) if client else reach(store, books.record) as api:
-        with needing(books, "discovery"):
-            books.check_owner(api)
-        with needing(books, PURPOSE):
-            cluster = _read_cluster(api, books, held)
-        asked = {name for pod in cluster.pods if not pod.node for name, _ in pod.shape.requests}
+    cluster = RegisteredCluster(store, options["cluster"])
+    request = _request(cluster, options)
+    with nullcontext(client) if client else reach(store, cluster.record) as api:
+        with needing(cluster, "discovery"):
+            cluster.check_owner(api)
+        with needing(cluster, PURPOSE):
+            state = _read_cluster(api, cluster, held)
+        asked = {name for pod in state.pods if not pod.node for name, _ in pod.shape.requests}
         asked.update(name for _, amounts in request.policy.headroom.units for name in amounts)
-        market = Market(store, books, request, cluster.nodes, asked)
-        machines = market.cloud_nodes()
+        offerings = Offerings(store, cluster, request, state.nodes, asked)
+        machines = offerings.cloud_nodes()
         # A machine whose Node was deleted still has its disk.
         labels: dict[str, Mapping[str, str]] = {each.name: {} for each in machines}
-        labels |= {name: node.labels for name, node in cluster.nodes.items()}
+        labels |= {name: node.labels for name, node in state.nodes.items()}
         volumes = read_volumes(api, labels) if machines else []
-    defined = {each.resource for each in market.definitions}
-    cluster = replace(cluster, machines=machines, defined=defined, volumes=volumes)
-    plan = Plan(cluster, market.catalog, request.policy)
+    defined = {each.resource for each in offerings.definitions}
+    state = replace(state, machines=machines, defined=defined, volumes=volumes)
+    plan = Plan(state, offerings.catalog, request.policy)
     view = {
-        "provider": market.profile.name,
-        "currency": market.currency,
+        "provider": offerings.profile.name,
+        "currency": offerings.currency,
         **_up_view(plan, request.spot),
-        **_down_view(plan, cluster),
+        **_down_view(plan, state),
     }
-    market.warn_of_cost()
-    store.warnings += _warnings(books.cluster, view)
+    offerings.warn_of_cost()
+    store.warnings += _warnings(cluster.name, view)
     if volumes is None:
-        store.warnings.append(f"No node of {books.cluster} is given back. {VOLUMES_UNKNOWN.reason}")
+        store.warnings.append(f"No node of {cluster.name} is given back. {VOLUMES_UNKNOWN.reason}")
     return view
 
 
@@ -80,26 +80,26 @@ def read_volumes(client: Client, labels: Mapping[str, Mapping[str, str]]) -> lis
         return None
 
 
-def _request(books: Books, options: Mapping[str, Any]) -> Request:
+def _request(cluster: RegisteredCluster, options: Mapping[str, Any]) -> Request:
     """What is left out is as autoscale would have it."""
-    policy, run = books.ledger().autoscale, last_run(books.store, books.cluster)
+    policy, run = cluster.ledger().autoscale, last_run(cluster.store, cluster.name)
     if not policy:
         return read_request(options)
     avoid = [*policy.get("avoid", ()), *shortages_in(run)]
-    stored = {"removable": [bought_names(books.cluster)], **policy, "avoid": avoid}
+    stored = {"removable": [bought_names(cluster.name)], **policy, "avoid": avoid}
     return replace(read_request(merged(stored, options)), inventory=run.get("inventory", {}))
 
 
-def _read_cluster(client: Client, books: Books, held: str) -> Cluster:
+def _read_cluster(client: Client, cluster: RegisteredCluster, held: str) -> Cluster:
     # Pods come first: a node that joins meanwhile is then seen as empty room, and nothing is bought twice.
     pods = read_pods(islice(client.items("/api/v1/pods", fieldSelector=UNFINISHED), MOST_PODS + 1))
     if len(pods) > MOST_PODS or sum(not pod.node for pod in pods) > MOST_PENDING:
         raise Refused(
-            f"{books.cluster} has more than {MOST_PODS:,} pods, or more than {MOST_PENDING:,} that are pending, "
+            f"{cluster.name} has more than {MOST_PODS:,} pods, or more than {MOST_PENDING:,} that are pending, "
             "which is more than a plan takes. Look for a controller that makes pods without end."
         )
     daemons = client.items("/apis/apps/v1/daemonsets")
-    ledger = books.ledger()
+    ledger = cluster.ledger()
     nodes = map(read_node, client.items("/api/v1/nodes"))
     return Cluster(
         nodes={node.name: as_if_released(node) if node.name == held else node for node in nodes},
@@ -107,20 +107,20 @@ def _read_cluster(client: Client, books: Books, held: str) -> Cluster:
         daemons={each["metadata"]["uid"]: shape_of(each["spec"]["template"]) for each in daemons},
         budgets=read_budgets(client.items("/apis/policy/v1/poddisruptionbudgets")),
         ledger=ledger,
-        offers=books.offers if ledger.pool else {},
+        offers=cluster.offers if ledger.pool else {},
     )
 
 
 def _up_view(plan: Plan, spot: bool) -> View:
-    orders: dict[tuple[str, str], list[tuple[Blank, Share]]] = defaultdict(list)
-    for blank, share in plan.up.bought:
-        orders[blank.instance_type, blank.zone].append((blank, share))
+    orders: dict[tuple[str, str], list[tuple[NodeTemplate, Share]]] = defaultdict(list)
+    for template, share in plan.up.bought:
+        orders[template.instance_type, template.zone].append((template, share))
     placed = {plan.hosts[index].name: list(share.pods) for index, share in plan.up.placed.items() if share.pods}
     for pod in (pod for pods in plan.workload.values() for pod in pods if pod.nominated):
         placed.setdefault(pod.node, []).append(pod)
     return {
         "scale_up": [_order_view(machines, spot) for _, machines in sorted(orders.items())],
-        "hourly_cost": _spend(blank for blank, _ in plan.up.bought).money / MILLION,
+        "hourly_cost": _spend(template for template, _ in plan.up.bought).money / MILLION,
         "placed": {node: _names(pods) for node, pods in sorted(placed.items())},
         "unschedulable": [
             {"pod": str(pod), **why._asdict()} for pod, why in sorted(plan.up.unschedulable, key=lambda x: str(x[0]))
@@ -136,15 +136,15 @@ def _up_view(plan: Plan, spot: bool) -> View:
     }
 
 
-def _order_view(machines: list[tuple[Blank, Share]], spot: bool) -> View:
-    blank = machines[0][0]
+def _order_view(machines: list[tuple[NodeTemplate, Share]], spot: bool) -> View:
+    template = machines[0][0]
     return {
-        **_kind_view(blank),
+        **_kind_view(template),
         "count": len(machines),
         "spot": spot,
-        "vcpus": blank.vcpus,
-        "architecture": blank.labels[ARCH],
-        "resources": devices_in(blank.allocatable),
+        "vcpus": template.vcpus,
+        "architecture": template.labels[ARCH],
+        "resources": devices_in(template.allocatable),
         "nodes": [{"pods": _names(share.pods), "headroom_units": share.headroom.total()} for _, share in machines],
     }
 
@@ -160,14 +160,14 @@ def _down_view(plan: Plan, cluster: Cluster) -> View:
                 "has_node": each.name in cluster.nodes,
             }
             for each in cluster.machines
-            if plan.standings[each.name].state == state
+            if plan.states[each.name].state == state
         ]
 
     machines = {each.name: each for each in cluster.machines}
     unpriced = {name for name, each in machines.items() if not each.priced}
     unknown = {"before": unpriced, "after": unpriced - {each.name for each in plan.down}}
-    saved = _spend(each.blank for each in plan.down)
-    after = summed(plan.spent, _spend(blank for blank, _ in plan.up.bought), Spend(*(-each for each in saved)))
+    saved = _spend(each.template for each in plan.down)
+    after = summed(plan.spent, _spend(template for template, _ in plan.up.bought), Spend(*(-each for each in saved)))
     return {
         "scale_down": [
             {
@@ -194,16 +194,16 @@ def _down_view(plan: Plan, cluster: Cluster) -> View:
 
 
 def _machine_view(machine: CloudNode) -> View:
-    price = machine.blank.price if machine.priced else None
-    return {"name": machine.name, "provider": machine.provider, **_kind_view(machine.blank), "price": price}
+    price = machine.template.price if machine.priced else None
+    return {"name": machine.name, "provider": machine.provider, **_kind_view(machine.template), "price": price}
 
 
-def _kind_view(blank: Blank) -> View:
-    return {"instance_type": blank.instance_type, "zone": blank.zone, "price": blank.price}
+def _kind_view(template: NodeTemplate) -> View:
+    return {"instance_type": template.instance_type, "zone": template.zone, "price": template.price}
 
 
-def _spend(blanks: Iterable[Blank]) -> Spend:
-    return summed(*(spend_of(blank.vcpus, blank.price) for blank in blanks))
+def _spend(templates: Iterable[NodeTemplate]) -> Spend:
+    return summed(*(spend_of(template.vcpus, template.price) for template in templates))
 
 
 def _names(pods: Iterable[Pod]) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .model import HEADROOM, Blank, Pod, Shape, Spend, Why, spend_of, summed
+from .model import HEADROOM, NodeTemplate, Pod, Shape, Spend, Why, spend_of, summed
 from .packing.pack import Packing, pack
 from .reasons import Reasons
 from .rooms import Array, Load, Rooms
@@ -29,36 +29,38 @@ class ScaleUp:
     """`placed` is by the index of a room. `missing` counts the units of headroom that there is no room for."""
 
     placed: dict[int, Share]
-    bought: list[tuple[Blank, Share]]
+    bought: list[tuple[NodeTemplate, Share]]
     unschedulable: list[tuple[Pod, Why]]
     missing: Counter[Why]
 
 
-class Shop:
+class Candidates:
     """The machines on offer, each with the DaemonSets that it would run."""
 
-    def __init__(self, blanks: Sequence[Blank], daemons: Iterable[Shape], defined: Collection[str] = ()) -> None:
-        self.blanks = blanks
-        self.shelf = Rooms(blanks)
+    def __init__(
+        self, templates: Sequence[NodeTemplate], daemons: Iterable[Shape], defined: Collection[str] = ()
+    ) -> None:
+        self.templates = templates
+        self.capacity = Rooms(templates)
         for daemon in daemons:
-            for index in np.flatnonzero(self.shelf.admitted(daemon.rules) & self._has_devices_of(daemon)):
-                self.shelf.take(int(index), daemon)
-        self.shelf.open &= np.array([not blank.barred for blank in blanks], dtype=bool)
-        self.shelf.foreign = np.array([blank.foreign for blank in blanks], dtype=bool)
-        self.spends = [spend_of(blank.vcpus, blank.price) for blank in blanks]
-        self.reasons = Reasons(blanks, self.shelf, defined)
+            for index in np.flatnonzero(self.capacity.admitted(daemon.rules) & self._has_devices_of(daemon)):
+                self.capacity.take(int(index), daemon)
+        self.capacity.open &= np.array([not template.barred for template in templates], dtype=bool)
+        self.capacity.foreign = np.array([template.foreign for template in templates], dtype=bool)
+        self.spends = [spend_of(template.vcpus, template.price) for template in templates]
+        self.reasons = Reasons(templates, self.capacity, defined)
 
     def _has_devices_of(self, daemon: Shape) -> Array:
         """Elsewhere its pod would stay pending, and take nothing."""
         names = [name for name, _ in daemon.requests if "/" in name]
-        return np.array([all(map(blank.allocatable.get, names)) for blank in self.blanks], dtype=bool)
+        return np.array([all(map(template.allocatable.get, names)) for template in self.templates], dtype=bool)
 
 
 def scale_up(
     pending: Sequence[Pod],
     headroom: Load,
     rooms: Rooms,
-    shop: Shop,
+    candidates: Candidates,
     budget: Spend,
     joining: Mapping[int, tuple[str, str]],
 ) -> ScaleUp:
@@ -67,10 +69,10 @@ def scale_up(
     for pod in pending:
         waiting[pod.shape].append(pod)
     demand = Counter({shape: len(pods) for shape, pods in waiting.items()}) + headroom
-    packing = pack(demand, rooms, shop.shelf, shop.spends, budget)
-    if joining and (packing.bought or any(shop.shelf.fitting(shape).any() for shape in packing.left)):
-        again = _as_bought(demand, rooms, shop, budget, joining)
-        packing = min(packing, again, key=lambda each: _rank(each, shop, demand))
+    packing = pack(demand, rooms, candidates.capacity, candidates.spends, budget)
+    if joining and (packing.bought or any(candidates.capacity.fitting(shape).any() for shape in packing.left)):
+        again = _as_bought(demand, rooms, candidates, budget, joining)
+        packing = min(packing, again, key=lambda each: _rank(each, candidates, demand))
     queues = {shape: iter(pods) for shape, pods in waiting.items()}
 
     def share_of(load: Load) -> Share:
@@ -80,15 +82,15 @@ def scale_up(
     _occupy(rooms, packing.placed)
     plan = ScaleUp(
         {index: share_of(load) for index, load in sorted(packing.placed.items())},
-        [(shop.blanks[index], share_of(load)) for index, load in packing.bought],
+        [(candidates.templates[index], share_of(load)) for index, load in packing.bought],
         [],
         Counter(),
     )
-    spare = np.array(budget) - _spent(packing, shop)
-    spends = np.array(shop.spends).reshape(-1, len(spare))
+    spare = np.array(budget) - _spent(packing, candidates)
+    spends = np.array(candidates.spends).reshape(-1, len(spare))
     for shape, count in packing.left.items():
-        hosts = spends[shop.shelf.fitting(shape)]
-        why = _limited(hosts > spare) if len(hosts) else shop.reasons.unhostable(shape)
+        hosts = spends[candidates.capacity.fitting(shape)]
+        why = _limited(hosts > spare) if len(hosts) else candidates.reasons.unhostable(shape)
         if shape.priority == HEADROOM:
             plan.missing[why] += count
         else:
@@ -97,31 +99,31 @@ def scale_up(
 
 
 def _as_bought(
-    demand: Load, rooms: Rooms, shop: Shop, budget: Spend, joining: Mapping[int, tuple[str, str]]
+    demand: Load, rooms: Rooms, candidates: Candidates, budget: Spend, joining: Mapping[int, tuple[str, str]]
 ) -> Packing:
     """First fit seldom finds again the packing for which the joining nodes were bought, and would buy more.
 
     So this plans as though they had not been bought, and lets them stand for the same machines in that plan.
     """
-    offers = {(blank.instance_type, blank.zone): index for index, blank in enumerate(shop.blanks)}
-    standing: dict[int, list[int]] = defaultdict(list)
+    offers = {(template.instance_type, template.zone): index for index, template in enumerate(candidates.templates)}
+    node_state: dict[int, list[int]] = defaultdict(list)
     for room, kind in joining.items():
         if kind in offers:
-            standing[offers[kind]].append(room)
+            node_state[offers[kind]].append(room)
     without, rooms = rooms.copy(), rooms.copy()
-    without.open[[room for each in standing.values() for room in each]] = False
-    refund = [shop.spends[index] for index, each in standing.items() for _ in each]
-    first = pack(demand, without, shop.shelf, shop.spends, summed(budget, *refund))
+    without.open[[room for each in node_state.values() for room in each]] = False
+    refund = [candidates.spends[index] for index, each in node_state.items() for _ in each]
+    first = pack(demand, without, candidates.capacity, candidates.spends, summed(budget, *refund))
     _occupy(rooms, first.placed)
     for index, load in first.bought:
-        if standing[index]:
-            only = np.arange(len(rooms.hosts)) == (room := standing[index].pop())
+        if node_state[index]:
+            only = np.arange(len(rooms.hosts)) == (room := node_state[index].pop())
             for shape, count in load.items():
                 first.placed[room] += Counter({shape: rooms.put(shape, count, only).get(room, 0)})
     rest = demand.copy()
     for load in first.placed.values():
         rest.subtract(load)
-    packing = pack(+rest, rooms, shop.shelf, shop.spends, budget)
+    packing = pack(+rest, rooms, candidates.capacity, candidates.spends, budget)
     for room, load in first.placed.items():
         if load:
             packing.placed[room].update(load)
@@ -134,15 +136,15 @@ def _occupy(rooms: Rooms, placed: Mapping[int, Load]) -> None:
             rooms.take(index, shape, count)
 
 
-def _spent(packing: Packing, shop: Shop) -> Spend:
-    return summed(*(shop.spends[index] for index, _ in packing.bought))
+def _spent(packing: Packing, candidates: Candidates) -> Spend:
+    return summed(*(candidates.spends[index] for index, _ in packing.bought))
 
 
-def _rank(packing: Packing, shop: Shop, demand: Load) -> tuple[float, ...]:
+def _rank(packing: Packing, candidates: Candidates, demand: Load) -> tuple[float, ...]:
     left = dict.fromkeys(sorted({shape.priority for shape in demand}, reverse=True), 0)
     for shape, count in packing.left.items():
         left[shape.priority] += count
-    return (*left.values(), *reversed(_spent(packing, shop)))
+    return (*left.values(), *reversed(_spent(packing, candidates)))
 
 
 def _limited(over: Array) -> Why:

@@ -11,7 +11,7 @@ from .._kube.objects import Difference
 from . import restoring
 from .audit import AUDIT
 from .backends.contract import Backend, Content, Stale
-from .faults import Away, Damaged, Fault
+from .faults import Damaged, Fault, StoreUnreachable
 from .image import HEAD_KEY, Image, Key
 from .opening import actor
 from .restoring import Restore
@@ -166,7 +166,7 @@ class _Job:
             if not self._has_begun:
                 raise
             unfinished = f"Part of the copy to {self._target.location} is stored. The same task finishes it."
-            raise Away(f"{error} {unfinished}", outcome="unknown") from None
+            raise StoreUnreachable(f"{error} {unfinished}", outcome="unknown") from None
         return []
 
     def _write(self, place: Backend, found: Image) -> None:

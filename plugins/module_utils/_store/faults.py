@@ -15,7 +15,7 @@ class Fault(FleetError):
     """Any of those below."""
 
 
-class Away(Unreachable, Fault):
+class StoreUnreachable(Unreachable, Fault):
     """It does not answer or, with the detail `outcome`, failed in the middle of a change."""
 
 

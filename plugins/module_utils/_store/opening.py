@@ -12,7 +12,7 @@ from pathlib import Path
 from .._base.awx import refuse_if_it_would_vanish
 from .backends.contract import Backend
 from .backends.sqlite import Sqlite
-from .faults import Away, Fault
+from .faults import Fault, StoreUnreachable
 from .locations import SCHEME, HubLocation, located, user_path
 from .master_key import KeySource
 from .store import Store
@@ -55,7 +55,7 @@ def open_store(
             # Not `refused`, which says that nothing has changed.
             if not store.has_written or _STORED in str(error):
                 raise
-            raise Away(f"{str(error).rstrip('.')}. {_STORED}", outcome="unknown") from None
+            raise StoreUnreachable(f"{str(error).rstrip('.')}. {_STORED}", outcome="unknown") from None
 
 
 def place_of(location: str | None, kubeconfig: str | None, context: str | None) -> Path | HubLocation:

@@ -10,7 +10,7 @@ from functools import partial
 
 from .._base.errors import Conflict, Refused, SealerUnconfigured, WrongMasterKey
 from .audit import Event, copy_out, event_for
-from .backends.check_mode import ReadOnly, Rehearsal
+from .backends.check_mode import CheckModeBackend, ReadOnly
 from .backends.contract import Backend, Content, Item, Result, Stale, Stored
 from .faults import Fault, damaged
 from .master_key import KeySource, new_key
@@ -56,7 +56,7 @@ class Store:
     """A write names the record as it was read, or None for a new one, and raises Stale if that is out of date."""
 
     def __init__(self, backend: Backend, key: KeySource, who: str, *, check_mode: bool = False) -> None:
-        self.backend: Backend = Rehearsal(backend) if check_mode else backend
+        self.backend: Backend = CheckModeBackend(backend) if check_mode else backend
         self.key = key
         self.check_mode = check_mode
         self.events: list[Event] = []
@@ -75,7 +75,7 @@ class Store:
 
     def rehearsal(self) -> Store:
         """A view that fails where this store would, and writes nothing."""
-        view = Store(Rehearsal(self.backend), self.key, self._who, check_mode=self.check_mode)
+        view = Store(CheckModeBackend(self.backend), self.key, self._who, check_mode=self.check_mode)
         view._master_key = self._master_key
         return view
 

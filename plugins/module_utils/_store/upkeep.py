@@ -11,7 +11,7 @@ from typing import Any
 from .._base.errors import FleetError, SealerUnconfigured
 from .audit import all_records, copy_out, date_batches, merge_batches
 from .backends.contract import Content, Stale, Stored
-from .faults import Away, Fault
+from .faults import Fault, StoreUnreachable
 from .image import Image
 from .master_key import KeySource, new_key
 from .parts import collect_abandoned
@@ -48,7 +48,9 @@ def set_up(store: Store, rotate_to: KeySource | None = None, image: Image | None
             store.head()
     except FleetError as error:
         if rotate_to and (was_rotated or store.has_written):
-            raise Away(f"{error} Only the key in {rotate_to} opens the store now.", outcome="unknown") from None
+            raise StoreUnreachable(
+                f"{error} Only the key in {rotate_to} opens the store now.", outcome="unknown"
+            ) from None
         if rotate_to and isinstance(error, Fault):
             either = "Keep both keys until then: one of them opens the store."
             which = either if "outcome" in error.details else f"The key in {store.key} still opens the store."

@@ -18,7 +18,7 @@ from .._base.dig import dig
 from .._base.errors import FleetError, InvalidInput, Refused
 from .._base.names import shown
 from .._capacity.namespaces import PROJECT_LABEL
-from .._clusters.connect import Way, way_to
+from .._clusters.connect import Connector, connector_for
 from .._clusters.discovery import advice_on
 from .._clusters.records import Node, stored_nodes
 from .._input.options import read_filter
@@ -32,7 +32,7 @@ from .gpus import IDLE_BELOW_PERCENT
 from .history import record_sample
 from .live_use import read_live_use
 from .namespace_usage import read_accounts, usage_row
-from .pod_census import Census, take_census
+from .pod_summary import PodSummary, read_pod_summary
 from .statuses import NO_ANSWER, NO_EXPORTER, NO_PERMISSION, OK, PARTIAL, lacking
 from .workloads import Workload, with_live_use
 
@@ -60,32 +60,32 @@ def read_telemetry(
 def read_workloads(
     client: Client, nodes: Sequence[Node], timeout: float = ANSWER_SECONDS, idle_below: float = IDLE_BELOW_PERCENT
 ) -> View:
-    census = take_census(client, nodes)
-    return _workloads(census, _telemetry(client, census, nodes, timeout, idle_below))
+    summary = read_pod_summary(client, nodes)
+    return _workloads(summary, _telemetry(client, summary, nodes, timeout, idle_below))
 
 
 def read_namespaces(client: Client) -> View:
     """System namespaces too: each row says whether it is one."""
-    return _namespaces(client, take_census(client, ()))
+    return _namespaces(client, read_pod_summary(client, ()))
 
 
 def read_everything(
     client: Client, nodes: Sequence[Node], timeout: float = ANSWER_SECONDS, idle_below: float = IDLE_BELOW_PERCENT
 ) -> dict[str, View]:
     """The three views, from one list of the pods."""
-    census = take_census(client, nodes)
-    telemetry = _telemetry(client, census, nodes, timeout, idle_below)
+    summary = read_pod_summary(client, nodes)
+    telemetry = _telemetry(client, summary, nodes, timeout, idle_below)
     return {
         "telemetry": telemetry,
-        "workloads": _workloads(census, telemetry),
-        "namespaces": _namespaces(client, census),
+        "workloads": _workloads(summary, telemetry),
+        "namespaces": _namespaces(client, summary),
     }
 
 
-def visit(cluster: str, way: Way, read: Callable[[Client], View]) -> View:
+def visit(cluster: str, connect: Connector, read: Callable[[Client], View]) -> View:
     """Takes the way and reads, on any thread. A failure names the cluster, and what to check."""
     try:
-        with way() as client:
+        with connect() as client:
             return read(client)
     except FleetError as error:
         message = f"{cluster} could not be read. {str(error).rstrip('.')}. {advice_on(error)}".strip()
@@ -96,7 +96,7 @@ def visit(cluster: str, way: Way, read: Callable[[Client], View]) -> View:
 
 
 def look_at(store: Store, record: Record, read: Callable[[Client], View]) -> View:
-    return visit(record.name, way_to(store, record.body, store.secrets(record)), read)
+    return visit(record.name, connector_for(store, record.body, store.secrets(record)), read)
 
 
 def look_filtered(store: Store, record: Record, read: Callable[..., View], options: Mapping[str, Any]) -> View:
@@ -161,12 +161,12 @@ def record_all(store: Store, records: Sequence[Record], timeout: float = ANSWER_
     with ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as threads:
         for record in records:
             try:
-                way = way_to(store, record.body, secrets[record.name])
+                connect = connector_for(store, record.body, secrets[record.name])
             except FleetError as error:
                 results[record.name] = failed(record.name, error)
                 continue
             read = partial(read_telemetry, nodes=stored_nodes(store, record.name), timeout=timeout)
-            visits[threads.submit(visit, record.name, way, read)] = record.name
+            visits[threads.submit(visit, record.name, connect, read)] = record.name
         for future in as_completed(visits):
             name = visits.pop(future)
             try:
@@ -181,11 +181,13 @@ def record_all(store: Store, records: Sequence[Record], timeout: float = ANSWER_
     return dict(sorted(results.items()))
 
 
-def _telemetry(client: Client, census: Census | None, nodes: Sequence[Node], timeout: float, idle_below: float) -> View:
-    if not census:
+def _telemetry(
+    client: Client, summary: PodSummary | None, nodes: Sequence[Node], timeout: float, idle_below: float
+) -> View:
+    if not summary:
         return gpu_view(None, nodes, idle_below)
-    answers = ask_all(client, _outside_projects(client, census.exporters), timeout)
-    return gpu_view(answers, nodes, idle_below, demand_of(census.workloads))
+    answers = ask_all(client, _outside_projects(client, summary.exporters), timeout)
+    return gpu_view(answers, nodes, idle_below, demand_of(summary.workloads))
 
 
 def _outside_projects(client: Client, exporters: Sequence[Exporter]) -> list[Exporter]:
@@ -198,11 +200,11 @@ def _outside_projects(client: Client, exporters: Sequence[Exporter]) -> list[Exp
     return [each for each in exporters if each.namespace not in projects]
 
 
-def _workloads(census: Census | None, telemetry: View) -> View:
+def _workloads(summary: PodSummary | None, telemetry: View) -> View:
     return {
-        "status": OK if census else NO_PERMISSION,
-        "message": "" if census else telemetry["message"],
-        "workloads": with_live_use(census.workloads if census else (), telemetry),
+        "status": OK if summary else NO_PERMISSION,
+        "message": "" if summary else telemetry["message"],
+        "workloads": with_live_use(summary.workloads if summary else (), telemetry),
         "live_status": telemetry["status"],
         "live_message": telemetry["message"],
         "silent_exporters": telemetry["silent_exporters"],
@@ -210,9 +212,9 @@ def _workloads(census: Census | None, telemetry: View) -> View:
     }
 
 
-def _namespaces(client: Client, census: Census | None) -> View:
+def _namespaces(client: Client, summary: PodSummary | None) -> View:
     status, message = OK, ""
-    if not census:
+    if not summary:
         status = PARTIAL
         message = f"Requests are known only where a quota counts them. {lacking('list pods', 'telemetry')}"
     try:
@@ -221,10 +223,10 @@ def _namespaces(client: Client, census: Census | None) -> View:
         if not is_forbidden(error):
             raise
         accounts, status, message = {}, NO_PERMISSION, lacking("list namespaces, quotas and volume claims", "discovery")
-    requests = census.requests if census else {}
+    requests = summary.requests if summary else {}
     live = read_live_use(client, {name: counts["pods"] for name, counts in requests.items()})
     rows = [
-        usage_row(name, accounts[name], requests.get(name, Counter()) if census else None, live)
+        usage_row(name, accounts[name], requests.get(name, Counter()) if summary else None, live)
         for name in sorted(accounts)
     ]
     return {

@@ -76,7 +76,7 @@ evicted:
 
 from typing import Any
 
-from ...module_utils._capacity.cluster_ledger import Books, needing
+from ...module_utils._capacity.registered_cluster import RegisteredCluster, needing
 from ...module_utils._clusters.connect import reach
 from ...module_utils._input.option_specs import CLUSTER, MIG_BATCH, MIG_REQUEST
 from ...module_utils._input.options import check_positive
@@ -102,13 +102,13 @@ ARGUMENT_SPEC = {
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     check_positive(options, "batch_size", "drain_timeout", "search_seconds")
-    books = Books(store, options["cluster"])
-    with reach(store, books.record) as client, needing(books, "mig_write"):
+    cluster = RegisteredCluster(store, options["cluster"])
+    with reach(store, cluster.record) as client, needing(cluster, "mig_write"):
         if options["step"] == "prepare":
-            return Outcome(steps.prepare(books, client, options))
+            return Outcome(steps.prepare(cluster, client, options))
         if options["step"] == "drain":
-            return Outcome({"evicted": (evicted := steps.drain(books, client, options))}, bool(evicted))
-        differences = steps.finish(books, client, options)
+            return Outcome({"evicted": (evicted := steps.drain(cluster, client, options))}, bool(evicted))
+        differences = steps.finish(cluster, client, options)
         return Outcome({}, bool(differences), differences)
 
 

@@ -13,7 +13,10 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog
     Image,
     Offering,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.search import DEFAULT_MAX_PRICE, Needs
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.search import (
+    DEFAULT_MAX_PRICE,
+    Requirements,
+)
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws import errors
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.machines.placement import to_try
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.profiles import Profile, Zone
@@ -50,7 +53,7 @@ def test_by_default_every_try_is_usable_and_bounded_and_the_cheapest_such_type_c
         if each.architecture == "amd64" and not each.burstable and (each.price or 99) <= DEFAULT_MAX_PRICE
         if [card.manufacturer for card in each.accelerators] == (["NVIDIA"] if gpus else [])
     ]
-    chosen = tried("aws", offerings, Needs(min_vcpus=1, min_gpus=gpus))
+    chosen = tried("aws", offerings, Requirements(min_vcpus=1, min_gpus=gpus))
     if usable or gpus:
         least = min((each.price for each in usable), default=0)
         assert set(chosen) == {each for each in usable if each.price <= 2 * least}
@@ -59,7 +62,7 @@ def test_by_default_every_try_is_usable_and_bounded_and_the_cheapest_such_type_c
 
 def test_flavors_with_no_price_are_bounded_in_size():
     flavors = [Offering(f"m{vcpus}", "z", vcpus=vcpus) for vcpus in (1, 2, 4, 8)]
-    assert [each.name for each in tried("openstack", flavors, Needs(min_vcpus=2))] == ["m2", "m4"]
+    assert [each.name for each in tried("openstack", flavors, Requirements(min_vcpus=2))] == ["m2", "m4"]
 
 
 @pytest.mark.parametrize(

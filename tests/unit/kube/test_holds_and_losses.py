@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import NodeBusy
 from ansible_collections.accelfleet.core.plugins.module_utils._kube import holds
-from ansible_collections.accelfleet.core.plugins.module_utils._kube.eviction import Resident, resident
+from ansible_collections.accelfleet.core.plugins.module_utils._kube.eviction import PodOnNode, resident
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.losses import (
     Drain,
     local_volumes,
@@ -120,7 +120,7 @@ def test_what_each_kind_of_drain_loses_of_a_pod(found, back, gone, unasked):
 
 
 PODS = st.builds(
-    Resident,
+    PodOnNode,
     namespace=st.sampled_from(["team", "kube-system"]),
     **dict.fromkeys(("name", "uid", "node"), st.just("p")),
     owner=st.sampled_from([None, "Job", "ReplicaSet", "StatefulSet", "DaemonSet"]),

@@ -81,10 +81,10 @@ def endings(node, flavors):
     return combinations(*([card, *alike.values()] for card in node.cards))
 
 
-def brute_force(nodes, needed, wished):
+def brute_force(nodes, required, preferred):
     """The least (short, unmet, busy nodes, nodes, cards, -whole cards) of all plans."""
-    flavors = sorted({*needed, *wished})
-    enough = [max(needed.get(flavor, 0), wished.get(flavor, 0)) for flavor in flavors]
+    flavors = sorted({*required, *preferred})
+    enough = [max(required.get(flavor, 0), preferred.get(flavor, 0)) for flavor in flavors]
 
     def cheapest(pairs):
         capped = ((tuple(map(min, totals, enough)), price) for totals, price in pairs)
@@ -95,7 +95,9 @@ def brute_force(nodes, needed, wished):
         own = cheapest((map(gives(each, it).__getitem__, flavors), cost(each, it)) for it in endings(each, flavors))
         plans = cheapest((added(a, b), added(x, y)) for a, x in plans for b, y in own)
     capacities = ((Counter(dict(zip(flavors, totals, strict=True))), price) for totals, price in plans)
-    return min((*(sum(lacking(it, have).values()) for it in (needed, wished)), *price) for have, price in capacities)
+    return min(
+        (*(sum(lacking(it, have).values()) for it in (required, preferred)), *price) for have, price in capacities
+    )
 
 
 @st.composite
@@ -118,27 +120,27 @@ def problems(draw):
     known = [flavor for product in products for flavor in FLAVORS[product]]
     flavors = draw(st.lists(st.sampled_from(known), min_size=1, max_size=3, unique=True))
     have = sum((gives(each, each.cards) for each in nodes), Counter())
-    needed = {flavor: max(0, have[flavor] + draw(st.sampled_from([1, 0, 2, -1, 3, 6, -99]))) for flavor in flavors}
-    wished = draw(st.dictionaries(st.sampled_from(flavors), st.integers(0, 8)))
-    return nodes, {flavor: total for flavor, total in needed.items() if total or flavor not in wished}, wished
+    required = {flavor: max(0, have[flavor] + draw(st.sampled_from([1, 0, 2, -1, 3, 6, -99]))) for flavor in flavors}
+    preferred = draw(st.dictionaries(st.sampled_from(flavors), st.integers(0, 8)))
+    return nodes, {flavor: total for flavor, total in required.items() if total or flavor not in preferred}, preferred
 
 
 @settings(max_examples=150)
 @given(problems())
 def test_a_plan_is_as_good_as_the_best_of_all_plans(problem):
-    nodes, needed, wished = problem
-    solution, best = solve(nodes, needed, wished), brute_force(nodes, needed, wished)
+    nodes, required, preferred = problem
+    solution, best = solve(nodes, required, preferred), brute_force(nodes, required, preferred)
     after = {each: solution.changes.get(each.name, each.cards) for each in nodes}
     capacity = sum((gives(each, cards) for each, cards in after.items()), Counter())
 
-    assert (solution.proven, solution.gap, solution.unmet) == (True, "", lacking(wished, capacity))
+    assert (solution.proven, solution.gap, solution.unmet) == (True, "", lacking(preferred, capacity))
     assert sum(solution.short.values()) == best[0]
     if solution.short:
         assert solution.changes == {}
-        lowered = {flavor: total - solution.short.get(flavor, 0) for flavor, total in needed.items()}
+        lowered = {flavor: total - solution.short.get(flavor, 0) for flavor, total in required.items()}
         assert brute_force(nodes, lowered, {})[0] == 0
         return
-    assert lacking(needed, capacity) == {}
+    assert lacking(required, capacity) == {}
     prices = [cost(each, cards) for each, cards in after.items()]
     assert (sum(solution.unmet.values()), *map(sum, zip(*prices, strict=True))) == best[1:]
     assert len(solution.changes) == best[3]
@@ -165,9 +167,9 @@ def test_a_changed_card_is_filled_and_the_others_keep_their_places():
 
 def test_an_empty_card_is_used_before_slices_are_lost():
     assert solve([node("a", TWO_HALVES, ())], {SMALL: 1}).changes == {"a": (TWO_HALVES, SEVEN)}
-    for wished in ({}, {HALF: 1}):
+    for preferred in ({}, {HALF: 1}):
         nodes = [node("a", TWO_HALVES), node("b", ()), node("c", TWO_HALVES)]
-        assert list(solve(nodes, {SMALL: 7}, wished).changes) == ["b"]
+        assert list(solve(nodes, {SMALL: 7}, preferred).changes) == ["b"]
 
 
 def test_under_single_a_card_that_has_the_profile_may_stay_part_full():
@@ -192,9 +194,9 @@ def test_a_profile_is_made_under_the_name_that_is_asked_for():
 
 
 def test_what_no_node_can_give_is_short_exactly():
-    needed = {SMALL: 10**30, f"{A100}/1g.6gb": 2, "Tesla-T4": 3}
-    short = needed | {SMALL: 10**30 - 7}
-    assert solve([node("a", None)], needed) == Solution({}, short, {}, True, "")
+    required = {SMALL: 10**30, f"{A100}/1g.6gb": 2, "Tesla-T4": 3}
+    short = required | {SMALL: 10**30 - 7}
+    assert solve([node("a", None)], required) == Solution({}, short, {}, True, "")
     assert solve([], {A100: 1}, {HALF: 2}) == Solution({}, {A100: 1}, {HALF: 2}, True, "")
 
 
@@ -211,11 +213,11 @@ print(solve(nodes, {{"{SMALL}": 7}}, {{"{A100}": 1}}).changes, "highspy" in sys.
 
 @pytest.mark.parametrize("varied", [False, True])
 def test_the_order_of_nodes_and_flavors_does_not_matter(varied):
-    nodes, needed = fleet(20, varied)
-    solution = solve(nodes, needed)
+    nodes, required = fleet(20, varied)
+    solution = solve(nodes, required)
     assert solution.proven
     assert any(each.busy for each in nodes if each.name in solution.changes)
-    assert solve(random.Random(1).sample(nodes, len(nodes)), dict(reversed(needed.items()))) == solution
+    assert solve(random.Random(1).sample(nodes, len(nodes)), dict(reversed(required.items()))) == solution
 
 
 def test_with_no_plan_in_time_it_says_what_to_do():
@@ -241,13 +243,13 @@ def test_a_search_that_is_cut_short_states_its_gap(monkeypatch):
 
 @pytest.mark.parametrize("last", list(Goal)[:-1])
 def test_whenever_time_runs_out_the_plan_meets_the_demand_and_claims_no_more_than_is_known(monkeypatch, last):
-    nodes, needed = fleet(10, varied=True)
+    nodes, required = fleet(10, varied=True)
     minimise, in_time = Program.minimise, list(Goal)[: last.value]
     monkeypatch.setattr(
         Program, "minimise", lambda self, goal, seconds, _: minimise(self, goal, seconds * (goal in in_time))
     )
-    solution = solve(nodes, needed)
+    solution = solve(nodes, required)
     capacity = sum((gives(each, solution.changes.get(each.name, each.cards)) for each in nodes), Counter())
-    assert lacking(needed, capacity) == {}
+    assert lacking(required, capacity) == {}
     assert not solution.proven
     assert ", and the best plan " in solution.gap

@@ -9,7 +9,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.cards import card_for
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.parted import Group
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.requests import (
-    Wish,
+    CardRequest,
     read_cards,
     read_demand,
     read_entry,
@@ -83,12 +83,12 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, text, entry, said):
 
 
 def test_cards_can_be_data_or_a_surveys_text():
-    wishes = [Wish([0, 1, 2, 5], {"1g.10gb": 7}), Wish(None, None)]
-    assert read_cards([{"index": "0-2, 5", "slices": {"1g.10gb": 7.0}}, {"Index": "ALL", "whole": True}]) == wishes
-    assert read_cards("- {index: [0, 1, 2, 5], slices: 1g.10gb=7}\r\n- {index: all, whole: yes}") == wishes
+    requests = [CardRequest([0, 1, 2, 5], {"1g.10gb": 7}), CardRequest(None, None)]
+    assert read_cards([{"index": "0-2, 5", "slices": {"1g.10gb": 7.0}}, {"Index": "ALL", "whole": True}]) == requests
+    assert read_cards("- {index: [0, 1, 2, 5], slices: 1g.10gb=7}\r\n- {index: all, whole: yes}") == requests
     with pytest.raises(InvalidInput, match=r"The text was '\[\{index:'. If it was cut off at a space"):
         read_cards("[{index:")
-    assert read_cards({"index": 0, "slices": {}, "whole": False}) == [Wish([0], {})]
+    assert read_cards({"index": 0, "slices": {}, "whole": False}) == [CardRequest([0], {})]
     for bad in (
         [{"index": 0}],
         [{"index": 0, "whole": True, "slices": {"1g.10gb": 1}}],

@@ -19,7 +19,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog
     Offering,
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.search import (
-    Needs,
+    Requirements,
     cheapest_first,
     is_model,
 )
@@ -106,7 +106,7 @@ def test_a_search_gives_all_that_fit_and_no_others_with_the_unpriced_last(offeri
             each.count * each.fraction for each in offering.accelerators if (each.kind, each.model) == ("gpu", "L4")
         )
 
-    found = cheapest_first(Needs(min_vcpus=vcpus, gpu_model="L4", min_gpus=gpus), offerings)
+    found = cheapest_first(Requirements(min_vcpus=vcpus, gpu_model="L4", min_gpus=gpus), offerings)
     assert set(found) == {each for each in offerings if (each.vcpus or 0) >= vcpus and l4s(each) >= (gpus or 1)}
     prices = [each.price for each in found]
     assert prices == sorted(price for price in prices if price is not None) + [None] * prices.count(None)
@@ -130,7 +130,7 @@ def test_every_candidate_has_an_image_of_its_architecture(offerings):
         Image(f"ubuntu-{release}", f"{release}-{cpu}", architecture=cpu)
         for release, cpu in (("26.04", "amd64"), ("24.04", "amd64"), ("22.04", "arm64"), ("26.04", "arm64"))
     ]
-    chosen = candidates(PROFILE, Catalog(Discovered("", SCOPE, tuple(offerings), tuple(images))), Needs(), None)
+    chosen = candidates(PROFILE, Catalog(Discovered("", SCOPE, tuple(offerings), tuple(images))), Requirements(), None)
     assert {offering for offering, _ in chosen} == {each for each in offerings if each.zone != "c"}
     for offering, image in chosen:
         assert image.name == ("26.04-arm64" if offering.architecture == "arm64" else "24.04-amd64")

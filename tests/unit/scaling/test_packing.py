@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from tests.benchmarks.scaling_bounds import configuration_bound, pooled_bound
 
-from .market import Kind, Want, blank_of, catalog, cost_of, greedy, holds, plan_for, workload
+from .machines import Kind, Want, catalog, cost_of, greedy, holds, plan_for, template_of, workload
 
 TINY, TINY_ARM = Kind("tiny", 1, 1, (2, 2, 9, 0, 0)), Kind("node", 0, 1, (2, 2, 9, 0, 0), "arm64")
 ARCHES = st.sampled_from(["amd64", "amd64", "arm64"])
@@ -148,6 +148,6 @@ def test_pods_of_many_sizes_that_want_one_port_get_a_small_machine_each():
 def test_while_the_machines_of_a_plan_are_joining_the_next_plan_buys_nothing(limits):
     offered, wants = catalog(60), workload(250, 12)
     bought, left = plan_for(offered, wants, limits=limits)
-    joining = [CloudNode(f"new-{index}", "cloud", blank_of(kind), age=0) for index, (kind, _) in enumerate(bought)]
+    joining = [CloudNode(f"new-{index}", "cloud", template_of(kind), age=0) for index, (kind, _) in enumerate(bought)]
     more, still_left = plan_for(offered, wants, machines=joining, limits=limits)
     assert more == [] and len(still_left) <= len(left)

@@ -8,20 +8,20 @@ from fractions import Fraction
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._capacity.cluster_ledger import Books
+from ansible_collections.accelfleet.core.plugins.module_utils._capacity.registered_cluster import RegisteredCluster
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.records import CATALOG, MACHINE
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.headroom_option import read_headroom
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.model import Headroom, Limits, Taint
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.node_states import read_node
-from ansible_collections.accelfleet.core.plugins.module_utils._scaling.offerings import Market
+from ansible_collections.accelfleet.core.plugins.module_utils._scaling.offerings import Offerings
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.options import read_request
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.unit.hardware.nodes import node
 
-from .market import DONGLE, GPU
+from .machines import DONGLE, GPU
 
 UNITS = ((2, {"cpu": 500, "memory": 2 << 30, DONGLE: 1}),)
 TYPES = [
@@ -106,7 +106,7 @@ def test_a_limit_of_zero_is_a_limit_and_an_empty_option_is_none():
 
 
 @pytest.fixture
-def market(fleet):
+def offerings(fleet):
     fleet.provider_profile(
         name="cloud", platform="openstack", region="r", zones=[{"name": "a", "default": True}, {"name": "b"}]
     )
@@ -117,7 +117,7 @@ def market(fleet):
         def made(nodes=(), asked=(), **options):
             store.warnings.clear()
             read = {each.name: each for each in map(read_node, nodes)}
-            return Market(store, Books(store, "prod"), read_request(options), read, asked)
+            return Offerings(store, RegisteredCluster(store, "prod"), read_request(options), read, asked)
 
         made.store = store
         yield made
@@ -130,12 +130,14 @@ def add_machine(store, name, instance_type="m.large", cluster="prod", age=3600, 
     store.write(MACHINE, name, None, {**body, "launch": launch, "offering": offering})
 
 
-def first(market, name):
-    return next(each for each in market.catalog if each.instance_type == name)
+def first(offerings, name):
+    return next(each for each in offerings.catalog if each.instance_type == name)
 
 
-def test_a_new_node_has_what_onboard_and_the_operators_would_give_it(market):
-    made = market(node_labels="team=a", node_taints="team=a:noschedule", reserve="cpu=100m memory=1Gi", root_disk="50")
+def test_a_new_node_has_what_onboard_and_the_operators_would_give_it(offerings):
+    made = offerings(
+        node_labels="team=a", node_taints="team=a:noschedule", reserve="cpu=100m memory=1Gi", root_disk="50"
+    )
     card = first(made, "g.t4")
     assert card.allocatable == {"cpu": 3900, "memory": 14390 << 20, "pods": 110, "ephemeral-storage": 40 << 30, GPU: 1}
     assert card.taints == (Taint("team", "a", "NoSchedule"),)
@@ -143,19 +145,19 @@ def test_a_new_node_has_what_onboard_and_the_operators_would_give_it(market):
     assert card.labels.items() >= (labels | {"nvidia.com/gpu.product": "Tesla-T4"}).items()
 
 
-def test_an_fpga_has_one_name_which_is_the_clusters_if_it_has_such_a_card(market):
+def test_an_fpga_has_one_name_which_is_the_clusters_if_it_has_such_a_card(offerings):
     shell = "amd.com/xilinx_u250_gen3x16_xdma_shell_4_1-0"
     asked = ("xilinx/u200", "xilinx/u250")
     for nodes, name in (([], "xilinx/u250"), ([node("edge", resources={shell: 1})], shell)):
-        card = first(market(nodes, asked), "f.u250")
+        card = first(offerings(nodes, asked), "f.u250")
         assert [key for key in card.allocatable if "/" in key] == [name]
         assert card.labels["fpga.accelfleet.io/xilinx-u250"] == "true"
 
 
-def test_a_node_of_the_type_corrects_the_estimate(market):
-    add_machine(market.store, "one", "g.t4")
+def test_a_node_of_the_type_corrects_the_estimate(offerings):
+    add_machine(offerings.store, "one", "g.t4")
     real = node("one", "3500m", "14Gi", {"nvidia.com/gpu.family": "turing", "rack": "a"})
-    card = first(market([real]), "g.t4")
+    card = first(offerings([real]), "g.t4")
     assert (card.allocatable["cpu"], card.allocatable["memory"]) == (3500, 14 << 30)
     assert card.labels["nvidia.com/gpu.family"] == "turing" and "rack" not in card.labels
 
@@ -175,52 +177,52 @@ def test_a_node_of_the_type_corrects_the_estimate(market):
         ({"spot": True}, "m.large@a m.large@b"),
     ],
 )
-def test_options_narrow_what_is_bought(market, options, offered):
-    assert " ".join(sorted(f"{each.instance_type}@{each.zone}" for each in market(**options).blanks)) == offered
+def test_options_narrow_what_is_bought(offerings, options, offered):
+    assert " ".join(sorted(f"{each.instance_type}@{each.zone}" for each in offerings(**options).templates)) == offered
 
 
-def test_a_type_that_no_image_boots_or_that_has_no_price_is_not_bought(market, fleet):
+def test_a_type_that_no_image_boots_or_that_has_no_price_is_not_bought(offerings, fleet):
     fleet.provider_catalog(provider="cloud", images=[{"name_label": "ubuntu-24.04", "name": "noble"}])
-    made = market()
+    made = offerings()
     assert (
         "no image boots it" in first(made, "a.large").barred.reason and first(made, "x.new").barred.code == "unpriced"
     )
-    assert "with no price are not bought: x.new." in market.store.warnings[0]
+    assert "with no price are not bought: x.new." in offerings.store.warnings[0]
 
 
-def test_old_prices_are_used_with_a_warning(market):
-    record = market.store.get(CATALOG, "cloud")
+def test_old_prices_are_used_with_a_warning(offerings):
+    record = offerings.store.get(CATALOG, "cloud")
     at = (datetime.now(UTC) - timedelta(days=2)).isoformat()
     found = {"at": at, "scope": {"platform": "openstack", "region": "r"}, "offerings": [], "images": [], "unread": []}
-    market.store.write(CATALOG, "cloud", record, {**record.body, "discovered": found})
+    offerings.store.write(CATALOG, "cloud", record, {**record.body, "discovered": found})
     for spot, price in ((False, 0.1), (True, 0.03)):
-        assert market(spot=spot, instance_types=["m.large"]).blanks[0].price == price
-        assert [f"is from {at[:10]}" in each for each in market.store.warnings] == [True] * spot
+        assert offerings(spot=spot, instance_types=["m.large"]).templates[0].price == price
+        assert [f"is from {at[:10]}" in each for each in offerings.store.warnings] == [True] * spot
 
 
-def test_a_misspelt_type_or_an_unclear_provider_is_refused(market, fleet):
+def test_a_misspelt_type_or_an_unclear_provider_is_refused(offerings, fleet):
     with pytest.raises(FleetError, match=r"Did you mean m\.large\?"):
-        assert market(instance_types=["m.lagre"]).blanks
+        assert offerings(instance_types=["m.lagre"]).templates
     fleet.provider_profile(name="other", platform="openstack", region="r", zones=[{"name": "a"}])
     with pytest.raises(InvalidInput, match=r"Say which provider prod buys from\. There are: cloud, other"):
-        market()
-    assert market(provider="other").blanks == [] and "Nothing can be bought" in market.store.warnings[0]
+        offerings()
+    assert offerings(provider="other").templates == [] and "Nothing can be bought" in offerings.store.warnings[0]
 
 
-def test_only_this_clusters_machines_count_each_at_the_price_that_it_was_bought_for(market):
-    add_machine(market.store, "auto-1", price=0.07)
-    add_machine(market.store, "auto-2")
-    add_machine(market.store, "by-hand", "x.new")
-    add_machine(market.store, "auto-3", cluster="pro-d")
-    made = market(
+def test_only_this_clusters_machines_count_each_at_the_price_that_it_was_bought_for(offerings):
+    add_machine(offerings.store, "auto-1", price=0.07)
+    add_machine(offerings.store, "auto-2")
+    add_machine(offerings.store, "by-hand", "x.new")
+    add_machine(offerings.store, "auto-3", cluster="pro-d")
+    made = offerings(
         [node("auto-2", labels={"keep": "yes"})], removable=["auto-*"], removable_selector="!keep", max_hourly_cost=9
     )
-    found = [(each.name, each.priced and each.blank.price, each.removable) for each in made.cloud_nodes()]
+    found = [(each.name, each.priced and each.template.price, each.removable) for each in made.cloud_nodes()]
     assert found == [("auto-1", 0.07, True), ("auto-2", 0.1, False), ("by-hand", False, False)]
 
 
-def test_without_a_limit_in_money_a_dear_type_is_not_bought_and_the_most_is_said(market):
-    barred = first(market(max_nodes=3), "u.huge").barred
+def test_without_a_limit_in_money_a_dear_type_is_not_bought_and_the_most_is_said(offerings):
+    barred = first(offerings(max_nodes=3), "u.huge").barred
     assert barred.code == "limit" and "163.8 an hour. Above 10, max_hourly_cost must allow it" in barred.reason
     for limits, said in (
         ({"max_nodes": 3}, ["up to 4.8 an hour in all"]),
@@ -228,8 +230,8 @@ def test_without_a_limit_in_money_a_dear_type_is_not_bought_and_the_most_is_said
         ({}, ["up to 1.6 an hour each"]),
         ({"max_hourly_cost": 5}, []),
     ):
-        market(**limits).warn_of_cost()
-        assert re.findall(r"up to [^ ]+ an hour [a-z ]+", str(market.store.warnings)) == said
+        offerings(**limits).warn_of_cost()
+        assert re.findall(r"up to [^ ]+ an hour [a-z ]+", str(offerings.store.warnings)) == said
 
 
 ARM, SERVER = {"kubernetes.io/arch": "arm64"}, {"node-role.kubernetes.io/control-plane": "true"}
@@ -246,6 +248,6 @@ ARM, SERVER = {"kubernetes.io/arch": "arm64"}, {"node-role.kubernetes.io/control
         ([node("worker")], {"architectures": ["amd64", "arm64"]}, []),
     ],
 )
-def test_an_architecture_that_no_worker_has_is_foreign(market, nodes, options, foreign):
-    blanks = market(nodes, instance_types=["*.large"], zones=["a"], **options).blanks
-    assert [each.instance_type for each in blanks if each.foreign] == foreign
+def test_an_architecture_that_no_worker_has_is_foreign(offerings, nodes, options, foreign):
+    templates = offerings(nodes, instance_types=["*.large"], zones=["a"], **options).templates
+    assert [each.instance_type for each in templates if each.foreign] == foreign

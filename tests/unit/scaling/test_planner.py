@@ -8,7 +8,13 @@ import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.ledger import Ledger
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.losses import LocalVolume
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.headroom_option import read_headroom
-from ansible_collections.accelfleet.core.plugins.module_utils._scaling.model import Blank, Limits, Policy, Taint, Why
+from ansible_collections.accelfleet.core.plugins.module_utils._scaling.model import (
+    Limits,
+    NodeTemplate,
+    Policy,
+    Taint,
+    Why,
+)
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.node_states import CloudNode, read_node
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.planner import Cluster, Plan
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.pod_shapes import read_pods, shape_of
@@ -18,7 +24,7 @@ from hypothesis import strategies as st
 
 from tests.unit.hardware.nodes import node
 
-from .market import ARCH, DONGLE, GPU
+from .machines import ARCH, DONGLE, GPU
 from .pods import HOSTNAME, REQUIRED, apart, pod
 
 ZONE = "topology.kubernetes.io/zone"
@@ -27,15 +33,15 @@ SPREAD = {"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]}
 UPGRADING = {"accelfleet.io/upgrade": '{"was_cordoned": false}'}
 
 
-def blank(name, cpus, price, zone="a", **more):
+def template(name, cpus, price, zone="a", **more):
     allocatable = {"cpu": cpus * 1000, "memory": cpus << 32, "pods": 110, **more.pop("devices", {})}
-    return Blank(
+    return NodeTemplate(
         instance_type=name, zone=zone, price=price, vcpus=cpus, allocatable=allocatable, labels={ZONE: zone}, **more
     )
 
 
-SMALL, LARGE = blank("small", 2, 0.1), blank("large", 8, 0.35)
-CARD, PLUG = blank("card", 4, 1, devices={GPU: 1}), blank("plug", 2, 0.2, "b", devices={DONGLE: 2})
+SMALL, LARGE = template("small", 2, 0.1), template("large", 8, 0.35)
+CARD, PLUG = template("card", 4, 1, devices={GPU: 1}), template("plug", 2, 0.2, "b", devices={DONGLE: 2})
 SHELF = [SMALL, LARGE, CARD, PLUG]
 
 
@@ -43,12 +49,12 @@ def ours(name, kind=SMALL, age=3600, **more):
     return CloudNode(name, "cloud", kind, age, **more)
 
 
-def plan(pods=(), nodes=(), machines=(), shelf=SHELF, headroom=None, cluster=None, **policy):
+def plan(pods=(), nodes=(), machines=(), capacity=SHELF, headroom=None, cluster=None, **policy):
     nodes = [node(each, "2", "8Gi") if isinstance(each, str) else each for each in nodes]
     found = Cluster(
         {each.name: each for each in map(read_node, nodes)}, read_pods(pods), machines=machines, **(cluster or {})
     )
-    return Plan(found, shelf, Policy(read_headroom(headroom), **policy))
+    return Plan(found, capacity, Policy(read_headroom(headroom), **policy))
 
 
 def bought(made):
@@ -113,9 +119,9 @@ def test_pod_slots_are_counted():
     ],
 )
 def test_a_pod_that_nothing_can_host_gets_its_reason(pending, code, said):
-    tainted = blank("tainted", 2, 1, "c", taints=(Taint("team", "a", "NoSchedule"),))
-    shelf = [*SHELF, tainted, blank("odd", 2, 0, "d", barred=Why("unpriced", "No price."))]
-    made = plan([pending, pod("fine")], shelf=shelf, cluster={"defined": {"example.com/unmapped"}})
+    tainted = template("tainted", 2, 1, "c", taints=(Taint("team", "a", "NoSchedule"),))
+    capacity = [*SHELF, tainted, template("odd", 2, 0, "d", barred=Why("unpriced", "No price."))]
+    made = plan([pending, pod("fine")], capacity=capacity, cluster={"defined": {"example.com/unmapped"}})
     ((which, why),) = made.up.unschedulable
     assert (which.name, why.code) == ("p", code) and said in why.reason
     assert bought(made) == {"small": 1}
@@ -176,11 +182,11 @@ def test_what_is_not_modelled_is_named_and_bought_for_only_once(fields, named):
 )
 def test_a_machine_is_room_while_it_joins_but_not_for_ever(found, age, state, buys):
     made = plan([pod("p", asks={GPU: 1})], [found] if found else [], [ours("new", CARD, age)])
-    assert (made.standings["new"].state, bool(bought(made))) == (state, buys)
+    assert (made.states["new"].state, bool(bought(made))) == (state, buys)
 
 
 def test_a_node_that_runs_pods_has_not_failed_whatever_it_lacks():
-    assert plan([pod("p", on="new")], ["new"], [ours("new", CARD)]).standings["new"].state == "joined"
+    assert plan([pod("p", on="new")], ["new"], [ours("new", CARD)]).states["new"].state == "joined"
 
 
 def test_manual_headroom_is_bought_once_and_then_keeps_its_node():
@@ -272,17 +278,17 @@ def test_a_plan_that_buys_removes_nothing_and_pods_never_move_to_a_node_that_is_
 
 
 def test_a_foreign_architecture_is_bought_only_for_pods_that_select_it():
-    arm = replace(blank("arm", 16, 0.01), labels={ARCH: "arm64"}, foreign=True)
+    arm = replace(template("arm", 16, 0.01), labels={ARCH: "arm64"}, foreign=True)
     either = {"matchExpressions": [{"key": ARCH, "operator": "In", "values": ["amd64", "arm64"]}]}
     anywhere = {"matchExpressions": [{"key": ARCH, "operator": "Exists"}]}
 
     def kinds(**fields):
-        return list(bought(plan([pod("p", **fields)], shelf=[replace(SMALL, labels={ARCH: "amd64"}), arm])))
+        return list(bought(plan([pod("p", **fields)], capacity=[replace(SMALL, labels={ARCH: "amd64"}), arm])))
 
     assert kinds() == ["small"] and kinds(nodeSelector={ARCH: "arm64"}) == ["arm"]
     for terms, expected in (([either], ["arm"]), ([either, anywhere], ["small"])):
         assert kinds(affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}) == expected
-    ((_, why),) = plan([pod("p", "9")], shelf=[*SHELF, arm]).up.unschedulable
+    ((_, why),) = plan([pod("p", "9")], capacity=[*SHELF, arm]).up.unschedulable
     assert why.code == "no_type" and f"select {ARCH}=arm64, or add that to architectures" in why.reason
 
 

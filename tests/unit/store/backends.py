@@ -2,7 +2,7 @@
 
 from contextlib import closing, contextmanager, nullcontext
 
-from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.check_mode import Rehearsal
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.check_mode import CheckModeBackend
 from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.sqlite import Sqlite
 
 
@@ -22,7 +22,7 @@ def sqlite(folder):
 @contextmanager
 def rehearsal(folder):
     with closing(Sqlite(folder / "contract.db")) as real:
-        backend = Rehearsal(real)
+        backend = CheckModeBackend(real)
         yield lambda: backend
 
 

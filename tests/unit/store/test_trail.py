@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from unittest import mock
 
 from ansible_collections.accelfleet.core.plugins.module_utils._store import audit
-from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.check_mode import Rehearsal
+from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.check_mode import CheckModeBackend
 from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.sqlite import Sqlite
 from ansible_collections.accelfleet.core.plugins.module_utils._store.wrapper import envelope
 from hypothesis import given, settings
@@ -27,7 +27,7 @@ def event(minute, name="a"):
     st.sampled_from([None, "a", "b"]),
 )
 def test_a_query_gives_what_reading_all_would(tmp_path_factory, batches, since, limit, name):
-    backend, events = Rehearsal(Sqlite(tmp_path_factory.getbasetemp() / "none.db")), []
+    backend, events = CheckModeBackend(Sqlite(tmp_path_factory.getbasetemp() / "none.db")), []
     for number, (is_dated, minutes) in enumerate(batches):
         events += (batch := [event(minute, "ab"[minute % 2]) for minute in minutes])
         ((dated, content),) = audit.batches_of(batch)

@@ -10,7 +10,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._kube.pod_requests
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.exporters import Answer, Exporter
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.live_use import LiveUse
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.namespace_usage import Account, usage_row
-from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.pod_census import census_of
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.pod_summary import summarize_pods
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.workloads import with_live_use
 from hypothesis import given
 from hypothesis import strategies as st
@@ -75,7 +75,7 @@ def test_odd_amounts_and_phases():
     ],
 )
 def test_what_a_resource_stands_for(resource, node, meaning):
-    workloads = census_of([pod({resource: "1", "cpu": "1"}, node=node)], NODES).workloads
+    workloads = summarize_pods([pod({resource: "1", "cpu": "1"}, node=node)], NODES).workloads
     assert [each for found in workloads for each in columns(found["requests"], "kind", "shared", "flavor")] == meaning
 
 
@@ -90,7 +90,7 @@ def test_what_a_resource_stands_for(resource, node, meaning):
     ],
 )
 def test_live_use_on_a_shared_card(answers, live):
-    rows = with_live_use(census_of([pod({GPU: "1"})], NODES).workloads, view(*answers))
+    rows = with_live_use(summarize_pods([pod({GPU: "1"})], NODES).workloads, view(*answers))
     assert columns(rows, "utilization_percent", "vram_used_mib", "includes_others", "live_reason") == [live]
 
 
@@ -98,23 +98,23 @@ def test_a_workload_says_why_its_container_waits_and_whose_it_is():
     waiting = {"containerStatuses": [{"name": "main", "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}
     stuck = pod({GPU: "1"}, status=waiting)
     stuck["metadata"] |= {"ownerReferences": [{"kind": "Job", "name": "fit", "controller": True}]}
-    assert columns(census_of([stuck], NODES).workloads, "reason", "owner") == [("CrashLoopBackOff", "Job/fit")]
+    assert columns(summarize_pods([stuck], NODES).workloads, "reason", "owner") == [("CrashLoopBackOff", "Job/fit")]
     states = {"waiting": {"reason": "ContainerCreating"}}, {"terminated": {"reason": "OOMKilled", "exitCode": 137}}
     stuck["status"]["containerStatuses"] = [{"name": "other", "state": state} for state in states]
-    assert census_of([stuck], NODES).workloads[0]["reason"] == "OOMKilled"
+    assert summarize_pods([stuck], NODES).workloads[0]["reason"] == "OOMKilled"
 
 
-def test_a_census_keeps_no_pod():
+def test_a_summary_keeps_no_pod():
     class Pod(dict):
         pass
 
     pods = [Pod(pod({"cpu": "100m", GPU: str(number % 2)}, f"pod-{number}")) for number in range(10)]
     seen = [weakref.ref(each) for each in pods]
-    census = census_of(pods, NODES)
+    summary = summarize_pods(pods, NODES)
     pods.clear()
     gc.collect(0)
     assert [each for each in seen if each()] == []
-    assert (census.requests, len(census.workloads)) == ({"vision": {"cpu": 1000, GPU: 5, "pods": 10}}, 5)
+    assert (summary.requests, len(summary.workloads)) == ({"vision": {"cpu": 1000, GPU: 5, "pods": 10}}, 5)
 
 
 def test_the_tightest_quota_counts_and_a_scoped_one_does_not():

@@ -9,8 +9,8 @@ from typing import Any
 
 from ..._base.errors import FleetError, Refused, RepartitioningOff
 from ..._capacity.amounts import only_gpus, with_gpus
-from ..._capacity.cluster_ledger import Books
 from ..._capacity.ledger import Ledger
+from ..._capacity.registered_cluster import RegisteredCluster
 from ..._clusters.access.purposes import OUR_MIG_CONFIG_MAP
 from ..._clusters.discovery import LIST_SECONDS, read_cluster, save_reading
 from ..._kube import drains, holds
@@ -29,13 +29,13 @@ _THREADS = 64
 Result = dict[str, Any]
 
 
-class Roll:
+class Rollout:
     """The saved plans of some nodes, checked against the cluster as it is now."""
 
     def __init__(
-        self, books: Books, client: Client, found: Survey, chosen: grants.Plans, later: Collection[str]
+        self, cluster: RegisteredCluster, client: Client, found: Survey, chosen: grants.Plans, later: Collection[str]
     ) -> None:
-        self.books, self.client, self.found, self.plans, self._later = books, client, found, chosen, later
+        self.cluster, self.client, self.found, self.plans, self._later = cluster, client, found, chosen, later
         self.changes = {
             name: NodeChange(client, found.nodes[name], plan, found.operator.entries, found.own_cards)
             for name, plan in chosen.items()
@@ -45,13 +45,13 @@ class Roll:
 
     def check(self, ledger: Ledger, *, may_be_busy: bool = False) -> None:
         """All that can be known before anything is touched."""
-        if self.plans and not self.books.record.body.get("allow_repartitioning"):
+        if self.plans and not self.cluster.record.body.get("allow_repartitioning"):
             raise RepartitioningOff(
-                f"Repartitioning is off for {self.books.cluster}. "
+                f"Repartitioning is off for {self.cluster.name}. "
                 "Switch it on with the module cluster and allow_repartitioning: true, and off when you are done."
             )
         if self.plans:
-            self.books.store.refuse_if_unaccepted(f"repartitioning {self.books.cluster}, as the backup allowed")
+            self.cluster.store.refuse_if_unaccepted(f"repartitioning {self.cluster.name}, as the backup allowed")
         self._check_grants(ledger)
         for name in self.to_change:
             node, occupants = self.found.nodes[name], read_occupants(self.client, name)
@@ -83,7 +83,7 @@ class Roll:
             self._check_grants(ledger)
             return marked(ledger, names, applying=True)
 
-        self.books.change(mark)
+        self.cluster.change_ledger(mark)
         for name in names:
             self.changes[name].hold()
         if names:
@@ -94,7 +94,7 @@ class Roll:
         names = [name for name in names if not self.changes[name].is_under_way(self.found.nodes[name])]
         for name in names:
             self.changes[name].release()
-        self.books.change(lambda ledger: marked(ledger, names, applying=False))
+        self.cluster.change_ledger(lambda ledger: marked(ledger, names, applying=False))
 
     def apply(self, names: Sequence[str], seconds: float, *, rollback: bool) -> dict[str, FleetError]:
         """One batch, all at once. Returns the failures."""
@@ -117,7 +117,7 @@ class Roll:
         failures = _failures_of(finish, names)
         done = {name: self.plans[name].id for name in names if name not in failures}
         try:
-            _settle(self.books, self.client, done, failures)
+            _settle(self.cluster, self.client, done, failures)
         except FleetError:
             if not failures:
                 raise
@@ -149,15 +149,17 @@ class Roll:
         config_map.switch_operator(self.client, operator, dry=dry)
         if not dry:
             self.found = replace(self.found, operator=replace(operator, config_map=OUR_MIG_CONFIG_MAP))
-            self.books.store.warnings.append(
+            self.cluster.store.warnings.append(
                 f"The GPU Operator now reads the ConfigMap {OUR_MIG_CONFIG_MAP}, into which the entries of "
                 f"{operator.config_map} were copied. Make that name migManager.config.name in its Helm values too."
             )
 
 
-def _settle(books: Books, client: Client, done: Mapping[str, str], failed: Mapping[str, FleetError]) -> None:
+def _settle(
+    cluster: RegisteredCluster, client: Client, done: Mapping[str, str], failed: Mapping[str, FleetError]
+) -> None:
     """The pool learns what the nodes offer now, and only then lets their plans go."""
-    fresh = refresh(books, client)
+    fresh = refresh(cluster, client)
 
     def edit(ledger: Ledger) -> Ledger:
         pool = {
@@ -171,14 +173,14 @@ def _settle(books: Books, client: Client, done: Mapping[str, str], failed: Mappi
         return ledger
 
     # Under the single strategy, a flavor has the resource name that another had before.
-    _, failures = sync_clusters(books.store, [books.record])
-    books.store.warnings += [f"The projects' quotas were not brought up to date. {why}" for why in failures.values()]
-    fresh.change(edit)
+    _, failures = sync_clusters(cluster.store, [cluster.record])
+    cluster.store.warnings += [f"The projects' quotas were not brought up to date. {why}" for why in failures.values()]
+    fresh.change_ledger(edit)
 
 
-def refresh(books: Books, client: Client) -> Books:
-    save_reading(books.store, books.cluster, read_cluster(client, LIST_SECONDS))
-    return Books(books.store, books.cluster)
+def refresh(cluster: RegisteredCluster, client: Client) -> RegisteredCluster:
+    save_reading(cluster.store, cluster.name, read_cluster(client, LIST_SECONDS))
+    return RegisteredCluster(cluster.store, cluster.name)
 
 
 def marked(ledger: Ledger, names: Collection[str], **marks: Any) -> Ledger:

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..._base.errors import FleetError, InUse
-from ..._capacity.cluster_ledger import Books, needing
 from ..._capacity.ledger import Ledger
+from ..._capacity.registered_cluster import RegisteredCluster, needing
 from ..._clusters.connect import reach
 from ..._kube.client import Client
 from ..nodes import FAILED, SUCCESS
@@ -16,27 +16,29 @@ from ..plan.save import read_survey, without_plans
 from ..survey import Survey
 from . import selection
 from .held_node import HeldNode
-from .rollout import Result, Roll, marked, refresh
+from .rollout import Result, Rollout, marked, refresh
 
 
-def open_roll(books: Books, client: Client, options: Mapping[str, Any]) -> tuple[Roll, list[Result]]:
+def open_roll(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]) -> tuple[Rollout, list[Result]]:
     """Also returns a result for each node that was named and has nothing to do."""
-    found, ledger = read_survey(books, client), books.ledger()
+    found, ledger = read_survey(cluster, client), cluster.ledger()
     found.refuse_dra()
-    release_abandoned(books, client, found, ledger)
+    release_abandoned(cluster, client, found, ledger)
     names, later = node_names(options, "nodes"), node_names(options, "followed_by") or ()
     chosen = selection.choose(ledger, found, names, options.get("plan_id"))
     if names is None and (rest := sorted(ledger.plans.keys() - chosen.keys())):
-        books.store.warnings.append(f"The saved plans of {', '.join(rest[:10])} have another plan_id, and stay saved.")
+        cluster.store.warnings.append(
+            f"The saved plans of {', '.join(rest[:10])} have another plan_id, and stay saved."
+        )
     idle = [{"name": name, "node": name, "outcome": "unchanged"} for name in names or () if name not in chosen]
-    return Roll(books, client, found, chosen, later), idle
+    return Rollout(cluster, client, found, chosen, later), idle
 
 
-def apply_plans(books: Books, client: Client, options: Mapping[str, Any]) -> list[Result]:
-    roll, results = open_roll(books, client, options)
-    roll.check(books.ledger())
-    order, size = roll.order(books.ledger()), options["batch_size"]
-    if books.store.check_mode:
+def apply_plans(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]) -> list[Result]:
+    roll, results = open_roll(cluster, client, options)
+    roll.check(cluster.ledger())
+    order, size = roll.order(cluster.ledger()), options["batch_size"]
+    if cluster.store.check_mode:
         return results + [roll.result(name, "applied") for name in order]
     for start in range(0, len(order), size):
         batch, waiting = order[start : start + size], order[start + size :]
@@ -55,10 +57,10 @@ def apply_plans(books: Books, client: Client, options: Mapping[str, Any]) -> lis
     return results
 
 
-def discard(books: Books, options: Mapping[str, Any]) -> list[str]:
+def discard(cluster: RegisteredCluster, options: Mapping[str, Any]) -> list[str]:
     """Returns the nodes. The cluster is needed only if one of them may be held."""
     node, plan_id = options.get("node", "").strip().lower(), options.get("plan_id", "").strip().lower()
-    ledger = books.ledger()
+    ledger = cluster.ledger()
     chosen = {
         name: plan
         for name, plan in ledger.plans.items()
@@ -69,18 +71,18 @@ def discard(books: Books, options: Mapping[str, Any]) -> list[str]:
     unrestored = {name for name, plan in chosen.items() if plan.unrestored}
     begun = [name for name, plan in chosen.items() if plan.applying]
     if begun or unrestored:
-        with reach(books.store, books.record) as client, needing(books, "mig_write"):
-            found = read_survey(books, client)
+        with reach(cluster.store, cluster.record) as client, needing(cluster, "mig_write"):
+            found = read_survey(cluster, client)
             for each in filter(None, map(found.nodes.get, begun)):
                 if each.journal and each.journal.phase and each.state not in (SUCCESS, FAILED):
                     raise InUse(f"The MIG manager is at work on the plan of {each.name}. Finish it with mig_apply.")
                 if each.journal and each.journal.phase and each.state == FAILED:
                     unrestored.add(each.name)
             rest = without_plans(ledger, {name: plan.id for name, plan in chosen.items()})
-            release_abandoned(books, client, found, rest, chosen)
-            refresh(books, client)
-    books.change(lambda now: without_plans(now, {name: plan.id for name, plan in chosen.items()}))
-    books.store.warnings += [
+            release_abandoned(cluster, client, found, rest, chosen)
+            refresh(cluster, client)
+    cluster.change_ledger(lambda now: without_plans(now, {name: plan.id for name, plan in chosen.items()}))
+    cluster.store.warnings += [
         f"{name} is as its failed change left it, and its MIG manager tries that change again at its next start, "
         "whatever runs there by then. Plan and apply a layout for it before you use it."
         for name in sorted(unrestored)
@@ -89,23 +91,25 @@ def discard(books: Books, options: Mapping[str, Any]) -> list[str]:
 
 
 def release_abandoned(
-    books: Books, client: Client, found: Survey, ledger: Ledger, given_up: Collection[str] = ()
+    cluster: RegisteredCluster, client: Client, found: Survey, ledger: Ledger, given_up: Collection[str] = ()
 ) -> None:
     """Nodes that are held for a plan that can no longer be applied. One that is unsettled must be `given_up`."""
     current = plans.current_plans(ledger, found)
-    if books.store.check_mode:
+    if cluster.store.check_mode:
         return
     # A run that is alive marks its plan before it holds the node, so the ledger is read after the nodes.
     for name, node in found.nodes.items():
         if not node.is_held or name in current:
             continue
         if node.is_unsettled and name not in given_up:
-            books.store.warnings.append(f"{name} stays cordoned after a failed change. Plan and apply a layout for it.")
+            cluster.store.warnings.append(
+                f"{name} stays cordoned after a failed change. Plan and apply a layout for it."
+            )
         else:
             HeldNode(client, name, found.operator.entries, found.own_cards).release(give_up=name in given_up)
-            books.store.warnings.append(f"An earlier run had left {name} held. Its cordon is back as it was found.")
+            cluster.store.warnings.append(f"An earlier run had left {name} held. Its cordon is back as it was found.")
     stale = [name for name, plan in ledger.plans.items() if plan.applying and name not in current]
-    books.change(lambda now: marked(now, stale, applying=False))
+    cluster.change_ledger(lambda now: marked(now, stale, applying=False))
 
 
 def node_names(options: Mapping[str, Any], option: str) -> list[str] | None:

@@ -32,25 +32,25 @@ class Solution:
     changes: dict[str, Layouts]
     """All the cards of each node that changes. Empty if anything is short."""
     short: dict[str, int]
-    """By flavor, the least by which `needed` cannot be met."""
+    """By flavor, the least by which `required` cannot be met."""
     unmet: dict[str, int]
-    """By flavor, what of `wished` the changes leave unmet."""
+    """By flavor, what of `preferred` the changes leave unmet."""
     proven: bool
     gap: str
     """If the plan is not proven best, a sentence that says how far from it it may be."""
 
 
 def solve(
-    nodes: Sequence[Candidate], needed: Mapping[str, int], wished: Mapping[str, int] = {}, seconds: float = 60
+    nodes: Sequence[Candidate], required: Mapping[str, int], preferred: Mapping[str, int] = {}, seconds: float = 60
 ) -> Solution:
-    """`needed` must be met, and `wished` as far as that allows. Both are least totals by flavor, over these nodes.
+    """`required` must be met, and `preferred` as far as that allows. Both are least totals by flavor, over these nodes.
 
     Then it changes the fewest busy nodes, then nodes, then cards, and leaves the most cards whole. A proven result is
     the same on every run, and for any order of `nodes`.
     """
     deadline = time.monotonic() + seconds
     nodes = sorted(nodes, key=lambda node: node.name)
-    models, bounds = _models(nodes, needed, wished)
+    models, bounds = _models(nodes, required, preferred)
 
     def minimise(goal: Goal | str, prove: bool = True) -> int:
         return sum(model.program.minimise(goal, (deadline - time.monotonic()) * _SHARE, prove) for model in models)
@@ -59,24 +59,24 @@ def solve(
         return dict(sorted(change for model in models for change in model.changes().items()))
 
     bounds[Goal.SHORT] += minimise(Goal.SHORT)
-    if short := _lacking(needed, _capacity(nodes, changes())):
+    if short := _lacking(required, _capacity(nodes, changes())):
         if not bounds[Goal.SHORT]:
             raise Timeout(
                 f"No MIG layouts that meet the demand were found in {seconds:g} seconds, though some may exist. "
                 "Raise search_seconds, or ask for fewer flavors or fewer slices at once."
             )
         gap = _gap(Goal.SHORT, sum(short.values()), bounds[Goal.SHORT])
-        return Solution({}, short, _lacking(wished, _capacity(nodes, {})), not gap, gap)
+        return Solution({}, short, _lacking(preferred, _capacity(nodes, {})), not gap, gap)
     for goal in list(Goal)[1:]:
         bounds[goal] += minimise(goal)
     minimise(SLICES_LOST, prove=False)
     for model in models:
         model.merge_layouts()
-    return _judged(nodes, changes(), needed, wished, bounds)
+    return _judged(nodes, changes(), required, preferred, bounds)
 
 
 def _models(
-    nodes: Sequence[Candidate], needed: Mapping[str, int], wished: Mapping[str, int]
+    nodes: Sequence[Candidate], required: Mapping[str, int], preferred: Mapping[str, int]
 ) -> tuple[list[Model], Counter[Goal]]:
     """One for each product that lacks something, and what is lacking whatever they do."""
     have, products = _capacity(nodes, {}), defaultdict(list)
@@ -90,26 +90,26 @@ def _models(
         reach.update(dict.fromkeys(flavors, _MOST_SLICES * sum(len(node.cards) for node in members)))
         own = [
             {flavor: min(totals[flavor], reach[flavor]) for flavor in flavors if totals.get(flavor, 0) > 0}
-            for totals in (needed, wished)
+            for totals in (required, preferred)
         ]
         if any(_lacking(totals, have) for totals in own):
             models.append(Model(members, *own))
-    beyond = {Goal.SHORT: _lacking(needed, reach), Goal.UNMET: _lacking(wished, reach)}
+    beyond = {Goal.SHORT: _lacking(required, reach), Goal.UNMET: _lacking(preferred, reach)}
     return models, Counter({goal: sum(lacking.values()) for goal, lacking in beyond.items()})
 
 
 def _judged(
     nodes: Sequence[Candidate],
     changes: dict[str, Layouts],
-    needed: Mapping[str, int],
-    wished: Mapping[str, int],
+    required: Mapping[str, int],
+    preferred: Mapping[str, int],
     bounds: Counter[Goal],
 ) -> Solution:
     """Everything is counted again from the layouts, so that nothing rests on the solver's arithmetic."""
     capacity = _capacity(nodes, changes)
-    if _lacking(needed, capacity):
+    if _lacking(required, capacity):
         raise AssertionError("The solution does not meet the demand.")
-    unmet, changed = _lacking(wished, capacity), [node for node in nodes if node.name in changes]
+    unmet, changed = _lacking(preferred, capacity), [node for node in nodes if node.name in changes]
     cards = [pair for node in changed for pair in zip(node.cards, changes[node.name], strict=True)]
     whole_before = sum(node.cards.count(WHOLE) for node in nodes)
     whole_after = sum(changes.get(node.name, node.cards).count(WHOLE) for node in nodes)

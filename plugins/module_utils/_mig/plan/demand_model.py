@@ -57,7 +57,7 @@ def offered(node: Candidate, cards: Layouts) -> dict[str, int]:
 
 
 @dataclass
-class _Stock:
+class _NodeClass:
     """Mixed nodes whose cards can take the same layouts, and their columns."""
 
     classes: list[tuple[int, list[Candidate]]] = field(default_factory=list)
@@ -66,15 +66,15 @@ class _Stock:
 
 
 class Model:
-    """`nodes` share a product, and are sorted. `needed` and `wished` hold only flavors that they might give."""
+    """`nodes` share a product, and are sorted. `required` and `preferred` hold only flavors that they might give."""
 
-    def __init__(self, nodes: Sequence[Candidate], needed: Mapping[str, int], wished: Mapping[str, int]) -> None:
+    def __init__(self, nodes: Sequence[Candidate], required: Mapping[str, int], preferred: Mapping[str, int]) -> None:
         self.program = Program()
         self._product = nodes[0].product
         # Whole cards count towards a goal even if nobody wants them.
-        self._counted = {self._product, *needed, *wished}
+        self._counted = {self._product, *required, *preferred}
         self._gives = cache(lambda layout: self._wanted(flavor_counts(self._product, [layout])))
-        self._stocks: list[_Stock] = []
+        self._stocks: list[_NodeClass] = []
         self._singles: list[tuple[list[int], list[tuple[Candidate, list[Layouts]]]]] = []
         self._targets = cache(self._targets_for)
 
@@ -94,7 +94,7 @@ class Model:
             row = "class", len(self._singles)
             self.program.limit(row, most=len(alike))
             self._singles.append(([self.program.column(len(alike), {row: 1, **dict(it)}) for it in effects], alike))
-        for goal, least_totals in ((Goal.SHORT, needed), (Goal.UNMET, wished)):
+        for goal, least_totals in ((Goal.SHORT, required), (Goal.UNMET, preferred)):
             for flavor, total in least_totals.items():
                 self.program.limit((goal, flavor), least=total - have[flavor])
                 self.program.column(total, {(goal, flavor): 1, goal: 1}, start=max(0, total - have[flavor]))
@@ -129,7 +129,7 @@ class Model:
         return {(goal, flavor): sign * count for flavor, count in flavors for goal in (Goal.SHORT, Goal.UNMET)}
 
     def _add_mixed(self, targets: Layouts, nodes: list[Candidate]) -> None:
-        program, stock, row = self.program, _Stock(), ("stock", len(self._stocks))
+        program, stock, row = self.program, _NodeClass(), ("stock", len(self._stocks))
         self._stocks.append(stock)
         classes = defaultdict(list)
         for node in nodes:
@@ -150,7 +150,7 @@ class Model:
             entries = {row: -1, Goal.WHOLE_CARDS_LOST: -(layout is WHOLE), **self._gain(self._gives(layout), 1)}
             stock.made[layout] = program.column(supply.total(), entries)
 
-    def _mixed_changes(self, stock: _Stock) -> dict[str, Layouts]:
+    def _mixed_changes(self, stock: _NodeClass) -> dict[str, Layouts]:
         values = self.program.values
         left = {kind: values[column] for kind, column in stock.taken.items()}
         made = (layout for layout, column in stock.made.items() for _ in range(values[column]))

@@ -14,7 +14,7 @@ from ..layouts import MIXED, SINGLE, Layout, Layouts, as_text, check_strategy, f
 from ..nodes import MigNode
 from ..parted import digest
 from ..survey import Survey
-from ..workloads import Occupants
+from ..workloads import GpuUsers
 from .demand import Candidate, solve
 
 # What a request that changes nothing gets, so that applying it can never mean "whatever is saved".
@@ -88,7 +88,7 @@ def plan_node(ledger: Ledger, node: MigNode, wanted: Mapping[int, Layout]) -> Pr
 
 
 def plan_demand(
-    ledger: Ledger, survey: Survey, pods: Mapping[str, Occupants], demand: Mapping[str, int], seconds: float
+    ledger: Ledger, survey: Survey, pods: Mapping[str, GpuUsers], demand: Mapping[str, int], seconds: float
 ) -> Proposal:
     """It replaces the plans of an earlier demand, and counts on those that were made node by node."""
     current, asked = current_plans(ledger, survey), digest(demand)
@@ -101,7 +101,7 @@ def plan_demand(
     has_managers = any(found.manager for found in pods.values())
     candidates, left_out = [], {}
     for node in (node for name, node in survey.nodes.items() if name in ledger.pool):
-        found = pods.get(node.name) or Occupants()
+        found = pods.get(node.name) or GpuUsers()
         why = "it has a plan of its own" if node.name in kept else _why_unfit(node, found, has_managers)
         if why:
             left_out[node.name] = why
@@ -208,7 +208,7 @@ def _still_serves(ledger: Ledger, survey: Survey, plans: Mapping[str, Plan], dem
     return is_met and not grants.taken_by(ledger, survey.offers, others, plans)
 
 
-def _why_unfit(node: MigNode, found: Occupants, has_managers: bool) -> str | None:
+def _why_unfit(node: MigNode, found: GpuUsers, has_managers: bool) -> str | None:
     reasons = {
         "its card is not known (see the option mig_geometry of cluster)": not node.card or node.has_two_models,
         "it has no MIG strategy": node.strategy not in (SINGLE, MIXED),

@@ -12,8 +12,8 @@ from typing import Any
 from ..._base.errors import InvalidInput, InvalidLayout, NotFound, Refused
 from ..._base.names import shown, suggestion
 from ..._capacity.amounts import GPUS, group_of
-from ..._capacity.cluster_ledger import Books
 from ..._capacity.ledger import Ledger
+from ..._capacity.registered_cluster import RegisteredCluster
 from ..._hardware.mig.cards import Card
 from ..._hardware.mig.counts import placed_on
 from ..._hardware.mig.layouts import Placement
@@ -25,9 +25,9 @@ from .. import grants, views
 from ..layouts import WHOLE, Layout, layout_of
 from ..nodes import MigNode
 from ..parted import groups_of, listed_cards
-from ..requests import Wish, read_cards, read_demand, read_entry
+from ..requests import CardRequest, read_cards, read_demand, read_entry
 from ..survey import Survey, survey
-from ..workloads import Occupants, occupants
+from ..workloads import GpuUsers, occupants
 from . import model as plans
 
 _ENTRY_OPTIONS = {"src", "entry"}
@@ -38,7 +38,7 @@ class Draft:
     """`pods` is None if the login may not list them."""
 
     proposal: plans.Proposal
-    pods: Mapping[str, Occupants] | None
+    pods: Mapping[str, GpuUsers] | None
     pins: views.Pins
 
 
@@ -46,10 +46,10 @@ def own_cards(cluster: Record) -> tuple[Card, ...]:
     return cards_from(cluster.body.get("mig_geometry", ()))
 
 
-def read_survey(books: Books, client: Client) -> Survey:
+def read_survey(cluster: RegisteredCluster, client: Client) -> Survey:
     """For a change. A store that does not hold the cluster's grants could not protect them."""
-    books.check_owner(client)
-    return survey(client, own_cards(books.record))
+    cluster.check_owner(client)
+    return survey(client, own_cards(cluster.record))
 
 
 def pool_cards(ledger: Ledger, found: Survey) -> dict[str, Card]:
@@ -68,49 +68,53 @@ def check_request(options: Mapping[str, Any]) -> None:
 
 
 def draft_for_demand(
-    books: Books, client: Client, found: Survey, ledger: Ledger, demand: Mapping[str, int], seconds: float
+    cluster: RegisteredCluster, client: Client, found: Survey, ledger: Ledger, demand: Mapping[str, int], seconds: float
 ) -> Draft:
-    pods = _pods(books, client, None)
+    pods = _pods(cluster, client, None)
     return Draft(plans.plan_demand(ledger, found, pods or {}, demand, seconds), pods, {})
 
 
-def draft_for_node(books: Books, client: Client, found: Survey, ledger: Ledger, options: Mapping[str, Any]) -> Draft:
+def draft_for_node(
+    cluster: RegisteredCluster, client: Client, found: Survey, ledger: Ledger, options: Mapping[str, Any]
+) -> Draft:
     node = found.node(options["node"].strip().lower())
-    wishes = read_cards(options["cards"]) if "cards" in options else _wishes_of_entry(found, node, options)
-    wanted, pins = _layouts(node, wishes)
+    requests = read_cards(options["cards"]) if "cards" in options else _requests_of_entry(found, node, options)
+    wanted, pins = _layouts(node, requests)
     proposal = plans.plan_node(ledger, node, wanted)
     if pins:
-        books.store.warnings.append(
+        cluster.store.warnings.append(
             views.ONLY_COUNTS + ("" if proposal.plans else " These counts are in place already.")
         )
-    return Draft(proposal, _pods(books, client, node.name), pins)
+    return Draft(proposal, _pods(cluster, client, node.name), pins)
 
 
-def make_plan(books: Books, client: Client, options: Mapping[str, Any]) -> dict[str, Any]:
-    found, ledger = read_survey(books, client), books.ledger()
+def make_plan(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]) -> dict[str, Any]:
+    found, ledger = read_survey(cluster, client), cluster.ledger()
     found.refuse_dra()
     if "demand" in options:
         demand = demand_in(options, ledger, found)
-        draft = draft_for_demand(books, client, found, ledger, demand, options["search_seconds"])
+        draft = draft_for_demand(cluster, client, found, ledger, demand, options["search_seconds"])
         if others := plans.counted_on(ledger, found, draft.proposal, demand):
-            books.store.warnings.append(f"The demand is met only with the saved plans of {', '.join(others[:10])}.")
+            cluster.store.warnings.append(f"The demand is met only with the saved plans of {', '.join(others[:10])}.")
     else:
-        draft = draft_for_node(books, client, found, ledger, options)
+        draft = draft_for_node(cluster, client, found, ledger, options)
     reason = options.get("override_reason", "").strip()
-    ledger = books.change(partial(plans.saved_with, survey=found, proposal=draft.proposal, override_reason=reason))
-    return draft_view(books, found, ledger, draft)
+    ledger = cluster.change_ledger(
+        partial(plans.saved_with, survey=found, proposal=draft.proposal, override_reason=reason)
+    )
+    return draft_view(cluster, found, ledger, draft)
 
 
-def draft_view(books: Books, found: Survey, ledger: Ledger, draft: Draft) -> dict[str, Any]:
+def draft_view(cluster: RegisteredCluster, found: Survey, ledger: Ledger, draft: Draft) -> dict[str, Any]:
     proposal, pods = draft.proposal, draft.pods
     saved = {name: ledger.plans[name] for name in proposal.plans}
     each = [
         views.plan_view(found.nodes[name], plan, found.offers[name], None if pods is None else pods[name], draft.pins)
         for name, plan in saved.items()
     ]
-    books.store.warnings += [*views.survey_warnings(found), *proposal.warnings]
+    cluster.store.warnings += [*views.survey_warnings(found), *proposal.warnings]
     if not proposal.proven:
-        books.store.warnings.append(f"The plan is not proven best. {proposal.gap} Raise search_seconds to search on.")
+        cluster.store.warnings.append(f"The plan is not proven best. {proposal.gap} Raise search_seconds to search on.")
     lines = [line for view in each for line in views.plan_lines(view)]
     ids = ", ".join(sorted({plan.id for plan in saved.values()}))
     sides = {"before": {}, "after": plans.current_plans(ledger, found)}
@@ -125,17 +129,17 @@ def draft_view(books: Books, found: Survey, ledger: Ledger, draft: Draft) -> dic
     }
 
 
-def _pods(books: Books, client: Client, node: str | None) -> Mapping[str, Occupants] | None:
+def _pods(cluster: RegisteredCluster, client: Client, node: str | None) -> Mapping[str, GpuUsers] | None:
     try:
         return occupants(running_pods(client, node))
     except Refused as error:
         if not is_forbidden(error):
             raise
-        books.store.warnings.append("The plan knows of no workloads: listing pods needs the purpose mig_read.")
+        cluster.store.warnings.append("The plan knows of no workloads: listing pods needs the purpose mig_read.")
         return None
 
 
-def _wishes_of_entry(found: Survey, node: MigNode, options: Mapping[str, Any]) -> list[Wish]:
+def _requests_of_entry(found: Survey, node: MigNode, options: Mapping[str, Any]) -> list[CardRequest]:
     name, operator = options.get("entry", "").strip(), found.operator
     if "src" in options:
         groups = read_entry(Path(options["src"]), name)
@@ -146,26 +150,28 @@ def _wishes_of_entry(found: Survey, node: MigNode, options: Mapping[str, Any]) -
     if not (listed := listed_cards(groups, count, node.pci_ids)):
         cards = f"{node.count or 'an unknown number of'} x {node.product}, PCI ID {' or '.join(node.pci_ids)}"
         raise InvalidInput(f"That entry names no card of {node.name} ({cards}). Check devices and device-filter.")
-    return [Wish([index], None if layout is None else dict(layout)) for index, layout in listed.items()]
+    return [CardRequest([index], None if layout is None else dict(layout)) for index, layout in listed.items()]
 
 
-def _layouts(node: MigNode, wishes: list[Wish]) -> tuple[dict[int, Layout], dict[int, tuple[Placement, ...]]]:
+def _layouts(node: MigNode, requests: list[CardRequest]) -> tuple[dict[int, Layout], dict[int, tuple[Placement, ...]]]:
     """By index: the counts, and the slots of those that were pinned. `all` stands for the cards that are not named."""
     card, wanted, pins = plans.card_of(node), dict[int, Layout](), dict[int, tuple[Placement, ...]]()
-    named = Counter(index for wish in wishes for index in (wish.indices if wish.indices is not None else ["all"]))
+    named = Counter(
+        index for request in requests for index in (request.indices if request.indices is not None else ["all"])
+    )
     if twice := [index for index, count in named.items() if count > 1]:
         raise InvalidInput(f"cards has the index {twice[0]} twice. Keep one.")
     if "all" in named and not node.count:
         raise InvalidInput(f"No label counts the cards of {node.name}. Give each card's index in place of all.")
-    for wish in wishes:
-        indices = wish.indices or [index for index in range(node.count or 0) if index not in named]
+    for request in requests:
+        indices = request.indices or [index for index in range(node.count or 0) if index not in named]
         try:
-            placed = None if wish.layout is None else placed_on(card, wish.layout, node.driver_major)
+            placed = None if request.layout is None else placed_on(card, request.layout, node.driver_major)
         except InvalidLayout as error:
             where = f"{node.name}, card {', '.join(map(str, indices))}"
             raise InvalidLayout(f"{where}: {error}", **error.details) from None
         wanted |= dict.fromkeys(indices, WHOLE if placed is None else layout_of(Counter(it.profile for it in placed)))
-        pins |= dict.fromkeys(indices if isinstance(wish.layout, list) else (), placed or ())
+        pins |= dict.fromkeys(indices if isinstance(request.layout, list) else (), placed or ())
     return wanted, pins
 
 

@@ -9,7 +9,7 @@ from ..._base.quantities import mebibytes
 from ..._input.fields import Fields, Rule, flag, number, whole_number
 from ..._input.options import read_options
 from .fields import known_architecture
-from .search import Needs
+from .search import Requirements
 
 REQUIREMENTS: dict[str, Rule] = {
     "architecture": known_architecture,
@@ -24,5 +24,5 @@ REQUIREMENTS: dict[str, Rule] = {
 NEEDS = Fields({"instance_type": str, "zone": str, "spot": flag, "max_price": number, **REQUIREMENTS})
 
 
-def needs_from(options: Mapping[str, Any]) -> Needs:
-    return Needs(**{name: value for name, value in read_options(NEEDS, options).items() if value is not None})
+def needs_from(options: Mapping[str, Any]) -> Requirements:
+    return Requirements(**{name: value for name, value in read_options(NEEDS, options).items() if value is not None})

@@ -15,7 +15,7 @@ DEFAULT_MAX_PRICE = 10
 
 
 @dataclass(frozen=True)
-class Needs:
+class Requirements:
     """Sizes are in MiB. A figure that the catalog does not know meets no minimum."""
 
     instance_type: str | None = None
@@ -75,14 +75,14 @@ class Needs:
         )
 
 
-def by_price(needs: Needs, offering: Offering) -> tuple[float, ...]:
+def by_price(needs: Requirements, offering: Offering) -> tuple[float, ...]:
     """A sort key. What has no price goes last, and among equals the smaller machine goes first."""
     price = needs.price(offering)
     cards = offering.cards(GPU) + offering.cards(FPGA)
     return math.inf if price is None else price, cards, offering.vcpus or math.inf, offering.memory_mib or math.inf
 
 
-def cheapest_first(needs: Needs, offerings: Iterable[Offering]) -> list[Offering]:
+def cheapest_first(needs: Requirements, offerings: Iterable[Offering]) -> list[Offering]:
     return sorted(filter(needs.met_by, offerings), key=lambda offering: by_price(needs, offering))
 
 

@@ -36,10 +36,10 @@ class Member:
 def settle(profiles: Sequence[Profile], devices: Sequence[Device], access: Access, findings: Findings) -> list[Member]:
     """The members, in the order declared. They are good only if `findings` holds no fault afterwards."""
     profile_named = by_name(profiles, findings)
-    placed, way_in = place_in_sites(profile_named, with_founders(devices), findings)
+    placed, gateway_of = place_in_sites(profile_named, with_founders(devices), findings)
     active = [device for device, _ in placed]
     _check_servers(active, profile_named, findings)
-    jumps = {site: _hop(gateway, None, access, direct=True) for site, gateway in way_in.items() if gateway}
+    jumps = {site: _hop(gateway, None, access, direct=True) for site, gateway in gateway_of.items() if gateway}
     clusters_with_workers = {device.cluster_name for device in active if device.type == WORKER}
     members = []
     for device, zone in placed:

@@ -9,7 +9,7 @@ from ..._base.errors import FleetError, Refused
 from ..._store.store import Store
 from ..catalog.model import Catalog
 from ..catalog.offerings import Image
-from ..catalog.search import Needs
+from ..catalog.search import Requirements
 from ..clouds import adapters
 from ..clouds.contract import Ingress, Launch, Launcher, NoCapacity
 from ..devices.model import GATEWAY
@@ -18,7 +18,7 @@ from ..secrets import stored_private_key
 from ..snapshot import Snapshot
 from . import request
 from .placement import candidates
-from .request import Wish
+from .request import MachineSpec
 
 SSH_PORT = 22
 
@@ -29,14 +29,14 @@ def check_login(store: Store, provider: str, image: str | None = None) -> None:
     profile, catalog = snapshot.profile(provider), snapshot.catalog(provider)
     if profile.platform not in (AWS, OPENSTACK) or not (catalog.images(profile) and snapshot.offerings(profile)):
         return
-    wish = request.with_defaults({"image": image}, profile.settings)
-    offered = candidates(profile, catalog, Needs(), image)
-    user_data(store, profile, catalog, wish, [each for _, each in offered])
+    spec = request.with_defaults({"image": image}, profile.settings)
+    offered = candidates(profile, catalog, Requirements(), image)
+    user_data(store, profile, catalog, spec, [each for _, each in offered])
     in_zones = {offering.zone: (offering, each) for offering, each in offered}.values()
     try:
         cloud = adapters.launcher(store, profile)
         found = []
-        for launch in (request.launch_for("", "", wish, *pair, None) for pair in in_zones):
+        for launch in (request.launch_for("", "", spec, *pair, None) for pair in in_zones):
             # A zone with no subnet is passed over at a launch too.
             with suppress(NoCapacity):
                 found.append((launch, cloud.ingress(launch)))
@@ -47,18 +47,20 @@ def check_login(store: Store, provider: str, image: str | None = None) -> None:
         _refuse_unless_admitted(launch, rules, SSH_PORT, has_gateway(snapshot, provider))
 
 
-def user_data(store: Store, profile: Profile, catalog: Catalog, wish: Wish, images: Iterable[Image]) -> str | None:
+def user_data(
+    store: Store, profile: Profile, catalog: Catalog, spec: MachineSpec, images: Iterable[Image]
+) -> str | None:
     """What installs the key, where no key pair of the cloud's does."""
-    if "ssh_key" in wish:
+    if "ssh_key" in spec:
         return None
-    if "private_key_secret" in wish:
-        return request.cloud_config(request.public_key_of(stored_private_key(store, **wish["private_key_secret"])))
-    if "private_key_file" in wish:
-        return request.cloud_config(request.public_key_of_file(wish["private_key_file"]))
+    if "private_key_secret" in spec:
+        return request.cloud_config(request.public_key_of(stored_private_key(store, **spec["private_key_secret"])))
+    if "private_key_file" in spec:
+        return request.cloud_config(request.public_key_of_file(spec["private_key_file"]))
     found = catalog.found_for(profile)
     # On OpenStack a project's own images are discovered too. Whoever names one by its id is taken to know it.
     stock = {each.name for each in found.images} if found else set()
-    stock -= {wish.get("image")} if profile.platform == OPENSTACK else set()
+    stock -= {spec.get("image")} if profile.platform == OPENSTACK else set()
     remedy = f"Give the profile {profile.name} private_key_secret, private_key_file or ssh_key."
     if keyless := next((each for each in images if each.name in stock), None):
         raise Refused(f"Nobody could log in to the machine: {keyless.name_label} comes with no SSH key. {remedy}")

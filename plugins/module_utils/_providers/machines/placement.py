@@ -9,21 +9,23 @@ from ..._base.errors import InvalidInput, NotFound
 from ..._base.names import shown, suggestion
 from ..catalog.model import Catalog, boots
 from ..catalog.offerings import AMD64, ARM64, FPGA, GPU, Image, Offering
-from ..catalog.search import DEFAULT_MAX_PRICE, Needs, cheapest_first, gpu_models
+from ..catalog.search import DEFAULT_MAX_PRICE, Requirements, cheapest_first, gpu_models
 from ..profiles import OPENSTACK, Profile
 
 # The newest release for which NVIDIA has had driver packages for long.
 USUAL_IMAGE = "ubuntu-24.04"
 
 
-def candidates(profile: Profile, catalog: Catalog, needs: Needs, image: str | None) -> list[tuple[Offering, Image]]:
+def candidates(
+    profile: Profile, catalog: Catalog, needs: Requirements, image: str | None
+) -> list[tuple[Offering, Image]]:
     """All that fit and boot. The cheapest first, and among equals the default zone."""
     architectures = (AMD64, ARM64) if needs.instance_type else (needs.architecture or AMD64,)
     return _with_images(profile, _fitting(profile, catalog, needs), catalog, image, architectures)
 
 
 def to_try(
-    profile: Profile, catalog: Catalog, needs: Needs, image: str | None, architectures: Collection[str]
+    profile: Profile, catalog: Catalog, needs: Requirements, image: str | None, architectures: Collection[str]
 ) -> list[tuple[Offering, Image]]:
     """The candidates, without those that would surprise whoever asked. `architectures` are the cluster's."""
     if needs.instance_type:
@@ -37,14 +39,16 @@ def to_try(
     return [pair for pair in chosen if _at_most_twice(pair[0], chosen[0][0], needs.spot)]
 
 
-def _fitting(profile: Profile, catalog: Catalog, needs: Needs) -> list[Offering]:
+def _fitting(profile: Profile, catalog: Catalog, needs: Requirements) -> list[Offering]:
     offerings = catalog.offerings(profile)
     if fitting := cheapest_first(needs, offerings):
         return fitting
     raise _nothing_fits(profile, offerings, needs)
 
 
-def _usual(profile: Profile, fitting: list[Offering], needs: Needs, architectures: Sequence[str]) -> list[Offering]:
+def _usual(
+    profile: Profile, fitting: list[Offering], needs: Requirements, architectures: Sequence[str]
+) -> list[Offering]:
     def keep(is_usual: Callable[[Offering], object], why: Callable[[Offering], str]) -> list[Offering]:
         if kept := list(filter(is_usual, fitting)):
             return kept
@@ -115,7 +119,7 @@ def _images_called(wanted: str | None, images: Sequence[Image], architectures: I
     return [Image(wanted, wanted, architecture=architecture) for architecture in architectures]
 
 
-def _nothing_fits(profile: Profile, offerings: Sequence[Offering], needs: Needs) -> NotFound | InvalidInput:
+def _nothing_fits(profile: Profile, offerings: Sequence[Offering], needs: Requirements) -> NotFound | InvalidInput:
     names = {offering.name.lower(): offering.name for offering in offerings}
     if not profile.open_zones:
         return InvalidInput(f"{profile.name} is disabled, or all its zones are, so it offers nothing. Enable it.")

@@ -19,12 +19,12 @@ from ..._input.fields import Fields
 from ..._input.options import read_options
 from ..catalog.offerings import AMD64, FPGA, GPU, Image, Offering
 from ..catalog.requirements import NEEDS, REQUIREMENTS
-from ..catalog.search import Needs
+from ..catalog.search import Requirements
 from ..clouds.contract import Launch
 from ..devices.fields import with_one_key
 from ..profile_settings import NODE_DEFAULTS
 
-Wish = dict[str, Any]
+MachineSpec = dict[str, Any]
 LAUNCH_ONLY = (
     *("image", "subnets", "security_groups", "ssh_key", "instance_profile", "root_disk"),
     *("assign_public_ip", "floating_network", "metadata_hop_limit", "kms_key"),
@@ -38,32 +38,34 @@ _MACHINE = Fields({"image": str, **NODE_DEFAULTS})
 GPU_DISK_GIB = 100
 
 
-def read_wish(options: Mapping[str, Any]) -> Wish:
+def read_spec(options: Mapping[str, Any]) -> MachineSpec:
     return read_options(NEEDS, options) | with_one_key(read_options(_MACHINE, options))
 
 
-def amended(stored: Wish, given: Wish) -> Wish:
+def amended(stored: MachineSpec, given: MachineSpec) -> MachineSpec:
     """A type and requirements are two ways to choose, so one that is given takes the place of the other."""
     ways = ({"instance_type"}, set(REQUIREMENTS))
     outdated = {name for way, other in (ways, ways[::-1]) if way & given.keys() for name in other}
     merged = {name: value for name, value in stored.items() if name not in outdated} | given
-    wish = {name: value for name, value in merged.items() if value is not None}
-    if not wish.keys() & {"instance_type", *REQUIREMENTS}:
+    spec = {name: value for name, value in merged.items() if value is not None}
+    if not spec.keys() & {"instance_type", *REQUIREMENTS}:
         raise InvalidInput(f"Say which machine: give instance_type, or any of {', '.join(REQUIREMENTS)}.")
-    return wish
+    return spec
 
 
-def needs_of(wish: Wish) -> Needs:
-    return Needs(**{name: value for name, value in wish.items() if name in NEEDS.names})
+def requirements_of(spec: MachineSpec) -> Requirements:
+    return Requirements(**{name: value for name, value in spec.items() if name in NEEDS.names})
 
 
-def with_defaults(wish: Wish, settings: Mapping[str, Any]) -> Wish:
+def with_defaults(spec: MachineSpec, settings: Mapping[str, Any]) -> MachineSpec:
     defaults = {name: value for name, value in settings.items() if name in NODE_DEFAULTS}
-    merged = defaults | with_one_key(wish) | {"tags": defaults.get("tags", {}) | wish.get("tags", {})}
+    merged = defaults | with_one_key(spec) | {"tags": defaults.get("tags", {}) | spec.get("tags", {})}
     return {name: value for name, value in merged.items() if value is not None}
 
 
-def launch_for(name: str, owner: str, wish: Wish, offering: Offering, image: Image, user_data: str | None) -> Launch:
+def launch_for(
+    name: str, owner: str, spec: MachineSpec, offering: Offering, image: Image, user_data: str | None
+) -> Launch:
     return Launch(
         name=name,
         owner=owner,
@@ -72,11 +74,11 @@ def launch_for(name: str, owner: str, wish: Wish, offering: Offering, image: Ima
         zone=offering.zone or "",
         architecture=offering.architecture or AMD64,
         image=image.name or "",
-        root_disk_gib=wish.get("root_disk", GPU_DISK_GIB if offering.cards(GPU) or offering.cards(FPGA) else None),
+        root_disk_gib=spec.get("root_disk", GPU_DISK_GIB if offering.cards(GPU) or offering.cards(FPGA) else None),
         user_data=user_data,
-        subnets=tuple(wish.get("subnets", ())),
-        security_groups=tuple(wish.get("security_groups", ())),
-        **{key: wish[key] for key in _AS_GIVEN if key in wish},
+        subnets=tuple(spec.get("subnets", ())),
+        security_groups=tuple(spec.get("security_groups", ())),
+        **{key: spec[key] for key in _AS_GIVEN if key in spec},
     )
 
 

@@ -44,8 +44,8 @@ def _meant(word: str, own: Mapping[str, str | None], needed: set[str]) -> str | 
     raise NotFound(f"site_forget_host_keys names {shown(word)}, which is no host of this job. {suggestion(word, own)}")
 
 
-class WayKeys:
-    """For a module's own way to a cluster. That may be taken on any thread, so the store is written at its end."""
+class ConnectionHostKeys:
+    """For a module's own connection to a cluster. Any thread may open that, so the store is written at its end."""
 
     def __init__(self, store: Store, words: Sequence[str]) -> None:
         self._names = key_names(words)

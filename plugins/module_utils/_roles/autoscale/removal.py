@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..._base.errors import FleetError, NodeBusy, NotFound, TakesGrantedCapacity
-from ..._capacity.cluster_ledger import Books, needing
+from ..._capacity.registered_cluster import RegisteredCluster, needing
 from ..._capacity.release import release_from_pool
 from ..._fleet.cloud_nodes import end_machine, is_gone
 from ..._kube import drains, eviction, holds
@@ -28,9 +28,14 @@ class Remover:
     """`plan` makes a new plan, as though the node that it is given were not held. `kept` are those that were spared."""
 
     def __init__(
-        self, books: Books, client: Client, run: Run, drain_seconds: float, plan: Callable[[str], dict[str, Any]]
+        self,
+        cluster: RegisteredCluster,
+        client: Client,
+        run: Run,
+        drain_seconds: float,
+        plan: Callable[[str], dict[str, Any]],
     ) -> None:
-        self._books, self._client, self._run = books, client, run
+        self._cluster, self._client, self._run = cluster, client, run
         self._drain_seconds, self._plan = drain_seconds, plan
         self.removed: dict[str, str] = {}
         self.kept: dict[str, Why] = {}
@@ -48,7 +53,7 @@ class Remover:
             is_removed = self.remove_if_gone(name, why) or (name not in self.kept and self.remove_idle(name, why))
             if not is_removed and self.kept[name].code != _NOT_REMOVED:
                 self._run.mark("leaving", name, on=False)
-                self._books.store.warnings.append(f"If {name} was in the pool, put it back with serving_pool.")
+                self._cluster.store.warnings.append(f"If {name} was in the pool, put it back with serving_pool.")
         for node in map(read_node, self._client.items("/api/v1/nodes")):
             if node.hold and node.hold.holder == holds.AUTOSCALE and node.name not in self._run.body.get("leaving", ()):
                 holds.release(self._client, node.name, holds.AUTOSCALE)
@@ -80,7 +85,7 @@ class Remover:
     def remove_if_gone(self, name: str, why: str) -> bool:
         """A machine that the cloud has ended has nothing left to keep for anyone."""
         try:
-            if self._books.store.get(MACHINE, name) and not is_gone(self._books.store, name):
+            if self._cluster.store.get(MACHINE, name) and not is_gone(self._cluster.store, name):
                 return False
         except FleetError as error:
             self.failures.append(type(error)(f"It is not known whether the machine of {name} runs. {error}"))
@@ -88,16 +93,16 @@ class Remover:
         return self._end(name, why)
 
     def _remove(self, name: str, why: str, check: Callable[[], None], *, spares_grants: bool = True) -> bool:
-        store, cluster = self._books.store, self._books.cluster
+        store, cluster = self._cluster.store, self._cluster.name
         self._run.save()
         try:
-            with needing(self._books, "drain"):
+            with needing(self._cluster, "drain"):
                 has_node = holds.take(self._client, name, holds.AUTOSCALE, why)
                 with holds.released_on_failure(self._client, holds.AUTOSCALE, name):
                     drains.await_bindings()
                     check()
                     if spares_grants:
-                        present = None if has_node else self._books.offers.keys() - {name}
+                        present = None if has_node else self._cluster.offers.keys() - {name}
                         release_from_pool(store, cluster, [name], present=present)
         except (NodeBusy, TakesGrantedCapacity) as error:
             store.warnings.append(f"{name} stays. {error}")
@@ -127,13 +132,13 @@ class Remover:
         return next((Why("needed", f"It runs {pod}.") for pod in pods if pod.is_evictable), None)
 
     def _end(self, name: str, why: str) -> bool:
-        store = self._books.store
+        store = self._cluster.store
         self._run.mark("leaving", name)
         try:
-            release_from_pool(store, self._books.cluster, [name], f"autoscale: {why}")
+            release_from_pool(store, self._cluster.name, [name], f"autoscale: {why}")
             # The machine first: while it runs, its kubelet could register the Node again.
             end_machine(store, name, _MACHINE_SECONDS)
-            with needing(self._books, "autoscale"):
+            with needing(self._cluster, "autoscale"):
                 removal_nodes.delete_node(self._client, name)
         except FleetError as error:
             self._fail(name, type(error)(f"{name} is not removed yet. {error}"))

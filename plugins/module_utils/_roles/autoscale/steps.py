@@ -11,7 +11,7 @@ from typing import Any
 from ..._base.errors import FleetError, InvalidInput, Refused, Timeout
 from ..._base.names import folded, is_label_value
 from ..._base.quantities import seconds
-from ..._capacity.cluster_ledger import Books, needing
+from ..._capacity.registered_cluster import RegisteredCluster, needing
 from ..._capacity.release import refresh
 from ..._clusters.access.permissions import lacks
 from ..._clusters.connect import reach
@@ -26,7 +26,7 @@ from ..._resources import sync
 from ..._resources.instance_types import OUR_LABEL
 from ..._scaling.model import Why
 from ..._scaling.node_states import FAILED, JOINING, LOST
-from ..._scaling.offerings import Market
+from ..._scaling.offerings import Offerings
 from ..._scaling.options import Patterns, merged, read_request
 from ..._scaling.paid_machines import as_unclaimed, note_reasons, with_reasons
 from ..._scaling.planner import UNREADY_SECONDS
@@ -45,22 +45,22 @@ _STEP_SECONDS = 600
 
 
 class Autoscaler:
-    def __init__(self, books: Books, client: Client, options: Mapping[str, Any]) -> None:
-        self.store, self._books, self._client, self._options = books.store, books, client, options
-        self.policy = books.ledger().autoscale
+    def __init__(self, cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]) -> None:
+        self.store, self._cluster, self._client, self._options = cluster.store, cluster, client, options
+        self.policy = cluster.ledger().autoscale
         self._request = read_request(self.policy)
         drain = read_option(options, "drain_timeout", seconds)
         self.run = Run(
-            self.store, books.cluster, options["run"], self._request.policy.join_timeout + drain + _STEP_SECONDS
+            self.store, cluster.name, options["run"], self._request.policy.join_timeout + drain + _STEP_SECONDS
         )
-        self.remover = Remover(books, client, self.run, drain, self.plan)
+        self.remover = Remover(cluster, client, self.run, drain, self.plan)
         self.bought: list[View] = []
         self.quotas: list[str] = []
         self.failures = self.remover.failures
         self._refused: set[str] = set()
 
     def plan(self, held: str = "") -> View:
-        return plan_scaling(self.store, {"cluster": self._books.cluster}, self._client, held)
+        return plan_scaling(self.store, {"cluster": self._cluster.name}, self._client, held)
 
     def carry_out(self) -> View:
         """Returns the last plan."""
@@ -97,7 +97,7 @@ class Autoscaler:
         )
 
     def outcome(self) -> View:
-        cluster = self._books.cluster
+        cluster = self._cluster.name
         return {
             "removed": self.remover.removed,
             "machines": with_reasons(self.store, cluster, recorded(self.store, cluster)),
@@ -106,14 +106,14 @@ class Autoscaler:
         }
 
     def tidy(self) -> None:
-        store, cluster = self.store, self._books.cluster
+        store, cluster = self.store, self._cluster.name
         refresh(store, cluster, self._client)
-        if sync.is_due(store, self._books.record):
+        if sync.is_due(store, self._cluster.record):
             sync.sync_cluster(store, cluster, self._client, sync.WAIT_SECONDS)
 
     def _joining(self, plan: View) -> list[str]:
         """Those that other hands made are left to them."""
-        names = [name for name in plan["joining"] if name.startswith(f"{self._books.cluster}-auto-")]
+        names = [name for name in plan["joining"] if name.startswith(f"{self._cluster.name}-auto-")]
         return [name for name in names if name not in self.run.body.get("leaving", ())]
 
     def _clear_away(self, plan: View) -> bool:
@@ -145,7 +145,7 @@ class Autoscaler:
                 place = _place(order)
                 if place in self._refused or Patterns([*self.run.shortages]).match(place):
                     break
-                self._buy(f"{self._books.cluster}-auto-{secrets.token_hex(3)}", order)
+                self._buy(f"{self._cluster.name}-auto-{secrets.token_hex(3)}", order)
         return self.run.shortages.keys() <= before.keys()
 
     def _buy(self, name: str, order: Mapping[str, Any]) -> None:
@@ -180,22 +180,22 @@ class Autoscaler:
 
 def describe(store: Store, options: Mapping[str, Any]) -> View:
     """The hosts that a run might add, for the inventory to say what it would give them."""
-    books = Books(store, options["cluster"])
-    cluster = _in_inventory(books, options)
-    market = Market(store, books, read_request(merged(books.ledger().autoscale, options)))
-    return {"hosts": new_hosts(market.profile, cluster)}
+    cluster = RegisteredCluster(store, options["cluster"])
+    name = _in_inventory(cluster, options)
+    offerings = Offerings(store, cluster, read_request(merged(cluster.ledger().autoscale, options)))
+    return {"hosts": new_hosts(offerings.profile, name)}
 
 
 def begin(store: Store, options: Mapping[str, Any]) -> View:
-    books = Books(store, options["cluster"])
-    options = {**options, "inventory_cluster": _in_inventory(books, options)}
+    cluster = RegisteredCluster(store, options["cluster"])
+    options = {**options, "inventory_cluster": _in_inventory(cluster, options)}
     if not store.check_mode:
-        store.refuse_if_unaccepted(f"autoscale of {books.cluster}, within the limits that the backup had")
-    store.warnings += check_agreement(merged(books.ledger().autoscale, options), options["new_hosts"])
-    edit_policy(books, options, in_run=True)
-    with _holding(books, options, keep=True) as scaler:
+        store.refuse_if_unaccepted(f"autoscale of {cluster.name}, within the limits that the backup had")
+    store.warnings += check_agreement(merged(cluster.ledger().autoscale, options), options["new_hosts"])
+    edit_policy(cluster, options, in_run=True)
+    with _holding(cluster, options, keep=True) as scaler:
         if not scaler:
-            return {"cluster": books.cluster, "busy": True, "to_onboard": [], "errors": []}
+            return {"cluster": cluster.name, "busy": True, "to_onboard": [], "errors": []}
         scaler.run.save(inventory=options["new_hosts"])
         if options["resume"]:
             scaler.run.forget_failures()
@@ -207,7 +207,7 @@ def begin(store: Store, options: Mapping[str, Any]) -> View:
             store.warnings.append(f"No record claims these machines, and nothing here ends them: {in_words(strays)}.")
         return {
             **scaler.outcome(),
-            "cluster": books.cluster,
+            "cluster": cluster.name,
             "busy": False,
             "plan": plan,
             "bought": scaler.bought,
@@ -220,7 +220,7 @@ def begin(store: Store, options: Mapping[str, Any]) -> View:
 
 def finish(store: Store, options: Mapping[str, Any]) -> View:
     """`joined` and `not_joined` are what became of begin's `to_onboard`."""
-    with _holding(Books(store, options["cluster"]), options, keep=False) as scaler:
+    with _holding(RegisteredCluster(store, options["cluster"]), options, keep=False) as scaler:
         if not scaler:
             raise Refused("Another run has taken over, as this one took too long. That one sees to the new machines.")
         run, remover = scaler.run, scaler.remover
@@ -240,14 +240,14 @@ def finish(store: Store, options: Mapping[str, Any]) -> View:
 
 
 @contextmanager
-def _holding(books: Books, options: Mapping[str, Any], *, keep: bool) -> Iterator[Autoscaler | None]:
+def _holding(cluster: RegisteredCluster, options: Mapping[str, Any], *, keep: bool) -> Iterator[Autoscaler | None]:
     """None while another run holds the cluster."""
-    with reach(books.store, books.record) as client:
-        _check_rights(books, client)
+    with reach(cluster.store, cluster.record) as client:
+        _check_rights(cluster, client)
         # Another cluster would show every machine as idle.
-        with needing(books, "discovery"):
-            books.check_owner(client)
-        scaler = Autoscaler(books, client, options)
+        with needing(cluster, "discovery"):
+            cluster.check_owner(client)
+        scaler = Autoscaler(cluster, client, options)
         if not scaler.run.take():
             yield None
             return
@@ -264,24 +264,24 @@ def _place(order: Mapping[str, Any]) -> str:
     return f"{order['instance_type']}@{order['zone']}"
 
 
-def _check_rights(books: Books, client: Client) -> None:
+def _check_rights(cluster: RegisteredCluster, client: Client) -> None:
     """Before anything is bought: a machine that could not be advertised or given back would be paid for in vain."""
-    due = [sync.PURPOSE] * sync.is_due(books.store, books.record)
+    due = [sync.PURPOSE] * sync.is_due(cluster.store, cluster.record)
     # A login from before the purposes had the right to list volumes is told so by the plan.
     needed = ("autoscale", "drain", *due)
     if missing := [purpose for purpose in needed if lacks(client, purpose, apart_from=("persistentvolumes",))]:
         raise Refused(
-            f"The login of {books.cluster} lacks the purpose {' and '.join(missing)}. "
+            f"The login of {cluster.name} lacks the purpose {' and '.join(missing)}. "
             "Add that to onboard_purposes and run onboard, or to cluster_access."
         )
 
 
-def _in_inventory(books: Books, options: Mapping[str, Any]) -> str:
+def _in_inventory(cluster: RegisteredCluster, options: Mapping[str, Any]) -> str:
     """The cluster's name in an inventory that will list the new machines."""
-    names: Sequence[str] = [name for name in options["inventory_clusters"] if folded(name) == folded(books.cluster)]
+    names: Sequence[str] = [name for name in options["inventory_clusters"] if folded(name) == folded(cluster.name)]
     if not names:
         raise InvalidInput(
-            f"The inventory has no server of a cluster called {books.cluster}, so a new machine could not join. "
+            f"The inventory has no server of a cluster called {cluster.name}, so a new machine could not join. "
             "Pass the inventory that onboard takes."
         )
     if not options["inventory_reads_store"]:

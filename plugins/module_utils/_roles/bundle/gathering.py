@@ -16,7 +16,7 @@ from ..._kube import helm
 from . import apt, charts, image_names, packages, skopeo, systems
 from .devices import AMD_FPGA, EXTRA, NVIDIA
 from .folder import Folder
-from .request import Wishes
+from .request import BundleSpec
 
 _K3S_REMEDY = "Check k3s_version, bundle_k3s_versions, k3s_release_url and this machine's proxy."
 
@@ -29,18 +29,18 @@ class Origins:
     helm_version: str
 
 
-def check_tools(wishes: Wishes) -> None:
-    if wishes.accelerators or wishes.extra_images:
+def check_tools(spec: BundleSpec) -> None:
+    if spec.accelerators or spec.extra_images:
         skopeo.require()
-    if wishes.kernels:
+    if spec.kernels:
         apt.require()
 
 
-def gather_k3s(folder: Folder, wishes: Wishes, origins: Origins) -> None:
+def gather_k3s(folder: Folder, spec: BundleSpec, origins: Origins) -> None:
     with tempfile.TemporaryDirectory() as memos:
-        releases = [release.resolve(version, origins.channel_url, Path(memos)) for version in wishes.k3s_versions]
+        releases = [release.resolve(version, origins.channel_url, Path(memos)) for version in spec.k3s_versions]
     for version in releases:
-        for architecture in wishes.architectures:
+        for architecture in spec.architectures:
             *urls, checksums = release.urls(version, architecture, origins.release_url)
             binary, images = (
                 folder.ensure(
@@ -52,57 +52,57 @@ def gather_k3s(folder: Folder, wishes: Wishes, origins: Origins) -> None:
             folder.save()
 
 
-def gather_operators(folder: Folder, wishes: Wishes, origins: Origins) -> list[str]:
+def gather_operators(folder: Folder, spec: BundleSpec, origins: Origins) -> list[str]:
     """Returns warnings."""
     warnings = []
-    if wanted := {key: chart for key, chart in wishes.charts.items() if key in wishes.accelerators}:
+    if wanted := {key: chart for key, chart in spec.charts.items() if key in spec.accelerators}:
         with tempfile.TemporaryDirectory() as scratch:
-            program = _gather_helm(folder, wishes, origins, Path(scratch, "helm"))
+            program = _gather_helm(folder, spec, origins, Path(scratch, "helm"))
             for accelerator, chart in wanted.items():
                 name = f"charts/{chart.name}-{_checked(chart.version, f'The version of {chart.name}')}.tgz"
                 folder.ensure(name, partial(charts.pull, program, chart))
                 # In check mode, which images a chart needs is not known until it and Helm are here.
                 if folder.has(name) and program.exists():
                     images = charts.images_of(program, chart, folder.path / name)
-                    warnings += _gather_images(folder, wishes, accelerator, images)
+                    warnings += _gather_images(folder, spec, accelerator, images)
                     folder.manifest.charts[chart.name] = {"version": chart.version, "file": name}
                     folder.save()
-    if AMD_FPGA in wishes.accelerators:
-        images = image_names.images_in([wishes.amd_plugin], "fpga_operator_amd_image")
-        warnings += _gather_images(folder, wishes, AMD_FPGA, images)
-    if wishes.extra_images:
-        warnings += _gather_images(folder, wishes, EXTRA, dict.fromkeys(wishes.extra_images, True))
+    if AMD_FPGA in spec.accelerators:
+        images = image_names.images_in([spec.amd_plugin], "fpga_operator_amd_image")
+        warnings += _gather_images(folder, spec, AMD_FPGA, images)
+    if spec.extra_images:
+        warnings += _gather_images(folder, spec, EXTRA, dict.fromkeys(spec.extra_images, True))
     return warnings + [
         f"A pod pulls {name} at every start unless its imagePullPolicy is IfNotPresent."
-        for name in wishes.extra_images
+        for name in spec.extra_images
         if name.endswith(":latest")
     ]
 
 
-def gather_packages(folder: Folder, wishes: Wishes) -> list[str]:
+def gather_packages(folder: Folder, spec: BundleSpec) -> list[str]:
     """Returns warnings."""
     warnings = []
-    for system, architecture in sorted(wishes.kernels):
-        if absent := packages.gather(folder, wishes, system, architecture):
+    for system, architecture in sorted(spec.kernels):
+        if absent := packages.gather(folder, spec, system, architecture):
             warnings.append(
                 f"The repositories of {system}-{architecture} have no {', '.join(absent)}. "
                 "A device that needs one must have it installed already."
             )
         held = folder.manifest.packages.get(f"{system}-{architecture}")
-        if held and wishes.driver_branch and not systems.is_jetson(system) and not held["request"].get("kernels"):
+        if held and spec.driver_branch and not systems.is_jetson(system) and not held["request"].get("kernels"):
             warnings.append(
                 f"The driver for {system}-{architecture} is built on the device, from its kernel's headers. "
                 "Unless the devices have those, put what `uname -r` says on them in bundle_kernels."
             )
-    if NVIDIA in wishes.accelerators and all(map(systems.is_jetson, (system for system, _ in wishes.kernels))):
+    if NVIDIA in spec.accelerators and all(map(systems.is_jetson, (system for system, _ in spec.kernels))):
         warnings.append("This run gathers no driver or toolkit. bundle_systems names the systems that need them.")
     return warnings
 
 
-def _gather_helm(folder: Folder, wishes: Wishes, origins: Origins, program: Path) -> Path:
+def _gather_helm(folder: Folder, spec: BundleSpec, origins: Origins, program: Path) -> Path:
     """This machine's too, which renders the charts."""
     version, remedy = _checked(origins.helm_version, "gpu_operator_helm_version"), "Check gpu_operator_helm_url."
-    for platform in dict.fromkeys([helm.this_platform(), *wishes.controllers]):
+    for platform in dict.fromkeys([helm.this_platform(), *spec.controllers]):
         url = helm.archive_url(origins.helm_url, version, platform)
         fetch = partial(download, url, f"{url}.sha256sum", remedy=remedy)
         folder.manifest.helm[platform] = folder.ensure(f"helm/{url.rpartition('/')[2]}", fetch)
@@ -111,11 +111,11 @@ def _gather_helm(folder: Folder, wishes: Wishes, origins: Origins, program: Path
     return program
 
 
-def _gather_images(folder: Folder, wishes: Wishes, group: str, images: Mapping[str, bool]) -> list[str]:
+def _gather_images(folder: Folder, spec: BundleSpec, group: str, images: Mapping[str, bool]) -> list[str]:
     """The group gets these images in place of those it had. One that stays keeps its other architectures."""
     entries, warnings = {}, []
     for name, every_node in images.items():
-        wanted = wishes.architectures if every_node else sorted(wishes.accelerators[group])
+        wanted = spec.architectures if every_node else sorted(spec.accelerators[group])
         files = _gather_image(
             folder, name, wanted, folder.manifest.images.get(group, {}).get(name, {}).get("files", {})
         )

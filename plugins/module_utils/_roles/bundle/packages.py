@@ -13,24 +13,24 @@ from ..._base.errors import Refused
 from ..._gpu import driver, sources, toolkit
 from . import apt, systems
 from .folder import Folder
-from .request import Wishes
+from .request import BundleSpec
 
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
-def gather(folder: Folder, wishes: Wishes, system: str, architecture: str) -> list[str]:
+def gather(folder: Folder, spec: BundleSpec, system: str, architecture: str) -> list[str]:
     """Returns what the repositories do not have, and a device can do without."""
     name = f"{system}-{architecture}"
     held = folder.manifest.packages.get(name, {})
-    lines = [*wishes.own_sources(system, architecture), *_nvidias_sources(wishes, system, architecture)]
+    lines = [*spec.own_sources(system, architecture), *_nvidias_sources(spec, system, architecture)]
     request: dict[str, Any] = {
         "sources": hashlib.sha256(repr(lines).encode()).hexdigest(),
-        "extra": wishes.extra_packages,
+        "extra": spec.extra_packages,
     }
     if not systems.is_jetson(system):
-        request |= {"toolkit": wishes.toolkit_version, "driver": wishes.driver_branch}
+        request |= {"toolkit": spec.toolkit_version, "driver": spec.driver_branch}
         request["kernels"] = sorted(
-            {*wishes.kernels_of(system, architecture), *held.get("request", {}).get("kernels", ())}
+            {*spec.kernels_of(system, architecture), *held.get("request", {}).get("kernels", ())}
         )
     if held.get("request") == request and all(map(folder.has, (held["index"], *held["files"]))):
         return list(held["absent"])
@@ -42,13 +42,13 @@ def gather(folder: Folder, wishes: Wishes, system: str, architecture: str) -> li
     with tempfile.TemporaryDirectory(dir=folder.work) as state:
         choice = _Choice(folder, f"packages/{name}", apt.Apt(Path(state), name, architecture, lines))
         # Newer libraries can need newer essential packages beside them.
-        choice.take(["?essential", *wishes.extra_packages])
+        choice.take(["?essential", *spec.extra_packages])
         if systems.is_jetson(system):
             choice.take(toolkit.PACKAGES[:1])
         else:
-            choice.take([f"{package}={wishes.toolkit_version}" for package in toolkit.PACKAGES])
-            if wishes.driver_branch:
-                _take_driver(choice, wishes.driver_branch, request["kernels"])
+            choice.take([f"{package}={spec.toolkit_version}" for package in toolkit.PACKAGES])
+            if spec.driver_branch:
+                _take_driver(choice, spec.driver_branch, request["kernels"])
     files = sorted(choice.files)
     text = "".join(apt.stanza(folder.path / file, folder.manifest.files[file]["sha256"]) for file in files)
     folder.put(index, lambda path: path.write_text(text, encoding="utf-8"))
@@ -97,15 +97,15 @@ def _take_driver(choice: _Choice, branch: str, kernels: Sequence[str]) -> None:
         choice.take([f"linux-headers-{kernel}"], optional=True)
 
 
-def _nvidias_sources(wishes: Wishes, system: str, architecture: str) -> list[str]:
+def _nvidias_sources(spec: BundleSpec, system: str, architecture: str) -> list[str]:
     """A Jetson's toolkit is JetPack's own."""
     if systems.is_jetson(system):
         return []
     name = re.sub(r"\d+$", "", system)
     facts = {"os": {"id": name, "version": system[len(name) :], "family": "debian"}, "machine": _MACHINES[architecture]}
-    found = [sources.toolkit_source(wishes.repo_url, facts)]
-    if wishes.driver_branch:
-        if not (source := sources.driver_source(wishes.driver_repo_url, facts)):
+    found = [sources.toolkit_source(spec.repo_url, facts)]
+    if spec.driver_branch:
+        if not (source := sources.driver_source(spec.driver_repo_url, facts)):
             raise Refused(f"NVIDIA has no driver packages for {system}. Set nvidia_toolkit_install_driver to false.")
         found.append(source)
     return [f"deb [signed-by={source.key_url}] {source.url} /" for source in found]

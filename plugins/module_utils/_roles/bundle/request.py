@@ -24,7 +24,7 @@ _PACKAGE = r"[a-z0-9][a-z0-9.+-]+(=[\w.+~:*-]+)?"
 
 
 @dataclass
-class Wishes:
+class BundleSpec:
     """`accelerators` has the architectures of the nodes with each, and `kernels` is by system and architecture."""
 
     k3s_versions: list[str]
@@ -50,7 +50,7 @@ class Wishes:
         return self.kernels[system, architecture]
 
 
-def read(variables: Mapping[str, Any], devices: Sequence[Device]) -> Wishes:
+def read(variables: Mapping[str, Any], devices: Sequence[Device]) -> BundleSpec:
     """`variables` are the role's without their prefix, and under `toolkit`, `charts` and `fpga` the other roles'."""
     devices = [device for device in devices if device.architecture in ARCHITECTURES]
     given = [ARCHITECTURES[name] for name in _choices(variables, "architectures", ARCHITECTURES)]
@@ -67,7 +67,7 @@ def read(variables: Mapping[str, Any], devices: Sequence[Device]) -> Wishes:
     charts[INACCEL] = Chart(
         CHARTS[INACCEL], fpga.chart_version, fpga.values, fpga.chart, variables["fpga"].get("chart_repo")
     )
-    wishes = Wishes(
+    spec = BundleSpec(
         k3s_versions=_k3s_versions(variables),
         architectures=architectures,
         accelerators=defaultdict(set),
@@ -83,20 +83,20 @@ def read(variables: Mapping[str, Any], devices: Sequence[Device]) -> Wishes:
         repo_url=request.repo_url,
         driver_repo_url=request.driver_repo_url,
     )
-    _add_named(wishes, variables)
-    _add_devices(wishes, devices, variables["packages"])
+    _add_named(spec, variables)
+    _add_devices(spec, devices, variables["packages"])
     named_kernels = _matching(variables, "kernels", r"\d[a-z0-9.+~-]*", "6.8.0-51-generic")
-    for kernels in wishes.kernels.values():
+    for kernels in spec.kernels.values():
         kernels.update(named_kernels)
-    return wishes
+    return spec
 
 
-def _add_named(wishes: Wishes, variables: Mapping[str, Any]) -> None:
+def _add_named(spec: BundleSpec, variables: Mapping[str, Any]) -> None:
     def add(accelerator: str, named: str) -> set[str]:
-        if not (fitting := _RUNS_ON[accelerator].intersection(wishes.architectures)):
+        if not (fitting := _RUNS_ON[accelerator].intersection(spec.architectures)):
             needed = " or ".join(sorted(_RUNS_ON[accelerator]))
             raise InvalidInput(f"{named} needs nodes of {needed}. Add that to bundle_architectures.")
-        wishes.accelerators[accelerator] |= fitting
+        spec.accelerators[accelerator] |= fitting
         return fitting
 
     for accelerator in _choices(variables, "accelerators", ACCELERATORS):
@@ -104,26 +104,26 @@ def _add_named(wishes: Wishes, variables: Mapping[str, Any]) -> None:
     # As people write it, a system's name has a space before its version.
     joined = re.sub(r"(?i)\b(debian|ubuntu|l4t) (?=r?\d)", r"\1", " ".join(_items(variables, "systems")))
     for system in map(systems.spelled, joined.split()):
-        if not wishes.own_sources(system, "amd64"):
+        if not spec.own_sources(system, "amd64"):
             raise InvalidInput(
                 f"bundle_systems cannot hold {shown(system)}. {suggestion(system, systems.KNOWN)} "
                 "Another system with apt needs its lines in bundle_apt_sources. RPMs are not gathered."
             )
         for architecture in add(JETSON if systems.is_jetson(system) else NVIDIA, system):
             if variables["packages"]:
-                wishes.kernels.setdefault((system, architecture), set())
+                spec.kernels.setdefault((system, architecture), set())
 
 
-def _add_devices(wishes: Wishes, devices: Sequence[Device], packages: bool) -> None:
+def _add_devices(spec: BundleSpec, devices: Sequence[Device], packages: bool) -> None:
     for device in devices:
         for accelerator in filter(None, (device.gpu, *device.fpgas[:1])):
-            wishes.accelerators[accelerator].add(device.architecture)
+            spec.accelerators[accelerator].add(device.architecture)
         if not device.system or not packages:
             continue
-        if wishes.own_sources(device.system, device.architecture) and device.architecture in _RUNS_ON[NVIDIA]:
-            wishes.kernels[device.system, device.architecture].add(device.kernel.lower())
+        if spec.own_sources(device.system, device.architecture) and device.architecture in _RUNS_ON[NVIDIA]:
+            spec.kernels[device.system, device.architecture].add(device.kernel.lower())
         else:
-            wishes.warnings.append(
+            spec.warnings.append(
                 f"The bundle gets no packages for {device.system}. A system with apt needs its lines in "
                 "bundle_apt_sources, and one with dnf a mirror of NVIDIA's repositories at the site."
             )

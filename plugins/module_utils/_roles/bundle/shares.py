@@ -42,8 +42,8 @@ def image_archives(bundle: Bundle, device: Device) -> tuple[list[Archive], list[
             if path := image["files"].get(device.architecture):
                 archives[name] = _archive(bundle, image_names.file_stem(name), path, ".tar")
             elif group == device.gpu and device.architecture not in image["files"]:
-                wish = f"{device.architecture} in bundle_architectures"
-                raise bundle.lacks(f"{name} for {device.architecture}", image["files"], wish)
+                remedy = f"{device.architecture} in bundle_architectures"
+                raise bundle.lacks(f"{name} for {device.architecture}", image["files"], remedy)
             else:
                 warnings.append(f"The bundle has no {name} for {device.architecture}, so no pod of it can run here.")
     return list(archives.values()), warnings
@@ -53,8 +53,8 @@ def chart(bundle: Bundle, name: str, version: str) -> Path:
     held = bundle.manifest.charts.get(name)
     if not held or held["version"].lstrip("v") != version.lstrip("v"):
         accelerator = next(key for key, value in CHARTS.items() if value == name)
-        wish = "the chart's version that onboard is given" if held else f"{accelerator} in bundle_accelerators"
-        raise bundle.lacks(f"the chart {name} {version}", [held["version"]] if held else (), wish)
+        remedy = "the chart's version that onboard is given" if held else f"{accelerator} in bundle_accelerators"
+        raise bundle.lacks(f"the chart {name} {version}", [held["version"]] if held else (), remedy)
     return bundle.verified(held["file"])
 
 
@@ -83,8 +83,8 @@ def package_index(bundle: Bundle, device: Device) -> Path:
     """The packages lie beside it."""
     name = f"{device.system}-{device.architecture}"
     if name not in bundle.manifest.packages:
-        wish = f"{device.system} in bundle_systems and {device.architecture} in bundle_architectures"
-        raise bundle.lacks(f"NVIDIA's packages for {name}", bundle.manifest.packages, wish)
+        remedy = f"{device.system} in bundle_systems and {device.architecture} in bundle_architectures"
+        raise bundle.lacks(f"NVIDIA's packages for {name}", bundle.manifest.packages, remedy)
     for path in bundle.manifest.packages[name]["files"]:
         bundle.verified(path)
     return bundle.verified(bundle.manifest.packages[name]["index"])

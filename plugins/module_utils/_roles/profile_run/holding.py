@@ -19,7 +19,7 @@ _BEAT_SECONDS = 30
 _RETRY_SECONDS = 0.25
 
 
-class Holding:
+class LeaseKeeper:
     """Opens the store anew each time, so that one which was away is found again."""
 
     def __init__(self, opener: Opener, lease: Lease, addresses: Lease | None = None) -> None:

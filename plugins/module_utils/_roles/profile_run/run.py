@@ -30,10 +30,10 @@ from ..._providers.stored_secrets import stored_secret, write_secret_files
 from ..._registry.internet import pull_secret_in
 from ..._store.store import Store
 from . import environment, local_vpn
-from .holding import Holding, Opener, UnusedAddresses
-from .leftovers import stop_leftovers
+from .holding import LeaseKeeper, Opener, UnusedAddresses
 from .local_run import run_locally
 from .masking import masked
+from .orphans import stop_orphans
 from .pod_run import PodPlace, run_in_pod
 from .request import StepRequest
 from .run_folder import RunFolder
@@ -55,7 +55,7 @@ _ABANDONED = "ansible-playbook gave up on it"
 
 @dataclass(frozen=True)
 class _Job:
-    holding: Holding
+    holding: LeaseKeeper
     step: Step
     paths: Mapping[str, str]  # the variables that name folders and files on the controller
     pod: tuple[AbstractContextManager[Client], PodPlace] | None  # the way to its cluster, and its place there
@@ -152,7 +152,7 @@ def _watch_tasks(
         return folder.is_abandoned() or time.monotonic() > deadline
 
     def stop() -> None:
-        stop_leftovers(job.paths["CLUSTER_PROFILE_DIR"], job.holding.grace, folder.cancelled.is_set)
+        stop_orphans(job.paths["CLUSTER_PROFILE_DIR"], job.holding.grace, folder.cancelled.is_set)
 
     # In a thread, since the store may hang.
     threading.Thread(target=job.holding.keep, args=(unused, is_over, note), daemon=True).start()
@@ -174,7 +174,7 @@ def end_tasks(opener: Opener, folder: RunFolder, release: str, failed: bool) -> 
     """Returns warnings."""
     (folder.path / _END_FILE).write_text("ended")
     leases = [Lease(**fields) for fields in json.loads((folder.path / _LEASES_FILE).read_text())]
-    holding = Holding(opener, *leases)
+    holding = LeaseKeeper(opener, *leases)
     has_expired = any(lease.expires < time.time() for lease in leases)
     overdue, lost = (text_or_empty(folder.path / name) for name in (_OVERDUE_FILE, _LOST_FILE))
     was_stopped = bool(overdue or lost)
@@ -197,7 +197,7 @@ def _begin(opener: Opener, request: StepRequest, folder: RunFolder, host: str) -
             terms: dict[str, Any] = {"count": request.count, "ttl": request.ttl, "wait": request.wait}
             terms |= {"dirty_if_lost": request.dirty_if_lost, "is_abandoned": folder.is_abandoned}
             lease = acquire(store, profile.lease_type, owner, uuid.uuid4().hex, **terms)
-            holding = Holding(opener, lease)
+            holding = LeaseKeeper(opener, lease)
             if folder.is_abandoned():
                 raise Refused(f"The job was not started: {_ABANDONED}.")
             return _prepared(store, request, folder, profile, holding)
@@ -240,7 +240,7 @@ def _checked_vpn(store: Store, member: Profile, request: StepRequest) -> Vpn | N
     return vpn
 
 
-def _prepared(store: Store, request: StepRequest, folder: RunFolder, profile: Profile, holding: Holding) -> _Job:
+def _prepared(store: Store, request: StepRequest, folder: RunFolder, profile: Profile, holding: LeaseKeeper) -> _Job:
     lease = holding.lease
     member = member_for(store, profile, lease.names[0])
     vpn = _checked_vpn(store, member, request)
@@ -306,7 +306,7 @@ def _check_end(ended: Ended) -> None:
         raise Refused(f"The command ended with status {ended.rc}. Its stdout and stderr may say why.")
 
 
-def _give_back(holding: Holding, release: str, failed: bool, known_lost: bool = False) -> list[str]:
+def _give_back(holding: LeaseKeeper, release: str, failed: bool, known_lost: bool = False) -> list[str]:
     try:
         holding.give_back(dirty=release == "dirty" or (release == "dirty_on_failure" and failed))
     except LeaseLost as error:

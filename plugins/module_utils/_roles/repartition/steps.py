@@ -9,9 +9,9 @@ from typing import Any
 from ..._base.errors import Conflict, FleetError, InvalidInput, Refused
 from ..._base.names import near_miss
 from ..._capacity.amounts import GPUS, group_of, least_gpus
-from ..._capacity.cluster_ledger import Books, needing
 from ..._capacity.ledger import Ledger, check_change
 from ..._capacity.namespaces import objects_for
+from ..._capacity.registered_cluster import RegisteredCluster, needing
 from ..._clusters.access.permissions import lacks
 from ..._fleet.envelopes import with_envelope
 from ..._input.misspellings import misspellings
@@ -21,14 +21,14 @@ from ..._kube.losses import Drain, losses
 from ..._kube.objects import Difference, converge
 from ..._mig import grants
 from ..._mig.apply import selection
-from ..._mig.apply.rollout import Roll
+from ..._mig.apply.rollout import Rollout
 from ..._mig.apply.start import node_names, open_roll, release_abandoned
 from ..._mig.layouts import in_words
 from ..._mig.plan import model as plans
 from ..._mig.plan import save
 from ..._mig.requests import possible_flavors
 from ..._mig.survey import Survey
-from ..._mig.workloads import Occupants, occupants, read_occupants, refuse_if_busy
+from ..._mig.workloads import GpuUsers, occupants, read_occupants, refuse_if_busy
 from ..._projects.edit import with_amounts
 from ..._projects.quotas import set_quota, sync
 from .final_grants import FinalGrants, read_final_grants
@@ -41,44 +41,44 @@ _VARIABLES = (
 )
 
 
-def prepare(books: Books, client: Client, options: Mapping[str, Any]) -> dict[str, Any]:
+def prepare(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]) -> dict[str, Any]:
     """Everything is checked, the end state too, before one write lowers the grants and saves the plans."""
     _refuse_misspellings(options.get("variables", ()))
     final, reason = read_final_grants(options), options.get("override_reason", "").strip()
-    found, ledger = save.read_survey(books, client), books.ledger()
+    found, ledger = save.read_survey(cluster, client), cluster.ledger()
     found.refuse_dra()
-    release_abandoned(books, client, found, ledger)
-    flavors = books.flavors(ledger) | possible_flavors(save.pool_cards(ledger, found))
-    end = _ended(books, ledger, final, flavors)
+    release_abandoned(cluster, client, found, ledger)
+    flavors = cluster.flavors(ledger) | possible_flavors(save.pool_cards(ledger, found))
+    end = _ended(cluster, ledger, final, flavors)
     for tenant in end.envelopes.keys() - ledger.envelopes.keys():
         if meant := near_miss(tenant, tuple(ledger.envelopes)):
-            books.store.warnings.append(f"{tenant} has no envelope yet, and gets one. Did you mean {meant}?")
-    draft = _draft(books, client, found, _lowered(ledger, end), end, options)
+            cluster.store.warnings.append(f"{tenant} has no envelope yet, and gets one. Did you mean {meant}?")
+    draft = _draft(cluster, client, found, _lowered(ledger, end), end, options)
 
     def edit(now: Ledger) -> Ledger:
-        end = _ended(books, now, final, flavors)
+        end = _ended(cluster, now, final, flavors)
         planned = plans.saved_with(_lowered(now, end), found, draft.proposal, reason)
         offers = grants.offers_after(found.offers, draft.proposal.plans)
-        check_change(books.cluster, replace(planned, plans={}), replace(end, plans={}), offers)
+        check_change(cluster.name, replace(planned, plans={}), replace(end, plans={}), offers)
         return planned
 
-    planned = edit(books.ledger())
+    planned = edit(cluster.ledger())
     chosen = {name: planned.plans[name] for name in draft.proposal.plans}
-    pods, roll = draft.pods or {}, Roll(books, client, found, chosen, ())
-    view = save.draft_view(books, found, planned, draft)
+    pods, roll = draft.pods or {}, Rollout(cluster, client, found, chosen, ())
+    view = save.draft_view(cluster, found, planned, draft)
     try:
         _check_start(roll, planned, pods, options)
-        with needing(books, "projects"):
+        with needing(cluster, "projects"):
             for project in final.quotas:
-                converge(client, *objects_for(project, end, books.devices(end)), dry=True)
+                converge(client, *objects_for(project, end, cluster.devices(end)), dry=True)
     except FleetError as error:
-        if not books.store.check_mode:
+        if not cluster.store.check_mode:
             raise
         # So that a plan can be looked at, and approved, before the cluster is ready for it.
-        books.store.warnings.append(f"The real run would be refused ({error.code}). {error}")
-    planned = books.change(edit)
-    if not books.store.check_mode:
-        sync(books, client, planned.unsynced)
+        cluster.store.warnings.append(f"The real run would be refused ({error.code}). {error}")
+    planned = cluster.change_ledger(edit)
+    if not cluster.store.check_mode:
+        sync(cluster, client, planned.unsynced)
     order = roll.order(planned, last=[name for name in chosen if name in pods and pods[name].gpu_pods])
     size = options["batch_size"]
     view["summary"][:0] = _moves(ledger, end)
@@ -86,11 +86,11 @@ def prepare(books: Books, client: Client, options: Mapping[str, Any]) -> dict[st
     return {**view, "batches": [order[start : start + size] for start in range(0, len(order), size)]}
 
 
-def drain(books: Books, client: Client, options: Mapping[str, Any]) -> list[str]:
+def drain(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]) -> list[str]:
     """The nodes stay held for mig_apply. Returns the pods that were evicted."""
-    roll, _ = open_roll(books, client, options)
-    roll.check(books.ledger(), may_be_busy=True)
-    if books.store.check_mode:
+    roll, _ = open_roll(cluster, client, options)
+    roll.check(cluster.ledger(), may_be_busy=True)
+    if cluster.store.check_mode:
         return []
     try:
         # The idle ones too, or an evicted pod could start again on one of them.
@@ -98,24 +98,24 @@ def drain(books: Books, client: Client, options: Mapping[str, Any]) -> list[str]
         busy = {name: found for name in roll.to_change if (found := read_occupants(client, name)).gpu_pods}
         for name, found in busy.items():
             _check_drainable(name, found, force=options["drain_force"])
-        with needing(books, "drain"):
+        with needing(cluster, "drain"):
             return [pod for name in busy for pod in eviction.drain(client, name, options["drain_timeout"])]
     except FleetError:
         roll.let_go(roll.to_change)
         raise
 
 
-def finish(books: Books, client: Client, options: Mapping[str, Any]) -> list[Difference]:
+def finish(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]) -> list[Difference]:
     final = read_final_grants(options)
-    books.claim(client, books.check_owner(client))
+    cluster.claim(client, cluster.check_owner(client))
 
     def edit(ledger: Ledger) -> Ledger:
         # In one write, as a core that moves between tenants fits neither order. New projects need their checks.
         existing = replace(final, quotas={name: it for name, it in final.quotas.items() if name in ledger.quotas})
-        return _ended(books, ledger, existing, books.flavors(ledger))
+        return _ended(cluster, ledger, existing, cluster.flavors(ledger))
 
-    books.change(edit)
-    return [each for name, it in final.quotas.items() for each in set_quota(books, name, {**it, "force": False})]
+    cluster.change_ledger(edit)
+    return [each for name, it in final.quotas.items() for each in set_quota(cluster, name, {**it, "force": False})]
 
 
 def _refuse_misspellings(variables: Collection[str]) -> None:
@@ -124,11 +124,11 @@ def _refuse_misspellings(variables: Collection[str]) -> None:
         raise InvalidInput(" ".join(found))
 
 
-def _ended(books: Books, ledger: Ledger, final: FinalGrants, flavors: Collection[str]) -> Ledger:
+def _ended(cluster: RegisteredCluster, ledger: Ledger, final: FinalGrants, flavors: Collection[str]) -> Ledger:
     for tenant, options in final.envelopes.items():
         ledger = with_envelope(ledger, tenant, options, flavors)
     for project, options in final.quotas.items():
-        ledger = with_amounts(books, ledger, project, options)
+        ledger = with_amounts(cluster, ledger, project, options)
     return ledger
 
 
@@ -159,7 +159,7 @@ def _moves(now: Ledger, end: Ledger) -> Iterator[str]:
 
 
 def _draft(
-    books: Books, client: Client, found: Survey, low: Ledger, end: Ledger, options: Mapping[str, Any]
+    cluster: RegisteredCluster, client: Client, found: Survey, low: Ledger, end: Ledger, options: Mapping[str, Any]
 ) -> save.Draft:
     """What was asked for. Else the plans that are saved; else a layout for the final envelopes."""
     plan_id, names = options.get("plan_id"), node_names(options, "nodes")
@@ -172,9 +172,9 @@ def _draft(
         demand |= {flavor: max(count, demand.get(flavor, 0)) for flavor, count in asked.items()}
     is_saved = names is not None or any(plan_id in (None, plan.id) and not plan.demand for plan in low.plans.values())
     if "node" in options:
-        draft = save.draft_for_node(books, client, found, low, options)
+        draft = save.draft_for_node(cluster, client, found, low, options)
     elif "demand" in options or (demand and not is_saved and not _is_saved_for(low, plan_id)):
-        draft = save.draft_for_demand(books, client, found, low, demand, options["search_seconds"])
+        draft = save.draft_for_demand(cluster, client, found, low, demand, options["search_seconds"])
         if others := plans.counted_on(low, found, draft.proposal, demand):
             raise Conflict(
                 f"The demand is met only with the plans that are saved for {', '.join(others[:10])}. Nothing was "
@@ -202,19 +202,17 @@ def _saved(ledger: Ledger, found: Survey, options: Mapping[str, Any]) -> grants.
     return selection.choose(ledger, found, node_names(options, "nodes"), options.get("plan_id"))
 
 
-def _check_start(roll: Roll, ledger: Ledger, pods: Mapping[str, Occupants], options: Mapping[str, Any]) -> None:
-    with needing(roll.books, "mig_write"):
+def _check_start(roll: Rollout, ledger: Ledger, pods: Mapping[str, GpuUsers], options: Mapping[str, Any]) -> None:
+    with needing(roll.cluster, "mig_write"):
         roll.check(ledger, may_be_busy=options["drain"])
     busy = [name for name in roll.to_change if name in pods and pods[name].gpu_pods]
     if busy and lacks(roll.client, "drain"):
-        raise Refused(
-            f"{busy[0]} must be drained, for which the login of {roll.books.cluster} needs the purpose drain."
-        )
+        raise Refused(f"{busy[0]} must be drained, for which the login of {roll.cluster.name} needs the purpose drain.")
     for name in busy:
         _check_drainable(name, pods[name], force=options["drain_force"])
 
 
-def _check_drainable(node: str, found: Occupants, *, force: bool) -> None:
+def _check_drainable(node: str, found: GpuUsers, *, force: bool) -> None:
     if any(not pod.is_evictable for pod in found.gpu_pods):
         refuse_if_busy(node, found)
     if not force:

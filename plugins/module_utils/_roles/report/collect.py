@@ -12,7 +12,7 @@ from typing import Any
 from ..._base.errors import Conflict, FleetError, Refused
 from ..._base.names import registered_name
 from ..._capacity.records import stored_ledger
-from ..._clusters.connect import REQUEST_SECONDS, Way, way_to
+from ..._clusters.connect import REQUEST_SECONDS, Connector, connector_for
 from ..._clusters.identity import read_identity
 from ..._clusters.records import stored_nodes
 from ..._clusters.running_machines import RunningMachine, recorded, unclaimed
@@ -45,14 +45,14 @@ def gather(store: Store, records: Sequence[Record], *, live: bool, timeout: floa
         visits: list[Future[Live] | Live] = []
         for record, facts in zip(records, fleet, strict=True):
             try:
-                way = way_to(store, record.body, store.secrets(record), max(timeout, REQUEST_SECONDS))
+                connect = connector_for(store, record.body, store.secrets(record), max(timeout, REQUEST_SECONDS))
                 wanted = stored_wanted(store, record.name) if facts.registry else None
             except FleetError as error:
                 # Such as a missing master key, which says nothing about the cluster.
                 visits.append(Live(gaps=[Gap(LIVE_PARTS, error.code, str(error))]))
                 continue
             read = partial(_read, facts=facts, wanted=wanted, timeout=timeout, idle_below=idle_below)
-            visits.append(threads.submit(_visit, record.name, way, read))
+            visits.append(threads.submit(_visit, record.name, connect, read))
         found = [each if isinstance(each, Live) else each.result() for each in visits]
     return [
         replace(facts, live=each, registry=registry_view(store, facts.cluster["name"], each.pull_secrets))
@@ -92,9 +92,9 @@ def _stored(store: Store, record: Record) -> Facts:
     )
 
 
-def _visit(cluster: str, way: Way, read: Callable[[Client], dict[str, Any]]) -> Live:
+def _visit(cluster: str, connect: Connector, read: Callable[[Client], dict[str, Any]]) -> Live:
     try:
-        return Live(**visit(cluster, way, read))
+        return Live(**visit(cluster, connect, read))
     except FleetError as error:
         return Live(failure=error)
 

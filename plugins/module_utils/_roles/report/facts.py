@@ -11,7 +11,7 @@ from ..._capacity.ledger import Ledger
 from ..._clusters.records import Node
 from ..._hardware.mig.cards import Card
 from ..._mig.survey import Survey
-from ..._registry.pull_secrets import Sightings
+from ..._registry.pull_secrets import FoundSecrets
 
 View = Mapping[str, Any]
 Row = dict[str, Any]
@@ -35,7 +35,7 @@ class Live:
     workloads: View | None = None
     namespaces: View | None = None
     mig: Survey | None = None
-    pull_secrets: Sightings | None = None
+    pull_secrets: FoundSecrets | None = None
     gaps: Sequence[Gap] = ()
     failure: FleetError | None = None
 

@@ -9,7 +9,7 @@ from typing import Any
 from ..._base.errors import FleetError
 from ..._base.findings import Finding
 from ..._k3s.skew import parse, some
-from ..._kube.eviction import Resident
+from ..._kube.eviction import PodOnNode
 from ..._kube.holds import UPGRADE
 from ..._kube.losses import EMPTY_DIR, NO_CONTROLLER, Drain, losses
 from .nodes import Node
@@ -102,7 +102,7 @@ def health(
             yield Finding("health", f"{node.name}: {node.fault}", f"Mend it, or {_LEAVE_OUT}.")
 
 
-def occupation(node: Node, evicted: Iterable[Resident], allowed: Collection[str]) -> Iterator[Finding]:
+def occupation(node: Node, evicted: Iterable[PodOnNode], allowed: Collection[str]) -> Iterator[Finding]:
     """`evicted` are the node's pods if it is to be drained."""
     if node.hold and node.hold.holder != UPGRADE:
         remedy = f"You can {_LEAVE_OUT}. {node.hold.remedy(node.name)}"

@@ -10,7 +10,7 @@ from ..._base.findings import Finding
 from ..._input.variables import is_release
 from ..._k3s import config, skew
 from ..._k3s.skew import Release, release
-from ..._kube.eviction import Resident
+from ..._kube.eviction import PodOnNode
 from . import checks
 from . import settings as upgrade_settings
 from .checks import Host
@@ -37,7 +37,7 @@ class Cluster:
     hosts: Sequence[Host]
     servers: Mapping[str, Mapping[str, Any] | None]
     nodes: Mapping[str, Node]
-    pods: Mapping[str, Sequence[Resident]]
+    pods: Mapping[str, Sequence[PodOnNode]]
     roll: Roll | None
 
     @property

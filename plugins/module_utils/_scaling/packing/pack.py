@@ -13,7 +13,7 @@ from ..rooms import Array, Load, Rooms
 from .consolidate import first_fits, merged
 from .exact import is_small, solve_exactly
 from .problem import Machines, Pattern, Problem, problem_of
-from .rounds import Basket
+from .rounds import PartialSolution
 
 
 @dataclass
@@ -25,26 +25,26 @@ class Packing:
     left: Load = field(default_factory=Counter)
 
 
-def pack(demand: Load, rooms: Rooms, shelf: Rooms, spends: Sequence[Spend], budget: Spend = UNLIMITED) -> Packing:
-    """Changes neither `rooms` nor `shelf`."""
-    buyable = {shape for shape in demand if shelf.fitting(shape).any()}
-    packing, budgets = _first_fit(demand, rooms.copy(), shelf, buyable), np.array(budget, dtype=float)
+def pack(demand: Load, rooms: Rooms, capacity: Rooms, spends: Sequence[Spend], budget: Spend = UNLIMITED) -> Packing:
+    """Changes neither `rooms` nor `capacity`."""
+    buyable = {shape for shape in demand if capacity.fitting(shape).any()}
+    packing, budgets = _first_fit(demand, rooms.copy(), capacity, buyable), np.array(budget, dtype=float)
     hopeful = {shape: count for shape, count in demand.items() if shape in buyable or rooms.fitting(shape).any()}
     if not hopeful.keys() & packing.left.keys():
         return packing
     if usable := _usable(rooms, hopeful):
-        problem = problem_of(hopeful, shelf, spends, budgets)
+        problem = problem_of(hopeful, capacity, spends, budgets)
         free, welcome = rooms.table(problem.resources), np.array(list(map(rooms.welcoming, problem.shapes)))
         offered = {index: (free[index], welcome[:, index]) for index in usable}
         placed, machines = solve_exactly(problem, problem.counts, budgets, offered)
         packing = Packing()
         packing.placed.update({index: _load(problem, pattern) for index, pattern in placed.items()})
     elif rest := {shape: count for shape, count in packing.left.items() if shape in buyable}:
-        problem = problem_of(rest, shelf, spends, budgets)
+        problem = problem_of(rest, capacity, spends, budgets)
         machines = _bought(problem, budgets)
     else:
         return packing
-    packing.bought = [(int(problem.blanks[index]), _load(problem, pattern)) for index, pattern in machines]
+    packing.bought = [(int(problem.templates[index]), _load(problem, pattern)) for index, pattern in machines]
     left = demand.copy()
     for load in (*packing.placed.values(), *(load for _, load in packing.bought)):
         left.subtract(load)
@@ -52,9 +52,9 @@ def pack(demand: Load, rooms: Rooms, shelf: Rooms, spends: Sequence[Spend], budg
     return packing
 
 
-def _first_fit(demand: Load, rooms: Rooms, shelf: Rooms, buyable: set[Shape]) -> Packing:
+def _first_fit(demand: Load, rooms: Rooms, capacity: Rooms, buyable: set[Shape]) -> Packing:
     """By priority, then what only the present room can host, and then by size."""
-    totals = {name: max(free.sum(), 1) for name, free in (rooms.free | shelf.free).items()}
+    totals = {name: max(free.sum(), 1) for name, free in (rooms.free | capacity.free).items()}
 
     def order(shape: Shape) -> tuple[int, bool, float]:
         return -shape.priority, shape in buyable, -sum(amount / totals.get(name, 1) for name, amount in shape.requests)
@@ -81,12 +81,12 @@ def _usable(rooms: Rooms, demand: Mapping[Shape, int]) -> list[int]:
 def _bought(problem: Problem, budget: Array) -> Machines:
     if is_small(problem.counts):
         return solve_exactly(problem, problem.counts, budget, {})[1]
-    found = [Basket(problem, np.array(UNLIMITED)).fill().machines, *first_fits(problem)]
+    found = [PartialSolution(problem, np.array(UNLIMITED)).fill().machines, *first_fits(problem)]
     best = min((merged(problem, each) for each in found), key=lambda machines: tuple(problem.spent(machines)[::-1]))
     if (problem.spent(best) <= budget).all():
         return best
     ways = (False, True) if problem.tiers.any() else (False,)
-    return min((Basket(problem, budget, strict).fill() for strict in ways), key=Basket.rank).machines
+    return min((PartialSolution(problem, budget, strict).fill() for strict in ways), key=PartialSolution.rank).machines
 
 
 def _load(problem: Problem, pattern: Pattern) -> Load:

@@ -19,7 +19,7 @@ Machines = list[tuple[int, Pattern]]
 
 @dataclass(frozen=True)
 class Problem:
-    """A bin is a kind of machine, and the cheapest comes first. `blanks` has each one's index among all on offer."""
+    """A bin is a kind of machine, and the cheapest comes first. `templates` has each one's index among all on offer."""
 
     shapes: Sequence[Shape]
     resources: Sequence[str]
@@ -34,7 +34,7 @@ class Problem:
     capacity: Array
     # bin x the fields of Spend
     spends: Array
-    blanks: Array
+    templates: Array
 
     @cached_property
     def costs(self) -> Array:
@@ -66,14 +66,14 @@ class Problem:
         return spent
 
 
-def problem_of(demand: dict[Shape, int], shelf: Rooms, spends: Sequence[Spend], budget: Array) -> Problem:
-    """`shelf` has the machines on offer, each with its DaemonSets on it."""
+def problem_of(demand: dict[Shape, int], offered: Rooms, spends: Sequence[Spend], budget: Array) -> Problem:
+    """`offered` has the machines on offer, each with its DaemonSets on it."""
     shapes, counts = list(demand), np.array(list(demand.values()))
     resources = sorted({name for shape in shapes for name, _ in shape.requests})
     sizes = _sizes(shapes, resources)
-    capacity = shelf.table(resources)
+    capacity = offered.table(resources)
     kinds = {(shape.rules, shape.claims): shape for shape in shapes}
-    welcome = {kind: shelf.welcoming(shape) for kind, shape in kinds.items()}
+    welcome = {kind: offered.welcoming(shape) for kind, shape in kinds.items()}
     distinct = np.array(list({mask.tobytes(): mask for mask in welcome.values()}.values()))
     table = np.array(spends, dtype=float).reshape(-1, len(budget))
     # Room beyond all that is asked for is no merit.

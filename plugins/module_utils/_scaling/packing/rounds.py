@@ -17,7 +17,7 @@ from .problem import Machines, Pattern, Problem
 _PENALTY_RANGE = 1e6
 
 
-class Basket:
+class PartialSolution:
     """The machines chosen so far. With `strict`, a priority gets nothing until those above it have all they can get."""
 
     def __init__(self, problem: Problem, budget: Array, strict: bool = False) -> None:
@@ -32,7 +32,7 @@ class Basket:
             for claim in shape.claims:
                 self._holders.setdefault(claim, []).append(index)
 
-    def fill(self) -> Basket:
+    def fill(self) -> PartialSolution:
         problem = self._problem
         while (wanted := self.left * problem.allowed[:, self._affordable()].any(axis=1)).any():
             if is_small(wanted):

@@ -11,7 +11,7 @@ from ..faults import Damaged
 from .contract import Backend, Content, Item, Result, Stale, Stored, encode
 
 
-class Rehearsal:
+class CheckModeBackend:
     def __init__(self, real: Backend) -> None:
         self.location = real.location
         self.has_transactions = False
@@ -78,7 +78,7 @@ class Rehearsal:
         return stored
 
 
-class ReadOnly(Rehearsal):
+class ReadOnly(CheckModeBackend):
     """For a copy. It has the store's id, so the two could grant the same GPUs and leases."""
 
     def refusal(self) -> Refused:

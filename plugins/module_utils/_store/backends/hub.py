@@ -18,7 +18,7 @@ from typing import Any
 
 from ..._base.errors import Conflict, FleetError, NotFound, Unreachable
 from ..._kube.client import Client, NotSent, Untrusted, is_forbidden
-from ..faults import Away, Damaged, Fault, Unusable, damaged, noting
+from ..faults import Damaged, Fault, StoreUnreachable, Unusable, damaged, noting
 from ..locations import SCHEME
 from ..wrapper import envelope, readable
 from .contract import SET_ASIDE, Backend, Content, Item, Result, Stale, Stored
@@ -203,7 +203,7 @@ class Hub:
         return self._patiently(attempt, writing=True)
 
     def _unknown(self, kind: str, name: str, reason: object) -> FleetError:
-        return Away(
+        return StoreUnreachable(
             f"It is not known whether the {kind} {name} was written to {self.location}, as the answer was lost. "
             f"Run the same task again, which finds out and does nothing twice. {reason}",
             outcome="unknown",
@@ -258,7 +258,7 @@ class Hub:
         if _status(error) == 401:
             return Unusable(f"{hub} does not accept the login, which is wrong or has expired. {check}.")
         if _is_passing(error):
-            return Away(f"{hub} cannot be used now. {said} {check}, and the cluster.")
+            return StoreUnreachable(f"{hub} cannot be used now. {said} {check}, and the cluster.")
         return Unusable(f"{hub} cannot be used. {said} {check}.")
 
     def _find(self, kind: str, name: str) -> Any:

@@ -87,8 +87,8 @@ def test_an_archive_has_its_architecture_and_the_name_that_pods_use(gathered):
 
 def test_a_second_run_asks_for_nothing_and_a_later_one_mends_only_what_is_damaged(connected, bundle):
     before = len(connected.server.requests), connected.registry.requests()
-    wishes = SITE | {"extra_images": EXTRA, "accelerators": "amd-fpga"}
-    assert [gather(connected, bundle, part, **wishes)["changed"] for part in PARTS] == [False] * 3
+    settings = SITE | {"extra_images": EXTRA, "accelerators": "amd-fpga"}
+    assert [gather(connected, bundle, part, **settings)["changed"] for part in PARTS] == [False] * 3
     assert (len(connected.server.requests), connected.registry.requests()) == before
 
     binary, deb = f"k3s/{OLD}/k3s-arm64", "packages/debian12-amd64/nvidia-open_580.95.05-1_amd64.deb"

@@ -5,13 +5,13 @@ import textwrap
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.leftovers import stop_leftovers
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.masking import (
     CUT,
     MASK,
     MAX_SHOWN,
     masked,
 )
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.orphans import stop_orphans
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.step import Vpn
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.variables import (
     branch_has_ip_pools,
@@ -96,7 +96,7 @@ def test_only_the_jobs_own_processes_are_stopped(tmp_path):
     environments = [{name: f"{tmp_path}"}, {name: f"{tmp_path}2"}, {f"OUTER_{name}": f"{tmp_path}"}]
     processes = [subprocess.Popen(["/bin/sleep", "60"], env=each) for each in environments]
     try:
-        stop_leftovers(str(tmp_path), 5, lambda: False)
+        stop_orphans(str(tmp_path), 5, lambda: False)
         assert [process.poll() for process in processes] == [-15, None, None]
     finally:
         for process in processes:

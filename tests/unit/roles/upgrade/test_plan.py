@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s import config
-from ansible_collections.accelfleet.core.plugins.module_utils._kube.eviction import Resident
+from ansible_collections.accelfleet.core.plugins.module_utils._kube.eviction import PodOnNode
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.holds import Hold
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade import checks, journal, settings, summary
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade import nodes as upgrade_nodes
@@ -62,7 +62,7 @@ class Site:
 
 
 def pod(name, namespace="default", owner="ReplicaSet", local_data=False):
-    return Resident(namespace, name, name, "a1", owner, False, False, local_data)
+    return PodOnNode(namespace, name, name, "a1", owner, False, False, local_data)
 
 
 def test_servers_go_singly_and_then_agents_in_batches():

@@ -17,7 +17,7 @@ from .workloads import Workload, workload_in
 
 
 @dataclass(frozen=True)
-class Census:
+class PodSummary:
     """`requests` are by namespace, and count its `pods` too."""
 
     exporters: list[Exporter] = field(default_factory=list)
@@ -25,23 +25,23 @@ class Census:
     requests: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
 
-def take_census(client: Client, nodes: Sequence[Node]) -> Census | None:
+def read_pod_summary(client: Client, nodes: Sequence[Node]) -> PodSummary | None:
     """None if the login may not list pods."""
     try:
-        return census_of(client.items("/api/v1/pods", fieldSelector=UNFINISHED), nodes)
+        return summarize_pods(client.items("/api/v1/pods", fieldSelector=UNFINISHED), nodes)
     except FleetError as error:
         if is_forbidden(error):
             return None
         raise
 
 
-def census_of(pods: Iterable[Mapping[str, Any]], nodes: Sequence[Node]) -> Census:
-    census, offers = Census(), Offers(nodes)
+def summarize_pods(pods: Iterable[Mapping[str, Any]], nodes: Sequence[Node]) -> PodSummary:
+    summary, offers = PodSummary(), Offers(nodes)
     for pod in pods:
         requests = requests_of(pod)
-        census.requests[pod["metadata"]["namespace"]].update(requests, pods=1)
+        summary.requests[pod["metadata"]["namespace"]].update(requests, pods=1)
         if exporter := exporter_in(pod):
-            census.exporters.append(exporter)
+            summary.exporters.append(exporter)
         if workload := workload_in(pod, requests, offers):
-            census.workloads.append(workload)
-    return census
+            summary.workloads.append(workload)
+    return summary

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
-from ansible_collections.accelfleet.core.plugins.module_utils._scaling.model import Blank, Policy
+from ansible_collections.accelfleet.core.plugins.module_utils._scaling.model import NodeTemplate, Policy
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.node_states import Node
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.planner import Cluster, Plan
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.pod_shapes import read_pods
@@ -130,8 +130,8 @@ def _host(kind):
     return {"allocatable": allocatable, "labels": {ARCH: kind.arch}}
 
 
-def blank_of(kind):
-    return Blank(instance_type=kind.name, zone="a", price=kind.price, vcpus=kind.vcpus, **_host(kind))
+def template_of(kind):
+    return NodeTemplate(instance_type=kind.name, zone="a", price=kind.price, vcpus=kind.vcpus, **_host(kind))
 
 
 def plan_for(kinds, wants, present=(), machines=(), **policy):
@@ -140,10 +140,10 @@ def plan_for(kinds, wants, present=(), machines=(), **policy):
     nodes = {
         each.name: Node(name=each.name, ready="True", cordoned=False, pinned=None, **_host(each)) for each in present
     }
-    plan = Plan(Cluster(nodes, pods, machines=machines), list(map(blank_of, kinds)), Policy(**policy))
+    plan = Plan(Cluster(nodes, pods, machines=machines), list(map(template_of, kinds)), Policy(**policy))
     by_name = {kind.name: kind for kind in (*kinds, *present)}
-    by_name |= {each.name: by_name[each.blank.instance_type] for each in machines}
-    bought = [(by_name[blank.instance_type], share.pods) for blank, share in plan.up.bought]
+    by_name |= {each.name: by_name[each.template.instance_type] for each in machines}
+    bought = [(by_name[template.instance_type], share.pods) for template, share in plan.up.bought]
     placed = [(by_name[plan.hosts[index].name], share.pods) for index, share in plan.up.placed.items()]
     left = [pod for pod, _ in plan.up.unschedulable]
     seen = Counter(int(pod.name) for pods in (left, *(pods for _, pods in bought + placed)) for pod in pods)

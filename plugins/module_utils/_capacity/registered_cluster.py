@@ -1,4 +1,4 @@
-"""One cluster's ledger beside its discovered nodes, and the one way to change it."""
+"""A registered cluster with its discovered nodes and its ledger, and the one way to change that ledger."""
 
 from __future__ import annotations
 
@@ -22,23 +22,23 @@ from .records import LEDGER, ledger_body, ledger_from, stored_ledger
 from .views import shortfall_view
 
 
-class Books:
-    def __init__(self, store: Store, cluster: str) -> None:
+class RegisteredCluster:
+    def __init__(self, store: Store, name: str) -> None:
         self.store = store
-        self.record = registered(store, cluster)
-        self.cluster = self.record.name
+        self.record = registered(store, name)
+        self.name = self.record.name
         self._devices: tuple[set[str], Devices] | None = None
 
     @cached_property
     def nodes(self) -> list[Node]:
-        return stored_nodes(self.store, self.cluster)
+        return stored_nodes(self.store, self.name)
 
     @cached_property
     def offers(self) -> dict[str, dict[str, int]]:
         return {node["name"]: of_node(node) for node in self.nodes}
 
     def ledger(self) -> Ledger:
-        return stored_ledger(self.store, self.cluster)
+        return stored_ledger(self.store, self.name)
 
     def flavors(self, ledger: Ledger) -> set[str]:
         """Those in the pool, and those that are granted although their nodes have gone."""
@@ -55,20 +55,20 @@ class Books:
 
     def planned(self, before: Ledger, edit: Callable[[Ledger], Ledger]) -> Ledger:
         after = edit(before)
-        check_change(self.cluster, before, after, self.offers)
+        check_change(self.name, before, after, self.offers)
         return after
 
-    def change(self, edit: Callable[[Ledger], Ledger]) -> Ledger:
+    def change_ledger(self, edit: Callable[[Ledger], Ledger]) -> Ledger:
         """`edit` is called again whenever another run got in between."""
 
         def attempt() -> Ledger:
-            record = self.store.get(LEDGER, self.cluster)
+            record = self.store.get(LEDGER, self.name)
             after = self.planned(before := ledger_from(record), edit)
             if after != before:
-                record = self.store.write(LEDGER, self.cluster, record, ledger_body(self.cluster, after))
-                if not self.store.hold(CLUSTER, self.cluster):
+                record = self.store.write(LEDGER, self.name, record, ledger_body(self.name, after))
+                if not self.store.hold(CLUSTER, self.name):
                     self.store.remove(LEDGER, record)
-                    registered(self.store, self.cluster)
+                    registered(self.store, self.name)
             return after
 
         return retrying(attempt)
@@ -76,46 +76,46 @@ class Books:
     def check_owner(self, client: Client) -> Identity:
         found = read_identity(client)
         if found.uid != self.record.body.get("uid", found.uid):
-            raise Conflict(f"{client.url} now leads to another cluster than {self.cluster}. Register it again.")
+            raise Conflict(f"{client.url} now leads to another cluster than {self.name}. Register it again.")
         self._check_mark(found.granted_from)
         return found
 
     def claim(self, client: Client, found: Identity) -> None:
         """A cluster that has no mark gets this store's, so that no second store grants it too."""
         try:
-            take_over(self.store, self.cluster, client, found)
+            take_over(self.store, self.name, client, found)
         except Conflict:
             self.claim(client, self.check_owner(client))
         except Refused as error:
             why = "needs the purpose projects." if is_forbidden(error) else f"was refused. {error}"
-            self.store.warnings.append(f"Another store could grant {self.cluster} too. Marking it as this one's {why}")
+            self.store.warnings.append(f"Another store could grant {self.name} too. Marking it as this one's {why}")
 
     def claim_if_reachable(self) -> None:
         """An envelope needs no cluster. If that is down, its mark counts as it was last seen."""
-        way = reach(self.store, self.record)
+        connection = reach(self.store, self.record)
         try:
-            with way as client:
+            with connection as client:
                 self.claim(client, self.check_owner(client))
         except (NotOwner, Conflict):
             raise
         except FleetError as error:
-            status = self.store.get(STATUS, self.cluster)
+            status = self.store.get(STATUS, self.name)
             self._check_mark(status.body.get("granted_from") if status else None)
-            self.store.warnings.append(f"{self.cluster} was not reached, so this goes by its last discovery. {error}")
+            self.store.warnings.append(f"{self.name} was not reached, so this goes by its last discovery. {error}")
 
     def _check_mark(self, granted_from: str | None) -> None:
         if not is_ours(self.store, granted_from):
             raise NotOwner(
-                f"{self.cluster} is granted from another store ({granted_from}), and this one knows nothing of those "
+                f"{self.name} is granted from another store ({granted_from}), and this one knows nothing of those "
                 "grants. Use that store or, if it is given up, run the module cluster with take_over: true."
             )
 
 
 @contextmanager
-def needing(books: Books, purpose: str) -> Iterator[None]:
+def needing(cluster: RegisteredCluster, purpose: str) -> Iterator[None]:
     try:
         yield
     except Refused as error:
         if not is_forbidden(error):
             raise
-        raise Refused(f"{error}. The login of {books.cluster} needs the purpose {purpose}.") from None
+        raise Refused(f"{error}. The login of {cluster.name} needs the purpose {purpose}.") from None

@@ -15,7 +15,7 @@ _QUIET_SECONDS = 1
 _LONGEST_SECONDS = 60
 
 
-def stop_leftovers(profile_dir: str, grace: float, is_urgent: Callable[[], bool]) -> None:
+def stop_orphans(profile_dir: str, grace: float, is_urgent: Callable[[], bool]) -> None:
     """SIGTERM, and SIGKILL after `grace`. Sooner if urgent: an outer job's renewer may be about to kill this one."""
     start = last_seen = time.monotonic()
     warned: set[int] = set()
