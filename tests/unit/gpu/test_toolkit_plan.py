@@ -57,7 +57,7 @@ def test_a_repository_that_the_host_knows_is_not_added_again(tmp_path):
 
 def test_a_jetson_gets_jetpacks_toolkit_and_nothing_else(tmp_path):
     name = ["nvidia-container-toolkit"]
-    assert plan_for(tmp_path, ORIN) == toolkit.Plan("jetson", missing=name, toolkit=name)
+    assert plan_for(tmp_path, ORIN) == toolkit.Plan("jetson", missing=name, toolkit=name, due=True)
 
 
 @pytest.mark.parametrize(
