@@ -8,7 +8,9 @@ from pathlib import Path
 from . import against, mig, scaling, telemetry
 from .discovery import measure_discovery
 from .inventory import Cost, compare
+from .onboard import report as onboard
 from .store import measure_store
+from .targets import verdict
 
 SIZES = SMALL, LARGE = (1_000, 10_000)
 TIMES_FASTER = 5
@@ -18,11 +20,6 @@ HEADING = f"{'devices':>8}  {'':<14}{'seconds':>9}{'CPU s':>9}{'peak MiB':>10}"
 
 def show(size: int, name: str, cost: Cost) -> None:
     print(f"{size:>8,}  {name:<14}{cost.seconds:>9.2f}{cost.cpu:>9.2f}{cost.mib:>10.0f}", flush=True)
-
-
-def verdict(target: str, met: bool) -> bool:
-    print(f"Target ({target}): {'met' if met else 'MISSED'}", flush=True)
-    return met
 
 
 def inventory(runs: int) -> bool:
@@ -62,15 +59,17 @@ def store(runs: int) -> bool:
 
 def discovery(runs: int) -> bool:
     print(HEADING.replace("devices", "  nodes"), flush=True)
+    speeds = {}
     with tempfile.TemporaryDirectory(prefix="bench-") as folder:
         for size, ours, peer in measure_discovery(Path(folder), (500, 5_000), runs):
             show(size, "discover", ours)
             show(size, "k8s_info", peer)
             faster, share = peer.seconds / ours.seconds, ours.mib / peer.mib
             print(f"{'':>10}{faster:.1f} times faster, in {share:.0%} of the memory", flush=True)
-    return verdict(
-        "at 5,000, at least 4 times faster, in at most a third of the memory", faster >= 4 and share <= 1 / 3
-    )
+            speeds[size] = faster
+    ahead = verdict("at 500, faster", speeds[500] > 1)
+    target = "at 5,000, at least 4 times faster, in at most a third of the memory"
+    return verdict(target, faster >= 4 and share <= 1 / 3) and ahead
 
 
 def mig_plans(runs: int) -> bool:
@@ -83,17 +82,22 @@ def main() -> int:
     benchmarks |= {"mig": mig_plans, "telemetry": telemetry.report, "scaling": scaling.report}
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
     parser.add_argument("--runs", type=int, default=1, choices=range(1, 10), help="runs a side; the fastest counts")
-    parser.add_argument("--only", action="append", choices=[*benchmarks, "hub"], help="may be given several times")
-    parser.add_argument("--against", metavar="REV", help=f"compare {', '.join(against.COMPARABLE)} with a revision")
+    parser.add_argument("--only", action="append", choices=[*benchmarks, "hub", "onboard"], help="may be repeated")
+    comparable = [*against.COMPARABLE, "onboard"]
+    parser.add_argument("--against", metavar="REV", help=f"compare {', '.join(comparable)} with a revision")
     parser.add_argument("--devices", type=int, choices=SIZES, default=LARGE, help="with --against")
+    onboard.add_options(parser)
     arguments = parser.parse_args()
-    known = against.COMPARABLE if arguments.against else benchmarks
-    if stray := set(arguments.only or ()) - known.keys():
+    known = comparable if arguments.against else [*benchmarks, "onboard"]
+    if stray := set(arguments.only or ()) - set(known):
         parser.error(f"{', '.join(sorted(stray))} does not run {'with' if arguments.against else 'without'} --against")
-    chosen = [name for name in known if name in (arguments.only or known)]
-    if arguments.against:
-        return 0 if against.report(arguments.against, chosen, arguments.devices, arguments.runs) else 1
-    met = [benchmarks[name](arguments.runs) for name in chosen]
+    chosen = [name for name in known if name in (arguments.only or known) and name != "onboard"]
+    if arguments.against and chosen:
+        met = [against.report(arguments.against, chosen, arguments.devices, arguments.runs)]
+    else:
+        met = [benchmarks[name](arguments.runs) for name in chosen]
+    if "onboard" in (arguments.only or known):
+        met.append(onboard.report(arguments))
     return 0 if all(met) else 1
 
 

@@ -65,16 +65,20 @@ def _hub_jobs(devices: int, stack: ExitStack) -> Jobs:
 COMPARABLE = {"inventory": _inventory_jobs, "store": _store_jobs, "hub": _hub_jobs}
 
 
+def collection_variables(root: Path) -> dict[str, str]:
+    return {"PYTHONPATH": str(root), "ANSIBLE_COLLECTIONS_PATH": str(root)}
+
+
 @contextmanager
 def _collection_in(root: Path) -> Iterator[None]:
-    with mock.patch.dict(os.environ, PYTHONPATH=str(root), ANSIBLE_COLLECTIONS_PATH=str(root)):
+    with mock.patch.dict(os.environ, collection_variables(root)):
         yield
 
 
-def _unpacked(root: Path, revision: str | None) -> Path:
+def unpacked(root: Path, revision: str | None) -> Path:
     """Both sides are compiled copies, so that they start alike. Without a revision, it is the working tree."""
     (target := root / _COLLECTION).mkdir(parents=True)
-    parts = ["galaxy.yml", "meta", "plugins"]
+    parts = ["galaxy.yml", "meta", "playbooks", "plugins", "roles"]
     pack = ["git", "archive", revision, *parts] if revision else ["tar", "-c", "--exclude=__pycache__", *parts]
     archive = subprocess.run(pack, cwd=REPOSITORY, stdout=subprocess.PIPE)
     if archive.returncode:
@@ -92,7 +96,7 @@ def report(revision: str, names: list[str], devices: int, runs: int) -> bool:
     costs: dict[str, dict[str, list[Cost]]] = defaultdict(partial(defaultdict, list))
     with tempfile.TemporaryDirectory(prefix="bench-") as temporary, ExitStack() as stack:
         top = Path(temporary)
-        sides = {"ours": _unpacked(top / "ours", None), "theirs": _unpacked(top / "theirs", revision)}
+        sides = {"ours": unpacked(top / "ours", None), "theirs": unpacked(top / "theirs", revision)}
         jobs = {job: act for name in names for job, act in COMPARABLE[name](devices, stack).items()}
         for run in range(runs):
             for side in sides:

@@ -53,6 +53,15 @@ def processes(group=""):
     return sorted(found - {0})
 
 
+def cpu_seconds(group):
+    """Of all processes that have run in the group since it was made, whoever reaped them."""
+    for root in ROOTS:
+        with suppress(FileNotFoundError):
+            counters = dict(line.split() for line in (root / group / "cpu.stat").read_text().splitlines())
+            return int(counters["usage_usec"]) / 1e6
+    raise LabError("Counting CPU time needs cgroup v2, alone or beside v1.")
+
+
 def destroy(group=""):
     """Kill what runs in the group, by default in the whole lab, and remove it."""
     deadline = time.monotonic() + 30

@@ -87,6 +87,24 @@ def install_by_script(lab, host, role, arguments=(), env=None, version=STABLE, c
     lab.on(host, " && ".join(steps), timeout=120)
 
 
+def offline_script():
+    """A stand-in for the script itself, as far as k3s-ansible uses it: the binary is there, and nothing is started."""
+    return f"""\
+#!/bin/sh
+set -eu
+[ "$INSTALL_K3S_SKIP_DOWNLOAD" = true ] && [ -x /usr/local/bin/k3s ]
+set -- ${{INSTALL_K3S_EXEC:-server}}
+role=$1 unit=k3s
+shift
+[ "$role" = server ] || unit=k3s-agent
+cat > /etc/systemd/system/$unit.service <<END
+{UNIT.format(unit="$unit", role="$role", arguments="$*")}END
+install -m600 /dev/null /etc/systemd/system/$unit.service.env
+for name in kubectl crictl ctr; do ln -sf k3s /usr/local/bin/$name; done
+[ "${{INSTALL_K3S_SKIP_ENABLE:-}}" = true ] || systemctl --quiet enable $unit
+"""
+
+
 def _quoted(word):
     """Always in single quotes, needed or not."""
     return "'" + str(word).replace("'", "'\\''") + "'"

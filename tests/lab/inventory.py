@@ -42,13 +42,17 @@ def write_site(site, key_file):
         source(site.name),
         {"plugin": "accelfleet.core.devices", "manifests": [f"{site.name}/"], "known_hosts_file": known_hosts},
     )
-    _dump(FOLDER / site.name / "site.yaml", _profile(site))
-    _dump(FOLDER / site.name / "devices.yaml", *(_device_node(site, host) for host in site.hosts))
-    _dump(FOLDER / site.name / "secret.yaml", _secret(site, key_file), mode=0o600)
+    write_manifests(site, key_file, FOLDER / site.name)
     _dump(FOLDER / "group_vars/all/lab.yml", VARIABLES)
     for host in site.hosts:
         if variables := _host_variables(host):
             _dump(FOLDER / "host_vars" / host.name / "lab.yml", variables)
+
+
+def write_manifests(site, key_file, folder):
+    _dump(folder / "site.yaml", _profile(site))
+    _dump(folder / "devices.yaml", *(_device_node(site, host) for host in site.hosts))
+    _dump(folder / "secret.yaml", _secret(site, key_file), mode=0o600)
 
 
 def write_workbook(site, key_file, folder=FOLDER):
