@@ -61,3 +61,85 @@ action_groups:
     - scale_plan_info
     - serving_pool
     - tenant_envelope
+plugin_routing:
+  modules:
+    # Those that run on the controller.
+    audit_info: &launch {action_plugin: accelfleet.core.internal.launch}
+    autoscale_policy: *launch
+    bundle_push: *launch
+    capacity_info: *launch
+    cloud_node: *launch
+    cluster: *launch
+    cluster_discovery: *launch
+    cluster_info: *launch
+    cluster_node_info: *launch
+    cluster_permissions_info: *launch
+    cluster_profile: *launch
+    cluster_profile_info: *launch
+    device_node: *launch
+    device_node_info: *launch
+    extended_resource_definition: *launch
+    extended_resource_definition_info: *launch
+    extended_resource_sync: *launch
+    fleet_apply: *launch
+    fleet_export: *launch
+    fleet_secret: *launch
+    fleet_secret_files: *launch
+    fleet_secret_info: *launch
+    fleet_store: *launch
+    gpu_telemetry_info: *launch
+    gpu_telemetry_record: *launch
+    gpu_workload_info: *launch
+    host_key: *launch
+    image_registry: *launch
+    image_registry_info: *launch
+    internal.api_tunnel: *launch
+    internal.autoscale_step: *launch
+    internal.backup_finish: *launch
+    internal.backup_prepare: *launch
+    internal.backup_store: *launch
+    internal.bundle_gather: *launch
+    internal.bundle_share_info: *launch
+    internal.cluster_enrol: *launch
+    internal.cluster_forget: *launch
+    internal.device_hosts_info: *launch
+    internal.fleet_report: *launch
+    internal.fpga_plugin_finish: *launch
+    internal.fpga_plugin_prepare: *launch
+    internal.fpga_readiness_info: *launch
+    internal.gpu_chart_prepare: *launch
+    internal.gpu_readiness_info: *launch
+    internal.helm_program: *launch
+    internal.host_keys_step: *launch
+    internal.k3s_rejoin: *launch
+    internal.k3s_release: *launch
+    internal.kubeconfig_check: *launch
+    internal.kubeconfig_file: *launch
+    internal.kubeconfig_secret: *launch
+    internal.node_metadata: *launch
+    internal.node_removal_step: *launch
+    internal.profile_step: *launch
+    internal.repartition_step: *launch
+    internal.restore_nodes: *launch
+    internal.restore_replaced: *launch
+    internal.restore_source: *launch
+    internal.upgrade_plan_info: *launch
+    internal.upgrade_record: *launch
+    internal.upgrade_step: *launch
+    internet_check: *launch
+    lease_info: *launch
+    lease_pool: *launch
+    mig_apply: *launch
+    mig_info: *launch
+    mig_plan: *launch
+    namespace_usage_info: *launch
+    project_quota: *launch
+    project_sync: *launch
+    provider_catalog: *launch
+    provider_catalog_info: *launch
+    provider_profile: *launch
+    provider_profile_info: *launch
+    scale_plan_info: *launch
+    serving_pool: *launch
+    ssh_key_files: *launch
+    tenant_envelope: *launch

@@ -37,22 +37,21 @@
         - discover_connected | length > 0
 
     - name: Sum up
-      ansible.builtin.set_fact:
+      vars:
         discover_summary: >-
           {{ {'clusters': discover_found.clusters + discover_advertised.discovered,
               'unsynced': [discover_advertised.failures, discover_synced.failures],
               'fail_on': discover_fail_on | default('Error')} | accelfleet.core.decide('discovery_summary') }}
+      block:
+        - name: Summary
+          accelfleet.core.internal.show_lines:
+            lines: "{{ discover_summary.lines }}"
 
-    - name: Publish the outcomes
-      ansible.builtin.set_stats:
-        data: "{{ {'discover_results': discover_summary.clusters} | accelfleet.core.decide('published') }}"
-        aggregate: false
+        - name: Publish the outcomes
+          ansible.builtin.set_stats:
+            data: "{{ {'discover_results': discover_summary.clusters} | accelfleet.core.decide('published') }}"
+            aggregate: false
 
-    - name: Summary
-      accelfleet.core.internal.show_lines:
-        lines: "{{ discover_summary.lines }}"
-
-    - name: Fail if a cluster needs attention
-      accelfleet.core.internal.report_findings:
-        findings: "{{ discover_summary.findings }}"
-      when: discover_summary.findings | length > 0
+        - name: Fail if a cluster needs attention
+          accelfleet.core.internal.report_findings:
+            findings: "{{ discover_summary.findings }}"

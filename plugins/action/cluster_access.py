@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
-from ansible.plugins.action.normal import ActionModule as ModuleAction
+from .internal import launch
 
 
-class ActionModule(ModuleAction):
+class ActionModule(launch.ActionModule):
     # async_status would show the result.
     _supports_async = False
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+    def run(self, tmp: None = None, task_vars: Mapping[str, Any] | None = None) -> dict[str, Any]:
         # At -vvv, ssh prints whatever a module answers.
         asked, self._play_context.no_log = self._play_context.no_log, True
         try:

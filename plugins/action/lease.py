@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from ansible import constants
-from ansible.plugins.action import normal
 
 from ..module_utils._leases.pools.requests import request_in_run
+from .internal import launch
 
 
-class ActionModule(normal.ActionModule):
+class ActionModule(launch.ActionModule):
     """Runs the module as usual. Only the controller knows which run a task belongs to."""
 
     def run(self, tmp: None = None, task_vars: Mapping[str, Any] | None = None) -> Any:

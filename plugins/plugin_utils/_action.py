@@ -8,6 +8,10 @@ from typing import Any, ClassVar
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._base.errors import FleetError
+from ._preload import preload_filters
+
+# ansible-playbook imports an action before it forks for it.
+preload_filters()
 
 
 class ControllerAction(ActionBase):

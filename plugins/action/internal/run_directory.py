@@ -7,10 +7,6 @@ from typing import Any, ClassVar
 
 from ...module_utils._base import run_directory
 from ...plugin_utils._action import ControllerAction
-from ...plugin_utils._preload import preload_filters
-
-# Every role begins with this action, and ansible-playbook imports an action before it forks for it.
-preload_filters()
 
 
 class ActionModule(ControllerAction):
