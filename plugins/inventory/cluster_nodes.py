@@ -59,8 +59,7 @@ from typing import Any
 from ansible.errors import AnsibleParserError
 
 from ..module_utils._base.errors import FleetError
-from ..module_utils._capacity.node_lists import FIXED_GROUPS, listed_nodes, node_groups
-from ..module_utils._clusters.records import Node
+from ..module_utils._capacity.node_lists import FIXED_GROUPS, ListedNode, listed_nodes, node_groups
 from ..module_utils._input.locations import Findings, Place
 from ..module_utils._manifests.store_source import StoreSource
 from ..module_utils._store.opening import open_store
@@ -82,7 +81,7 @@ class InventoryModule(Inventory):
         if findings.faults:
             raise AnsibleParserError("\n- ".join([f"{config} has faults:", *findings.faults]))
 
-    def _load(self, config: Path, findings: Findings) -> list[Node]:
+    def _load(self, config: Path, findings: Findings) -> list[ListedNode]:
         try:
             with open_store(StoreSource.beside(config, self.get_option).location) as store:
                 if not store.exists:
@@ -92,7 +91,7 @@ class InventoryModule(Inventory):
             findings.fault(Place(str(config)), str(error))
             return []
 
-    def _add(self, nodes: list[Node]) -> list[str]:
+    def _add(self, nodes: list[ListedNode]) -> list[str]:
         inventory, names = self.inventory, []
         for group in FIXED_GROUPS:
             inventory.add_group(group)

@@ -55,7 +55,7 @@ from ..module_utils._capacity.registered_cluster import RegisteredCluster
 from ..module_utils._clusters.discovery import LIST_SECONDS
 from ..module_utils._clusters.discovery_summary import shortfall_in_words
 from ..module_utils._clusters.records import CLUSTER, selected
-from ..module_utils._clusters.views import cluster_view, expiry_warnings
+from ..module_utils._clusters.views import DiscoveredCluster, cluster_view, expiry_warnings
 from ..module_utils._fleet.discover import discover
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
@@ -75,9 +75,9 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     failures = discover(store, records, options["timeout"])
     views, warnings = [], []
     for record in filter(None, (store.get(CLUSTER, record.name) for record in records)):
-        views.append(
-            view := cluster_view(store, record) | {"shortfall": RegisteredCluster(store, record.name).shortfall()}
-        )
+        shortfall = RegisteredCluster(store, record.name).shortfall()
+        view: DiscoveredCluster = {**cluster_view(store, record), "shortfall": shortfall}
+        views.append(view)
         if record.name in failures:
             warnings.append(f"{record.name} was not discovered, and keeps its last nodes. {view['message']}")
         if view["shortfall"]:

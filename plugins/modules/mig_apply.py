@@ -90,9 +90,8 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     check_positive(options, "timeout", "batch_size")
     cluster = RegisteredCluster(store, options["cluster"])
     with reach(store, cluster.record) as client, needing(cluster, "mig_write"):
-        nodes = apply_plans(cluster, client, options)
-    applied = [node for node in nodes if node["outcome"] == "applied"]
-    return Outcome({"nodes": nodes}, bool(applied), map(plan_difference, applied))
+        idle, applied = apply_plans(cluster, client, options)
+    return Outcome({"nodes": [*idle, *applied]}, bool(applied), map(plan_difference, applied))
 
 
 def main() -> None:

@@ -91,7 +91,7 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
         rows = [row for row in view["namespaces"] if row["namespace"] == name]
     else:
         rows = [row for row in view["namespaces"] if not (row["system"] and options["hide_system"])]
-    warnings = [f"{cluster.name}: {view[key]}" for key in ("message", "live_message") if view[key]]
+    warnings = [f"{cluster.name}: {each}" for each in (view["message"], view["live_message"]) if each]
     if name and not rows:
         known = (row["namespace"] for row in view["namespaces"])
         warnings.insert(0, f"{cluster.name}: {no_such('namespace', name, known)}")

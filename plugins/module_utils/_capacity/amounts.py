@@ -4,15 +4,28 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TypedDict
 
 from .._base.quantities import as_quantity
+from .._hardware.model import DiscoveredNode
 
 CPU, MEMORY, STORAGE = BASIC = ("cpu", "memory", "storage")
 GPUS, RESOURCES = "gpus", "resources"
 
 # Keys are those of BASIC, `gpus:FLAVOR` and `resources:NAME`. What is not there is 0.
 Amounts = Mapping[str, int]
+
+
+class AmountsView(TypedDict):
+    """Amounts as the modules return them."""
+
+    cpu: float | str | None
+    memory: str | None
+    storage: str | None
+    memory_bytes: int | None
+    storage_bytes: int | None
+    gpus: dict[str, int]
+    resources: dict[str, int]
 
 
 def key_of(group: str, name: str) -> str:
@@ -50,7 +63,7 @@ def excess(amounts: Amounts, limits: Amounts) -> dict[str, int]:
     return {key: count - limits.get(key, 0) for key, count in amounts.items() if count > limits.get(key, 0)}
 
 
-def of_node(node: Mapping[str, Any]) -> dict[str, int]:
+def of_node(node: DiscoveredNode) -> dict[str, int]:
     """What a discovered node offers the scheduler. A cordon, or a spell of not being ready, takes nothing away."""
     flavors = ({key_of(GPUS, each["flavor"]): each["allocatable"]} for each in node["flavors"])
     basic = {CPU: node["allocatable_cpu_millis"] or 0, MEMORY: node["allocatable_memory_bytes"] or 0}
@@ -75,11 +88,17 @@ def in_words(key: str, count: int) -> str:
     return str(value_of(key, count))
 
 
-def view(amounts: Amounts) -> dict[str, Any]:
+def view(amounts: Amounts) -> AmountsView:
+    def rounded(key: str) -> str | None:
+        """Nodes have odd numbers of KiB. The exact figure follows."""
+        return as_quantity(amounts[key] >> 20 << 20) if key in amounts else None
+
     return {
-        CPU: value_of(CPU, amounts[CPU]) if CPU in amounts else None,
-        # Nodes have odd numbers of KiB. The exact figure follows.
-        **{key: as_quantity(amounts[key] >> 20 << 20) if key in amounts else None for key in (MEMORY, STORAGE)},
-        **{f"{key}_bytes": amounts.get(key) for key in (MEMORY, STORAGE)},
-        **{group: dict(sorted(group_of(amounts, group).items())) for group in (GPUS, RESOURCES)},
+        "cpu": value_of(CPU, amounts[CPU]) if CPU in amounts else None,
+        "memory": rounded(MEMORY),
+        "storage": rounded(STORAGE),
+        "memory_bytes": amounts.get(MEMORY),
+        "storage_bytes": amounts.get(STORAGE),
+        "gpus": dict(sorted(group_of(amounts, GPUS).items())),
+        "resources": dict(sorted(group_of(amounts, RESOURCES).items())),
     }

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable
 
 from .._base.errors import InvalidInput
 from .._base.names import folded, shown
 from .._hardware.mig.cards import as_in_mig
+from .._hardware.model import DiscoveredNode
 
 _SHARED = "-shared"
 
@@ -25,7 +25,7 @@ def resolve(text: str, known: Collection[str], option: str = "gpus") -> str:
     return close[0] if close else text
 
 
-def resources_by_flavor(nodes: Iterable[Mapping[str, Any]]) -> dict[str, set[str]]:
+def resources_by_flavor(nodes: Iterable[DiscoveredNode]) -> dict[str, set[str]]:
     names = defaultdict(set)
     for node in nodes:
         for each in node["flavors"]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._clusters.access.purposes import MEMBER_ROLES
+from .._hardware.model import DiscoveredNode
 from .._kube.objects import Manifest
 from .amounts import BASIC, CPU, GPUS, MEMORY, RESOURCES, Amounts, group_of, name_of, value_of
 from .flavors import resources_by_flavor
@@ -30,7 +31,7 @@ class Devices:
     of_pool_flavor: Mapping[str, set[str]]
 
     @classmethod
-    def of(cls, nodes: Sequence[Mapping[str, Any]], pool: Collection[str]) -> Devices:
+    def of(cls, nodes: Sequence[DiscoveredNode], pool: Collection[str]) -> Devices:
         names = {name for node in nodes for name in (*node["gpu_resources"], *node["resources"])}
         managed = (node for node in nodes if node["name"] in pool)
         return cls(frozenset({*names, *_USUAL_GPUS}), resources_by_flavor(nodes), resources_by_flavor(managed))

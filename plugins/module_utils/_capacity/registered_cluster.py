@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
 
 from .._base.errors import Conflict, FleetError, NotOwner, Refused
 from .._clusters.connect import reach
 from .._clusters.discovery import take_over
 from .._clusters.identity import Identity, is_ours, read_identity
-from .._clusters.records import CLUSTER, STATUS, Node, registered, stored_nodes
+from .._clusters.records import CLUSTER, STATUS, registered, settings_of, stored_nodes
+from .._clusters.views import Shortfall
+from .._hardware.model import DiscoveredNode
 from .._kube.client import Client, is_forbidden
 from .._store.store import Store
 from .._store.wrapper import retrying
@@ -26,11 +27,11 @@ class RegisteredCluster:
     def __init__(self, store: Store, name: str) -> None:
         self.store = store
         self.record = registered(store, name)
-        self.name = self.record.name
+        self.name, self.settings = self.record.name, settings_of(self.record)
         self._devices: tuple[set[str], Devices] | None = None
 
     @cached_property
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[DiscoveredNode]:
         return stored_nodes(self.store, self.name)
 
     @cached_property
@@ -49,7 +50,7 @@ class RegisteredCluster:
             self._devices = set(ledger.pool), Devices.of(self.nodes, ledger.pool)
         return self._devices[1]
 
-    def shortfall(self) -> list[dict[str, Any]]:
+    def shortfall(self) -> list[Shortfall]:
         ledger = self.ledger()
         return shortfall_view(ledger, self.offers) if ledger.envelopes else []
 
@@ -75,7 +76,7 @@ class RegisteredCluster:
 
     def check_owner(self, client: Client) -> Identity:
         found = read_identity(client)
-        if found.uid != self.record.body.get("uid", found.uid):
+        if found.uid != self.settings.get("uid", found.uid):
             raise Conflict(f"{client.url} now leads to another cluster than {self.name}. Register it again.")
         self._check_mark(found.granted_from)
         return found

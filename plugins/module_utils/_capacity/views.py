@@ -3,15 +3,66 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TypedDict
 
-from .amounts import GPUS, Amounts, excess, key_of, name_of, of_node, total, value_of, view
+from .._clusters.views import Shortfall
+from .._hardware.model import DiscoveredNode, Flavor
+from .amounts import GPUS, Amounts, AmountsView, excess, key_of, name_of, of_node, total, value_of, view
 from .ledger import Ledger
 
-View = dict[str, Any]
+
+class GpuType(TypedDict):
+    flavor: str
+    allocatable: int
+    total: int
+    granted: int
+    nodes: int
+    schedulable_nodes: int
+    memory_mib: int | None
+    resources: list[str]
 
 
-def pool_view(ledger: Ledger, nodes: Sequence[Mapping[str, Any]]) -> View:
+class LostCapacity(AmountsView):
+    node: str
+    gone: bool
+
+
+class PoolView(AmountsView):
+    nodes: list[str]
+    granted: AmountsView
+    free: AmountsView
+    gpu_types: list[GpuType]
+    lost: list[LostCapacity]
+
+
+class EnvelopeView(AmountsView):
+    tenant: str
+    used: AmountsView
+    free: AmountsView
+    burst: AmountsView
+    projects: list[str]
+
+
+class QuotaView(AmountsView):
+    project: str
+    tenant: str
+    burst: AmountsView
+    members: list[dict[str, str]]
+    member_role: str
+    isolate: bool
+    synced: bool
+
+
+class TenantView(TypedDict):
+    name: str
+    held: AmountsView
+    used: AmountsView
+    free: AmountsView
+    burst: AmountsView
+    projects: list[QuotaView]
+
+
+def pool_view(ledger: Ledger, nodes: Sequence[DiscoveredNode]) -> PoolView:
     managed = [node for node in nodes if node["name"] in ledger.pool]
     offers = {node["name"]: of_node(node) for node in managed}
     capacity, granted = ledger.capacity(offers), ledger.granted()
@@ -29,7 +80,7 @@ def pool_view(ledger: Ledger, nodes: Sequence[Mapping[str, Any]]) -> View:
     }
 
 
-def shortfall_view(ledger: Ledger, offers: Mapping[str, Amounts]) -> list[View]:
+def shortfall_view(ledger: Ledger, offers: Mapping[str, Amounts]) -> list[Shortfall]:
     capacity, granted = ledger.capacity(offers), ledger.granted()
     return [
         {
@@ -46,7 +97,7 @@ def shortfall_view(ledger: Ledger, offers: Mapping[str, Amounts]) -> list[View]:
     ]
 
 
-def envelope_view(ledger: Ledger, tenant: str) -> View:
+def envelope_view(ledger: Ledger, tenant: str) -> EnvelopeView:
     held, quotas = ledger.envelopes[tenant], ledger.quotas_of(tenant)
     used = dict.fromkeys(held, 0) | total(quotas.values())
     return {
@@ -59,17 +110,19 @@ def envelope_view(ledger: Ledger, tenant: str) -> View:
     }
 
 
-def tenant_view(ledger: Ledger, tenant: str) -> View:
+def tenant_view(ledger: Ledger, tenant: str) -> TenantView:
     envelope = envelope_view(ledger, tenant)
     return {
         "name": tenant,
         "held": view(ledger.envelopes[tenant]),
-        **{part: envelope[part] for part in ("used", "free", "burst")},
+        "used": envelope["used"],
+        "free": envelope["free"],
+        "burst": envelope["burst"],
         "projects": [quota_view(ledger, project) for project in envelope["projects"]],
     }
 
 
-def quota_view(ledger: Ledger, project: str) -> View:
+def quota_view(ledger: Ledger, project: str) -> QuotaView:
     quota = ledger.quotas[project]
     return {
         "project": project,
@@ -87,8 +140,8 @@ def _free(limits: Amounts, taken: Amounts) -> dict[str, int]:
     return dict.fromkeys(limits, 0) | excess(limits, taken)
 
 
-def _gpu_types(managed: Sequence[Mapping[str, Any]], granted: Amounts) -> Iterator[View]:
-    by_flavor: dict[str, list[tuple[Mapping[str, Any], Mapping[str, Any]]]] = {}
+def _gpu_types(managed: Sequence[DiscoveredNode], granted: Amounts) -> Iterator[GpuType]:
+    by_flavor: dict[str, list[tuple[DiscoveredNode, Flavor]]] = {}
     for node in managed:
         for offer in node["flavors"]:
             by_flavor.setdefault(offer["flavor"], []).append((node, offer))

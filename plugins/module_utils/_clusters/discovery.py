@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .._base.errors import Conflict, FleetError, Unreachable
+from .._hardware.model import DiscoveredNode
 from .._kube.client import Client, Untrusted, is_forbidden
 from .._kube.objects import Difference
 from .._store.backends.contract import Content
@@ -15,7 +16,7 @@ from .._store.store import Kind, Store
 from .._store.wrapper import retrying
 from .access.permissions import may_renew
 from .identity import Identity, claim, mark, read_identity
-from .records import CLUSTER, NODES, STATUS, Node, NodeList
+from .records import CLUSTER, NODES, STATUS, NodeList
 from .survey import survey
 
 CONNECTED, DISCONNECTED, ERROR, UNKNOWN = "Connected", "Disconnected", "Error", "Unknown"
@@ -33,7 +34,7 @@ def read_cluster(client: Client, timeout: float, token: str | None = None) -> Re
     """`token` is the client's own, to learn whether it may renew itself. An empty one stands for another login."""
     nodes, deadline = NodeList(), time.monotonic() + timeout
 
-    def keep(node: Node) -> None:
+    def keep(node: DiscoveredNode) -> None:
         if time.monotonic() > deadline:
             raise Unreachable(f"{client.url} did not list its nodes within {timeout:g} s. Raise timeout.")
         nodes.add(node)

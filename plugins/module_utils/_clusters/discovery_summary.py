@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._input.variables import items
+from .views import ClusterView, DiscoveredCluster, Shortfall
 
 _PUBLISHED = (
     "status",
@@ -21,7 +22,7 @@ _PUBLISHED = (
 
 
 def summarise(
-    clusters: Sequence[Mapping[str, Any]], unsynced: Sequence[Mapping[str, str]], fail_on: Any
+    clusters: Sequence[DiscoveredCluster], unsynced: Sequence[Mapping[str, str]], fail_on: Any
 ) -> dict[str, Any]:
     """A cluster that was discovered twice counts as it was last. `unsynced` has the failures of each sync."""
     clusters = list({each["name"]: each for each in clusters}.values())
@@ -36,19 +37,19 @@ def summarise(
     short = {each["name"]: shortfall_in_words(each["shortfall"]) for each in clusters if each["shortfall"]}
     findings += [_finding(name, words, "exceeds_pool") for name, words in short.items() if "shortfall" in failing]
     return {
-        "clusters": {each["name"]: {field: each[field] for field in _PUBLISHED} for each in clusters},
+        "clusters": {each["name"]: {field: each.get(field) for field in _PUBLISHED} for each in clusters},
         "lines": [*map(_line, clusters), *(f"{name}: {words}" for name, words in short.items())]
         or ["No cluster is registered."],
         "findings": findings,
     }
 
 
-def shortfall_in_words(shortfall: Sequence[Mapping[str, Any]], has: str = "now has") -> str:
+def shortfall_in_words(shortfall: Sequence[Shortfall], has: str = "now has") -> str:
     figures = "; ".join(f"{each['resource']} {each['granted']} of {each['capacity']}" for each in shortfall)
     return f"more is granted than the pool {has}: {figures}. capacity_info names the nodes and tenants."
 
 
-def _line(cluster: Mapping[str, Any]) -> str:
+def _line(cluster: ClusterView) -> str:
     if cluster["message"]:
         last = cluster["last_discovered"] or "never"
         return f"{cluster['name']}: {cluster['status']}, last discovered {last}. {cluster['message']}"

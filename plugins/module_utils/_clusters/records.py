@@ -8,14 +8,44 @@ from __future__ import annotations
 
 import hashlib
 import json
-from typing import Any
+from typing import Required, TypedDict, cast
 
 from .._base.errors import NotFound
 from .._base.names import shown, suggestion
+from .._hardware.model import DiscoveredNode
 from .._store.backends.contract import Content
 from .._store.store import Kind, Record, Store
 
-Node = dict[str, Any]
+
+class ClusterSettings(TypedDict, total=False):
+    """The body of a CLUSTER record. A field that was never set, or was cleared, is left out."""
+
+    cluster: Required[str]
+    api_url: Required[str]
+    uid: str
+    ca_cert: str
+    validate_certs: bool
+    tls_server_name: str
+    impersonate: Content
+    ssh_jump: str
+    private_key_secret: dict[str, str]
+    private_key_file: str
+    ssh_route: Content
+    ssh_command: list[str]
+    onboarded_on: str
+    login: str
+    token_expires: str
+    renew_token: bool
+    via_proxy: bool
+    air_gapped: bool
+    home: bool
+    allow_repartitioning: bool
+    mig_geometry: list[Content]
+    extended_resources: list[str]
+
+
+def settings_of(record: Record) -> ClusterSettings:
+    return cast("ClusterSettings", record.body)
 
 
 def _cluster_summary(body: Content) -> Content:
@@ -42,11 +72,11 @@ class NodeList:
     """Collects nodes as they stream by. Most labels are the same on many nodes, so each pair is kept once."""
 
     def __init__(self) -> None:
-        self.nodes: list[Node] = []
+        self.nodes: list[Content] = []
         self._pairs: dict[tuple[str, str], int] = {}
         self._digest = hashlib.sha256()
 
-    def add(self, node: Node) -> None:
+    def add(self, node: DiscoveredNode) -> None:
         pairs = self._pairs
         self.nodes.append({**node, "labels": [pairs.setdefault(pair, len(pairs)) for pair in node["labels"].items()]})
         self._digest.update(json.dumps(node).encode())
@@ -56,12 +86,12 @@ class NodeList:
         return {"cluster": cluster, "digest": self._digest.hexdigest()[:16], "labels": labels, "nodes": self.nodes}
 
 
-def stored_nodes(store: Store, cluster: str) -> list[Node]:
+def stored_nodes(store: Store, cluster: str) -> list[DiscoveredNode]:
     record = store.get(NODES, cluster)
     if not record:
         return []
     pairs = record.body["labels"]
-    return [{**node, "labels": dict(map(pairs.__getitem__, node["labels"]))} for node in record.body["nodes"]]
+    return [node | {"labels": dict(map(pairs.__getitem__, node["labels"]))} for node in record.body["nodes"]]
 
 
 def registered(store: Store, name: str) -> Record:

@@ -59,7 +59,7 @@ def registered_cluster(store: Store, device: Device) -> str | None:
     return next((name for name in names if (device.name, device.private_ip) in _nodes_of(store, name)), None)
 
 
-def _nodes_of(store: Store, cluster: str) -> set[tuple[str, str]]:
+def _nodes_of(store: Store, cluster: str) -> set[tuple[str, str | None]]:
     """A cluster that was registered by hand may have any name, so its members are also known by these."""
     return {(node["name"], node["internal_ip"]) for node in stored_nodes(store, cluster)}
 

@@ -8,6 +8,7 @@ from typing import Any
 from .._base.dig import Read, text_at
 from .._base.errors import FleetError, NotFound, Refused
 from .._hardware.mig_entries import lazy_entries
+from .._hardware.model import DiscoveredNode
 from .._hardware.nodes import describe, unreadable
 from .._kube.client import Client, is_forbidden
 from .platforms import PlatformHints
@@ -15,18 +16,18 @@ from .platforms import PlatformHints
 _NAMES_SHOWN = 5
 
 
-def survey(client: Client, keep: Callable[[dict[str, Any]], None]) -> dict[str, Any]:
+def survey(client: Client, keep: Callable[[DiscoveredNode], None]) -> dict[str, Any]:
     """Hands each node to `keep`. It fails only if the version or the nodes cannot be read."""
     warnings: list[str] = []
     read = _optional_reader(client, warnings.append)
     version = text_at(client.get("/version"), "gitVersion")
     if not version:
         raise Refused(f"{client.url} does not answer GET /version as a Kubernetes API does. Check the address.")
-    signs, entries = PlatformHints(), lazy_entries(read, warnings.append)
+    hints, entries = PlatformHints(), lazy_entries(read, warnings.append)
     odd = []
     for raw in client.items("/api/v1/nodes"):
         try:
-            signs.note(raw)
+            hints.note(raw)
             node = describe(raw, entries)
         except (AttributeError, LookupError, TypeError, ValueError):
             name = text_at(raw, "metadata", "name")
@@ -37,7 +38,7 @@ def survey(client: Client, keep: Callable[[dict[str, Any]], None]) -> dict[str, 
         keep(node)
     if odd:
         warnings.append(f"These nodes could not be understood, and count as empty: {_some(odd)}. Check their objects.")
-    return {**signs.summary(version, read), "warnings": warnings}
+    return {**hints.summary(version, read), "warnings": warnings}
 
 
 def _optional_reader(client: Client, warn: Callable[[str], None]) -> Read:

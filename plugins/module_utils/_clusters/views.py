@@ -3,42 +3,113 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import TypedDict
 
 from .._kube.expiry import NOTICE
+from .._store.backends.contract import Content
 from .._store.store import Record, Store
 from .discovery import UNKNOWN
 from .identity import is_ours
-from .records import STATUS
-
-_SETTINGS = {
-    **dict.fromkeys(("api_url", "ca_cert", "tls_server_name", "ssh_jump", "uid")),
-    **dict.fromkeys(("login", "impersonate", "token_expires")),
-    **dict.fromkeys(("air_gapped", "home", "allow_repartitioning", "via_proxy"), False),
-    "validate_certs": True,
-}
-_FOUND = {
-    "status": UNKNOWN,
-    "message": "",
-    **dict.fromkeys(("platform", "version", "kubernetes_version", "infrastructure", "apps_domain")),
-    **dict.fromkeys(("nodes", "gpu_nodes", "gpu_cards", "gpu_nodes_with_unknown_cards", "schedulable_devices")),
-    **dict.fromkeys(("fpgas", "last_discovered", "last_tried", "granted_from", "renewable")),
-}
+from .records import STATUS, settings_of
 
 
-def cluster_view(store: Store, record: Record) -> dict[str, Any]:
-    status = store.get(STATUS, record.name)
-    view = {
+class ClusterView(TypedDict):
+    """What the user said and, from `status` on, what discovery found."""
+
+    name: str
+    api_url: str
+    ca_cert: str | None
+    tls_server_name: str | None
+    ssh_jump: str | None
+    uid: str | None
+    login: str | None
+    impersonate: Content | None
+    token_expires: str | None
+    air_gapped: bool
+    home: bool
+    allow_repartitioning: bool
+    via_proxy: bool
+    validate_certs: bool
+    mig_geometry: list[Content]
+    extended_resources: list[str]
+    status: str
+    message: str
+    platform: str | None
+    version: str | None
+    kubernetes_version: str | None
+    infrastructure: str | None
+    apps_domain: str | None
+    nodes: int | None
+    gpu_nodes: int | None
+    gpu_cards: int | None
+    gpu_nodes_with_unknown_cards: int | None
+    schedulable_devices: int | None
+    fpgas: int | None
+    last_discovered: str | None
+    last_tried: str | None
+    granted_from: str | None
+    renewable: bool | None
+    renew_token: bool
+    grantable: bool
+
+
+class Shortfall(TypedDict):
+    """A resource of which more is granted than the pool has."""
+
+    resource: str
+    capacity: float | str
+    granted: float | str
+    short: float | str
+    nodes: list[str]
+    tenants: list[str]
+
+
+class DiscoveredCluster(ClusterView):
+    shortfall: list[Shortfall]
+
+
+def cluster_view(store: Store, record: Record) -> ClusterView:
+    said, found = settings_of(record), status.body if (status := store.get(STATUS, record.name)) else {}
+    return {
         "name": record.name,
-        **{name: record.body.get(name, default) for name, default in _SETTINGS.items()},
-        **{name: record.body.get(name, []) for name in ("mig_geometry", "extended_resources")},
-        **{name: status.body.get(name, default) if status else default for name, default in _FOUND.items()},
+        "api_url": said["api_url"],
+        "ca_cert": said.get("ca_cert"),
+        "tls_server_name": said.get("tls_server_name"),
+        "ssh_jump": said.get("ssh_jump"),
+        "uid": said.get("uid"),
+        "login": said.get("login"),
+        "impersonate": said.get("impersonate"),
+        "token_expires": said.get("token_expires"),
+        "air_gapped": said.get("air_gapped", False),
+        "home": said.get("home", False),
+        "allow_repartitioning": said.get("allow_repartitioning", False),
+        "via_proxy": said.get("via_proxy", False),
+        "validate_certs": said.get("validate_certs", True),
+        "mig_geometry": said.get("mig_geometry", []),
+        "extended_resources": said.get("extended_resources", []),
+        "status": found.get("status", UNKNOWN),
+        "message": found.get("message", ""),
+        "platform": found.get("platform"),
+        "version": found.get("version"),
+        "kubernetes_version": found.get("kubernetes_version"),
+        "infrastructure": found.get("infrastructure"),
+        "apps_domain": found.get("apps_domain"),
+        "nodes": found.get("nodes"),
+        "gpu_nodes": found.get("gpu_nodes"),
+        "gpu_cards": found.get("gpu_cards"),
+        "gpu_nodes_with_unknown_cards": found.get("gpu_nodes_with_unknown_cards"),
+        "schedulable_devices": found.get("schedulable_devices"),
+        "fpgas": found.get("fpgas"),
+        "last_discovered": found.get("last_discovered"),
+        "last_tried": found.get("last_tried"),
+        "granted_from": found.get("granted_from"),
+        "renewable": found.get("renewable"),
+        "renew_token": said.get("renew_token", bool(found.get("renewable"))),
+        "grantable": is_ours(store, found.get("granted_from")),
     }
-    renews = record.body.get("renew_token", bool(view["renewable"]))
-    return view | {"renew_token": renews, "grantable": is_ours(store, view["granted_from"])}
 
 
-def expiry_warnings(view: dict[str, Any]) -> list[str]:
+def expiry_warnings(view: ClusterView) -> list[str]:
     if not view["token_expires"]:
         return []
     left = datetime.fromisoformat(view["token_expires"]) - datetime.now(UTC)

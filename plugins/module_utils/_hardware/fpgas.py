@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from .._kube.node_resources import Advertised, is_fpga, number
 from .hints import pci_devices
+from .model import FpgaBoard, NodeFpgas
 
 _PRESENT = "accelfleet.io/fpga"
 _PREFIX = "fpga.accelfleet.io/"
@@ -42,8 +42,8 @@ def labelled_cards(labels: Mapping[str, str]) -> dict[Board, int]:
     return {(match[1], match[2]): count for match in matches if (count := number(labels[match[0]]))}
 
 
-def fpgas_of(labels: Mapping[str, str], has: Advertised, derived: dict[str, str]) -> dict[str, Any]:
-    """The fields `fpgas` and `fpga_boards`. Adds to `derived` what is not advertised."""
+def fpgas_of(labels: Mapping[str, str], has: Advertised, derived: dict[str, str]) -> NodeFpgas:
+    """Adds to `derived` what is not advertised."""
     names = [name for name in has.capacity if has.total(name) and is_fpga(name)]
     cards = labelled_cards(labels)
     offers: dict[tuple[str | None, str | None], dict[str, int]] = {board: {} for board in cards}
@@ -53,7 +53,7 @@ def fpgas_of(labels: Mapping[str, str], has: Advertised, derived: dict[str, str]
         # A plugin may have another name for a board than we do, or none.
         likely = [each for each in unclaimed if board not in cards and _same_chips(each[0], board[0])]
         offers.setdefault(likely[0] if len(likely) == 1 else board, {})[name] = has.allocatable[name]
-    boards = []
+    boards: list[FpgaBoard] = []
     for key, resources in offers.items():
         count = next((count for board, count in cards.items() if board == key), None)
         idle = max(0, (count or 0) - sum(resources.values()))

@@ -12,6 +12,7 @@ from .amd_intel import amd_gpus, intel_gpus
 from .fpgas import fpgas_of
 from .gpus import combined
 from .mig_entries import Entries
+from .model import DiscoveredNode
 from .nvidia import nvidia_gpus
 
 _ROLE = "node-role.kubernetes.io/"
@@ -28,7 +29,7 @@ _GROUPS = (
 _MACHINE_OF_A_SET = re.compile(r".*/(.+)-[a-z0-9]{5}")
 
 
-def describe(node: Mapping[str, Any], entries: Entries = lambda _: None) -> dict[str, Any]:
+def describe(node: Mapping[str, Any], entries: Entries = lambda _: None) -> DiscoveredNode:
     status = node.get("status") or {}
     labels = dict(dig(node, "metadata", "labels") or {})
     labels.pop("nvidia.com/gfd.timestamp", None)
@@ -75,11 +76,17 @@ def describe(node: Mapping[str, Any], entries: Entries = lambda _: None) -> dict
     }
 
 
-def unreadable(name: str) -> dict[str, Any]:
+def unreadable(name: str) -> DiscoveredNode:
     """It stays in the list, with nothing to offer."""
     why = "The Node object is not in the form that Kubernetes gives it."
-    unknown = dict.fromkeys(("gpu_cards", "fpgas", "mig_capable", "mig_slices"))
-    return {**describe({"metadata": {"name": name}}), **unknown, "derived": dict.fromkeys(("status", *unknown), why)}
+    return {
+        **describe({"metadata": {"name": name}}),
+        "gpu_cards": None,
+        "fpgas": None,
+        "mig_capable": None,
+        "mig_slices": None,
+        "derived": dict.fromkeys(("status", "gpu_cards", "fpgas", "mig_capable", "mig_slices"), why),
+    }
 
 
 def _roles(labels: Mapping[str, str]) -> list[str]:

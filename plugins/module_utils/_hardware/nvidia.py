@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from .._kube.node_resources import Advertised, number
-from .gpus import Gpus
+from .gpus import add_flavor, no_gpus
 from .hints import Hint, nvidia_hint, pci_devices
 from .mig.cards import Card, as_in_kubernetes, bare_product, card_for
 from .mig_entries import Entries, cards_in_entry
+from .model import Gpus
 from .offers import GKE_PARTITION, GPU, MIG, RENAMED, Offer, is_invalid, offers
 
 _FROM_TABLE = "Looked up in the table of MIG cards, not read from the node."
@@ -19,50 +20,50 @@ def nvidia_gpus(labels: Mapping[str, str], kernel: str, has: Advertised, entries
     seen = [name for name in has.capacity if name in (GPU, GPU + RENAMED) or name.startswith(MIG)]
     hint = nvidia_hint(labels, kernel)
     if not (hint or labels.get(f"{GPU}.product") or number(labels.get(f"{GPU}.count")) or any(map(has.total, seen))):
-        return Gpus(gpu_resources=seen)
+        return no_gpus(seen)
     hint = hint or Hint("")
-    gpus = Gpus(gpu_manufacturer="NVIDIA")
+    gpus: Gpus = {**no_gpus(), "gpu_manufacturer": "NVIDIA"}
     card = _identify(gpus, labels, hint)
     live = [_with_replicas(gpus, offer, hint, has) for offer in offers(labels, has)]
     _read_memory(gpus, labels, hint, card, live)
     _read_mig(gpus, labels, hint, card, live, has)
-    gpus.gpu_cards, why = _cards(gpus, labels, hint, card, live, has, entries)
+    gpus["gpu_cards"], why = _cards(gpus, labels, hint, card, live, has, entries)
     if why:
-        gpus.derived["gpu_cards"] = why
+        gpus["derived"]["gpu_cards"] = why
     _read_flavors(gpus, card, live, has)
     if stale := [name for name in seen if has.total(name) and all(name != offer.resource for offer in live)]:
-        gpus.derived["total_devices"] = f"Left out as remains of an earlier layout: {', '.join(stale)}."
+        gpus["derived"]["total_devices"] = f"Left out as remains of an earlier layout: {', '.join(stale)}."
     names = {name.removesuffix(RENAMED) for name in (GPU, *seen, *(offer.resource for offer in live))}
     if card:
         profiles = (*(each.name for each in card.profiles), *card.alternate_profile_names.values())
         names.update(MIG + as_in_kubernetes(profile) for profile in profiles)
-    gpus.gpu_resources = [name + ending for name in names for ending in ("", RENAMED)]
-    if gpus.mig_capable and not card:
-        gpus.derived["gpu_resources"] = "The card's profiles are not known, so only those in use are listed."
+    gpus["gpu_resources"] = [name + ending for name in names for ending in ("", RENAMED)]
+    if gpus["mig_capable"] and not card:
+        gpus["derived"]["gpu_resources"] = "The card's profiles are not known, so only those in use are listed."
     return gpus
 
 
 def _identify(gpus: Gpus, labels: Mapping[str, str], hint: Hint) -> Card | None:
     product = bare_product(labels.get(f"{GPU}.product", ""))
-    gpus.gpu_model = product or hint.product
+    gpus["gpu_model"] = product or hint.product
     if not product:
-        gpus.derived["gpu_model"] = f"From {hint.source}." if hint.product else "No label names the product."
+        gpus["derived"]["gpu_model"] = f"From {hint.source}." if hint.product else "No label names the product."
     ids = pci_devices(labels, "10de") - {""}
-    gpus.pci_device_id = ids.pop() if len(ids) == 1 else None
-    card = card_for(gpus.pci_device_id or "") or card_for(gpus.gpu_model or "")
-    if not gpus.pci_device_id:
-        possible = card.pci_ids_of(gpus.gpu_model or "") if card else ()
-        gpus.pci_device_id = possible[0] if len(possible) == 1 else None
-        gpus.derived["pci_device_id"] = _FROM_TABLE if gpus.pci_device_id else "No label carries it."
+    gpus["pci_device_id"] = ids.pop() if len(ids) == 1 else None
+    card = card_for(gpus["pci_device_id"] or "") or card_for(gpus["gpu_model"] or "")
+    if not gpus["pci_device_id"]:
+        possible = card.pci_ids_of(gpus["gpu_model"] or "") if card else ()
+        gpus["pci_device_id"] = possible[0] if len(possible) == 1 else None
+        gpus["derived"]["pci_device_id"] = _FROM_TABLE if gpus["pci_device_id"] else "No label carries it."
     major, minor = labels.get(f"{GPU}.compute.major"), labels.get(f"{GPU}.compute.minor")
     if major and minor:
-        gpus.compute_capability = f"{major}.{minor}"
+        gpus["compute_capability"] = f"{major}.{minor}"
     elif card and card.compute_capability:
-        gpus.compute_capability, gpus.derived["compute_capability"] = card.compute_capability, _FROM_TABLE
+        gpus["compute_capability"], gpus["derived"]["compute_capability"] = card.compute_capability, _FROM_TABLE
     older = ".".join(filter(None, (labels.get(f"nvidia.com/cuda.driver.{part}") for part in ("major", "minor", "rev"))))
     driver = labels.get("nvidia.com/cuda.driver-version.full") or older
     # A Jetson's is the word "unknown".
-    gpus.driver = driver if driver[:1].isdigit() else None
+    gpus["driver"] = driver if driver[:1].isdigit() else None
     return card
 
 
@@ -73,22 +74,22 @@ def _with_replicas(gpus: Gpus, offer: Offer, hint: Hint, has: Advertised) -> Off
     if offer.replicas is not None and not is_unlabelled:
         return offer
     replicas = total // count if count and total > count and not total % count else None
-    gpus.derived["sharing"] = "The devices are not whole cards, but no label says how they are shared."
-    gpus.derived["replicas"] = "The devices divided by the cards." if replicas else "No label has the number."
+    gpus["derived"]["sharing"] = "The devices are not whole cards, but no label says how they are shared."
+    gpus["derived"]["replicas"] = "The devices divided by the cards." if replicas else "No label has the number."
     return replace(offer, replicas=replicas, sharing=offer.sharing or "time-slicing")
 
 
 def _read_memory(gpus: Gpus, labels: Mapping[str, str], hint: Hint, card: Card | None, live: Sequence[Offer]) -> None:
     of_slice = any(offer.profile and offer.resource.startswith(GPU) and offer.memory_mib for offer in live)
     if not of_slice and (memory := number(labels.get(f"{GPU}.memory"))):
-        gpus.gpu_memory_mib = memory
+        gpus["gpu_memory_mib"] = memory
     elif hint.memory_mib:
-        gpus.gpu_memory_mib, gpus.derived["gpu_memory_mib"] = hint.memory_mib, f"From {hint.source}."
+        gpus["gpu_memory_mib"], gpus["derived"]["gpu_memory_mib"] = hint.memory_mib, f"From {hint.source}."
     elif card:
-        gpus.gpu_memory_mib = card.nominal_memory_mib
-        gpus.derived["gpu_memory_mib"] = "The card's nominal size, as no label has that of a whole card."
+        gpus["gpu_memory_mib"] = card.nominal_memory_mib
+        gpus["derived"]["gpu_memory_mib"] = "The card's nominal size, as no label has that of a whole card."
     else:
-        gpus.derived["gpu_memory_mib"] = (
+        gpus["derived"]["gpu_memory_mib"] = (
             "The GPU shares the system's memory." if hint.integrated else "No label has that of a whole card."
         )
 
@@ -98,28 +99,28 @@ def _read_mig(
 ) -> None:
     slices = {offer.profile: offer.physical(has) for offer in live if offer.profile}
     if capable := labels.get("nvidia.com/mig.capable"):
-        gpus.mig_capable = capable == "true"
-    elif card or slices or gpus.gpu_model:
-        gpus.mig_capable = bool(card or slices)
+        gpus["mig_capable"] = capable == "true"
+    elif card or slices or gpus["gpu_model"]:
+        gpus["mig_capable"] = bool(card or slices)
         if not hint.integrated:
-            gpus.derived["mig_capable"] = "It advertises slices." if slices else _FROM_TABLE
+            gpus["derived"]["mig_capable"] = "It advertises slices." if slices else _FROM_TABLE
     else:
-        gpus.mig_capable, gpus.derived["mig_capable"] = None, "No label says what the card is."
-    gpus.mig_config = labels.get("nvidia.com/mig.config") or None
-    gpus.mig_state = labels.get("nvidia.com/mig.config.state") or None
+        gpus["mig_capable"], gpus["derived"]["mig_capable"] = None, "No label says what the card is."
+    gpus["mig_config"] = labels.get("nvidia.com/mig.config") or None
+    gpus["mig_state"] = labels.get("nvidia.com/mig.config.state") or None
     # GFD writes no label for the strategy none.
-    gpus.mig_strategy = labels.get("nvidia.com/mig.strategy") or ("none" if capable == "true" else None)
-    if slices and gpus.mig_strategy in (None, "none"):
-        gpus.mig_strategy = "mixed" if any(offer.resource.startswith(MIG) for offer in live) else "single"
-        gpus.derived["mig_strategy"] = "From the names under which the slices are advertised."
-    gpus.mig_slices = {profile: count for profile, count in slices.items() if count}
+    gpus["mig_strategy"] = labels.get("nvidia.com/mig.strategy") or ("none" if capable == "true" else None)
+    if slices and gpus["mig_strategy"] in (None, "none"):
+        gpus["mig_strategy"] = "mixed" if any(offer.resource.startswith(MIG) for offer in live) else "single"
+        gpus["derived"]["mig_strategy"] = "From the names under which the slices are advertised."
+    gpus["mig_slices"] = {profile: count for profile, count in slices.items() if count}
     if is_invalid(labels):
-        gpus.mig_slices = None
-        gpus.derived["mig_slices"] = gpus.derived["schedulable_devices"] = (
+        gpus["mig_slices"] = None
+        gpus["derived"]["mig_slices"] = gpus["derived"]["schedulable_devices"] = (
             "The layout is invalid: the single strategy needs one profile on every card, or whole cards only."
         )
     elif None in slices.values():
-        gpus.mig_slices, gpus.derived["mig_slices"] = None, "Neither a label nor the devices give their number."
+        gpus["mig_slices"], gpus["derived"]["mig_slices"] = None, "Neither a label nor the devices give their number."
 
 
 def _cards(
@@ -158,40 +159,40 @@ def _cards_under_single(
     if most and on_gke:
         return slices // most, f"GKE fills each card, with {most} of {profile}."
     unknown = "The labels count slices under the single strategy, and"
-    if not gpus.mig_config:
+    if not gpus["mig_config"]:
         return None, f"{unknown} no MIG configuration says how many a card has."
-    if gpus.mig_state not in (None, "success"):
-        return None, f"{unknown} the MIG configuration {gpus.mig_config} is not in effect ({gpus.mig_state})."
-    if (entry := entries(gpus.mig_config)) is not None:
-        pci_ids = (gpus.pci_device_id,) if gpus.pci_device_id else card.pci_device_ids if card else ()
+    if gpus["mig_state"] not in (None, "success"):
+        return None, f"{unknown} the MIG configuration {gpus['mig_config']} is not in effect ({gpus['mig_state']})."
+    if (entry := entries(gpus["mig_config"])) is not None:
+        pci_ids = (gpus["pci_device_id"],) if gpus["pci_device_id"] else card.pci_device_ids if card else ()
         if cards := cards_in_entry(entry, pci_ids, profile, slices):
-            return cards, f"From the slices and the MIG configuration {gpus.mig_config}."
-        return None, f"{unknown} the MIG configuration {gpus.mig_config} does not account for them."
-    if most and gpus.mig_config == f"all-{as_in_kubernetes(profile)}":
-        return slices // most, f"The built-in MIG configuration {gpus.mig_config} puts {most} slices on a card."
-    return None, f"{unknown} the MIG configuration {gpus.mig_config} could not be read."
+            return cards, f"From the slices and the MIG configuration {gpus['mig_config']}."
+        return None, f"{unknown} the MIG configuration {gpus['mig_config']} does not account for them."
+    if most and gpus["mig_config"] == f"all-{as_in_kubernetes(profile)}":
+        return slices // most, f"The built-in MIG configuration {gpus['mig_config']} puts {most} slices on a card."
+    return None, f"{unknown} the MIG configuration {gpus['mig_config']} could not be read."
 
 
 def _read_flavors(gpus: Gpus, card: Card | None, live: Sequence[Offer], has: Advertised) -> None:
     shared = next((offer for offer in live if offer.sharing), None)
-    gpus.sharing, gpus.replicas = (shared.sharing, shared.replicas) if shared else (None, 1)
+    gpus["sharing"], gpus["replicas"] = (shared.sharing, shared.replicas) if shared else (None, 1)
     for offer in live:
         shape = card.profile(offer.profile) if card and offer.profile and not offer.memory_mib else None
         memory = shape.nominal_memory_mib if shape else offer.memory_mib
-        gpus.offer(offer.resource, has, offer.profile, bool(offer.sharing), memory)
-        if gpus.gpu_model and not offer.profile and offer.count and offer.replicas:
+        add_flavor(gpus, offer.resource, has, offer.profile, bool(offer.sharing), memory)
+        if gpus["gpu_model"] and not offer.profile and offer.count and offer.replicas:
             _set_surplus_apart(gpus, offer.count * offer.replicas, bool(offer.sharing))
 
 
 def _set_surplus_apart(gpus: Gpus, described: int, shared: bool) -> None:
     """Of two models in a node, the labels describe one. The other's devices must not be granted in its name."""
-    flavor = gpus.flavors[-1]
+    flavor = gpus["flavors"][-1]
     if (surplus := flavor["total"] - described) <= 0:
         return
     usable = max(0, flavor["allocatable"] - described)
     name = "NVIDIA-unknown-SHARED" if shared else "NVIDIA-unknown"
-    gpus.flavors.append({**flavor, "flavor": name, "allocatable": usable, "total": surplus, "memory_mib": None})
-    flavor.update(allocatable=flavor["allocatable"] - usable, total=described)
-    gpus.derived["flavors"] = gpus.derived["gpu_cards"] = (
+    gpus["flavors"].append({**flavor, "flavor": name, "allocatable": usable, "total": surplus, "memory_mib": None})
+    flavor.update({"allocatable": flavor["allocatable"] - usable, "total": described})
+    gpus["derived"]["flavors"] = gpus["derived"]["gpu_cards"] = (
         f"The labels leave {surplus} of the devices unexplained: a second model of card, or a change under way."
     )

@@ -15,6 +15,7 @@ from .._capacity.amounts import GPUS, key_of
 from .._hardware.gpus import SHARED
 from .._hardware.mig.cards import Card
 from .._hardware.mig.lookup import find_card
+from .._hardware.model import DiscoveredNode
 from .._hardware.offers import Offer, is_invalid, offers
 from .._kube import holds
 from .._kube.holds import Hold
@@ -138,7 +139,7 @@ class MigNode:
 
 
 def mig_node(
-    raw: Mapping[str, Any], described: Mapping[str, Any], entries: Mapping[str, Any], own_cards: Sequence[Card]
+    raw: Mapping[str, Any], described: DiscoveredNode, entries: Mapping[str, Any], own_cards: Sequence[Card]
 ) -> MigNode | None:
     """None for a node that has no MIG."""
     metadata, labels, status = raw["metadata"], described["labels"], raw.get("status") or {}

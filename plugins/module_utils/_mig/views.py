@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 from .._base.errors import InvalidLayout
 from .._capacity.amounts import GPUS, Amounts, group_of
@@ -15,20 +14,27 @@ from .layouts import WHOLE, WHOLE_CARD, Layout, Layouts, from_texts, in_words, t
 from .nodes import FAILED, PENDING, REBOOTING, SUCCESS, MigNode
 from .parted import as_file, entry_for, group_for, names_for
 from .plan.model import is_current
+from .results import (
+    CardChange,
+    CardView,
+    MigNodeView,
+    NodeChangeView,
+    PlanView,
+    Span,
+)
 from .survey import Survey
 from .workloads import GpuUsers
 
-View = dict[str, Any]
 Pins = Mapping[int, Sequence[Placement]]
 
 ONLY_COUNTS = (
     "The GPU Operator applies only the counts: the driver chooses the slots, which may differ from those drawn."
 )
-_STATES = {SUCCESS: "Applied", PENDING: "Applying", REBOOTING: "Rebooting", FAILED: "Failed"}
+STATES = {SUCCESS: "Applied", PENDING: "Applying", REBOOTING: "Rebooting", FAILED: "Failed"}
 _ALWAYS_LINKED = ("SXM", "HBM3", "B200", "B300")
 
 
-def node_views(nodes: Iterable[MigNode], ledger: Ledger) -> list[View]:
+def node_views(nodes: Iterable[MigNode], ledger: Ledger) -> list[MigNodeView]:
     return [_node_view(node, ledger.plans.get(node.name), node.name in ledger.pool) for node in nodes]
 
 
@@ -40,29 +46,40 @@ def survey_warnings(survey: Survey) -> list[str]:
     ]
 
 
-def card_view(card: Card | None, index: int, layout: Layout, pinned: Sequence[Placement] | None = None) -> View:
-    """`placements` is one way to place the counts, and None if the card or a profile is not known."""
+def card_view(card: Card | None, index: int, layout: Layout, pinned: Sequence[Placement] | None = None) -> CardView:
     counts = dict(layout or ())
-    view = {"index": index, "whole": layout is None, "slices": counts, "slots": card and card.memory_slices}
+    view: CardView = {
+        "index": index,
+        "whole": layout is None,
+        "slices": counts,
+        "slots": card.memory_slices if card else None,
+        "placements": None,
+        "board": "whole card" if layout is None else in_words(counts),
+    }
     with suppress(InvalidLayout):
         if card:
             placed = pinned or place(card, counts)
-            shapes = [(each, shape) for each in placed if (shape := card.profile(each.profile))]
-            spans = [{**vars(each), "size": shape.memory_slices} for each, shape in shapes]
+            spans = [
+                Span(profile=each.profile, start=each.start, size=shape.memory_slices)
+                for each in placed
+                if (shape := card.profile(each.profile))
+            ]
             return {**view, "placements": spans, "board": board(card, None if layout is None else placed)}
-    return {**view, "placements": None, "board": "whole card" if layout is None else in_words(counts)}
+    return view
 
 
-def plan_view(node: MigNode, plan: Plan, offer: Amounts, found: GpuUsers | None, pins: Pins) -> View:
+def plan_view(node: MigNode, plan: Plan, offer: Amounts, found: GpuUsers | None, pins: Pins) -> PlanView:
     """`found` is None if the pods could not be listed."""
     target = from_texts(plan.cards)
     before = node.layouts or (node.journal.layouts_before if node.journal else None)
-    cards = [
+    cards: list[CardChange] = [
         {
             "index": index,
             "before": card_view(node.card, index, before[index])["board"] if before else "not known",
             "after": (after := card_view(node.card, index, layout, pins.get(index)))["board"],
-            **{key: after[key] for key in ("whole", "slices", "placements")},
+            "whole": after["whole"],
+            "slices": after["slices"],
+            "placements": after["placements"],
         }
         for index, layout in enumerate(target)
         if not before or before[index] != layout
@@ -88,13 +105,14 @@ def config_for(plans: Mapping[str, Plan]) -> str:
     return as_file({"all-disabled": [group_for(WHOLE, "all")], **entries})
 
 
-def plan_lines(view: View) -> Iterator[str]:
+def plan_lines(view: PlanView) -> Iterator[str]:
     yield f"{view['node']} ({view['gpu']})"
     for card in view["cards"]:
         yield f"  card {card['index']:<2} now   {card['before']}"
         yield f"          after {card['after']}"
     sides = (
-        {_short(flavor): count for flavor, count in view[f"capacity_{side}"].items()} for side in ("before", "after")
+        {_short(flavor): count for flavor, count in side.items()}
+        for side in (view["capacity_before"], view["capacity_after"])
     )
     yield "  schedulable: " + " -> ".join(map(in_words, sides))
     if view["workloads"]:
@@ -102,13 +120,13 @@ def plan_lines(view: View) -> Iterator[str]:
     yield from (f"  {warning}" for warning in view["warnings"])
 
 
-def plan_difference(view: View) -> tuple[str, str, str]:
+def plan_difference(view: NodeChangeView) -> tuple[str, str, str]:
     before, after = ("".join(f"card {c['index']} {c[side]}\n" for c in view["cards"]) for side in ("before", "after"))
     return f"cards of {view['node']}", before, after
 
 
-def _node_view(node: MigNode, plan: Plan | None, managed: bool) -> View:
-    def cards(layouts: Layouts | None) -> list[View] | None:
+def _node_view(node: MigNode, plan: Plan | None, managed: bool) -> MigNodeView:
+    def cards(layouts: Layouts | None) -> list[CardView] | None:
         return [card_view(node.card, *each) for each in enumerate(layouts)] if layouts else None
 
     return {
@@ -117,18 +135,18 @@ def _node_view(node: MigNode, plan: Plan | None, managed: bool) -> View:
         "cards": node.count,
         "partitioning": _partitioning(node),
         "configuration": node.config,
-        "state": _STATES.get(node.state or "", "Applying" if node.journal and node.journal.phase else None),
+        "state": STATES.get(node.state or "", "Applying" if node.journal and node.journal.phase else None),
         "drifted": bool(drift := node.drift),
         "drift": drift,
         "plan_saved": bool(plan),
-        "plan_id": plan and plan.id,
+        "plan_id": plan.id if plan else None,
         "plan_stale": bool(plan and not is_current(plan, node)),
         "managed": managed,
         "strategy": node.strategy,
         "driver": node.driver,
         "machine": node.machine,
-        "geometry": node.card and node.card.id,
-        "evidence": node.card and node.card.evidence,
+        "geometry": node.card.id if node.card else None,
+        "evidence": node.card.evidence if node.card else None,
         "slices": None if node.has is None else {name: n for name, n in node.has.items() if name != WHOLE_CARD},
         "layout": cards(node.layouts),
         "planned": cards(from_texts(plan.cards) if plan else None),

@@ -13,6 +13,10 @@ from .._hardware.offers import GPU, MIG
 from .._kube.client import Client
 from .._kube.eviction import PodOnNode, drain_command, resident, running_pods
 from .._kube.pod_requests import requests_of
+from .results import (
+    GpuPodView,
+    PodView,
+)
 
 _MANAGER = "nvidia-mig-manager"
 _LINES_SHOWN = 50
@@ -27,11 +31,11 @@ class GpuUsers:
     manager: PodOnNode | None = None
     manager_maps: tuple[str, ...] = ()
 
-    def workloads(self) -> list[dict[str, Any]]:
+    def workloads(self) -> list[GpuPodView]:
         return [{**_view(pod), "gpus": gpus} for pod, gpus in self.gpu_pods.items()]
 
 
-def occupants(pods: Iterable[Mapping[str, Any]]) -> defaultdict[str, GpuUsers]:
+def gpu_users_by_node(pods: Iterable[Mapping[str, Any]]) -> defaultdict[str, GpuUsers]:
     by_node: defaultdict[str, GpuUsers] = defaultdict(GpuUsers)
     for pod in pods:
         who = resident(pod)
@@ -46,8 +50,8 @@ def occupants(pods: Iterable[Mapping[str, Any]]) -> defaultdict[str, GpuUsers]:
     return by_node
 
 
-def read_occupants(client: Client, node: str) -> GpuUsers:
-    return occupants(running_pods(client, node))[node]
+def read_gpu_users(client: Client, node: str) -> GpuUsers:
+    return gpu_users_by_node(running_pods(client, node))[node]
 
 
 def refuse_if_busy(node: str, found: GpuUsers) -> None:
@@ -84,7 +88,7 @@ def _gpus_of(pod: Mapping[str, Any], who: PodOnNode) -> dict[str, int] | None:
     return asked if asked or names_cards or pod["spec"].get("resourceClaims") else None
 
 
-def _view(pod: PodOnNode) -> dict[str, Any]:
+def _view(pod: PodOnNode) -> PodView:
     return {"namespace": pod.namespace, "pod": pod.name, "controller": pod.owner, "stateful": pod.is_stateful}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypedDict
 
 from .._base.errors import FleetError
 from .._capacity.records import stored_ledger
@@ -30,11 +30,12 @@ from .pull_secrets import (
     UP_TO_DATE,
     FoundSecrets,
     Placement,
+    SecretStatus,
     Wanted,
     look,
     place,
 )
-from .records import FIELDS, PULL, PUSH, REGISTRY, SETTINGS, account_of
+from .records import FIELDS, PULL, PUSH, REGISTRY, account_of
 from .sign_in import ANONYMOUS, SignIn
 
 _TESTED = ("address", "username", "push_username", "ca_cert", "plain_http")
@@ -42,6 +43,29 @@ _WARNINGS = {
     NOT_OURS: f"A secret {SECRET_NAME} that is not ours was left alone in: {{}}. Delete it to get the pull secret.",
     NO_NAMESPACE: "These namespaces do not exist: {}. Once they do, project_sync gives them the pull secret.",
 }
+
+
+class PullSecretView(SecretStatus):
+    namespace: str
+    project: bool
+    up_to_date: bool
+
+
+class RegistryView(TypedDict):
+    cluster: str
+    address: str
+    username: str | None
+    push_username: str | None
+    ca_cert: str | None
+    plain_http: bool
+    test_connection: bool
+    namespaces: list[str]
+    last_test: dict[str, str | None] | None
+    removing: bool
+    secret_name: str
+    pull_secrets: list[PullSecretView]
+    up_to_date: bool
+    live: bool
 
 
 def set_registry(cluster: RegisteredCluster, options: Mapping[str, Any]) -> list[Difference]:
@@ -121,41 +145,48 @@ def sync_pull_secrets(
     return _settle(cluster, client, only, for_projects=True)
 
 
-def registry_view(store: Store, cluster: str, sightings: FoundSecrets | None = None) -> dict[str, Any] | None:
-    """From the store alone, with no master key. Without `sightings`, each namespace is as it was last seen."""
+def registry_view(store: Store, cluster: str, statuses: FoundSecrets | None = None) -> RegistryView | None:
+    """From the store alone, with no master key. Without `statuses`, each namespace is as it was last seen."""
     record = store.get(REGISTRY, cluster)
     if not record:
         return None
     body = record.body
-    seen = _last_seen(body, _namespaces(store, cluster, body)) if sightings is None else sightings
+    seen = _last_seen(body, _namespaces(store, cluster, body)) if statuses is None else statuses
     projects = stored_ledger(store, cluster).quotas
-    pull_secrets = [
+    pull_secrets: list[PullSecretView] = [
         {"namespace": name, "project": name in projects, "up_to_date": each["state"] == UP_TO_DATE, **each}
         for name, each in sorted(seen.items())
     ]
     return {
-        **{name: body[name] for name in ("cluster", *SETTINGS)},
+        "cluster": body["cluster"],
+        "address": body["address"],
+        "username": body["username"],
+        "push_username": body["push_username"],
+        "ca_cert": body["ca_cert"],
+        "plain_http": body["plain_http"],
+        "test_connection": body["test_connection"],
+        "namespaces": body["namespaces"],
         "last_test": body.get("last_test"),
         "removing": body.get("removing", False),
         "secret_name": SECRET_NAME,
         "pull_secrets": pull_secrets,
         "up_to_date": all(each["up_to_date"] for each in pull_secrets),
-        "live": sightings is not None,
+        "live": statuses is not None,
     }
 
 
-def live_registry_view(store: Store, record: Record) -> dict[str, Any] | None:
+def live_registry_view(store: Store, record: Record) -> RegistryView | None:
     """A cluster that cannot be read gives the stored view, and a warning."""
     if not store.get(REGISTRY, record.name):
         return None
-    wanted, sightings = stored_wanted(store, record.name), None
+    wanted, statuses = stored_wanted(store, record.name), None
     connection = reach(store, record)
     try:
         with connection as client:
-            sightings = look(client, wanted)
+            statuses = look(client, wanted)
     except FleetError as error:
         store.warnings.append(f"The pull secrets are as they were last seen. {_explained(record.name, error)}")
-    return registry_view(store, record.name, sightings)
+    return registry_view(store, record.name, statuses)
 
 
 def _tested(store: Store, cluster: str, settings: Content, secrets: Mapping[str, str]) -> Content:
@@ -235,7 +266,7 @@ def _settle(
         if _note(store, cluster.name, wanted, only, placement):
             break
     for state, warning in _WARNINGS.items():
-        if names := [name for name, each in placement.sightings.items() if each["state"] == state]:
+        if names := [name for name, each in placement.statuses.items() if each["state"] == state]:
             store.warnings.append(f"{cluster.name}: {warning.format(', '.join(names[:20]))}")
     # A namespace that is being deleted, or whose quota is full, fails the projects no more than a missing right.
     if for_projects and all(error.details.get("http_status") == 403 for error in placement.failures):
@@ -264,7 +295,7 @@ def _note(store: Store, cluster: str, wanted: Wanted, only: Collection[str] | No
                 for name, each in record.body.get("pull_secrets", {}).items()
                 if placement.failures or (only is not None and name not in only)
             }
-            store.write(REGISTRY, cluster, record, {**record.body, "pull_secrets": unseen | placement.sightings})
+            store.write(REGISTRY, cluster, record, {**record.body, "pull_secrets": unseen | placement.statuses})
         return True
 
     return retrying(attempt)

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime
-from typing import Any
+from typing import TypedDict
 
-from .._clusters.records import CLUSTER
+from .._clusters.records import CLUSTER, settings_of
 from .._store.backends.contract import Content
 from .._store.store import Kind, Record, Store
 from .._store.wrapper import retrying
 from .internet_probe import NO_ROUTE_OUT, NOT_STARTED, REACHED, Probe, Result
 
 AIR_GAPPED, CONNECTED, NEVER_CHECKED = "air_gapped", "connected", "never_checked"
-_UNMEASURED = {
-    "measured": NEVER_CHECKED,
-    **dict.fromkeys(("checked_at", "url", "proxy", "namespace", "node", "saw", "not_started")),
-}
+
+
+class InternetView(TypedDict):
+    cluster: str
+    declared: str
+    measured: str
+    checked_at: str | None
+    url: str | None
+    proxy: str | None
+    namespace: str | None
+    node: str | None
+    saw: str | None
+    not_started: dict[str, str] | None
+    disagreement: str | None
 
 
 def _summary(body: Content) -> Content | None:
@@ -43,24 +53,35 @@ def save_result(store: Store, cluster: str, probe: Probe, result: Result) -> Non
     retrying(attempt)
 
 
-def internet_view(store: Store, cluster: Record) -> dict[str, Any]:
+def internet_view(store: Store, cluster: Record) -> InternetView:
     """From the store alone."""
-    record = store.get(INTERNET, cluster.name)
-    found = {**_UNMEASURED, **(record.body if record else {}), "cluster": cluster.name}
-    declared = AIR_GAPPED if cluster.body.get("air_gapped") else CONNECTED
-    return {**found, "declared": declared, "disagreement": disagreement(declared, found)}
+    found = record.body if (record := store.get(INTERNET, cluster.name)) else {}
+    view: InternetView = {
+        "cluster": cluster.name,
+        "declared": AIR_GAPPED if settings_of(cluster).get("air_gapped") else CONNECTED,
+        "measured": found.get("measured", NEVER_CHECKED),
+        "checked_at": found.get("checked_at"),
+        "url": found.get("url"),
+        "proxy": found.get("proxy"),
+        "namespace": found.get("namespace"),
+        "node": found.get("node"),
+        "saw": found.get("saw"),
+        "not_started": found.get("not_started"),
+        "disagreement": None,
+    }
+    return {**view, "disagreement": disagreement(view["declared"], view)}
 
 
-def disagreement(declared: str, found: Content) -> str | None:
-    way = f"{found['url']} through {found['proxy']}" if found["proxy"] else found["url"]
+def disagreement(declared: str, found: InternetView) -> str | None:
+    target = f"{found['url']} through {found['proxy']}" if found["proxy"] else found["url"]
     if (declared, found["measured"]) == (CONNECTED, NO_ROUTE_OUT):
         return (
-            f"{found['cluster']} is declared connected, but a pod did not reach {way}. Workloads that download "
+            f"{found['cluster']} is declared connected, but a pod did not reach {target}. Workloads that download "
             "models or data will fail, often only after a timeout. Open the way, or set air_gapped on the cluster."
         )
     if (declared, found["measured"]) == (AIR_GAPPED, REACHED):
         return (
-            f"{found['cluster']} is declared air-gapped, but a pod reached {way}. It has a route out that the "
+            f"{found['cluster']} is declared air-gapped, but a pod reached {target}. It has a route out that the "
             "declaration does not account for. Close that, or set air_gapped: false on the cluster."
         )
     return None

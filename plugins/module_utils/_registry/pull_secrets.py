@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import TypedDict
 
 from .._base.errors import Conflict, FleetError, NotFound
 from .._kube.client import Client
@@ -23,8 +23,16 @@ _LABEL, _WRITTEN = "accelfleet.io/pull-secret", "accelfleet.io/written"
 _TYPE, _KEY = "kubernetes.io/dockerconfigjson", ".dockerconfigjson"
 _TRIES = 5
 
-# By namespace, its `state` and when its secret was `last_written`.
-FoundSecrets = dict[str, dict[str, Any]]
+
+class SecretStatus(TypedDict):
+    """`state` is None where there is nothing to do or to tell."""
+
+    state: str | None
+    last_written: str | None
+
+
+# By namespace.
+FoundSecrets = dict[str, SecretStatus]
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,7 @@ class Wanted:
 
 @dataclass
 class Placement:
-    sightings: FoundSecrets = field(default_factory=dict)
+    statuses: FoundSecrets = field(default_factory=dict)
     differences: list[Difference] = field(default_factory=list)
     failures: list[FleetError] = field(default_factory=list)
 
@@ -64,8 +72,8 @@ def state_of(secret: Manifest | None, namespace: str, wanted: Wanted) -> str | N
 
 
 def look(client: Client, wanted: Wanted) -> FoundSecrets:
-    found = {name: _sighting(client, name, secret, wanted) for name, secret in _read(client, wanted, None).items()}
-    return {name: sighting for name, sighting in found.items() if sighting["state"]}
+    found = {name: _status(client, name, secret, wanted) for name, secret in _read(client, wanted, None).items()}
+    return {name: status for name, status in found.items() if status["state"]}
 
 
 def place(
@@ -74,30 +82,30 @@ def place(
     """In `only` those namespaces, or in all. One that fails stops no other. A dry run would have made `imagined`."""
     placement = Placement()
     for namespace, secret in _read(client, wanted, only).items():
-        sighting = _sighting(client, namespace, secret, wanted)
-        if sighting["state"] == NO_NAMESPACE and namespace in imagined:
+        status = _status(client, namespace, secret, wanted)
+        if status["state"] == NO_NAMESPACE and namespace in imagined:
             placement.differences.append(_difference(namespace, MISSING, wanted))
-            sighting["state"] = UP_TO_DATE
+            status["state"] = UP_TO_DATE
         try:
             tries_left = _TRIES
-            while sighting["state"] in (MISSING, OUTDATED, UNWANTED):
+            while status["state"] in (MISSING, OUTDATED, UNWANTED):
                 try:
                     after = _mend(client, namespace, secret, wanted, dry=dry)
-                    placement.differences.append(_difference(namespace, sighting["state"], wanted))
-                    sighting = after
+                    placement.differences.append(_difference(namespace, status["state"], wanted))
+                    status = after
                 except (Conflict, NotFound):
                     if not (tries_left := tries_left - 1):
                         raise
                     # Someone got in between, and what is there now may not be ours.
                     secret = client.find(_path(namespace))
-                    sighting = _sighting(client, namespace, secret, wanted)
+                    status = _status(client, namespace, secret, wanted)
         except FleetError as error:
             placement.failures.append(_without_secrets(error, wanted))
             # With no answer at all, each further namespace would wait as long in vain.
             if "http_status" not in error.details:
                 break
-        if sighting["state"]:
-            placement.sightings[namespace] = sighting
+        if status["state"]:
+            placement.statuses[namespace] = status
     return placement
 
 
@@ -113,7 +121,7 @@ def _read(client: Client, wanted: Wanted, only: Collection[str] | None) -> dict[
     return {namespace: found.get(namespace) for namespace in sorted({*found, *wanted.namespaces})}
 
 
-def _sighting(client: Client, namespace: str, secret: Manifest | None, wanted: Wanted) -> dict[str, Any]:
+def _status(client: Client, namespace: str, secret: Manifest | None, wanted: Wanted) -> SecretStatus:
     state = state_of(secret, namespace, wanted)
     if state == MISSING:
         home = client.find(f"/api/v1/namespaces/{namespace}")
@@ -130,7 +138,7 @@ def _time_or_none(text: str) -> str | None:
         return None
 
 
-def _mend(client: Client, namespace: str, secret: Manifest | None, wanted: Wanted, *, dry: bool) -> dict[str, Any]:
+def _mend(client: Client, namespace: str, secret: Manifest | None, wanted: Wanted, *, dry: bool) -> SecretStatus:
     """A create, or a patch of the revision that was read: neither can land on a secret that is someone else's."""
     query, now = {"dryRun": "All"} if dry else {}, datetime.now(UTC).isoformat(timespec="seconds")
     labels = {"app.kubernetes.io/managed-by": "accelfleet", _LABEL: "true"}

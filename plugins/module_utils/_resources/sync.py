@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TypedDict
 
 from .._base.errors import FleetError, Refused
 from .._capacity.amounts import RESOURCES, key_of
@@ -15,7 +15,7 @@ from .._clusters.connect import reach
 from .._clusters.discovery import CONNECTED, LIST_SECONDS, read_cluster, save_reading
 from .._clusters.discovery_summary import shortfall_in_words
 from .._clusters.records import NODES, STATUS, registered, stored_nodes
-from .._clusters.views import cluster_view
+from .._clusters.views import DiscoveredCluster, Shortfall, cluster_view
 from .._kube.client import Client, is_forbidden
 from .._kube.objects import Difference
 from .._store.store import Record, Store
@@ -31,13 +31,24 @@ PURPOSE = "extended_resources"
 _NAMES_SHOWN, _TYPES_SHOWN = 5, 20
 
 
+class SyncedNodeView(TypedDict):
+    name: str
+    instance_type: str | None
+    instance_type_source: str | None
+    resources: dict[str, int]
+    removed: list[str]
+    left_alone: dict[str, int]
+    pending: list[str]
+    changed: bool
+
+
 @dataclass
 class Sync:
     """`discovered` has the clusters that were discovered again, as cluster_discovery returns them."""
 
     nodes: list[Synced] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
-    discovered: list[dict[str, Any]] = field(default_factory=list)
+    discovered: list[DiscoveredCluster] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
 
 
@@ -74,7 +85,7 @@ def sync_cluster(store: Store, name: str, client: Client, timeout: float) -> Syn
     except Refused as error:
         if not is_forbidden(error):
             raise
-        remedy = "Run onboard again" if "onboarded_on" in cluster.record.body else "Add them with cluster_access"
+        remedy = "Run onboard again" if "onboarded_on" in cluster.settings else "Add them with cluster_access"
         raise Refused(f"{error}. The login of {name} needs the purposes discovery and {PURPOSE}. {remedy}.") from None
     done = Sync(nodes, [difference(node) for node in nodes if node.plan.patch])
     if not store.check_mode:
@@ -91,7 +102,7 @@ def sync_cluster(store: Store, name: str, client: Client, timeout: float) -> Syn
     return done
 
 
-def node_view(node: Synced) -> dict[str, Any]:
+def node_view(node: Synced) -> SyncedNodeView:
     return {
         "name": node.name,
         "instance_type": node.type.name,
@@ -114,14 +125,14 @@ def _discovery_lags(store: Store, cluster: str, nodes: Sequence[Synced]) -> bool
     )
 
 
-def _discover(store: Store, cluster: str, client: Client) -> dict[str, Any]:
+def _discover(store: Store, cluster: str, client: Client) -> DiscoveredCluster:
     save_reading(store, cluster, read_cluster(client, LIST_SECONDS))
     if shortfall := RegisteredCluster(store, cluster).shortfall():
         store.warnings.append(f"On {cluster}, {shortfall_in_words(shortfall)}")
-    return cluster_view(store, registered(store, cluster)) | {"shortfall": shortfall}
+    return {**cluster_view(store, registered(store, cluster)), "shortfall": shortfall}
 
 
-def _shortfall_after(cluster: RegisteredCluster, nodes: Sequence[Synced]) -> list[dict[str, Any]]:
+def _shortfall_after(cluster: RegisteredCluster, nodes: Sequence[Synced]) -> list[Shortfall]:
     """What the pool would be short of, among the resources of which the plans take some away."""
     lowered = {name for node in nodes for name, had in node.plan.before.items() if node.plan.after.get(name, 0) < had}
     if not lowered:

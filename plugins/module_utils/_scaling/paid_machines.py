@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import TypedDict
 
 from .._capacity.records import stored_ledger
 from .._clusters.records import CLUSTER
@@ -16,8 +15,6 @@ from .._store.store import Store
 from .model import Why
 from .runs import Run, bought_names, last_run
 
-View = dict[str, Any]
-
 # They must fit the run's record. The report calls the rest not planned.
 _MOST_NOTED, _LONGEST_REASON = 1500, 400
 _UNCLAIMED = Why(UNCLAIMED, "It has this store's tag, but no record claims it. Nothing here will end it.")
@@ -26,12 +23,30 @@ _NO_POLICY = Why(NO_POLICY, "Autoscale bought it, but its cluster has no policy 
 _NOT_PLANNED = Why(NOT_PLANNED, "No autoscale run has judged it yet. scale_plan_info says whether it can go.")
 
 
+class PaidMachine(TypedDict):
+    """A RunningMachine's fields, and why it stays."""
+
+    name: str
+    provider: str
+    cluster: str | None
+    id: str | None
+    instance_type: str
+    zone: str
+    spot: bool
+    hourly_cost: float | None
+    currency: str | None
+    launched: str | None
+    code: str
+    reason: str
+    as_of: str | None
+
+
 def note_reasons(run: Run, kept: Mapping[str, Sequence[str]], now: float) -> None:
     noted = {name: [code, reason[:_LONGEST_REASON]] for name, (code, reason) in list(kept.items())[:_MOST_NOTED]}
     run.save(kept=noted, planned=now)
 
 
-def with_reasons(store: Store, cluster: str, machines: Sequence[RunningMachine]) -> list[View]:
+def with_reasons(store: Store, cluster: str, machines: Sequence[RunningMachine]) -> list[PaidMachine]:
     """`as_of` is the time of the autoscale run that gave the reason."""
     has_policy = machines and store.get(CLUSTER, cluster) and stored_ledger(store, cluster).autoscale
     run, views = last_run(store, cluster) if has_policy else {}, []
@@ -42,12 +57,26 @@ def with_reasons(store: Store, cluster: str, machines: Sequence[RunningMachine])
             views.append(_view(machine, Why(*noted), as_of))
         else:
             views.append(_view(machine, (_NOT_PLANNED if has_policy else _NO_POLICY) if is_bought else _BY_HAND))
-    return [view | {"cluster": cluster} for view in views]
+    return [{**view, "cluster": cluster} for view in views]
 
 
-def as_unclaimed(machines: Sequence[RunningMachine]) -> list[View]:
+def as_unclaimed(machines: Sequence[RunningMachine]) -> list[PaidMachine]:
     return [_view(machine, _UNCLAIMED) for machine in machines]
 
 
-def _view(machine: RunningMachine, why: Why, as_of: str | None = None) -> View:
-    return {**asdict(machine), **why._asdict(), "as_of": as_of}
+def _view(machine: RunningMachine, why: Why, as_of: str | None = None) -> PaidMachine:
+    return {
+        "name": machine.name,
+        "provider": machine.provider,
+        "cluster": machine.cluster,
+        "id": machine.id,
+        "instance_type": machine.instance_type,
+        "zone": machine.zone,
+        "spot": machine.spot,
+        "hourly_cost": machine.hourly_cost,
+        "currency": machine.currency,
+        "launched": machine.launched,
+        "code": why.code,
+        "reason": why.reason,
+        "as_of": as_of,
+    }

@@ -17,12 +17,21 @@ from .._kube.losses import LocalVolume, local_volumes
 from .._kube.pod_requests import UNFINISHED
 from .._store.store import Store
 from .disruption import VOLUMES_UNKNOWN
-from .model import ARCH, MILLION, NodeTemplate, Pod, Spend, devices_in, spend_of, summed
+from .model import ARCH, MILLION, NodeTemplate, Pod, Spend, Why, devices_in, spend_of, summed
 from .node_states import FAILED, JOINING, LOST, CloudNode, as_if_released, read_node
 from .offerings import Offerings
 from .options import PLAN_OPTIONS, Request, merged, read_request
 from .planner import Cluster, Plan
 from .pod_shapes import read_pods, shape_of
+from .results import (
+    BrokenMachine,
+    MachineView,
+    Order,
+    Reason,
+    ScaleDownView,
+    ScalePlan,
+    ScaleUpView,
+)
 from .runs import bought_names, last_run, shortages_in
 from .scale_down import read_budgets
 from .scale_up import Share
@@ -32,10 +41,8 @@ __all__ = ["PLAN_OPTIONS", "PURPOSE", "plan_scaling", "read_volumes"]
 PURPOSE = "autoscale"
 MOST_PODS, MOST_PENDING = 500_000, 50_000
 
-View = dict[str, Any]
 
-
-def plan_scaling(store: Store, options: Mapping[str, Any], client: Client | None = None, held: str = "") -> View:
+def plan_scaling(store: Store, options: Mapping[str, Any], client: Client | None = None, held: str = "") -> ScalePlan:
     """`held` names a node that the caller holds, and that is planned with as it was before."""
     read_request(options)
     cluster = RegisteredCluster(store, options["cluster"])
@@ -56,7 +63,7 @@ def plan_scaling(store: Store, options: Mapping[str, Any], client: Client | None
     defined = {each.resource for each in offerings.definitions}
     state = replace(state, machines=machines, defined=defined, volumes=volumes)
     plan = Plan(state, offerings.catalog, request.policy)
-    view = {
+    view: ScalePlan = {
         "provider": offerings.profile.name,
         "currency": offerings.currency,
         **_up_view(plan, request.spot),
@@ -111,7 +118,7 @@ def _read_cluster(client: Client, cluster: RegisteredCluster, held: str) -> Clus
     )
 
 
-def _up_view(plan: Plan, spot: bool) -> View:
+def _up_view(plan: Plan, spot: bool) -> ScaleUpView:
     orders: dict[tuple[str, str], list[tuple[NodeTemplate, Share]]] = defaultdict(list)
     for template, share in plan.up.bought:
         orders[template.instance_type, template.zone].append((template, share))
@@ -123,7 +130,7 @@ def _up_view(plan: Plan, spot: bool) -> View:
         "hourly_cost": _spend(template for template, _ in plan.up.bought).money / MILLION,
         "placed": {node: _names(pods) for node, pods in sorted(placed.items())},
         "unschedulable": [
-            {"pod": str(pod), **why._asdict()} for pod, why in sorted(plan.up.unschedulable, key=lambda x: str(x[0]))
+            {"pod": str(pod), **_reason(why)} for pod, why in sorted(plan.up.unschedulable, key=lambda x: str(x[0]))
         ],
         "not_modelled": [
             {"pod": str(pod), "constraints": list(pod.not_modelled)} for pod in plan.pending if pod.not_modelled
@@ -131,15 +138,17 @@ def _up_view(plan: Plan, spot: bool) -> View:
         "headroom": {
             "units": plan.headroom.total(),
             "missing": plan.up.missing.total(),
-            "reasons": [{**why._asdict(), "units": count} for why, count in plan.up.missing.items()],
+            "reasons": [{**_reason(why), "units": count} for why, count in plan.up.missing.items()],
         },
     }
 
 
-def _order_view(machines: list[tuple[NodeTemplate, Share]], spot: bool) -> View:
+def _order_view(machines: list[tuple[NodeTemplate, Share]], spot: bool) -> Order:
     template = machines[0][0]
     return {
-        **_kind_view(template),
+        "instance_type": template.instance_type,
+        "zone": template.zone,
+        "price": template.price,
         "count": len(machines),
         "spot": spot,
         "vcpus": template.vcpus,
@@ -149,8 +158,8 @@ def _order_view(machines: list[tuple[NodeTemplate, Share]], spot: bool) -> View:
     }
 
 
-def _down_view(plan: Plan, cluster: Cluster) -> View:
-    def in_state(state: str) -> list[View]:
+def _down_view(plan: Plan, cluster: Cluster) -> ScaleDownView:
+    def in_state(state: str) -> list[BrokenMachine]:
         return [
             {
                 "name": each.name,
@@ -178,7 +187,7 @@ def _down_view(plan: Plan, cluster: Cluster) -> View:
             for each in plan.down
         ],
         "hourly_saving": saved.money / MILLION,
-        "kept": [{**_machine_view(machines[name]), **why._asdict()} for name, why in sorted(plan.kept.items())],
+        "kept": [{**_machine_view(machines[name]), **_reason(why)} for name, why in sorted(plan.kept.items())],
         "joining": [each["name"] for each in in_state(JOINING)],
         "overdue": in_state(FAILED),
         "lost": in_state(LOST),
@@ -193,13 +202,19 @@ def _down_view(plan: Plan, cluster: Cluster) -> View:
     }
 
 
-def _machine_view(machine: CloudNode) -> View:
-    price = machine.template.price if machine.priced else None
-    return {"name": machine.name, "provider": machine.provider, **_kind_view(machine.template), "price": price}
+def _machine_view(machine: CloudNode) -> MachineView:
+    template = machine.template
+    return {
+        "name": machine.name,
+        "provider": machine.provider,
+        "instance_type": template.instance_type,
+        "zone": template.zone,
+        "price": template.price if machine.priced else None,
+    }
 
 
-def _kind_view(template: NodeTemplate) -> View:
-    return {"instance_type": template.instance_type, "zone": template.zone, "price": template.price}
+def _reason(why: Why) -> Reason:
+    return {"code": why.code, "reason": why.reason}
 
 
 def _spend(templates: Iterable[NodeTemplate]) -> Spend:
@@ -210,7 +225,7 @@ def _names(pods: Iterable[Pod]) -> list[str]:
     return sorted(map(str, pods))
 
 
-def _warnings(cluster: str, view: View) -> Iterator[str]:
+def _warnings(cluster: str, view: ScalePlan) -> Iterator[str]:
     if pods := view["not_modelled"]:
         constraints = ", ".join(sorted({name for each in pods for name in each["constraints"]}))
         yield (

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
+from typing import TypedDict
 
 from .backends.contract import Backend, Content, Stale, Stored
 from .parts import PART
@@ -31,7 +31,17 @@ _UNDATED = "9" * 20
 # Beyond these, a time has no form in UTC.
 _FIRST, _LAST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
-Event = dict[str, Any]
+
+class Event(TypedDict):
+    id: str
+    time: str
+    who: str
+    action: str
+    kind: str
+    name: str
+    cluster: str | None
+    before: Content | None
+    after: Content | None
 
 
 def event_for(kind: str, name: str, before: Content | None, after: Content | None, who: str) -> Event:
@@ -108,11 +118,6 @@ def all_records(backend: Backend) -> list[Stored]:
     return [stored for kind in backend.kinds() if kind not in (AUDIT, PART) for stored in fetch_all(backend, kind)]
 
 
-def all_events(backend: Backend) -> list[Event]:
-    """The oldest first."""
-    return read_trail(backend, {}, None, None)[0]
-
-
 def read_trail(
     backend: Backend, filters: Mapping[str, str | None], since: datetime | None, limit: int | None
 ) -> tuple[list[Event], set[str]]:
@@ -124,7 +129,9 @@ def read_trail(
     def matching(holders: Iterable[Stored]) -> Iterator[Event]:
         for event in (event for each in holders for event in events_of(each)):
             kinds.add(event["kind"])
-            if event["time"] >= start and all((event[field] or "").lower() == it for field, it in wanted.items()):
+            if event["time"] >= start and all(
+                str(event.get(field) or "").lower() == it for field, it in wanted.items()
+            ):
                 yield event
 
     def newest(events: Iterable[Event]) -> list[Event]:

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
-from .._clusters.records import Node
 from .._hardware.mig.cards import as_in_mig
+from .._hardware.model import DiscoveredNode
 from .._hardware.offers import GPU, MIG, RENAMED
 from .._kube.client import Client
 from .._kube.pod_requests import requests_of
 from .exporters import Answer
-from .gpus import Gpu, allocation
-from .workloads import Workload
+from .gpus import allocation
+from .model import (
+    Gpu,
+    Unattributed,
+    Workload,
+)
 
 Demand = Mapping[str, Counter[str]]
 """By node, what its running pods ask for."""
@@ -38,18 +41,21 @@ def read_demand(client: Client, answers: Iterable[Answer]) -> Demand:
 def demand_of(workloads: Iterable[Workload]) -> Demand:
     demand: dict[str, Counter[str]] = defaultdict(Counter)
     for workload in workloads:
-        if workload["status"] in ("Running", "Terminating"):
+        if workload["node"] and workload["status"] in ("Running", "Terminating"):
             demand[workload["node"]].update({each["resource"]: each["count"] for each in workload["requests"]})
     return demand
 
 
-def reconcile(gpus: Iterable[Gpu], demand: Demand, nodes: Sequence[Node], idle_below: float) -> list[dict[str, Any]]:
+def reconcile(
+    gpus: Iterable[Gpu], demand: Demand, nodes: Sequence[DiscoveredNode], idle_below: float
+) -> list[Unattributed]:
     """Corrects the GPUs that only look free, and returns where that was needed."""
     on_node = defaultdict(list)
     for gpu in gpus:
-        on_node[gpu["node"]].append(gpu)
+        if gpu["node"]:
+            on_node[gpu["node"]].append(gpu)
     flavors = {node["name"]: node["flavors"] for node in nodes}
-    found = []
+    found: list[Unattributed] = []
     for node, own in on_node.items():
         for resource, asked, kind in _by_kind(own, demand.get(node, {})):
             unnamed = [gpu for gpu in kind if not gpu["pods"]]
@@ -61,12 +67,13 @@ def reconcile(gpus: Iterable[Gpu], demand: Demand, nodes: Sequence[Node], idle_b
             shares = next((each["total"] for each in flavors.get(node, ()) if each["resource"] == resource), 0)
             are_all_held = len(kind) == 1 or (len(kind) < shares <= asked if is_shared else asked == len(kind))
             for gpu in unnamed:
-                gpu.update(allocation(are_all_held or None, gpu["utilization_percent"], idle_below))
+                corrected = allocation(are_all_held or None, gpu["utilization_percent"], idle_below)
+                gpu["allocated"], gpu["idle"] = corrected["allocated"], corrected["idle"]
             found.append({"node": node, "resource": resource, "requested": asked, "attributed": named})
     return found
 
 
-def in_words(case: Mapping[str, Any]) -> str:
+def in_words(case: Unattributed) -> str:
     return (
         f"running pods ask for {case['requested']} {case['resource']}, "
         f"but the exporter names a pod for {case['attributed']}"

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from .._base.dig import dig
 from .._base.errors import FleetError, InvalidInput, Refused
@@ -20,7 +20,8 @@ from .._base.names import shown
 from .._capacity.namespaces import PROJECT_LABEL
 from .._clusters.connect import Connector, connector_for
 from .._clusters.discovery import advice_on
-from .._clusters.records import Node, stored_nodes
+from .._clusters.records import stored_nodes
+from .._hardware.model import DiscoveredNode
 from .._input.options import read_filter
 from .._kube.client import Client, is_forbidden
 from .._store.store import Record, Store
@@ -31,22 +32,35 @@ from .gpu_view import gpu_view, some_of, unattributed_warnings, warnings_of
 from .gpus import IDLE_BELOW_PERCENT
 from .history import record_sample
 from .live_use import read_live_use
+from .model import (
+    MeasuredWorkload,
+    Namespaces,
+    Recording,
+    Status,
+    Telemetry,
+    Workloads,
+)
 from .namespace_usage import read_accounts, usage_row
 from .pod_summary import PodSummary, read_pod_summary
 from .statuses import NO_ANSWER, NO_EXPORTER, NO_PERMISSION, OK, PARTIAL, lacking
-from .workloads import Workload, with_live_use
+from .workloads import with_live_use
 
 _CLUSTERS_AT_ONCE = 8
 TIMEOUT_OPTION = {"timeout": {"type": "raw", "default": ANSWER_SECONDS}}
 IDLE_OPTIONS = {"idle": {"type": "bool"}, "idle_below": {"type": "raw", "default": IDLE_BELOW_PERCENT}}
 _LIMITS = {"timeout": (ALL_SECONDS, "seconds", "s|secs?|seconds?"), "idle_below": (100, "percent", "%|percent")}
 
-View = dict[str, Any]
+
+Read = TypeVar("Read")
+View = TypeVar("View", bound=Status)
 
 
 def read_telemetry(
-    client: Client, nodes: Sequence[Node], timeout: float = ANSWER_SECONDS, idle_below: float = IDLE_BELOW_PERCENT
-) -> View:
+    client: Client,
+    nodes: Sequence[DiscoveredNode],
+    timeout: float = ANSWER_SECONDS,
+    idle_below: float = IDLE_BELOW_PERCENT,
+) -> Telemetry:
     try:
         exporters = find_exporters(client)
     except FleetError as error:
@@ -58,32 +72,34 @@ def read_telemetry(
 
 
 def read_workloads(
-    client: Client, nodes: Sequence[Node], timeout: float = ANSWER_SECONDS, idle_below: float = IDLE_BELOW_PERCENT
-) -> View:
+    client: Client,
+    nodes: Sequence[DiscoveredNode],
+    timeout: float = ANSWER_SECONDS,
+    idle_below: float = IDLE_BELOW_PERCENT,
+) -> Workloads:
     summary = read_pod_summary(client, nodes)
     return _workloads(summary, _telemetry(client, summary, nodes, timeout, idle_below))
 
 
-def read_namespaces(client: Client) -> View:
+def read_namespaces(client: Client) -> Namespaces:
     """System namespaces too: each row says whether it is one."""
     return _namespaces(client, read_pod_summary(client, ()))
 
 
 def read_everything(
-    client: Client, nodes: Sequence[Node], timeout: float = ANSWER_SECONDS, idle_below: float = IDLE_BELOW_PERCENT
-) -> dict[str, View]:
+    client: Client,
+    nodes: Sequence[DiscoveredNode],
+    timeout: float = ANSWER_SECONDS,
+    idle_below: float = IDLE_BELOW_PERCENT,
+) -> tuple[Telemetry, Workloads, Namespaces]:
     """The three views, from one list of the pods."""
     summary = read_pod_summary(client, nodes)
     telemetry = _telemetry(client, summary, nodes, timeout, idle_below)
-    return {
-        "telemetry": telemetry,
-        "workloads": _workloads(summary, telemetry),
-        "namespaces": _namespaces(client, summary),
-    }
+    return telemetry, _workloads(summary, telemetry), _namespaces(client, summary)
 
 
-def visit(cluster: str, connect: Connector, read: Callable[[Client], View]) -> View:
-    """Takes the way and reads, on any thread. A failure names the cluster, and what to check."""
+def visit(cluster: str, connect: Connector, read: Callable[[Client], Read]) -> Read:
+    """Connects and reads, on any thread. A failure names the cluster, and what to check."""
     try:
         with connect() as client:
             return read(client)
@@ -111,7 +127,7 @@ def look_filtered(store: Store, record: Record, read: Callable[..., View], optio
     return look_at(store, record, checked)
 
 
-def live_use_warnings(view: View, workloads: Sequence[Workload]) -> list[str]:
+def live_use_warnings(view: Workloads, workloads: Sequence[MeasuredWorkload]) -> list[str]:
     """Only of the nodes that these pods are on."""
     faults = (NO_EXPORTER, NO_ANSWER, NO_PERMISSION)
     silent = sorted({each["node"] for each in workloads if each["node"] and each["live_reason"] in faults})
@@ -128,7 +144,7 @@ def permitted(cluster: str, view: View) -> View:
     return view
 
 
-def limits_from(options: Mapping[str, Any]) -> dict[str, Any]:
+def limits_from(options: Mapping[str, Any]) -> dict[str, float]:
     return {name: _limit(name, str(options[name]), *rule) for name, rule in _LIMITS.items() if name in options}
 
 
@@ -139,20 +155,20 @@ def _limit(name: str, text: str, most: int, unit: str, spellings: str) -> float:
     raise InvalidInput(f"{name} must be more than 0, and at most {most} {unit}. It is {shown(text)}.")
 
 
-def record_view(store: Store, cluster: str, telemetry: View) -> bool:
+def record_view(store: Store, cluster: str, telemetry: Telemetry) -> bool:
     """Where nothing was measured, the timeline has a gap."""
     if store.check_mode or not telemetry["gpus"]:
         return False
     record_sample(
-        store, cluster, telemetry["time"], telemetry["summary"] | {"partial": bool(telemetry["nodes_left_out"])}
+        store, cluster, telemetry["time"], {**telemetry["summary"], "partial": bool(telemetry["nodes_left_out"])}
     )
     return True
 
 
-def record_all(store: Store, records: Sequence[Record], timeout: float = ANSWER_SECONDS) -> dict[str, View]:
+def record_all(store: Store, records: Sequence[Record], timeout: float = ANSWER_SECONDS) -> dict[str, Recording]:
     """By cluster, how it went. Threads only talk to clusters; the store stays with the caller."""
 
-    def failed(name: str, error: FleetError) -> View:
+    def failed(name: str, error: FleetError) -> Recording:
         store.warnings.append(f"GPU telemetry of {name}: {error}")
         return {"status": error.code, "message": str(error), "recorded": False, "summary": None}
 
@@ -177,13 +193,18 @@ def record_all(store: Store, records: Sequence[Record], timeout: float = ANSWER_
             if view["status"] != NO_EXPORTER:
                 store.warnings += [f"GPU telemetry of {name}: {each}" for each in warnings_of(view)]
             recorded = record_view(store, name, view)
-            results[name] = {key: view[key] for key in ("status", "message", "summary")} | {"recorded": recorded}
+            results[name] = {
+                "status": view["status"],
+                "message": view["message"],
+                "summary": view["summary"],
+                "recorded": recorded,
+            }
     return dict(sorted(results.items()))
 
 
 def _telemetry(
-    client: Client, summary: PodSummary | None, nodes: Sequence[Node], timeout: float, idle_below: float
-) -> View:
+    client: Client, summary: PodSummary | None, nodes: Sequence[DiscoveredNode], timeout: float, idle_below: float
+) -> Telemetry:
     if not summary:
         return gpu_view(None, nodes, idle_below)
     answers = ask_all(client, _outside_projects(client, summary.exporters), timeout)
@@ -200,7 +221,7 @@ def _outside_projects(client: Client, exporters: Sequence[Exporter]) -> list[Exp
     return [each for each in exporters if each.namespace not in projects]
 
 
-def _workloads(summary: PodSummary | None, telemetry: View) -> View:
+def _workloads(summary: PodSummary | None, telemetry: Telemetry) -> Workloads:
     return {
         "status": OK if summary else NO_PERMISSION,
         "message": "" if summary else telemetry["message"],
@@ -212,7 +233,7 @@ def _workloads(summary: PodSummary | None, telemetry: View) -> View:
     }
 
 
-def _namespaces(client: Client, summary: PodSummary | None) -> View:
+def _namespaces(client: Client, summary: PodSummary | None) -> Namespaces:
     status, message = OK, ""
     if not summary:
         status = PARTIAL

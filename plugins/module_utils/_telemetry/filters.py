@@ -7,16 +7,21 @@ from typing import Any
 
 from .._base.errors import FleetError
 from .._base.names import is_subdomain, shown, suggestion
-from .._clusters.records import Node
+from .._hardware.model import DiscoveredNode
 from .._kube.client import Client, is_forbidden
-from .gpus import Gpu, summary_of
+from .gpus import summary_of
+from .model import (
+    Gpu,
+    GpuSummary,
+    Telemetry,
+)
 
 
 def no_such(kind: str, name: str, known: Iterable[str]) -> str:
     return f"There is no {kind} {shown(name)}. {suggestion(name, known)}"
 
 
-def wrong_names(client: Client, nodes: Sequence[Node], node: str | None, namespace: str | None) -> list[str]:
+def wrong_names(client: Client, nodes: Sequence[DiscoveredNode], node: str | None, namespace: str | None) -> list[str]:
     """A login that may not look gets no warning."""
 
     def is_absent(kind: str, name: str) -> bool:
@@ -35,7 +40,7 @@ def wrong_names(client: Client, nodes: Sequence[Node], node: str | None, namespa
     return warnings
 
 
-def matched(gpus: Sequence[Gpu], view: Mapping[str, Any], filters: Mapping[str, Any]) -> dict[str, Any]:
+def matched(gpus: Sequence[Gpu], view: Telemetry, filters: Mapping[str, Any]) -> GpuSummary:
     """No match counts as 0 only if none can be among what was not measured."""
     unseen = set(view["nodes_left_out"])
     if filters.get("node"):

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 
-from .._clusters.records import Node
 from .._hardware.hints import nvidia_hint
+from .._hardware.model import DiscoveredNode
 from .allocation import Demand, in_words, reconcile
 from .exporters import Answer
 from .gpus import by_namespace, gpu_rows, summary_of
+from .model import (
+    SilentExporter,
+    Telemetry,
+    Unattributed,
+)
 from .statuses import NO_ANSWER, NO_EXPORTER, NO_PERMISSION, OK, PARTIAL, lacking
 
 ONLY_JETSONS = "The cluster's NVIDIA GPUs are Jetsons, which DCGM cannot measure."
@@ -22,8 +26,8 @@ _NAMED = 5
 
 
 def gpu_view(
-    answers: Sequence[Answer] | None, nodes: Sequence[Node], idle_below: float, demand: Demand | None = None
-) -> dict[str, Any]:
+    answers: Sequence[Answer] | None, nodes: Sequence[DiscoveredNode], idle_below: float, demand: Demand | None = None
+) -> Telemetry:
     """`answers` is None if the login may not look for exporters."""
     gpus = gpu_rows(answers or (), nodes, idle_below)
     unattributed = reconcile(gpus, demand or {}, nodes, idle_below)
@@ -55,14 +59,14 @@ def gpu_view(
     }
 
 
-def warnings_of(view: Mapping[str, Any]) -> list[str]:
+def warnings_of(view: Telemetry) -> list[str]:
     warnings = [view["message"]] if view["message"] not in ("", ONLY_JETSONS) else []
     if view["gpus"] and (bare := view["nodes_without_exporter"]):
         warnings.append(f"GPU nodes with no exporter pod are left out: {some_of(bare)}.")
     return warnings + unattributed_warnings(view["unattributed"])
 
 
-def unattributed_warnings(cases: Sequence[Mapping[str, Any]]) -> list[str]:
+def unattributed_warnings(cases: Sequence[Unattributed]) -> list[str]:
     said = some_of([f"on {case['node']}, {in_words(case)}" for case in cases], "; ")
     return [f"It is not known which pods hold some GPUs: {said}. {NAME_THE_PODS}"] if cases else []
 
@@ -71,14 +75,20 @@ def some_of(names: Sequence[str], separator: str = ", ") -> str:
     return separator.join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
 
 
-def _is_jetson(node: Node) -> bool:
+def _is_jetson(node: DiscoveredNode) -> bool:
     hint = node["gpu_manufacturer"] == "NVIDIA" and nvidia_hint(node["labels"], node["kernel"] or "")
     return bool(hint and hint.integrated)
 
 
-def _silent(answer: Answer) -> dict[str, Any]:
-    where = {name: getattr(answer.exporter, name) for name in ("namespace", "pod", "node")}
-    return {**where, "reason": answer.reason, "message": answer.message}
+def _silent(answer: Answer) -> SilentExporter:
+    exporter = answer.exporter
+    return {
+        "namespace": exporter.namespace,
+        "pod": exporter.pod,
+        "node": exporter.node,
+        "reason": answer.reason,
+        "message": answer.message,
+    }
 
 
 def _status(answers: Sequence[Answer] | None) -> tuple[str, str]:

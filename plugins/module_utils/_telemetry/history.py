@@ -11,6 +11,9 @@ from .._clusters.records import CLUSTER
 from .._store.backends.contract import Content
 from .._store.store import Kind, Store
 from .._store.wrapper import retrying
+from .model import (
+    Sample,
+)
 
 # A sample is no change of anyone's, so the audit trail shows none.
 HISTORY = Kind("gpu-history", lambda _: None)
@@ -33,7 +36,7 @@ def record_sample(store: Store, cluster: str, time: str, summary: Mapping[str, A
     retrying(attempt)
 
 
-def stored_history(store: Store, cluster: str) -> list[dict[str, Any]]:
+def stored_history(store: Store, cluster: str) -> list[Sample]:
     record = store.get(HISTORY, cluster)
     return timeline(record.body) if record else []
 
@@ -51,17 +54,25 @@ def with_sample(body: Content, time: str, summary: Mapping[str, Any]) -> Content
     return body
 
 
-def timeline(body: Content) -> list[dict[str, Any]]:
+def timeline(body: Content) -> list[Sample]:
     """Oldest first. An average has the time at which its hour or day starts."""
     points = sorted((point for tier, _, _ in reversed(TIERS) for point in body[tier]), key=lambda point: point[0])
     return [_shown(*point) for point in points]
 
 
-def _shown(seconds: int, sums: Sequence[float], counts: Sequence[int]) -> dict[str, Any]:
+def _shown(seconds: int, sums: Sequence[float], counts: Sequence[int]) -> Sample:
     """A mean is partial if any of its samples was. A point from before that was recorded has one figure less."""
     means = dict(zip_longest(FIGURES, map(_mean, sums, counts)))
     partial = None if means["partial"] is None else sums[FIGURES.index("partial")] > 0
-    return {"time": datetime.fromtimestamp(seconds, UTC).isoformat(), **means, "partial": partial}
+    return {
+        "time": datetime.fromtimestamp(seconds, UTC).isoformat(),
+        "gpus": means["gpus"],
+        "allocated": means["allocated"],
+        "utilization_percent": means["utilization_percent"],
+        "vram_used_mib": means["vram_used_mib"],
+        "power_watts": means["power_watts"],
+        "partial": partial,
+    }
 
 
 def _merged(points: Sequence[Point], width: int) -> list[Point]:

@@ -11,6 +11,9 @@ from .._base.dig import dig
 from .._kube.client import Client
 from .._kube.node_resources import amount
 from .live_use import LiveUse
+from .model import (
+    NamespaceUsage,
+)
 from .resources import GPU_KINDS, kind_of
 from .statuses import OK
 
@@ -57,7 +60,7 @@ def read_accounts(client: Client) -> dict[str, Account]:
     return accounts
 
 
-def usage_row(namespace: str, account: Account, requests: Counter[str] | None, live: LiveUse) -> dict[str, Any]:
+def usage_row(namespace: str, account: Account, requests: Counter[str] | None, live: LiveUse) -> NamespaceUsage:
     """Without `requests`, since pods may not be listed, it has only what the quotas have counted."""
     hard = account.hard
 

@@ -8,12 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.errors import FleetError
-from .._clusters.records import Node
+from .._hardware.model import DiscoveredNode
 from .._kube.client import Client, is_forbidden
 from .._kube.pod_requests import UNFINISHED, requests_of
 from .exporters import Exporter, exporter_in
+from .model import (
+    Workload,
+)
 from .resources import Offers
-from .workloads import Workload, workload_in
+from .workloads import workload_in
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class PodSummary:
     requests: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
 
-def read_pod_summary(client: Client, nodes: Sequence[Node]) -> PodSummary | None:
+def read_pod_summary(client: Client, nodes: Sequence[DiscoveredNode]) -> PodSummary | None:
     """None if the login may not list pods."""
     try:
         return summarize_pods(client.items("/api/v1/pods", fieldSelector=UNFINISHED), nodes)
@@ -35,7 +38,7 @@ def read_pod_summary(client: Client, nodes: Sequence[Node]) -> PodSummary | None
         raise
 
 
-def summarize_pods(pods: Iterable[Mapping[str, Any]], nodes: Sequence[Node]) -> PodSummary:
+def summarize_pods(pods: Iterable[Mapping[str, Any]], nodes: Sequence[DiscoveredNode]) -> PodSummary:
     summary, offers = PodSummary(), Offers(nodes)
     for pod in pods:
         requests = requests_of(pod)

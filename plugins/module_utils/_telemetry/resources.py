@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
-from .._clusters.records import Node
 from .._hardware.gpus import SHARED
+from .._hardware.model import DiscoveredNode
 from .._hardware.nodes import describe
 from .._kube.node_resources import is_accelerator, is_fpga
+from .model import (
+    DeviceRequest,
+)
 
 CARD, SLICE = GPU_KINDS = ("card", "slice")
 
@@ -35,14 +37,14 @@ def _bare_flavor(resource: str) -> str | None:
 class Offers:
     """The same name is a card on one node, and a slice or a share of a card on another."""
 
-    def __init__(self, nodes: Sequence[Node]) -> None:
+    def __init__(self, nodes: Sequence[DiscoveredNode]) -> None:
         self._flavors: dict[tuple[str | None, str], set[str]] = defaultdict(set)
         for node in nodes:
             for each in node["flavors"]:
                 for where in (node["name"], None):
                     self._flavors[where, each["resource"]].add(each["flavor"])
 
-    def request(self, resource: str, count: int, node: str | None) -> dict[str, Any]:
+    def request(self, resource: str, count: int, node: str | None) -> DeviceRequest:
         """A pod with no node yet has a flavor only if the cluster has just one under that name."""
         flavors = self._flavors.get((node, resource), ())
         flavor = next(iter(flavors)) if len(flavors) == 1 else None

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Final
 
 from .._base.dig import dig
 from .._kube.pods import condition
 from .figures import mean, total
-from .gpus import Gpu
+from .model import (
+    Gpu,
+    MeasuredWorkload,
+    PodUse,
+    Telemetry,
+    Workload,
+    WorkloadUse,
+)
 from .resources import GPU_KINDS, Offers, kind_of
 from .statuses import NO_ANSWER, NO_EXPORTER, NO_PERMISSION, NOT_MEASURABLE
 
 STARTING = ("ContainerCreating", "PodInitializing")
 _LONGEST_MESSAGE = 1000
-
-Workload = dict[str, Any]
 
 
 def workload_in(pod: Mapping[str, Any], requests: Mapping[str, int], offers: Offers) -> Workload | None:
@@ -43,7 +48,7 @@ def workload_in(pod: Mapping[str, Any], requests: Mapping[str, int], offers: Off
     }
 
 
-def with_live_use(workloads: Iterable[Workload], telemetry: Mapping[str, Any]) -> list[Workload]:
+def with_live_use(workloads: Iterable[Workload], telemetry: Telemetry) -> list[MeasuredWorkload]:
     held = defaultdict(list)
     for gpu in telemetry["gpus"]:
         for pod in gpu["pods"]:
@@ -54,7 +59,7 @@ def with_live_use(workloads: Iterable[Workload], telemetry: Mapping[str, Any]) -
         for each in telemetry["silent_exporters"]
     } | dict.fromkeys((gpu["node"] for gpu in telemetry["gpus"]), "not_attributed")
     reasons |= dict.fromkeys(telemetry["nodes_not_measurable"], NOT_MEASURABLE)
-    rows = []
+    rows: list[MeasuredWorkload] = []
     for workload in sorted(workloads, key=lambda each: (each["namespace"], each["pod"])):
         live = _live(held.get((workload["node"], workload["namespace"], workload["pod"]), ()))
         if live["utilization_percent"] is not None or live["vram_used_mib"] is not None:
@@ -81,9 +86,9 @@ def _halt(container: Mapping[str, Any]) -> Any:
     return dig(container, "state", "terminated" if dig(container, "state", "terminated", "exitCode") else "waiting")
 
 
-def _live(held: Sequence[tuple[Gpu, Mapping[str, Any]]]) -> dict[str, Any]:
+def _live(held: Sequence[tuple[Gpu, PodUse]]) -> WorkloadUse:
     """A pod's own figure if the exporter has one, and else its GPU's."""
-    names = ("utilization_percent", "vram_used_mib")
+    names: Final = ("utilization_percent", "vram_used_mib")
     busy, used = ([gpu[name] if own[name] is None else own[name] for gpu, own in held] for name in names)
     idle = [gpu["idle"] for gpu, _ in held]
     of_others = (gpu["shared"] and own[name] is None and gpu[name] is not None for gpu, own in held for name in names)

@@ -93,11 +93,11 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     enrolment = enrol(store, options)
     without_discoveries(store)
     record = store.get(CLUSTER, enrolment.name)
-    view = cluster_view(store, record) if record else {}
+    view = cluster_view(store, record) if record else None
     registration = {
         "name": enrolment.name,
-        "status": view.get("status"),
-        "grantable": view.get("grantable", True),
+        "status": view["status"] if view else None,
+        "grantable": view["grantable"] if view else True,
         "store": store.backend.location,
         "new_key_file": enrolment.new_key_file,
     }

@@ -119,7 +119,7 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     values = {
         "files": files,
         "summary": report["summary"],
-        "attention": [{name: item[name] for name in _PUBLISHED} for item in report["attention"]],
+        "attention": [{name: item.get(name) for name in _PUBLISHED} for item in report["attention"]],
         "lines": list(report_lines(report, files, dry=store.check_mode)),
     }
     return Outcome(values, changed=changed, warnings=older_files(dest, formats))

@@ -2,8 +2,13 @@
 
 from contextlib import closing, contextmanager, nullcontext
 
+from ansible_collections.accelfleet.core.plugins.module_utils._store.audit import read_trail
 from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.check_mode import CheckModeBackend
 from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.sqlite import Sqlite
+
+
+def all_events(backend):
+    return read_trail(backend, {}, None, None)[0]
 
 
 @contextmanager

@@ -8,13 +8,14 @@ from itertools import count
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InUse, InvalidInput, Refused
 from ansible_collections.accelfleet.core.plugins.module_utils._store import audit, parts
-from ansible_collections.accelfleet.core.plugins.module_utils._store.audit import all_events
 from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.contract import Stale, encode
 from ansible_collections.accelfleet.core.plugins.module_utils._store.master_key import KeySource
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Kind, Store
 from ansible_collections.accelfleet.core.plugins.module_utils._store.wrapper import retrying
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+
+from tests.unit.store.backends import all_events
 
 from .backends import BACKENDS, Interrupted, Killed
 

@@ -7,16 +7,35 @@ from datetime import datetime
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.records import stored_ledger
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
-from ansible_collections.accelfleet.core.plugins.module_utils._registry.edit import stored_wanted
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import (
+    CLUSTER,
+    ClusterSettings,
+    stored_nodes,
+)
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.views import ClusterView, cluster_view
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.model import DiscoveredNode
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.snapshot import Snapshot
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.views import DeviceView, device_views
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.edit import (
+    RegistryView,
+    registry_view,
+    stored_wanted,
+)
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet_records import (
+    InternetView,
+    internet_view,
+)
+from ansible_collections.accelfleet.core.plugins.module_utils._store.audit import Event
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.history import stored_history
 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
+from tests.typed import checked
 from tests.unit.fleet.test_cloud_nodes import _no_pauses  # noqa: F401
 from tests.unit.hardware.nodes import A100
 from tests.unit.manifests.documents import CAMPUS, MILL
 from tests.unit.providers.devices.sites import KEY, write
 from tests.unit.store.answers import MASTER_KEY, RELEASED, answers, kinds
+from tests.unit.store.backends import all_events
 from tests.unit.store.test_sqlite import run_sql
 
 # Those that write_released.py wrote, oldest first.
@@ -49,6 +68,21 @@ def test_a_releases_store_answers_as_it_did_and_so_does_its_copy(fleet, version)
     for location in (str(fleet.path), copy):
         fleet.options["store"] = location
         assert as_known_then(answers(fleet, then["time"]), then["answers"]) == then["answers"]
+
+
+@pytest.mark.parametrize("fleet", ["format-1-clusters.db", *(f"{each}.db" for each in WHOLE)], indirect=True)
+def test_what_a_release_stored_has_the_declared_types(fleet):
+    with fleet.opened() as store:
+        records = store.items(CLUSTER)
+        assert records
+        for record in records:
+            checked(record.body, ClusterSettings)
+            checked(cluster_view(store, record), ClusterView)
+            checked(stored_nodes(store, record.name), list[DiscoveredNode])
+            checked(internet_view(store, record), InternetView)
+            checked(registry_view(store, record.name), RegistryView | None)
+        checked(device_views(Snapshot(store)), dict[str, DeviceView])
+        checked(all_events(store.backend), list[Event])
 
 
 @pytest.mark.parametrize("fleet", ["0.4.0.db"], indirect=True)

@@ -9,10 +9,10 @@ from contextlib import closing
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
-from ansible_collections.accelfleet.core.plugins.module_utils._store.audit import all_events
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Kind
 
 from tests.fleet import result_of
+from tests.unit.store.backends import all_events
 
 COUNTER = Kind("counter")
 # Counts up in a sealed record, and prints each number once it is written.

@@ -19,6 +19,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._store.opening imp
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Kind
 
 from tests.fleet import Fleet
+from tests.unit.store.backends import all_events
 
 from .answers import MASTER_KEY, RELEASED
 from .failing_disk import Failing, PowerCuts, before_each_write
@@ -87,7 +88,7 @@ def contents(location, kubeconfig=None):
             with open_store(location, key, None, kubeconfig) as store:
                 records = {(kind, each.name): each for kind in KINDS for each in store.items(Kind(kind))}
                 seen = {name: (_timeless(each.body), store.secrets(each)) for name, each in records.items()}
-                trail = [(each["action"], each["kind"], each["name"]) for each in audit.all_events(store.backend)]
+                trail = [(each["action"], each["kind"], each["name"]) for each in all_events(store.backend)]
                 return key, seen, sorted(trail)
         except WrongMasterKey:
             continue

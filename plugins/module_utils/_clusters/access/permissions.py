@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 from ..._base.errors import FleetError
 from ..._kube.client import Client
@@ -30,7 +30,14 @@ class _Right:
         return f"{self.verb} {self.resource}{self.group and f'.{self.group}'}{self.name and f' named {self.name}'}"
 
 
-def permissions(client: Client, account: Account | None = None) -> dict[str, dict[str, Any]]:
+class Permission(TypedDict):
+    granted: bool
+    missing: list[str]
+    consequence: str
+    optional: bool
+
+
+def permissions(client: Client, account: Account | None = None) -> dict[str, Permission]:
     """By purpose. `account` is the login's own, for a server too old to tell it (before Kubernetes 1.28)."""
     account = account or _own_account(client)
     needs = {name: dict(_rights(purpose, account)) for name, purpose in PURPOSES.items()}
@@ -75,7 +82,7 @@ def _rights(purpose: Purpose, account: Account | None) -> Iterator[tuple[_Right,
             )
 
 
-def _verdict(purpose: Purpose, missing: dict[_Right, Rule]) -> dict[str, Any]:
+def _verdict(purpose: Purpose, missing: dict[_Right, Rule]) -> Permission:
     consequences = dict.fromkeys(rule.consequence or purpose.consequence for rule in missing.values())
     return {
         "granted": not missing,

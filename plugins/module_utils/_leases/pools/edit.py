@@ -11,11 +11,12 @@ from ..._base.names import shown, suggestion
 from ..._input.fields import Fields, MapOf, Nested
 from ..._input.options import read_options
 from ..._providers.snapshot import Snapshot
-from ..._providers.views import device_views
+from ..._providers.views import DeviceView, device_views
 from ..._store.store import Store
 from .fields import resource_names
 from .model import Pool, PoolSpec
 from .records import save_pools, spec_of, stored_pool
+from .views import DeviceLeaseView, LeaseView
 
 _EQUAL = ("provider", "cluster", "zone", "type")
 _CHOICE = Fields(
@@ -45,14 +46,14 @@ def edit_pool(store: Store, type_: str, options: Mapping[str, Any]) -> None:
     save_pools(store, [replace(spec, **given)])
 
 
-def with_devices(store: Store, pool: Pool | None, leases: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def with_devices(store: Store, pool: Pool | None, leases: list[LeaseView]) -> list[LeaseView]:
     """Each lease of a pool of devices gets its `device`, as device_node_info has it."""
     if not (pool and pool.of_devices and leases):
         return leases
     devices = device_views(Snapshot(store))
     if gone := [each["name"] for each in leases if each["name"] not in devices]:
         store.warnings.append(f"The store no longer has the device {gone[0]}. Run lease_pool for {pool.type} again.")
-    return [{**each, "device": devices.get(each["name"])} for each in leases]
+    return [DeviceLeaseView(**each, device=devices.get(each["name"])) for each in leases]
 
 
 def _chosen_devices(store: Store, options: Mapping[str, Any]) -> list[str]:
@@ -65,7 +66,7 @@ def _chosen_devices(store: Store, options: Mapping[str, Any]) -> list[str]:
         name
         for name, device in sorted(devices.items())
         if ("names" not in choice or name in named)
-        and all(str(device[field]).lower() == choice[field] for field in _EQUAL if field in choice)
+        and all(str(device.get(field)).lower() == choice[field] for field in _EQUAL if field in choice)
         and choice.get("model", "") in _models(device)
         and choice.get("labels", {}).items() <= device["labels"].items()
     ]
@@ -74,7 +75,7 @@ def _chosen_devices(store: Store, options: Mapping[str, Any]) -> list[str]:
     return chosen
 
 
-def _models(device: Mapping[str, Any]) -> str:
+def _models(device: DeviceView) -> str:
     """Its own, and those of its accelerators."""
     parts = (device["configs"], *device["configs"].values())
     return " ".join(

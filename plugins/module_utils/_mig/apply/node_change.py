@@ -19,7 +19,7 @@ from ..journal import APPLIED, APPLYING, RESTORING, Applied, Journal, as_annotat
 from ..layouts import Layouts, as_text, from_texts, in_words, totals
 from ..nodes import CONFIG, FAILED, PENDING, REBOOTING, STATE, SUCCESS, MigNode
 from ..parted import entry_for, names_for
-from ..workloads import read_occupants, refuse_if_busy
+from ..workloads import read_gpu_users, refuse_if_busy
 from .held_node import POLL_SECONDS, HeldNode, noting
 
 # The kubelet refreshes a mounted ConfigMap within about two minutes. Until then a new entry fails as unknown.
@@ -119,7 +119,7 @@ class NodeChange(HeldNode):
         def is_ready() -> bool:
             node = self._read()
             is_stuck = node.state == PENDING and bool(node.journal and node.journal.stalled)
-            mounts_ours = OUR_MIG_CONFIG_MAP in read_occupants(self._client, self.name).manager_maps
+            mounts_ours = OUR_MIG_CONFIG_MAP in read_gpu_users(self._client, self.name).manager_maps
             return mounts_ours and (is_stuck or not node.is_changing)
 
         if not poll(is_ready, bool, deadline - time.monotonic(), POLL_SECONDS):
@@ -130,7 +130,7 @@ class NodeChange(HeldNode):
 
     def _select(self, names: Sequence[str], phase: str, *, retried: bool) -> None:
         """The old state goes in the same patch, or it would pass for the answer to this one."""
-        refuse_if_busy(self.name, read_occupants(self._client, self.name))
+        refuse_if_busy(self.name, read_gpu_users(self._client, self.name))
 
         def patch(node: MigNode) -> Patch:
             if not (node.journal and node.is_held):

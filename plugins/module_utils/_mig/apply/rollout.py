@@ -19,14 +19,15 @@ from ..._projects.quotas import sync_clusters
 from .. import grants, views
 from ..plan import model as plans
 from ..plan.save import without_plans
+from ..results import (
+    AppliedPlan,
+)
 from ..survey import Survey
-from ..workloads import read_occupants, refuse_if_busy
+from ..workloads import read_gpu_users, refuse_if_busy
 from . import config_map, selection
 from .node_change import NodeChange
 
 _THREADS = 64
-
-Result = dict[str, Any]
 
 
 class Rollout:
@@ -45,7 +46,7 @@ class Rollout:
 
     def check(self, ledger: Ledger, *, may_be_busy: bool = False) -> None:
         """All that can be known before anything is touched."""
-        if self.plans and not self.cluster.record.body.get("allow_repartitioning"):
+        if self.plans and not self.cluster.settings.get("allow_repartitioning"):
             raise RepartitioningOff(
                 f"Repartitioning is off for {self.cluster.name}. "
                 "Switch it on with the module cluster and allow_repartitioning: true, and off when you are done."
@@ -54,20 +55,20 @@ class Rollout:
             self.cluster.store.refuse_if_unaccepted(f"repartitioning {self.cluster.name}, as the backup allowed")
         self._check_grants(ledger)
         for name in self.to_change:
-            node, occupants = self.found.nodes[name], read_occupants(self.client, name)
+            node, users = self.found.nodes[name], read_gpu_users(self.client, name)
             holds.refuse_if_held(name, node.hold, holds.MIG)
             if self.changes[name].is_under_way(node):
                 continue
             plans.refuse_if_changing(node)
             if not (self.found.operator.policy or self.found.operator.unreadable):
                 raise Refused("The cluster has no ClusterPolicy, so no GPU Operator would apply the plan. Install it.")
-            if not (occupants.manager or node.journal):
+            if not (users.manager or node.journal):
                 raise Refused(
                     f"No MIG manager runs on {name}, so nothing would apply the plan. "
                     "Check the ClusterPolicy's migManager.enabled, and the pods with the label app=nvidia-mig-manager."
                 )
             if not may_be_busy:
-                refuse_if_busy(name, occupants)
+                refuse_if_busy(name, users)
         if self.to_change:
             self.client.merge_patch(f"/api/v1/nodes/{self.to_change[0]}", {}, dryRun="All")
             self._offer_entries(self.to_change, dry=True)
@@ -103,7 +104,7 @@ class Rollout:
             self.hold(changing)
             for name in changing:
                 if not self.changes[name].is_under_way(self.found.nodes[name]):
-                    refuse_if_busy(name, read_occupants(self.client, name))
+                    refuse_if_busy(name, read_gpu_users(self.client, name))
             if changing:
                 self._offer_entries(changing, dry=False)
         except FleetError:
@@ -123,10 +124,17 @@ class Rollout:
                 raise
         return failures
 
-    def result(self, name: str, outcome: str) -> Result:
+    def result(self, name: str, outcome: str) -> AppliedPlan:
         view = views.plan_view(self.found.nodes[name], self.plans[name], self.found.offers[name], None, {})
-        kept = ("node", "plan_id", "cards", "capacity_before", "capacity_after")
-        return {"name": name, "outcome": outcome, **{key: view[key] for key in kept}}
+        return {
+            "name": name,
+            "outcome": outcome,
+            "node": view["node"],
+            "plan_id": view["plan_id"],
+            "cards": view["cards"],
+            "capacity_before": view["capacity_before"],
+            "capacity_after": view["capacity_after"],
+        }
 
     def _check_grants(self, ledger: Ledger) -> None:
         current, offers = plans.current_plans(ledger, self.found), self.found.offers

@@ -13,13 +13,19 @@ from ..._kube.client import Client
 from ..nodes import FAILED, SUCCESS
 from ..plan import model as plans
 from ..plan.save import read_survey, without_plans
+from ..results import AppliedPlan
 from ..survey import Survey
 from . import selection
 from .held_node import HeldNode
-from .rollout import Result, Rollout, marked, refresh
+from .rollout import Rollout, marked, refresh
+
+# An AppliedPlan, with the details of its failure if it has one. A node with no plan has only its names and outcome.
+Result = Mapping[str, object]
 
 
-def open_roll(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]) -> tuple[Rollout, list[Result]]:
+def open_rollout(
+    cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]
+) -> tuple[Rollout, list[Result]]:
     """Also returns a result for each node that was named and has nothing to do."""
     found, ledger = read_survey(cluster, client), cluster.ledger()
     found.refuse_dra()
@@ -30,31 +36,38 @@ def open_roll(cluster: RegisteredCluster, client: Client, options: Mapping[str, 
         cluster.store.warnings.append(
             f"The saved plans of {', '.join(rest[:10])} have another plan_id, and stay saved."
         )
-    idle = [{"name": name, "node": name, "outcome": "unchanged"} for name in names or () if name not in chosen]
+    idle: list[Result] = [
+        {"name": name, "node": name, "outcome": "unchanged"} for name in names or () if name not in chosen
+    ]
     return Rollout(cluster, client, found, chosen, later), idle
 
 
-def apply_plans(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]) -> list[Result]:
-    roll, results = open_roll(cluster, client, options)
-    roll.check(cluster.ledger())
-    order, size = roll.order(cluster.ledger()), options["batch_size"]
+def apply_plans(
+    cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]
+) -> tuple[list[Result], list[AppliedPlan]]:
+    """The nodes that had nothing to do, and those whose plans are applied. A failure has every node's result."""
+    rollout, idle = open_rollout(cluster, client, options)
+    rollout.check(cluster.ledger())
+    order, size = rollout.order(cluster.ledger()), options["batch_size"]
     if cluster.store.check_mode:
-        return results + [roll.result(name, "applied") for name in order]
+        return idle, [rollout.result(name, "applied") for name in order]
+    applied: list[AppliedPlan] = []
     for start in range(0, len(order), size):
         batch, waiting = order[start : start + size], order[start + size :]
         try:
-            failures = roll.apply(batch, options["timeout"], rollback=options["rollback"])
+            failures = rollout.apply(batch, options["timeout"], rollback=options["rollback"])
         except FleetError as error:
-            raise _stopped(
-                error, str(error), results + [roll.result(it, "waiting") for it in batch + waiting]
-            ) from None
-        for name in batch:
-            failure = {"msg": str(failures[name]), **failures[name].details} if name in failures else {}
-            results.append({**failure, **roll.result(name, "failed" if failure else "applied")})
+            rest = [rollout.result(name, "waiting") for name in batch + waiting]
+            raise _stopped(error, str(error), [*idle, *applied, *rest]) from None
         if failures:
-            results += [roll.result(name, "waiting") for name in waiting]
+            results: list[Result] = [*idle, *applied]
+            for name in batch:
+                failure = {"msg": str(failures[name]), **failures[name].details} if name in failures else {}
+                results.append({**failure, **rollout.result(name, "failed" if failure else "applied")})
+            results += [rollout.result(name, "waiting") for name in waiting]
             raise _stopped(next(iter(failures.values())), "\n".join(map(str, failures.values())), results)
-    return results
+        applied += [rollout.result(name, "applied") for name in batch]
+    return idle, applied
 
 
 def discard(cluster: RegisteredCluster, options: Mapping[str, Any]) -> list[str]:

@@ -14,6 +14,7 @@ from ..._base.names import shown, suggestion
 from ..._capacity.amounts import GPUS, group_of
 from ..._capacity.ledger import Ledger
 from ..._capacity.registered_cluster import RegisteredCluster
+from ..._clusters.records import settings_of
 from ..._hardware.mig.cards import Card
 from ..._hardware.mig.counts import placed_on
 from ..._hardware.mig.layouts import Placement
@@ -26,8 +27,11 @@ from ..layouts import WHOLE, Layout, layout_of
 from ..nodes import MigNode
 from ..parted import groups_of, listed_cards
 from ..requests import CardRequest, read_cards, read_demand, read_entry
+from ..results import (
+    PlanResult,
+)
 from ..survey import Survey, survey
-from ..workloads import GpuUsers, occupants
+from ..workloads import GpuUsers, gpu_users_by_node
 from . import model as plans
 
 _ENTRY_OPTIONS = {"src", "entry"}
@@ -43,7 +47,7 @@ class Draft:
 
 
 def own_cards(cluster: Record) -> tuple[Card, ...]:
-    return cards_from(cluster.body.get("mig_geometry", ()))
+    return cards_from(settings_of(cluster).get("mig_geometry", ()))
 
 
 def read_survey(cluster: RegisteredCluster, client: Client) -> Survey:
@@ -88,7 +92,7 @@ def draft_for_node(
     return Draft(proposal, _pods(cluster, client, node.name), pins)
 
 
-def make_plan(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]) -> dict[str, Any]:
+def make_plan(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]) -> PlanResult:
     found, ledger = read_survey(cluster, client), cluster.ledger()
     found.refuse_dra()
     if "demand" in options:
@@ -105,7 +109,7 @@ def make_plan(cluster: RegisteredCluster, client: Client, options: Mapping[str, 
     return draft_view(cluster, found, ledger, draft)
 
 
-def draft_view(cluster: RegisteredCluster, found: Survey, ledger: Ledger, draft: Draft) -> dict[str, Any]:
+def draft_view(cluster: RegisteredCluster, found: Survey, ledger: Ledger, draft: Draft) -> PlanResult:
     proposal, pods = draft.proposal, draft.pods
     saved = {name: ledger.plans[name] for name in proposal.plans}
     each = [
@@ -131,7 +135,7 @@ def draft_view(cluster: RegisteredCluster, found: Survey, ledger: Ledger, draft:
 
 def _pods(cluster: RegisteredCluster, client: Client, node: str | None) -> Mapping[str, GpuUsers] | None:
     try:
-        return occupants(running_pods(client, node))
+        return gpu_users_by_node(running_pods(client, node))
     except Refused as error:
         if not is_forbidden(error):
             raise

@@ -15,12 +15,12 @@ from ..._input.options import read_option
 from ..snapshot import Snapshot
 from ..views import View, image_view, offering_views
 from .offerings import AMD64, Offering
-from .requirements import needs_from
+from .requirements import requirements_from
 from .search import by_price, gpu_models
 
 
 def search(snapshot: Snapshot, provider: str | None, options: Mapping[str, Any]) -> dict[str, Any]:
-    needs, warnings = needs_from(options), snapshot.store.warnings
+    needs, warnings = requirements_from(options), snapshot.store.warnings
     found: list[tuple[Offering, View]] = []
     images: list[View] = []
     models: set[str] = set()

@@ -24,5 +24,5 @@ REQUIREMENTS: dict[str, Rule] = {
 NEEDS = Fields({"instance_type": str, "zone": str, "spot": flag, "max_price": number, **REQUIREMENTS})
 
 
-def needs_from(options: Mapping[str, Any]) -> Requirements:
+def requirements_from(options: Mapping[str, Any]) -> Requirements:
     return Requirements(**{name: value for name, value in read_options(NEEDS, options).items() if value is not None})

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 from ..._base.errors import FleetError, NodeBusy, NotFound, TakesGrantedCapacity
 from ..._capacity.registered_cluster import RegisteredCluster, needing
@@ -17,6 +16,7 @@ from ..._providers.records import MACHINE
 from ..._scaling.disruption import kept_by_volumes
 from ..._scaling.model import Why
 from ..._scaling.node_states import Node, read_node
+from ..._scaling.results import ScalePlan
 from ..._scaling.runs import Run
 from ..._scaling.scale_plan import read_volumes
 
@@ -33,7 +33,7 @@ class Remover:
         client: Client,
         run: Run,
         drain_seconds: float,
-        plan: Callable[[str], dict[str, Any]],
+        plan: Callable[[str], ScalePlan],
     ) -> None:
         self._cluster, self._client, self._run = cluster, client, run
         self._drain_seconds, self._plan = drain_seconds, plan
@@ -153,7 +153,7 @@ class Remover:
         self.kept[name] = Why(_NOT_REMOVED, str(error))
 
 
-def _staying(plan: dict[str, Any], name: str) -> NodeBusy:
+def _staying(plan: ScalePlan, name: str) -> NodeBusy:
     changed = {"code": "needed", "reason": "It has changed since the plan was made."}
     why = next((each for each in plan["kept"] if each["name"] == name), changed)
     return NodeBusy(why["reason"], kept_as=why["code"])

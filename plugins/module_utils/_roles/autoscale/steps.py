@@ -31,6 +31,7 @@ from ..._scaling.options import Patterns, merged, read_request
 from ..._scaling.paid_machines import as_unclaimed, note_reasons, with_reasons
 from ..._scaling.planner import UNREADY_SECONDS
 from ..._scaling.policy import edit_policy
+from ..._scaling.results import ScalePlan
 from ..._scaling.runs import SHORTAGE_SECONDS, Run
 from ..._scaling.scale_plan import plan_scaling
 from ..._store.store import Store
@@ -59,10 +60,10 @@ class Autoscaler:
         self.failures = self.remover.failures
         self._refused: set[str] = set()
 
-    def plan(self, held: str = "") -> View:
+    def plan(self, held: str = "") -> ScalePlan:
         return plan_scaling(self.store, {"cluster": self._cluster.name}, self._client, held)
 
-    def carry_out(self) -> View:
+    def carry_out(self) -> ScalePlan:
         """Returns the last plan."""
         self.remover.resume()
         plan = self.plan()
@@ -79,13 +80,13 @@ class Autoscaler:
             self.remover.remove_unneeded(node["name"])
         return plan
 
-    def to_onboard(self, plan: View) -> list[str]:
+    def to_onboard(self, plan: ScalePlan) -> list[str]:
         unfit = {each["name"] for each in plan["kept"] if each["code"] in ("held", FAILED, LOST)}
         again = {*self.run.body.get("unfinished", ())} - unfit - {*self.run.body.get("leaving", ())}
         names = {*self._joining(plan), *(each["name"] for each in self.bought), *again}
         return sorted(name for name in names if self.store.get(DEVICE, name))
 
-    def note_plan(self, plan: View) -> None:
+    def note_plan(self, plan: ScalePlan) -> None:
         kept = {each["name"]: Why(each["code"], each["reason"]) for each in plan["kept"]}
         kept |= {each["name"]: Why("leaving", "Its room is not needed.") for each in plan["scale_down"]}
         self.note(kept | {each["name"]: Why(JOINING, "It has just been bought.") for each in self.bought})
@@ -111,12 +112,12 @@ class Autoscaler:
         if sync.is_due(store, self._cluster.record):
             sync.sync_cluster(store, cluster, self._client, sync.WAIT_SECONDS)
 
-    def _joining(self, plan: View) -> list[str]:
+    def _joining(self, plan: ScalePlan) -> list[str]:
         """Those that other hands made are left to them."""
         names = [name for name in plan["joining"] if name.startswith(f"{self._cluster.name}-auto-")]
         return [name for name in names if name not in self.run.body.get("leaving", ())]
 
-    def _clear_away(self, plan: View) -> bool:
+    def _clear_away(self, plan: ScalePlan) -> bool:
         remover, late = self.remover, []
         for node in plan["overdue"]:
             if node["goes"] and remover.remove_idle(node["name"], "it did not join in time"):
@@ -137,7 +138,7 @@ class Autoscaler:
                 remover.remove_lost(name, f"it was not Ready for {UNREADY_SECONDS // 60} minutes")
         return bool(remover.removed)
 
-    def _buy_all(self, plan: View) -> bool:
+    def _buy_all(self, plan: ScalePlan) -> bool:
         """False if a type could not be had, so that its pods must be planned again. No order stops another."""
         before = self.run.shortages
         for order in plan["scale_up"]:

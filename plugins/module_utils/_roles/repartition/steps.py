@@ -22,13 +22,13 @@ from ..._kube.objects import Difference, converge
 from ..._mig import grants
 from ..._mig.apply import selection
 from ..._mig.apply.rollout import Rollout
-from ..._mig.apply.start import node_names, open_roll, release_abandoned
+from ..._mig.apply.start import node_names, open_rollout, release_abandoned
 from ..._mig.layouts import in_words
 from ..._mig.plan import model as plans
 from ..._mig.plan import save
 from ..._mig.requests import possible_flavors
 from ..._mig.survey import Survey
-from ..._mig.workloads import GpuUsers, occupants, read_occupants, refuse_if_busy
+from ..._mig.workloads import GpuUsers, gpu_users_by_node, read_gpu_users, refuse_if_busy
 from ..._projects.edit import with_amounts
 from ..._projects.quotas import set_quota, sync
 from .final_grants import FinalGrants, read_final_grants
@@ -64,10 +64,10 @@ def prepare(cluster: RegisteredCluster, client: Client, options: Mapping[str, An
 
     planned = edit(cluster.ledger())
     chosen = {name: planned.plans[name] for name in draft.proposal.plans}
-    pods, roll = draft.pods or {}, Rollout(cluster, client, found, chosen, ())
+    pods, rollout = draft.pods or {}, Rollout(cluster, client, found, chosen, ())
     view = save.draft_view(cluster, found, planned, draft)
     try:
-        _check_start(roll, planned, pods, options)
+        _check_start(rollout, planned, pods, options)
         with needing(cluster, "projects"):
             for project in final.quotas:
                 converge(client, *objects_for(project, end, cluster.devices(end)), dry=True)
@@ -79,29 +79,29 @@ def prepare(cluster: RegisteredCluster, client: Client, options: Mapping[str, An
     planned = cluster.change_ledger(edit)
     if not cluster.store.check_mode:
         sync(cluster, client, planned.unsynced)
-    order = roll.order(planned, last=[name for name in chosen if name in pods and pods[name].gpu_pods])
+    order = rollout.order(planned, last=[name for name in chosen if name in pods and pods[name].gpu_pods])
     size = options["batch_size"]
     view["summary"][:0] = _moves(ledger, end)
-    view["lowered"] = list(_moves(ledger, planned))
-    return {**view, "batches": [order[start : start + size] for start in range(0, len(order), size)]}
+    batches = [order[start : start + size] for start in range(0, len(order), size)]
+    return {**view, "lowered": list(_moves(ledger, planned)), "batches": batches}
 
 
 def drain(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]) -> list[str]:
     """The nodes stay held for mig_apply. Returns the pods that were evicted."""
-    roll, _ = open_roll(cluster, client, options)
-    roll.check(cluster.ledger(), may_be_busy=True)
+    rollout, _ = open_rollout(cluster, client, options)
+    rollout.check(cluster.ledger(), may_be_busy=True)
     if cluster.store.check_mode:
         return []
     try:
         # The idle ones too, or an evicted pod could start again on one of them.
-        roll.hold(roll.to_change)
-        busy = {name: found for name in roll.to_change if (found := read_occupants(client, name)).gpu_pods}
+        rollout.hold(rollout.to_change)
+        busy = {name: found for name in rollout.to_change if (found := read_gpu_users(client, name)).gpu_pods}
         for name, found in busy.items():
             _check_drainable(name, found, force=options["drain_force"])
         with needing(cluster, "drain"):
             return [pod for name in busy for pod in eviction.drain(client, name, options["drain_timeout"])]
     except FleetError:
-        roll.let_go(roll.to_change)
+        rollout.let_go(rollout.to_change)
         raise
 
 
@@ -182,7 +182,7 @@ def _draft(
             )
     else:
         chosen = {} if options.get("envelopes") and not (demand or is_saved or plan_id) else _saved(low, found, options)
-        pods = occupants(eviction.running_pods(client)) if chosen else {}
+        pods = gpu_users_by_node(eviction.running_pods(client)) if chosen else {}
         return save.Draft(plans.Proposal(chosen, frozenset(chosen)), pods, {})
     if names is not None:
         raise InvalidInput("nodes chooses among saved plans. Leave it out when a layout or a demand is given.")
@@ -202,12 +202,14 @@ def _saved(ledger: Ledger, found: Survey, options: Mapping[str, Any]) -> grants.
     return selection.choose(ledger, found, node_names(options, "nodes"), options.get("plan_id"))
 
 
-def _check_start(roll: Rollout, ledger: Ledger, pods: Mapping[str, GpuUsers], options: Mapping[str, Any]) -> None:
-    with needing(roll.cluster, "mig_write"):
-        roll.check(ledger, may_be_busy=options["drain"])
-    busy = [name for name in roll.to_change if name in pods and pods[name].gpu_pods]
-    if busy and lacks(roll.client, "drain"):
-        raise Refused(f"{busy[0]} must be drained, for which the login of {roll.cluster.name} needs the purpose drain.")
+def _check_start(rollout: Rollout, ledger: Ledger, pods: Mapping[str, GpuUsers], options: Mapping[str, Any]) -> None:
+    with needing(rollout.cluster, "mig_write"):
+        rollout.check(ledger, may_be_busy=options["drain"])
+    busy = [name for name in rollout.to_change if name in pods and pods[name].gpu_pods]
+    if busy and lacks(rollout.client, "drain"):
+        raise Refused(
+            f"{busy[0]} must be drained, for which the login of {rollout.cluster.name} needs the purpose drain."
+        )
     for name in busy:
         _check_drainable(name, pods[name], force=options["drain_force"])
 

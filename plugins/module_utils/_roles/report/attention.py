@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypedDict
 
 from ..._base.errors import SealerUnconfigured, WrongMasterKey
 from ..._clusters.discovery import DISCONNECTED, ERROR
@@ -15,7 +15,24 @@ from ..._registry.pull_secrets import NO_NAMESPACE, UP_TO_DATE
 from ..._telemetry.gpu_view import NAME_THE_PODS
 from ..._telemetry.statuses import NOT_MEASURABLE
 from ..._telemetry.workloads import STARTING
-from .facts import Row, Tables
+from .columns import (
+    CAPACITY,
+    CLUSTERS,
+    GAPS,
+    GPUS,
+    GRANTS,
+    MACHINES,
+    NODES,
+    PULL_SECRETS,
+    WORKLOADS,
+    AnyRow,
+    CapacityRow,
+    GapRow,
+    MachineRow,
+    NodeRow,
+    Table,
+    Tables,
+)
 from .hardware import GONE
 from .machines import NO_NODE
 from .usage import ALLOCATION, EXPORTER, LIVE_PARTS, WHOLE_CLUSTER
@@ -27,50 +44,60 @@ _EXPIRY_NOTICE, _STALE_AFTER = timedelta(days=14), timedelta(hours=1)
 _UNATTENDED_AFTER, _JOINED_AFTER = timedelta(days=1), timedelta(hours=1)
 _NO_KEY = (SealerUnconfigured.code, WrongMasterKey.code)
 _CHANGING = ("Applying", "Rebooting")
-# The fields that name a row of each table.
-_SUBJECTS = {
-    "clusters": (),
-    "nodes": ("node",),
-    "machines": ("machine",),
-    "gpus": ("node",),
-    "capacity": ("resource",),
-    "grants": ("project",),
-    "workloads": ("namespace", "pod"),
-    "pull_secrets": ("namespace",),
-    "gaps": ("node",),
-}
+
+
+class Case(TypedDict):
+    cluster: str
+    subject: str
+    detail: str
+
+
+class Item(TypedDict):
+    severity: str
+    kind: str
+    title: str
+    remedy: str
+    table: str
+    count: int
+    clusters: dict[str, int]
+    examples: list[Case]
 
 
 @dataclass(frozen=True)
 class Rule:
-    """`finds` gives what is wrong with a row of the table in words, and something false if nothing is."""
-
     severity: str
     kind: str
-    table: str
+    table: Table[Any]
     title: str
     remedy: str
-    finds: Callable[[Row], Any]
+    finds: Callable[[Any], object]
 
 
-def flag(tables: Tables, now: datetime) -> list[Row]:
+def _rule(
+    severity: str, kind: str, table: Table[AnyRow], title: str, remedy: str, finds: Callable[[AnyRow], object]
+) -> Rule:
+    """`finds` gives what is wrong with a row in words, and something false if nothing is. It is typed by its table."""
+    return Rule(severity, kind, table, title, remedy, finds)
+
+
+def flag(tables: Tables, now: datetime) -> list[Item]:
     """Returns the items, and adds each one's kind to the `attention` of its rows."""
     items = []
     for rule in _rules(now):
-        cases = {}
-        for index, row in enumerate(tables[rule.table]):
+        cases: dict[object, Case] = {}
+        for index, row in enumerate(rule.table.of(tables)):
             if detail := rule.finds(row):
                 row["attention"] = [*row["attention"], rule.kind]
-                subject = "/".join(row[name] for name in _SUBJECTS[rule.table] if row[name])
+                subject = "/".join(str(part) for part in map(row.get, rule.table.subject) if part)
                 # A project has a row for each resource, and is still one case.
-                key = (row["cluster"], subject) if rule.table == "grants" else index
-                cases[key] = {"cluster": row["cluster"], "subject": subject, "detail": detail}
+                key = (row["cluster"], subject) if rule.table is GRANTS else index
+                cases[key] = {"cluster": row["cluster"], "subject": subject, "detail": str(detail)}
         if cases:
             items.append(_item(rule, list(cases.values())))
     return items
 
 
-def _item(rule: Rule, cases: list[Row]) -> Row:
+def _item(rule: Rule, cases: list[Case]) -> Item:
     """Each cluster has its own examples, so that a large one hides no other."""
     counts: Counter[str] = Counter()
     examples = []
@@ -78,8 +105,16 @@ def _item(rule: Rule, cases: list[Row]) -> Row:
         counts[case["cluster"]] += 1
         if counts[case["cluster"]] <= MOST_EXAMPLES:
             examples.append(case)
-    described = {name: getattr(rule, name) for name in ("severity", "kind", "title", "remedy", "table")}
-    return {**described, "count": len(cases), "clusters": dict(counts), "examples": examples}
+    return {
+        "severity": rule.severity,
+        "kind": rule.kind,
+        "title": rule.title,
+        "remedy": rule.remedy,
+        "table": rule.table.name,
+        "count": len(cases),
+        "clusters": dict(counts),
+        "examples": examples,
+    }
 
 
 def _rules(now: datetime) -> Iterator[Rule]:
@@ -89,61 +124,61 @@ def _rules(now: datetime) -> Iterator[Rule]:
 
 
 def _critical(now: datetime) -> Iterator[Rule]:
-    yield Rule(
-        *(CRITICAL, "cluster_refused", "clusters", "Clusters that refused the connection"),
+    yield _rule(
+        *(CRITICAL, "cluster_refused", CLUSTERS, "Clusters that refused the connection"),
         "Give the module cluster a token and a CA that work, then run the discover playbook.",
         lambda row: row["status"] == ERROR and (row["message"] or ERROR),
     )
-    yield Rule(
-        *(CRITICAL, "cluster_down", "clusters", "Clusters that cannot be reached"),
+    yield _rule(
+        *(CRITICAL, "cluster_down", CLUSTERS, "Clusters that cannot be reached"),
         "Check the API server and the way to it, then run the discover playbook.",
         lambda row: row["status"] == DISCONNECTED and (row["message"] or DISCONNECTED),
     )
-    yield Rule(
-        *(CRITICAL, "token_expired", "clusters", "Logins that have expired"),
+    yield _rule(
+        *(CRITICAL, "token_expired", CLUSTERS, "Logins that have expired"),
         "Give the module cluster a new token, or run the onboard playbook.",
         lambda row: _is_before(row["token_expires"], now) and f"expired at {row['token_expires']}",
     )
-    yield Rule(
-        *(CRITICAL, "shortfall", "capacity", "Resources granted beyond what the pool has"),
+    yield _rule(
+        *(CRITICAL, "shortfall", CAPACITY, "Resources granted beyond what the pool has"),
         "Bring the nodes back, add others with serving_pool, or lower an envelope with tenant_envelope.",
-        lambda row: row["short"] and f"{_amount(row, 'envelopes')} granted, {_amount(row, 'pool')} in the pool",
+        lambda row: row["short"] and _shortfall(row),
     )
-    yield Rule(
-        *(CRITICAL, "mig_failed", "nodes", "Nodes where repartitioning failed"),
+    yield _rule(
+        *(CRITICAL, "mig_failed", NODES, "Nodes where repartitioning failed"),
         "Read the log of the node's nvidia-mig-manager pod, mend the cause, and run mig_apply again.",
         lambda row: row["mig_state"] == "Failed" and f"the MIG manager could not apply {row['mig_config']}",
     )
-    yield Rule(
-        *(CRITICAL, "node_lost", "nodes", "Pool nodes that are gone or have shrunk"),
+    yield _rule(
+        *(CRITICAL, "node_lost", NODES, "Pool nodes that are gone or have shrunk"),
         "Repair the node. If the loss is meant, take it out with serving_pool, and put back what is left of it.",
         lambda row: row["managed"] and (row["lost"] or row["status"] == GONE) and f"lost {row['lost'] or 'the node'}",
     )
-    yield Rule(
-        *(CRITICAL, "gpu_node_not_ready", "nodes", "GPU nodes that are not ready"),
+    yield _rule(
+        *(CRITICAL, "gpu_node_not_ready", NODES, "GPU nodes that are not ready"),
         "Check the machine and its kubelet. kubectl describe node has its conditions.",
         lambda row: row["gpu_node"] and row["status"] == "Not ready" and _cards(row),
     )
 
 
 def _warnings(now: datetime) -> Iterator[Rule]:
-    yield Rule(
-        *(WARNING, "no_master_key", "gaps", "Clusters not read, as the master key is missing or wrong"),
+    yield _rule(
+        *(WARNING, "no_master_key", GAPS, "Clusters not read, as the master key is missing or wrong"),
         "Put the key back, or set ACCELFLEET_MASTER_KEY_FILE. Until then, a new outage goes unseen.",
         lambda row: row["reason"] in _NO_KEY and row["message"],
     )
-    yield Rule(
-        *(WARNING, "cluster_unread", "gaps", "Clusters not read, as the store lacks what reaches them"),
+    yield _rule(
+        *(WARNING, "cluster_unread", GAPS, "Clusters not read, as the store lacks what reaches them"),
         "Mend what the reason names. Until then, a new outage goes unseen.",
         lambda row: row["part"] == LIVE_PARTS and row["reason"] not in (*_NO_KEY, NOT_ASKED) and row["message"],
     )
-    yield Rule(
-        *(WARNING, "machine_unclaimed", "machines", "Cloud machines that no record claims"),
+    yield _rule(
+        *(WARNING, "machine_unclaimed", MACHINES, "Cloud machines that no record claims"),
         "The store may have been restored from before they were made. Drain each, and end it in the cloud.",
         lambda row: row["code"] == UNCLAIMED and f"{row['id']} in {row['provider']}, {_cost(row)}",
     )
-    yield Rule(
-        *(WARNING, "machine_not_working", "machines", "Cloud machines that are paid for and are no working node"),
+    yield _rule(
+        *(WARNING, "machine_not_working", MACHINES, "Cloud machines that are paid for and are no working node"),
         "Mend or onboard the machine, or end it with cloud_node and state: absent.",
         lambda row: (
             row["status"] in (NO_NODE, "Not ready")
@@ -151,43 +186,43 @@ def _warnings(now: datetime) -> Iterator[Rule]:
             and f"{row['status']}, {_cost(row)}"
         ),
     )
-    yield Rule(
-        *(WARNING, "machine_unattended", "machines", "Cloud machines that no autoscale run looks after"),
+    yield _rule(
+        *(WARNING, "machine_unattended", MACHINES, "Cloud machines that no autoscale run looks after"),
         "Give the cluster a policy and schedule autoscale, or end them with cloud_node and state: absent.",
         lambda row: (row["code"] == NO_POLICY or _is_before(row["as_of"], now - _UNATTENDED_AFTER)) and _cost(row),
     )
-    yield Rule(
-        *(WARNING, "advertises_nothing", "nodes", "GPU nodes that advertise no device"),
+    yield _rule(
+        *(WARNING, "advertises_nothing", NODES, "GPU nodes that advertise no device"),
         "Check the driver and the device plugin's pod on the node.",
         lambda row: _advertises_nothing(row) and _cards(row),
     )
-    yield Rule(
-        *(WARNING, "fpga_unadvertised", "nodes", "Nodes with FPGAs that no pod can get"),
+    yield _rule(
+        *(WARNING, "fpga_unadvertised", NODES, "Nodes with FPGAs that no pod can get"),
         "Run the role fpga_operator on the node. It names what is missing: XRT, a shell or a device plugin.",
         lambda row: ", ".join(row["fpgas_unadvertised"] or ()),
     )
-    yield Rule(
-        *(WARNING, "mig_unfinished", "nodes", "Nodes held by an unfinished repartitioning"),
+    yield _rule(
+        *(WARNING, "mig_unfinished", NODES, "Nodes held by an unfinished repartitioning"),
         "If no run is under way, run mig_apply again. It finishes the change and uncordons the node.",
         lambda row: row["unfinished"] and "cordoned for a change of layout",
     )
-    yield Rule(
-        *(WARNING, "mig_changing", "nodes", "Nodes still applying a MIG layout"),
+    yield _rule(
+        *(WARNING, "mig_changing", NODES, "Nodes still applying a MIG layout"),
         "It takes a few minutes. If it has been longer, it is stuck: read the log of the node's nvidia-mig-manager.",
-        lambda row: row["mig_state"] in _CHANGING and f"{row['mig_state'].lower()}, for {row['mig_config']}",
+        lambda row: row["mig_state"] in _CHANGING and f"{str(row['mig_state']).lower()}, for {row['mig_config']}",
     )
-    yield Rule(
-        *(WARNING, "operands_paused", "nodes", "Nodes whose GPU operands were left paused"),
+    yield _rule(
+        *(WARNING, "operands_paused", NODES, "Nodes whose GPU operands were left paused"),
         "Restart the node's nvidia-mig-manager pod, or set these labels back to true.",
         lambda row: row["mig_state"] not in _CHANGING and ", ".join(row["paused_operands"] or ()),
     )
-    yield Rule(
-        *(WARNING, "mig_drifted", "nodes", "Nodes carved by other hands"),
+    yield _rule(
+        *(WARNING, "mig_drifted", NODES, "Nodes carved by other hands"),
         "Find out who changed it. Then plan the layout that it should have with mig_plan, and apply that.",
         lambda row: row["drift"],
     )
-    yield Rule(
-        *(WARNING, "token_expiring", "clusters", "Logins that expire within 14 days"),
+    yield _rule(
+        *(WARNING, "token_expiring", CLUSTERS, "Logins that expire within 14 days"),
         "The discover playbook renews those with renew_token. For others, give the module cluster a new token.",
         lambda row: (
             not _is_before(row["token_expires"], now)
@@ -195,13 +230,13 @@ def _warnings(now: datetime) -> Iterator[Rule]:
             and f"expires at {row['token_expires']}"
         ),
     )
-    yield Rule(
-        *(WARNING, "pod_pending", "workloads", "Pods that wait for a device"),
+    yield _rule(
+        *(WARNING, "pod_pending", WORKLOADS, "Pods that wait for a device"),
         "Free or carve what they ask for, or mend what the reason names.",
         lambda row: row["status"] == "Pending" and (row["message"] or row["reason"] or "no reason is given yet"),
     )
-    yield Rule(
-        *(WARNING, "pod_failing", "workloads", "Pods that hold a device while a container fails"),
+    yield _rule(
+        *(WARNING, "pod_failing", WORKLOADS, "Pods that hold a device while a container fails"),
         "Read kubectl logs --previous and kubectl describe pod. Mend the pod, or delete it to free the device.",
         lambda row: (
             row["status"] == "Running"
@@ -209,82 +244,82 @@ def _warnings(now: datetime) -> Iterator[Rule]:
             and ": ".join(filter(None, (row["reason"], row["message"])))
         ),
     )
-    yield Rule(
-        *(WARNING, "project_unsynced", "grants", "Projects whose namespace lags behind the store"),
+    yield _rule(
+        *(WARNING, "project_unsynced", GRANTS, "Projects whose namespace lags behind the store"),
         "Run project_sync, or the discover playbook.",
         lambda row: row["synced"] is False and f"of the tenant {row['tenant']}",
     )
-    yield Rule(
-        *(WARNING, "pull_secret_outdated", "pull_secrets", "Pull secrets that are not as they should be"),
+    yield _rule(
+        *(WARNING, "pull_secret_outdated", PULL_SECRETS, "Pull secrets that are not as they should be"),
         "Run image_registry or project_sync. A secret that is not ours must be deleted first.",
         lambda row: row["state"] not in (UP_TO_DATE, NO_NAMESPACE) and row["state"].replace("_", " "),
     )
-    yield Rule(
-        *(WARNING, "pull_secret_no_namespace", "pull_secrets", "Pull secrets whose namespace does not exist"),
+    yield _rule(
+        *(WARNING, "pull_secret_no_namespace", PULL_SECRETS, "Pull secrets whose namespace does not exist"),
         "Make the namespace and run project_sync, which makes only a project's. Or take it out of image_registry's "
         "namespaces.",
         lambda row: row["state"] == NO_NAMESPACE and "it is missing, or is being deleted",
     )
-    yield Rule(
-        *(WARNING, "exporter_silent", "gaps", "GPU nodes that give no metrics"),
+    yield _rule(
+        *(WARNING, "exporter_silent", GAPS, "GPU nodes that give no metrics"),
         "Check the node's DCGM exporter pod. Its GPUs are left out of every live figure.",
         lambda row: row["part"] == EXPORTER and (row["message"] or row["reason"]),
     )
-    yield Rule(
-        *(WARNING, "gpu_unattributed", "gaps", "GPU nodes whose exporter does not say which pods hold the GPUs"),
+    yield _rule(
+        *(WARNING, "gpu_unattributed", GAPS, "GPU nodes whose exporter does not say which pods hold the GPUs"),
         NAME_THE_PODS,
         lambda row: row["part"] == ALLOCATION and row["message"],
     )
-    yield Rule(
-        *(WARNING, "internet_disagrees", "clusters", "Internet access that is not as declared"),
+    yield _rule(
+        *(WARNING, "internet_disagrees", CLUSTERS, "Internet access that is not as declared"),
         "Mend the route or the declaration, then run internet_check again.",
         lambda row: row["internet_disagreement"],
     )
 
 
 def _notices(now: datetime) -> Iterator[Rule]:
-    yield Rule(
-        *(NOTICE, "gpu_idle", "gpus", "GPUs that are allocated but idle"),
+    yield _rule(
+        *(NOTICE, "gpu_idle", GPUS, "GPUs that are allocated but idle"),
         "This is one reading. If it stays so, ask the owner to release the GPU or to take a smaller slice.",
         lambda row: row["use"] == "idle" and f"card {row['card']}, held by {', '.join(row['pods']) or 'some pod'}",
     )
-    yield Rule(
-        *(NOTICE, "plan_stale", "nodes", "Saved MIG plans whose node has changed since"),
+    yield _rule(
+        *(NOTICE, "plan_stale", NODES, "Saved MIG plans whose node has changed since"),
         "Plan again with mig_plan, or discard the plan with state: absent.",
         lambda row: row["plan_stale"] and row["plan_id"],
     )
-    yield Rule(
-        *(NOTICE, "repartitioning_on", "clusters", "Clusters where repartitioning is allowed"),
+    yield _rule(
+        *(NOTICE, "repartitioning_on", CLUSTERS, "Clusters where repartitioning is allowed"),
         "When you are done, run the module cluster with allow_repartitioning: false.",
         lambda row: row["allow_repartitioning"] and "allow_repartitioning is on",
     )
-    yield Rule(
-        *(NOTICE, "internet_not_started", "clusters", "Clusters whose last internet check did not start"),
+    yield _rule(
+        *(NOTICE, "internet_not_started", CLUSTERS, "Clusters whose last internet check did not start"),
         "Mend what the reason names, and run internet_check again. Any measurement that is shown is older.",
         lambda row: row["internet_not_started"],
     )
-    yield Rule(
-        *(NOTICE, "discovery_stale", "clusters", "Clusters not discovered in the last hour"),
+    yield _rule(
+        *(NOTICE, "discovery_stale", CLUSTERS, "Clusters not discovered in the last hour"),
         "Nodes and pools are shown as they were then. Run the discover playbook, and schedule it.",
         lambda row: (
             (not row["last_discovered"] or _is_before(row["last_discovered"], now - _STALE_AFTER))
             and f"last discovered {row['last_discovered'] or 'never'}"
         ),
     )
-    yield Rule(
-        *(NOTICE, "part_missing", "gaps", "Parts that this report could not read"),
+    yield _rule(
+        *(NOTICE, "part_missing", GAPS, "Parts that this report could not read"),
         "Each says why. cluster_permissions_info lists the purposes that a login lacks.",
         lambda row: _is_unreported(row) and f"{row['part']}: {row['message']}",
     )
 
 
-def _advertises_nothing(node: Row) -> bool:
+def _advertises_nothing(node: NodeRow) -> bool:
     """Not where another item has the cause, or where the DRA driver hands the GPUs out."""
     is_explained = node["status"] == "Not ready" or node["mig_state"] in _CHANGING or node["dra"]
     return bool(node["gpu_node"] and not node["schedulable_devices"] and not is_explained)
 
 
-def _is_unreported(gap: Row) -> bool:
+def _is_unreported(gap: GapRow) -> bool:
     """These parts have items of their own, and these reasons are no fault."""
     has_item = gap["part"] in (WHOLE_CLUSTER, LIVE_PARTS, EXPORTER, ALLOCATION)
     return not has_item and gap["reason"] not in (NOT_ASKED, NOT_MEASURABLE)
@@ -294,14 +329,18 @@ def _is_before(time: str | None, moment: datetime) -> bool:
     return bool(time and datetime.fromisoformat(time) <= moment)
 
 
-def _cards(node: Row) -> str:
+def _cards(node: NodeRow) -> str:
     model = node["gpu_model"] or "an unknown model"
     return f"{node['gpu_cards']} x {model}" if node["gpu_cards"] else model
 
 
-def _cost(machine: Row) -> str:
+def _cost(machine: MachineRow) -> str:
     return f"{machine['instance_type']} at {cost_in_words([machine])}"
 
 
-def _amount(row: Row, name: str) -> str:
-    return f"{row[name] / 2**30:,.1f} GiB" if row["unit"] == "bytes" else f"{row[name]:,.10g}"
+def _shortfall(row: CapacityRow) -> str:
+    granted, pool = (
+        f"{amount / 2**30:,.1f} GiB" if row["unit"] == "bytes" else f"{amount:,.10g}"
+        for amount in (row["envelopes"], row["pool"] or 0)
+    )
+    return f"{granted} granted, {pool} in the pool"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 from ..._base.errors import Conflict, FleetError, Refused
 from ..._base.names import registered_name
@@ -34,6 +34,8 @@ from .machines import UNCLAIMED_PART
 from .usage import LIVE_PARTS
 
 _CLUSTERS_AT_ONCE = 16
+
+Part = TypeVar("Part")
 
 
 def gather(store: Store, records: Sequence[Record], *, live: bool, timeout: float, idle_below: float) -> list[Facts]:
@@ -92,20 +94,20 @@ def _stored(store: Store, record: Record) -> Facts:
     )
 
 
-def _visit(cluster: str, connect: Connector, read: Callable[[Client], dict[str, Any]]) -> Live:
+def _visit(cluster: str, connect: Connector, read: Callable[[Client], Live]) -> Live:
     try:
-        return Live(**visit(cluster, connect, read))
+        return visit(cluster, connect, read)
     except FleetError as error:
         return Live(failure=error)
 
 
-def _read(client: Client, facts: Facts, wanted: Wanted | None, timeout: float, idle_below: float) -> dict[str, Any]:
+def _read(client: Client, facts: Facts, wanted: Wanted | None, timeout: float, idle_below: float) -> Live:
     """Once the cluster has said who it is, a part that fails takes no other with it."""
     if facts.cluster["uid"] not in (None, read_identity(client).uid):
         raise Conflict(f"{client.url} now leads to another cluster than the one that was registered")
-    gaps = []
+    gaps: list[Gap] = []
 
-    def attempt(part: str, purpose: str, read: Callable[[], Any]) -> Any:
+    def attempt(part: str, purpose: str, read: Callable[[], Part]) -> Part | None:
         try:
             return read()
         except FleetError as error:
@@ -115,11 +117,12 @@ def _read(client: Client, facts: Facts, wanted: Wanted | None, timeout: float, i
             return None
 
     read_use = partial(read_everything, client, facts.nodes, timeout, idle_below)
-    use = attempt("telemetry, workloads and namespaces", "telemetry", read_use) or {}
+    use = attempt("telemetry, workloads and namespaces", "telemetry", read_use)
+    telemetry, workloads, namespaces = use or (None, None, None)
     # A node that is being repartitioned may have lost the label that says that it can be.
     has_mig = any(node["mig_capable"] or node["mig_config"] for node in facts.nodes) or facts.ledger.plans
     mig = attempt("partitioning", "discovery", partial(survey, client, facts.own_cards)) if has_mig else None
     if mig and mig.nodes and mig.operator.unreadable:
         gaps.append(Gap("layout of each card", Refused.code, mig.operator.unreadable))
-    pull_secrets = wanted and attempt("pull secrets", "secrets", partial(look, client, wanted))
-    return {**use, "mig": mig, "pull_secrets": pull_secrets, "gaps": gaps}
+    pull_secrets = attempt("pull secrets", "secrets", partial(look, client, wanted)) if wanted else None
+    return Live(telemetry, workloads, namespaces, mig, pull_secrets, gaps)

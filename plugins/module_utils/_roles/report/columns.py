@@ -2,46 +2,302 @@
 
 from __future__ import annotations
 
-_FIELDS = {
-    "clusters": """
-        status message platform version api_url home nodes gpu_nodes managed_nodes gpu_cards
-        gpu_nodes_with_unknown_cards schedulable_devices fpgas live gpus allocated allocation_unknown idle
-        gpu_nodes_left_out gpu_nodes_not_measurable workloads namespaces utilization_percent vram_used_mib
-        vram_total_mib power_watts last_discovered token_expires renew_token allow_repartitioning grantable
-        internet_declared internet_measured internet_checked_at internet_saw internet_disagreement
-        internet_not_started_at internet_not_started
-        registry registry_tested_at pull_secrets_up_to_date
-    """,
-    "nodes": """
-        node status role managed lost gpu_node gpu_model gpu_cards schedulable_devices total_devices gpu_memory_mib
-        fpgas fpga_boards fpgas_unadvertised
-        accelerators vcpus memory_mib driver compute_capability sharing dra mig_state mig_strategy mig_config
-        mig_slices partitioning drift plan_id plan_stale paused_operands unfinished kubelet_version os_image kernel
-        container_runtime architecture internal_ip instance_type zone node_group
-    """,
-    "machines": """
-        machine provider id instance_type zone spot hourly_cost currency launched status code reason as_of
-    """,
-    "cards": "node card gpu_model slots now planned placements_now placements_planned",
-    "gpus": """
-        node card instance product profile dcgm_profile use shared utilization_percent vram_used_mib vram_total_mib
-        power_watts temperature_celsius pods uuid
-    """,
-    "timeline": "time gpus allocated utilization_percent vram_used_mib power_watts partial",
-    "capacity": "resource kind unit pool envelopes quotas free short",
-    "grants": "tenant project level resource unit amount used synced",
-    "workloads": """
-        namespace pod owner node status reason message requests gpus utilization_percent vram_used_mib
-        includes_others idle live_reason created
-    """,
-    "namespaces": """
-        namespace system tenant pods pods_quota cpu_requested_millis cpu_quota_millis cpu_live_millis
-        memory_requested_bytes memory_quota_bytes memory_live_bytes storage_claimed_bytes storage_quota_bytes
-        gpus_requested gpus_quota gpu_utilization_percent vram_used_mib quotas
-    """,
-    "pull_secrets": "namespace state project last_written live",
-    "gaps": "part node reason message",
-}
-# `attention` has the kinds of finding that a row is a case of.
-COLUMNS = {table: ("cluster", *fields.split(), "attention") for table, fields in _FIELDS.items()}
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypedDict, TypeVar, cast
+
+from ..._mig.results import Span
+
+
+class Row(TypedDict):
+    """`attention` has the kinds of finding that the row is a case of."""
+
+    cluster: str
+    attention: list[str]
+
+
+class ClusterRow(Row):
+    status: str
+    message: str | None
+    platform: str | None
+    version: str | None
+    api_url: str | None
+    home: bool | None
+    nodes: int | None
+    gpu_nodes: int | None
+    managed_nodes: int
+    gpu_cards: int | None
+    gpu_nodes_with_unknown_cards: int | None
+    schedulable_devices: int | None
+    fpgas: int | None
+    live: bool
+    gpus: int | None
+    allocated: int | None
+    allocation_unknown: int | None
+    idle: int | None
+    gpu_nodes_left_out: int | None
+    gpu_nodes_not_measurable: int | None
+    workloads: int | None
+    namespaces: int | None
+    utilization_percent: float | None
+    vram_used_mib: float | None
+    vram_total_mib: float | None
+    power_watts: float | None
+    last_discovered: str | None
+    token_expires: str | None
+    renew_token: bool | None
+    allow_repartitioning: bool | None
+    grantable: bool | None
+    internet_declared: str | None
+    internet_measured: str | None
+    internet_checked_at: str | None
+    internet_saw: str | None
+    internet_disagreement: str | None
+    internet_not_started_at: str | None
+    internet_not_started: str | None
+    registry: str | None
+    registry_tested_at: str | None
+    pull_secrets_up_to_date: bool | None
+
+
+class NodeRow(Row):
+    node: str
+    status: str
+    role: str | None
+    managed: bool
+    lost: str | None
+    gpu_node: bool | None
+    gpu_model: str | None
+    gpu_cards: int | None
+    schedulable_devices: int | None
+    total_devices: int | None
+    gpu_memory_mib: int | None
+    fpgas: int | None
+    fpga_boards: list[str] | None
+    fpgas_unadvertised: list[str] | None
+    accelerators: dict[str, int] | None
+    vcpus: int | None
+    memory_mib: int | None
+    driver: str | None
+    compute_capability: str | None
+    sharing: str | None
+    dra: bool | None
+    mig_state: str | None
+    mig_strategy: str | None
+    mig_config: str | None
+    mig_slices: dict[str, int] | None
+    partitioning: str | None
+    drift: str | None
+    plan_id: str | None
+    plan_stale: bool | None
+    paused_operands: list[str] | None
+    unfinished: bool | None
+    kubelet_version: str | None
+    os_image: str | None
+    kernel: str | None
+    container_runtime: str | None
+    architecture: str | None
+    internal_ip: str | None
+    instance_type: str | None
+    zone: str | None
+    node_group: str | None
+
+
+class MachineRow(Row):
+    machine: str
+    provider: str
+    id: str | None
+    instance_type: str
+    zone: str
+    spot: bool
+    hourly_cost: float | None
+    currency: str | None
+    launched: str | None
+    status: str | None
+    code: str
+    reason: str
+    as_of: str | None
+
+
+class CardRow(Row):
+    node: str
+    card: int
+    gpu_model: str | None
+    slots: int | None
+    now: str | None
+    planned: str | None
+    placements_now: list[Span] | None
+    placements_planned: list[Span] | None
+
+
+class GpuRow(Row):
+    node: str | None
+    card: int | None
+    instance: int | None
+    product: str | None
+    profile: str | None
+    dcgm_profile: str | None
+    use: str | None
+    shared: bool
+    utilization_percent: float | None
+    vram_used_mib: int | None
+    vram_total_mib: int | None
+    power_watts: float | None
+    temperature_celsius: int | None
+    pods: list[str]
+    uuid: str | None
+
+
+class SampleRow(Row):
+    time: str
+    gpus: float | None
+    allocated: float | None
+    utilization_percent: float | None
+    vram_used_mib: float | None
+    power_watts: float | None
+    partial: bool | None
+
+
+class CapacityRow(Row):
+    resource: str
+    kind: str
+    unit: str
+    pool: float | None
+    envelopes: float
+    quotas: float
+    free: float | None
+    short: float | None
+
+
+class GrantRow(Row):
+    tenant: str
+    project: str | None
+    level: str
+    resource: str
+    unit: str
+    amount: float
+    used: float | None
+    synced: bool | None
+
+
+class WorkloadRow(Row):
+    namespace: str
+    pod: str
+    owner: str | None
+    node: str | None
+    status: str
+    reason: str | None
+    message: str | None
+    requests: list[str]
+    gpus: int | None
+    utilization_percent: float | None
+    vram_used_mib: float | None
+    includes_others: bool | None
+    idle: bool | None
+    live_reason: str | None
+    created: str | None
+
+
+class NamespaceRow(Row):
+    namespace: str
+    system: bool
+    tenant: str | None
+    pods: int | None
+    pods_quota: int | None
+    cpu_requested_millis: int | None
+    cpu_quota_millis: int | None
+    cpu_live_millis: int | None
+    memory_requested_bytes: int | None
+    memory_quota_bytes: int | None
+    memory_live_bytes: int | None
+    storage_claimed_bytes: int | None
+    storage_quota_bytes: int | None
+    gpus_requested: int | None
+    gpus_quota: int | None
+    gpu_utilization_percent: float | None
+    vram_used_mib: float | None
+    quotas: list[str]
+
+
+class PullSecretRow(Row):
+    namespace: str
+    state: str
+    project: bool
+    last_written: str | None
+    live: bool
+
+
+class GapRow(Row):
+    part: str
+    node: str | None
+    reason: str
+    message: str
+
+
+class Tables(TypedDict):
+    clusters: list[ClusterRow]
+    nodes: list[NodeRow]
+    machines: list[MachineRow]
+    cards: list[CardRow]
+    gpus: list[GpuRow]
+    timeline: list[SampleRow]
+    capacity: list[CapacityRow]
+    grants: list[GrantRow]
+    workloads: list[WorkloadRow]
+    namespaces: list[NamespaceRow]
+    pull_secrets: list[PullSecretRow]
+    gaps: list[GapRow]
+
+
+AnyRow = TypeVar("AnyRow", bound=Row)
+
+
+@dataclass(frozen=True)
+class Table(Generic[AnyRow]):
+    """`subject` has the columns that name a row in a finding."""
+
+    name: str
+    row: type[AnyRow]
+    subject: tuple[str, ...] = ()
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return (*(name for name in self.row.__annotations__ if name != "attention"), "attention")
+
+    def rows(self, sources: Iterable[Mapping[str, object]], **own: str) -> list[AnyRow]:
+        """Each source cut to the columns. One that it lacks is None."""
+        cut = [{column: source.get(column) for column in self.columns} | own | {"attention": []} for source in sources]
+        return cast("list[AnyRow]", cut)
+
+    def of(self, tables: Tables) -> list[AnyRow]:
+        return cast("list[AnyRow]", tables.get(self.name))
+
+
+CLUSTERS = Table("clusters", ClusterRow)
+NODES = Table("nodes", NodeRow, ("node",))
+MACHINES = Table("machines", MachineRow, ("machine",))
+CARDS = Table("cards", CardRow)
+GPUS = Table("gpus", GpuRow, ("node",))
+TIMELINE = Table("timeline", SampleRow)
+CAPACITY = Table("capacity", CapacityRow, ("resource",))
+GRANTS = Table("grants", GrantRow, ("project",))
+WORKLOADS = Table("workloads", WorkloadRow, ("namespace", "pod"))
+NAMESPACES = Table("namespaces", NamespaceRow)
+PULL_SECRETS = Table("pull_secrets", PullSecretRow, ("namespace",))
+GAPS = Table("gaps", GapRow, ("node",))
+TABLES: tuple[Table[Any], ...] = (
+    CLUSTERS,
+    NODES,
+    MACHINES,
+    CARDS,
+    GPUS,
+    TIMELINE,
+    CAPACITY,
+    GRANTS,
+    WORKLOADS,
+    NAMESPACES,
+    PULL_SECRETS,
+    GAPS,
+)
 ATTENTION_COLUMNS = ("severity", "kind", "title", "count", "clusters", "examples", "remedy", "table")

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..._base.errors import FleetError
 from ..._capacity.ledger import Ledger
-from ..._clusters.records import Node
+from ..._clusters.views import ClusterView
 from ..._hardware.mig.cards import Card
+from ..._hardware.model import DiscoveredNode
 from ..._mig.survey import Survey
+from ..._registry.edit import RegistryView
+from ..._registry.internet_records import InternetView
 from ..._registry.pull_secrets import FoundSecrets
+from ..._scaling.paid_machines import PaidMachine
+from ..._telemetry.model import Namespaces, Sample, Telemetry, Workloads
 
-View = Mapping[str, Any]
-Row = dict[str, Any]
-Tables = dict[str, list[Row]]
+# What a table's row is cut from. It may have more fields than the table has columns, or fewer.
+Source = Mapping[str, object]
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,9 @@ class Gap:
 class Live:
     """What was read from the cluster just now. A part that was not read is None. `failure` is of the whole cluster."""
 
-    telemetry: View | None = None
-    workloads: View | None = None
-    namespaces: View | None = None
+    telemetry: Telemetry | None = None
+    workloads: Workloads | None = None
+    namespaces: Namespaces | None = None
     mig: Survey | None = None
     pull_secrets: FoundSecrets | None = None
     gaps: Sequence[Gap] = ()
@@ -44,17 +47,17 @@ class Live:
 class Machines:
     """The cloud machines of the whole report. `gaps` names the clouds that could not be asked."""
 
-    found: Sequence[View] = ()
+    found: Sequence[PaidMachine] = ()
     gaps: Sequence[Gap] = ()
 
 
 @dataclass(frozen=True)
 class Facts:
-    cluster: View
-    internet: View
-    nodes: Sequence[Node] = ()
+    cluster: ClusterView
+    internet: InternetView
+    nodes: Sequence[DiscoveredNode] = ()
     ledger: Ledger = field(default_factory=Ledger)
     own_cards: Sequence[Card] = ()
-    history: Sequence[View] = ()
-    registry: View | None = None
+    history: Sequence[Sample] = ()
+    registry: RegistryView | None = None
     live: Live = field(default_factory=Live)

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from ..._capacity.amounts import BASIC, CPU, MEMORY, RESOURCES, STORAGE, name_of, of_node, total
 from ..._kube.node_resources import is_accelerator, is_fpga
-from .facts import Facts, Row
+from .facts import Facts, Source
 
 _UNITS = {CPU: "cores", MEMORY: "bytes", STORAGE: "bytes"}
 
 
-def capacity_rows(facts: Facts) -> Iterator[Row]:
+def capacity_rows(facts: Facts) -> Iterator[Source]:
     ledger = facts.ledger
     offers = {node["name"]: of_node(node) for node in facts.nodes if node["name"] in ledger.pool}
     pool, granted, short = ledger.capacity(offers), ledger.granted(), ledger.shortfall(offers)
@@ -30,7 +30,7 @@ def capacity_rows(facts: Facts) -> Iterator[Row]:
         yield {**_named(key), **{name: _in_unit(key, count) for name, count in amounts.items()}}
 
 
-def grant_rows(facts: Facts) -> Iterator[Row]:
+def grant_rows(facts: Facts) -> Iterator[Source]:
     """Each envelope, with what its quotas take of it, and then those quotas."""
     ledger = facts.ledger
     for tenant, held in sorted(ledger.envelopes.items()):
@@ -48,7 +48,7 @@ def _is_of_interest(key: str) -> bool:
     return not key.startswith(RESOURCES) or is_fpga(name_of(key)) or is_accelerator(name_of(key))
 
 
-def _named(key: str) -> Row:
+def _named(key: str) -> Source:
     return {"resource": name_of(key), "kind": key.partition(":")[0], "unit": _UNITS.get(key, "devices")}
 
 

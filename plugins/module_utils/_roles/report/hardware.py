@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from typing import Final
 
 from ..._capacity.amounts import excess, in_words, name_of, of_node
-from ..._clusters.records import Node
 from ..._hardware.mig.lookup import find_card
+from ..._hardware.model import DiscoveredNode, FpgaBoard
 from ..._mig import layouts
 from ..._mig.layouts import MOST_CARDS, WHOLE, WHOLE_CARD, Layout, Layouts, from_texts
-from ..._mig.nodes import FAILED, PENDING, REBOOTING, SUCCESS
-from ..._mig.views import card_view, node_views
-from .facts import Facts, Row, View
+from ..._mig.nodes import SUCCESS
+from ..._mig.results import MigNodeView, Span
+from ..._mig.views import STATES, card_view, node_views
+from .facts import Facts, Source
 
 GONE = "Gone"
-_STATES = {SUCCESS: "Applied", PENDING: "Applying", REBOOTING: "Rebooting", FAILED: "Failed"}
 _DRA_LABEL = "nvidia.com/gpu.deploy.dra-driver"
-_OF_MIG = ("partitioning", "drift", "plan_stale", "paused_operands", "unfinished")
+_OF_MIG: Final = ("partitioning", "drift", "plan_stale", "paused_operands", "unfinished")
 
 
-def node_rows(facts: Facts) -> Iterator[Row]:
+def node_rows(facts: Facts) -> Iterator[Source]:
     ledger, survey = facts.ledger, facts.live.mig
     carved = {view["name"]: view for view in node_views(survey.nodes.values(), ledger)} if survey else {}
     for node in facts.nodes:
@@ -33,7 +34,7 @@ def node_rows(facts: Facts) -> Iterator[Row]:
             "lost": _listed(excess(ledger.pool[name], of_node(node))) if name in ledger.pool else None,
             **_of_fpgas(node),
             "dra": node["labels"].get(_DRA_LABEL) == "true",
-            "mig_state": _STATES.get(node["mig_state"], node["mig_state"]),
+            "mig_state": STATES.get(node["mig_state"] or "", node["mig_state"]),
             "plan_id": plan and plan.id,
             "plan_stale": True if plan and survey else None,
             **(_of_mig(carved[name]) if name in carved else {}),
@@ -45,11 +46,11 @@ def node_rows(facts: Facts) -> Iterator[Row]:
         yield {"node": name, "status": GONE, "managed": name in ledger.pool, "lost": lost, **stale}
 
 
-def card_rows(facts: Facts) -> Iterator[Row]:
+def card_rows(facts: Facts) -> Iterator[Source]:
     """`planned` is None unless a saved plan changes the card."""
 
     @cache
-    def drawn(model: str, layout: Layout) -> tuple[str, Sequence[View] | None, int | None]:
+    def drawn(model: str, layout: Layout) -> tuple[str, Sequence[Span] | None, int | None]:
         view = card_view(find_card(model, facts.own_cards), 0, layout)
         words = WHOLE_CARD if layout is WHOLE else layouts.in_words(view["slices"])
         return words, view["placements"], view["slots"]
@@ -61,7 +62,12 @@ def card_rows(facts: Facts) -> Iterator[Row]:
         planned = from_texts(plan.cards) if plan else ()
         model = (live.card.id if live and live.card else node["gpu_model"]) or ""
         for index in range(max(len(now), len(planned), _count(node))):
-            row = {"node": node["name"], "card": index, "gpu_model": node["gpu_model"], "slots": drawn(model, WHOLE)[2]}
+            row: dict[str, object] = {
+                "node": node["name"],
+                "card": index,
+                "gpu_model": node["gpu_model"],
+                "slots": drawn(model, WHOLE)[2],
+            }
             if index < len(now):
                 row["now"], row["placements_now"], _ = drawn(model, now[index])
             if index < len(planned) and now[index : index + 1] != (planned[index],):
@@ -69,12 +75,12 @@ def card_rows(facts: Facts) -> Iterator[Row]:
             yield row
 
 
-def _of_mig(view: View) -> Row:
+def _of_mig(view: MigNodeView) -> Source:
     renamed = {"mig_state": view["state"], "mig_config": view["configuration"], "mig_slices": view["slices"]}
-    return renamed | {name: view[name] for name in _OF_MIG}
+    return {**renamed, **{name: view[name] for name in _OF_MIG}}
 
 
-def _of_fpgas(node: Node) -> Row:
+def _of_fpgas(node: DiscoveredNode) -> Source:
     """A node that was discovered before boards were has none listed."""
     boards = node.get("fpga_boards", ())
     # No plugin is expected to serve a custom design.
@@ -88,22 +94,22 @@ def _of_fpgas(node: Node) -> Row:
     }
 
 
-def _offered(board: View) -> int:
-    return int(sum(board["resources"].values()))
+def _offered(board: FpgaBoard) -> int:
+    return sum(board["resources"].values())
 
 
-def _board(board: View, count: int) -> str:
+def _board(board: FpgaBoard, count: int) -> str:
     name = f"{board['vendor'] or 'unknown vendor'} {board['board'] or 'unknown board'}"
     return f"{count} x {name}" if count else name
 
 
-def _count(node: Node) -> int:
+def _count(node: DiscoveredNode) -> int:
     """It comes from a label, which may say anything."""
-    count: int = node["gpu_cards"] or 0
+    count = node["gpu_cards"] or 0
     return count if count <= MOST_CARDS else 0
 
 
-def _stored_layouts(node: Node) -> Layouts | None:
+def _stored_layouts(node: DiscoveredNode) -> Layouts | None:
     """Discovery keeps only a node's totals, which tell how each card is carved only if none is."""
     is_whole = node["mig_slices"] == {} and node["mig_state"] in (None, SUCCESS)
     return (WHOLE,) * _count(node) if is_whole else None

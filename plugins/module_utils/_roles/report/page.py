@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from string import Template
 from typing import Any
 
-from .columns import COLUMNS
+from .columns import TABLES
 from .document import Report
 
 
@@ -33,8 +33,9 @@ def page(report: Report, assets: Assets) -> str:
 def _packed(report: Report) -> dict[str, Any]:
     """Most cells repeat, so each column lists its values once, and then each row's place in that list."""
     tables = {}
-    for name, columns in COLUMNS.items():
-        tables[name] = {column: _packed_column([row[column] for row in report[name]]) for column in columns}
+    for table in TABLES:
+        rows = table.of(report)
+        tables[table.name] = {column: _packed_column([row[column] for row in rows]) for column in table.columns}
     return {"generated": report["generated"], "attention": report["attention"], "tables": tables}
 
 

@@ -8,9 +8,10 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .columns import ATTENTION_COLUMNS, COLUMNS
+from .attention import Case
+from .columns import ATTENTION_COLUMNS, TABLES
 from .document import Report
-from .facts import Row
+from .facts import Source
 
 # Where a cell may begin: also after a semicolon, a tab or a line break, since not every spreadsheet splits at commas.
 _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"\x00\ufeff]{0,64}+[=+\-@\uff1d\uff0b\uff0d\uff20])|^(?=\s)")
@@ -19,12 +20,12 @@ _BOM = "\ufeff"
 
 
 def csv_files(report: Report) -> dict[str, str]:
-    items = [item | {"examples": " | ".join(map(_example, item["examples"]))} for item in report["attention"]]
-    tables = {f"{name}.csv": as_csv(columns, report[name]) for name, columns in COLUMNS.items()}
+    items = [{**item, "examples": " | ".join(map(_example, item["examples"]))} for item in report["attention"]]
+    tables = {f"{table.name}.csv": as_csv(table.columns, table.of(report)) for table in TABLES}
     return {"attention.csv": as_csv(ATTENTION_COLUMNS, items), **tables}
 
 
-def as_csv(columns: Sequence[str], rows: Iterable[Row]) -> str:
+def as_csv(columns: Sequence[str], rows: Iterable[Source]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(columns)
@@ -50,5 +51,5 @@ def _words(value: Any) -> str:
     return str(value)
 
 
-def _example(case: Row) -> str:
+def _example(case: Case) -> str:
     return f"{case['cluster']} {case['subject']}".strip() + f": {case['detail']}"

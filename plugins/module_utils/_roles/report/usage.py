@@ -5,45 +5,52 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._telemetry.allocation import in_words
+from ..._telemetry.model import Gpu, Telemetry
 from ..._telemetry.statuses import NO_EXPORTER, NO_PERMISSION, NOT_MEASURABLE, OK
-from .facts import Facts, Live, Row, View
+from .facts import Facts, Live, Source
 
 EXPORTER, TELEMETRY, WHOLE_CLUSTER = "exporter", "telemetry", "cluster"
 ALLOCATION, LIVE_PARTS = "allocation", "telemetry, workloads, namespaces and partitioning"
 
 
-def live_figures(live: Live) -> Row:
+def live_figures(live: Live) -> Source:
     """Of the cluster's own row. `live` says whether the cluster was read at all."""
-    row: Row = {"live": not (live.failure or any(gap.part == LIVE_PARTS for gap in live.gaps))}
+    row: dict[str, object] = {"live": not (live.failure or any(gap.part == LIVE_PARTS for gap in live.gaps))}
     if telemetry := live.telemetry:
         row |= telemetry["summary"]
-        row |= {f"gpu_{name}": len(telemetry[name]) for name in ("nodes_left_out", "nodes_not_measurable")}
-    for name, view in (("workloads", live.workloads), ("namespaces", live.namespaces)):
-        row[name] = len(view[name]) if view and view["status"] != NO_PERMISSION else None
+        row["gpu_nodes_left_out"] = len(telemetry["nodes_left_out"])
+        row["gpu_nodes_not_measurable"] = len(telemetry["nodes_not_measurable"])
+    if live.workloads and live.workloads["status"] != NO_PERMISSION:
+        row["workloads"] = len(live.workloads["workloads"])
+    if live.namespaces and live.namespaces["status"] != NO_PERMISSION:
+        row["namespaces"] = len(live.namespaces["namespaces"])
     return row
 
 
-def gpu_rows(facts: Facts) -> Iterator[Row]:
+def gpu_rows(facts: Facts) -> Iterator[Source]:
     for gpu in facts.live.telemetry["gpus"] if facts.live.telemetry else ():
         yield {**gpu, "use": _use(gpu), "pods": [f"{pod['namespace']}/{pod['pod']}" for pod in gpu["pods"]]}
 
 
-def workload_rows(facts: Facts) -> Iterator[Row]:
+def workload_rows(facts: Facts) -> Iterator[Source]:
     for workload in facts.live.workloads["workloads"] if facts.live.workloads else ():
         devices = (f"{each['count']} x {each['flavor'] or each['resource']}" for each in workload["requests"])
         yield {**workload, "requests": [*devices, *(f"claim {name}" for name in workload["claims"])]}
 
 
-def namespace_rows(facts: Facts) -> Iterator[Row]:
+def namespace_rows(facts: Facts) -> Iterator[Source]:
     live = facts.live
     of_gpus = {each["namespace"]: each for each in live.telemetry["namespaces"]} if live.telemetry else {}
     for row in live.namespaces["namespaces"] if live.namespaces else ():
-        quota, use = facts.ledger.quotas.get(row["namespace"]), of_gpus.get(row["namespace"], {})
-        figures = {"gpu_utilization_percent": use.get("utilization_percent"), "vram_used_mib": use.get("vram_used_mib")}
+        quota, use = facts.ledger.quotas.get(row["namespace"]), of_gpus.get(row["namespace"])
+        figures = {
+            "gpu_utilization_percent": use and use["utilization_percent"],
+            "vram_used_mib": use and use["vram_used_mib"],
+        }
         yield {**row, "tenant": quota and quota.tenant, **figures}
 
 
-def gap_rows(facts: Facts) -> Iterator[Row]:
+def gap_rows(facts: Facts) -> Iterator[Source]:
     live = facts.live
     if live.failure:
         message = f"Only what the store has is shown. {live.failure}"
@@ -51,16 +58,14 @@ def gap_rows(facts: Facts) -> Iterator[Row]:
     yield from map(vars, live.gaps)
     if live.telemetry:
         yield from _telemetry_gaps(live.telemetry)
-    for part, view, prefix in (
-        ("workloads", live.workloads, ""),
-        ("namespaces", live.namespaces, ""),
-        ("live CPU and memory", live.namespaces, "live_"),
-    ):
-        if view and view[f"{prefix}status"] != OK:
-            yield {"part": part, "reason": view[f"{prefix}status"], "message": view[f"{prefix}message"]}
+    for part, view in (("workloads", live.workloads), ("namespaces", live.namespaces)):
+        if view and view["status"] != OK:
+            yield {"part": part, "reason": view["status"], "message": view["message"]}
+    if (usage := live.namespaces) and usage["live_status"] != OK:
+        yield {"part": "live CPU and memory", "reason": usage["live_status"], "message": usage["live_message"]}
 
 
-def _telemetry_gaps(telemetry: View) -> Iterator[Row]:
+def _telemetry_gaps(telemetry: Telemetry) -> Iterator[Source]:
     for name in telemetry["nodes_not_measurable"]:
         yield {"part": TELEMETRY, "node": name, "reason": NOT_MEASURABLE, "message": "DCGM cannot measure a Jetson."}
     if telemetry["status"] in (NO_PERMISSION, NO_EXPORTER):
@@ -71,11 +76,11 @@ def _telemetry_gaps(telemetry: View) -> Iterator[Row]:
         yield {**each, "part": EXPORTER, "message": f"{each['namespace']}/{each['pod']}: {each['message']}"}
     for name in telemetry["nodes_without_exporter"]:
         yield {"part": EXPORTER, "node": name, "reason": NO_EXPORTER, "message": "It has no exporter pod."}
-    for each in telemetry["unattributed"]:
-        yield {"part": ALLOCATION, "node": each["node"], "reason": "not_attributed", "message": in_words(each)}
+    for case in telemetry["unattributed"]:
+        yield {"part": ALLOCATION, "node": case["node"], "reason": "not_attributed", "message": in_words(case)}
 
 
-def _use(gpu: View) -> str | None:
+def _use(gpu: Gpu) -> str | None:
     if not gpu["allocated"]:
         return None if gpu["allocated"] is None else "free"
     return "allocated" if gpu["idle"] is None else "idle" if gpu["idle"] else "busy"

@@ -9,7 +9,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._capacity.ledger i
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.nodes import describe
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.nodes import mig_node
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.survey import Operator, Survey
-from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.document import build
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.document import Report, build
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.facts import Facts, Live, Machines
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.files import write_report
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.dcgm import devices_in
@@ -17,6 +17,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.exporte
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.gpu_view import gpu_view
 
 from tests.lab.dcgm_exporter import Card, Holder, Slice, render
+from tests.typed import checked
 from tests.unit.hardware.nodes import A100, gpu_node, mig_mixed_node, node
 
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -25,7 +26,7 @@ WHOLE_CARDS = f"gpus:{A100}"
 INTERNET = {
     "declared": "connected",
     "measured": "never_checked",
-    **dict.fromkeys(("checked_at", "saw", "disagreement")),
+    **dict.fromkeys(("checked_at", "saw", "not_started", "disagreement")),
 }
 
 
@@ -37,6 +38,11 @@ def cluster(*manifests, name="prod", view=None, **facts):
     nodes = [describe(each) for each in manifests]
     found = {"name": name, "status": "Connected", "last_discovered": at(), "nodes": len(nodes), **(view or {})}
     return Facts(found, **{"internet": INTERNET, "nodes": nodes, **facts})
+
+
+def registry(*secrets):
+    found = {"up_to_date": False, "live": True, "pull_secrets": [{"project": True, **each} for each in secrets]}
+    return {"address": "registry.example.com/ml", "last_test": None, **found}
 
 
 def pool(*manifests):
@@ -98,9 +104,8 @@ def busy_cluster(name="prod"):
         for minutes, busy in ((-20, 10), (-15, 20), (-10, None), (-5, 60), (0, 70))
     ]
     secrets = [{"namespace": "vision", "state": "outdated", "last_written": at(days=-1)}]
-    registry = {"address": "registry.example.com/ml", "up_to_date": False, "live": True, "pull_secrets": secrets}
     live = Live(telemetry, pods, namespaces, survey)
-    return cluster(*manifests, name=name, ledger=ledger, history=history, registry=registry, live=live)
+    return cluster(*manifests, name=name, ledger=ledger, history=history, registry=registry(*secrets), live=live)
 
 
 def large_cluster(count, cards=8):
@@ -131,7 +136,7 @@ def report_of(*fleet, machines=None):
     """By default, a node called whole is a cloud's."""
     rented = [facts for facts in fleet if any(each["name"] == "whole" for each in facts.nodes)]
     usual = [machine("whole", cluster=facts.cluster["name"]) for facts in rented]
-    return build(fleet, NOW, Machines(machines or usual))
+    return checked(build(fleet, NOW, Machines(machines or usual)), Report)
 
 
 def page_of(report, folder):

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from tests.lab.dcgm_exporter import Card, Holder
 from tests.unit.hardware.nodes import A100, GPU, gpu_node, mig_mixed_node, node
+from tests.unit.roles.report.fleets import registry
 
 from .fleets import (
     INTERNET,
@@ -82,11 +83,11 @@ CASES = {
         *("p", "tenant t"),
     ),
     "pull_secret_outdated": (
-        cluster(registry={"live": True, "pull_secrets": [{"namespace": "ml", "state": "not_ours"}]}),
+        cluster(registry=registry({"namespace": "ml", "state": "not_ours"})),
         *("ml", "not ours"),
     ),
     "pull_secret_no_namespace": (
-        cluster(registry={"live": True, "pull_secrets": [{"namespace": "ml", "state": "no_namespace"}]}),
+        cluster(registry=registry({"namespace": "ml", "state": "no_namespace"})),
         *("ml", "is missing"),
     ),
     "exporter_silent": (cluster(ONE, live=Live(measured([ONE], a="timeout"))), "a", "gpu-operator/dcgm-a: No answer."),
