@@ -22,15 +22,17 @@ def _ufw(root: Path) -> Ufw | None:
     if not enabled or not (root / "usr/sbin/ufw").exists():
         return None
     saved = text_or_empty(root / "etc/ufw/user.rules") + text_or_empty(root / "etc/ufw/user6.rules")
-    rules = []
+    rules, last_denial = [], 0
     for position, text in enumerate(_UFW_TUPLE.findall(saved), 1):
+        if text.startswith(("deny", "reject", "limit")):
+            last_denial = position
         if found := _UFW_INCOMING.fullmatch(text):
             action, protocol, port, source, note = found.groups("")
             comment = bytes.fromhex(note).decode(errors="replace")
             rules.append(
                 UfwRule(position=position, action=action, source=source, port=port, protocol=protocol, comment=comment)
             )
-    return {"rules": rules}
+    return {"rules": rules, "last_denial": last_denial}
 
 
 def _firewalld(ask: Callable[..., str]) -> Firewalld | None:

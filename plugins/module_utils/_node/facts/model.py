@@ -110,7 +110,10 @@ class UfwRule(TypedDict):
 
 
 class Ufw(TypedDict):
+    """`last_denial` is the position of the last rule that turns anything away, or 0."""
+
     rules: list[UfwRule]
+    last_denial: int
 
 
 class Zone(TypedDict):

@@ -70,13 +70,16 @@ def differ(openings: Openings, firewalls: FirewallFacts) -> bool:
 def ufw_changes(rules: set[Rule], ufw: Ufw) -> list[UfwChange]:
     """In the order to make them: nothing is removed before what replaces it is there."""
     missing, stale = _ufw_difference(rules, ufw)
-    replaced = [(ip_network(rule.source, strict=False), rule[1:], position) for rule, position in stale.items()]
+    # The first match wins. Put last, a rule would land behind a denial that the rule it replaces was ahead of.
+    ahead = [
+        (ip_network(rule.source), rule[1:], position)
+        for rule, position in stale.items()
+        if position < ufw["last_denial"]
+    ]
 
     def position_for(rule: Rule) -> int | None:
-        # The first match wins. Put last, a rule could land behind a denial that its predecessor was ahead of.
         new = ip_network(rule.source)
-        positions = (position for old, port, position in replaced if port == rule[1:] and old.overlaps(new))
-        return min(positions, default=None)
+        return min((position for old, port, position in ahead if port == rule[1:] and old.overlaps(new)), default=None)
 
     added = [UfwChange("add", rule, position_for(rule)) for rule in sorted(missing)]
     # From the bottom up, so that no insertion moves the place of a later one.
