@@ -80,13 +80,13 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._module import Outcome, run_module
-from ..module_utils._node.facts import collect as facts
+from ..module_utils._node.facts import collect
 
 ARGUMENT_SPEC = {"root": {"type": "path", "default": "/"}, "data_dir": {"type": "path"}}
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    return Outcome({"ansible_facts": {"accelfleet_node": facts.gather(Path(options["root"]), options["data_dir"])}})
+    return Outcome({"ansible_facts": {"accelfleet_node": collect.gather(Path(options["root"]), options["data_dir"])}})
 
 
 if __name__ == "__main__":

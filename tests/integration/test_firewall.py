@@ -39,14 +39,26 @@ def lab():
         lab.on(FIREWALLD, f"systemctl start firewalld && firewall-cmd {added} && firewall-cmd --permanent {added}")
         for host in ADDRESSES:
             lab.on(host, "systemd-run python3 -m http.server 10250")
+        write_inventory(lab)
         yield lab
+
+
+def write_inventory(lab):
+    config = lab.directory / "ssh_config"
+    config.write_text(
+        f"IdentityFile {lab.key_file(SITE)}\nUserKnownHostsFile {lab.directory}/known_hosts\n"
+        f"StrictHostKeyChecking accept-new\nUser ubuntu\nHost 192.0.2.*\nProxyJump {SITE.public_address}\n"
+    )
+    hosts = {UFW: {"ansible_host": SITE.public_address}, FIREWALLD: {"ansible_host": ADDRESSES[FIREWALLD]}}
+    group = {"hosts": hosts, "vars": {"ansible_ssh_common_args": f"-F {config}"}}
+    (lab.directory / "inventory/hosts.yml").write_text(yaml.safe_dump({"all": group}))
 
 
 def converge(lab, *arguments, hosts="all", **changes):
     task = {"accelfleet.core.internal.k3s_firewall": OPENINGS | changes}
     playbook = lab.directory / "firewall.yml"
     playbook.write_text(yaml.safe_dump([{"hosts": hosts, "gather_facts": False, "become": True, "tasks": [task]}]))
-    done = lab.controller(["ansible-playbook", "-i", lab.inventory("bergen"), playbook, *arguments], cwd=lab.directory)
+    done = lab.controller(["ansible-playbook", "-i", "inventory/hosts.yml", playbook, *arguments], cwd=lab.directory)
     print(done.stdout, done.stderr)
     return Run(done.returncode, done.stdout)
 

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._hardware.fpgas import XILINX_VENDORS, Board
+from .._node.facts.model import FpgaCard, Xrt
 from . import plugins
-
-Card = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -18,8 +17,8 @@ class Host:
     """The fields are those of node_facts."""
 
     name: str
-    cards: Sequence[Card]
-    xrt: Mapping[str, Any]
+    cards: Sequence[FpgaCard]
+    xrt: Xrt
     inaccel_runtimes: Sequence[str]
     machine: str
 
@@ -28,7 +27,7 @@ class Host:
         return Counter(map(_board, self.cards))
 
     @property
-    def expected(self) -> list[Card]:
+    def expected(self) -> list[FpgaCard]:
         """No plugin knows a custom design, so it is only labelled."""
         return [card for card in self.cards if not plugins.is_custom(_board(card))]
 
@@ -42,7 +41,7 @@ def obstacles(host: Host, plugin: str, installs_xrt: bool) -> dict[str, str]:
     return {card["address"]: why for card in host.expected if (why := _obstacle(host, card, plugin, installs_xrt))}
 
 
-def in_words(host: Host, found: Mapping[str, str]) -> list[str]:
+def describe_obstacles(host: Host, found: Mapping[str, str]) -> list[str]:
     """One line for the cards that have the same obstacle."""
     cards: dict[str, list[str]] = {}
     for card in host.cards:
@@ -51,11 +50,11 @@ def in_words(host: Host, found: Mapping[str, str]) -> list[str]:
     return [f"{', '.join(names)}: {why}" for why, names in cards.items()]
 
 
-def _board(card: Card) -> Board:
+def _board(card: FpgaCard) -> Board:
     return card["vendor"], card["board"]
 
 
-def _obstacle(host: Host, card: Card, plugin: str, installs_xrt: bool) -> str | None:
+def _obstacle(host: Host, card: FpgaCard, plugin: str, installs_xrt: bool) -> str | None:
     if not plugins.serves(plugin, _board(card)):
         return _unserved(_board(card), plugin)
     if host.machine != "x86_64":
@@ -85,7 +84,7 @@ def _unserved(board: Board, plugin: str) -> str:
     return "neither plugin serves this board. Set fpga_operator_required to false on this host."
 
 
-def _xrt_obstacle(host: Host, card: Card) -> str | None:
+def _xrt_obstacle(host: Host, card: FpgaCard) -> str | None:
     if card["xrt"]:
         if card["shell"]:
             return None

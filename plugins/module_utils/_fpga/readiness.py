@@ -9,13 +9,13 @@ from typing import Any
 
 from .._base.errors import Refused, Timeout
 from .._base.polling import poll
-from .._gpu.readiness import devices, stuck_pods
+from .._gpu.readiness import Readiness, devices, stuck_pods
 from .._kube import pods
 from .._kube.client import Client
 from .._kube.node_metadata import not_ready_reason, read_nodes
 from .._kube.node_resources import is_fpga
 from . import plugins
-from .hosts import Host, in_words, obstacles
+from .hosts import Host, describe_obstacles, obstacles
 from .settings import Settings
 
 _OURS = ",".join(f"{key}={value}" for key, value in plugins.INSTANCE.items())
@@ -24,8 +24,12 @@ _BACKING_OFF = ("ImagePullBackOff", "CrashLoopBackOff")
 _REMEDY = "Mend that and run again. fpga_operator_registry names a mirror, and fpga_operator_timeout gives more time."
 
 
+class FpgaReadiness(Readiness):
+    code: str | None
+
+
 @dataclass(frozen=True)
-class _Sight:
+class _Snapshot:
     """`revision` is the DaemonSet's newest, or None while its controller has yet to see the last change."""
 
     plugin: str
@@ -53,8 +57,8 @@ class _Sight:
 
 def wait(
     client: Client, hosts: Mapping[str, Host], plugin: str, settings: Settings, timeout: int | None, patient: bool
-) -> dict[str, dict[str, Any]]:
-    """For each node with cards its `devices`, and its `problem` and `code` or None.
+) -> dict[str, FpgaReadiness]:
+    """For each node with cards.
 
     Cards that lack something on the host are not waited for. Unless `patient`, neither is a pod that keeps failing.
     With no `timeout` the plugin may be yet to come, so only what the hosts lack is a problem.
@@ -72,34 +76,38 @@ def wait(
     }
     due = {name: len(host.expected) - len(lacking[name]) for name, host in hosts.items()}
 
-    def is_late(sight: _Sight, name: str) -> bool:
-        return timeout is not None and due[name] > 0 and not sight.has(name, due[name])
+    def is_late(snapshot: _Snapshot, name: str) -> bool:
+        return timeout is not None and due[name] > 0 and not snapshot.has(name, due[name])
 
-    def is_over(sight: _Sight) -> bool:
-        late = [name for name in hosts if is_late(sight, name)]
-        return not late or (not patient and all(map(sight.is_backing_off, late)))
+    def is_over(snapshot: _Snapshot) -> bool:
+        late = [name for name in hosts if is_late(snapshot, name)]
+        return not late or (not patient and all(map(snapshot.is_backing_off, late)))
 
-    sight = poll(partial(_look, client, plugin), is_over, timeout or 0)
-    outcomes = {}
+    snapshot = poll(partial(_read_snapshot, client, plugin), is_over, timeout or 0)
+    outcomes: dict[str, FpgaReadiness] = {}
     for name, host in hosts.items():
-        count, cards = sum(sight.devices(name).values()), len(host.expected)
-        missing = in_words(host, lacking[name]) if count < cards else []
-        causes = [*missing, _blame(client, sight, name)] if is_late(sight, name) else missing
+        count, cards = sum(snapshot.devices(name).values()), len(host.expected)
+        missing = describe_obstacles(host, lacking[name]) if count < cards else []
+        causes = [*missing, _explain_delay(client, snapshot, name)] if is_late(snapshot, name) else missing
         outcomes[name] = {
-            "devices": sight.devices(name),
+            "devices": snapshot.devices(name),
             "problem": _problem(count, cards, causes) if causes else None,
             "code": (Refused.code if missing else Timeout.code) if causes else None,
         }
     return outcomes
 
 
-def _left_to_others(host: Host, advertised: Mapping[str, int], asked: str) -> dict[str, Any]:
+def _left_to_others(host: Host, advertised: dict[str, int], asked: str) -> FpgaReadiness:
     """Where the user has a plugin of their own, the problem has no code, and so fails nothing."""
     count, cards = sum(advertised.values()), len(host.expected)
     if count >= cards:
         return {"devices": advertised, "problem": None, "code": None}
     unserved = asked == plugins.AUTO and plugins.by_default(host.boards) == plugins.NONE
-    causes = in_words(host, obstacles(host, plugins.NONE, False)) if unserved else ["They are left to your own plugin."]
+    causes = (
+        describe_obstacles(host, obstacles(host, plugins.NONE, False))
+        if unserved
+        else ["They are left to your own plugin."]
+    )
     return {
         "devices": advertised,
         "problem": _problem(count, cards, causes),
@@ -111,7 +119,7 @@ def _problem(count: int, cards: int, causes: Sequence[str]) -> str:
     return "\n".join([f"it advertises {count} of {cards} FPGAs.", *causes])
 
 
-def _look(client: Client, plugin: str) -> _Sight:
+def _read_snapshot(client: Client, plugin: str) -> _Snapshot:
     daemon_set, revision = client.find(plugins.daemon_set_path(plugin)), None
     if daemon_set and daemon_set["status"].get("observedGeneration") == daemon_set["metadata"]["generation"]:
         path = f"/apis/apps/v1/namespaces/{plugins.NAMESPACE}/controllerrevisions"
@@ -122,22 +130,22 @@ def _look(client: Client, plugin: str) -> _Sight:
     found = list(client.items(f"/api/v1/namespaces/{plugins.NAMESPACE}/pods", labelSelector=_OURS))
     # The other plugin's pods may still be ending.
     own = [pod for pod in found if daemon_set and _is_of(pod, daemon_set)]
-    return _Sight(plugin, read_nodes(client), own, revision)
+    return _Snapshot(plugin, read_nodes(client), own, revision)
 
 
 def _is_of(dependent: Mapping[str, Any], owner: Mapping[str, Any]) -> bool:
     return any(each["uid"] == owner["metadata"]["uid"] for each in dependent["metadata"].get("ownerReferences", []))
 
 
-def _blame(client: Client, sight: _Sight, node: str) -> str:
-    title = plugins.TITLES[sight.plugin]
-    if why := not_ready_reason(sight.nodes.get(node)) or stuck_pods(client, node, sight.pods):
+def _explain_delay(client: Client, snapshot: _Snapshot, node: str) -> str:
+    title = plugins.TITLES[snapshot.plugin]
+    if why := not_ready_reason(snapshot.nodes.get(node)) or stuck_pods(client, node, snapshot.pods):
         return f"{why.rstrip('.')}. {_REMEDY}"
-    if pod := sight.current_pod(node):
-        hint = ", and check fpga_operator_license" if sight.plugin == plugins.INACCEL else ""
+    if pod := snapshot.current_pod(node):
+        hint = ", and check fpga_operator_license" if snapshot.plugin == plugins.INACCEL else ""
         log = f"{plugins.NAMESPACE}/{pod['metadata']['name']}"
         return f"{title} runs, but offers too few cards. Read the log of the pod {log}{hint}."
     return (
         f"{title} has no up-to-date pod here. An upgrade goes node by node, and may be stuck on another: "
-        f"see `kubectl -n {plugins.NAMESPACE} describe daemonset {plugins.DAEMON_SETS[sight.plugin]}`."
+        f"see `kubectl -n {plugins.NAMESPACE} describe daemonset {plugins.DAEMON_SETS[snapshot.plugin]}`."
     )

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
 from .._base.findings import Finding
+from .._node.facts.model import Card, NodeFacts
+from .._node.facts.packages import version_of
 
 FABRIC_MANAGER = "nvidia-fabricmanager"
 OLDEST_BRANCH = 580
@@ -19,17 +19,17 @@ _FIRST_MAXWELL, _FIRST_TURING = "1340", "1e00"
 _DO_IT_YOURSELF = "Install a driver yourself, or set nvidia_toolkit_enabled to false to join without the GPU."
 
 
-def usable_cards(facts: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+def usable_cards(facts: NodeFacts) -> list[Card]:
     """A card bound to vfio-pci is set aside for virtual machines."""
     return [card for card in facts["gpus"] if card["driver"] != "vfio-pci"]
 
 
-def our_version(facts: Mapping[str, Any]) -> str | None:
+def our_version(facts: NodeFacts) -> str | None:
     installed = facts["packages"].get(OPEN) or facts["packages"].get(CLOSED)
     return installed["version"].partition("-")[0] if installed and facts["nvidia"]["driver_managed"] else None
 
 
-def is_missing(facts: Mapping[str, Any]) -> bool:
+def is_missing(facts: NodeFacts) -> bool:
     """Also when a killed run left ours half installed. Anyone else's driver is left alone."""
     nvidia = facts["nvidia"]
     if nvidia["driver_managed"]:
@@ -37,14 +37,14 @@ def is_missing(facts: Mapping[str, Any]) -> bool:
     return not (nvidia["driver_loaded"] or nvidia["driver_installed"] or any(map(_ANY_DRIVER.match, facts["packages"])))
 
 
-def is_running(facts: Mapping[str, Any]) -> bool:
+def is_running(facts: NodeFacts) -> bool:
     """Loaded, so not kept out by nouveau. NVSwitches also need Fabric Manager, now and after a reboot."""
     nvidia = facts["nvidia"]
     fabric_is_up = not facts["nvswitches"] or (nvidia["fabric_manager_active"] and nvidia["fabric_manager_enabled"])
     return bool(nvidia["driver_loaded"]) and fabric_is_up
 
 
-def our_packages(facts: Mapping[str, Any]) -> list[str]:
+def our_packages(facts: NodeFacts) -> list[str]:
     version = our_version(facts)
     return [
         name
@@ -57,7 +57,7 @@ def pin_package(branch: str) -> str:
     return f"nvidia-driver-pinning-{branch}"
 
 
-def transactions(branch: str, facts: Mapping[str, Any], bundled: bool = False) -> list[list[str]]:
+def transactions(branch: str, facts: NodeFacts, bundled: bool = False) -> list[list[str]]:
     """The pin goes first, since apt reads it only at the start of the next transaction."""
     open_modules = _oldest_card(facts) >= _FIRST_TURING
     driver, release = OPEN if open_modules else CLOSED, facts["kernel"]["release"]
@@ -71,14 +71,14 @@ def transactions(branch: str, facts: Mapping[str, Any], bundled: bool = False) -
     return [[f"kernel-devel-{release}", *stream], [f"{driver}-{branch}.*"]]
 
 
-def missing_fabric_manager(facts: Mapping[str, Any]) -> str | None:
+def missing_fabric_manager(facts: NodeFacts) -> str | None:
     """The version to install. It starts only beside a driver of exactly its version."""
     version = our_version(facts)
-    installed = facts["packages"].get(FABRIC_MANAGER, {}).get("version", "")
+    installed = version_of(facts["packages"], FABRIC_MANAGER)
     return version if facts["nvswitches"] and not installed.startswith(f"{version}-") else None
 
 
-def check_install(branch: str, facts: Mapping[str, Any], allowed: bool, has_source: bool) -> list[Finding]:
+def check_install(branch: str, facts: NodeFacts, allowed: bool, has_source: bool) -> list[Finding]:
     if not allowed:
         return [Finding("driver", "there is no driver, and nvidia_toolkit_install_driver is off", _DO_IT_YOURSELF)]
     oldest = _oldest_card(facts)
@@ -98,7 +98,7 @@ def check_install(branch: str, facts: Mapping[str, Any], allowed: bool, has_sour
     return findings
 
 
-def check_present(branch: str, facts: Mapping[str, Any]) -> list[Finding]:
+def check_present(branch: str, facts: NodeFacts) -> list[Finding]:
     nvidia, ours = facts["nvidia"], our_version(facts)
     loaded, installed = nvidia["driver_loaded"], nvidia["driver_installed"]
     findings = []
@@ -117,7 +117,7 @@ def check_present(branch: str, facts: Mapping[str, Any]) -> list[Finding]:
     return findings
 
 
-def check_nouveau(facts: Mapping[str, Any], allow_reboot: bool) -> list[Finding]:
+def check_nouveau(facts: NodeFacts, allow_reboot: bool) -> list[Finding]:
     nvidia = facts["nvidia"]
     if not nvidia["nouveau"] or nvidia["driver_loaded"]:
         return []
@@ -127,5 +127,5 @@ def check_nouveau(facts: Mapping[str, Any], allow_reboot: bool) -> list[Finding]
     return [Finding("nouveau", "it holds the cards", f"This run will bar it and {then}.", blocking=False)]
 
 
-def _oldest_card(facts: Mapping[str, Any]) -> str:
-    return str(min(card["device_id"] for card in usable_cards(facts)))
+def _oldest_card(facts: NodeFacts) -> str:
+    return min(card["device_id"] for card in usable_cards(facts))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from .._base.polling import poll
 from .._kube import pods
@@ -23,6 +23,11 @@ class Expected:
     namespace: str
 
 
+class Readiness(TypedDict):
+    devices: dict[str, int]
+    problem: str | None
+
+
 def _is_gpu(resource: str) -> bool:
     return resource in _WHOLE or resource.startswith(_SLICE_PREFIX)
 
@@ -39,9 +44,7 @@ def advertises_all(advertised: Mapping[str, int], cards: int) -> bool:
     return any(name.startswith(_SLICE_PREFIX) for name in advertised) or sum(advertised.values()) >= cards
 
 
-def wait(client: Client, expected: Mapping[str, Expected], timeout: int) -> dict[str, dict[str, Any]]:
-    """For each node its `devices`, and its `problem` or None."""
-
+def wait(client: Client, expected: Mapping[str, Expected], timeout: int) -> dict[str, Readiness]:
     def is_done(nodes: Mapping[str, Any], name: str) -> bool:
         return advertises_all(devices(nodes.get(name)), expected[name].cards)
 
@@ -53,7 +56,10 @@ def wait(client: Client, expected: Mapping[str, Expected], timeout: int) -> dict
     }
     problems = {
         name: f"it advertises {sum(devices(nodes.get(name)).values())} of {wanted.cards} GPUs after {timeout} s: "
-        + (not_ready_reason(nodes.get(name)) or _blame(client, name, wanted.namespace, pods_in[wanted.namespace]))
+        + (
+            not_ready_reason(nodes.get(name))
+            or _explain_delay(client, name, wanted.namespace, pods_in[wanted.namespace])
+        )
         for name, wanted in late.items()
     }
     return {name: {"devices": devices(nodes.get(name)), "problem": problems.get(name)} for name in expected}
@@ -68,7 +74,7 @@ def stuck_pods(client: Client, node: str, candidates: Sequence[Mapping[str, Any]
     return "; ".join(pods.explain(client, pod) for pod in stuck[:_PODS_NAMED])
 
 
-def _blame(client: Client, node: str, namespace: str, candidates: Sequence[Mapping[str, Any]]) -> str:
+def _explain_delay(client: Client, node: str, namespace: str, candidates: Sequence[Mapping[str, Any]]) -> str:
     if stuck := stuck_pods(client, node, candidates):
         return stuck
     here = [pod for pod in candidates if pod["spec"].get("nodeName") == node]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import urlsplit
+
+from .._node.facts.model import Distribution, NodeFacts
 
 _OUR_PREFIX = "accelfleet-"
 _DRIVER_ARCHITECTURES = {"x86_64": "x86_64", "aarch64": "sbsa"}
@@ -24,10 +24,9 @@ class Source:
     signs_packages: bool
 
 
-def driver_source(base_url: str, facts: Mapping[str, Any]) -> Source | None:
+def driver_source(base_url: str, system: Distribution, machine: str) -> Source | None:
     """None where NVIDIA has no packages."""
-    system, architecture = facts["os"], _DRIVER_ARCHITECTURES.get(facts["machine"])
-    version = system["version"] or ""
+    architecture, version = _DRIVER_ARCHITECTURES.get(machine), system["version"]
     if not architecture or not version:
         return None
     if system["family"] == "rhel":
@@ -41,9 +40,9 @@ def driver_source(base_url: str, facts: Mapping[str, Any]) -> Source | None:
     return Source(name, url, f"{url}/{key}", f"{name}.gpg", signs_packages=True)
 
 
-def toolkit_source(base_url: str, facts: Mapping[str, Any]) -> Source:
+def toolkit_source(base_url: str, system: Distribution) -> Source:
     name, base_url = f"{_OUR_PREFIX}nvidia-toolkit", base_url.rstrip("/")
-    folder = "deb/$(ARCH)" if facts["os"]["family"] == "debian" else "rpm/$basearch"
+    folder = "deb/$(ARCH)" if system["family"] == "debian" else "rpm/$basearch"
     return Source(name, f"{base_url}/stable/{folder}", f"{base_url}/gpgkey", f"{name}.asc", signs_packages=False)
 
 
@@ -51,7 +50,7 @@ def is_nvidias_own(source: Source) -> bool:
     return urlsplit(source.url).hostname in ("nvidia.github.io", "developer.download.nvidia.com")
 
 
-def unless_known(source: Source | None, facts: Mapping[str, Any]) -> Source | None:
+def unless_known(source: Source | None, facts: NodeFacts) -> Source | None:
     """A second entry for one URL with another key would break `apt update`."""
     if source is None:
         return None

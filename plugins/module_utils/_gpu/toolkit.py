@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from .._base.findings import Finding
+from .._node.facts.model import NodeFacts
+from .._node.facts.packages import version_of
 from . import driver, sources
 
 PACKAGES = (
@@ -54,13 +54,13 @@ class Plan:
     due: bool = False
 
 
-def gpu_kind(facts: Mapping[str, Any]) -> str | None:
+def gpu_kind(facts: NodeFacts) -> str | None:
     if facts["jetson"]:
         return "jetson"
     return "discrete" if driver.usable_cards(facts) else None
 
 
-def plan_toolkit(request: Request, facts: Mapping[str, Any]) -> Plan:
+def plan_toolkit(request: Request, facts: NodeFacts) -> Plan:
     kind = gpu_kind(facts) if request.enabled else None
     if kind is None:
         return Plan()
@@ -81,12 +81,12 @@ def full_version(version: str) -> str:
     return version if "-" in version else f"{version}-1"
 
 
-def _k3s_lacks_runtime(facts: Mapping[str, Any]) -> bool:
+def _k3s_lacks_runtime(facts: NodeFacts) -> bool:
     k3s = facts["k3s"]
     return not k3s["nvidia_config"] or (k3s["active"] and k3s["default_runtime"] != "nvidia")
 
 
-def _without_route_out(plan: Plan, facts: Mapping[str, Any]) -> Plan:
+def _without_route_out(plan: Plan, facts: NodeFacts) -> Plan:
     """A bundle holds packages for apt. A host with dnf needs the site's own mirror."""
     if facts["os"]["family"] == "debian":
         return replace(plan, driver_source=None, toolkit_source=None)
@@ -102,9 +102,9 @@ def _without_route_out(plan: Plan, facts: Mapping[str, Any]) -> Plan:
     return replace(plan, findings=plan.findings + findings)
 
 
-def _plan_discrete(request: Request, facts: Mapping[str, Any]) -> Plan:
+def _plan_discrete(request: Request, facts: NodeFacts) -> Plan:
     packages, branch = facts["packages"], request.driver_branch
-    source = sources.driver_source(request.driver_repo_url, facts)
+    source = sources.driver_source(request.driver_repo_url, facts["os"], facts["machine"])
     if driver.is_missing(facts):
         findings = driver.check_install(branch, facts, request.install_driver, source is not None)
         transactions = driver.transactions(branch, facts, request.bundled)
@@ -114,8 +114,9 @@ def _plan_discrete(request: Request, facts: Mapping[str, Any]) -> Plan:
     fabric_manager = [_exactly(facts, driver.FABRIC_MANAGER, f"{fabric_version}-*")] if fabric_version else []
 
     version = full_version(request.version)
-    pinned = all(packages.get(name, {}).get("version") == version for name in PACKAGES)
+    pinned = all(version_of(packages, name) == version for name in PACKAGES)
     toolkit = [] if pinned else [_exactly(facts, name, version) for name in PACKAGES]
+    toolkit_source = sources.toolkit_source(request.repo_url, facts["os"])
     held = {name for name, package in packages.items() if package["held"]}
     return Plan(
         "discrete",
@@ -124,7 +125,7 @@ def _plan_discrete(request: Request, facts: Mapping[str, Any]) -> Plan:
         driver_source=sources.unless_known(source, facts),
         driver_transactions=transactions,
         fabric_manager=fabric_manager,
-        toolkit_source=None if pinned else sources.unless_known(sources.toolkit_source(request.repo_url, facts), facts),
+        toolkit_source=None if pinned else sources.unless_known(toolkit_source, facts),
         toolkit=toolkit,
         release=[] if pinned else sorted(held.intersection(PACKAGES)),
         hold=sorted({*(PACKAGES if pinned else ()), *driver.our_packages(facts)} - held),
@@ -132,11 +133,11 @@ def _plan_discrete(request: Request, facts: Mapping[str, Any]) -> Plan:
     )
 
 
-def _exactly(facts: Mapping[str, Any], name: str, version: str) -> str:
+def _exactly(facts: NodeFacts, name: str, version: str) -> str:
     return f"{name}={version}" if facts["os"]["family"] == "debian" else f"{name}-{version}"
 
 
-def _shadowed_runtime(facts: Mapping[str, Any]) -> list[Finding]:
+def _shadowed_runtime(facts: NodeFacts) -> list[Finding]:
     problem = "a GPU Operator left its toolkit in /usr/local/nvidia/toolkit, and K3s would prefer it"
     return [Finding("toolkit", problem, "Delete that folder.")] * facts["nvidia"]["operator_runtime"]
 
@@ -153,7 +154,7 @@ def check_request(request: Request) -> list[Finding]:
     return findings
 
 
-def _check_system(facts: Mapping[str, Any]) -> list[Finding]:
+def _check_system(facts: NodeFacts) -> list[Finding]:
     problem = f"NVIDIA's packages cannot be installed on {facts['os']['id']}"
     remedy = "Set nvidia_toolkit_enabled to false for this host."
     return [] if facts["os"]["family"] else [Finding("toolkit", problem, remedy)]

@@ -16,6 +16,7 @@ from .._base.findings import Finding
 _VERSION = re.compile(r"v?(1\.\d+\.\d+(?:-rc\d+)?)(?:(?:\+|%2b|-)(k3s\d+))?")
 _CHANNEL = re.compile(r"stable|latest|testing|v1\.\d+(-testing)?")
 _REGISTRY_SECTIONS = {"mirrors", "configs", "auths"}
+TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
 def invalid(variable: str, problem: str, remedy: str) -> Finding:

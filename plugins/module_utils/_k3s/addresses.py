@@ -3,17 +3,35 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
-from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
-from typing import Any
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from ipaddress import IPv4Network, IPv6Network, collapse_addresses, ip_address, ip_network
+from itertools import takewhile
+from typing import NamedTuple
 
 from .._base.findings import Finding
+from .._node.facts.model import Address, NetworkFacts
 
 _MADE_BY_KUBERNETES = re.compile(r"cni\d|flannel|veth|kube-|cilium|cali|tunl|vxlan\.calico|nodelocaldns")
 _LOCAL_BRIDGE = re.compile(r"docker|br-|virbr|lxdbr|podman|l4tbr")
 
 
-def own_address(network: Mapping[str, Any], preferred: Iterable[str]) -> dict[str, Any] | None:
+class Range(NamedTuple):
+    """Its ends are numbers, IPv6 above IPv4, since comparing `ipaddress` objects would be most of a plan's cost."""
+
+    first: int
+    last: int
+    cidr: str
+
+    def holds(self, other: Range) -> bool:
+        return self.first <= other.first and other.last <= self.last
+
+    def overlaps(self, other: Range) -> bool:
+        return self.first <= other.last and other.first <= self.last
+
+
+def own_address(network: NetworkFacts, preferred: Iterable[str]) -> Address | None:
     """The first preferred address that the node has; else a private one, nearest the default route."""
     candidates = [entry for entry in network["addresses"] if not _MADE_BY_KUBERNETES.match(entry["interface"])]
     for address in preferred:
@@ -31,7 +49,7 @@ def own_address(network: Mapping[str, Any], preferred: Iterable[str]) -> dict[st
     )
 
 
-def entry_for(network: Mapping[str, Any], address: str) -> dict[str, Any] | None:
+def entry_for(network: NetworkFacts, address: str) -> Address | None:
     return next((entry for entry in network["addresses"] if entry["address"] == address), None)
 
 
@@ -42,15 +60,34 @@ def is_private(address: str) -> bool:
         return False
 
 
-def site_cidrs(own: Mapping[str, Any], peers: Iterable[str]) -> list[str]:
-    """The node's subnet, unless that is a public one shared with strangers, and each peer outside it."""
-    prefix = f"/{own['prefix']}" if is_private(own["address"]) else ""
-    subnet = ip_network(own["address"] + prefix, strict=False)
-    outside = {network for network in _networks(peers) if not _overlap(network, subnet)}
-    return [str(subnet), *sorted(map(str, outside))]
+def site_cidrs(own: Address, peers: Iterable[str], covered: Sequence[str] = ()) -> list[str]:
+    """The node's subnet, unless that is a public one shared with strangers, then the peers outside it and `covered`.
+
+    Adjacent peers are merged, but no range has an address that is not a peer's.
+    """
+    (subnet,) = parse([own["address"] + (f"/{own['prefix']}" if is_private(own["address"]) else "")])
+    blocks, cidrs = _merged(tuple(peers), tuple(covered))
+    start = bisect_left(blocks, subnet.first, key=lambda block: block.first)
+    end = bisect_right(blocks, subnet.last, key=lambda block: block.last)
+    return [subnet.cidr, *cidrs[:start], *cidrs[max(start, end) :]]
 
 
-def overlaps(ranges: Mapping[str, list[str]], network: Mapping[str, Any], site: Iterable[str]) -> list[Finding]:
+@lru_cache(maxsize=256)
+def keep_spelling(site: tuple[str, ...], no_proxy: tuple[str, ...]) -> tuple[str, ...]:
+    """`site` as a node's NO_PROXY lists it, if that is the same addresses. To write them anew would restart K3s."""
+    if site[0] not in no_proxy:
+        return site
+    blocks, cidrs = _merged(site)
+
+    def is_of_site(entry: str) -> bool:
+        found = _range(entry) if "/" in entry else None
+        return found is not None and any(block.holds(found) for block in blocks)
+
+    listed = tuple(takewhile(is_of_site, no_proxy[no_proxy.index(site[0]) :]))
+    return listed if _merged(listed)[1] == cidrs else site
+
+
+def overlaps(ranges: Mapping[str, list[str]], network: NetworkFacts, site: Iterable[str]) -> list[Finding]:
     """`ranges` holds cluster-cidr and service-cidr."""
     attached = [
         f"{entry['address']}/{entry['prefix']}"
@@ -62,29 +99,42 @@ def overlaps(ranges: Mapping[str, list[str]], network: Mapping[str, Any], site: 
     for key, cidrs in ranges.items():
         others = [cidr for other, theirs in ranges.items() if other > key for cidr in theirs]
         remedy = f"Set {key} in the server's k3s_config to a range that the site does not use."
-        for cidr in _networks(cidrs):
-            if clash := _first_overlap(cidr, [*attached, *site, *others]):
-                findings.append(Finding("ranges", f"{key} {cidr} overlaps {clash}, which is in use", remedy))
-            elif clash := _first_overlap(cidr, routed):
-                problem = f"{key} {cidr} hides part of the route to {clash}"
+        for each in parse(cidrs):
+            if clash := _first_overlap(each, [*attached, *site, *others]):
+                findings.append(Finding("ranges", f"{key} {each.cidr} overlaps {clash}, which is in use", remedy))
+            elif clash := _first_overlap(each, routed):
+                problem = f"{key} {each.cidr} hides part of the route to {clash}"
                 findings.append(Finding("ranges", problem, remedy, blocking=False))
     return findings
 
 
-def _first_overlap(cidr: IPv4Network | IPv6Network, others: Iterable[str]) -> IPv4Network | IPv6Network | None:
-    return next((other for other in _networks(others) if _overlap(cidr, other)), None)
+def _first_overlap(one: Range, others: Iterable[str]) -> str | None:
+    return next((other.cidr for other in parse(others) if one.overlaps(other)), None)
 
 
-def _overlap(one: IPv4Network | IPv6Network, other: IPv4Network | IPv6Network) -> bool:
-    return one.version == other.version and one.overlaps(other)
+# All of a cluster's hosts ask about the same peers.
+@lru_cache(maxsize=256)
+def _merged(texts: tuple[str, ...], covered: tuple[str, ...] = ()) -> tuple[list[Range], list[str]]:
+    """The fewest ranges that hold just these addresses, in order, and their text."""
+    left_out = parse(covered)
+    networks = [ip_network(each.cidr) for each in parse(texts) if not any(out.holds(each) for out in left_out)]
+    cidrs = [
+        *map(str, collapse_addresses(each for each in networks if isinstance(each, IPv4Network))),
+        *map(str, collapse_addresses(each for each in networks if isinstance(each, IPv6Network))),
+    ]
+    return parse(cidrs), cidrs
 
 
-def _networks(texts: Iterable[str]) -> list[IPv4Network | IPv6Network]:
+def parse(texts: Iterable[str]) -> list[Range]:
     """Those that are addresses or ranges: a peer may be known by name, and a route may be `default`."""
-    networks = []
-    for text in texts:
-        try:
-            networks.append(ip_network(text, strict=False))
-        except ValueError:
-            continue
-    return networks
+    return list(filter(None, map(_range, texts)))
+
+
+@lru_cache(maxsize=1 << 15)
+def _range(text: str) -> Range | None:
+    try:
+        network = ip_network(text, strict=False)
+    except ValueError:
+        return None
+    first = int(network.network_address) + (1 << 32 if network.version == 6 else 0)
+    return Range(first, first + network.num_addresses - 1, str(network))

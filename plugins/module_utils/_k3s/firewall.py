@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from .._node.facts.model import FirewallFacts
 from .._node.firewall.rules import Openings, differ
-from .config import api_port
+from .config import Config, api_port
 from .joining import uses_etcd
 
 _FLANNEL_PORTS = {"vxlan": ["8472/udp"], "wireguard-native": ["51820/udp", "51821/udp"]}
 
 
-def site_ports(role: str, server: Mapping[str, Any]) -> list[str]:
+def site_ports(role: str, server: Config) -> list[str]:
     """What other nodes connect to on a node of this role."""
     ports = ["10250/tcp", *_FLANNEL_PORTS.get(server.get("flannel-backend", "vxlan"), [])]
     if server.get("embedded-registry"):
@@ -26,7 +25,7 @@ def site_ports(role: str, server: Mapping[str, Any]) -> list[str]:
 
 
 def openings_due(
-    role: str, server: Mapping[str, Any], site: Sequence[str], api_clients: Sequence[str], firewalls: FirewallFacts
+    role: str, server: Config, site: Sequence[str], api_clients: Sequence[str], firewalls: FirewallFacts
 ) -> Openings | None:
     """None if the node's rules are as they should be, or it has no firewall."""
     openings = Openings(

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from .._base.findings import Finding
 from .._input.variables import is_release
+from .._node.facts.model import K3sFacts
+from .config import Config
 
 _START_AFRESH = "To start it afresh, and lose its pods' local data, run remove_nodes or reset for it."
 
 
-def version_for(
-    requested: str, k3s: Mapping[str, Any], server: Mapping[str, Any] | None
-) -> tuple[str | None, list[Finding]]:
+def version_for(requested: str, k3s: K3sFacts, server: K3sFacts | None) -> tuple[str | None, list[Finding]]:
     """A release, or a channel to resolve. None for a node that is to join, which takes whatever its server runs."""
     running = k3s["version"] if k3s["joined"] else None
     if server is not None:
@@ -32,9 +29,7 @@ def version_for(
     return requested, []
 
 
-def conflicts(
-    role: str, config: Mapping[str, Any], k3s: Mapping[str, Any], server: Mapping[str, Any] | None
-) -> list[Finding]:
+def conflicts(role: str, config: Config, k3s: K3sFacts, server: K3sFacts | None) -> list[Finding]:
     if k3s["foreign_files"] and k3s["role"] in (None, role):
         problem = f"{' and '.join(k3s['foreign_files'])} came from another installer, but no K3s has run with that"
         return [_conflict(problem, "Move a lone config.yaml into k3s_config. Remove a unit that never ran.")]

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from . import config_keys
-from .config import api_port, https_url
+from .config import Config, api_port, https_url
 from .servers import States
 
-_WAYS_IN = ("cluster-init", "server")
+_BOOTSTRAP_KEYS = ("cluster-init", "server")
 
 
 @dataclass(frozen=True)
@@ -23,24 +23,22 @@ class Peers:
     external_datastore: bool
 
 
-def agent_url(running: Mapping[str, Any], lead: Mapping[str, Any], peers: Peers) -> str:
+def agent_url(running: Config, lead: Config, peers: Peers) -> str:
     if peers.fixed_address:
         return https_url(peers.fixed_address, api_port(lead))
     return _server_url(running, lead, peers)
 
 
-def from_lead(lead: Mapping[str, Any]) -> dict[str, Any]:
+def from_lead(lead: Config) -> dict[str, Any]:
     """What a cluster keeps once it is founded, so that a new server need not be told."""
     return {key: lead[key] for key in config_keys.MUST_AGREE & (config_keys.FIXED | config_keys.STICKY) if key in lead}
 
 
-def with_way_in(
-    config: Mapping[str, Any], running: Mapping[str, Any], lead: Mapping[str, Any] | None, peers: Peers
-) -> dict[str, Any]:
+def with_bootstrap(config: Config, running: Config, lead: Config | None, peers: Peers) -> dict[str, Any]:
     """For a server. `running` is empty unless it has joined, and `lead` is None if it leads itself."""
     if not running and not lead and _encrypts_by_default(config, peers):
         config = {"secrets-encryption": True, **config}
-    rest = {key: value for key, value in config.items() if key not in _WAYS_IN}
+    rest = {key: value for key, value in config.items() if key not in _BOOTSTRAP_KEYS}
     if peers.external_datastore:
         return rest
     if lead and (not running or "server" in running):
@@ -50,11 +48,11 @@ def with_way_in(
     return rest | {"cluster-init": True} if len(peers.states) > 1 else dict(config)
 
 
-def uses_etcd(server: Mapping[str, Any]) -> bool:
-    return any(server.get(key) for key in _WAYS_IN)
+def uses_etcd(server: Config) -> bool:
+    return any(server.get(key) for key in _BOOTSTRAP_KEYS)
 
 
-def _encrypts_by_default(config: Mapping[str, Any], peers: Peers) -> bool:
+def _encrypts_by_default(config: Config, peers: Peers) -> bool:
     """Only where the datastore is sure to be new. K3s saves the key there only as it founds the cluster."""
     states = filter(None, peers.states.values())
     is_used = any(each["joined"] or each["foreign_files"] or each["datastore"] in ("etcd", "sqlite") for each in states)
@@ -62,7 +60,7 @@ def _encrypts_by_default(config: Mapping[str, Any], peers: Peers) -> bool:
     return not (is_used or has_own or peers.external_datastore)
 
 
-def _server_url(running: Mapping[str, Any], lead: Mapping[str, Any], peers: Peers) -> str:
+def _server_url(running: Config, lead: Config, peers: Peers) -> str:
     """A node that has joined learns of all servers, so it keeps the one that it names and is spared a restart."""
     port, current = api_port(lead), running.get("server")
     advertised = [state["config"].get("advertise-address", "") for state in peers.states.values() if state]

@@ -14,6 +14,7 @@ from .._input import misspellings, variables
 from .._k3s import config, plan, removal, servers
 from .._k3s.adoption import k3s_ansible, settings
 from .._k3s.network.plan import layouts as network_layouts
+from .._node.facts.model import NodeFacts
 from .autoscale import summary as autoscale_summary
 from .awx.rules import RULES as _AWX_RULES
 from .backup import certificates
@@ -35,7 +36,7 @@ def decide(rule: str, arguments: Mapping[str, Any]) -> Any:
     return _as_data(_RULES[rule](**arguments))
 
 
-def _k3s_plan(request: Mapping[str, Any], facts: Mapping[str, Any], server: Mapping[str, Any] | None) -> plan.Plan:
+def _k3s_plan(request: Mapping[str, Any], facts: NodeFacts, server: Mapping[str, Any] | None) -> plan.Plan:
     return plan.plan_node(plan.Request(**request), facts, plan.Server(**server) if server else None)
 
 
@@ -48,11 +49,11 @@ def _k3s_ansible(ours: Mapping[str, Any], **host: Any) -> dict[str, Any]:
     return {"variables": k3s_ansible.beneath(translated.variables, ours), "findings": _as_data(translated.findings)}
 
 
-def _toolkit_plan(request: Mapping[str, Any], facts: Mapping[str, Any]) -> toolkit.Plan:
+def _toolkit_plan(request: Mapping[str, Any], facts: NodeFacts) -> toolkit.Plan:
     return toolkit.plan_toolkit(toolkit.Request(**request), facts)
 
 
-def _gpu_node(facts: Mapping[str, Any], enabled: bool) -> dict[str, Any]:
+def _gpu_node(facts: NodeFacts, enabled: bool) -> dict[str, Any]:
     kind = toolkit.gpu_kind(facts) if enabled else None
     return {"kind": kind, "cards": 1 if kind == "jetson" else len(driver.usable_cards(facts))}
 
@@ -69,8 +70,8 @@ def _proxy_variables(proxy: str | None, no_proxy: Any) -> dict[str, str]:
 
 
 def _preflight(
-    facts: Mapping[str, Any],
-    k3s_plan: Mapping[str, Any],
+    facts: NodeFacts,
+    k3s_plan: checks.K3sPlan,
     clock: Mapping[str, float],
     minimum_disk_gib: float,
     allow_reboot: bool,

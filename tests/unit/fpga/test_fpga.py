@@ -124,13 +124,13 @@ def test_shells_and_xrt(tmp_path):
 )
 def test_what_a_card_lacks(tmp_path, tree, plugin, installs_xrt, said):
     host = hosts.Host(**fpga_node("a", facts_of(tmp_path, tree)))
-    lines = hosts.in_words(host, hosts.obstacles(host, plugin, installs_xrt))
+    lines = hosts.describe_obstacles(host, hosts.obstacles(host, plugin, installs_xrt))
     assert [said in line for line in lines] == ([True] if said else [])
 
 
 def test_a_card_with_no_shell_stops_amds_plugin_for_the_others(tmp_path):
     host = hosts.Host(**fpga_node("a", facts_of(tmp_path, alveo("3b"), alveo("5e"), alveo("d8", shell=None))))
-    others, culprit = hosts.in_words(host, hosts.obstacles(host, "amd", False))
+    others, culprit = hosts.describe_obstacles(host, hosts.obstacles(host, "amd", False))
     assert others.startswith("xilinx u250 at 0000:3b:00.0, xilinx u250 at 0000:5e:00.0: AMD's device plugin offers no")
     assert culprit.startswith("xilinx u250 at 0000:d8:00.0: XRT finds no shell")
 

@@ -90,3 +90,37 @@ def test_what_stands_in_the_way_is_a_finding(tmp_path, trees, changes, expected)
 )
 def test_when_a_node_with_two_cards_is_done(allocatable, done):
     assert readiness.advertises_all(readiness.devices({"status": {"allocatable": allocatable}}), 2) is done
+
+
+RUNNING = {"fabric_manager_active": True, "fabric_manager_enabled": True, "runtime": True}
+ON_THE_RUNTIME = {"nvidia_config": True, "active": True, "default_runtime": "nvidia"}
+SWITCHES = {
+    "etc/nvidia-container-runtime/config.toml": "accept-nvidia-visible-devices-as-volume-mounts = true\n"
+    "accept-nvidia-visible-devices-envvar-when-unprivileged = false\n"
+}
+
+
+def toolkit_packages(version="1.20.0-1", state="hold"):
+    return dpkg(*((name, version, state) for name in toolkit.PACKAGES))
+
+
+@pytest.mark.parametrize(
+    ("tree", "nvidia", "k3s", "due"),
+    [
+        ({}, {}, {}, False),
+        ({}, {}, {"active": False, "default_runtime": None}, False),
+        (ORIN, {"driver_loaded": None}, {}, False),
+        (ORIN, {}, {"default_runtime": None}, True),
+        (toolkit_packages(version="1.19.0-1"), {}, {}, True),
+        (toolkit_packages(state="install"), {}, {}, True),
+        ({}, {"driver_loaded": None, "driver_installed": "580.95.05"}, {}, True),
+        ({}, {"runtime_switches": {}}, {}, True),
+        ({}, {"fabric_manager_active": False}, {}, True),
+        ({}, {"fabric_manager_enabled": False}, {}, True),
+        ({}, {}, {"nvidia_config": False}, True),
+        ({}, {}, {"default_runtime": None}, True),
+    ],
+)
+def test_the_facts_tell_whether_anything_is_due(tmp_path, tree, nvidia, k3s, due):
+    trees = (A100, NVSWITCH, LOADED, SWITCHES, toolkit_packages(), tree)
+    assert plan_for(tmp_path, *trees, nvidia=RUNNING | nvidia, k3s=ON_THE_RUNTIME | k3s).due is due

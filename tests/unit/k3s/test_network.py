@@ -4,9 +4,8 @@ from dataclasses import replace
 from ipaddress import IPv4Address, IPv4Network
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s.network import hosts as tunnel_hosts
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s.network import ranges
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s.network.hosts import Host
+from ansible_collections.accelfleet.core.plugins.module_utils._k3s.network.hosts import DEFAULTS, Host
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s.network.plan import lay_out
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -282,7 +281,7 @@ def test_allocation_fills_a_range_with_distinct_host_addresses(names, prefix):
 
 
 @settings(max_examples=50)
-@given(st.sampled_from([*tunnel_hosts.DEFAULTS, "endpoint"]), st.text(max_size=20) | st.integers() | st.floats())
+@given(st.sampled_from(list(DEFAULTS)), st.text(max_size=20) | st.integers() | st.floats())
 def test_any_value_of_a_variable_gives_a_plan_or_a_finding(name, value):
     plan = lay_out([gateway(**{f"network_{name}": value}), cloud()], "gw").plans["l4"]
 

@@ -1,6 +1,5 @@
 import json
 from dataclasses import asdict
-from ipaddress import ip_network
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._input import variables
@@ -34,6 +33,7 @@ def request(**changes):
         "server_states": {"gw": None},
         "server_addresses": [],
         "network": {},
+        "manage_firewall": True,
     }
     return plan.Request(**defaults | changes)
 
@@ -229,13 +229,6 @@ def test_an_agent_never_gets_a_key_that_would_stop_it(key, value):
     cleaned, findings = config.read_user_config({key: value}, "agent", [])
     assert cleaned.keys() <= config_keys.OF_ROLE["agent"]
     assert findings or key.removesuffix("+") in config_keys.KNOWN
-
-
-@given(st.ip_addresses(v=4), st.integers(8, 30), st.lists(st.ip_addresses(v=4), max_size=4))
-def test_a_site_covers_its_peers_and_no_public_stranger(own, prefix, peers):
-    site = [ip_network(cidr) for cidr in addresses.site_cidrs({"address": str(own), "prefix": prefix}, map(str, peers))]
-    assert all(any(address in cidr for cidr in site) for address in (own, *peers))
-    assert not own.is_global or all(cidr.num_addresses == 1 for cidr in site)
 
 
 def test_ranges_that_overlap_the_site_block_and_a_hidden_route_warns():

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Conflict
 from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import network
-from ansible_collections.accelfleet.core.plugins.module_utils._node.network import firewalld as routing_firewalld
 from ansible_collections.accelfleet.core.plugins.module_utils._node.network import layout, wireguard, wireguard_check
+from ansible_collections.accelfleet.core.plugins.module_utils._node.network.firewalld import rule_changes
 
 ADMIT = {"interface": "eth0", "source": "10.44.0.0/16", "port": "10250", "protocol": "tcp"}
 FORWARD = {"interface": "eth1", "site": ["192.168.7.0/24"], "tunnel": "10.44.0.0/16", "uplinks": ["wan0"]}
@@ -56,10 +56,8 @@ def test_firewalld_loses_only_our_rules():
     zones = {"public": {"interfaces": [], "rules": [ours, ours.replace("4243", "4242")]}}
     firewalld = {"default_zone": "public", "runtime": zones, "permanent": {}}
 
-    assert routing_firewalld.rule_changes({"admit": [ADMIT]}, firewalld) == [
-        ["--permanent", "--zone=public", f"--add-rich-rule={ours}"]
-    ]
-    assert routing_firewalld.rule_changes({}, firewalld) == [["--zone=public", f"--remove-rich-rule={ours}"]]
+    assert rule_changes({"admit": [ADMIT]}, firewalld) == [["--permanent", "--zone=public", f"--add-rich-rule={ours}"]]
+    assert rule_changes({}, firewalld) == [["--zone=public", f"--remove-rich-rule={ours}"]]
 
 
 @pytest.mark.parametrize("stored", ["", "{", "[1]", "null"])

@@ -2,11 +2,10 @@
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Conflict
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s import firewall
+from ansible_collections.accelfleet.core.plugins.module_utils._node.firewall import rules
 from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import layout, restore
-from ansible_collections.accelfleet.core.plugins.module_utils._node.uninstall import firewall as leftovers_firewall
+from ansible_collections.accelfleet.core.plugins.module_utils._node.uninstall import firewall, killall, packages
 from ansible_collections.accelfleet.core.plugins.module_utils._node.uninstall import k3s as k3s_uninstall
-from ansible_collections.accelfleet.core.plugins.module_utils._node.uninstall import killall, packages
 from ansible_collections.accelfleet.core.plugins.module_utils._node.uninstall.sweep import Sweep
 
 from .packet_rules import K3S_RULES, OWN_RULES, PODMAN_RULES, saved
@@ -117,17 +116,17 @@ def test_only_the_shims_of_k3s_and_their_descendants_are_pods(tmp_path):
 
 
 def test_packet_rules_go_by_their_chains_and_not_by_a_word_in_them():
-    undo = leftovers_firewall.undoing(saved(K3S_RULES, OWN_RULES)).splitlines()
+    undo = firewall.undoing(saved(K3S_RULES, OWN_RULES)).splitlines()
     assert [line.split()[1] for line in undo if line.startswith("-D")] == ["FORWARD"] * 3 + [
         "POSTROUTING",
         "PREROUTING",
     ]
     assert {"-X KUBE-FORWARD", "-X FLANNEL-POSTRTG", "-X CNI-HOSTPORT-DNAT", "-X CNI-DN-1"} <= set(undo)
-    assert leftovers_firewall.undoing(saved(OWN_RULES)) == ""
+    assert firewall.undoing(saved(OWN_RULES)) == ""
 
 
 def test_chains_that_podman_shares_lose_only_the_rules_of_pods():
-    undo = leftovers_firewall.undoing(saved(K3S_RULES, PODMAN_RULES)).splitlines()
+    undo = firewall.undoing(saved(K3S_RULES, PODMAN_RULES)).splitlines()
     assert [line.split()[:2] for line in undo if "CNI-" in line] == [
         ["-D", "CNI-HOSTPORT-DNAT"],
         ["-F", "CNI-DN-1"],
@@ -137,22 +136,22 @@ def test_chains_that_podman_shares_lose_only_the_rules_of_pods():
 
 def test_the_firewall_loses_the_rules_with_the_marks_that_onboarding_gives(tmp_path):
     empty = {"default_zone": "public", "runtime": {}, "permanent": {}}
-    (change,) = firewall.firewalld_changes({firewall.Rule("192.0.2.0/24", "6443", "tcp")}, empty)
+    (ours,) = rules.firewalld_changes({rules.Rule("192.0.2.0/24", "6443", "tcp")}, empty)[0].values
     zones = (
-        f'public\n  rich rules:\n\t{change["rule"]}\n\trule family="ipv4" source address="192.0.2.9" drop\n'
+        f'public\n  rich rules:\n\t{ours}\n\trule family="ipv4" source address="192.0.2.9" drop\n'
         "trusted\n  sources: 10.42.0.0/16 100.64.0.0/10\n"
     )
     answers = {
-        "ufw show added": f"ufw allow 22/tcp\nufw allow from 10.42.0.0/16 comment '{firewall.UFW_COMMENT}'\n"
+        "ufw show added": f"ufw allow 22/tcp\nufw allow from 10.42.0.0/16 comment '{rules.UFW_COMMENT}'\n"
         "ufw allow 80 comment 'accelfleet demo'",
         "firewall-cmd --get-default-zone": "public",
         "firewall-cmd --permanent --list-all-zones": zones,
     }
     device = Device(tmp_path, {}, answers=answers)
-    leftovers_firewall.remove_openings(device.sweep(), ["10.42.0.0/16"])
+    firewall.remove_openings(device.sweep(), ["10.42.0.0/16"])
     assert device.commands == [
         "ufw delete allow from 10.42.0.0/16 comment accelfleet",
-        f"firewall-cmd --permanent --zone=public --remove-rich-rule={change['rule']}",
+        f"firewall-cmd --permanent --zone=public --remove-rich-rule={ours}",
         "firewall-cmd --permanent --zone=trusted --remove-source=10.42.0.0/16",
     ]
 

@@ -1,6 +1,6 @@
 """Devices as file trees, and the facts that the product reads from them."""
 
-from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import collect as node_facts
+from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import collect
 
 UBUNTU = {
     "etc/os-release": 'ID=ubuntu\nID_LIKE=debian\nVERSION_ID="24.04"\n',
@@ -43,7 +43,7 @@ def facts_of(root, *trees, **sections):
         for name, text in tree.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(text)
-    facts = node_facts.gather(root)
+    facts = collect.gather(root)
     facts |= {"machine": "x86_64", "network": {**NETWORK, "listening": facts["network"]["listening"]}}
     return facts | {
         name: {**facts[name], **value} if isinstance(value, dict) else value for name, value in sections.items()

@@ -10,7 +10,7 @@ import yaml
 
 from ..._base.errors import InvalidInput
 from ..._base.findings import Finding
-from ..._input import variables as settings
+from ..._input.variables import read_mapping
 from . import arguments
 
 _NOT_HONOURED = {
@@ -69,7 +69,7 @@ def translate(theirs: Mapping[str, Any], role: str, server_addresses: list[str])
 
 def beneath(translated: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
     """Our own variables win where they are set, and k3s_config key by key."""
-    config, faults = settings.read_mapping("k3s_config", ours.get("k3s_config"))
+    config, faults = read_mapping("k3s_config", ours.get("k3s_config"))
     chosen = {name: value for name, value in translated.items() if ours.get(name) in (None, "", {})}
     return chosen if faults else chosen | {"k3s_config": {**translated.get("k3s_config", {}), **(config or {})}}
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from ..._base.errors import InvalidInput
 from ..._base.findings import Finding
-from .. import config as configs
 from .. import config_keys
+from ..config import SERVER_DEFAULTS, read_user_config
 from . import arguments
 
 _BINARY = "/usr/local/bin/k3s"
@@ -49,16 +49,14 @@ def read(found: Mapping[str, Any], role: str) -> Adopted:
         for key in sorted(kept.keys() & config_keys.RESERVED.keys())
     ]
     # A key that this collection does not know is good enough for the K3s that runs with it.
-    settings, faults = configs.read_user_config(
-        {k: v for k, v in kept.items() if k not in config_keys.RESERVED}, role, kept
-    )
+    settings, faults = read_user_config({k: v for k, v in kept.items() if k not in config_keys.RESERVED}, role, kept)
     findings += [_obstacle(fault.problem.replace("k3s_config", "its config"), fault.remedy) for fault in faults]
     if shares_token:
         problem = "this cluster has no agent token, so agents hold the servers' password"
         findings.append(Finding("adoption", problem, "It stays so: K3s cannot change it safely.", blocking=False))
     left_out = {*config_keys.SECRETS, "node-label", "node-taint"}
     running = {key: value for key, value in settings.items() if key not in left_out} | server | {"node-name": name}
-    return Adopted(findings, name, settings, {**configs.SERVER_DEFAULTS, **running} if role == "server" else running)
+    return Adopted(findings, name, settings, {**SERVER_DEFAULTS, **running} if role == "server" else running)
 
 
 def implied_addresses(

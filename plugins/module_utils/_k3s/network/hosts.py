@@ -5,16 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from ipaddress import IPv4Address, IPv4Network, collapse_addresses, ip_address, ip_network
-from typing import Any
+from typing import Any, cast
 
 from ..._base.findings import Finding
-from ..._input import variables as settings
+from ..._input.variables import TRUTH, invalid, items
+from ..._node.facts.model import Address, NetworkFacts, NodeFacts
+from ..._node.network.model import Managed, Options, Settings
 from .. import addresses
+from ..config import Config
 from .ranges import attached, first_overlap
 
-DEFAULTS = {"tunnel_cidr": "10.44.0.0/16", "tunnel_port": 51830, "tunnel_mtu": 1380, "route_workers": False}
-_TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+DEFAULTS = Options(tunnel_cidr="10.44.0.0/16", tunnel_port=51830, tunnel_mtu=1380, route_workers=False, endpoint=None)
+_UNKNOWN_NETWORK = NetworkFacts(addresses=[], routes=[], nameservers=[], managed=None, listening=[], iptables=None)
+_UNMANAGED = Managed(settings={}, peers={}, public_key=None, heard={}, running=[])
 _ENDPOINT = re.compile(r"(\[[0-9a-f:]+\]|[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?)\.?(?::(\d{1,5}))?")
 
 
@@ -26,7 +31,7 @@ class Host:
     role: str
     in_play: bool
     variables: Mapping[str, Any] = field(default_factory=dict)
-    facts: Mapping[str, Any] | None = None
+    facts: NodeFacts | None = None
     reaches: bool | None = None
 
     def given(self, variable: str) -> Any:
@@ -49,14 +54,14 @@ class Host:
     def ssh_port(self) -> int:
         return int(self.given("ansible_port") or 22)
 
-    @property
-    def config(self) -> Mapping[str, Any]:
+    @cached_property
+    def config(self) -> Config:
         running = self.facts["k3s"]["config"] if self.facts else {}
         return {**running, **(self.given("k3s_config") or {})}
 
     @property
-    def network(self) -> Mapping[str, Any]:
-        return self.facts["network"] if self.facts else {"addresses": [], "routes": []}
+    def network(self) -> NetworkFacts:
+        return self.facts["network"] if self.facts else _UNKNOWN_NETWORK
 
     @property
     def joined(self) -> bool:
@@ -68,16 +73,20 @@ class Host:
 
     @property
     def keeps_own_firewall(self) -> bool:
-        return _TRUTH.get(str(self.given("k3s_manage_firewall")).lower()) is False
+        return TRUTH.get(str(self.given("k3s_manage_firewall")).lower()) is False
 
     @property
-    def managed(self) -> Mapping[str, Any]:
+    def managed(self) -> Managed:
         """What the role has set up on it before."""
-        return self.network.get("managed") or {}
+        return self.network["managed"] or _UNMANAGED
 
     @property
-    def applied(self) -> Mapping[str, Any]:
-        return self.managed.get("settings") or {}
+    def is_managed(self) -> bool:
+        return bool(self.network["managed"])
+
+    @property
+    def applied(self) -> Settings:
+        return self.managed["settings"] or {}
 
     @property
     def tunnel_address(self) -> str | None:
@@ -87,20 +96,20 @@ class Host:
 
     @property
     def forced(self) -> bool | None:
-        return _TRUTH.get(str(self.given("network_tunnel")).lower())
+        return TRUTH.get(str(self.given("network_tunnel")).lower())
 
-    @property
-    def site_entry(self) -> dict[str, Any] | None:
+    @cached_property
+    def site_entry(self) -> Address | None:
         """The address, prefix and interface that K3s takes without a tunnel."""
-        named = [*settings.items(self.config.get("node-ip")), str(self.given("k3s_node_ip"))]
+        named = [*items(self.config.get("node-ip")), str(self.given("k3s_node_ip"))]
         through_ssh = [self.ssh_address] if addresses.is_private(self.ssh_address) else []
         entry = addresses.own_address(self.network, [*named, *through_ssh])
         return entry if entry and is_ipv4(entry["address"]) else None
 
-    @property
+    @cached_property
     def address(self) -> str | None:
         if entry := self.site_entry:
-            return str(entry["address"])
+            return entry["address"]
         declared = str(self.given("k3s_node_ip") or self.ssh_address)
         return declared if is_ipv4(declared) else None
 
@@ -129,20 +138,20 @@ def choose_gateway(hosts: Sequence[Host], server: Host) -> tuple[Host, list[Find
     if named := next((host for host in hosts if host.name == name), None):
         return named, []
     remedy = f"Name one of the cluster's hosts as the inventory does, such as {usual.name}."
-    return usual, [settings.invalid("network_gateway", f"is {name!r}", remedy)] if name is not None else []
+    return usual, [invalid("network_gateway", f"is {name!r}", remedy)] if name is not None else []
 
 
 def is_tunnelled(host: Host, gateway: Host) -> bool | None:
     """None where this run cannot tell, or not before it has tried the way to the server."""
     if host.name == gateway.name:
         return False
-    peer = gateway.managed.get("peers", {}).get(host.name)
+    peer = gateway.managed["peers"].get(host.name)
     if not host.facts:
         return True if peer else False if _seems_in_site(host, gateway) else None
     if host.joined:
         # The gateway's record covers a worker that has lost its own.
-        own = {host.tunnel_address, peer and peer["allowed"][0].partition("/")[0]}
-        return bool(own.intersection(settings.items(host.facts["k3s"]["config"].get("node-ip"))))
+        own = {host.tunnel_address, peer["allowed"][0].partition("/")[0] if peer else None}
+        return bool(own.intersection(items(host.facts["k3s"]["config"].get("node-ip"))))
     if host.forced is not None:
         return host.forced
     if host.tunnel_address or peer:
@@ -158,13 +167,13 @@ def _seems_in_site(host: Host, gateway: Host) -> bool:
     if host.profile != gateway.profile:
         return False
     # With `-e network_tunnel=true --limit NEW` every host has the variable, and only that one is meant.
-    return not host.forced or bool(host.address and first_overlap(host.address, attached(gateway.network)))
+    return not host.forced or bool(host.address and first_overlap(host.address, attached(gateway.network["addresses"])))
 
 
 def check_choice(host: Host, tunnelled: bool | None, gateway: Host) -> list[Finding]:
     given = host.given("network_tunnel")
     if host.forced is None and str(given or "auto").lower() != "auto":
-        return [settings.invalid("network_tunnel", f"is {given!r}", "Write auto, true or false.")]
+        return [invalid("network_tunnel", f"is {given!r}", "Write auto, true or false.")]
     if host.role == "server" and (tunnelled or (host.forced and host.name != gateway.name)):
         remedy = (
             "Servers must share a network. Make it an agent (k3s_role: agent, or the group k3s_agents), or give it a "
@@ -178,19 +187,20 @@ def check_choice(host: Host, tunnelled: bool | None, gateway: Host) -> list[Find
     return []
 
 
-def read_options(hosts: Sequence[Host], gateway: Host) -> tuple[dict[str, Any], list[Finding]]:
+def read_options(hosts: Sequence[Host], gateway: Host) -> tuple[Options, list[Finding]]:
     """The site's options. One that no host sets keeps the value that the gateway has."""
-    options, findings = {**DEFAULTS, "endpoint": None, **gateway.applied.get("options", {})}, []
+    options: dict[str, Any] = {**DEFAULTS, **gateway.applied.get("options", DEFAULTS)}
+    findings = []
     for name, (read, remedy) in _READERS.items():
         if (value := site_wide([gateway, *hosts], f"network_{name}")) is not None:
             try:
-                options[name] = read(",".join(settings.items(value)) if read is _cidrs else str(value).lower())
+                options[name] = read(",".join(items(value)) if read is _cidrs else str(value).lower())
             except (KeyError, ValueError):
-                findings.append(settings.invalid(f"network_{name}", f"is {value!r}", remedy))
-    return options, findings
+                findings.append(invalid(f"network_{name}", f"is {value!r}", remedy))
+    return cast(Options, options), findings
 
 
-def endpoint_of(gateway: Host, options: Mapping[str, Any]) -> tuple[str, int] | None:
+def endpoint_of(gateway: Host, options: Options) -> tuple[str, int] | None:
     """Where workers dial."""
     try:
         text = _endpoint(str(options["endpoint"] or gateway.device.get("public_ip") or gateway.ssh_address).lower())
@@ -235,6 +245,6 @@ _READERS: dict[str, tuple[Callable[[str], Any], str]] = {
     "tunnel_port": (_within(1, 65535), "Give a UDP port from 1 to 65535."),
     "tunnel_mtu": (_within(1000, 8920), "Give a number from 1000 to 8920: the path's MTU less 80."),
     "tunnel_allowed_cidrs": (_cidrs, "List IPv4 addresses or ranges, such as 192.0.2.50 or 192.0.2.64/28."),
-    "route_workers": (_TRUTH.__getitem__, "Write true or false."),
+    "route_workers": (TRUTH.__getitem__, "Write true or false."),
     "endpoint": (_endpoint, "Write HOST or HOST:PORT, with an IPv6 address in brackets."),
 }

@@ -2,22 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypedDict
 
 from ..._base.findings import Finding
+from ..._node.facts.model import Address
+from ..._node.network.model import AdmittedPort, Forwarding, Settings, StaticRoute
+from ..._node.network.wireguard import INTERFACE
 from .. import firewall
 from ..config import api_port
-from . import hosts as tunnel_hosts
 from . import ranges, routing
-from . import site as tunnel_site
-from .hosts import Host
-from .site import Site
+from .hosts import Host, check_choice, choose_gateway, is_tunnelled, read_options
+from .site import Site, holds, site_faults, worker_faults
 
 # A worker that runs shakes hands every two minutes.
 _GONE_AFTER_SECONDS = 300
 _NEIGHBOURS_TRIED = 3
+# Each worker's plan repeats what is said of the nodes outside the play.
+_REMARKS_REPEATED = 10
+
+
+class Probe(TypedDict):
+    address: str | None
+    port: int
+
+
+class Neighbour(Probe):
+    name: str
+
+
+class Target(Neighbour):
+    """The server, with its API's port and its SSH port."""
+
+    ssh: int
+
+
+class GatewayPeer(TypedDict):
+    allowed: list[str]
+    endpoint: str | None
 
 
 @dataclass(frozen=True)
@@ -25,9 +48,9 @@ class Plan:
     """For a host in the play. `settings` is for node_network, and None where the host is left as it is."""
 
     findings: list[Finding] = field(default_factory=list)
-    own: Mapping[str, Any] | None = None
+    own: Address | None = None
     site_cidrs: list[str] = field(default_factory=list)
-    settings: Mapping[str, Any] | None = None
+    settings: Settings | None = None
 
 
 @dataclass(frozen=True)
@@ -36,17 +59,17 @@ class Layout:
 
     gateway: str
     in_use: bool = False
-    probe: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)
-    target: Mapping[str, Any] = field(default_factory=dict)
+    probe: Mapping[str, Probe | None] = field(default_factory=dict)
+    target: Target | None = None
     visit: list[str] = field(default_factory=list)
     plans: Mapping[str, Plan] = field(default_factory=dict)
     # For the gateway, and for the site's nodes outside the play.
-    gateway_settings: Mapping[str, Any] | None = None
+    gateway_settings: Settings | None = None
     drop: list[str] = field(default_factory=list)
-    outside: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    outside: Mapping[str, Settings] = field(default_factory=dict)
     # For the workers.
-    peer: Mapping[str, Any] = field(default_factory=dict)
-    neighbours: list[Mapping[str, Any]] = field(default_factory=list)
+    peer: GatewayPeer | None = None
+    neighbours: list[Neighbour] = field(default_factory=list)
     # All that the tunnel holds, whether in the play or not.
     tunnelled: list[str] = field(default_factory=list)
 
@@ -57,17 +80,15 @@ def layouts(clusters: Sequence[Mapping[str, Any]]) -> list[Layout]:
 
 def lay_out(hosts: Sequence[Host], server_name: str) -> Layout:
     server = next(host for host in hosts if host.name == server_name)
-    gateway, faults = tunnel_hosts.choose_gateway(hosts, server)
-    options, invalid = tunnel_hosts.read_options(hosts, gateway)
-    tunnelled = {host.name: tunnel_hosts.is_tunnelled(host, gateway) for host in hosts}
+    gateway, faults = choose_gateway(hosts, server)
+    options, invalid = read_options(hosts, gateway)
+    tunnelled = {host.name: is_tunnelled(host, gateway) for host in hosts}
     playing = [host for host in hosts if host.in_play and host.facts]
-    notes = {
-        host.name: faults + invalid + tunnel_hosts.check_choice(host, tunnelled[host.name], gateway) for host in playing
-    }
+    notes = {host.name: faults + invalid + check_choice(host, tunnelled[host.name], gateway) for host in playing}
     # Only a gateway that this run has not read can hide a tunnel whose workers are outside the play.
     concerned = playing if gateway.facts else hosts
     wanted = options["route_workers"] or any(tunnelled[host.name] is not False for host in concerned)
-    if not (wanted or any(host.managed for host in hosts) or any(notes.values())):
+    if not (wanted or any(host.is_managed for host in hosts) or any(notes.values())):
         return Layout(gateway.name)
 
     nodes = [host for host in hosts if tunnelled[host.name] is False]
@@ -78,25 +99,28 @@ def lay_out(hosts: Sequence[Host], server_name: str) -> Layout:
         gateway.name,
         in_use=True,
         probe={
-            host.name: _way_back(host, server) for host in playing if tunnelled[host.name] is None and server.address
+            host.name: _reverse_probe(host, server)
+            for host in playing
+            if tunnelled[host.name] is None and server.address
         },
         target={"name": server.name, "address": server.address, "port": _api_port(server), "ssh": server.ssh_port},
         visit=[host.name for host in needed if not host.facts and not host.in_play],
         tunnelled=[host.name for host in hosts if tunnelled[host.name]],
     )
     if faults or invalid or not (lan := gateway.site_entry):
-        return replace(layout, plans={host.name: _left_alone(host, gateway, workers, notes) for host in playing})
+        names = {worker.name for worker in workers}
+        return replace(layout, plans={host.name: _left_alone(host, gateway, names, notes) for host in playing})
     return _plan_site(Site(gateway, lan, server, nodes, workers, options), hosts, notes, layout)
 
 
-def _way_back(host: Host, server: Host) -> dict[str, Any] | None:
+def _reverse_probe(host: Host, server: Host) -> Probe | None:
     """What the server tries if the host hears nothing from it, which behind a firewall proves little."""
     return {"address": host.address, "port": host.ssh_port} if server.has_firewall and host.address else None
 
 
-def _left_alone(host: Host, gateway: Host, workers: Sequence[Host], notes: Mapping[str, list[Finding]]) -> Plan:
+def _left_alone(host: Host, gateway: Host, workers: Collection[str], notes: Mapping[str, list[Finding]]) -> Plan:
     findings = list(notes[host.name])
-    if not findings and any(host is worker for worker in workers):
+    if not findings and host.name in workers:
         problem = f"the gateway {gateway.name} {'has no IPv4 address' if gateway.facts else 'could not be reached'}"
         findings.append(Finding("tunnel", problem, "Mend that and run again.", code="unreachable"))
     return Plan(findings, site_cidrs=_for_k3s(host, host.applied.get("site_cidrs", [])))
@@ -112,7 +136,7 @@ def _plan_site(site: Site, hosts: Sequence[Host], notes: Mapping[str, list[Findi
     held, drop, warnings = _peers(gateway, hosts, layout.tunnelled)
     site, fixed = _keep_range(replace(site, unlisted=_unlisted(site, hosts)), held)
     warnings += _narrowing(site) if held else []
-    faults = [*fixed, *tunnel_site.site_faults(site)] if site.workers or held else []
+    faults = [*fixed, *site_faults(site)] if site.workers or held else []
     plans = _plan_workers(site, held, {worker.name: [*notes[worker.name], *faults] for worker in site.workers})
     has_tunnel = bool(held) or any(plan.settings for plan in plans.values())
     unroutable = routing.check_gateway(gateway) if site.options["route_workers"] else []
@@ -120,11 +144,11 @@ def _plan_site(site: Site, hosts: Sequence[Host], notes: Mapping[str, list[Findi
     frozen = bool(unroutable or (held and faults))
     passed_on = [replace(fault, blocking=False) for fault in faults if held]
 
-    outside: dict[str, Mapping[str, Any]] = {}
+    outside: dict[str, Settings] = {}
     remarks: list[Finding] = []
     for node in (node for node in site.nodes if node.facts):
         settings, found = (_for_gateway if node is gateway else _for_node)(site, node, has_tunnel)
-        due = None if frozen or not (settings or node.managed) else settings
+        due = None if frozen or not (settings or node.is_managed) else settings
         if node is gateway:
             layout, found = replace(layout, gateway_settings=due), warnings + passed_on
         if node.in_play:
@@ -137,15 +161,19 @@ def _plan_site(site: Site, hosts: Sequence[Host], notes: Mapping[str, list[Findi
         Finding("tunnel", f"{name} could not be reached to let the tunnel in", "Onboard it again later.", False)
         for name in layout.visit
     ]
+    if (more := len(remarks) - _REMARKS_REPEATED) > 0:
+        problem = f"{more} more findings concern nodes outside the play"
+        remarks[_REMARKS_REPEATED:] = [Finding("tunnel", problem, "Run with those nodes to see them.", False)]
     for worker in site.workers:
         plans[worker.name] = replace(plans[worker.name], findings=plans[worker.name].findings + unroutable + remarks)
+    endpoint = "{}:{}".format(*site.endpoint) if site.endpoint else None
     others = [node for node in site.nodes if node.facts and node is not gateway and node is not site.server]
     return replace(
         layout,
         plans={name: plans.get(name) or Plan(found) for name, found in notes.items()},
         drop=drop,
         outside=outside,
-        peer={"allowed": [site.cidr, *site.routed], "endpoint": site.endpoint and "{}:{}".format(*site.endpoint)},
+        peer={"allowed": [site.cidr, *site.routed], "endpoint": endpoint},
         # A firewall may drop all but the kubelet's port, and until K3s runs that one refuses, which will do.
         neighbours=[{"name": node.name, "address": node.address, "port": 10250} for node in others[:_NEIGHBOURS_TRIED]],
     )
@@ -156,9 +184,9 @@ def _peers(
 ) -> tuple[dict[str, str], list[str], list[Finding]]:
     """The address of each peer that stays, and the names of those that go."""
     listed, through_tunnel = {host.name for host in hosts}, set(tunnelled)
-    renamed = {host.managed.get("public_key") for host in hosts if host.joined}
+    renamed = {host.managed["public_key"] for host in hosts if host.joined}
     held, drop, warnings = {}, [], []
-    for name, peer in gateway.managed.get("peers", {}).items():
+    for name, peer in gateway.managed["peers"].items():
         alive = gateway.managed["heard"].get(peer["public_key"], _GONE_AFTER_SECONDS) < _GONE_AFTER_SECONDS
         # A run with part of the inventory must not cut off the rest.
         if stray := alive and name not in listed and peer["public_key"] not in renamed:
@@ -189,8 +217,8 @@ def _narrowing(site: Site) -> list[Finding]:
 
 
 def _keep_range(site: Site, held: Mapping[str, str]) -> tuple[Site, list[Finding]]:
-    kept = site.gateway.applied.get("options", {}).get("tunnel_cidr")
-    if not held or kept in (None, site.cidr):
+    kept = site.gateway.applied.get("options", site.options)["tunnel_cidr"]
+    if not held or kept == site.cidr:
         return site, []
     problem = f"the tunnel's range is {kept} and cannot become {site.cidr} while it has workers"
     finding = Finding("tunnel", problem, "Put network_tunnel_cidr back, or remove those workers.", code="conflict")
@@ -201,66 +229,67 @@ def _plan_workers(site: Site, held: Mapping[str, str], found: Mapping[str, list[
     # A node that has joined keeps its address, even if its gateway has been installed anew.
     assigned = {**held, **{w.name: w.tunnel_address for w in site.workers if w.joined and w.tunnel_address}}
     taken, plans = set(assigned.values()), {}
-    prefix = int(site.cidr.partition("/")[2])
+    holders = {address: name for name, address in held.items()}
+    prefix, site_cidrs = int(site.cidr.partition("/")[2]), [*site.ranges, site.cidr]
+    routes = [StaticRoute(to=cidr, via=None, interface=INTERFACE) for cidr in site.routed]
     for worker in sorted(site.workers, key=lambda worker: worker.name):
-        findings = [*found[worker.name], *tunnel_site.worker_faults(site, worker)]
+        findings = [*found[worker.name], *worker_faults(site, worker)]
         address = assigned.get(worker.name) or ranges.allocate(worker.name, site.cidr, taken)
         if not address:
             remedy = "Remove a worker, or remove them all and set a wider network_tunnel_cidr."
             plans[worker.name] = Plan([*findings, Finding("tunnel", f"the range {site.cidr} is full", remedy)])
             continue
         taken.add(address)
-        rival = next((name for name, theirs in held.items() if theirs == address and name != worker.name), None)
-        if rival or not tunnel_site.holds(site.cidr, address):
+        rival = holders.get(address) if held.get(worker.name) != address else None
+        if rival or not holds(site.cidr, address):
             problem = f"this node's address {address} " + (f"belongs to {rival}" if rival else f"is not in {site.cidr}")
             remedy = "Set network_tunnel_cidr to the range it joined in, or remove it with remove_nodes and onboard it."
             findings.append(Finding("tunnel", problem, remedy, code="conflict"))
-        site_cidrs = [*site.ranges, site.cidr]
-        settings = {
+        settings: Settings = {
             "tunnel": {"address": f"{address}/{prefix}", "port": None, "mtu": site.options["tunnel_mtu"]},
-            "routes": [{"to": cidr, "via": None, "interface": ranges.INTERFACE} for cidr in site.routed],
+            "routes": routes,
             "site_cidrs": site_cidrs,
         }
-        own = {"address": address, "prefix": prefix, "interface": ranges.INTERFACE}
+        own: Address = {"address": address, "prefix": prefix, "interface": INTERFACE}
         plans[worker.name] = Plan(findings, own, site_cidrs, None if any(f.blocking for f in findings) else settings)
     return plans
 
 
-def _for_gateway(site: Site, gateway: Host, has_tunnel: bool) -> tuple[dict[str, Any], list[Finding]]:
+def _for_gateway(site: Site, gateway: Host, has_tunnel: bool) -> tuple[Settings, list[Finding]]:
     options = site.options
     if not (has_tunnel or options["route_workers"]):
         return {}, []
-    forward = {
+    forward: Forwarding = {
         "interface": site.lan["interface"],
         "site": site.ranges,
         "tunnel": site.cidr if has_tunnel else None,
         "uplinks": routing.uplinks(gateway) if options["route_workers"] else [],
     }
-    settings: dict[str, Any] = {"forward": forward, "options": options, "nodes": site.node_addresses}
+    settings: Settings = {"forward": forward, "options": options, "nodes": site.node_addresses}
     if has_tunnel:
         address = f"{ranges.gateway_address(site.cidr)}/{site.cidr.partition('/')[2]}"
-        handshakes = {"interface": None, "source": None, "port": str(options["tunnel_port"]), "protocol": "udp"}
+        handshakes = AdmittedPort(interface=None, source=None, port=str(options["tunnel_port"]), protocol="udp")
         forward["reachable"] = site.reachable
         forward["beyond"] = site.routed[len(site.ranges) :]
         settings |= {
             "tunnel": {"address": address, "port": options["tunnel_port"], "mtu": options["tunnel_mtu"]},
-            "admit": [] if gateway.keeps_own_firewall else [handshakes, *_admitted(site, gateway, ranges.INTERFACE)],
+            "admit": [] if gateway.keeps_own_firewall else [handshakes, *_admitted(site, gateway, INTERFACE)],
             "site_cidrs": [site.cidr],
         }
     return settings, []
 
 
-def _for_node(site: Site, node: Host, has_tunnel: bool) -> tuple[dict[str, Any], list[Finding]]:
+def _for_node(site: Site, node: Host, has_tunnel: bool) -> tuple[Settings, list[Finding]]:
     inward, said = routing.to_tunnel(node, site.cidr, site.lan["address"]) if has_tunnel else ([], [])
     outward, more = routing.to_outside(node, site.lan["address"]) if site.options["route_workers"] else ([], [])
     entry = node.site_entry
     guarded = has_tunnel and node.has_firewall and not node.keeps_own_firewall
     admit = _admitted(site, node, entry["interface"]) if guarded and entry else []
-    settings = {"routes": inward + outward, "admit": admit, "site_cidrs": [site.cidr] * has_tunnel}
+    settings: Settings = {"routes": inward + outward, "admit": admit, "site_cidrs": [site.cidr] * has_tunnel}
     return settings if inward or outward or admit else {}, said + more
 
 
-def _admitted(site: Site, node: Host, interface: str) -> list[dict[str, Any]]:
+def _admitted(site: Site, node: Host, interface: str) -> list[AdmittedPort]:
     # Not etcd's ports, which no worker needs.
     config = {
         key: site.server.config[key] for key in ("flannel-backend", "embedded-registry") & site.server.config.keys()

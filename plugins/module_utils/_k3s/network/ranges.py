@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from ipaddress import IPv4Network
-from typing import Any
+from itertools import chain
 
-INTERFACE = "accelfleet0"
+from ..._node.facts.model import Address, NetworkFacts, Route
+from ..._node.network.wireguard import INTERFACE
+from ..addresses import parse
+
 # These hold only addresses that the pod and service ranges, or the tunnel's, stand for.
 _NOT_THE_HOSTS_OWN = re.compile(rf"cni\d|flannel|veth|kube-|cilium|cali|tunl|vxlan\.calico|{INTERFACE}$")
 _SPARE = ("10.44.0.0/14", "172.28.0.0/14", "10.240.0.0/12", "100.96.0.0/12")
@@ -38,12 +41,12 @@ def ipv4(texts: Iterable[str]) -> list[IPv4Network]:
     return found
 
 
-def attached(network: Mapping[str, Any]) -> list[IPv4Network]:
-    own = (entry for entry in network["addresses"] if not _NOT_THE_HOSTS_OWN.match(entry["interface"]))
+def attached(addresses: Iterable[Address]) -> list[IPv4Network]:
+    own = (entry for entry in addresses if not _NOT_THE_HOSTS_OWN.match(entry["interface"]))
     return ipv4(f"{entry['address']}/{entry['prefix']}" for entry in own)
 
 
-def own_routes(network: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+def own_routes(network: NetworkFacts) -> list[Route]:
     """The routes that the device's owner set, the preferred first."""
     return [
         route
@@ -56,10 +59,17 @@ def first_overlap(cidr: str, others: Iterable[IPv4Network]) -> IPv4Network | Non
     return next(filter(IPv4Network(cidr).overlaps, others), None)
 
 
-def in_the_way(cidr: str, network: Mapping[str, Any], but_via: str | None = None) -> IPv4Network | None:
-    """A network or route of the device's that would take traffic meant for `cidr`. A wider route loses to ours."""
-    routed = ipv4(route["to"] for route in own_routes(network) if not but_via or route.get("via") != but_via)
-    return first_overlap(cidr, [*attached(network), *filter(IPv4Network(cidr).supernet_of, routed)])
+def first_clash(cidrs: Iterable[str], network: NetworkFacts, but_via: str | None = None) -> tuple[str, str] | None:
+    """The first of `cidrs` whose traffic a network or route of the device's would take, and that network or route.
+
+    A wider route loses to ours.
+    """
+    subnets = parse(map(str, attached(network["addresses"])))
+    routed = parse(route["to"] for route in own_routes(network) if not but_via or route.get("via") != but_via)
+    for ours in parse(cidrs):
+        for theirs in chain(filter(ours.overlaps, subnets), filter(ours.holds, routed)):
+            return ours.cidr, theirs.cidr
+    return None
 
 
 def free_range(used: Collection[IPv4Network]) -> str:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from ipaddress import IPv4Network
-from typing import Any
 
 from ..._base.findings import Finding
+from ..._node.facts.model import Route
+from ..._node.network.model import StaticRoute
 from . import ranges
 from .hosts import Host
 
-Routes = tuple[list[dict[str, Any]], list[Finding]]
+Routes = tuple[list[StaticRoute], list[Finding]]
 
 
 def uplinks(host: Host) -> list[str]:
@@ -30,8 +30,8 @@ def check_gateway(gateway: Host) -> list[Finding]:
 def to_tunnel(node: Host, cidr: str, gateway: str) -> Routes:
     """None is needed where the node's own routes lead to the gateway's address already."""
     covering = [route for route in ranges.own_routes(node.network) if _covers(route, cidr)]
-    best = max(covering, key=lambda route: _destination(route).prefixlen, default={})
-    if best.get("via") == gateway:
+    best = max(covering, key=lambda route: _destination(route).prefixlen, default=None)
+    if best and best["via"] == gateway:
         return [], []
     if route := _through(node, cidr, gateway):
         return [route], []
@@ -54,16 +54,16 @@ def to_outside(node: Host, gateway: str) -> Routes:
     return [route], [Finding("routing", f"{node.name} has no DNS server", remedy, blocking=False)]
 
 
-def _through(node: Host, to: str, gateway: str) -> dict[str, Any] | None:
+def _through(node: Host, to: str, gateway: str) -> StaticRoute | None:
     for entry in node.network["addresses"]:
-        if ranges.first_overlap(gateway, ranges.attached({"addresses": [entry]})):
+        if ranges.first_overlap(gateway, ranges.attached([entry])):
             return {"to": to, "via": gateway, "interface": entry["interface"]}
     return None
 
 
-def _destination(route: Mapping[str, Any]) -> IPv4Network:
+def _destination(route: Route) -> IPv4Network:
     return IPv4Network("0.0.0.0/0" if route["to"] == "default" else route["to"], strict=False)
 
 
-def _covers(route: Mapping[str, Any], cidr: str) -> bool:
+def _covers(route: Route, cidr: str) -> bool:
     return _destination(route).supernet_of(IPv4Network(cidr))

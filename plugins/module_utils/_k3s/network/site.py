@@ -10,6 +10,8 @@ from typing import Any
 
 from ..._base.findings import Finding
 from ..._input import variables
+from ..._node.facts.model import Address
+from ..._node.network.model import Options
 from .. import addresses
 from . import ranges
 from .hosts import Host, endpoint_of, is_ipv4, site_wide
@@ -22,17 +24,17 @@ class Site:
     """`nodes` are in the site, the gateway among them. `lan` is the gateway's address, prefix and interface there."""
 
     gateway: Host
-    lan: Mapping[str, Any]
+    lan: Address
     server: Host
     nodes: Sequence[Host]
     workers: Sequence[Host]
-    options: Mapping[str, Any]
+    options: Options
     # The addresses of nodes that still run, but are not in this inventory.
     unlisted: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def cidr(self) -> str:
-        return str(self.options["tunnel_cidr"])
+        return self.options["tunnel_cidr"]
 
     @cached_property
     def node_addresses(self) -> dict[str, str]:
@@ -42,9 +44,13 @@ class Site:
         return {**self.unlisted, **{name: address for name, address in known.items() if address}}
 
     @cached_property
+    def fixed_address(self) -> Any:
+        return site_wide([*self.nodes, *self.workers], "k3s_fixed_address")
+
+    @cached_property
     def cluster_addresses(self) -> list[str]:
         # A public address in front of the servers needs no tunnel.
-        fixed = filter(addresses.is_private, [str(site_wide([*self.nodes, *self.workers], "k3s_fixed_address"))])
+        fixed = filter(addresses.is_private, [str(self.fixed_address)])
         return [*self.node_addresses.values(), *fixed]
 
     @cached_property
@@ -83,7 +89,7 @@ class Site:
     def move_the_tunnel(self) -> str:
         used = ranges.ipv4([*self.routed, *(cidr for each in self.kubernetes_ranges.values() for cidr in each)])
         for host in (*self.nodes, *self.workers):
-            used += ranges.attached(host.network)
+            used += ranges.attached(host.network["addresses"])
             routed = ranges.ipv4(route["to"] for route in ranges.own_routes(host.network))
             used += [route for route in routed if route.prefixlen >= 16]
         return f"Set network_tunnel_cidr to a range that nobody uses, such as {ranges.free_range(used)}."
@@ -91,14 +97,14 @@ class Site:
 
 def site_faults(site: Site) -> Iterator[Finding]:
     """What keeps every worker out."""
-    gateway, port, hub = site.gateway, site.options["tunnel_port"], site.gateway.applied.get("tunnel") or {}
+    gateway, port, hub = site.gateway, site.options["tunnel_port"], site.gateway.applied.get("tunnel")
     if not site.endpoint:
         remedy = (
             f"Give it a public address, or forward UDP port {port} to it and set network_endpoint to the router's. "
             "If another host has the way in, name it in network_gateway."
         )
         yield Finding("tunnel", f"the gateway {gateway.name} has no address outside its site to dial", remedy)
-    if f"{port}/udp" in gateway.network["listening"] and port != hub.get("port"):
+    if f"{port}/udp" in gateway.network["listening"] and not (hub and hub["port"] == port):
         yield Finding(
             "tunnel", f"UDP port {port} is in use on {gateway.name}", "Set network_tunnel_port to a free one."
         )
@@ -114,8 +120,8 @@ def site_faults(site: Site) -> Iterator[Finding]:
             yield Finding("ranges", f"the tunnel's range {site.cidr} overlaps {what} {clash}", site.move_the_tunnel)
             return
     for node in site.nodes:
-        if clash := ranges.in_the_way(site.cidr, node.network, but_via=site.lan["address"]):
-            problem = f"the tunnel's range {site.cidr} overlaps {clash}, which {node.name} uses"
+        if used := ranges.first_clash([site.cidr], node.network, but_via=site.lan["address"]):
+            problem = f"the tunnel's range {site.cidr} overlaps {used[1]}, which {node.name} uses"
             yield Finding("ranges", problem, site.move_the_tunnel)
             return
 
@@ -132,31 +138,29 @@ def _allowed_too_much(site: Site) -> Iterator[Finding]:
 
 def worker_faults(site: Site, worker: Host) -> Iterator[Finding]:
     for cidr in site.routed[len(site.ranges) :]:
-        if clash := ranges.in_the_way(cidr, worker.network):
-            problem = f"has {cidr}, which overlaps {clash}, which this worker uses"
+        if clash := ranges.first_clash([cidr], worker.network):
+            problem = f"has {cidr}, which overlaps {clash[1]}, which this worker uses"
             yield variables.invalid("network_tunnel_allowed_cidrs", problem, "List narrower ranges.")
-    for cidr in site.ranges:
-        if clash := ranges.in_the_way(cidr, worker.network):
-            remedy = (
-                f"Put the worker in a subnet or VPC outside {', '.join(site.ranges[:5])}, or renumber the site. "
-                "If the two are one network, or are routed already, set its network_tunnel to false."
-            )
-            yield Finding("ranges", f"the site's range {cidr} overlaps {clash}, which this worker uses", remedy)
-            break
-    if clash := ranges.in_the_way(site.cidr, worker.network):
-        problem = f"the tunnel's range {site.cidr} overlaps {clash}, which this worker uses"
-        in_use = site.gateway.managed.get("peers")
+    if clash := ranges.first_clash(site.ranges, worker.network):
+        remedy = (
+            f"Put the worker in a subnet or VPC outside {', '.join(site.ranges[:5])}, or renumber the site. "
+            "If the two are one network, or are routed already, set its network_tunnel to false."
+        )
+        yield Finding("ranges", f"the site's range {clash[0]} overlaps {clash[1]}, which this worker uses", remedy)
+    if clash := ranges.first_clash([site.cidr], worker.network):
+        problem = f"the tunnel's range {site.cidr} overlaps {clash[1]}, which this worker uses"
+        in_use = site.gateway.managed["peers"]
         yield Finding("ranges", problem, "Put it in another subnet or VPC." if in_use else site.move_the_tunnel)
     if worker.given("has_proxy") and not site.server.in_play and not site.gateway.applied.get("tunnel"):
         problem = f"{site.server.name} will send the tunnel's range to its proxy, so `kubectl logs` may fail here"
         yield Finding("tunnel", problem, "Run onboard with the servers too, which restarts K3s once.", blocking=False)
-    fixed = site_wide([*site.nodes, *site.workers], "k3s_fixed_address")
+    fixed = site.fixed_address
     if fixed and not (site.allowed or ":" in str(fixed) or is_ipv4(str(fixed))):
         problem = f"k3s_fixed_address is the name {fixed}, and the gateway passes only addresses that it knows"
         remedy = "If the name leads to a host in the site that is no node, list it in network_tunnel_allowed_cidrs."
         yield Finding("tunnel", problem, remedy, blocking=False)
-    kernel = worker.facts["kernel"] if worker.facts else {}
-    if "wireguard" in kernel.get("missing_modules", ()) and not worker.tunnel_address:
+    kernel = worker.facts["kernel"] if worker.facts else None
+    if kernel and "wireguard" in kernel["missing_modules"] and not worker.tunnel_address:
         problem = f"kernel {kernel['release']} has no wireguard module"
         yield Finding("tunnel", problem, "wireguard-go stands in for it, and is slower.", blocking=False)
 

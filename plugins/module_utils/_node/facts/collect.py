@@ -5,22 +5,21 @@ from __future__ import annotations
 import os
 import time
 from pathlib import Path
-from typing import Any
 
 from ..._base.errors import InvalidInput
 from .. import commands
-from . import firewall, fpga, host, network, nvidia, packages, pci
-from . import k3s as k3s_state
+from . import firewall, fpga, host, k3s, network, nvidia, packages, pci
+from .model import NodeFacts
 
 
-def gather(root: Path, data_dir: str | None = None) -> dict[str, Any]:
+def gather(root: Path, data_dir: str | None = None) -> NodeFacts:
     if not root.is_dir():
         raise InvalidInput(f"root: {root} is not a folder. Name the top of a Linux file tree, or leave it out.")
     ask = commands.ask if root == Path("/") else commands.ask_nothing
     functions = pci.physical_functions(root)
     installed = packages.installed(root, ask)
     jetson = nvidia.jetson(root, installed)
-    k3s = k3s_state.describe(root, ask)
+    k3s_facts = k3s.describe(root, ask)
     return {
         # Thor's integrated GPU sits on the PCI bus, but is no discrete card.
         "gpus": [] if jetson else pci.gpus(functions),
@@ -38,12 +37,12 @@ def gather(root: Path, data_dir: str | None = None) -> dict[str, Any]:
         "os": host.operating_system(root),
         "kernel": host.kernel(root),
         "cgroup": host.cgroup(root),
-        "disk": host.disk(root, data_dir or k3s["data_dir"]),
+        "disk": host.disk(root, data_dir or k3s_facts["data_dir"]),
         "network": network.describe(root, ask),
         "firewall": firewall.describe(root, ask),
         "packages": installed,
         "package_sources": packages.sources(root),
         "dpkg_interrupted": packages.dpkg_was_interrupted(root),
-        "k3s": k3s,
+        "k3s": k3s_facts,
         "time": time.time(),
     }

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Sequence
 
 from ..._base.files import text_or_empty
+from .model import FpgaCard, Xrt
 from .pci import Function, card
 
 _XILINX, _AWS = "10ee", "1d0f"
@@ -52,9 +53,9 @@ _SHELL_FILES = (
 )
 
 
-def cards(functions: Sequence[Function]) -> list[dict[str, Any]]:
+def cards(functions: Sequence[Function]) -> list[FpgaCard]:
     """One entry a card, though most cards show several functions."""
-    found: dict[str, dict[str, Any]] = {}
+    found: dict[str, FpgaCard] = {}
     for slot, members in _slots(functions).items():
         if any(map(_is_fpga, members)):
             entry = _describe(members)
@@ -64,19 +65,19 @@ def cards(functions: Sequence[Function]) -> list[dict[str, Any]]:
     return list(found.values())
 
 
-def custom_designs(functions: Sequence[Function]) -> list[dict[str, Any]]:
+def custom_designs(functions: Sequence[Function]) -> list[FpgaCard]:
     """A design keeps its chip maker's vendor ID, but so do finished products that were built on such a chip."""
-    found = []
+    found: list[FpgaCard] = []
     for members in _slots(functions).values():
         first = members[0]
         is_product = first.device_class.startswith(_CLASSES_OF_PRODUCTS)
         if first.vendor_id in (_XILINX, "1172") and not is_product and not any(map(_is_fpga, members)):
-            own = {"board": f"custom-{first.device_id}", "shell": None, "factory_image": False, "xrt": False}
-            found.append({**card(first, _VENDORS[first.vendor_id]), **own})
+            chip, board = card(first, _VENDORS[first.vendor_id]), f"custom-{first.device_id}"
+            found.append({**chip, "board": board, "shell": None, "factory_image": False, "xrt": False})
     return found
 
 
-def xrt(root: Path) -> dict[str, Any]:
+def xrt(root: Path) -> Xrt:
     build = text_or_empty(root / "opt/xilinx/xrt/version.json")
     version = re.search(r'"BUILD_VERSION"\s*:\s*"([^"]+)"', build)
     loaded = (root / "sys/module/xocl").is_dir()
@@ -121,7 +122,7 @@ def _xrt_calls_it(function: Function, role: str) -> bool:
     return function.vendor_id in _XRT_VENDORS and (function.folder / role).exists()
 
 
-def _describe(members: Sequence[Function]) -> dict[str, Any]:
+def _describe(members: Sequence[Function]) -> FpgaCard:
     # A loaded AWS image gives the card's first function any IDs that it likes, but leaves this one alone.
     manager = next((each for each in members if _ids(each) in (_F1_MANAGEMENT, _F2_MANAGEMENT)), None)
     first = members[0] if manager else next(filter(_is_fpga, members))

@@ -6,9 +6,9 @@ import os
 import re
 import shutil
 from pathlib import Path
-from typing import Any
 
 from ..._base.files import text_or_empty
+from .model import Cgroup, Disk, Kernel, OperatingSystem, RaspberryPi
 
 _FAMILIES = {"debian": "debian", "ubuntu": "debian", "rhel": "rhel", "centos": "rhel"}
 _SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
@@ -17,7 +17,7 @@ _PI_CMDLINES = ("boot/firmware/current/cmdline.txt", "boot/firmware/cmdline.txt"
 _MODULES_OF_INTEREST = ("overlay", "vxlan", "wireguard")
 
 
-def operating_system(root: Path) -> dict[str, Any]:
+def operating_system(root: Path) -> OperatingSystem:
     pairs = re.findall(r"^(\w+)=[\"']?(.*?)[\"']?\s*$", text_or_empty(root / "etc/os-release"), re.MULTILINE)
     release = dict(pairs)
     lineage = [release.get("ID", ""), *release.get("ID_LIKE", "").split()]
@@ -30,7 +30,7 @@ def operating_system(root: Path) -> dict[str, Any]:
     }
 
 
-def kernel(root: Path) -> dict[str, Any]:
+def kernel(root: Path) -> Kernel:
     release = os.uname().release
     folder = root / "lib/modules" / release
     listing = text_or_empty(folder / "modules.dep") + text_or_empty(folder / "modules.builtin")
@@ -39,7 +39,7 @@ def kernel(root: Path) -> dict[str, Any]:
     return {"release": release, "missing_modules": missing}
 
 
-def cgroup(root: Path) -> dict[str, Any]:
+def cgroup(root: Path) -> Cgroup:
     unified = root / "sys/fs/cgroup/cgroup.controllers"
     if unified.exists():
         return {"version": 2, "controllers": sorted(text_or_empty(unified).split())}
@@ -57,7 +57,7 @@ def board_model(root: Path) -> str | None:
     return next((text_or_empty(path).strip("\0\n ") for path in paths if path.exists()), None)
 
 
-def raspberry_pi(root: Path) -> dict[str, Any] | None:
+def raspberry_pi(root: Path) -> RaspberryPi | None:
     model = board_model(root) or ""
     if not model.startswith("Raspberry Pi"):
         return None
@@ -69,7 +69,7 @@ def raspberry_pi(root: Path) -> dict[str, Any] | None:
     }
 
 
-def disk(root: Path, folder: str) -> dict[str, Any]:
+def disk(root: Path, folder: str) -> Disk:
     """Free space where `folder` is or would be made."""
     path = root / folder.lstrip("/")
     nearest = next(candidate for candidate in (path, *path.parents) if candidate.exists())

@@ -5,15 +5,16 @@ from __future__ import annotations
 import hashlib
 import re
 from pathlib import Path
-from typing import Any, Callable
+from typing import Callable
 
 from ..._base.files import text_or_empty
 from ..k3s import layout, originals, quorum
+from .model import Author, K3sFacts
 
 
-def describe(root: Path, ask: Callable[..., str]) -> dict[str, Any]:
+def describe(root: Path, ask: Callable[..., str]) -> K3sFacts:
     def at(path: str) -> Path:
-        return root / path.lstrip("/")
+        return layout.under(root, path)
 
     role = next((role for role in layout.UNITS if at(layout.unit_path(role)).exists()), None)
     own_files = [at(layout.CONFIG), *(at(layout.unit_path(each)) for each in layout.UNITS)]
@@ -48,7 +49,13 @@ def describe(root: Path, ask: Callable[..., str]) -> dict[str, Any]:
         "nvidia_config": at(layout.NVIDIA_CONFIG).exists(),
         "registries": _author(at(layout.REGISTRIES)),
         "environment": _author(at(layout.environment_path(role))) if role else None,
+        "no_proxy": _no_proxy(at(layout.environment_path(role))) if role else [],
     }
+
+
+def _no_proxy(environment: Path) -> list[str]:
+    found = re.search(r"^NO_PROXY=(.+)$", text_or_empty(environment), re.MULTILINE)
+    return found[1].split(",") if found and _author(environment) == "us" else []
 
 
 def _ca_hash(token: Path, authority: Path) -> str | None:
@@ -73,7 +80,7 @@ def default_runtime(data_dir: Path) -> str | None:
     return found.group(1) if found else None
 
 
-def _author(path: Path) -> str | None:
+def _author(path: Path) -> Author | None:
     if not path.exists():
         return None
     return "us" if text_or_empty(path).startswith(layout.HEADER) else "other"

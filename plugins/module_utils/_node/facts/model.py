@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypedDict
 
+from ..network.model import Managed
+
 Author = Literal["us", "other"]
 
 
@@ -53,10 +55,13 @@ class NvidiaFacts(TypedDict):
     operator_runtime: bool
 
 
-class OperatingSystem(TypedDict):
+class Distribution(TypedDict):
     id: str | None
     version: str | None
     family: str | None
+
+
+class OperatingSystem(Distribution):
     systemd: bool
     selinux: bool
 
@@ -93,7 +98,7 @@ class NetworkFacts(TypedDict):
     addresses: list[Address]
     routes: list[Route]
     nameservers: list[str]
-    managed: dict[str, Any] | None
+    managed: Managed | None
     listening: list[str]
     iptables: str | None
 
@@ -162,6 +167,8 @@ class K3sFacts(TypedDict):
     nvidia_config: bool
     registries: Author | None
     environment: Author | None
+    # Of our own environment file.
+    no_proxy: list[str]
 
 
 class NodeFacts(TypedDict):

@@ -7,16 +7,18 @@ import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Callable, Mapping, Sequence
+from typing import Callable, Mapping, Sequence
 
 from ..._base.files import text_or_empty
 from ..network import layout, wireguard
+from ..network.model import Managed
+from .model import NetworkFacts
 
 _STATE_WHEN_BOUND = {"tcp": "0A", "udp": "07"}
 _KUBELET_PORT = 10250
 
 
-def describe(root: Path, ask: Callable[..., str]) -> dict[str, Any]:
+def describe(root: Path, ask: Callable[..., str]) -> NetworkFacts:
     routes = json.loads(ask("ip", "-j", "route") or "[]")
     iptables = re.search(r"v(\d+\.\d+\.\d+)", ask("iptables", "--version"))
     return {
@@ -62,13 +64,19 @@ def probe(address: str, port: int, timeout: float) -> str:
     return "open"
 
 
-def _managed(root: Path, ask: Callable[..., str]) -> dict[str, Any] | None:
+def _managed(root: Path, ask: Callable[..., str]) -> Managed | None:
     """What the network role has set up here, and how many seconds ago each peer's key was last heard."""
     if not (root / layout.SCRIPT.lstrip("/")).exists():
         return None
     state = layout.read_state(root)
     nodes = state["settings"].get("nodes", {}) if state["peers"] else {}
-    return {**state, "heard": wireguard.heard(ask), "running": _running(nodes)}
+    return {
+        "settings": state["settings"],
+        "peers": state["peers"],
+        "public_key": state["public_key"],
+        "heard": wireguard.heard(ask),
+        "running": _running(nodes),
+    }
 
 
 def _running(nodes: Mapping[str, str]) -> list[str]:

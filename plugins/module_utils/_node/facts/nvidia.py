@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Callable, Mapping
+from typing import Callable, Mapping
 
 from ..._base.files import text_or_empty
 from ..commands import SYSTEM_PATH
 from .host import board_model
+from .model import Jetson, NvidiaFacts, Package
+from .packages import version_of
 
 _JETPACK_OF_L4T = {"32": 4, "34": 5, "35": 5, "36": 6, "38": 7, "39": 7}
 _RUNTIME = "nvidia-container-runtime"
@@ -18,18 +20,18 @@ _SWITCH = re.compile(r"^\s*(accept-nvidia-visible-devices[\w-]+)\s*=\s*(true|fal
 _OUR_DRIVER_MARK = "etc/modprobe.d/accelfleet-nvidia.conf"
 
 
-def jetson(root: Path, packages: Mapping[str, Mapping[str, Any]]) -> dict[str, Any] | None:
+def jetson(root: Path, packages: Mapping[str, Package]) -> Jetson | None:
     release_file = root / "etc/nv_tegra_release"
     family = text_or_empty(root / "sys/devices/soc0/family")
     if not release_file.exists() and not family.lower().startswith("tegra"):
         return None
     release = re.search(r"R(\d+)\b.*REVISION: *([\d.]+)", text_or_empty(release_file))
-    packaged = packages.get("nvidia-l4t-core", {}).get("version", "").partition("-")[0]
+    packaged = version_of(packages, "nvidia-l4t-core").partition("-")[0]
     l4t = ".".join(release.groups()) if release else packaged
     return {"model": board_model(root), "l4t": l4t or None, "jetpack": _JETPACK_OF_L4T.get(l4t.partition(".")[0])}
 
 
-def software(root: Path, ask: Callable[..., str]) -> dict[str, Any]:
+def software(root: Path, ask: Callable[..., str]) -> NvidiaFacts:
     fabric_manager = _has_program(root, "nv-fabricmanager")
     return {
         "driver_loaded": text_or_empty(root / "sys/module/nvidia/version").strip() or None,

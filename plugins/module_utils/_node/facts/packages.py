@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Callable
+from typing import Callable, Mapping
 
 from ..._base.files import text_or_empty
+from .model import Package
 
 _OF_INTEREST = re.compile(r"nvidia|^cuda-drivers|^libcuda|^libnvcuvid|^linux-image-[a-z]|^k3s-selinux$")
 _URL = re.compile(r"https?://[^\s\]]+")
 _SOURCE_FILES = ("etc/apt/sources.list", "etc/apt/sources.list.d/*.list", "etc/apt/sources.list.d/*.sources")
 
 
-def installed(root: Path, ask: Callable[..., str]) -> dict[str, dict[str, Any]]:
-    """Name to `version` (without its epoch) and `held`."""
+def installed(root: Path, ask: Callable[..., str]) -> dict[str, Package]:
     status = text_or_empty(root / "var/lib/dpkg/status")
     return _from_dpkg(status) if status else _from_rpm(root, ask)
+
+
+def version_of(packages: Mapping[str, Package], name: str) -> str:
+    """Empty if it is not installed."""
+    return packages[name]["version"] if name in packages else ""
 
 
 def dpkg_was_interrupted(root: Path) -> bool:
@@ -35,8 +40,8 @@ def sources(root: Path) -> dict[str, list[str]]:
     return found
 
 
-def _from_dpkg(status: str) -> dict[str, dict[str, Any]]:
-    packages = {}
+def _from_dpkg(status: str) -> dict[str, Package]:
+    packages: dict[str, Package] = {}
     for paragraph in status.split("\n\n"):
         fields = dict(re.findall(r"^(Package|Status|Version): (.*)$", paragraph, re.MULTILINE))
         if _OF_INTEREST.search(fields.get("Package", "")) and fields.get("Status", "").endswith(" installed"):
@@ -45,7 +50,7 @@ def _from_dpkg(status: str) -> dict[str, dict[str, Any]]:
     return packages
 
 
-def _from_rpm(root: Path, ask: Callable[..., str]) -> dict[str, dict[str, Any]]:
+def _from_rpm(root: Path, ask: Callable[..., str]) -> dict[str, Package]:
     locks = text_or_empty(root / "etc/dnf/plugins/versionlock.list")
     held = set(re.findall(r"^([^#!\s]\S*)-\d+:", locks, re.MULTILINE))
     rows = (line.split() for line in ask("rpm", "-qa", "--qf", r"%{NAME} %{VERSION}-%{RELEASE}\n").splitlines())

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Sequence
 
 from ..._base.files import text_or_empty
+from .model import Card
 
 _NVIDIA = "10de"
 _DISPLAY_CLASSES = ("0300", "0302")
@@ -43,7 +44,7 @@ def physical_functions(root: Path) -> list[Function]:
     ]
 
 
-def gpus(functions: Sequence[Function]) -> list[dict[str, Any]]:
+def gpus(functions: Sequence[Function]) -> list[Card]:
     return [
         card(function, "nvidia")
         for function in functions
@@ -60,7 +61,7 @@ def nvswitch_count(functions: Sequence[Function]) -> int:
     )
 
 
-def card(function: Function, vendor: str) -> dict[str, Any]:
+def card(function: Function, vendor: str) -> Card:
     return {
         "address": function.address,
         "vendor": vendor,

@@ -10,9 +10,6 @@ from ..facts import firewall
 from . import rules
 from .rules import FirewalldChange, Openings, UfwChange
 
-# firewalld takes them one by one, and a call must end within the commands' time limit.
-_VALUES_IN_A_CALL = 100
-
 
 def converge(openings: Openings, check_mode: bool, root: Path = Path("/")) -> list[tuple[str, str, str]]:
     """Returns the diff: for each firewall and zone, the rules that went and those that came."""
@@ -20,8 +17,10 @@ def converge(openings: Openings, check_mode: bool, root: Path = Path("/")) -> li
     diff = _diff(ufw, firewalld)
     if check_mode or not diff:
         return diff
-    for argv in (*map(_ufw_command, ufw), *(argv for change in firewalld for argv in firewalld_commands(change))):
-        commands.run(*argv)
+    for change in ufw:
+        commands.run(*_ufw_command(change))
+    for arguments in (call for each in firewalld for call in each.calls()):
+        commands.run("firewall-cmd", *arguments)
     # firewall-cmd succeeds if any one of its values did, and ufw if it skips a rule.
     if left := _diff(*_changes(openings, root)):
         title, stale, missing = left[0]
@@ -30,12 +29,6 @@ def converge(openings: Openings, check_mode: bool, root: Path = Path("/")) -> li
             " or zone of yours that conflicts with it, or set k3s_manage_firewall to false and open the ports yourself."
         )
     return diff
-
-
-def firewalld_commands(change: FirewalldChange) -> list[list[str]]:
-    command = ["firewall-cmd", *(["--permanent"] if change.view == "permanent" else []), f"--zone={change.zone}"]
-    options = [f"--{change.verb}-{change.kind}={value}" for value in change.values]
-    return [command + options[start : start + _VALUES_IN_A_CALL] for start in range(0, len(options), _VALUES_IN_A_CALL)]
 
 
 def _changes(openings: Openings, root: Path) -> tuple[list[UfwChange], list[FirewalldChange]]:

@@ -11,6 +11,8 @@ from ..facts.model import Firewalld, FirewallFacts, Ufw
 # These mark a rule as ours. firewalld's rules have no comments; a positive priority lets the owner's denials win.
 UFW_COMMENT = "accelfleet"
 FIREWALLD_PREFIX = 'rule priority="4242" '
+# firewalld takes them one by one, and a call must end within the commands' time limit.
+_VALUES_A_CALL = 100
 
 View = Literal["runtime", "permanent"]
 VIEWS: tuple[View, View] = ("runtime", "permanent")
@@ -48,6 +50,12 @@ class FirewalldChange:
     zone: str
     kind: Literal["source", "rich-rule"]
     values: list[str]
+
+    def calls(self) -> list[list[str]]:
+        """The arguments of each call of firewall-cmd."""
+        where = [*(["--permanent"] if self.view == "permanent" else []), f"--zone={self.zone}"]
+        options = [f"--{self.verb}-{self.kind}={value}" for value in self.values]
+        return [where + options[start : start + _VALUES_A_CALL] for start in range(0, len(options), _VALUES_A_CALL)]
 
 
 def wanted(openings: Openings) -> set[Rule]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..._base.files import text_or_empty
 from .. import commands
-from ..facts import k3s as k3s_state
+from ..facts.k3s import own_datastore
 from . import layout, quorum, restore, service, snapshot
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----")
@@ -30,7 +30,7 @@ def read(data_dir: Path) -> dict[str, str]:
 def renew(role: str, data_dir: str, timeout: int, check_mode: bool) -> None:
     """An agent gets new ones at every start. A server keeps those with over 120 days left unless they are rotated."""
     unit = layout.UNITS[role]
-    if commands.ask("systemctl", "is-active", unit) == "active" and k3s_state.own_datastore(Path(data_dir)) == "etcd":
+    if commands.ask("systemctl", "is-active", unit) == "active" and own_datastore(Path(data_dir)) == "etcd":
         quorum.require_spare(layout.parse_config(text_or_empty(Path(layout.CONFIG))))
     if check_mode:
         return

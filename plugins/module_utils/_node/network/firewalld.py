@@ -4,29 +4,20 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
+from ..facts.model import Firewalld
+from ..firewall.rules import VIEWS, filtering_zones, rich_rule, rich_rule_changes
+
 POLICY = "/etc/firewalld/policies/accelfleet.xml"
 # Next to that of the k3s role's rules, so that neither takes the other's for its own.
 _PREFIX = 'rule priority="4243" '
 
 
-def rule_changes(settings: Mapping[str, Any], firewalld: Mapping[str, Any]) -> list[list[str]]:
+def rule_changes(settings: Mapping[str, Any], firewalld: Firewalld) -> list[list[str]]:
     """Arguments of firewall-cmd. These need no reload."""
-    rules = {
-        _PREFIX
-        + (f'family="ipv4" source address="{each["source"]}" ' if each["source"] else "")
-        + f'port port="{each["port"]}" protocol="{each["protocol"]}" accept'
-        for each in settings.get("admit", ())
-    }
-    in_use = {firewalld["default_zone"], *(name for name, zone in firewalld["runtime"].items() if zone["interfaces"])}
-    changes = []
-    for view, flags in (("runtime", []), ("permanent", ["--permanent"])):
-        for zone in sorted({*in_use, *firewalld[view]}):
-            held = {rule for rule in firewalld[view].get(zone, {}).get("rules", ()) if rule.startswith(_PREFIX)}
-            wanted = rules if zone in in_use - {"trusted", "docker"} else set()
-            for verb, differing in (("add", wanted - held), ("remove", held - wanted)):
-                if differing:
-                    changes.append([*flags, f"--zone={zone}", *(f"--{verb}-rich-rule={r}" for r in sorted(differing))])
-    return changes
+    rules = {rich_rule(_PREFIX, each["source"], each["port"], each["protocol"]) for each in settings.get("admit", ())}
+    zones: dict[str, set[str]] = {zone: set() for view in VIEWS for zone in firewalld[view]}
+    zones.update(dict.fromkeys(filtering_zones(firewalld), rules))
+    return [call for change in rich_rule_changes(zones, _PREFIX, firewalld) for call in change.calls()]
 
 
 def render_policy(forward: Mapping[str, Any] | None) -> str | None:

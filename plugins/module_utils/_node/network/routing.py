@@ -13,8 +13,8 @@ from typing import Any, Collection, Mapping
 from ..._base.files import text_or_empty, write_text
 from .. import commands
 from ..facts import firewall
-from . import firewalld as routing_firewalld
 from . import layout, wireguard
+from .firewalld import POLICY, render_policy, rule_changes
 
 _ROOT = Path("/")
 _MODES = {layout.SCRIPT: 0o755, wireguard.CONFIG: 0o600}
@@ -70,13 +70,13 @@ def _converge(
         layout.SCRIPT: layout.render_script(settings, peers, ufw) if settings else None,
         layout.UNIT: layout.UNIT_TEXT if settings else None,
         wireguard.CONFIG: wireguard.render_config(private_key, tunnel, peers) if tunnel else None,
-        routing_firewalld.POLICY: routing_firewalld.render_policy(settings.get("forward") if firewalld else None),
+        POLICY: render_policy(settings.get("forward") if firewalld else None),
         layout.STATE: json.dumps(state, indent=2, sort_keys=True) + "\n" if settings else None,
     }
     before = {path: text_or_empty(Path(path)) or None for path in files}
     due = {path: text for path, text in files.items() if text != before[path]}
     diff = [(path, before[path] or "", text or "") for path, text in due.items() if path != wireguard.CONFIG]
-    rich_rules = routing_firewalld.rule_changes(settings, firewalld) if firewalld else []
+    rich_rules = rule_changes(settings, firewalld) if firewalld else []
     in_force = _in_force()
     if check_mode:
         return Result(bool(due or rich_rules) or not _service_runs(), public_key, missing, diff)
@@ -97,8 +97,7 @@ def _put_in_force(settings: Mapping[str, Any], due: Mapping[str, str | None], uf
     for path in (path for path in due if path not in last):
         _write(path, due[path])
     _note_or_restore_forwarding(bool(settings.get("forward")))
-    policy = routing_firewalld.POLICY
-    if firewalld and (policy in due or _policy_loaded() != Path(policy).exists()):
+    if firewalld and (POLICY in due or _policy_loaded() != Path(POLICY).exists()):
         commands.run("firewall-cmd", "--reload")
     if settings:
         # Loading leaves the sessions of the peers that stay as they are.
@@ -128,7 +127,7 @@ def _service_runs() -> bool:
 
 
 def _policy_loaded() -> bool:
-    return Path(routing_firewalld.POLICY).stem in commands.ask("firewall-cmd", "--get-policies").split()
+    return Path(POLICY).stem in commands.ask("firewall-cmd", "--get-policies").split()
 
 
 def _own_routes() -> list[dict[str, Any]]:

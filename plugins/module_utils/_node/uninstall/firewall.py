@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Sequence
 
 from ..facts import firewall
+from ..firewall.rules import FIREWALLD_PREFIX, UFW_COMMENT
 from .sweep import Sweep
 
-# The marks of _k3s/firewall.py, which a device cannot import.
-_UFW_RULE = re.compile(r"^ufw (allow [^'\n]+) comment 'accelfleet'$", re.MULTILINE)
-_FIREWALLD_PREFIX = 'rule priority="4242" '
+_UFW_RULE = re.compile(rf"^ufw (allow [^'\n]+) comment '{UFW_COMMENT}'$", re.MULTILINE)
 
 # K3s may have used either back end, whichever the plain name leads to today.
 _IPTABLES = [f"{family}{back_end}" for family in ("iptables", "ip6tables") for back_end in ("", "-nft", "-legacy")]
@@ -63,11 +62,13 @@ def remove_openings(sweep: Sweep, pod_ranges: Sequence[str]) -> None:
     """firewalld cannot mark a trusted source, so `pod_ranges` says which are ours."""
     # ufw lists and deletes rules even while it is off.
     for rule in _UFW_RULE.findall(sweep.ask("ufw", "show", "added")):
-        sweep.command(f"ufw rule: {rule}", "ufw", "delete", *rule.split(), "comment", "accelfleet")
+        sweep.command(f"ufw rule: {rule}", "ufw", "delete", *rule.split(), "comment", UFW_COMMENT)
     views = firewall.describe(sweep.root, sweep.ask)["firewalld"]
-    for view, flags in (("permanent", ["--permanent"]), ("runtime", [])) if views else ():
-        for zone, held in views[view].items():
-            options = [f"--remove-rich-rule={rule}" for rule in held["rules"] if rule.startswith(_FIREWALLD_PREFIX)]
+    if not views:
+        return
+    for zones, flags in ((views["permanent"], ["--permanent"]), (views["runtime"], [])):
+        for zone, held in zones.items():
+            options = [f"--remove-rich-rule={rule}" for rule in held["rules"] if rule.startswith(FIREWALLD_PREFIX)]
             options += [
                 f"--remove-source={each}" for each in held["sources"] if zone == "trusted" and each in pod_ranges
             ]

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from ..._fpga import plugins
 from ..._fpga.hosts import Host
 from ..._gpu import toolkit
+from ..._node.facts.model import NodeFacts
 
 NVIDIA, JETSON, AMD_FPGA, INACCEL = "nvidia", "jetson", "amd-fpga", "inaccel"
 ACCELERATORS = (NVIDIA, JETSON, AMD_FPGA, INACCEL)
@@ -35,7 +34,7 @@ class Device:
     kernel: str
 
 
-def describe(facts: Mapping[str, Any], gpus: bool, fpga_plugin: str) -> Device:
+def describe(facts: NodeFacts, gpus: bool, fpga_plugin: str) -> Device:
     gpu = _OF_GPU_KIND.get(toolkit.gpu_kind(facts) or "") if gpus else None
     return Device(
         ARCHITECTURES.get(facts["machine"], facts["machine"]),
@@ -46,16 +45,16 @@ def describe(facts: Mapping[str, Any], gpus: bool, fpga_plugin: str) -> Device:
     )
 
 
-def _fpga_plugins(facts: Mapping[str, Any], asked: str) -> list[str]:
+def _fpga_plugins(facts: NodeFacts, asked: str) -> list[str]:
     """Left to itself, the role keeps the plugin that is installed, so it may be either that serves these."""
-    boards = Host("", facts["fpgas"], {}, (), facts["machine"]).boards
+    boards = Host("", facts["fpgas"], facts["xrt"], (), facts["machine"]).boards
     candidates = list(_OF_FPGA_PLUGIN) if asked == plugins.AUTO else [asked]
     serving = (plugin for plugin in candidates if any(plugins.serves(plugin, board) for board in boards))
     usable = ARCHITECTURES.get(facts["machine"]) == plugins.ARCHITECTURE
     return [_OF_FPGA_PLUGIN[plugin] for plugin in serving if usable]
 
 
-def _system(facts: Mapping[str, Any]) -> str:
+def _system(facts: NodeFacts) -> str:
     if facts["jetson"]:
         return "l4t" + ".".join((facts["jetson"]["l4t"] or "").split(".")[:2])
     return f"{facts['os']['id']}{(facts['os']['version'] or '').replace('.', '')}"

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..._base.errors import Refused
 from ..._gpu import driver, sources, toolkit
+from ..._node.facts.model import Distribution
 from . import apt, systems
 from .folder import Folder
 from .request import BundleSpec
@@ -102,10 +103,10 @@ def _nvidias_sources(spec: BundleSpec, system: str, architecture: str) -> list[s
     if systems.is_jetson(system):
         return []
     name = re.sub(r"\d+$", "", system)
-    facts = {"os": {"id": name, "version": system[len(name) :], "family": "debian"}, "machine": _MACHINES[architecture]}
-    found = [sources.toolkit_source(spec.repo_url, facts)]
+    distribution = Distribution(id=name, version=system[len(name) :], family="debian")
+    found = [sources.toolkit_source(spec.repo_url, distribution)]
     if spec.driver_branch:
-        if not (source := sources.driver_source(spec.driver_repo_url, facts)):
+        if not (source := sources.driver_source(spec.driver_repo_url, distribution, _MACHINES[architecture])):
             raise Refused(f"NVIDIA has no driver packages for {system}. Set nvidia_toolkit_install_driver to false.")
         found.append(source)
     return [f"deb [signed-by={source.key_url}] {source.url} /" for source in found]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TypedDict
 
 from ..._base.findings import Finding
 from ..._k3s import addresses, firewall
-from ..._k3s.config import https_url
+from ..._k3s.config import Config, https_url
+from ..._node.facts.model import NodeFacts
 
 _GIB = 1 << 30
 _CONTROLLERS = {1: {"memory"}, 2: {"memory", "cpu", "cpuset"}}
@@ -16,7 +17,16 @@ _LOOPBACK_PORTS = {"agent": (6444, 10248, 10249, 10256), "server": (6444, 10248,
 _FLANNEL_MODULES = {"vxlan": "vxlan", "wireguard-native": "wireguard"}
 
 
-def check_system(facts: Mapping[str, Any]) -> list[Finding]:
+class K3sPlan(TypedDict):
+    """The fields of a node's plan that the checks read."""
+
+    role: str
+    server_config: Config
+    site_cidrs: list[str]
+    api_port: int
+
+
+def check_system(facts: NodeFacts) -> list[Finding]:
     system = facts["os"]
     findings = []
     if not system["systemd"]:
@@ -27,23 +37,23 @@ def check_system(facts: Mapping[str, Any]) -> list[Finding]:
     return findings
 
 
-def check_cgroups(facts: Mapping[str, Any], allow_reboot: bool) -> list[Finding]:
+def check_cgroups(facts: NodeFacts, allow_reboot: bool) -> list[Finding]:
     missing = missing_controllers(facts)
     if not missing:
         return []
     problem = f"the {' and '.join(missing)} cgroup is off"
-    if pi_cmdline(facts):
+    if (board := facts["raspberry_pi"]) and pi_cmdline(facts):
         then = "reboot" if allow_reboot else "stop for you to reboot, since preflight_allow_reboot is off"
-        remedy = f"This run will mend {facts['raspberry_pi']['cmdline_path']} and {then}."
+        remedy = f"This run will mend {board['cmdline_path']} and {then}."
         return [Finding("cgroups", problem, remedy, blocking=False)]
     return [Finding("cgroups", problem, f"Add `{' '.join(_PI_FLAGS)}` to the kernel's command line and reboot.")]
 
 
-def missing_controllers(facts: Mapping[str, Any]) -> list[str]:
+def missing_controllers(facts: NodeFacts) -> list[str]:
     return sorted(_CONTROLLERS[facts["cgroup"]["version"]] - set(facts["cgroup"]["controllers"]))
 
 
-def pi_cmdline(facts: Mapping[str, Any]) -> str | None:
+def pi_cmdline(facts: NodeFacts) -> str | None:
     """The mended cmdline.txt of a Raspberry Pi whose cgroups are off. The firmware reads only its first line."""
     board = facts["raspberry_pi"]
     if not board or not board["cmdline"] or not missing_controllers(facts):
@@ -62,7 +72,7 @@ def check_clock(device_time: float, earliest: float, latest: float, tolerance: f
     return [Finding("clock", problem, "Set it, as with `timedatectl set-ntp true`: certificates depend on it.")]
 
 
-def check_disk(facts: Mapping[str, Any], minimum_gib: float) -> list[Finding]:
+def check_disk(facts: NodeFacts, minimum_gib: float) -> list[Finding]:
     disk = facts["disk"]
     if disk["free_bytes"] >= minimum_gib * _GIB:
         return []
@@ -71,7 +81,7 @@ def check_disk(facts: Mapping[str, Any], minimum_gib: float) -> list[Finding]:
     return [Finding("disk", problem, remedy, blocking=not facts["k3s"]["joined"])]
 
 
-def check_network(facts: Mapping[str, Any], plan: Mapping[str, Any]) -> list[Finding]:
+def check_network(facts: NodeFacts, plan: K3sPlan) -> list[Finding]:
     server = plan["server_config"]
     if not server or facts["k3s"]["joined"]:
         # K3s holds the ports itself by now, and its ranges are fixed.
@@ -86,7 +96,7 @@ def check_network(facts: Mapping[str, Any], plan: Mapping[str, Any]) -> list[Fin
     return findings + addresses.overlaps(ranges, facts["network"], plan["site_cidrs"])
 
 
-def check_kernel(facts: Mapping[str, Any], plan: Mapping[str, Any]) -> list[Finding]:
+def check_kernel(facts: NodeFacts, plan: K3sPlan) -> list[Finding]:
     needed = {"overlay", _FLANNEL_MODULES.get(plan["server_config"].get("flannel-backend", "vxlan"))}
     remedy = "Install the kernel's extra modules (on Ubuntu, linux-modules-extra), or a kernel that has it."
     return [
@@ -97,7 +107,7 @@ def check_kernel(facts: Mapping[str, Any], plan: Mapping[str, Any]) -> list[Find
 
 
 def check_reach(
-    plan: Mapping[str, Any], answers: Mapping[str, str], server_facts: Mapping[str, Any], server_in_play: bool
+    plan: K3sPlan, answers: Mapping[str, str], server_facts: NodeFacts, server_in_play: bool
 ) -> list[Finding]:
     """`answers` holds what the server's API port and, if that was silent, its SSH port said to this agent."""
     api = answers[str(plan["api_port"])]

@@ -182,7 +182,7 @@ def test_the_binary_that_an_upgrade_kept_spares_the_download():
 
 def test_a_reimaged_servers_firewall_is_opened_to_the_site():
     server = host("one", **BLANK)
-    server["facts"]["firewall"]["ufw"] = {"rules": []}
+    server["facts"]["firewall"]["ufw"] = {"rules": [], "last_denial": 0}
     openings = plan(ETCD, server)["tasks"]["one"]["firewall"]["firewall"]
     assert openings["sources"] == ["192.0.2.0/24"]
     assert {port.partition("/")[0] for port in openings["ports"]} == {
