@@ -92,7 +92,11 @@ def busy_cluster(name="prod"):
         silent="timeout",
     )
     pods = workloads({"pod": "train", "node": "whole"}, {"pod": "next", "status": "Pending", "message": "No room."})
-    namespaces = {"status": "ok", "live_status": "ok", "namespaces": [{"namespace": "vision", "system": False}]}
+    namespaces = {
+        "status": "ok",
+        "live_status": "ok",
+        "namespaces": [{"namespace": "vision", "system": False, "quotas": []}],
+    }
     ledger = Ledger(
         pool(*manifests),
         envelopes={"research": {WHOLE_CARDS: 3, "cpu": 8500, "storage": 1 << 40}},
