@@ -30,6 +30,12 @@ def shown(text: str) -> str:
     return repr(text)
 
 
+def some_of(names: Iterable[str], most: int = 5, separator: str = ", ") -> str:
+    """For a message: the first few, and how many more there are."""
+    listed = list(names)
+    return separator.join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+
+
 def folded(name: str) -> str:
     """What `Private IP`, `privateIp` and `private_ip` have in common."""
     return "".join(filter(str.isalnum, name)).lower()

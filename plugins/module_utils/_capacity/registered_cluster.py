@@ -10,7 +10,7 @@ from .._base.errors import Conflict, FleetError, NotOwner, Refused
 from .._clusters.connect import reach
 from .._clusters.discovery import take_over
 from .._clusters.identity import Identity, is_ours, read_identity
-from .._clusters.records import CLUSTER, STATUS, registered, settings_of, stored_nodes
+from .._clusters.records import STATUS, registered, settings_of, stored_nodes, write_dependant
 from .._clusters.views import Shortfall
 from .._hardware.model import DiscoveredNode
 from .._kube.client import Client, is_forbidden
@@ -65,11 +65,10 @@ class RegisteredCluster:
         def attempt() -> Ledger:
             record = self.store.get(LEDGER, self.name)
             after = self.planned(before := ledger_from(record), edit)
-            if after != before:
-                record = self.store.write(LEDGER, self.name, record, ledger_body(self.name, after))
-                if not self.store.hold(CLUSTER, self.name):
-                    self.store.remove(LEDGER, record)
-                    registered(self.store, self.name)
+            if after == before:
+                return after
+            if not write_dependant(self.store, LEDGER, self.name, record, ledger_body(self.name, after)):
+                registered(self.store, self.name)
             return after
 
         return retrying(attempt)

@@ -16,7 +16,7 @@ from .._store.store import Kind, Store
 from .._store.wrapper import retrying
 from .access.permissions import may_renew
 from .identity import Identity, claim, mark, read_identity
-from .records import CLUSTER, NODES, STATUS, NodeList
+from .records import CLUSTER, NODES, STATUS, NodeList, write_dependant
 from .survey import survey
 
 CONNECTED, DISCONNECTED, ERROR, UNKNOWN = "Connected", "Disconnected", "Error", "Unknown"
@@ -112,9 +112,7 @@ def save_failure(store: Store, name: str, error: FleetError) -> None:
 def _save(store: Store, kind: Kind, name: str, fields: Content, *, merge: bool = True) -> None:
     def attempt() -> None:
         old = store.get(kind, name)
-        record = store.write(kind, name, old, {**(old.body if old and merge else {}), "cluster": name, **fields})
-        if not store.hold(CLUSTER, name):
-            store.remove(kind, record)
+        write_dependant(store, kind, name, old, {**(old.body if old and merge else {}), "cluster": name, **fields})
 
     retrying(attempt)
 

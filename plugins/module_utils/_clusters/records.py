@@ -102,6 +102,17 @@ def registered(store: Store, name: str) -> Record:
     return record
 
 
+def write_dependant(
+    store: Store, kind: Kind, cluster: str, old: Record | None, body: Content, secrets: dict[str, str] | None = None
+) -> bool:
+    """Write a record that goes with its cluster. False if that was removed meanwhile, and so the record is too."""
+    record = store.write(kind, cluster, old, body, secrets)
+    if store.hold(CLUSTER, cluster):
+        return True
+    store.remove(kind, record)
+    return False
+
+
 def selected(store: Store, names: list[str] | None) -> list[Record]:
     """The clusters of those names, or all."""
     if not names:

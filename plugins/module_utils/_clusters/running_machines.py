@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from .._base.errors import FleetError
-from .._base.names import registered_name
+from .._base.names import registered_name, some_of
 from .._providers.catalog.bursting import with_bursting
 from .._providers.catalog.offerings import Offering
 from .._providers.clouds import adapters
 from .._providers.clouds.contract import ENDING, GONE, OWNER_TAG, Machine
 from .._providers.devices.model import Device
+from .._providers.machines.costs import cost_in_words
 from .._providers.profiles import AWS, OPENSTACK, Profile
 from .._providers.records import MACHINE, offering_from_body
 from .._providers.snapshot import Snapshot
@@ -96,17 +96,8 @@ def in_the_clouds(store: Store, provider: str | None = None) -> tuple[dict[str, 
 
 def in_words(machines: Sequence[RunningMachine]) -> str:
     """Such as "a (g6.xlarge), b (m5.large), at 0.9008 USD an hour"."""
-    names = ", ".join(f"{each.name} ({each.instance_type})" for each in machines[:_MOST_NAMED])
-    more = f" and {len(machines) - _MOST_NAMED} more" if len(machines) > _MOST_NAMED else ""
-    totals: dict[str, float] = defaultdict(float)
-    for each in machines:
-        if each.hourly_cost is not None:
-            totals[each.currency or ""] += each.hourly_cost
-    if not totals:
-        return f"{names}{more}, at a price that the catalog lacks"
-    cost = " and ".join(f"{total:g} {currency}".strip() for currency, total in sorted(totals.items()))
-    unpriced = sum(each.hourly_cost is None for each in machines)
-    return f"{names}{more}, at {cost} an hour" + (f", not counting {unpriced} with no price" if unpriced else "")
+    names = some_of((f"{each.name} ({each.instance_type})" for each in machines), _MOST_NAMED)
+    return f"{names}, at {cost_in_words([*map(vars, machines)], 'a price that the catalog lacks')}"
 
 
 def _from_record(snapshot: Snapshot, record: Record) -> RunningMachine:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from .._base.dig import Read, text_at
 from .._base.errors import FleetError, NotFound, Refused
+from .._base.names import some_of
 from .._hardware.mig_entries import lazy_entries
 from .._hardware.model import DiscoveredNode
 from .._hardware.nodes import describe, unreadable
 from .._kube.client import Client, is_forbidden
 from .platforms import PlatformHints
-
-_NAMES_SHOWN = 5
 
 
 def survey(client: Client, keep: Callable[[DiscoveredNode], None]) -> dict[str, Any]:
@@ -37,7 +36,9 @@ def survey(client: Client, keep: Callable[[DiscoveredNode], None]) -> dict[str, 
             node = unreadable(name)
         keep(node)
     if odd:
-        warnings.append(f"These nodes could not be understood, and count as empty: {_some(odd)}. Check their objects.")
+        warnings.append(
+            f"These nodes could not be understood, and count as empty: {some_of(odd)}. Check their objects."
+        )
     return {**hints.summary(version, read), "warnings": warnings}
 
 
@@ -59,8 +60,3 @@ def _optional_reader(client: Client, warn: Callable[[str], None]) -> Read:
             return None
 
     return read
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from .._base.errors import InUse, InvalidInput
-from .._base.names import plain_name, shown
+from .._base.names import plain_name, shown, some_of
 from .._input.locations import Findings
 from .catalog.model import Catalog, boots
 from .devices.model import SERVER, Device, with_founders
@@ -69,8 +69,7 @@ def secret_references(profiles: Iterable[Profile], devices: Iterable[Device]) ->
 def refuse_if_any(users: Collection[str], what: str, remedy: str) -> None:
     if users:
         names = sorted(users)
-        more = f" and {len(names) - 10} more" if len(names) > 10 else ""
-        raise InUse(f"{what} is in use by {', '.join(names[:10])}{more}. {remedy}", used_by=names[:100])
+        raise InUse(f"{what} is in use by {some_of(names, 10)}. {remedy}", used_by=names[:100])
 
 
 def refuse_cloud_nodes(names: Collection[str]) -> None:

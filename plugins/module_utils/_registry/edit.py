@@ -10,7 +10,7 @@ from .._base.errors import FleetError
 from .._capacity.records import stored_ledger
 from .._capacity.registered_cluster import RegisteredCluster
 from .._clusters.connect import reach
-from .._clusters.records import CLUSTER, registered
+from .._clusters.records import registered, write_dependant
 from .._kube.client import Client, is_forbidden
 from .._kube.objects import Difference
 from .._store.backends.contract import Content
@@ -92,9 +92,7 @@ def set_registry(cluster: RegisteredCluster, options: Mapping[str, Any]) -> list
         settings, secrets = edited(old := store.get(REGISTRY, name))
         kept = _still_true(store, old, settings, secrets) if old else {}
         tested = {"last_test": test} if test and (settings, secrets) == planned else {}
-        record = store.write(REGISTRY, name, old, {"cluster": name, **settings, **kept, **tested}, secrets)
-        if not store.hold(CLUSTER, name):
-            store.remove(REGISTRY, record)
+        if not write_dependant(store, REGISTRY, name, old, {"cluster": name, **settings, **kept, **tested}, secrets):
             registered(store, name)
 
     with reach(store, cluster.record) as client:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import TypedDict
 
-from .._clusters.records import CLUSTER, settings_of
+from .._clusters.records import settings_of, write_dependant
 from .._store.backends.contract import Content
 from .._store.store import Kind, Record, Store
 from .._store.wrapper import retrying
@@ -46,9 +46,7 @@ def save_result(store: Store, cluster: str, probe: Probe, result: Result) -> Non
 
     def attempt() -> None:
         old = store.get(INTERNET, cluster)
-        record = store.write(INTERNET, cluster, old, {**(old.body if old else {}), "cluster": cluster, **fields})
-        if not store.hold(CLUSTER, cluster):
-            store.remove(INTERNET, record)
+        write_dependant(store, INTERNET, cluster, old, {**(old.body if old else {}), "cluster": cluster, **fields})
 
     retrying(attempt)
 

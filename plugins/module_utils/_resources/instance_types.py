@@ -8,7 +8,7 @@ from typing import Any
 
 from .._base.dig import dig, text_at
 from .._base.names import folded
-from .._clusters.records import CLUSTER
+from .._clusters.records import write_dependant
 from .._providers.records import DEVICE, MACHINE
 from .._store.store import Kind, Store
 from .._store.wrapper import retrying
@@ -70,8 +70,6 @@ def note_models(store: Store, cluster: str, configs_by_node: Mapping[str, Any]) 
         given = {name: model_in(configs) for name, configs in configs_by_node.items()}
         models = {name: model for name, model in {**(old.body["models"] if old else {}), **given}.items() if model}
         if old or models:
-            record = store.write(MODELS, cluster, old, {"cluster": cluster, "models": models})
-            if not store.hold(CLUSTER, cluster):
-                store.remove(MODELS, record)
+            write_dependant(store, MODELS, cluster, old, {"cluster": cluster, "models": models})
 
     retrying(attempt)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TypedDict
 
 from .._base.errors import FleetError, Refused
+from .._base.names import some_of
 from .._capacity.amounts import RESOURCES, key_of
 from .._capacity.registered_cluster import RegisteredCluster
 from .._capacity.views import shortfall_view
@@ -28,7 +29,7 @@ from .records import ATTACHED, attached_to
 # A kubelet looks at its Node every 10 s.
 WAIT_SECONDS = 30
 PURPOSE = "extended_resources"
-_NAMES_SHOWN, _TYPES_SHOWN = 5, 20
+_TYPES_SHOWN = 20
 
 
 class SyncedNodeView(TypedDict):
@@ -151,14 +152,14 @@ def without_discoveries(store: Store) -> None:
 
 def _warnings(cluster: str, nodes: Sequence[Synced], check_mode: bool) -> Iterator[str]:
     for name in sorted({name for node in nodes for name in node.plan.left_alone}):
-        where = _some([node.name for node in nodes if name in node.plan.left_alone])
+        where = some_of([node.name for node in nodes if name in node.plan.left_alone])
         yield (
             f"On {cluster}, {name} is left alone on {where}: a device plugin or someone else put it there. "
             "Give the definition another resource or, if that owner is gone, remove it from the nodes' status.capacity."
         )
     if late := [node.name for node in nodes if node.pending and not (check_mode and node.plan.patch)]:
         yield (
-            f"On {cluster}, pods cannot have the extended resources of {_some(late)} yet: the kubelet has not made "
+            f"On {cluster}, pods cannot have the extended resources of {some_of(late)} yet: the kubelet has not made "
             "them allocatable. Check that it runs."
         )
 
@@ -168,13 +169,8 @@ def _unmatched(cluster: str, definitions: Sequence[Definition], nodes: Sequence[
     types = {node.type.name for node in nodes}
     for each in definitions:
         if types and any(each.counts.values()) and not any(map(each.count_for, types)):
-            theirs = _some(sorted(name or "unknown" for name in types), _TYPES_SHOWN)
+            theirs = some_of(sorted(name or "unknown" for name in types), _TYPES_SHOWN)
             yield (
                 f"On {cluster}, the definition {each.name} gives no node any {each.resource}. Its mapping has "
-                f"{_some(list(each.mapping))}, and the nodes' types are {theirs}. Mend the mapping, or detach it."
+                f"{some_of(list(each.mapping))}, and the nodes' types are {theirs}. Mend the mapping, or detach it."
             )
-
-
-def _some(names: Sequence[str], most: int = _NAMES_SHOWN) -> str:
-    more = len(names) - most
-    return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")

@@ -13,7 +13,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from .._base.errors import InvalidInput, NotFound
-from .._base.names import folded, is_label_value, near_miss, shown, suggestion
+from .._base.names import folded, is_label_value, near_miss, shown, some_of, suggestion
 from .._capacity.registered_cluster import RegisteredCluster
 from .._clusters.running_machines import recorded
 from .._hardware.fpgas import Board, labels_for
@@ -189,7 +189,9 @@ class Offerings:
         listed = {place.lower() for place in places}
         texts = [text for text in self._request.avoid.texts if text.lower() not in listed]
         if idle := [text.strip("*@") for text in texts if not any(map(Patterns([text]).match, places))]:
-            self._warnings.append(f"avoid has {_some(idle)}, which {self.profile.name} does not offer. Is it misspelt?")
+            self._warnings.append(
+                f"avoid has {some_of(idle)}, which {self.profile.name} does not offer. Is it misspelt?"
+            )
 
     def _bootable(self) -> set[Offering] | None:
         """None for a catalog with no images, which can be planned with though nothing can be launched from it."""
@@ -239,7 +241,7 @@ class Offerings:
         name, found, spot = self.profile.name, self._catalog.found_for(self.profile), self._request.spot
         if unpriced:
             self._warnings.append(
-                f"Types of {name} with no {'spot ' * spot}price are not bought: {_some(sorted(unpriced))}. "
+                f"Types of {name} with no {'spot ' * spot}price are not bought: {some_of(sorted(unpriced))}. "
                 "Enter prices with provider_catalog, or leave them out with instance_types."
             )
         if found and datetime.now(UTC) - datetime.fromisoformat(found.at) > _STALE[spot]:
@@ -333,7 +335,3 @@ def _hardware_labels(samples: list[Node]) -> dict[str, str]:
                 key: value for key, value in node.labels.items() if key.startswith(_OF_HARDWARE) and "mig" not in key
             }
     return {}
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

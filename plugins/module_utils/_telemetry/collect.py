@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from .._base.dig import dig
 from .._base.errors import FleetError, InvalidInput, Refused
-from .._base.names import shown
+from .._base.names import shown, some_of
 from .._capacity.namespaces import PROJECT_LABEL
 from .._clusters.connect import Connector, connector_for
 from .._clusters.discovery import advice_on
@@ -28,7 +28,7 @@ from .._store.store import Record, Store
 from .allocation import demand_of, read_demand
 from .exporters import ALL_SECONDS, ANSWER_SECONDS, Exporter, ask_all, find_exporters
 from .filters import wrong_names
-from .gpu_view import gpu_view, some_of, unattributed_warnings, warnings_of
+from .gpu_view import gpu_view, unattributed_warnings, warnings_of
 from .gpus import IDLE_BELOW_PERCENT
 from .history import record_sample
 from .live_use import read_live_use

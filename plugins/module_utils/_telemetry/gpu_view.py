@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from .._base.names import some_of
 from .._hardware.hints import nvidia_hint
 from .._hardware.model import DiscoveredNode
 from .allocation import Demand, in_words, reconcile
@@ -22,7 +23,6 @@ NAME_THE_PODS = (
     "Unless the pods have just started, the exporter gives no pod labels: set DCGM_EXPORTER_KUBERNETES=true on it, "
     "and check its mount of the kubelet's pod-resources and its NVIDIA_RESOURCE_NAMES."
 )
-_NAMED = 5
 
 
 def gpu_view(
@@ -67,12 +67,8 @@ def warnings_of(view: Telemetry) -> list[str]:
 
 
 def unattributed_warnings(cases: Sequence[Unattributed]) -> list[str]:
-    said = some_of([f"on {case['node']}, {in_words(case)}" for case in cases], "; ")
+    said = some_of([f"on {case['node']}, {in_words(case)}" for case in cases], separator="; ")
     return [f"It is not known which pods hold some GPUs: {said}. {NAME_THE_PODS}"] if cases else []
-
-
-def some_of(names: Sequence[str], separator: str = ", ") -> str:
-    return separator.join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
 
 
 def _is_jetson(node: DiscoveredNode) -> bool:

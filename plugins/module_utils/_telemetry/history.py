@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import zip_longest
 from typing import Any
 
-from .._clusters.records import CLUSTER
+from .._clusters.records import write_dependant
 from .._store.backends.contract import Content
 from .._store.store import Kind, Store
 from .._store.wrapper import retrying
@@ -29,9 +29,7 @@ def record_sample(store: Store, cluster: str, time: str, summary: Mapping[str, A
     def attempt() -> None:
         old = store.get(HISTORY, cluster)
         body = with_sample(old.body if old else {"cluster": cluster}, time, summary)
-        record = store.write(HISTORY, cluster, old, body)
-        if not store.hold(CLUSTER, cluster):
-            store.remove(HISTORY, record)
+        write_dependant(store, HISTORY, cluster, old, body)
 
     retrying(attempt)
 

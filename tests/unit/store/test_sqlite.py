@@ -18,7 +18,7 @@ COUNTER = Kind("counter")
 # Counts up in a sealed record, and prints each number once it is written.
 WRITER = """
 import sys
-from ansible_collections.accelfleet.core.plugins.module_utils._store.envelopes import retrying
+from ansible_collections.accelfleet.core.plugins.module_utils._store.wrapper import retrying
 from ansible_collections.accelfleet.core.plugins.module_utils._store.opening import open_store
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Kind
 

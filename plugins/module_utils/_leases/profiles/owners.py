@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 
 from ..._base.errors import NotOwner
-from ..._base.names import shown
+from ..._base.names import shown, some_of
 from .model import Caller, Groups, Konflux, Owner, Profile
 from .patterns import any_row_matches
 
@@ -91,8 +91,8 @@ def _refusal(profile: Profile, caller: Caller, groups: Groups) -> str:
     for owner in profile.owners:
         if owner.repos and owner.org == caller.org and not caller.repo:
             return (
-                f"{refused} Only some of its repositories may use it ({_listed(owner.repos)}), so the repository "
-                "must be named. Give repo, which is profile_run_repo in the role."
+                f"{refused} Only some of its repositories may use it ({some_of(owner.repos, _MOST_NAMED)}), "
+                "so the repository must be named. Give repo, which is profile_run_repo in the role."
             )
     # The entry that the caller just misses must not be lost in a long list.
     own = {name.lower() for name in (caller.org, caller.tenant) if name}
@@ -100,7 +100,7 @@ def _refusal(profile: Profile, caller: Caller, groups: Groups) -> str:
     names = {_name(each) for each in owners}
     miscased = own & {name.lower() for name in names} and not names & {caller.org, caller.tenant}
     return (
-        f"{refused} Its owners are: {_listed((_described(each, groups) for each in owners), '; ')}. "
+        f"{refused} Its owners are: {some_of((_described(each, groups) for each in owners), _MOST_NAMED, '; ')}. "
         f"{'Letter case counts. ' if miscased else ''}Name one of those, or add an owner with cluster_profile."
     )
 
@@ -112,9 +112,10 @@ def _name(owner: Owner) -> str:
 def _described(owner: Owner, groups: Groups) -> str:
     if owner.konflux:
         undefined = [f"the undefined group {name}" for name in owner.konflux.cluster_groups if name not in groups]
-        clusters = _listed([*_clusters(owner.konflux, groups), *undefined]) or "no cluster"
+        clusters = some_of([*_clusters(owner.konflux, groups), *undefined], _MOST_NAMED) or "no cluster"
         return f"the Konflux tenant {owner.konflux.tenant} (on {clusters})"
-    return f"{owner.org} ({'every repository' if owner.repos is None else _listed(owner.repos) or 'no repository'})"
+    repos = "every repository" if owner.repos is None else some_of(owner.repos, _MOST_NAMED) or "no repository"
+    return f"{owner.org} ({repos})"
 
 
 def _called(caller: Caller) -> str:
@@ -125,9 +126,3 @@ def _called(caller: Caller) -> str:
             f"the Konflux tenant {shown(caller.tenant)} on {shown(caller.cluster) if caller.cluster else 'no cluster'}"
         )
     return "a job that names no org"
-
-
-def _listed(texts: Iterable[str], separator: str = ", ") -> str:
-    names = list(texts)
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return separator.join(names[:_MOST_NAMED]) + more

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ..._base.errors import FleetError, InvalidInput, NotFound
-from ..._base.names import suggestion
+from ..._base.names import some_of, suggestion
 from ..._store.store import Store
 from ..clouds import adapters
 from ..clouds.contract import Discovery
@@ -69,6 +69,6 @@ def catalog_warnings(profile: Profile, catalog: Catalog) -> list[str]:
         if found and entry["name"] not in known and not offering_from(entry).has_hardware
     ][:5]
     if names := sorted({offering.name for offering in offerings if offering.price is None}):
-        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+        listed = some_of(names)
         warnings.append(f"{profile.name} has no price for {listed}, so they sort last. instance_types can give one.")
     return warnings

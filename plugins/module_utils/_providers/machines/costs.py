@@ -18,9 +18,9 @@ def hourly_costs(rows: Sequence[Mapping[str, Any]]) -> dict[str, float]:
     return totals
 
 
-def cost_in_words(rows: Sequence[Mapping[str, Any]]) -> str:
+def cost_in_words(rows: Sequence[Mapping[str, Any]], unknown: str = "an unknown price") -> str:
     costs = " and ".join(f"{total:g} {currency}".strip() for currency, total in sorted(hourly_costs(rows).items()))
     if not costs:
-        return "an unknown price"
+        return unknown
     unpriced = sum(row["hourly_cost"] is None for row in rows)
     return f"{costs} an hour" + (f", not counting {unpriced} with no price" if unpriced else "")

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from ...._base.names import some_of
 from ...catalog.offerings import AMD64, ARM64, FPGA, GPU, OTHER, Accelerator, architecture
 
 _RESOURCE = re.compile(r"resources[\w-]*:(\w+)")
@@ -67,9 +68,8 @@ def accelerators(
 def unmapped_warning(name: str, flavors: list[str]) -> str:
     kind = _KIND_OF_CLASS.get(name)
     taken = f"a {kind.upper()} of unknown model" if kind == GPU else f"an accelerator of the kind `{kind or OTHER}`"
-    more = f" and {len(flavors) - 3} more" if len(flavors) > 3 else ""
     return (
-        f"{name}, which is in the flavors {', '.join(flavors[:3])}{more}, is listed as {taken}. Say what it is in the "
+        f"{name}, which is in the flavors {some_of(flavors, 3)}, is listed as {taken}. Say what it is in the "
         f"profile's `accelerators`, such as {{{name}: {{kind: gpu, manufacturer: MAKER, model: MODEL}}}}, "
         f"or {{{name}: none}} if it is no accelerator."
     )

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from ...._base.errors import InvalidInput, NotFound
+from ...._base.names import some_of
 
 Json = dict[str, Any]
 
@@ -40,4 +41,4 @@ def the_only(kinds: str, items: Sequence[Json], option: str) -> Json:
 
 def _names(items: Sequence[Json]) -> str:
     names = sorted({item.get("name") or item["id"] for item in items})
-    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "") or "none"
+    return some_of(names, 20) or "none"
