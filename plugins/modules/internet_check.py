@@ -90,9 +90,9 @@ from ansible.module_utils import basic
 from ..module_utils._clusters.records import registered
 from ..module_utils._module import Outcome
 from ..module_utils._registry.fields import hiding_logins, read_probe
-from ..module_utils._registry.internet import check_internet
-from ..module_utils._registry.internet_probe import Probe
-from ..module_utils._registry.internet_records import internet_view
+from ..module_utils._registry.internet.check import check_internet
+from ..module_utils._registry.internet.probe import Probe
+from ..module_utils._registry.internet.records import internet_view
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 

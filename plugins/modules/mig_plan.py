@@ -113,7 +113,7 @@ from ..module_utils._input.option_specs import CLUSTER, MIG_REQUEST, STATE
 from ..module_utils._input.options import check_positive
 from ..module_utils._mig.apply.start import discard
 from ..module_utils._mig.plan import save
-from ..module_utils._mig.plan.model import NO_CHANGE
+from ..module_utils._mig.plan.planning import NO_CHANGE
 from ..module_utils._mig.views import plan_difference
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store

@@ -85,7 +85,7 @@ from ..module_utils._input.option_specs import STATE
 from ..module_utils._input.options import read_option
 from ..module_utils._module import Outcome
 from ..module_utils._providers.catalog.discovery import catalog_warnings
-from ..module_utils._providers.profile_edits import save_catalog
+from ..module_utils._providers.profiles.edit import save_catalog
 from ..module_utils._providers.snapshot import Snapshot
 from ..module_utils._providers.views import catalog_counts
 from ..module_utils._store.store import Store

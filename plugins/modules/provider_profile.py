@@ -111,7 +111,7 @@ from ..module_utils._input.option_specs import LOGIN, MACHINE, STATE
 from ..module_utils._input.options import read_option
 from ..module_utils._module import Outcome
 from ..module_utils._providers.changes import Changes, commit
-from ..module_utils._providers.profile_edits import save_profile
+from ..module_utils._providers.profiles.edit import save_profile
 from ..module_utils._providers.snapshot import Snapshot
 from ..module_utils._providers.views import profile_views
 from ..module_utils._store.store import Store

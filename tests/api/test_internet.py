@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Unreachable
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import Client
-from ansible_collections.accelfleet.core.plugins.module_utils._registry import internet_job
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet import job as internet_job
 
 from tests.lab.control_plane import free_ports
 from tests.lab.registry import PULL, web_server

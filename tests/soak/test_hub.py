@@ -15,7 +15,7 @@ from tests.api.logins import login
 from tests.api.test_hub_outage import write_through_outages
 from tests.lab.control_plane import ControlPlane
 from tests.unit.hardware.nodes import gpu_node
-from tests.unit.leases import test_races
+from tests.unit.leases.pools import test_races
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from .._providers.clouds import adapters
 from .._providers.clouds.contract import ENDING, GONE, OWNER_TAG, Machine
 from .._providers.devices.model import Device
 from .._providers.machines.costs import cost_in_words
-from .._providers.profiles import AWS, OPENSTACK, Profile
+from .._providers.profiles.model import AWS, OPENSTACK, Profile
 from .._providers.records import MACHINE, offering_from_body
 from .._providers.snapshot import Snapshot
 from .._store.store import Record, Store

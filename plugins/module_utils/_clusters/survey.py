@@ -8,7 +8,7 @@ from typing import Any
 from .._base.dig import Read, text_at
 from .._base.errors import FleetError, NotFound, Refused
 from .._base.names import some_of
-from .._hardware.mig_entries import lazy_entries
+from .._hardware.mig.entries import lazy_entries
 from .._hardware.model import DiscoveredNode
 from .._hardware.nodes import describe, unreadable
 from .._kube.client import Client, is_forbidden

@@ -25,12 +25,21 @@ from .._providers.clouds.dry_run import DryRun
 from .._providers.devices.edit import LOGIN, MEMBERSHIP, edited
 from .._providers.devices.fields import with_one_key
 from .._providers.devices.model import GATEWAY, SERVER, WORKER, Device, with_founders
-from .._providers.machines import launch as machines
 from .._providers.machines import logins, request
 from .._providers.machines.claim import Claim, claimed
+from .._providers.machines.launch import (
+    Order,
+    destroy,
+    has_ended,
+    launch_of,
+    obtain,
+    read_machine,
+    refuse_namesakes,
+    resume,
+)
 from .._providers.machines.placement import to_try
 from .._providers.machines.request import MachineSpec
-from .._providers.profiles import AWS, Profile
+from .._providers.profiles.model import AWS, Profile
 from .._providers.records import MACHINE, PROFILE, offering_from_body
 from .._providers.rules import refuse_if_any, servers_by_cluster
 from .._providers.snapshot import Snapshot
@@ -64,15 +73,15 @@ def ensure_node(store: Store, name: str, options: Mapping[str, Any]) -> bool:
         claim.save(account=_account(name, claim.body, cloud))
         own = request.amended(claim.body.get("wish", {}), given)
         spec = request.with_defaults(own, profile.settings)
-        if machine := machines.resume(claim, cloud, warn):
+        if machine := resume(claim, cloud, warn):
             _check_machine_suits(claim, own, store)
             claim.save(cluster=draft.cluster_name, spec=own)
         else:
             order, usernames = _order(snapshot, claim, cloud, draft, spec, options["max_attempts"])
             if not options["force"]:
-                machines.refuse_namesakes(claim, cloud)
+                refuse_namesakes(claim, cloud)
             claim.save(cluster=draft.cluster_name, spec=own, usernames=usernames)
-            machine = machines.obtain(claim, cloud, order, warn)
+            machine = obtain(claim, cloud, order, warn)
         claim.save(ready=True)
         try:
             _record(store, claim, cloud, machine, draft, spec, values | login)
@@ -86,7 +95,7 @@ def ensure_node(store: Store, name: str, options: Mapping[str, Any]) -> bool:
 
 def _retag(store: Store, claim: Claim, cloud: Launcher, machine: Machine, tags: Mapping[str, str]) -> bool:
     """Of the tags that are not wanted, only those that we set are removed."""
-    last = machines.launch_of(claim)
+    last = launch_of(claim)
     launch = replace(last, tags=tags, store=store.head().body["id"])
     wanted = {**dict.fromkeys(last.tags), **launch.all_tags}
     edits = {key: value for key, value in wanted.items() if machine.tags.get(key) != value}
@@ -109,11 +118,11 @@ def _record(
     if is_new:
         # Until it is recorded, a run may still change its mind about an address that could not be had.
         address: MachineSpec = {key: spec.get(key) for key in ("assign_public_ip", "floating_network")}
-        claim.save(launch=plain(replace(machines.launch_of(claim), **address)))
+        claim.save(launch=plain(replace(launch_of(claim), **address)))
     if machine.state == STOPPED:
         store.warnings.append(f"The machine {machine.id} of {name} is stopped. Start it in the cloud to use it.")
     else:
-        machine = cloud.connect(machine, machines.launch_of(claim))
+        machine = cloud.connect(machine, launch_of(claim))
     _free_addresses(store, replace(draft, **_addresses(machine)))
     facts = {"provider": claim.body["provider"], **_addresses(machine)}
     commit(store, partial(_plan_device, name, facts | (_new_machine_facts(claim, spec) if is_new else {}) | values))
@@ -226,7 +235,7 @@ def _end(store: Store, name: str, profile: Profile, cloud: Launcher | None, time
 
 def _destroy(store: Store, claim: Claim, cloud: Launcher) -> None:
     _account(claim.name, claim.body, cloud)
-    machines.destroy(claim, cloud, store.warnings.append)
+    destroy(claim, cloud, store.warnings.append)
 
 
 def _refuse_a_server_in_use(snapshot: Snapshot, name: str) -> None:
@@ -262,8 +271,8 @@ def _reading(store: Store, record: Record) -> tuple[bool, Machine | None]:
     # In another account every machine would seem to be gone.
     if cloud.identity() != body["account"]:
         return False, None
-    machine = machines.read(cloud, body["id"])
-    return machines.has_ended(body, machine, cloud), machine
+    machine = read_machine(cloud, body["id"])
+    return has_ended(body, machine, cloud), machine
 
 
 def _profile_of(snapshot: Snapshot, name: str, provider: str | None) -> Profile:
@@ -298,7 +307,7 @@ def _account(name: str, body: Mapping[str, Any], cloud: Launcher) -> str:
 
 def _order(
     snapshot: Snapshot, claim: Claim, cloud: Launcher, draft: Device, spec: MachineSpec, most: int
-) -> tuple[machines.Order, dict[str, str]]:
+) -> tuple[Order, dict[str, str]]:
     """What to try, and the login name of each image that has one."""
     if most < 1:
         raise InvalidInput("max_attempts must be 1 or more.")
@@ -316,7 +325,7 @@ def _order(
         return request.closed_off(made) if profile.platform == AWS else made
 
     through_gateway = draft.type != GATEWAY and logins.has_gateway(snapshot, profile.name)
-    order = machines.Order(
+    order = Order(
         attempts=((launch(offering, image), offering) for offering, image in chosen),
         most=most,
         catalog=snapshot.offerings(profile),
@@ -340,7 +349,7 @@ def _architectures(snapshot: Snapshot, device: Device) -> set[str]:
 
 
 def _check_machine_suits(claim: Claim, spec: MachineSpec, store: Store) -> None:
-    launch, needs = machines.launch_of(claim), request.requirements_of(spec)
+    launch, needs = launch_of(claim), request.requirements_of(spec)
     if not needs.fits(offering_from_body(claim.body["offering"])) or needs.spot != launch.spot:
         market = "a spot" if launch.spot else "an on-demand"
         raise Conflict(
@@ -354,7 +363,7 @@ def _check_machine_suits(claim: Claim, spec: MachineSpec, store: Store) -> None:
 
 
 def _new_machine_facts(claim: Claim, spec: MachineSpec) -> dict[str, Any]:
-    launch = machines.launch_of(claim)
+    launch = launch_of(claim)
     return {
         "zone": launch.zone,
         "instance_id": claim.body["id"].lower(),

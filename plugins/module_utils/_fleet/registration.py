@@ -27,7 +27,7 @@ from .._clusters.records import CLUSTER, IDENTITY, NODES, STATUS
 from .._kube.client import Client, is_forbidden
 from .._kube.objects import Difference
 from .._providers.rules import refuse_if_any
-from .._registry.internet_records import INTERNET
+from .._registry.internet.records import INTERNET
 from .._registry.records import REGISTRY
 from .._resources.grants import check_attachments
 from .._resources.instance_types import MODELS

@@ -11,7 +11,7 @@ from .._kube.node_resources import advertised, amount, is_accelerator
 from .amd_intel import amd_gpus, intel_gpus
 from .fpgas import fpgas_of
 from .gpus import combined
-from .mig_entries import Entries
+from .mig.entries import Entries
 from .model import DiscoveredNode
 from .nvidia import nvidia_gpus
 

@@ -9,7 +9,7 @@ from .._kube.node_resources import Advertised, number
 from .gpus import add_flavor, no_gpus
 from .hints import Hint, nvidia_hint, pci_devices
 from .mig.cards import Card, as_in_kubernetes, bare_product, card_for
-from .mig_entries import Entries, cards_in_entry
+from .mig.entries import Entries, cards_in_entry
 from .model import Gpus
 from .offers import GKE_PARTITION, GPU, MIG, RENAMED, Offer, is_invalid, offers
 

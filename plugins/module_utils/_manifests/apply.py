@@ -22,7 +22,7 @@ from .._providers.changes import Changes, commit
 from .._providers.devices.fields import CLOUD_MARKS
 from .._providers.devices.model import Device
 from .._providers.devices.sites import by_name, check_unique
-from .._providers.profiles import Profile
+from .._providers.profiles.model import Profile
 from .._providers.records import MACHINE, PROFILE
 from .._providers.rules import refuse_cloud_nodes, secret_references
 from .._providers.secrets import private_key, secret_values

@@ -17,7 +17,7 @@ from .._providers.catalog.model import IMAGES, INSTANCE_TYPES, Catalog
 from .._providers.catalog.offerings import FPGA, GPU, Accelerator, Offering
 from .._providers.devices.fields import CLOUD_MARKS, SETTINGS
 from .._providers.devices.model import GATEWAY, WORKER, Device
-from .._providers.profiles import BAREMETAL, Profile
+from .._providers.profiles.model import BAREMETAL, Profile
 
 Document = dict[str, Any]
 _NAMESPACE = "skycluster-system"

@@ -20,8 +20,8 @@ from .._providers.catalog.documents import PART_OF_KIND, Listing, read_listing
 from .._providers.devices.documents import read_device
 from .._providers.devices.model import Device
 from .._providers.devices.spreadsheet import is_table_of_devices, read_devices
-from .._providers.profile_documents import is_bare_profile, read_profile
-from .._providers.profiles import Profile
+from .._providers.profiles.documents import is_bare_profile, read_profile
+from .._providers.profiles.model import Profile
 from .._providers.secrets import Secret, read_secret
 from .._resources.fields import DefinitionRequest, ocean_items, read_ocean
 from .unnamed_profiles import implied_by, with_names

@@ -13,7 +13,7 @@ from .._base.names import shown
 from .._input.files import path_from
 from .._input.locations import Findings, Place
 from .._providers.devices.model import SERVER, Device, SecretKey, with_founders
-from .._providers.profiles import Profile
+from .._providers.profiles.model import Profile
 from .._providers.records import SECRET, device_body
 from .._providers.rules import with_zone
 from .._providers.snapshot import Snapshot

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from .._providers.devices.model import Device
-from .._providers.profiles import Profile, Zone
+from .._providers.profiles.model import Profile, Zone
 
 
 def with_names(profiles: Sequence[Profile], references: Mapping[str, set[str]]) -> list[Profile]:

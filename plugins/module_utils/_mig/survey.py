@@ -12,7 +12,7 @@ from .._base.names import shown, suggestion
 from .._capacity.amounts import Amounts, of_node
 from .._clusters.access.purposes import OUR_MIG_CONFIG_MAP
 from .._hardware.mig.cards import Card
-from .._hardware.mig_entries import config_maps, parse
+from .._hardware.mig.entries import config_maps, parse
 from .._hardware.nodes import describe
 from .._kube.client import Client, is_forbidden
 from .nodes import MigNode, mig_node

@@ -13,7 +13,7 @@ from .._hardware.mig.layouts import Placement, board, place
 from .layouts import WHOLE, WHOLE_CARD, Layout, Layouts, from_texts, in_words, totals
 from .nodes import FAILED, PENDING, REBOOTING, SUCCESS, MigNode
 from .parted import as_file, entry_for, group_for, names_for
-from .plan.model import is_current
+from .plan.planning import is_current
 from .results import (
     CardChange,
     CardView,

@@ -21,7 +21,7 @@ from .._store.wrapper import retrying
 from . import rules
 from .catalog.model import Catalog
 from .devices.model import Device
-from .profiles import Profile
+from .profiles.model import Profile
 from .records import CATALOG, DEVICE, MACHINE, PROFILE, SECRET, catalog_body, device_body, profile_body
 from .snapshot import Snapshot
 from .ssh import host_keys

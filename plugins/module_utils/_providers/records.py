@@ -14,7 +14,7 @@ from .._store.store import Kind, Record
 from .catalog.model import IMAGES, Catalog, Discovered, title
 from .catalog.offerings import Accelerator, Image, Offering
 from .devices.model import Device, SecretKey
-from .profiles import Profile, Zone
+from .profiles.model import Profile, Zone
 
 
 def _catalog_summary(body: Content) -> Content:

@@ -12,7 +12,7 @@ from .._input.locations import Findings
 from .catalog.model import Catalog, boots
 from .devices.model import SERVER, Device, with_founders
 from .devices.sites import place_in_sites
-from .profiles import AWS, BAREMETAL, OPENSTACK, PLATFORMS, Profile
+from .profiles.model import AWS, BAREMETAL, OPENSTACK, PLATFORMS, Profile
 
 
 def with_defaults(profile: Profile) -> Profile:

@@ -10,7 +10,7 @@ from .._store.store import Kind, Record, Store
 from .catalog.model import Catalog
 from .catalog.offerings import Offering
 from .devices.model import Device
-from .profiles import Profile
+from .profiles.model import Profile
 from .records import CATALOG, DEVICE, PROFILE, catalog_from, device_from, profile_from
 
 

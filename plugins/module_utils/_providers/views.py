@@ -10,7 +10,7 @@ from .._store.store import Record
 from .catalog.model import INSTANCE_TYPES, Catalog, accelerator_from
 from .catalog.offerings import FPGA, GPU, Image, Offering
 from .devices.model import Device, with_founders
-from .profiles import Profile
+from .profiles.model import Profile
 from .records import MACHINE, SECRET
 from .rules import by_provider, why_not_ready
 from .snapshot import Snapshot

@@ -16,7 +16,7 @@ from .._input.fields import Fields, Nested, flag, texts, whole_number
 from .._input.options import read_options
 from .._store.backends.contract import Content
 from .address import parse_address
-from .internet_probe import LONGEST_SECONDS, SHORTEST_SECONDS, Probe
+from .internet.probe import LONGEST_SECONDS, SHORTEST_SECONDS, Probe
 from .records import PULL, PUSH, SETTINGS
 
 _PASSWORDS = (PULL[1], PUSH[1])

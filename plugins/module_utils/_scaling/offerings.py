@@ -25,7 +25,7 @@ from .._providers.catalog.search import DEFAULT_MAX_PRICE, Requirements
 from .._providers.devices.model import SERVER, with_founders
 from .._providers.machines.placement import candidates
 from .._providers.machines.request import GPU_DISK_GIB
-from .._providers.profiles import AWS, BAREMETAL, Profile
+from .._providers.profiles.model import AWS, BAREMETAL, Profile
 from .._providers.records import MACHINE, offering_from_body
 from .._providers.snapshot import Snapshot
 from .._resources.definitions import resources_for

@@ -19,7 +19,7 @@ from .._input.variables import items, structured
 from .._k3s.labels import one_per_key_and_effect, read_labels, read_taints
 from .._kube.selectors import Labels, selector
 from .._providers.catalog.fields import known_architecture
-from .._providers.profile_settings import NODE_DEFAULTS
+from .._providers.profiles.settings import NODE_DEFAULTS
 from .headroom_option import millicores, pairs, read_headroom
 from .model import CPU, MEMORY, Limits, Policy, Taint
 

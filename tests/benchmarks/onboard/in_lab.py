@@ -11,11 +11,11 @@ from pathlib import Path
 
 import yaml
 
+from tests.benchmarks.against import collection_variables
 from tests.lab import cgroups, install_script
 from tests.lab.lab import STABLE, Host, Lab, Site
 from tests.lab.machine import write
 
-from ..against import collection_variables
 from .work import Work, settings
 
 

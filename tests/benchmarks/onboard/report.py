@@ -6,8 +6,9 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..against import unpacked
-from ..targets import verdict
+from tests.benchmarks.against import unpacked
+from tests.benchmarks.targets import verdict
+
 from . import in_lab, simulated
 from .in_lab import Collection, K3sAnsible, Side
 from .work import Work

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.benchmarks.against import collection_variables
+from tests.benchmarks.processes import run_measured
 from tests.lab import image, inventory, machine
 from tests.lab.lab import STABLE, Host, Site
 from tests.lab.machine import SYSTEM_PATH, write
 
-from ..against import collection_variables
-from ..processes import run_measured
 from .work import Work, settings
 
 SUBNET_SIZE = 25

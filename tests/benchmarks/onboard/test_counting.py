@@ -3,7 +3,8 @@
 import sys
 from pathlib import Path
 
-from ..processes import run_measured
+from tests.benchmarks.processes import run_measured
+
 from .work import Work, settings
 
 PLAYBOOK = """

@@ -19,7 +19,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.aws import errors
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.machines.placement import to_try
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.profiles import Profile, Zone
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.profiles.model import Profile, Zone
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -2,8 +2,8 @@ import json
 from collections import Counter
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._hardware import mig_entries
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.cards import CARDS
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.entries import parse
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.nodes import describe, unreadable
 from hypothesis import given
 from hypothesis import strategies as st
@@ -213,7 +213,7 @@ def test_slices_stay_slices_when_the_product_label_is_too_long():
     assert flavors(found) == {("NVIDIA-unknown/2g.48gb", GPU): 4}
 
 
-ENTRIES = mig_entries.parse("""
+ENTRIES = parse("""
 mig-configs:
   all-1g.10gb: [{devices: all, mig-enabled: true, mig-devices: {1g.10gb: 2}}]
   uneven:

@@ -19,7 +19,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._mig.layouts impor
     totals,
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.nodes import mig_node
-from ansible_collections.accelfleet.core.plugins.module_utils._mig.plan import model as plans
+from ansible_collections.accelfleet.core.plugins.module_utils._mig.plan import planning
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.survey import Operator, Survey
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.views import node_views
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.workloads import occupants
@@ -99,7 +99,7 @@ def test_without_its_entry_a_layout_is_known_only_where_the_totals_leave_no_choi
 def test_a_node_with_no_mig_is_passed_over_and_one_with_two_models_is_not_planned():
     assert read(gpu_node("l4", product="NVIDIA-L4")) is None
     with pytest.raises(Refused, match="two models"):
-        plans.card_of(read(gpu_node("odd", cards=2, resources={GPU: 3})))
+        planning.card_of(read(gpu_node("odd", cards=2, resources={GPU: 3})))
 
 
 def test_shared_devices_stay_shared_in_the_capacity_after():
@@ -141,7 +141,7 @@ def test_a_plan_id_is_refused_once_a_part_of_its_plan_is_gone():
     nodes = {name: carved((None,), name) for name in ("a", "b")}
     offers = {name: node.gpus_with((None,)) for name, node in nodes.items()}
     found, ledger = Survey(Operator("policy", "ns", "map"), nodes, offers), Ledger(pool=offers)
-    proposal = plans.plan_demand(ledger, found, {}, {f"{A100}/1g.10gb": 14}, 10)
+    proposal = planning.plan_demand(ledger, found, {}, {f"{A100}/1g.10gb": 14}, 10)
     assert selection.choose(Ledger(plans=proposal.plans), found, None, proposal.id).keys() == {"a", "b"}
     half = Ledger(plans={"a": proposal.plans["a"]})
     with pytest.raises(Conflict, match="was for 2 nodes"):

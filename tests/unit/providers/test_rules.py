@@ -24,7 +24,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog
     is_model,
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.machines.placement import candidates
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.profiles import Profile, Zone
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.profiles.model import Profile, Zone
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -7,8 +7,8 @@ import threading
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput, Timeout
 from ansible_collections.accelfleet.core.plugins.module_utils._registry.fields import hiding_logins, read_probe
-from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet_job import ProbeRun
-from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet_probe import Probe, job_for, result_of
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet.job import ProbeRun
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet.probe import Probe, job_for, result_of
 from hypothesis import given
 from hypothesis import strategies as st
 

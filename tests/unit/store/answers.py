@@ -13,7 +13,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._capacity.records 
     stored_ledger,
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
-from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet_records import internet_view
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet.records import internet_view
 from ansible_collections.accelfleet.core.plugins.module_utils._resources.instance_types import InstanceTypes
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.runs import RUN
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Kind

@@ -21,7 +21,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._registry.edit imp
     registry_view,
     stored_wanted,
 )
-from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet_records import (
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet.records import (
     InternetView,
     internet_view,
 )

@@ -16,8 +16,8 @@ from unittest import mock
 
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
-from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet_probe import REACHED, Probe, Result
-from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet_records import save_result
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet.probe import REACHED, Probe, Result
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet.records import save_result
 from ansible_collections.accelfleet.core.plugins.module_utils._resources.instance_types import note_models
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.runs import Run
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.history import record_sample

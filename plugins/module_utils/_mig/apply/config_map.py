@@ -9,7 +9,7 @@ from ..._base.dig import text_at
 from ..._base.errors import Conflict, Refused
 from ..._base.polling import poll
 from ..._clusters.access.purposes import OUR_MIG_CONFIG_MAP
-from ..._hardware.mig_entries import parse
+from ..._hardware.mig.entries import parse
 from ..._kube.client import Client
 from ..layouts import WHOLE, WHOLE_CARD, Layout, in_words, layout_of, totals
 from ..nodes import MANAGER_LABEL, MigNode

@@ -17,7 +17,7 @@ from ..._kube import drains, holds
 from ..._kube.client import Client
 from ..._projects.quotas import sync_clusters
 from .. import grants, views
-from ..plan import model as plans
+from ..plan import planning
 from ..plan.save import without_plans
 from ..results import (
     AppliedPlan,
@@ -59,7 +59,7 @@ class Rollout:
             holds.refuse_if_held(name, node.hold, holds.MIG)
             if self.changes[name].is_under_way(node):
                 continue
-            plans.refuse_if_changing(node)
+            planning.refuse_if_changing(node)
             if not (self.found.operator.policy or self.found.operator.unreadable):
                 raise Refused("The cluster has no ClusterPolicy, so no GPU Operator would apply the plan. Install it.")
             if not (users.manager or node.journal):
@@ -137,7 +137,7 @@ class Rollout:
         }
 
     def _check_grants(self, ledger: Ledger) -> None:
-        current, offers = plans.current_plans(ledger, self.found), self.found.offers
+        current, offers = planning.current_plans(ledger, self.found), self.found.offers
         # One that has begun must be finished, whatever is granted by now.
         begun = {name: plan for name, plan in current.items() if plan.applying}
         coming = {name: plan for name, plan in current.items() if name in self.plans or name in self._later}

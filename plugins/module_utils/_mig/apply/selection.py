@@ -10,7 +10,7 @@ from ..._capacity.ledger import Ledger, Plan
 from ..grants import Plans
 from ..layouts import in_words
 from ..nodes import MigNode
-from ..plan.model import NO_CHANGE, is_current
+from ..plan.planning import NO_CHANGE, is_current
 from ..survey import Survey
 
 

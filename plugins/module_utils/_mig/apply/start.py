@@ -11,7 +11,7 @@ from ..._capacity.registered_cluster import RegisteredCluster, needing
 from ..._clusters.connect import reach
 from ..._kube.client import Client
 from ..nodes import FAILED, SUCCESS
-from ..plan import model as plans
+from ..plan import planning
 from ..plan.save import read_survey, without_plans
 from ..results import AppliedPlan
 from ..survey import Survey
@@ -107,7 +107,7 @@ def release_abandoned(
     cluster: RegisteredCluster, client: Client, found: Survey, ledger: Ledger, given_up: Collection[str] = ()
 ) -> None:
     """Nodes that are held for a plan that can no longer be applied. One that is unsettled must be `given_up`."""
-    current = plans.current_plans(ledger, found)
+    current = planning.current_plans(ledger, found)
     if cluster.store.check_mode:
         return
     # A run that is alive marks its plan before it holds the node, so the ledger is read after the nodes.

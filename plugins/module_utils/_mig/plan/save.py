@@ -32,7 +32,7 @@ from ..results import (
 )
 from ..survey import Survey, survey
 from ..workloads import GpuUsers, gpu_users_by_node
-from . import model as plans
+from . import planning
 
 _ENTRY_OPTIONS = {"src", "entry"}
 
@@ -41,7 +41,7 @@ _ENTRY_OPTIONS = {"src", "entry"}
 class Draft:
     """`pods` is None if the login may not list them."""
 
-    proposal: plans.Proposal
+    proposal: planning.Proposal
     pods: Mapping[str, GpuUsers] | None
     pins: views.Pins
 
@@ -75,7 +75,7 @@ def draft_for_demand(
     cluster: RegisteredCluster, client: Client, found: Survey, ledger: Ledger, demand: Mapping[str, int], seconds: float
 ) -> Draft:
     pods = _pods(cluster, client, None)
-    return Draft(plans.plan_demand(ledger, found, pods or {}, demand, seconds), pods, {})
+    return Draft(planning.plan_demand(ledger, found, pods or {}, demand, seconds), pods, {})
 
 
 def draft_for_node(
@@ -84,7 +84,7 @@ def draft_for_node(
     node = found.node(options["node"].strip().lower())
     requests = read_cards(options["cards"]) if "cards" in options else _requests_of_entry(found, node, options)
     wanted, pins = _layouts(node, requests)
-    proposal = plans.plan_node(ledger, node, wanted)
+    proposal = planning.plan_node(ledger, node, wanted)
     if pins:
         cluster.store.warnings.append(
             views.ONLY_COUNTS + ("" if proposal.plans else " These counts are in place already.")
@@ -98,13 +98,13 @@ def make_plan(cluster: RegisteredCluster, client: Client, options: Mapping[str, 
     if "demand" in options:
         demand = demand_in(options, ledger, found)
         draft = draft_for_demand(cluster, client, found, ledger, demand, options["search_seconds"])
-        if others := plans.counted_on(ledger, found, draft.proposal, demand):
+        if others := planning.counted_on(ledger, found, draft.proposal, demand):
             cluster.store.warnings.append(f"The demand is met only with the saved plans of {', '.join(others[:10])}.")
     else:
         draft = draft_for_node(cluster, client, found, ledger, options)
     reason = options.get("override_reason", "").strip()
     ledger = cluster.change_ledger(
-        partial(plans.saved_with, survey=found, proposal=draft.proposal, override_reason=reason)
+        partial(planning.saved_with, survey=found, proposal=draft.proposal, override_reason=reason)
     )
     return draft_view(cluster, found, ledger, draft)
 
@@ -121,7 +121,7 @@ def draft_view(cluster: RegisteredCluster, found: Survey, ledger: Ledger, draft:
         cluster.store.warnings.append(f"The plan is not proven best. {proposal.gap} Raise search_seconds to search on.")
     lines = [line for view in each for line in views.plan_lines(view)]
     ids = ", ".join(sorted({plan.id for plan in saved.values()}))
-    sides = {"before": {}, "after": plans.current_plans(ledger, found)}
+    sides = {"before": {}, "after": planning.current_plans(ledger, found)}
     return {
         "plan_id": proposal.id,
         "plans": each,
@@ -159,7 +159,7 @@ def _requests_of_entry(found: Survey, node: MigNode, options: Mapping[str, Any])
 
 def _layouts(node: MigNode, requests: list[CardRequest]) -> tuple[dict[int, Layout], dict[int, tuple[Placement, ...]]]:
     """By index: the counts, and the slots of those that were pinned. `all` stands for the cards that are not named."""
-    card, wanted, pins = plans.card_of(node), dict[int, Layout](), dict[int, tuple[Placement, ...]]()
+    card, wanted, pins = planning.card_of(node), dict[int, Layout](), dict[int, tuple[Placement, ...]]()
     named = Counter(
         index for request in requests for index in (request.indices if request.indices is not None else ["all"])
     )

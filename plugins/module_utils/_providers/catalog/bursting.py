@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from ..profiles import AWS, AZURE, GCP
+from ..profiles.model import AWS, AZURE, GCP
 from .offerings import Offering
 
 # For an entry made by hand, and a catalog that was stored without the flag.

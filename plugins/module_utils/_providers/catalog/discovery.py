@@ -11,7 +11,7 @@ from ..._base.names import some_of, suggestion
 from ..._store.store import Store
 from ..clouds import adapters
 from ..clouds.contract import Discovery
-from ..profiles import Profile
+from ..profiles.model import Profile
 from .model import INSTANCE_TYPES, Catalog, Discovered, offering_from
 
 _KEPT = "The catalog is as it was."

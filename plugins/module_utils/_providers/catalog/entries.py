@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..._input.locations import Findings, Place
-from ..profiles import BAREMETAL, Profile
+from ..profiles.model import BAREMETAL, Profile
 from .documents import Listing
 from .model import IMAGES, Catalog, Entry, offering_from, title
 from .offerings import AMD64

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from ..._base.errors import InvalidInput
 from ..._base.quantities import mebibytes
-from ..profiles import Profile
+from ..profiles.model import Profile
 from .bursting import with_bursting
 from .offerings import AMD64, FPGA, GPU, Accelerator, Image, Offering
 

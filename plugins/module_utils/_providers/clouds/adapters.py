@@ -10,7 +10,7 @@ from ..._base.errors import InvalidInput, Refused
 from ..._base.names import folded, shown
 from ..._store.store import Store
 from ..catalog.model import accelerator_from
-from ..profiles import AWS, AZURE, GCP, OPENSTACK, Profile
+from ..profiles.model import AWS, AZURE, GCP, OPENSTACK, Profile
 from ..stored_secrets import stored_secret
 from .contract import Account, Discovery, Launcher
 

@@ -9,7 +9,7 @@ from ..._base.names import folded, label_value, node_name, plain_name, shown
 from ..._input.fields import Fields, Nested
 from ..._input.locations import Findings, Place
 from ..._input.manifests import ENVELOPE, PREFIX, UNUSED_METADATA
-from ..ssh import values as ssh_values
+from ..ssh.values import address, host, username
 from .fields import CLOUD_MARKS, CONFIGS, SETTINGS, device_type, key_path, labels
 from .model import Device, SecretKey
 
@@ -45,15 +45,15 @@ def _node_labels(data: Any) -> dict[str, str]:
 
 
 _AUTH = Fields(
-    {"username": ssh_values.username, "privateKeySecretRef": Fields({"name": str, "key": str}, ("name", "key"))},
+    {"username": username, "privateKeySecretRef": Fields({"name": str, "key": str}, ("name", "key"))},
     required=("username",),
 )
 _DEVICE_SPEC = Fields(
     {
         "type": device_type,
         "zone": label_value,
-        "privateIp": ssh_values.address,
-        "publicIp": ssh_values.host,
+        "privateIp": address,
+        "publicIp": host,
         "auth": _AUTH,
         "configs": CONFIGS,
     },

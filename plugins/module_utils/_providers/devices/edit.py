@@ -16,7 +16,7 @@ from ..changes import Changes, commit
 from ..records import MACHINE
 from ..rules import refuse_cloud_nodes
 from ..snapshot import Snapshot
-from ..ssh import values as ssh_values
+from ..ssh.values import address, host, username
 from .fields import CONFIGS, KEY_OPTIONS, SETTINGS, device_type, key_path, key_reference, labels, with_one_key
 from .model import Device, SecretKey
 
@@ -26,9 +26,9 @@ _DEVICE = Fields(
     {
         "provider": plain_name,
         "zone": label_value,
-        "private_ip": ssh_values.address,
-        "public_ip": ssh_values.host,
-        "username": ssh_values.username,
+        "private_ip": address,
+        "public_ip": host,
+        "username": username,
         "private_key_secret": Nested(key_reference),
         "private_key_file": key_path,
         "configs": CONFIGS,

@@ -12,7 +12,7 @@ from ..._base.names import label_key, label_value, plain_name, secret_name, show
 from ..._base.quantities import moment
 from ..._input.fields import Fields, Nested, Rule, flag, number, one_of, texts, whole_number
 from ..._input.files import path_from
-from ..ssh import values as ssh_values
+from ..ssh.values import file_path, host_key, port
 from .model import AGENT, GATEWAY, SERVER, WORKER
 
 device_type = one_of(GATEWAY, WORKER)
@@ -25,8 +25,8 @@ SETTINGS: dict[str, Rule] = {
     "k3s_role": one_of(SERVER, AGENT),
     "schedulable": flag,
     "jump": flag,
-    "ssh_port": lambda text: ssh_values.port(whole_number(text)),
-    "host_key": ssh_values.host_key,
+    "ssh_port": lambda text: port(whole_number(text)),
+    "host_key": host_key,
 }
 # What cloud_node notes on the devices that it makes.
 CLOUD_MARKS: dict[str, Rule] = {
@@ -69,7 +69,7 @@ def with_one_key(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def key_path(text: str) -> str:
-    return ssh_values.file_path(str(path_from(Path(), ssh_values.file_path(text))))
+    return file_path(str(path_from(Path(), file_path(text))))
 
 
 def labels(data: Any) -> dict[str, str]:

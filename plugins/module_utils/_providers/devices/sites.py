@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..._base.names import near_miss
 from ..._input.locations import Findings
-from ..profiles import Profile
+from ..profiles.model import Profile
 from ..ssh.routes import Hop, Route
 from .model import GATEWAY, SERVER, WORKER, Device, SecretKey, with_founders
 

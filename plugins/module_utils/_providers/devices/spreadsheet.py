@@ -23,7 +23,7 @@ from ..._input.tables import (
     split_table,
 )
 from ..._input.workbooks import read_workbook
-from ..ssh import values as ssh_values
+from ..ssh.values import file_path
 from .columns import COLUMNS, REQUIRED, Header, known_titles, read_header
 from .model import GATEWAY, WORKER, Device
 
@@ -174,7 +174,7 @@ def _device(row: dict[str, str], header: Header, place: Place, findings: Finding
     if "private_key_file" in values:
         try:
             key_path = path_from(Path(place.file).parent, values["private_key_file"])
-            values["private_key_file"] = ssh_values.file_path(str(key_path))
+            values["private_key_file"] = file_path(str(key_path))
         except InvalidInput as error:
             problems.append(f"private_key_file {error}")
     for column in ("ram", "gpu_memory"):

@@ -77,7 +77,7 @@ def resume(claim: Claim, cloud: Launcher, warn: Warn) -> Machine | None:
     return None
 
 
-def read(cloud: Launcher, machine_id: str) -> Machine | None:
+def read_machine(cloud: Launcher, machine_id: str) -> Machine | None:
     """None if the cloud goes on denying the id."""
     for seconds in _PAUSES[cloud.eventually_consistent]:
         if machine := cloud.get(machine_id):
@@ -183,7 +183,7 @@ def _look(claim: Claim, cloud: Launcher, warn: Warn) -> Machine | None:
     body = claim.body
     tagged = cloud.find(claim.name, body["owner"])
     if "id" in body:
-        ours = next((each for each in tagged if each.id == body["id"]), None) or read(cloud, body["id"])
+        ours = next((each for each in tagged if each.id == body["id"]), None) or read_machine(cloud, body["id"])
     else:
         ours = next((each for each in tagged if each.attempt == body["launch"]["attempt"]), None)
     if ours and not body.get("listed"):

@@ -13,7 +13,7 @@ from ..catalog.search import Requirements
 from ..clouds import adapters
 from ..clouds.contract import Ingress, Launch, Launcher, NoCapacity
 from ..devices.model import GATEWAY
-from ..profiles import AWS, OPENSTACK, Profile
+from ..profiles.model import AWS, OPENSTACK, Profile
 from ..secrets import stored_private_key
 from ..snapshot import Snapshot
 from . import request

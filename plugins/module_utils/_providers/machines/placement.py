@@ -10,7 +10,7 @@ from ..._base.names import shown, suggestion
 from ..catalog.model import Catalog, boots
 from ..catalog.offerings import AMD64, ARM64, FPGA, GPU, Image, Offering
 from ..catalog.search import DEFAULT_MAX_PRICE, Requirements, cheapest_first, gpu_models
-from ..profiles import OPENSTACK, Profile
+from ..profiles.model import OPENSTACK, Profile
 
 # The newest release for which NVIDIA has had driver packages for long.
 USUAL_IMAGE = "ubuntu-24.04"

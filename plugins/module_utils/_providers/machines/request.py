@@ -22,7 +22,7 @@ from ..catalog.requirements import NEEDS, REQUIREMENTS
 from ..catalog.search import Requirements
 from ..clouds.contract import Launch
 from ..devices.fields import with_one_key
-from ..profile_settings import NODE_DEFAULTS
+from ..profiles.settings import NODE_DEFAULTS
 
 MachineSpec = dict[str, Any]
 LAUNCH_ONLY = (

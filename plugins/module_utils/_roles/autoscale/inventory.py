@@ -11,7 +11,7 @@ from ..._input.variables import read_mapping
 from ..._k3s.labels import one_per_key_and_effect, read_labels, read_taints
 from ..._providers.devices.hosts import device_groups
 from ..._providers.devices.model import AGENT, WORKER, Device
-from ..._providers.profiles import Profile
+from ..._providers.profiles.model import Profile
 
 VARIABLES = ("k3s_config", "k3s_node_labels", "k3s_node_taints")
 

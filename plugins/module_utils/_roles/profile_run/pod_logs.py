@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._base.errors import FleetError
 from ..._kube.client import Client
 from ..._kube.objects import Manifest
-from ..._registry.internet_probe import one_line
+from ..._registry.internet.probe import one_line
 from .masking import masked
 from .pod_job import CLIENT, STEP
 from .step import Step

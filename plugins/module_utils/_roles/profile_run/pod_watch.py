@@ -14,7 +14,7 @@ from ..._base.polling import poll
 from ..._kube import pods
 from ..._kube.client import Client, is_forbidden
 from ..._kube.objects import Manifest, path_of
-from ..._registry.internet_probe import one_line
+from ..._registry.internet.probe import one_line
 from .pod_job import CLIENT, GRACE_SECONDS, LABEL, NO_TUNNEL, STEP, PodPlace, owned_by
 from .pod_logs import last_words, step_log
 from .step import Ended, Step

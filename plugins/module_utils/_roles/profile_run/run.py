@@ -27,10 +27,10 @@ from ..._leases.pools.records import stored_pool
 from ..._leases.profiles.model import Profile
 from ..._leases.profiles.records import member_for, profile_for
 from ..._providers.stored_secrets import stored_secret, write_secret_files
-from ..._registry.internet import pull_secret_in
+from ..._registry.internet.check import pull_secret_in
 from ..._store.store import Store
 from . import environment, local_vpn
-from .holding import LeaseKeeper, Opener, UnusedAddresses
+from .lease_keeper import LeaseKeeper, Opener, UnusedAddresses
 from .local_run import run_locally
 from .masking import masked
 from .orphans import stop_orphans

@@ -24,8 +24,7 @@ from ..._mig.apply import selection
 from ..._mig.apply.rollout import Rollout
 from ..._mig.apply.start import node_names, open_rollout, release_abandoned
 from ..._mig.layouts import in_words
-from ..._mig.plan import model as plans
-from ..._mig.plan import save
+from ..._mig.plan import planning, save
 from ..._mig.requests import possible_flavors
 from ..._mig.survey import Survey
 from ..._mig.workloads import GpuUsers, gpu_users_by_node, read_gpu_users, refuse_if_busy
@@ -57,7 +56,7 @@ def prepare(cluster: RegisteredCluster, client: Client, options: Mapping[str, An
 
     def edit(now: Ledger) -> Ledger:
         end = _ended(cluster, now, final, flavors)
-        planned = plans.saved_with(_lowered(now, end), found, draft.proposal, reason)
+        planned = planning.saved_with(_lowered(now, end), found, draft.proposal, reason)
         offers = grants.offers_after(found.offers, draft.proposal.plans)
         check_change(cluster.name, replace(planned, plans={}), replace(end, plans={}), offers)
         return planned
@@ -175,7 +174,7 @@ def _draft(
         draft = save.draft_for_node(cluster, client, found, low, options)
     elif "demand" in options or (demand and not is_saved and not _is_saved_for(low, plan_id)):
         draft = save.draft_for_demand(cluster, client, found, low, demand, options["search_seconds"])
-        if others := plans.counted_on(low, found, draft.proposal, demand):
+        if others := planning.counted_on(low, found, draft.proposal, demand):
             raise Conflict(
                 f"The demand is met only with the plans that are saved for {', '.join(others[:10])}. Nothing was "
                 "changed. Apply those first, by a run with no demand, or discard them with mig_plan."
@@ -183,7 +182,7 @@ def _draft(
     else:
         chosen = {} if options.get("envelopes") and not (demand or is_saved or plan_id) else _saved(low, found, options)
         pods = gpu_users_by_node(eviction.running_pods(client)) if chosen else {}
-        return save.Draft(plans.Proposal(chosen, frozenset(chosen)), pods, {})
+        return save.Draft(planning.Proposal(chosen, frozenset(chosen)), pods, {})
     if names is not None:
         raise InvalidInput("nodes chooses among saved plans. Leave it out when a layout or a demand is given.")
     if plan_id and draft.proposal.plans and draft.proposal.id != plan_id.strip().lower():

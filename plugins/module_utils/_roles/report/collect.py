@@ -21,7 +21,7 @@ from ..._kube.client import Client, is_forbidden
 from ..._mig.plan.save import own_cards
 from ..._mig.survey import survey
 from ..._registry.edit import registry_view, stored_wanted
-from ..._registry.internet_records import internet_view
+from ..._registry.internet.records import internet_view
 from ..._registry.pull_secrets import Wanted, look
 from ..._scaling.paid_machines import as_unclaimed, with_reasons
 from ..._store.store import Record, Store

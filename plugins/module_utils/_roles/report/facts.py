@@ -12,7 +12,7 @@ from ..._hardware.mig.cards import Card
 from ..._hardware.model import DiscoveredNode
 from ..._mig.survey import Survey
 from ..._registry.edit import RegistryView
-from ..._registry.internet_records import InternetView
+from ..._registry.internet.records import InternetView
 from ..._registry.pull_secrets import FoundSecrets
 from ..._scaling.paid_machines import PaidMachine
 from ..._telemetry.model import Namespaces, Sample, Telemetry, Workloads

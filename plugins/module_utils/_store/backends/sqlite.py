@@ -12,7 +12,7 @@ from typing import Any
 
 from ..._base.errors import FleetError, InvalidInput
 from ..faults import Damaged, Fault, Locked, NoStore, Unusable, damaged, noting
-from . import sqlite_files as files
+from . import sqlite_files
 from .contract import Backend, Content, Item, Result, Stale, Stored, checksum, decode, encode
 
 _LOCK_WAIT_SECONDS = 120
@@ -51,11 +51,11 @@ class Sqlite:
     def snapshot(self, damage: list[Damaged]) -> list[Stored]:
         try:
             rows = self._read("SELECT * FROM records")
-            if self._is_checked and not self._has_begun and files.bars_writing(self._path):
+            if self._is_checked and not self._has_begun and sqlite_files.bars_writing(self._path):
                 raise damaged(self.location, "its header bars writing")
         except Damaged as error:
             damage.append(error)
-            rows = files.rows_left(self._path)
+            rows = sqlite_files.rows_left(self._path)
         return noting(damage, lambda row: self._stored(*row), rows)
 
     def create(self, kind: str, name: str, content: Content) -> Stored:
@@ -97,10 +97,10 @@ class Sqlite:
 
     def mend(self, fill: Callable[[Backend], None]) -> list[str]:
         self.close()
-        with files.draft_of(path := self._path.resolve()) as draft:
+        with sqlite_files.draft_of(path := self._path.resolve()) as draft:
             with closing(self._made(draft)) as fresh:
                 fill(fresh)
-            return [str(files.put_over(draft, path))]
+            return [str(sqlite_files.put_over(draft, path))]
 
     def close(self) -> None:
         if self._connection:
@@ -152,15 +152,15 @@ class Sqlite:
     def _check_schema(self) -> None:
         [(application, version)], _ = self._run("SELECT * FROM pragma_application_id, pragma_user_version")
         schema = [sql for (sql,) in self._run("SELECT sql FROM sqlite_master")[0]]
-        self._has_checksums = files.TABLE in schema
-        has_table = self._has_checksums or files.TABLE.replace(f" {files.CHECKSUM_COLUMN},", "") in schema
+        self._has_checksums = sqlite_files.TABLE in schema
+        has_table = self._has_checksums or sqlite_files.TABLE.replace(f" {sqlite_files.CHECKSUM_COLUMN},", "") in schema
         if not schema:
             raise damaged(self.location, "the file is empty", can_salvage=self._path.stat().st_size > 0)
-        if application != files.APPLICATION_ID and not has_table:
+        if application != sqlite_files.APPLICATION_ID and not has_table:
             raise InvalidInput(f"{self.location} is another program's database. Name another file.")
-        if version > files.SCHEMA_VERSION:
+        if version > sqlite_files.SCHEMA_VERSION:
             raise damaged(self.location, "its header is wrong, unless it is from a newer release that you must install")
-        if not (has_table and application == files.APPLICATION_ID and version == files.SCHEMA_VERSION):
+        if not (has_table and application == sqlite_files.APPLICATION_ID and version == sqlite_files.SCHEMA_VERSION):
             raise damaged(self.location, "its header or its schema is wrong")
         if "CREATE TABLE sqlite_sequence(name,seq)" not in schema:
             raise damaged(self.location, "its schema is wrong")
@@ -168,9 +168,9 @@ class Sqlite:
     def _prepare(self) -> None:
         if not self._is_there():
             # Under another name, so that an empty file is never a store that is about to begin.
-            with files.draft_of(path := self._path.resolve()) as draft:
+            with sqlite_files.draft_of(path := self._path.resolve()) as draft:
                 self._made(draft).close()
-                files.put_new(draft, path)
+                sqlite_files.put_new(draft, path)
             self._is_there()
         if not self._has_checksums:
             self._add_checksums()
@@ -179,7 +179,7 @@ class Sqlite:
         fresh = Sqlite(draft)
         fresh.location = self.location
         try:
-            for statement in ("BEGIN", *files.SCHEMA, "COMMIT"):
+            for statement in ("BEGIN", *sqlite_files.SCHEMA, "COMMIT"):
                 fresh._run(statement)
         except BaseException:
             fresh.close()
@@ -191,7 +191,7 @@ class Sqlite:
             self._run("BEGIN IMMEDIATE")
             self._check_schema()
             if not self._has_checksums:
-                self._run(f"ALTER TABLE records ADD COLUMN {files.CHECKSUM_COLUMN}")
+                self._run(f"ALTER TABLE records ADD COLUMN {sqlite_files.CHECKSUM_COLUMN}")
                 self._run("UPDATE records SET checksum = checksum_of(kind, name, CAST(content AS BLOB))")
             self._run("COMMIT")
         finally:
@@ -203,13 +203,13 @@ class Sqlite:
             raise self._spoilt_by
         try:
             if not self._connection:
-                self._connection = files.connect(self._path, _LOCK_WAIT_SECONDS)
+                self._connection = sqlite_files.connect(self._path, _LOCK_WAIT_SECONDS)
                 self._connection.create_function("checksum_of", 3, checksum)
                 # Else what an old master key opens would linger in free pages.
                 self._connection.execute("PRAGMA secure_delete = ON")
             cursor = self._connection.execute(statement, values)
             return cursor.fetchall(), cursor
-        except files.ERRORS as error:
+        except sqlite_files.ERRORS as error:
             explained = self._explained(error)
         # SQLite may have ended the transaction, and what follows must not be taken for the whole.
         if self._has_begun and isinstance(explained, Fault):
@@ -222,9 +222,9 @@ class Sqlite:
         code = exact and exact & 0xFF
         if code == sqlite3.SQLITE_BUSY:
             return Locked(f"{said} Another program has held it for {_LOCK_WAIT_SECONDS} s. End that, and run again.")
-        if code == sqlite3.SQLITE_NOTADB and not files.looks_like_a_store(self._path):
+        if code == sqlite3.SQLITE_NOTADB and not sqlite_files.looks_like_a_store(self._path):
             return damaged(self.location, "the file is not a database. Check that it is the one you mean", NoStore)
-        if code == sqlite3.SQLITE_READONLY and files.bars_writing(self._path):
+        if code == sqlite3.SQLITE_READONLY and sqlite_files.bars_writing(self._path):
             return damaged(self.location, "its header bars writing")
         if code in _OF_DAMAGE or exact == sqlite3.SQLITE_IOERR_CORRUPTFS:
             # Only SQLite's own words, as Python's quote the bytes that it could not read.

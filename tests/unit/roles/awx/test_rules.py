@@ -10,7 +10,7 @@ from dateutil.rrule import rrulestr
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from tests.unit.clusters.test_tokens import jwt
+from tests.unit.clusters.access.test_tokens import jwt
 
 from .refusals import check_recurrence
 from .runs import BACKUP_KEY, HUB_TOKEN, MASTER_KEY, kubeconfig

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base import run_directory
-from ansible_collections.accelfleet.core.plugins.module_utils._registry import internet
+from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet import check as internet
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run import run as profile_run
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.pod_job import PodPlace
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.step import Ended

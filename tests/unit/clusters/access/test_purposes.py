@@ -15,7 +15,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access.p
 from hypothesis import given
 from hypothesis import strategies as st
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[4]
 
 
 def test_names_are_read_in_any_spelling_and_come_once_in_the_tables_order():

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._input.locations import Place
+from ..._input.locations import Place
 
 AWS, GCP, AZURE, OPENSTACK, BAREMETAL = PLATFORMS = ("aws", "gcp", "azure", "openstack", "baremetal")
 

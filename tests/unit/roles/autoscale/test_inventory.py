@@ -2,7 +2,7 @@
 
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._input.locations import Place
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.profiles import Profile, Zone
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.profiles.model import Profile, Zone
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.autoscale.inventory import new_hosts
 
 from tests.fleet import task

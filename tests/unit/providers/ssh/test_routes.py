@@ -18,7 +18,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.ssh.rou
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from .sites import HOST_KEY, gateway, hosts_of, only_fault, profile
+from tests.unit.providers.devices.sites import HOST_KEY, gateway, hosts_of, only_fault, profile
 
 GATEWAY = Hop("gw", "mill", "203.0.113.1", "ops", 2222)
 WORKER = Hop("w1", "mill", "192.0.2.11", "nvidia")

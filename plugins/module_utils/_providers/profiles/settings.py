@@ -6,14 +6,14 @@ import math
 from typing import Any
 from urllib.parse import urlsplit
 
-from .._base.errors import InvalidInput
-from .._base.names import secret_name, shown
-from .._base.quantities import mebibytes
-from .._input.fields import Fields, MapOf, Nested, Rule, flag, one_of, texts, whole_number
-from .catalog.fields import share, size
-from .catalog.offerings import FPGA, GPU, NEURON, OTHER
-from .devices.fields import key_path, key_reference
-from .ssh import values
+from ..._base.errors import InvalidInput
+from ..._base.names import secret_name, shown
+from ..._base.quantities import mebibytes
+from ..._input.fields import Fields, MapOf, Nested, Rule, flag, one_of, texts, whole_number
+from ..catalog.fields import share, size
+from ..catalog.offerings import FPGA, GPU, NEURON, OTHER
+from ..devices.fields import key_path, key_reference
+from ..ssh import values
 
 _ACCELERATOR = Fields(
     {"kind": one_of(GPU, FPGA, NEURON, OTHER), "manufacturer": str, "model": str, "memory": size, "fraction": share}

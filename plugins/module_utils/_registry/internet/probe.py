@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .._base.quantities import quantity
-from .._kube.objects import Manifest
+from ..._base.quantities import quantity
+from ..._kube.objects import Manifest
 
 REACHED, NO_ROUTE_OUT, NOT_STARTED = "reached", "no_route_out", "not_started"
 SHORTEST_SECONDS, LONGEST_SECONDS = 5, 90

@@ -6,14 +6,14 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._base.errors import InvalidInput
-from .._base.names import folded, label_value, plain_name, shown
-from .._input.fields import Fields, ListOf, Nested, Rule, flag
-from .._input.locations import Findings, Place
-from .._input.manifests import ENVELOPE, PREFIX, UNUSED_METADATA
-from .._input.options import as_texts
-from .profile_settings import SETTINGS
-from .profiles import Profile, Zone
+from ..._base.errors import InvalidInput
+from ..._base.names import folded, label_value, plain_name, shown
+from ..._input.fields import Fields, ListOf, Nested, Rule, flag
+from ..._input.locations import Findings, Place
+from ..._input.manifests import ENVELOPE, PREFIX, UNUSED_METADATA
+from ..._input.options import as_texts
+from .model import Profile, Zone
+from .settings import SETTINGS
 
 _NEEDS = ("platform", "region", "zones")
 ZONE_RULES: dict[str, Rule] = {"name": label_value, "defaultZone": flag, "enabled": flag}

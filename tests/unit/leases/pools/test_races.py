@@ -15,7 +15,13 @@ from tests.fleet import REPOSITORY
 
 def test_fifty_processes_some_of_them_killed_share_five_resources_in_order(fleet):
     fleet.lease_pool(type="boards", names=list("abcde"))
-    command = [sys.executable, "-m", "tests.unit.leases.worker", fleet.options["store"], log := fleet.folder / "log"]
+    command = [
+        sys.executable,
+        "-m",
+        "tests.unit.leases.pools.worker",
+        fleet.options["store"],
+        log := fleet.folder / "log",
+    ]
     run = subprocess.run(
         command, cwd=REPOSITORY, env=os.environ | fleet.environment, capture_output=True, text=True, check=True
     )

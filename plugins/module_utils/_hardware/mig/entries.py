@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import yaml
 
-from .._base.dig import Read, dig
+from ..._base.dig import Read, dig
 
 Entries = Callable[[str], Any]
 """From an entry's name to its list of card groups, or None."""

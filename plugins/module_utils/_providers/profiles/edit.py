@@ -6,23 +6,23 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._base.errors import InvalidInput
-from .._base.names import label_value, plain_name
-from .._input.fields import Fields, ListOf, flag
-from .._input.locations import Findings, Place
-from .._input.options import as_texts, read_options
-from .._store.store import Store
-from .catalog import discovery
-from .catalog.documents import Listing
-from .catalog.entries import checked_entries, merged, without
-from .catalog.fields import read_entries
-from .catalog.model import IMAGES, INSTANCE_TYPES
-from .changes import Changes, commit
-from .devices.fields import with_one_key
-from .profile_documents import ZONE_DETAILS, ZONE_RULES, zones_from
-from .profile_settings import SETTINGS
-from .profiles import Profile
-from .snapshot import Snapshot
+from ..._base.errors import InvalidInput
+from ..._base.names import label_value, plain_name
+from ..._input.fields import Fields, ListOf, flag
+from ..._input.locations import Findings, Place
+from ..._input.options import as_texts, read_options
+from ..._store.store import Store
+from ..catalog import discovery
+from ..catalog.documents import Listing
+from ..catalog.entries import checked_entries, merged, without
+from ..catalog.fields import read_entries
+from ..catalog.model import IMAGES, INSTANCE_TYPES
+from ..changes import Changes, commit
+from ..devices.fields import with_one_key
+from ..snapshot import Snapshot
+from .documents import ZONE_DETAILS, ZONE_RULES, zones_from
+from .model import Profile
+from .settings import SETTINGS
 
 _ZONE = Fields({**ZONE_RULES, "default": flag, **dict.fromkeys(ZONE_DETAILS, str)}, required=("name",))
 _PROFILE = Fields(

@@ -7,7 +7,7 @@ from ansible_collections.accelfleet.core.plugins.test.mig_fits import mig_fits
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.unit.hardware.test_mig_geometry import OWN
+from tests.unit.hardware.mig.test_geometry import OWN
 
 A100 = "NVIDIA-A100-SXM4-80GB"
 PLACED = [

@@ -5,11 +5,11 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import TypedDict
 
-from .._clusters.records import settings_of, write_dependant
-from .._store.backends.contract import Content
-from .._store.store import Kind, Record, Store
-from .._store.wrapper import retrying
-from .internet_probe import NO_ROUTE_OUT, NOT_STARTED, REACHED, Probe, Result
+from ..._clusters.records import settings_of, write_dependant
+from ..._store.backends.contract import Content
+from ..._store.store import Kind, Record, Store
+from ..._store.wrapper import retrying
+from .probe import NO_ROUTE_OUT, NOT_STARTED, REACHED, Probe, Result
 
 AIR_GAPPED, CONNECTED, NEVER_CHECKED = "air_gapped", "connected", "never_checked"
 

@@ -6,7 +6,19 @@ import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.ssh.key_files import write_key_files
 
-from .sites import HOST_KEY, KEY, KEY_BODY, gateway, hosts_of, load, only_fault, profile, secret, worker, write
+from tests.unit.providers.devices.sites import (
+    HOST_KEY,
+    KEY,
+    KEY_BODY,
+    gateway,
+    hosts_of,
+    load,
+    only_fault,
+    profile,
+    secret,
+    worker,
+    write,
+)
 
 SITE = [profile(), gateway(key="login"), worker()]
 

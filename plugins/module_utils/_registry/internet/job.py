@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from .._base.errors import FleetError, NotFound, Refused, Timeout
-from .._base.polling import poll
-from .._kube import pods
-from .._kube.client import Client, is_forbidden
-from .._kube.objects import Manifest, path_of
-from .internet_probe import CONTAINER, LABEL, LONGEST_SECONDS, NOT_STARTED, Result, full_quotas, one_line, result_of
+from ..._base.errors import FleetError, NotFound, Refused, Timeout
+from ..._base.polling import poll
+from ..._kube import pods
+from ..._kube.client import Client, is_forbidden
+from ..._kube.objects import Manifest, path_of
+from .probe import CONTAINER, LABEL, LONGEST_SECONDS, NOT_STARTED, Result, full_quotas, one_line, result_of
 
 # Shares of the timeout. A pod that cannot be made or placed gets the first to recover. Then come the ends of the wait
 # for the pod, of reading what it saw, and of the clean-up. The rest is for Ansible and the store.

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import uuid
 
-from .._base.errors import FleetError, Timeout
-from .._clusters.connect import reach
-from .._clusters.discovery import advice_on
-from .._clusters.views import cluster_view
-from .._kube.client import is_forbidden
-from .._store.store import Record, Store
-from .._telemetry.statuses import ADD_PURPOSE
-from .edit import registry_view
-from .internet_job import ProbeRun
-from .internet_probe import NOT_STARTED, Probe, job_for
-from .internet_records import save_result
-from .pull_secrets import OUTDATED, SECRET_NAME, UP_TO_DATE
+from ..._base.errors import FleetError, Timeout
+from ..._clusters.connect import reach
+from ..._clusters.discovery import advice_on
+from ..._clusters.views import cluster_view
+from ..._kube.client import is_forbidden
+from ..._store.store import Record, Store
+from ..._telemetry.statuses import ADD_PURPOSE
+from ..edit import registry_view
+from ..pull_secrets import OUTDATED, SECRET_NAME, UP_TO_DATE
+from .job import ProbeRun
+from .probe import NOT_STARTED, Probe, job_for
+from .records import save_result
 
 
 def check_internet(store: Store, cluster: Record, probe: Probe) -> str:
