@@ -22,7 +22,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._mig.nodes import 
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.plan import planning
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.survey import Operator, Survey
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.views import node_views
-from ansible_collections.accelfleet.core.plugins.module_utils._mig.workloads import occupants
+from ansible_collections.accelfleet.core.plugins.module_utils._mig.workloads import gpu_users_by_node
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -180,7 +180,13 @@ def test_a_pod_has_a_gpu_by_request_by_claim_or_through_the_runtime():
             pod("nic", "nvidia.com/hostdev"),
         ),
     ]
-    assert [each.name for each in occupants(pods)["gpu-1"].gpu_pods] == ["card", "shared", "slice", "claim", "runtime"]
+    assert [each.name for each in gpu_users_by_node(pods)["gpu-1"].gpu_pods] == [
+        "card",
+        "shared",
+        "slice",
+        "claim",
+        "runtime",
+    ]
 
 
 def test_a_profile_with_media_engines_is_not_the_one_without():
