@@ -17,7 +17,6 @@ dependencies:
     package_pip: ansible-runner
   galaxy:
     collections:
-      - {name: ansible.posix, version: 2.1.0}
       - {name: community.general, version: 11.4.2}
       - {name: kubernetes.core, version: 6.2.0}
   python: meta/ee-requirements.txt

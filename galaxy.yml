@@ -10,7 +10,6 @@ license:
   - GPL-3.0-or-later
 tags: [infrastructure, linux, kubernetes, k3s, gpu, edge]
 dependencies:
-  ansible.posix: ">=1.6.0"
   community.general: ">=10.0.0"
   kubernetes.core: ">=5.0.0"
 build_ignore:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from .._base.findings import Finding
 from .._node.facts.model import Address, NetworkFacts
 
-_MADE_BY_KUBERNETES = re.compile(r"cni\d|flannel|veth|kube-|cilium|cali|tunl|vxlan\.calico|nodelocaldns")
+MADE_BY_KUBERNETES = re.compile(r"cni\d|flannel|veth|kube-|cilium|cali|tunl|vxlan\.calico|nodelocaldns")
 _LOCAL_BRIDGE = re.compile(r"docker|br-|virbr|lxdbr|podman|l4tbr")
 
 
@@ -33,7 +33,7 @@ class Range(NamedTuple):
 
 def own_address(network: NetworkFacts, preferred: Iterable[str]) -> Address | None:
     """The first preferred address that the node has; else a private one, nearest the default route."""
-    candidates = [entry for entry in network["addresses"] if not _MADE_BY_KUBERNETES.match(entry["interface"])]
+    candidates = [entry for entry in network["addresses"] if not MADE_BY_KUBERNETES.match(entry["interface"])]
     for address in preferred:
         if entry := entry_for(network, address):
             return entry
@@ -92,9 +92,9 @@ def overlaps(ranges: Mapping[str, list[str]], network: NetworkFacts, site: Itera
     attached = [
         f"{entry['address']}/{entry['prefix']}"
         for entry in network["addresses"]
-        if not _MADE_BY_KUBERNETES.match(entry["interface"])
+        if not MADE_BY_KUBERNETES.match(entry["interface"])
     ]
-    routed = [route["to"] for route in network["routes"] if not _MADE_BY_KUBERNETES.match(route["interface"] or "")]
+    routed = [route["to"] for route in network["routes"] if not MADE_BY_KUBERNETES.match(route["interface"] or "")]
     findings = []
     for key, cidrs in ranges.items():
         others = [cidr for other, theirs in ranges.items() if other > key for cidr in theirs]

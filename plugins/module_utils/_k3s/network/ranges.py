@@ -10,10 +10,10 @@ from itertools import chain
 
 from ..._node.facts.model import Address, NetworkFacts, Route
 from ..._node.network.wireguard import INTERFACE
-from ..addresses import parse
+from ..addresses import MADE_BY_KUBERNETES, parse
 
 # These hold only addresses that the pod and service ranges, or the tunnel's, stand for.
-_NOT_THE_HOSTS_OWN = re.compile(rf"cni\d|flannel|veth|kube-|cilium|cali|tunl|vxlan\.calico|{INTERFACE}$")
+_NOT_THE_HOSTS_OWN = re.compile(rf"{MADE_BY_KUBERNETES.pattern}|{INTERFACE}$")
 _SPARE = ("10.44.0.0/14", "172.28.0.0/14", "10.240.0.0/12", "100.96.0.0/12")
 
 
