@@ -26,7 +26,7 @@ from .config import (
     server_config,
 )
 
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "armhf", "armv8l": "armhf"}
+ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "armhf", "armv8l": "armhf"}
 # These releases of iptables pile up duplicate rules.
 _FAULTY_IPTABLES = {f"1.8.{patch}" for patch in range(5)}
 
@@ -253,7 +253,7 @@ def _labels_and_taints(request: Request, given: Config) -> tuple[tuple[dict[str,
 
 
 def _architecture(facts: NodeFacts) -> tuple[str | None, list[Finding]]:
-    if architecture := _ARCHITECTURES.get(facts["machine"]):
+    if architecture := ARCHITECTURES.get(facts["machine"]):
         return architecture, []
     remedy = "Use an amd64, arm64 or ARMv7 device."
     return None, [Finding("architecture", f"K3s has no build for {facts['machine']}", remedy)]

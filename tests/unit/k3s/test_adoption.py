@@ -4,8 +4,8 @@ import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s import plan
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s.adoption import arguments, k3s_ansible
-from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import k3s as k3s_state
-from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import originals as k3s_originals
+from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import k3s
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import originals
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -32,9 +32,9 @@ def installed_by_script(root, words=(), config=None, environment="", drop_ins=No
 
 
 def planned(root, **changes):
-    originals = k3s_originals.read(root, "server")
-    facts = facts_of(root) | {"k3s": k3s_state.describe(root, lambda *_: "") | {"version": V34}}
-    return plan.plan_node(request(originals=originals, node_name=originals["hostname"].lower(), **changes), facts, None)
+    found = originals.read(root, "server")
+    facts = facts_of(root) | {"k3s": k3s.describe(root, lambda *_: "") | {"version": V34}}
+    return plan.plan_node(request(originals=found, node_name=found["hostname"].lower(), **changes), facts, None)
 
 
 def test_every_source_of_settings_is_carried_on_in_k3ss_own_order(tmp_path):
@@ -67,12 +67,12 @@ def test_k3s_config_replaces_or_drops_an_adopted_setting_but_not_a_fixed_one(tmp
 
 def test_the_originals_are_read_from_their_copy_once_ours_replace_them(tmp_path):
     installed_by_script(tmp_path, ["--debug"], drop_ins={"a.yaml": "v: 2\n"})
-    before = k3s_originals.read(tmp_path, "server")
-    k3s_originals.keep(tmp_path, "server")
+    before = originals.read(tmp_path, "server")
+    originals.keep(tmp_path, "server")
     installed_by_script(tmp_path, config="ours: 1\n", drop_ins={"later.yaml": "v: 3\n"})
-    k3s_originals.keep(tmp_path, "server")
-    assert k3s_originals.read(tmp_path, "server") == before
-    assert k3s_originals.merged_drop_ins(tmp_path) == ["/etc/rancher/k3s/config.yaml.d/a.yaml"]
+    originals.keep(tmp_path, "server")
+    assert originals.read(tmp_path, "server") == before
+    assert originals.merged_drop_ins(tmp_path) == ["/etc/rancher/k3s/config.yaml.d/a.yaml"]
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,7 @@ import json
 import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
-from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import collect as facts
-from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import firewall, packages
+from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import collect, firewall, packages
 from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import journal, layout, service
 from hypothesis import given
 from hypothesis import strategies as st
@@ -74,7 +73,7 @@ def test_facts_hold_no_secret(tmp_path):
 
 def test_a_root_that_is_no_folder_is_refused(tmp_path):
     with pytest.raises(InvalidInput, match="not a folder"):
-        facts.gather(tmp_path / "nothing")
+        collect.gather(tmp_path / "nothing")
 
 
 def test_rpm_packages_and_their_locks(tmp_path):
