@@ -1,7 +1,9 @@
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
-PIP := "$(BIN)/python" -m pip install --quiet --constraint constraints.txt
+PIP := "$(BIN)/python" -m pip install --constraint constraints.txt
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,http_proxy,https_proxy,no_proxy)
+# Our modules read bytecode, and write none.
+COMPILE := "$(BIN)/python" -m compileall -q plugins
 VENV = $(CURDIR)/.venv-$*
 # These sanity tests first download a script from Ansible's own server.
 SKIP = ansible-doc changelog import pep8 pylint runtime-metadata validate-modules yamllint
@@ -23,23 +25,24 @@ help:
 	@echo 'make bench                  the benchmarks; ARGS=--only=NAME runs one'
 
 install: .venv/.installed
+	@$(COMPILE)
 
 demo:
 	@cat tests/lab/demo.txt
 	@$(MAKE) --silent .venv/.installed-lab
-	@# Compiled first, so that root leaves no files in the checkout.
-	@"$(BIN)/python" -m compileall -q plugins tests
+	@# First, so that root leaves no files in the checkout.
+	@$(COMPILE) tests
 	@$(ROOT) "$(BIN)/python" -m tests.lab demo
 
 demo-fleet:
 	@$(MAKE) --silent .venv/.installed-lab
+	@$(COMPILE)
 	@"$(BIN)/python" -m tests.lab.demo_fleet
 
 onboard:
 	@test -n "$(INVENTORY)" || { echo 'Name the inventory: make onboard INVENTORY=site.devices.yml' >&2; exit 2; }
 	@$(MAKE) --silent install
-	@ANSIBLE_DISPLAY_OK_HOSTS=$${ANSIBLE_DISPLAY_OK_HOSTS:-false} \
-	ANSIBLE_DISPLAY_SKIPPED_HOSTS=$${ANSIBLE_DISPLAY_SKIPPED_HOSTS:-false} \
+	@ANSIBLE_STDOUT_CALLBACK=$${ANSIBLE_STDOUT_CALLBACK:-accelfleet.core.progress} \
 	"$(BIN)/ansible-playbook" accelfleet.core.onboard -i "$(patsubst ~/%,$(HOME)/%,$(INVENTORY))" $(ARGS)
 
 test: lint pytest
@@ -75,11 +78,9 @@ bench: .venv/.installed-test
 
 .venv/.installed: pyproject.toml constraints.txt
 	@tools/make-venv.sh
-	@echo '==> Installing Ansible and the collection into .venv (a minute or two)'
-	@$(PIP) --editable .
+	@tools/quietly.sh 'Installing Ansible and the collection into .venv (a minute or two)' $(PIP) --editable .
 	@touch $@
 
 .venv/.installed-%: .venv/.installed
-	@echo '==> Installing the $* tools into .venv'
-	@$(PIP) --editable '.[$*]'
+	@tools/quietly.sh 'Installing the $* tools into .venv' $(PIP) --editable '.[$*]'
 	@touch $@

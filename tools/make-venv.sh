@@ -17,9 +17,10 @@ fi
 # Debian and Ubuntu ship python3 without the part that makes virtual environments.
 if ! "$python" -c 'import ensurepip' 2>/dev/null && command -v apt-get >/dev/null; then
     package=$("$python" -c 'import sys; print("python%d.%d-venv" % sys.version_info[:2])')
-    echo "==> Installing $package with apt, which needs root"
     sudo=$([ "$(id -u)" = 0 ] || echo sudo)
-    $sudo apt-get update -qq
-    $sudo apt-get install -qq --yes "$package"
+    # sudo asks for its password here, where the question can be seen.
+    $sudo ${sudo:+--prompt="Installing $package needs root. Password for %p: "} true
+    tools/quietly.sh "Reading apt's lists" $sudo apt-get update
+    tools/quietly.sh "Installing $package" $sudo env DEBIAN_FRONTEND=noninteractive apt-get install --yes "$package"
 fi
-"$python" -m venv --clear .venv
+tools/quietly.sh 'Making .venv' "$python" -m venv --clear .venv

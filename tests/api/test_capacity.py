@@ -190,7 +190,7 @@ def test_what_kubernetes_cannot_enforce_is_said(fleet, plane, project):
     plane.add_nodes(gpu_node("l4-1", "NVIDIA-L4", 1))
     fleet.cluster_discovery()
     warnings = fleet.project_quota(**project, memory="1Gi", gpus={A100: 1})["warnings"]
-    assert f"{A100} shares the resource {GPU} with NVIDIA-L4" in warnings[0] and "has no cpu" in warnings[1]
+    assert f"{A100}, NVIDIA-L4 share the resource {GPU}" in warnings[0] and "has no cpu" in warnings[1]
 
 
 def test_twenty_processes_race_for_the_last_gpus(fleet):

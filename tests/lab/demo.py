@@ -6,8 +6,9 @@ import shlex
 import signal
 import sys
 
-from tests.lab import controller, inventory
+from tests.lab import controller, inventory, site_metrics
 from tests.lab.lab import TORONTO, Lab, LabError
+from tests.lab.narration import ANSIBLE_OUTPUT, announce, ansible_talks, signs_of_life
 from tests.lab.paths import SOURCE
 from tests.lab.pods import run_pod
 
@@ -22,20 +23,18 @@ REPORT = SOURCE.parents[1] / "dist/demo-site"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def announce(message):
-    print(f"==> {message}", flush=True)
-
-
 def run():
     for number in STOP_SIGNALS:
         signal.signal(number, _interrupt)
-    with Lab([TORONTO], progress=announce) as lab:
+    with signs_of_life(), Lab([TORONTO], progress=announce) as lab:
         try:
             _onboard(lab)
             announce("Running a pod that asks for one nvidia.com/gpu")
             print(run_pod(lab, TORONTO.gateway, "gpu-demo", 'echo "This pod sees:" /dev/nvidia*', gpus=1))
             announce("The nodes")
             print(lab.kubectl(TORONTO.gateway, "get", "nodes", f"-o=custom-columns={','.join(NODE_COLUMNS)}").stdout)
+            announce("Starting stand-ins for DCGM's exporter and metrics-server, which a real site would now have")
+            site_metrics.start(lab, TORONTO)
             _report(lab)
         finally:
             _ignore_stop_signals()
@@ -66,13 +65,10 @@ def _report(lab):
 def _play(lab, name, *arguments, **variables):
     playbook = ["ansible-playbook", f"accelfleet.core.{name}", *arguments, "-e", json.dumps(variables)]
     announce(shlex.join(playbook))
-    display = {
-        "ANSIBLE_FORCE_COLOR": int(sys.stdout.isatty()),
-        "ANSIBLE_DISPLAY_OK_HOSTS": "false",
-        "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "false",
-    }
-    if lab.controller(playbook, env=display, stdout=None, stderr=None).returncode:
-        raise LabError("The playbook failed.")
+    display = ANSIBLE_OUTPUT | {"ANSIBLE_FORCE_COLOR": int(sys.stdout.isatty())}
+    with ansible_talks():
+        if lab.controller(playbook, env=display, stdout=None, stderr=None).returncode:
+            raise LabError("The playbook failed.")
 
 
 def _interrupt(*_):

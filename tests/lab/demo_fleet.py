@@ -12,7 +12,8 @@ from tests.clouds.isolation import isolated
 from tests.lab.browser import Browser, chromium
 from tests.lab.control_plane import ControlPlane
 from tests.lab.machine import LabError
-from tests.lab.simulated_fleet import A30, A100, H100, L4, SimulatedFleet
+from tests.lab.narration import ANSIBLE_OUTPUT, announce, ansible_talks, signs_of_life
+from tests.lab.simulated_fleet import A30, A100, H100, L4, NOT_READY, SimulatedFleet
 
 CLUSTER = "research"
 PURPOSES = ("discovery", "projects", "secrets", "telemetry", "mig_read", "mig_write")
@@ -48,10 +49,6 @@ WAVES = (
 _SAMPLES = 3
 
 
-def announce(message):
-    print(f"==> {message}", flush=True)
-
-
 class Ansible:
     """Runs with a home of its own, and so with a store and a master key of its own."""
 
@@ -60,24 +57,25 @@ class Ansible:
 
     def playbook(self, name, **variables):
         command = [Path(sys.executable).with_name("ansible-playbook"), name, "-e", json.dumps(variables)]
-        settings = {
-            "PIPELINING": "true",
-            **dict.fromkeys(("LOCALHOST_WARNING", "INVENTORY_UNPARSED_WARNING"), "false"),
-            **dict.fromkeys(("DISPLAY_OK_HOSTS", "DISPLAY_SKIPPED_HOSTS"), "false"),
-        }
-        environment = isolated(self._home) | {f"ANSIBLE_{key}": value for key, value in settings.items()}
+        environment = isolated(self._home) | ANSIBLE_OUTPUT | {"ACCELFLEET_DISPLAY_RECAP": "false"}
         streams = {"stdin": subprocess.DEVNULL, "stdout": self._output, "stderr": subprocess.STDOUT}
-        result = subprocess.run(command, env=environment, cwd=self._home, text=True, **streams)
+        with ansible_talks():
+            result = subprocess.run(command, env=environment, cwd=self._home, text=True, **streams)
         if result.returncode:
             raise LabError(f"The playbook {name} failed.\n{result.stdout or ''}")
         return result.stdout
 
     def modules(self, *calls):
         """Each call is a module's name and its options. Its result is registered under that name."""
-        tasks = [{"name": name, f"accelfleet.core.{name}": options, "register": name} for name, options in calls]
+        tasks = [{"name": _title(name, it), f"accelfleet.core.{name}": it, "register": name} for name, it in calls]
         play = {"name": "Demo", "hosts": "localhost", "gather_facts": False, "tasks": tasks}
         (self._home / "play.yml").write_text(json.dumps([play]))
         self.playbook("play.yml")
+
+
+def _title(module, options):
+    subjects = [options[key] for key in ("project", "tenant", "node", "name") if key in options]
+    return " ".join([module, *subjects[:1]])
 
 
 def register(ansible, plane):
@@ -105,11 +103,16 @@ def run_fleet(ansible, fleet):
         *((name, here | options) for name, options in _grants()),
         ("image_registry", {**here, **registry, "test_connection": False}),
         ("mig_plan", {**here, "node": "a100-3", "cards": planned}),
+        # As after any repartitioning. The saved plan waits for the next time.
+        ("cluster", {"name": CLUSTER, "allow_repartitioning": False}),
     )
 
-    announce("Starting workloads, and recording what the exporters measure")
     fleet.start_measuring()
-    for wave in WAVES:
+    for number, wave in enumerate(WAVES, 1):
+        announce(f"Starting workloads, and recording what the exporters measure ({number} of {len(WAVES)})")
+        if number == len(WAVES):
+            announce(f"Silencing the exporter of {NOT_READY}, so that the report has a fault to find")
+            fleet.exporters[NOT_READY].stop_answering()
         for pod in wave:
             fleet.start_pod(*pod)
         ansible.modules(*[("gpu_telemetry_record", {})] * _SAMPLES)
@@ -145,7 +148,12 @@ def main():
         signal.signal(number, signal.default_int_handler)
     announce("Starting a Kubernetes control plane on loopback, with 12 simulated nodes. The first run downloads it")
     try:
-        with tempfile.TemporaryDirectory() as home, ControlPlane() as plane, SimulatedFleet(plane) as fleet:
+        with (
+            signs_of_life(),
+            tempfile.TemporaryDirectory() as home,
+            ControlPlane() as plane,
+            SimulatedFleet(plane) as fleet,
+        ):
             ansible = Ansible(Path(home))
             announce(f"Registering it as {CLUSTER}, in a store of the demo's own")
             register(ansible, plane)

@@ -30,7 +30,7 @@ def metrics_server(network, describe):
 
         ports = [{"name": "https", "port": 443}]
         service = add("/api/v1/namespaces/kube-system/services", spec={"ports": ports})
-        network.listen(service["spec"]["clusterIP"], 443, lambda path, _: _answer(path, describe), tls)
+        network.listen(service["spec"]["clusterIP"], 443, lambda path, _: answer(path, describe), tls)
         add(
             "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices",
             labels={"kubernetes.io/service-name": NAME},
@@ -52,7 +52,7 @@ def _is_served(admin):
         return None
 
 
-def _answer(path, describe):
+def answer(path, describe):
     path, version = path.partition("?")[0], f"{GROUP}/{VERSION}"
     if path == API:
         pods = {"name": "pods", "singularName": "", "namespaced": True, "kind": "PodMetrics", "verbs": ["get", "list"]}

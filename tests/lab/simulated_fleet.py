@@ -56,10 +56,10 @@ class SimulatedFleet:
         self._stack.close()
 
     def start_measuring(self):
-        for name in (*_WITH_MIG, *_WITHOUT_MIG):
-            exporter = DcgmExporter(self._network, name, partial(self._cards, name)).start()
-            if name == NOT_READY:
-                exporter.stop_answering()
+        self.exporters = {
+            name: DcgmExporter(self._network, name, partial(self._cards, name)).start()
+            for name in (*_WITH_MIG, *_WITHOUT_MIG)
+        }
         self._stack.enter_context(metrics_server(self._network, self._cpu_and_memory))
 
     def start_pod(self, namespace, name, node, profile, count, load):

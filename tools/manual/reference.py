@@ -97,7 +97,7 @@ def _plugin(kind: str, name: str, plugin: Doc) -> Iterator[str]:
         facts.append(f"It needs {', '.join(sorted(map(_text, doc['requirements'])))}.")
     yield from _section("Notes", "\n".join(f"- {fact}" for fact in facts))
     if examples := (plugin.get("examples") or "").strip():
-        yield from _section("Examples", f"```yaml\n{examples}\n```")
+        yield from _section("Examples", f"```{'sh' if kind == 'callback' else 'yaml'}\n{examples}\n```")
 
 
 def _section(title: str, *blocks: str) -> list[str]:

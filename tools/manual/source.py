@@ -45,11 +45,20 @@ def everything() -> dict[str, dict[str, Doc]]:
 def plugins() -> dict[tuple[str, str], Doc]:
     """The public modules and plugins, by kind and name. Each has `doc`, `examples` and `return`."""
     return {
-        (kind, name): plugin
+        (kind, name): _with_own_options(plugin) if kind == "callback" else plugin
         for kind, docs in everything().items()
         if kind != "role"
         for name, plugin in docs.items()
         if not name.startswith("internal.") and not plugin["doc"]["short_description"].endswith("(internal)")
+    }
+
+
+def _with_own_options(plugin: Doc) -> Doc:
+    """Those that it takes over from Ansible's default callback differ from release to release."""
+    doc = plugin["doc"]
+    text = Path(doc["filename"]).read_text()
+    return plugin | {
+        "doc": doc | {"options": {name: it for name, it in doc["options"].items() if f"\n  {name}:" in text}}
     }
 
 

@@ -15,7 +15,7 @@ class ActionModule(ControllerAction):
     ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {"lines": {"type": "list", "elements": "str", "required": True}}
 
     def act(self, options: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
-        if constants.DEFAULT_STDOUT_CALLBACK.rpartition(".")[2] != "default":
+        if constants.DEFAULT_STDOUT_CALLBACK.rpartition(".")[2] not in ("default", "progress"):
             # Another callback may be writing JSON, which loose text would break.
             return {"msg": options["lines"], "_ansible_verbose_always": True}
         # Some lines quote a device's journal, which must not steer the terminal.

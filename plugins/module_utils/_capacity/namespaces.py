@@ -84,11 +84,10 @@ def caveats(quota: Quota, ledger: Ledger, short: Amounts, devices: Devices) -> I
     for flavor in (flavor for flavor, count in group_of(quota.amounts, GPUS).items() if count):
         names = sorted(devices.of_pool_flavor.get(flavor, ()))
         for name in names:
-            if others := sorted(
-                each for each, theirs in devices.of_flavor.items() if name in theirs and each != flavor
-            ):
+            # The same words for each of them, so that Ansible says it once in a run.
+            if len(sharing := {flavor, *(each for each, theirs in devices.of_flavor.items() if name in theirs)}) > 1:
                 yield (
-                    f"{flavor} shares the resource {name} with {', '.join(others)}. Kubernetes limits how many a "
+                    f"{', '.join(sorted(sharing))} share the resource {name}. Kubernetes limits how many a "
                     "project takes, not which: pods choose with a node selector on nvidia.com/gpu.product."
                 )
         if not names:

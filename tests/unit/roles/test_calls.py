@@ -13,6 +13,7 @@ from jinja2 import nodes
 
 from tests.fleet import MODULE_FILES, argument_spec
 from tests.unit.calls import OURS, option_problems, returned
+from tests.unit.manual.pages import fenced
 from tests.unit.roles.sources import (
     JINJA,
     Source,
@@ -177,6 +178,10 @@ def test_every_task_file_is_reached():
     waiting = [source.path for source in SOURCES if re.fullmatch(r"playbooks/\w+\.yml", source.path)]
     for path in ROOT.glob("roles/*/meta/argument_specs.yml"):
         waiting += [task_file(path.parts[-3], entry) for entry in yaml.safe_load(path.read_text())["argument_specs"]]
+    # The manual's plays.
+    for example in fenced("yaml"):
+        if "tasks_from" in example.text:
+            waiting += named_task_files(Source("playbooks/example.yml", example.text), {})
     # Steps that Python plans.
     waiting += [
         task_file(*name.split("/", 1)) for name in quoted_in("plugins/module_utils/_roles/**/*.py") if "/" in name

@@ -1,0 +1,62 @@
+"""What the real GPU Operator and K3s bring, and the lab's do not: DCGM's exporter and metrics-server, here idle."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from tests.lab import dcgm_exporter, metrics_server
+from tests.lab.busybox import BUSYBOX_IMAGE
+from tests.lab.k3s import pki
+
+_EXPORTER_PORT, _METRICS_PORT = 9400, 4443
+_CARDS_OF_AN_A100_HOST = 2
+
+
+def start(lab, site):
+    exporters = [_start_exporter(lab, host) for host in site.hosts if host.kind == "a100"]
+    objects = {"apiVersion": "v1", "kind": "List", "items": [*exporters, *_start_metrics_server(lab, site.gateway)]}
+    lab.kubectl(site.gateway, "create", "--filename=-", input=json.dumps(objects))
+    pods = [f"pod/{pod['metadata']['name']}" for pod in exporters]
+    lab.kubectl(site.gateway, "wait", "--namespace=kube-system", "--for=condition=Ready", "--timeout=90s", *pods)
+    api = f"apiservice/{metrics_server.VERSION}.{metrics_server.GROUP}"
+    lab.kubectl(site.gateway, "wait", "--for=condition=Available", "--timeout=90s", api)
+
+
+def _start_exporter(lab, host):
+    """Its Pod has the host's address, where a unit of the host answers for it."""
+    text = dcgm_exporter.render(host.name, [dcgm_exporter.Card()] * _CARDS_OF_AN_A100_HOST)
+    _serve(lab, host, {"/metrics": ("text/plain", text)}, host.address, _EXPORTER_PORT)
+    container = {"name": "exporter", "image": BUSYBOX_IMAGE, "command": ["sleep", "86400"]}
+    spec = {"nodeName": host.name, "hostNetwork": True, "containers": [container]}
+    return _object("v1", "Pod", f"nvidia-dcgm-exporter-{host.name}", spec, labels=dcgm_exporter.OPERATOR)
+
+
+def _start_metrics_server(lab, server):
+    """The lab has no kube-proxy, so the Service is a name for the server's own loopback."""
+    name, paths = metrics_server.NAME, (metrics_server.API, f"{metrics_server.API}/pods")
+    answers = {path: ("application/json", metrics_server.answer(path, dict)[2].decode()) for path in paths}
+    with tempfile.TemporaryDirectory() as folder:
+        pem = "".join(pki.Authority(Path(folder), name).issue(name, names=[name]))
+    lab.on(server, f"cat > /run/{name}.pem", input=pem)
+    _serve(lab, server, answers, "127.0.0.1", _METRICS_PORT, f"/run/{name}.pem")
+    group, version = metrics_server.GROUP, metrics_server.VERSION
+    spec = {"group": group, "version": version, "groupPriorityMinimum": 100, "versionPriority": 100}
+    spec |= {
+        "insecureSkipTLSVerify": True,
+        "service": {"namespace": "kube-system", "name": name, "port": _METRICS_PORT},
+    }
+    return [
+        _object("v1", "Service", name, {"type": "ExternalName", "externalName": "localhost"}),
+        _object("apiregistration.k8s.io/v1", "APIService", f"{version}.{group}", spec),
+    ]
+
+
+def _serve(lab, host, answers, address, port, *pem):
+    file = f"/run/answers-{port}.json"
+    lab.on(host, f"cat > {file}", input=json.dumps(answers))
+    lab.on(host, ["systemd-run", "python3", "/opt/lab/guest/fixed_answers.py", file, address, port, *pem])
+
+
+def _object(version, kind, name, spec, **metadata):
+    metadata |= {"name": name, "namespace": "kube-system"}
+    return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}
