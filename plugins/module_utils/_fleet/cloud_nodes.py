@@ -75,12 +75,12 @@ def ensure_node(store: Store, name: str, options: Mapping[str, Any]) -> bool:
         spec = request.with_defaults(own, profile.settings)
         if machine := resume(claim, cloud, warn):
             _check_machine_suits(claim, own, store)
-            claim.save(cluster=draft.cluster_name, spec=own)
+            claim.save(cluster=draft.cluster_name, wish=own)
         else:
             order, usernames = _order(snapshot, claim, cloud, draft, spec, options["max_attempts"])
             if not options["force"]:
                 refuse_namesakes(claim, cloud)
-            claim.save(cluster=draft.cluster_name, spec=own, usernames=usernames)
+            claim.save(cluster=draft.cluster_name, wish=own, usernames=usernames)
             machine = obtain(claim, cloud, order, warn)
         claim.save(ready=True)
         try:

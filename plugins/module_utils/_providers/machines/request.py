@@ -24,6 +24,7 @@ from ..clouds.contract import Launch
 from ..devices.fields import with_one_key
 from ..profiles.settings import NODE_DEFAULTS
 
+# A machine's record has it under the key "wish".
 MachineSpec = dict[str, Any]
 LAUNCH_ONLY = (
     *("image", "subnets", "security_groups", "ssh_key", "instance_profile", "root_disk"),
