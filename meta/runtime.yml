@@ -36,7 +36,6 @@ action_groups:
     - internal.backup_store
     - internal.cluster_enrol
     - internal.cluster_forget
-    - internal.device_hosts_info
     - internal.fleet_report
     - internal.host_keys_step
     - internal.kubeconfig_secret
@@ -102,7 +101,6 @@ plugin_routing:
     internal.bundle_share_info: *launch
     internal.cluster_enrol: *launch
     internal.cluster_forget: *launch
-    internal.device_hosts_info: *launch
     internal.fleet_report: *launch
     internal.fpga_plugin_finish: *launch
     internal.fpga_plugin_prepare: *launch

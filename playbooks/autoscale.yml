@@ -13,14 +13,6 @@
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
   roles:
     - accelfleet.core.autoscale
-  post_tasks:
-    - name: Read the inventory again, with the new machines
-      ansible.builtin.meta: refresh_inventory
-
-    - name: Add those that it still lacks
-      ansible.builtin.import_role:
-        name: accelfleet.core.autoscale
-        tasks_from: add_hosts.yml
 
 - name: Onboard the new machines
   hosts: "{{ hostvars.localhost.autoscale_begun.outcome.to_onboard | default('!all', true) }}"

@@ -17,30 +17,26 @@
         provider: "{{ item }}"
         discover: true
       loop: >-
-        {{ {'value': refresh_catalogs_providers | default(none)} | accelfleet.core.decide('names')
-           or refresh_catalogs_listed.profiles | selectattr('enabled') | selectattr('discovered')
-              | map(attribute='name') | list }}
+        {{ {'asked': {'value': refresh_catalogs_providers | default(none)} | accelfleet.core.decide('names'),
+            'profiles': refresh_catalogs_listed.profiles} | accelfleet.core.decide('catalogs_due') }}
       register: refresh_catalogs_read
       ignore_errors: true  # The last task fails, once the outcomes are published.
 
     - name: Sum up
-      ansible.builtin.set_fact:
-        refresh_catalogs_done: "{{ refresh_catalogs_read.results | reject('failed') | list }}"
-        refresh_catalogs_failed: "{{ refresh_catalogs_read.results | select('failed') | list }}"
+      vars:
+        refresh_catalogs_summary: >-
+          {{ {'readings': refresh_catalogs_read.results} | accelfleet.core.decide('catalogs_summary') }}
+      block:
+        - name: Summary
+          accelfleet.core.internal.show_lines:
+            lines: "{{ refresh_catalogs_summary.lines }}"
 
-    - name: Publish the outcomes
-      ansible.builtin.set_stats:
-        data: >-
-          {{ {'refresh_catalogs_results': {
-                'refreshed': refresh_catalogs_done | items2dict(key_name='item', value_name='counts'),
-                'failed': refresh_catalogs_failed | items2dict(key_name='item', value_name='msg')}}
-             | accelfleet.core.decide('published') }}
-        aggregate: false
+        - name: Publish the outcomes
+          ansible.builtin.set_stats:
+            data: >-
+              {{ {'refresh_catalogs_results': refresh_catalogs_summary.results} | accelfleet.core.decide('published') }}
+            aggregate: false
 
-    - name: Fail if a catalog is as old as it was
-      accelfleet.core.internal.report_findings:
-        findings:
-          - {check: "", problem: "{{ item.item }}: {{ item.msg }}", remedy: "", code: "{{ item.code | default('refused') }}"}
-      loop: "{{ refresh_catalogs_failed }}"
-      loop_control:
-        label: "{{ item.item }}"
+        - name: Fail if a catalog is as old as it was
+          accelfleet.core.internal.report_findings:
+            findings: "{{ refresh_catalogs_summary.findings }}"

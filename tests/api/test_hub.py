@@ -99,8 +99,8 @@ def test_a_reader_runs_every_info_module_and_both_inventories_and_cannot_write(f
 
     texts = {path.stem: path.read_text() for path in REPOSITORY.glob("plugins/modules/**/*_info.py")}
     modules = [name for name, text in texts.items() if "run_with_store(" in text]
-    assert len(modules) >= 17
-    required = {"scale_plan_info": {"provider": "campus"}, "device_hosts_info": {"names": ["gw"]}}
+    assert len(modules) >= 16
+    required = {"scale_plan_info": {"provider": "campus"}}
     for name in modules:
         module = load(name)
         wanted = {"cluster": "prod", **required.get(name, {})}

@@ -42,7 +42,7 @@ class _UnsafeDumper(yaml.SafeDumper):
 
 _Loader.add_constructor("!unsafe", _Loader.construct_scalar)
 _UnsafeDumper.add_representer(str, lambda dumper, text: dumper.represent_scalar("!unsafe", text))
-SET_UP = yaml.load((REPOSITORY / "roles/awx/vars/main.yml").read_text(), _Loader)
+SET_UP = yaml.load((REPOSITORY / "roles/awx/vars/main/objects.yml").read_text(), _Loader)
 TEMPLATES = {template["name"]: template for template in SET_UP["awx_job_templates"]}
 INVENTORIES = {inventory["name"]: inventory for inventory in SET_UP["awx_inventories"]}
 

@@ -35,7 +35,7 @@ def test_a_module_gets_its_environment_and_hides_its_secrets_however_it_starts(f
         task("fleet_store"),
         task("fleet_secret", "checked", name="a", data={"key": SECRET}) | {"check_mode": True},
         task("fleet_secret", "stored", name="a", data={"key": SECRET}) | {"delegate_to": "localhost"},
-        task("device_hosts_info", "internal", names=[]),
+        task("autoscale_step", "internal", step="hosts", cluster="a"),
         task("cluster_info", "refused", fails=True, nmae="a"),
     ]
     results, output = fleet.play(
@@ -45,11 +45,11 @@ def test_a_module_gets_its_environment_and_hides_its_secrets_however_it_starts(f
         environment={"ACCELFLEET_STORE": str(store)},
         vars={"ansible_python_interpreter": str(another) if packed else "{{ ansible_playbook_python }}"},
     )
-    assert set(re.findall(r"AnsiballZ_\S*(fleet_secret|device_hosts_info)", output)) == (
-        {"fleet_secret", "device_hosts_info"} if packed else set()
+    assert set(re.findall(r"AnsiballZ_\S*(fleet_secret|autoscale_step)", output)) == (
+        {"fleet_secret", "autoscale_step"} if packed else set()
     )
     assert results["checked"]["changed"] and results["stored"]["changed"]
-    assert (results["internal"]["hosts"], results["refused"]["code"]) == ([], "invalid_input")
+    assert (results["internal"]["outcome"]["hosts"], results["refused"]["code"]) == ([], "invalid_input")
     assert "5ecret" not in output
     fleet.options["store"] = str(store)
     assert not fleet.fleet_secret(name="a", data={"key": SECRET})["changed"]

@@ -17,4 +17,5 @@ class ActionModule(ControllerAction):
             run_directory.wipe(Path(options["wipe"]))
             return {}
         # An action runs in a worker, whose parent is ansible-playbook.
-        return {"path": str(run_directory.create(owner_pid=os.getppid()))}
+        playbook = os.getppid()
+        return {"path": str(run_directory.create(owner_pid=playbook)), "playbook": playbook}

@@ -15,6 +15,7 @@ from .._k3s import config, plan, removal, servers
 from .._k3s.adoption import k3s_ansible, settings
 from .._k3s.network.plan import layouts as network_layouts
 from .._node.facts.model import NodeFacts
+from .._providers.catalog import refreshing
 from .autoscale import summary as autoscale_summary
 from .awx.rules import RULES as _AWX_RULES
 from .backup import certificates
@@ -127,6 +128,8 @@ _RULES: dict[str, Callable[..., Any]] = {
     "tunnel_command": summary.tunnel_command,
     "failure": failures.failure,
     "summary": _summary,
+    "catalogs_due": refreshing.due,
+    "catalogs_summary": refreshing.summarise,
     "discovery_summary": discovery_summary.summarise,
     "removal_request": removal.request,
     "removal_real_names": removal.with_real_names,

@@ -6,6 +6,8 @@ short_description: One step of the autoscale playbook
 description:
   - V(describe) returns by zone the groups and variables that a new machine would have as a host.
   - V(begin) takes the cluster for this run, stores the policy's options, buys and removes.
+  - V(hosts) describes the devices in O(names) as the devices inventory would. AWX hands a job a copy of the inventory,
+    which cannot be read again.
   - V(finish) removes the machines that did not join, advertises resources and lets the cluster go.
 extends_documentation_fragment:
   - accelfleet.core._common
@@ -18,12 +20,11 @@ options:
   step:
     description: Which step.
     type: str
-    choices: [describe, begin, finish]
+    choices: [describe, begin, hosts, finish]
     required: true
   run:
-    description: The run's private folder, by which it is known.
+    description: The run's private folder, by which V(begin) and V(finish) know it.
     type: path
-    required: true
   drain_timeout:
     description: How long a node's pods get to leave.
     type: str
@@ -45,6 +46,11 @@ options:
     description: By zone, the C(labels) and C(taints) that the inventory gives a new machine.
     type: dict
     default: {}
+  names:
+    description: The devices to describe. Those that the store lacks are left out.
+    type: list
+    elements: str
+    default: []
   joined:
     description: The machines that were onboarded.
     type: list
@@ -72,11 +78,11 @@ from ...module_utils._scaling.options import PLAN_OPTIONS
 from ...module_utils._store.store import Store
 from ...module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, run_with_store
 
-_STEPS = {"describe": steps.describe, "begin": steps.begin, "finish": steps.finish}
-_LISTS = ("inventory_clusters", "joined", "not_joined")
+_STEPS = {"describe": steps.describe, "begin": steps.begin, "hosts": steps.hosts, "finish": steps.finish}
+_LISTS = ("inventory_clusters", "names", "joined", "not_joined")
 ARGUMENT_SPEC = {
     "step": {"type": "str", "choices": list(_STEPS), "required": True},
-    "run": {"type": "path", "required": True},
+    "run": {"type": "path"},
     "drain_timeout": {"type": "str", "default": "5m"},
     **{name: {"type": "bool", "default": False} for name in ("resume", "inventory_reads_store")},
     **{name: {"type": "list", "elements": "str", "default": []} for name in _LISTS},

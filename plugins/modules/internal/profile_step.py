@@ -17,7 +17,7 @@ extends_documentation_fragment:
   - accelfleet.core._fleet.host_store
 options:
   folder:
-    description: The private folder from M(accelfleet.core.internal.profile_folder).
+    description: The private folder from M(accelfleet.core.internal.run_directory).
     type: path
     required: true
   playbook:

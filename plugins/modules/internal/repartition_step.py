@@ -62,8 +62,25 @@ batches:
   returned: by V(prepare)
   type: list
   elements: list
-lowered:
-  description: Each grant that was lowered, as a line of text.
+plan_id:
+  description: The id that the plans have in common, or null.
+  returned: by V(prepare)
+  type: str
+pool:
+  description: The pool's GPUs C(before) and C(after).
+  returned: by V(prepare)
+  type: dict
+summary:
+  description: The plan, as lines of text.
+  returned: by V(prepare)
+  type: list
+  elements: str
+changes_grants:
+  description: Whether V(finish) has envelopes or quotas to set.
+  returned: by V(prepare)
+  type: bool
+if_stopped:
+  description: What to say if the run stops before V(finish), with each grant that was lowered.
   returned: by V(prepare)
   type: list
   elements: str

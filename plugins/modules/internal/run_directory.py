@@ -21,4 +21,8 @@ path:
   description: The new folder.
   type: str
   returned: success
+playbook:
+  description: The process id of ansible-playbook.
+  type: int
+  returned: success
 """

@@ -1,7 +1,9 @@
 ---
 # After the inventory was read again. AWX's is a copy from before the job, so it still lacks the new machines.
 - name: Describe the machines that the inventory lacks
-  accelfleet.core.internal.device_hosts_info:
+  accelfleet.core.internal.autoscale_step:
+    step: hosts
+    cluster: "{{ autoscale_name }}"
     names: "{{ autoscale_lacking }}"
     host_store: "{{ autoscale_server.accelfleet_store | default(omit) }}"
     host_master_key_file: "{{ autoscale_server.accelfleet_master_key_file | default(omit) }}"
@@ -14,7 +16,7 @@
   ansible.builtin.add_host:
     name: "{{ item.name }}"
     groups: "{{ item.groups }}"
-  loop: "{{ autoscale_described.hosts | default([]) }}"
+  loop: "{{ autoscale_described.outcome.hosts | default([]) }}"
   loop_control:
     label: "{{ item.name }}"
   changed_when: false
@@ -24,6 +26,6 @@
     "{{ item[1].key }}": "{{ item[1].value }}"  # noqa: var-naming
   delegate_to: "{{ item[0].name }}"
   delegate_facts: true
-  loop: "{{ autoscale_described.hosts | default([]) | subelements('variables') }}"
+  loop: "{{ autoscale_described.outcome.hosts | default([]) | subelements('variables') }}"
   loop_control:
     label: "{{ item[0].name }}: {{ item[1].key }}"

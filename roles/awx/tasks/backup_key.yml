@@ -16,7 +16,7 @@
     awx_ours:
       name: "{{ awx_prefix }} backup key"
       credential_type: "{{ awx_made_key_type.id | default(0) }}"
-      organization: "{{ awx_referred[0].found[0].id }}"
+      organization: "{{ awx_organization_id }}"
 
 - name: Give AWX the backup key
   vars:

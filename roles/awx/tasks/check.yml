@@ -47,34 +47,24 @@
         code: "{{ 'refused' if 'HTTP 40' in awx_login.msg else 'unreachable' }}"
   when: awx_login.msg is defined
 
-- name: Start the list of what must be there
+- name: Look up what the variables name
   ansible.builtin.set_fact:
-    awx_referred: []
-
-- name: Look it up
-  ansible.builtin.set_fact:
-    awx_referred: >-
-      {{ awx_referred + [{'variable': item.variable, 'name': item.name | string, 'kind': item.kind | default(''),
-                          'found': query('awx.awx.controller_api', item.among | default('credentials'),
-                                         query_params={'name': item.name})}] }}
-  loop: >-
-    {{ (awx_named + {'value': awx_extra_credentials} | accelfleet.core.decide('names')
-        | map('community.general.dict_kv', 'name') | map('combine', {'variable': 'awx_extra_credentials'}) | list)
-       | selectattr('name') | list }}
+    awx_found: "{{ query('awx.awx.controller_api', item.among, query_params={'name': item.name}) }}"
+  loop: "{{ {'named': awx_named, 'extra_credentials': awx_extra_credentials} | accelfleet.core.decide('awx_wanted') }}"
   loop_control:
     label: "{{ item.name }}"
   vars:
     awx_named:
-      - {variable: awx_organization, name: "{{ awx_organization }}", among: organizations}
-      - {variable: awx_instance_group, name: "{{ awx_instance_group }}", among: instance_groups}
-      - {variable: awx_machine_credential, name: "{{ awx_machine_credential }}", kind: ssh}
-      - {variable: awx_project_credential, name: "{{ awx_project_credential }}", kind: scm}
-      - {variable: awx_image_credential, name: "{{ awx_image_credential }}", kind: registry}
+      awx_organization: "{{ awx_organization }}"
+      awx_instance_group: "{{ awx_instance_group }}"
+      awx_machine_credential: "{{ awx_machine_credential }}"
+      awx_project_credential: "{{ awx_project_credential }}"
+      awx_image_credential: "{{ awx_image_credential }}"
+  register: awx_referred
 
 - name: Refuse what AWX does not have
   accelfleet.core.internal.report_findings:
-    findings: "{{ {'wanted': awx_referred, 'on_jobs': awx_on_jobs} | accelfleet.core.decide('awx_references') }}"
-  vars:
-    awx_on_jobs: >-
-      {{ awx_referred | selectattr('variable', 'in', ['awx_machine_credential', 'awx_extra_credentials'])
-         | map(attribute='found') | flatten }}
+    findings: >-
+      {{ {'wanted': awx_referred.results | map(attribute='item') | list,
+          'found': awx_referred.results | map(attribute='ansible_facts.awx_found') | list}
+         | accelfleet.core.decide('awx_references') }}

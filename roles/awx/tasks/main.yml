@@ -1,29 +1,34 @@
 ---
 - name: Check the variables
-  accelfleet.core.internal.report_findings:
-    findings: >-
-      {{ {'given': awx_given, 'periods': awx_periods,
-          'timeouts': awx_timeout_minutes, 'templates': awx_job_templates | map(attribute='name') | list,
-          'has_modules': lookup('community.general.collection_version', 'awx.awx') is truthy}
-         | accelfleet.core.decide('awx_settings') }}
-  vars:
-    awx_given:
-      # Left unset, awx.awx would send the token to 127.0.0.1.
-      CONTROLLER_HOST: "{{ lookup('ansible.builtin.env', 'CONTROLLER_HOST') is truthy }}"
-      # With a password, each of its lookups would leave a token behind.
-      CONTROLLER_OAUTH_TOKEN: "{{ lookup('ansible.builtin.env', 'CONTROLLER_OAUTH_TOKEN') is truthy }}"
-      awx_project_url: "{{ awx_project_url is truthy }}"
-      awx_image: "{{ awx_image is truthy }}"
-      awx_organization: "{{ awx_organization is truthy }}"
-      awx_prefix: "{{ awx_prefix is truthy }}"
-    awx_periods:
-      awx_discovery_minutes: "{{ awx_discovery_minutes }}"
-      awx_catalog_hours: "{{ awx_catalog_hours }}"
-      awx_autoscale_minutes: "{{ awx_autoscale_minutes }}"
-      awx_backup_hours: "{{ awx_backup_hours }}"
-      awx_backup_keep: "{{ awx_backup_keep }}"
-      awx_approval_hours: "{{ awx_approval_hours }}"
+  ansible.builtin.import_tasks: settings.yml
 
-# Included, so that the check above runs where Ansible cannot resolve the modules of awx.awx.
-- name: Set AWX up
-  ansible.builtin.include_tasks: setup.yml
+# The rest is included, so that the check above runs where Ansible cannot resolve the modules of awx.awx.
+- name: Check what the variables refer to
+  ansible.builtin.include_tasks: check.yml
+
+- name: Make the credential that seals backups
+  ansible.builtin.include_tasks: backup_key.yml
+  when: awx_lasting is truthy and awx_send_backup_key | bool
+
+- name: Make the project and the credential
+  ansible.builtin.include_tasks: project.yml
+
+- name: Make the inventories and the job templates
+  ansible.builtin.include_tasks:
+    file: templates.yml
+    apply: {when: awx_all_there}
+
+- name: Make the workflow
+  ansible.builtin.include_tasks:
+    file: workflow.yml
+    apply: {when: awx_all_there}
+
+- name: Make the schedules
+  ansible.builtin.include_tasks: schedules.yml
+  when: awx_all_there
+
+- name: Say what check mode could not compare
+  accelfleet.core.internal.show_lines:
+    lines:
+      - AWX lacks what is marked as changed above. A real run creates it, and then all that was skipped here.
+  when: not awx_all_there

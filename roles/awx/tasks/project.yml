@@ -33,7 +33,7 @@
     awx_ours:
       name: "{{ awx_prefix }} store"
       credential_type: "{{ awx_made_type.id }}"
-      organization: "{{ awx_referred[0].found[0].id }}"
+      organization: "{{ awx_organization_id }}"
 
 - name: Ask for the credential
   accelfleet.core.internal.report_findings:

@@ -41,37 +41,6 @@
     lines: "{{ repartition_plan.summary }}"
 
 # In check mode no plan was saved, and the first step has checked the rest.
-- name: Carry it out
+- name: Drain and repartition each batch of nodes, and then raise the grants
+  ansible.builtin.import_tasks: apply.yml
   when: not ansible_check_mode
-  block:
-    - name: Forget an earlier outcome
-      ansible.builtin.set_fact:
-        repartition_done: false
-
-    - name: Roll over the nodes
-      ansible.builtin.include_tasks: batch.yml
-      loop: "{{ repartition_plan.batches }}"
-      loop_control:
-        loop_var: repartition_batch
-        index_var: repartition_index
-
-    - name: Raise the grants
-      accelfleet.core.internal.repartition_step:
-        step: finish
-        cluster: "{{ repartition_cluster }}"
-        envelopes: "{{ repartition_envelopes | default(omit, true) }}"
-        quotas: "{{ repartition_quotas | default(omit, true) }}"
-      when: repartition_envelopes is truthy or repartition_quotas is truthy
-
-    - name: Note the success
-      ansible.builtin.set_fact:
-        repartition_done: true
-  always:
-    - name: Say what stays lowered
-      accelfleet.core.internal.show_lines:
-        lines: "{{ ['The run stopped, and the grants stay lowered:'] + repartition_plan.lowered + [repartition_remedy] }}"
-      vars:
-        repartition_remedy: >-
-          To finish, run it again. To back out, discard its plans with mig_plan, and run it with just the
-          envelopes and quotas as they were, which audit_info has too.
-      when: not repartition_done and (repartition_envelopes is truthy or repartition_quotas is truthy)

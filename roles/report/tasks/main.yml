@@ -12,13 +12,13 @@
     idle_below: "{{ report_idle_below }}"
   register: report_written
 
+- name: The report
+  accelfleet.core.internal.show_lines:
+    lines: "{{ report_written.lines }}"
+
 - name: Publish the result
   ansible.builtin.set_stats:
     data: >-
       {{ {'report_results': {'files': report_written.files, 'summary': report_written.summary,
                              'attention': report_written.attention}} | accelfleet.core.decide('published') }}
     aggregate: false
-
-- name: The report
-  accelfleet.core.internal.show_lines:
-    lines: "{{ report_written.lines }}"

@@ -130,8 +130,8 @@ def _registered_anywhere():
 
 
 def task_files(source):
-    variables = [each.document or {} for each in matching(SOURCES, f"roles/{source.role}/vars/main.yml")]
-    return [*named_task_files(source, variables[0] if variables else {})]
+    files = matching(SOURCES, f"roles/{source.role}/vars/*")
+    return [*named_task_files(source, {name: it for each in files for name, it in (each.document or {}).items()})]
 
 
 def check_task_files(source):

@@ -20,6 +20,7 @@ from ..._fleet.cloud_nodes import ensure_node
 from ..._input.options import read_option
 from ..._kube.client import Client
 from ..._providers.clouds.contract import NoCapacity, OverQuota
+from ..._providers.devices.new_hosts import hosts_of
 from ..._providers.machines.logins import check_login
 from ..._providers.records import DEVICE, MACHINE
 from ..._resources import sync
@@ -217,6 +218,17 @@ def begin(store: Store, options: Mapping[str, Any]) -> View:
             "to_onboard": [] if store.check_mode else scaler.to_onboard(plan),
             "node_taints": scaler.policy.get("node_taints"),
         }
+
+
+def hosts(store: Store, options: Mapping[str, Any]) -> View:
+    """Each device's name, groups and variables. The variables are a list, for a task to loop over."""
+    location, key_file = options.get("host_store") or store.backend.location, options.get("host_master_key_file", "")
+    found = hosts_of(store, options["names"], location, key_file)
+    passed_on = {"accelfleet_store": options.get("host_store"), "accelfleet_master_key_file": key_file}
+    for host in found:
+        variables = host["variables"] | {name: value for name, value in passed_on.items() if value}
+        host["variables"] = [{"key": name, "value": value} for name, value in variables.items()]
+    return {"hosts": found}
 
 
 def finish(store: Store, options: Mapping[str, Any]) -> View:

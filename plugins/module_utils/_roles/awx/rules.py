@@ -36,6 +36,23 @@ _REQUIRED = {
     "awx_organization": "Name an organization of AWX.",
     "awx_prefix": "Give the word that the names in AWX start with.",
 }
+_EXTRA = "awx_extra_credentials"
+# By variable: the part of AWX's API that lists what it names and, of a credential, the kind.
+_REFERENCES = {
+    "awx_organization": ("organizations", ""),
+    "awx_instance_group": ("instance_groups", ""),
+    "awx_machine_credential": ("credentials", "ssh"),
+    "awx_project_credential": ("credentials", "scm"),
+    "awx_image_credential": ("credentials", "registry"),
+}
+
+
+@dataclass(frozen=True)
+class Reference:
+    variable: str
+    name: str
+    among: str = "credentials"
+    kind: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,9 +86,22 @@ def check_settings(
     return findings
 
 
-def check_references(wanted: Sequence[Mapping[str, Any]], on_jobs: Sequence[Mapping[str, Any]]) -> list[Finding]:
-    """Each of `wanted` has a variable, a name and what AWX has of that name. `on_jobs` are the jobs' credentials."""
-    findings = [finding for each in wanted for finding in _check_reference(**each)]
+def references(named: Mapping[str, Any], extra_credentials: Any) -> list[Reference]:
+    """What the variables say that AWX has. The organization comes first."""
+    given = [
+        *((variable, named[variable]) for variable in _REFERENCES),
+        *((_EXTRA, it) for it in names(extra_credentials)),
+    ]
+    return [Reference(variable, str(name), *_REFERENCES.get(variable, ())) for variable, name in given if name]
+
+
+def check_references(
+    wanted: Sequence[Mapping[str, str]], found: Sequence[Sequence[Mapping[str, Any]]]
+) -> list[Finding]:
+    """For each reference in `wanted`, `found` has what AWX has of that name."""
+    pairs = [(Reference(**each), its) for each, its in zip(wanted, found, strict=True)]
+    findings = [finding for pair in pairs for finding in _check_reference(*pair)]
+    on_jobs = [it for each, its in pairs if each.variable in ("awx_machine_credential", _EXTRA) for it in its]
     # AWX tells vault credentials apart by their vault's id.
     types = {each["name"]: (each["credential_type"], each["inputs"].get("vault_id")) for each in on_jobs}
     uses = Counter(types.values())
@@ -140,7 +170,8 @@ def recurrence(minutes: Any) -> str:
     return f"{_START} RRULE:FREQ={frequency};INTERVAL={int(minutes) // unit}"
 
 
-def _check_reference(variable: str, name: str, found: Sequence[Mapping[str, Any]], kind: str = "") -> Iterator[Finding]:
+def _check_reference(reference: Reference, found: Sequence[Mapping[str, Any]]) -> Iterator[Finding]:
+    variable, name, kind = reference.variable, reference.name, reference.kind
     if not found:
         remedy = f"Create it in AWX, or correct {variable}."
         yield Finding("awx", f"{variable} names {name}, which AWX does not have", remedy, code="not_found")
@@ -194,6 +225,7 @@ def _invalid(problem: str, remedy: str) -> Finding:
 
 RULES: dict[str, Callable[..., Any]] = {
     "awx_settings": check_settings,
+    "awx_wanted": references,
     "awx_references": check_references,
     "awx_credential": store_credential,
     "awx_backup_credential": backup_credential,

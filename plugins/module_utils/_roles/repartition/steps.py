@@ -38,6 +38,10 @@ _VARIABLES = (
     "cluster demand node cards src entry nodes plan_id envelopes quotas override_reason batch_size drain drain_force "
     "drain_timeout timeout rollback search_seconds plan results done"
 )
+_TO_GO_ON = (
+    "To finish, run it again. To back out, discard its plans with mig_plan, and run it with just the envelopes and "
+    "quotas as they were, which audit_info has too."
+)
 
 
 def prepare(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -82,7 +86,12 @@ def prepare(cluster: RegisteredCluster, client: Client, options: Mapping[str, An
     size = options["batch_size"]
     view["summary"][:0] = _moves(ledger, end)
     batches = [order[start : start + size] for start in range(0, len(order), size)]
-    return {**view, "lowered": list(_moves(ledger, planned)), "batches": batches}
+    return {
+        **view,
+        "batches": batches,
+        "changes_grants": bool(final.envelopes or final.quotas),
+        "if_stopped": ["The run stopped, and the grants stay lowered:", *_moves(ledger, planned), _TO_GO_ON],
+    }
 
 
 def drain(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]) -> list[str]:

@@ -72,13 +72,15 @@ def test_the_description_changes_with_the_secrets_alone():
 
 def test_vault_credentials_may_share_their_type_if_their_ids_differ():
     vaults = [{"name": name, "credential_type": 3, "inputs": {"vault_id": name[0]}} for name in ("a", "b", "b2")]
-    assert rules.check_references([], vaults[:2]) == []
-    assert "b, b2 share" in str(rules.check_references([], vaults)[0])
+    wanted = [{"variable": "awx_extra_credentials", "name": each["name"]} for each in vaults]
+    found = [[each] for each in vaults]
+    assert rules.check_references(wanted[:2], found[:2]) == []
+    assert "b, b2 share" in str(rules.check_references(wanted, found)[0])
 
 
 def test_a_name_must_mean_one_thing():
-    twice = {"variable": "awx_machine_credential", "name": "ssh", "found": [{"kind": "ssh"}] * 2, "kind": "ssh"}
-    assert "2 of that name" in str(rules.check_references([twice], [])[0])
+    twice = {"variable": "awx_project_credential", "name": "git", "kind": "scm"}
+    assert "2 of that name" in str(rules.check_references([twice], [[{"kind": "scm"}] * 2])[0])
 
 
 def test_the_missing_collection_and_login_are_named():
