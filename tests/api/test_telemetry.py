@@ -279,11 +279,13 @@ def test_workloads_have_their_live_use_or_the_reason_why_not(fleet, plane, runni
         nodes = stored_nodes(store, "prod")
     listed, items = [], Client.items
     monkeypatch.setattr(Client, "items", lambda self, path, **query: listed.append(path) or items(self, path, **query))
-    views = telemetry.read_everything(plane.client(login(plane, "discovery", "telemetry")["token"]), nodes)
+    gpus, workloads, namespaces = telemetry.read_everything(
+        plane.client(login(plane, "discovery", "telemetry")["token"]), nodes
+    )
     assert listed.count("/api/v1/pods") == 1
-    assert views["workloads"]["workloads"][4:] == found[4:]
-    assert views["telemetry"]["gpus"] == fleet.gpu_telemetry_info(**PROD)["gpus"]
-    assert VISION in [row["namespace"] for row in views["namespaces"]["namespaces"]]
+    assert workloads["workloads"][4:] == found[4:]
+    assert gpus["gpus"] == fleet.gpu_telemetry_info(**PROD)["gpus"]
+    assert VISION in [row["namespace"] for row in namespaces["namespaces"]]
 
 
 def test_namespaces_show_requests_against_quota_and_live_use(fleet, plane, network, monkeypatch):

@@ -7,6 +7,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
 from ansible_collections.accelfleet.core.plugins.module_utils._fleet import cloud_nodes
 from ansible_collections.accelfleet.core.plugins.module_utils._manifests.store_source import StoreSource
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.machines import launch as machines
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.machines.logins import check_login
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.records import CATALOG, MACHINE
 
 from tests.clouds.aws import ALWAYS
@@ -200,7 +201,7 @@ def test_a_machine_that_nobody_could_log_in_to_is_not_bought(fleet, east):
     fleet.provider_profile(name="east", security_groups=["fleet"])
     assert "(fleet) admits TCP port 22" in fleet.refusal("cloud_node", "refused", **L4)
     with fleet.opened() as store, pytest.raises(FleetError, match="admits TCP port 22"):
-        cloud_nodes.cloud_logins.check_login(store, "east")
+        check_login(store, "east")
     fleet.provider_profile(name="east", ssh_key="")
     assert "comes with no SSH key" in fleet.refusal("cloud_node", "refused", **L4, ssh_port=2222)
     fleet.fleet_secret(name="login", data={"other": "-"})
