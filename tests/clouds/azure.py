@@ -1,10 +1,8 @@
 """Microsoft Entra ID, Resource Manager and the retail price list, as far as discovery uses them."""
 
 import json
-import math
 import re
 import ssl
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from pathlib import Path
@@ -16,7 +14,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from . import azure_data
-from .server import FakeServer, Reply
+from .server import Reply, RoutedServer
 
 _TOKEN = "fake-access-token"
 _PAGE = 5
@@ -35,7 +33,7 @@ def error(status, code, message, **headers):
     return Reply({"error": {"code": code, "message": message}}, status, headers)
 
 
-class FakeAzure(FakeServer):
+class FakeAzure(RoutedServer):
     """The calls that can be made to fail are tenant, token, types, image and prices.
 
     A client needs `endpoints`, and `trust()` in its environment, also when it uses `secret()`.
@@ -50,12 +48,11 @@ class FakeAzure(FakeServer):
     def __init__(self):
         self._folder = TemporaryDirectory()
         self._certificate = Path(self._folder.name, "certificate.pem")
-        super().__init__(_tls(self._certificate))
+        super().__init__(_ROUTES, _tls(self._certificate))
         self.skus = list(azure_data.SKUS)
         self.prices = list(azure_data.PRICES)
         self.images = dict(azure_data.IMAGES)
         self.endpoints = {"management": self.url, "login": self.url, "prices": self.url}
-        self._faults = {}
 
     def __exit__(self, *details):
         super().__exit__(*details)
@@ -77,10 +74,6 @@ class FakeAzure(FakeServer):
             "AZURE_SUBSCRIPTION_ID": self.SUBSCRIPTION,
         }
 
-    def spoil(self, call, change, times=math.inf, after=0):
-        """Once `after` replies to the call have gone well, pass the next `times` through `change`."""
-        self._faults[call] = (change, self.count(call) + after, times)
-
     def throttle(self, call, wait=0.01, **when):
         reply = error(429, "TooManyRequests", "Too many requests were received.", **{"Retry-After": wait})
         self.spoil(call, lambda _: reply, **when)
@@ -89,21 +82,11 @@ class FakeAzure(FakeServer):
         reply = error(403, "AuthorizationFailed", "The client does not have authorization to perform this action.")
         self.spoil(call, lambda _: reply, **when)
 
-    def cut_short(self, call, **when):
-        self.spoil(call, lambda reply: replace(reply, cut_short=True), **when)
-
-    def mend(self):
-        self._faults.clear()
-
-    def count(self, call):
-        return sum(bool(re.fullmatch(_ROUTES[call], request.path)) for request in self.requests)
-
     def answer(self, request):
         for call, route in _ROUTES.items():
             if found := re.fullmatch(route, request.path):
                 reply = getattr(self, f"_{call}")(request, *found.groups())
-                change, after, times = self._faults.get(call, (None, 0, 0))
-                return change(reply) if after < self.count(call) <= after + times else reply
+                return self._spoiled(call, reply)
         return error(404, "NotFound", "No HTTP resource was found that matches the request URI.")
 
     def _tenant(self, _, tenant):

@@ -1,10 +1,8 @@
 """Google's token service, Compute Engine and Cloud Billing, as far as discovery uses them."""
 
 import json
-import math
 import re
 from copy import deepcopy
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from google.auth import jwt
 
 from . import gcp_data
-from .server import FakeServer, Reply
+from .server import Reply, RoutedServer
 
 _TOKEN = "ya29.fake-access-token"
 _PAGE = 5
@@ -41,19 +39,18 @@ def error(status, reason, message):
     return Reply({"error": {"code": status, "message": message, "errors": [detail]}}, status)
 
 
-class FakeGcp(FakeServer):
+class FakeGcp(RoutedServer):
     """The calls that can be made to fail are token, region, types, image and prices."""
 
     REGION, ZONES, PROJECT = gcp_data.REGION, gcp_data.ZONES, "fleet-test"
 
     def __init__(self):
-        super().__init__()
+        super().__init__(_ROUTES)
         self.machine_types = deepcopy(gcp_data.MACHINE_TYPES)
         self.skus = list(gcp_data.SKUS)
         self.images = dict(gcp_data.IMAGES)
         self.endpoints = {"compute": self.url, "billing": self.url}
         self.replies = []
-        self._faults = {}
         self._folder = TemporaryDirectory()
 
     def __exit__(self, *details):
@@ -75,10 +72,6 @@ class FakeGcp(FakeServer):
         path.write_text(self.secret()["configs"])
         return {"GOOGLE_APPLICATION_CREDENTIALS": str(path)}
 
-    def spoil(self, call, change, times=math.inf, after=0):
-        """Once `after` replies to the call have gone well, pass the next `times` through `change`."""
-        self._faults[call] = (change, self.count(call) + after, times)
-
     def throttle(self, call, **when):
         reply = error(403, "rateLimitExceeded", "Rate Limit Exceeded")
         if call in ("token", "prices"):
@@ -88,15 +81,6 @@ class FakeGcp(FakeServer):
     def refuse(self, call, **when):
         self.spoil(call, lambda _: error(403, "forbidden", "The caller does not have permission"), **when)
 
-    def cut_short(self, call, **when):
-        self.spoil(call, lambda reply: replace(reply, cut_short=True), **when)
-
-    def mend(self):
-        self._faults.clear()
-
-    def count(self, call):
-        return sum(bool(re.fullmatch(_ROUTES[call], request.path)) for request in self.requests)
-
     def answer(self, request):
         for call, route in _ROUTES.items():
             if found := re.fullmatch(route, request.path):
@@ -104,8 +88,7 @@ class FakeGcp(FakeServer):
                     return error(401, "authError", "Invalid Credentials")
                 reply = getattr(self, f"_{call}")(request, *found.groups())
                 self.replies.append((call, reply))
-                change, after, times = self._faults.get(call, (None, 0, 0))
-                return change(reply) if after < self.count(call) <= after + times else reply
+                return self._spoiled(call, reply)
         return error(404, "notFound", "Not Found")
 
     def _token(self, request):

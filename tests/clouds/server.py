@@ -1,8 +1,10 @@
 """The HTTP server on loopback that every fake cloud is built on."""
 
 import json
+import math
+import re
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
@@ -44,6 +46,31 @@ class FakeServer:
     def __exit__(self, *_):
         self._server.shutdown()
         self._server.server_close()
+
+
+class RoutedServer(FakeServer):
+    """Its calls have names, by which a test counts them and makes them fail. `routes` has each one's path."""
+
+    def __init__(self, routes, tls=None):
+        super().__init__(tls)
+        self._routes, self._faults = routes, {}
+
+    def spoil(self, call, change, times=math.inf, after=0):
+        """Once `after` replies to the call have gone well, pass the next `times` through `change`."""
+        self._faults[call] = (change, self.count(call) + after, times)
+
+    def cut_short(self, call, **when):
+        self.spoil(call, lambda reply: replace(reply, cut_short=True), **when)
+
+    def mend(self):
+        self._faults.clear()
+
+    def count(self, call):
+        return sum(bool(re.fullmatch(self._routes[call], request.path)) for request in self.requests)
+
+    def _spoiled(self, call, reply):
+        change, after, times = self._faults.get(call, (None, 0, 0))
+        return change(reply) if after < self.count(call) <= after + times else reply
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -99,7 +99,7 @@ def _register(store: Store, admin: Client, purposes: tuple[str, ...], options: M
 
 
 def _connection(admin: Client, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The way that this run took, without the temporary parts: its tunnel's port and its key files."""
+    """The connection that this run used, without the temporary parts: its tunnel's port and its key files."""
     direct = admin.url == options.get("direct_url")
     ca_cert = merge.read_admin(Path(options["kubeconfig"])).ca
     values = read_edit({"api_url": admin.url if direct else options["local_url"], "ca_cert": ca_cert}).values
@@ -109,7 +109,7 @@ def _connection(admin: Client, options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _refuse_a_namesake(store: Store, old: Record, values: Mapping[str, Any]) -> None:
-    """On the same server it is the same cluster rebuilt. Grants move to it only if it is reached the same way, too."""
+    """On the same server it is the same cluster rebuilt. Grants move to it only if it has the same connection, too."""
     ledger = stored_ledger(store, old.name)
     same_connection = all(old.body.get(name) == values[name] for name in CONNECTION if name != "ca_cert")
     same_server = old.body.get("onboarded_on") == values["onboarded_on"]

@@ -1,4 +1,4 @@
-"""A way to a cluster's API from the controller, through SSH unless the port is open to us."""
+"""A connection to a cluster's API from the controller, through SSH unless the port is open to us."""
 
 from __future__ import annotations
 

@@ -58,10 +58,10 @@ def running_pods(client: Client, node: str | None = None) -> Iterator[dict[str, 
 
 
 def residents(client: Client, node: str | None = None) -> list[PodOnNode]:
-    return [resident(pod) for pod in running_pods(client, node)]
+    return [pod_on_node(pod) for pod in running_pods(client, node)]
 
 
-def resident(pod: Mapping[str, Any]) -> PodOnNode:
+def pod_on_node(pod: Mapping[str, Any]) -> PodOnNode:
     metadata, volumes = pod["metadata"], pod["spec"].get("volumes", ())
     annotations = metadata.get("annotations", {})
     containers = [*pod["spec"].get("containers", ()), *pod["spec"].get("initContainers", ())]

@@ -11,7 +11,7 @@ from .._base.dig import dig
 from .._base.errors import NodeBusy
 from .._hardware.offers import GPU, MIG
 from .._kube.client import Client
-from .._kube.eviction import PodOnNode, drain_command, resident, running_pods
+from .._kube.eviction import PodOnNode, drain_command, pod_on_node, running_pods
 from .._kube.pod_requests import requests_of
 from .results import (
     GpuPodView,
@@ -38,7 +38,7 @@ class GpuUsers:
 def gpu_users_by_node(pods: Iterable[Mapping[str, Any]]) -> defaultdict[str, GpuUsers]:
     by_node: defaultdict[str, GpuUsers] = defaultdict(GpuUsers)
     for pod in pods:
-        who = resident(pod)
+        who = pod_on_node(pod)
         found = by_node[who.node]
         found.pods.append(who)
         if (gpus := _gpus_of(pod, who)) is not None:

@@ -13,6 +13,7 @@ from .._capacity.amounts import Amounts
 from .._capacity.ledger import Ledger
 from .._kube.losses import LocalVolume
 from .disruption import kept_by_volumes
+from .free_capacity import FreeCapacity, Load
 from .headroom import units_of
 from .model import (
     CPU,
@@ -30,7 +31,6 @@ from .model import (
     summed,
 )
 from .node_states import FAILED, JOINED, JOINING, LOST, CloudNode, Node, NodeState, node_state
-from .rooms import Load, Rooms
 from .scale_down import Budget, Grants, ScaleDown
 from .scale_up import Candidates, ScaleUp, scale_up
 
@@ -158,8 +158,8 @@ class Plan:
         last = [hosts.pop(each.name) for each in reversed(self._candidates)]
         return [host for host in (*hosts.values(), *last) if host]
 
-    def _occupied(self) -> Rooms:
-        rooms, cluster = Rooms(self.hosts), self._cluster
+    def _occupied(self) -> FreeCapacity:
+        rooms, cluster = FreeCapacity(self.hosts), self._cluster
         bound = [pod for pod in cluster.pods if pod.node in self._index]
         for (node, shape), count in Counter((pod.node, pod.shape) for pod in bound).items():
             rooms.take(self._index[node], shape, count)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar, cast
 
 from .._base.dig import dig
-from .._kube.eviction import PodOnNode, resident
+from .._kube.eviction import PodOnNode, pod_on_node
 from .._kube.pod_requests import requests_of
 from .._kube.pods import condition
 from .disruption import kept_by_pod
@@ -51,7 +51,7 @@ def read_pods(pods: Iterable[Json]) -> list[Pod]:
         metadata, spec = pod["metadata"], pod["spec"]
         nominee = None if spec.get("nodeName") else dig(pod, "status", "nominatedNodeName")
         owner: Any = next((each for each in metadata.get("ownerReferences", ()) if each.get("controller")), {})
-        found = resident(pod)
+        found = pod_on_node(pod)
         read.append(
             Pod(
                 metadata["namespace"],

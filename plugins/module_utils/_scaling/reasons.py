@@ -9,15 +9,15 @@ from .._capacity.amounts import in_words
 from .._kube.node_resources import is_fpga
 from .._resources.instance_types import OUR_LABEL
 from .._resources.names import is_a_plugins, is_extended
+from .free_capacity import FreeCapacity
 from .matching import untolerated
 from .model import ARCH, DISK, MEMORY, NodeTemplate, Requirement, Rules, Shape, Why
-from .rooms import Rooms
 
 
 class Reasons:
     """`defined` are the resources of the definitions that are attached to the cluster."""
 
-    def __init__(self, templates: Sequence[NodeTemplate], capacity: Rooms, defined: Collection[str]) -> None:
+    def __init__(self, templates: Sequence[NodeTemplate], capacity: FreeCapacity, defined: Collection[str]) -> None:
         self._templates, self._defined = templates, defined
         self._offered = {name for template in templates for name, amount in template.allocatable.items() if amount}
         self._capacity = capacity.copy()

@@ -9,9 +9,9 @@ from typing import Any
 
 from .._capacity.amounts import STORAGE, Amounts, name_of
 from .._capacity.ledger import Ledger
+from .free_capacity import Array, FreeCapacity, Load
 from .matching import label_selector, selects
 from .model import HEADROOM, Pod, Selector, Shape, Why
-from .rooms import Array, Load, Rooms
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class ScaleDown:
     """`rooms` has the pending pods and `headroom` in it already. Pods move only to the rooms that are `ready`."""
 
     def __init__(
-        self, rooms: Rooms, ready: Array, headroom: Mapping[int, Load], budgets: Iterable[Budget], grants: Grants
+        self, rooms: FreeCapacity, ready: Array, headroom: Mapping[int, Load], budgets: Iterable[Budget], grants: Grants
     ) -> None:
         self._rooms, self._ready, self._grants = rooms, ready, grants
         # What the plan has put on each node, and must find another place for if that goes too.

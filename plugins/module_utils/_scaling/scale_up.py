@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .free_capacity import Array, FreeCapacity, Load
 from .model import HEADROOM, NodeTemplate, Pod, Shape, Spend, Why, spend_of, summed
 from .packing.pack import Packing, pack
 from .reasons import Reasons
-from .rooms import Array, Load, Rooms
 
 _LIMITS = ("max_nodes", "max_vcpus", "max_hourly_cost")
 
@@ -41,7 +41,7 @@ class Candidates:
         self, templates: Sequence[NodeTemplate], daemons: Iterable[Shape], defined: Collection[str] = ()
     ) -> None:
         self.templates = templates
-        self.capacity = Rooms(templates)
+        self.capacity = FreeCapacity(templates)
         for daemon in daemons:
             for index in np.flatnonzero(self.capacity.admitted(daemon.rules) & self._has_devices_of(daemon)):
                 self.capacity.take(int(index), daemon)
@@ -59,7 +59,7 @@ class Candidates:
 def scale_up(
     pending: Sequence[Pod],
     headroom: Load,
-    rooms: Rooms,
+    rooms: FreeCapacity,
     candidates: Candidates,
     budget: Spend,
     joining: Mapping[int, tuple[str, str]],
@@ -99,7 +99,7 @@ def scale_up(
 
 
 def _as_bought(
-    demand: Load, rooms: Rooms, candidates: Candidates, budget: Spend, joining: Mapping[int, tuple[str, str]]
+    demand: Load, rooms: FreeCapacity, candidates: Candidates, budget: Spend, joining: Mapping[int, tuple[str, str]]
 ) -> Packing:
     """First fit seldom finds again the packing for which the joining nodes were bought, and would buy more.
 
@@ -130,7 +130,7 @@ def _as_bought(
     return packing
 
 
-def _occupy(rooms: Rooms, placed: Mapping[int, Load]) -> None:
+def _occupy(rooms: FreeCapacity, placed: Mapping[int, Load]) -> None:
     for index, load in placed.items():
         for shape, count in load.items():
             rooms.take(index, shape, count)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import NodeBusy
 from ansible_collections.accelfleet.core.plugins.module_utils._kube import holds
-from ansible_collections.accelfleet.core.plugins.module_utils._kube.eviction import PodOnNode, resident
+from ansible_collections.accelfleet.core.plugins.module_utils._kube.eviction import PodOnNode, pod_on_node
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.losses import (
     Drain,
     local_volumes,
@@ -86,7 +86,7 @@ def pod(owner="ReplicaSet", namespace="team", annotations=(), volume=None, limit
     metadata["ownerReferences"] = [{"kind": owner, "controller": True}] if owner else []
     container = {"resources": {"limits": dict(limits)}, "volumeMounts": [{"name": "v", "readOnly": read_only}]}
     volumes = [{"name": "v", **volume}] if volume else []
-    return resident({"metadata": metadata, "spec": {"containers": [container], "volumes": volumes}})
+    return pod_on_node({"metadata": metadata, "spec": {"containers": [container], "volumes": volumes}})
 
 
 SCRATCH, HOST = {"emptyDir": {}}, {"hostPath": {"path": "/data"}}

@@ -49,7 +49,7 @@ def test_zones_may_be_written_in_several_ways(fleet, zones, default):
         ({"zones": [{"name": "a", "enabeld": False}]}, "Did you mean enabled?"),
         ({"zones": []}, "needs zones"),
         ({"region": None, "platform": None}, "needs platform, region"),
-        ({"platform": "vsphere"}, "Use one of: aws, gcp, azure, openstack, baremetal"),
+        ({"platform": "vsphere"}, "Use one of: aws, gcp, azure, openstack"),
         ({"platform": "aws", "region": "us-east-1", "zones": ["us-west-2a"]}, "no zone of us-east-1"),
         ({"name": "../mill"}, "name '../mill' is not allowed"),
         ({"root_disk": "100Mi"}, "no size for a root disk"),

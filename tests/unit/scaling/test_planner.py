@@ -215,7 +215,7 @@ def budget(allowed, name="web", selector=None, observed=1):
 
 
 @pytest.mark.parametrize(
-    ("resident", "machine", "code"),
+    ("occupant", "machine", "code"),
     [
         ({}, {}, None),
         ({"owner": "DaemonSet", "cpu": "2", "volumes": [{"name": "a", "hostPath": {}}]}, {}, None),
@@ -241,8 +241,8 @@ def budget(allowed, name="web", selector=None, observed=1):
         ({"nodeSelector": {HOSTNAME: "ours"}}, {}, "no_room"),
     ],
 )
-def test_a_cloud_node_goes_or_says_why_it_stays(resident, machine, code):
-    pods = [pod("p", **resident, on="ours"), pod("q", "1", on="theirs")]
+def test_a_cloud_node_goes_or_says_why_it_stays(occupant, machine, code):
+    pods = [pod("p", **occupant, on="ours"), pod("q", "1", on="theirs")]
     made = plan(pods, ["ours", "theirs"], [ours("ours", **machine)])
     assert (going(made), kept(made)) == (([], {"ours": code}) if code else (["ours"], {}))
 

@@ -13,12 +13,6 @@ from functools import lru_cache
 
 from ..._base.names import folded
 
-EVIDENCE = {
-    "real-lgipp": "The start slots are those that `nvidia-smi mig -lgipp` prints on a real card.",
-    "nvidia-mock": "The start slots are those of the mock in NVIDIA's go-nvml.",
-    "inferred": "The start slots follow from similar cards, and were not observed.",
-    "supplied": "The card is the user's own.",
-}
 _GUIDE = "NVIDIA's MIG user guide"
 _OPERATOR = "the GPU Operator's MIG configuration"
 _VGPU = "the driver's names for vGPU types"
@@ -52,6 +46,7 @@ class Card:
     profiles: tuple[Profile, ...]
     profile_source: str
     evidence: str = "inferred"
+    """For the start slots: real-lgipp (a real card's), nvidia-mock (go-nvml's), inferred, or supplied by the user."""
     at_most_one_of: tuple[str, ...] = ()
     """Inferred: each of these profiles takes the card's only optical flow engine."""
     min_driver_for_4g_with_3g: int | None = None

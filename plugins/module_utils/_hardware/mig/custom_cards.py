@@ -141,11 +141,11 @@ def _faults(card: Card) -> Iterator[str]:
 
 def _count_sets(card: Card) -> int:
     """How many sets of counts keep within the card's sums, which bounds the work of finding its layouts."""
-    ways = Counter({(0, 0): 1})
+    combinations = Counter({(0, 0): 1})
     for profile in card.profiles:
-        for (compute, memory), before in list(ways.items()):
+        for (compute, memory), before in list(combinations.items()):
             for count in range(1, profile.max_instances + 1):
                 used = compute + count * profile.compute_slices, memory + count * profile.memory_slices
                 if used[0] <= card.compute_slices and used[1] <= card.memory_slices:
-                    ways[used] += before
-    return ways.total()
+                    combinations[used] += before
+    return combinations.total()

@@ -63,7 +63,7 @@ class OverQuota(NoCapacity):
 
 @dataclass(frozen=True)
 class Account:
-    """The way into one region. Without `credentials`, a stored secret's keys, the SDK looks where it always does.
+    """Access to one region. Without `credentials`, a stored secret's keys, the SDK looks where it always does.
 
     `name` is AWS's named profile, Google's project, Azure's subscription, or the entry of clouds.yaml.
     `aliases` says what OpenStack's operator-chosen names stand for: one device, or None for no accelerator.

@@ -61,7 +61,7 @@ def settle(profiles: Sequence[Profile], devices: Sequence[Device], access: Acces
 def place_in_sites(
     profiles: Mapping[str, Profile], devices: Sequence[Device], findings: Findings
 ) -> tuple[list[tuple[Device, str]], dict[str, Device | None]]:
-    """The devices in enabled zones, each with its zone, and each site's way in. A cluster may still lack a server."""
+    """The devices in enabled zones, each with its zone, and each site's gateway. A cluster may still lack a server."""
     check_unique(devices, findings)
     _check_profiles_exist(devices, profiles, findings)
     placed = list(_in_enabled_zones(devices, profiles, findings))

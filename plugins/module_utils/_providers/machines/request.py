@@ -45,8 +45,8 @@ def read_spec(options: Mapping[str, Any]) -> MachineSpec:
 
 def amended(stored: MachineSpec, given: MachineSpec) -> MachineSpec:
     """A type and requirements are two ways to choose, so one that is given takes the place of the other."""
-    ways = ({"instance_type"}, set(REQUIREMENTS))
-    outdated = {name for way, other in (ways, ways[::-1]) if way & given.keys() for name in other}
+    choices = ({"instance_type"}, set(REQUIREMENTS))
+    outdated = {name for choice, other in (choices, choices[::-1]) if choice & given.keys() for name in other}
     merged = {name: value for name, value in stored.items() if name not in outdated} | given
     spec = {name: value for name, value in merged.items() if value is not None}
     if not spec.keys() & {"instance_type", *REQUIREMENTS}:

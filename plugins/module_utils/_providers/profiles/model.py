@@ -23,7 +23,7 @@ class Zone:
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """`settings` holds what SkyCluster has no field for: the way into the cloud, and the defaults of its nodes."""
+    """`settings` holds what SkyCluster has no field for: access to the cloud, and the defaults of its nodes."""
 
     place: Place
     name: str

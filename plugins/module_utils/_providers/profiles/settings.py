@@ -1,4 +1,4 @@
-"""What a profile has beyond SkyCluster's fields: the way into its cloud, and the defaults of its nodes."""
+"""What a profile has beyond SkyCluster's fields: access to its cloud, and the defaults of its nodes."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..rooms import Array
+from ..free_capacity import Array
 from .problem import Problem
 
 _CLASSES = 100

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import highspy
 import numpy as np
 
-from ..rooms import Array
+from ..free_capacity import Array
 from .classes import Classes
 from .problem import Problem, fits
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..free_capacity import Array
 from ..model import CPU, MEMORY
-from ..rooms import Array
 from .problem import Machines, Pattern, Problem
 
 # Merging tries every pair.

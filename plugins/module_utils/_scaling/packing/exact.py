@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from ..._base.integer_program import Program
-from ..rooms import Array
+from ..free_capacity import Array
 from .problem import Machines, Pattern, Problem, fits
 
 _MOST_SUBSETS = 1024

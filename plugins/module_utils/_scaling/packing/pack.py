@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..free_capacity import Array, FreeCapacity, Load
 from ..model import UNLIMITED, Shape, Spend
-from ..rooms import Array, Load, Rooms
 from .consolidate import first_fits, merged
 from .exact import is_small, solve_exactly
 from .problem import Machines, Pattern, Problem, problem_of
@@ -18,14 +18,16 @@ from .rounds import PartialSolution
 
 @dataclass
 class Packing:
-    """`placed` is by the index of a room, and each of `bought` has the index of a machine on the shelf."""
+    """`placed` is by the index of a room, and each of `bought` has the index of a node template."""
 
     placed: dict[int, Load] = field(default_factory=lambda: defaultdict(Counter))
     bought: list[tuple[int, Load]] = field(default_factory=list)
     left: Load = field(default_factory=Counter)
 
 
-def pack(demand: Load, rooms: Rooms, capacity: Rooms, spends: Sequence[Spend], budget: Spend = UNLIMITED) -> Packing:
+def pack(
+    demand: Load, rooms: FreeCapacity, capacity: FreeCapacity, spends: Sequence[Spend], budget: Spend = UNLIMITED
+) -> Packing:
     """Changes neither `rooms` nor `capacity`."""
     buyable = {shape for shape in demand if capacity.fitting(shape).any()}
     packing, budgets = _first_fit(demand, rooms.copy(), capacity, buyable), np.array(budget, dtype=float)
@@ -52,7 +54,7 @@ def pack(demand: Load, rooms: Rooms, capacity: Rooms, spends: Sequence[Spend], b
     return packing
 
 
-def _first_fit(demand: Load, rooms: Rooms, capacity: Rooms, buyable: set[Shape]) -> Packing:
+def _first_fit(demand: Load, rooms: FreeCapacity, capacity: FreeCapacity, buyable: set[Shape]) -> Packing:
     """By priority, then what only the present room can host, and then by size."""
     totals = {name: max(free.sum(), 1) for name, free in (rooms.free | capacity.free).items()}
 
@@ -69,7 +71,7 @@ def _first_fit(demand: Load, rooms: Rooms, capacity: Rooms, buyable: set[Shape])
     return packing
 
 
-def _usable(rooms: Rooms, demand: Mapping[Shape, int]) -> list[int]:
+def _usable(rooms: FreeCapacity, demand: Mapping[Shape, int]) -> list[int]:
     """The rooms that could take any of the pods, if the whole is small enough to be solved exactly."""
     counts = np.array(list(demand.values()))
     if not is_small(counts):
@@ -85,8 +87,8 @@ def _bought(problem: Problem, budget: Array) -> Machines:
     best = min((merged(problem, each) for each in found), key=lambda machines: tuple(problem.spent(machines)[::-1]))
     if (problem.spent(best) <= budget).all():
         return best
-    ways = (False, True) if problem.tiers.any() else (False,)
-    return min((PartialSolution(problem, budget, strict).fill() for strict in ways), key=PartialSolution.rank).machines
+    modes = (False, True) if problem.tiers.any() else (False,)
+    return min((PartialSolution(problem, budget, strict).fill() for strict in modes), key=PartialSolution.rank).machines
 
 
 def _load(problem: Problem, pattern: Pattern) -> Load:

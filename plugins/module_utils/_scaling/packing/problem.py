@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ..free_capacity import Array, FreeCapacity
 from ..model import Shape, Spend
-from ..rooms import Array, Rooms
 
 # How many pods of each shape, by its index.
 Pattern = dict[int, int]
@@ -66,7 +66,7 @@ class Problem:
         return spent
 
 
-def problem_of(demand: dict[Shape, int], offered: Rooms, spends: Sequence[Spend], budget: Array) -> Problem:
+def problem_of(demand: dict[Shape, int], offered: FreeCapacity, spends: Sequence[Spend], budget: Array) -> Problem:
     """`offered` has the machines on offer, each with its DaemonSets on it."""
     shapes, counts = list(demand), np.array(list(demand.values()))
     resources = sorted({name for shape in shapes for name, _ in shape.requests})

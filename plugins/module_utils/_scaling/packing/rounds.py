@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..rooms import Array
+from ..free_capacity import Array
 from .classes import Classes, classes_of
 from .columns import Column, relax
 from .exact import is_small, solve_exactly

@@ -1,7 +1,6 @@
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.cards import (
     CARDS,
-    EVIDENCE,
     Profile,
     as_in_kubernetes,
     as_in_mig,
@@ -55,7 +54,8 @@ def test_the_h200_is_as_a_real_one_lists_itself():
 @pytest.mark.parametrize("card", CARDS, ids=lambda card: card.id)
 def test_each_card_is_consistent(card):
     assert all(card_for(text) is card for text in (card.id, *card.product_names, *card.pci_device_ids))
-    assert card.evidence in EVIDENCE
+    assert card.evidence in ("real-lgipp", "nvidia-mock", "inferred")
+    assert [each.id for each in CARDS].count(card.id) == 1
     assert all(map(card.profile, (*card.at_most_one_of, *card.alternate_profile_names.values())))
     for profile in card.profiles:
         assert max(profile.start_slots) + profile.memory_slices <= card.memory_slices
@@ -65,7 +65,6 @@ def test_each_card_is_consistent(card):
 
 
 def test_a_name_has_a_shape_only_on_its_card():
-    assert len(CARDS) == 23
     assert card_for("a100-40gb").profile("1g.10gb") == Profile("1g.10gb", 1, 2, (0, 2, 4, 6), 4, 525)
     assert card_for("h100-80gb").profile("1g.10gb") == Profile("1g.10gb", 1, 1, (0, 1, 2, 3, 4, 5, 6), 7)
     assert card_for("a30").profile("2g.12gb+me") == Profile("2g.12gb+me", 2, 2, (0, 2), 1, 525)

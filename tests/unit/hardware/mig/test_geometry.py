@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.fleet import REPOSITORY
+from tools.manual import mig_cards
 
 MANUAL = (REPOSITORY / "docs/mig-cards.md").read_text()
 HALF = {"name": "1g.36gb", "compute_slices": 1, "memory_slices": 1, "start_slots": [0, 1], "max_instances": 2}
@@ -140,19 +141,7 @@ def test_a_cluster_keeps_its_cards_until_they_are_cleared(fleet):
 
 
 def test_the_manual_lists_the_cards_as_the_code_has_them():
-    rows = MANUAL.partition("| Card | ")[2].partition("\n\n")[0].splitlines()[2:]
-    assert [[cell.strip() for cell in row.split("|")[1:-1]] for row in rows] == [
-        [
-            f"`{card.id}`",
-            ", ".join(name.removeprefix("NVIDIA ") for name in card.product_names),
-            " ".join(card.pci_device_ids).upper(),
-            " ".join(profile.name for profile in card.profiles),
-            card.profile_source,
-            card.evidence,
-            card.note,
-        ]
-        for card in CARDS
-    ]
+    assert mig_cards.page() == MANUAL, "Run `make docs`."
 
 
 def test_the_manuals_own_card_can_be_read():

@@ -57,8 +57,8 @@ def test_when_a_gateway_is_schedulable(tmp_path, devices, schedulable):
 def test_the_marked_gateway_is_the_way_in(tmp_path):
     marked = gateway(**SECOND_GATEWAY, settings={"jump": True})
     hosts = hosts_of(tmp_path, [profile(), gateway(), marked, gateway("gw3", "192.0.2.3", publicIp=""), worker()])
-    ways = {name: host["accelfleet_device"]["gateway"] for name, host in hosts.items()}
-    assert ways == {"gw": None, "gw2": None, "gw3": "gw2", "w1": "gw2"}
+    gateways = {name: host["accelfleet_device"]["gateway"] for name, host in hosts.items()}
+    assert gateways == {"gw": None, "gw2": None, "gw3": "gw2", "w1": "gw2"}
 
 
 def test_a_site_without_a_gateway_is_reached_directly(tmp_path):

@@ -1,4 +1,4 @@
-"""The way into Azure's APIs: tokens, retries, paging, and failures that say how to mend them."""
+"""A session with Azure's APIs: tokens, retries, paging, and failures that say how to mend them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The way into Google's APIs: credentials, retries, paging, and failures that say how to mend them."""
+"""A session with Google's APIs: credentials, retries, paging, and failures that say how to mend them."""
 
 from __future__ import annotations
 

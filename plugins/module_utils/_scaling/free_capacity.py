@@ -21,7 +21,7 @@ Value = TypeVar("Value", bound=Hashable)
 _MOST = 2**53
 
 
-class Rooms:
+class FreeCapacity:
     def __init__(self, hosts: Sequence[Host]) -> None:
         self.hosts = hosts
         self.open = np.array([host.open for host in hosts], dtype=bool)
@@ -37,7 +37,7 @@ class Rooms:
         self._labels: dict[str, tuple[dict[str | None, int], Array]] = {}
         self._admitted: dict[Rules, Array] = {}
 
-    def copy(self) -> Rooms:
+    def copy(self) -> FreeCapacity:
         other = copy(self)
         other.open = self.open.copy()
         other.free = {name: amounts.copy() for name, amounts in self.free.items()}
