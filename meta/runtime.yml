@@ -98,6 +98,7 @@ plugin_routing:
     internal.backup_prepare: *launch
     internal.backup_store: *launch
     internal.bundle_gather: *launch
+    internal.bundle_packages: *launch
     internal.bundle_share_info: *launch
     internal.cluster_enrol: *launch
     internal.cluster_forget: *launch
@@ -109,18 +110,33 @@ plugin_routing:
     internal.gpu_readiness_info: *launch
     internal.helm_program: *launch
     internal.host_keys_step: *launch
+    internal.k3s_binary: *launch
+    internal.k3s_certificates: *launch
+    internal.k3s_files: *launch
+    internal.k3s_firewall: *launch
+    internal.k3s_image_archives: *launch
+    internal.k3s_journal_info: *launch
+    internal.k3s_originals_info: *launch
     internal.k3s_rejoin: *launch
     internal.k3s_release: *launch
+    internal.k3s_restore: *launch
+    internal.k3s_service: *launch
+    internal.k3s_snapshot: *launch
+    internal.k3s_uninstall: *launch
     internal.kubeconfig_check: *launch
     internal.kubeconfig_file: *launch
     internal.kubeconfig_secret: *launch
     internal.node_metadata: *launch
+    internal.node_network: *launch
     internal.node_removal_step: *launch
+    internal.node_tunnel_info: *launch
+    internal.package_record: *launch
     internal.profile_step: *launch
     internal.repartition_step: *launch
     internal.restore_nodes: *launch
     internal.restore_replaced: *launch
     internal.restore_source: *launch
+    internal.server_reach_info: *launch
     internal.upgrade_plan_info: *launch
     internal.upgrade_record: *launch
     internal.upgrade_step: *launch
@@ -131,6 +147,7 @@ plugin_routing:
     mig_info: *launch
     mig_plan: *launch
     namespace_usage_info: *launch
+    node_facts: *launch
     project_quota: *launch
     project_sync: *launch
     provider_catalog: *launch

@@ -6,7 +6,7 @@
   hosts: k3s_servers,k3s_agents
   gather_facts: false
   become: true
-  # Findings come before changes, and servers before agents, only if all hosts keep in step.
+  # Findings come before changes, and servers before agents, only under this strategy.
   strategy: linear
   roles:
     - accelfleet.core.onboard

@@ -27,24 +27,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..module_utils._roles import rules
-
-
-def _plain(value: Any) -> Any:
-    """Without Ansible's lazy containers, tags and vault wrappers."""
-    if isinstance(value, Mapping):
-        return {_plain(str(key)): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, int | float):
-        return int(value) if isinstance(value, int) else float(value)
-    # str() would keep some subclasses, which PyYAML refuses to write.
-    return "".join(str(value))
+from ..plugin_utils._variables import plain
 
 
 def decide(arguments: Mapping[str, Any], rule: str) -> Any:
-    return rules.decide(rule, _plain(arguments))
+    return rules.decide(rule, plain(arguments))
 
 
 class FilterModule:

@@ -15,6 +15,10 @@ options:
     description: Return just the text of C(ssh_common_args).
     type: bool
     default: false
+  checks_host_keys:
+    description: Leave the check of host keys on, even where Ansible's settings turn it off.
+    type: bool
+    default: false
 """
 
 RETURN = r"""
@@ -32,7 +36,9 @@ from ansible import constants, context
 from ansible.plugins.loader import connection_loader
 
 
-def ssh_command(variables: Mapping[str, Any], only_common_args: bool = False) -> list[str] | str:
+def ssh_command(
+    variables: Mapping[str, Any], only_common_args: bool = False, checks_host_keys: bool = False
+) -> list[str] | str:
     if str(variables.get("ansible_connection") or context.CLIARGS.get("connection")).endswith("local"):
         return "" if only_common_args else []
     # Loading the plugin registers its options.
@@ -50,10 +56,11 @@ def ssh_command(variables: Mapping[str, Any], only_common_args: bool = False) ->
     # As an option, like Ansible: -i does not read a doubled % as one.
     key = setting("private_key_file") and f'IdentityFile="{Path(setting("private_key_file")).expanduser()}"'
     flags = {"-p": setting("port"), "-l": setting("remote_user"), "-o": key}
+    unchecked = setting("host_key_checking") == "False" and not checks_host_keys
     return [
         setting("ssh_executable"),
         *shlex.split(setting("ssh_args")),
-        *(["-o", "StrictHostKeyChecking=no"] if setting("host_key_checking") == "False" else []),
+        *(["-o", "StrictHostKeyChecking=no"] if unchecked else []),
         *(word for flag, value in flags.items() if value for word in (flag, value)),
         *shlex.split(setting("ssh_common_args")),
         *shlex.split(setting("ssh_extra_args")),

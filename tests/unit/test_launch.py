@@ -9,16 +9,14 @@ import yaml
 from tests.fleet import MODULE_FILES, REPOSITORY, task
 
 SECRET = "a'b\"{c}\\ \N{SNOWMAN} 5ecret"
-ON_DEVICES = {"_module", "_node", "_base"}
 
 
-def test_the_modules_of_the_controller_are_routed_to_the_action_and_no_others():
+def test_every_module_without_an_action_of_its_own_is_routed_to_this_one():
     routes = yaml.safe_load((REPOSITORY / "meta/runtime.yml").read_text())["plugin_routing"]["modules"]
     expected = {
         name
         for name, path in MODULE_FILES.items()
-        if set(re.findall(r"\.module_utils\.(_\w+)", path.read_text())) - ON_DEVICES
-        and not (REPOSITORY / "plugins/action" / f"{name.replace('.', '/')}.py").exists()
+        if not (REPOSITORY / "plugins/action" / f"{name.replace('.', '/')}.py").exists()
     }
     assert routes == {key: {"action_plugin": "accelfleet.core.internal.launch"} for key in expected}
 

@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 
 import yaml
 
+from ...filter.ssh_command import ssh_command
+from ...module_utils._base.awx import under_awx
 from ...module_utils._input.misspellings import misspellings
 from ...module_utils._roles.site import targets
 from ...plugin_utils._action import ControllerAction
@@ -36,10 +38,16 @@ class ActionModule(ControllerAction):
             )
             for warning in misspellings(used, _role_variables()):
                 self._display.warning(warning)
+            return {}
+        servers = [server for cluster in clusters.values() for server in cluster["servers"]]
+        logins = {host: variables["hostvars"][host] for host in [*variables["ansible_play_hosts"], *servers]}
         return {
             "clusters": clusters,
-            "servers": [server for cluster in clusters.values() for server in cluster["servers"]],
-            "cluster_of": {member.host: member.cluster for member in members if member.host in targeted},
+            "outside": [server for server in servers if server not in targeted],
+            "routes": {host: own["accelfleet_ssh"] for host, own in logins.items() if "accelfleet_ssh" in own},
+            # Before the key files exist, so that the command still works when they are gone.
+            "ssh": {server: ssh_command(logins[server], checks_host_keys=under_awx()) for server in servers},
+            "under_awx": under_awx(),
         }
 
 

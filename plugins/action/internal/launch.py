@@ -2,7 +2,8 @@
 
 Ansible's way is to parse and zip the hundred or so files that a module imports, which the module then compiles again.
 That takes longer than most of our modules do. All else stays Ansible's: the module is a process of its own, which gets
-the task's `environment` and hides its `no_log` options. meta/runtime.yml says which modules come here.
+the task's `environment` and hides its `no_log` options. meta/runtime.yml sends our modules here,
+those for devices too, so that every one is timed.
 """
 
 from __future__ import annotations
@@ -19,6 +20,8 @@ from ansible.executor import module_common
 from ansible.module_utils.common import json as ansible_json
 from ansible.plugins.action import normal
 from ansible.release import __version__
+
+from ...plugin_utils._timed import Timed
 
 _CORE = tuple(map(int, __version__.split(".")[:2]))
 # `_configure_module` is no public interface, so a release that we have not met packs our modules like any other.
@@ -40,7 +43,7 @@ runpy.run_module({module!r}, run_name="__main__", alter_sys=True)
 """
 
 
-class ActionModule(normal.ActionModule):
+class ActionModule(Timed, normal.ActionModule):
     _is_direct = False
 
     def run(self, tmp: None = None, task_vars: Mapping[str, Any] | None = None) -> Any:

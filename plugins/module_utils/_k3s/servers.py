@@ -1,4 +1,4 @@
-"""Rules for a cluster's servers together: which leads, who may found the cluster, and in what order they start."""
+"""Rules for a cluster's servers together: which leads, who may found the cluster, and what they must agree on."""
 
 from __future__ import annotations
 
@@ -20,11 +20,8 @@ _DEFAULTS = {
 }
 
 
-def choose(
-    servers: Sequence[str], answers: Sequence[Mapping[str, Any]], in_play: Collection[str], avoid: Collection[str]
-) -> dict[str, Any]:
+def choose(states: States, in_play: Collection[str], avoid: Collection[str]) -> str:
     """The server to work with. Where none holds a cluster, it is the one to found it."""
-    states = {server: answer or None for server, answer in zip(servers, answers, strict=True)}
 
     def unfitness(server: str) -> tuple[bool, ...]:
         state = states[server] or {}
@@ -35,8 +32,7 @@ def choose(
             return (True, server in avoid, not state, not told_to_found, server not in in_play)
         return (False, not healthy, server in avoid, not healthy and server not in in_play)
 
-    server = min(servers, key=unfitness)
-    return {"server": server, "in_play": server in in_play, "states": states}
+    return min(states, key=unfitness)
 
 
 def check_cluster(states: States, lead: str, in_play: Collection[str], joined_agents: Sequence[str]) -> list[Finding]:
@@ -85,23 +81,6 @@ def check_agreement(configs: Mapping[str, Mapping[str, Any]]) -> list[Finding]:
             remedy = "Give all the same in k3s_config, and have all in the play."
             findings.append(Finding("servers", problem, remedy, code="conflict"))
     return findings
-
-
-def turns(states: States, lead: str, node_names: Mapping[str, str]) -> list[list[str]]:
-    """The order in which to start or restart the servers in `node_names`, whose values are their Nodes' names."""
-    present = {server: states[server] or {} for server in sorted(node_names, key=lambda server: server != lead)}
-    members = (states[lead] or {}).get("members", [])
-    # No stopped member gets ready before a majority runs, so they start together.
-    stopped = [server for server, state in present.items() if state.get("joined") and not state["active"]]
-
-    def urgency(server: str) -> int:
-        """Whatever adds to the quorum comes before whatever takes from it, and new members come last."""
-        if present[server].get("joined"):
-            return 2 if present[server]["healthy"] else 0
-        return 1 if server == lead or node_names[server] in members else 3
-
-    singly = [[server] for server in sorted(present, key=urgency) if server not in stopped]
-    return [stopped, *singly] if stopped else singly
 
 
 def _that_must_agree(config: Mapping[str, Any]) -> dict[str, Any]:

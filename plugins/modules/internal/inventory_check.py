@@ -8,7 +8,7 @@ description:
   - Fails if a source could not be read, if no K3s host is in the play, or if a cluster has no server.
 options:
   warn_of_misspellings:
-    description: Warn about variables that are nearly a role's. Only before the roles have set facts of their own.
+    description: Warn about variables that are nearly a role's, and return nothing. Only before any role has run.
     type: bool
     default: false
 extends_documentation_fragment:
@@ -21,12 +21,20 @@ clusters:
   description: For each cluster with a host in the play, its C(name), C(servers), C(hosts) and C(peers).
   type: dict
   returned: success
-servers:
-  description: The servers of all those clusters.
+outside:
+  description: Those clusters' servers that are not in the play.
   type: list
   returned: success
-cluster_of:
-  description: The cluster of each host in the play.
+routes:
+  description: By host, the way to those whose SSH keys are in Secrets.
   type: dict
+  returned: success
+ssh:
+  description: By server, the command by which a person reaches it.
+  type: dict
+  returned: success
+under_awx:
+  description: Whether the run is a job of AWX's.
+  type: bool
   returned: success
 """

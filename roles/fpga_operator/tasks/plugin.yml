@@ -43,10 +43,6 @@
     - name: Wait for the cards
       when: fpga_operator_nodes | selectattr('cards') | list | length > 0
       block:
-        - name: Show progress
-          accelfleet.core.internal.show_lines:
-            lines: ["==> {{ site_cluster }}: the FPGAs get {{ fpga_operator_timeout }} s to show"]
-
         - name: Wait for the nodes to advertise their FPGAs
           accelfleet.core.internal.fpga_readiness_info:
             kubeconfig: "{{ site_kubeconfig }}"

@@ -1,37 +1,52 @@
 ---
-- name: Show progress
-  accelfleet.core.internal.show_lines:
-    lines: ["==> {{ site_cluster }}: setting up the GPUs, which get {{ gpu_operator_timeout }} s to show"]
+- name: Reach the API
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: api.yml}
 
-- name: Label the nodes by their kind of GPU
-  accelfleet.core.internal.node_metadata:
-    kubeconfig: "{{ site_kubeconfig }}"
-    owner: gpu-operator
-    nodes: "{{ gpu_operator_nodes }}"
-
-- name: Compare the releases with what they should be
-  accelfleet.core.internal.gpu_chart_prepare:
-    kubeconfig: "{{ site_kubeconfig }}"
-    name: "{{ gpu_operator_charts[item].name }}"
-    namespace: "{{ gpu_operator_charts[item].name }}"
-    version: "{{ gpu_operator_charts[item].version }}"
-    values: "{{ gpu_operator_charts[item].chart_values }}"
-    # A run that only adds workers changes nothing for the rest of the cluster.
-    keep_installed: "{{ not site_server_in_play }}"
-  loop: "{{ gpu_operator_kinds }}"
-  register: gpu_operator_prepared
-
-- name: Run Helm
+- name: Work through the API
+  delegate_to: localhost
   vars:
-    gpu_operator_releases: >-
-      {{ gpu_operator_prepared.results | selectattr('install') | map(attribute='item')
-         | map('extract', gpu_operator_charts) | list }}
-  when: not ansible_check_mode and gpu_operator_releases | length > 0
-  ansible.builtin.import_tasks: helm.yml
+    ansible_become: false
+    ansible_connection: local
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+  block:
+    - name: Label the nodes by their kind of GPU
+      accelfleet.core.internal.node_metadata:
+        kubeconfig: "{{ site_kubeconfig }}"
+        owner: gpu-operator
+        nodes: "{{ gpu_operator_nodes.labels }}"
 
-- name: Wait for the nodes to advertise their GPUs
-  accelfleet.core.internal.gpu_readiness_info:
-    kubeconfig: "{{ site_kubeconfig }}"
-    nodes: "{{ gpu_operator_gpu_nodes }}"
-    timeout: "{{ gpu_operator_timeout }}"
-  register: gpu_operator_ready
+    - name: Compare the releases with what they should be
+      accelfleet.core.internal.gpu_chart_prepare:
+        kubeconfig: "{{ site_kubeconfig }}"
+        name: "{{ gpu_operator_charts[item].name }}"
+        namespace: "{{ gpu_operator_charts[item].name }}"
+        version: "{{ gpu_operator_charts[item].version }}"
+        values: "{{ gpu_operator_charts[item].chart_values }}"
+        # A run that only adds workers changes nothing for the rest of the cluster.
+        keep_installed: "{{ not site_server_in_play }}"
+      loop: "{{ gpu_operator_nodes.kinds }}"
+      register: gpu_operator_prepared
+
+    - name: Run Helm
+      vars:
+        gpu_operator_releases: >-
+          {{ gpu_operator_prepared.results | selectattr('install') | map(attribute='item')
+             | map('extract', gpu_operator_charts) | list }}
+      when: not ansible_check_mode and gpu_operator_releases | length > 0
+      ansible.builtin.import_tasks: helm.yml
+
+    - name: Wait for the nodes to advertise their GPUs
+      accelfleet.core.internal.gpu_readiness_info:
+        kubeconfig: "{{ site_kubeconfig }}"
+        nodes: "{{ gpu_operator_nodes.expected }}"
+        timeout: "{{ gpu_operator_timeout }}"
+      register: gpu_operator_ready
+
+- name: Note what each node advertises, and fail one that lacks a GPU
+  vars:
+    gpu_operator_outcomes: >-
+      {{ {'nodes': site_nodes, 'found': gpu_operator_ready.nodes, 'check_mode': ansible_check_mode}
+         | accelfleet.core.decide('gpu_outcomes') }}
+  accelfleet.core.internal.note:
+    hosts: "{{ gpu_operator_outcomes.notes }}"
+    findings: "{{ gpu_operator_outcomes.findings }}"

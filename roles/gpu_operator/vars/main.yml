@@ -7,6 +7,11 @@ gpu_operator_labels:
     # The operator does not support Jetsons.
     nvidia.com/gpu.deploy.operands: "false"
 
+gpu_operator_nodes: >-
+  {{ {'nodes': site_nodes, 'labels': gpu_operator_labels, 'namespaces': gpu_operator_namespaces}
+     | accelfleet.core.decide('gpu_nodes') }}
+gpu_operator_namespaces: {discrete: gpu-operator, jetson: nvidia-device-plugin}
+
 # The label above chooses the nodes, so a taint that reserves a GPU node must not keep its plugin away.
 gpu_operator_tolerations:
   - operator: Exists
@@ -48,14 +53,14 @@ gpu_operator_jetson_given: >-
 
 gpu_operator_charts:
   discrete:
-    name: gpu-operator
+    name: "{{ gpu_operator_namespaces.discrete }}"
     repo: "{{ gpu_operator_chart_repo }}"
     version: "{{ gpu_operator_chart_version }}"
     chart_values: >-
       {{ gpu_operator_base_values | combine(gpu_operator_given, recursive=true)
          | combine({'devicePlugin': {'env': gpu_operator_plugin_env}}, recursive=true) }}
   jetson:
-    name: nvidia-device-plugin
+    name: "{{ gpu_operator_namespaces.jetson }}"
     repo: "{{ gpu_operator_jetson_chart_repo }}"
     version: "{{ gpu_operator_jetson_chart_version }}"
     chart_values: "{{ gpu_operator_jetson_base_values | combine(gpu_operator_jetson_given, recursive=true) }}"

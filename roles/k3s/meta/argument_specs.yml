@@ -3,7 +3,7 @@ argument_specs:
   main:
     short_description: Install K3s and join the nodes to their cluster
     description: Restarts a node only when something that it reads at its start has changed, and never moves a version.
-    options: &options
+    options:
       k3s_version:
         description: The release or channel for a new cluster. A cluster that runs keeps its version.
         type: raw
@@ -103,6 +103,3 @@ argument_specs:
       k3s_cache_dir:
         description: Where the controller keeps downloads.
         type: path
-  plan.yml:
-    short_description: Work out what the role would do, and change nothing
-    options: *options

@@ -1,16 +1,11 @@
 ---
 # Puts this host's archives from k3s_bundle where K3s imports them, at its start or as they appear.
-# Takes k3s_images_version, k3s_images_architecture and k3s_images_data_dir.
+# Takes k3s_images_version, k3s_images_architecture and k3s_images_data_dir, and needs preflight's variables.yml.
 - name: Find this host's images in the bundle
   accelfleet.core.internal.bundle_share_info:
     bundle: "{{ k3s_bundle | trim | expanduser | realpath }}"
     run_directory: "{{ site_run.path }}"
-    device: >-
-      {{ {'facts': ansible_facts.accelfleet_node,
-          'gpus': site_schedulable and nvidia_toolkit_enabled | default(true) | bool,
-          'fpga_plugin': fpga_operator_plugin | default('auto', true)
-                         if site_schedulable and fpga_operator_enabled | default(true) | bool else 'none'}
-         | accelfleet.core.decide('bundle_device') | combine({'architecture': k3s_images_architecture}) }}
+    device: "{{ nvidia_toolkit_bundle_device | combine({'architecture': k3s_images_architecture}) }}"
     version: "{{ k3s_images_version }}"
     running: "{{ ansible_facts.accelfleet_node.k3s.version }}"
     images: "{{ k3s_bundle_images | default(true) }}"
@@ -29,13 +24,10 @@
   register: k3s_images_there
 
 - name: Copy the image archives
-  ansible.builtin.copy:
+  accelfleet.core.internal.upload:
     src: "{{ item.src }}"
     dest: "{{ item.dest }}"
-    owner: root
-    group: root
     mode: "0600"
-  diff: false
   loop: "{{ [] if ansible_check_mode else k3s_images_there.missing }}"
   loop_control:
     label: "{{ item.dest | basename }}"

@@ -1,23 +1,34 @@
 ---
-- name: Work through the API
-  when: k3s_has_cluster
-  block:
-    - name: Reach the API
-      ansible.builtin.import_role:
-        name: accelfleet.core.site
-        tasks_from: api.yml
+- name: Reach the API
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: api.yml}
 
-    - name: Wait for the nodes, and set their labels and taints
-      vars:
-        ansible_become: false
-        ansible_connection: local
-        ansible_python_interpreter: "{{ ansible_playbook_python }}"
-      accelfleet.core.internal.node_metadata:
-        kubeconfig: "{{ site_kubeconfig }}"
-        owner: k3s
-        nodes: >-
-          {{ site_remaining[site_cluster] | map('extract', hostvars, ['k3s_plan', 'node'])
-             | community.general.groupby_as_dict('name') }}
-        timeout: "{{ k3s_start_timeout }}"
-      register: k3s_nodes
-      delegate_to: localhost
+- name: Wait for the nodes, and set their labels and taints
+  accelfleet.core.internal.node_metadata:
+    kubeconfig: "{{ site_kubeconfig }}"
+    owner: k3s
+    nodes: "{{ site_nodes | community.general.groupby_as_dict('name') }}"
+    timeout: "{{ k3s_start_timeout }}"
+  register: k3s_nodes
+  delegate_to: localhost
+  vars:
+    ansible_become: false
+    ansible_connection: local
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+
+- name: Read the journals of those that are not Ready
+  accelfleet.core.internal.k3s_journal_info:
+    role: "{{ item.role }}"
+  loop: "{{ [] if ansible_check_mode or not k3s_nodes.not_ready else site_nodes | selectattr('name', 'in', k3s_nodes.not_ready) | list }}"
+  loop_control:
+    label: "{{ item.host }}"
+  delegate_to: "{{ item.host | default(inventory_hostname) }}"
+  register: k3s_journals
+  ignore_unreachable: true
+  failed_when: false
+
+- name: Note what the nodes show
+  accelfleet.core.internal.note:
+    cluster: {fpga_labels: "{{ 'fpga-cards' in k3s_nodes.owners }}"}
+    findings: >-
+      {{ {'reasons': k3s_nodes.not_ready, 'journals': k3s_journals.results, 'timeout': k3s_start_timeout}
+         | accelfleet.core.decide('not_ready') }}

@@ -1,15 +1,11 @@
 ---
 - name: Reach the API
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
-    tasks_from: api.yml
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: api.yml}
 
 - name: Make the cluster forget what these devices were
   accelfleet.core.internal.k3s_rejoin:
     kubeconfig: "{{ site_kubeconfig }}"
-    nodes: >-
-      {{ dict(k3s_newcomers | map('extract', hostvars, 'site_node_name')
-         | zip(k3s_newcomers | map('extract', hostvars, ['k3s_plan', 'config', 'node-ip']))) }}
+    nodes: "{{ k3s_newcomers | items2dict(key_name='name', value_name='addresses') }}"
     timeout: "{{ k3s_start_timeout }}"
   register: k3s_rejoined
   delegate_to: localhost
@@ -18,6 +14,6 @@
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
-- name: Note the names that other devices hold
-  ansible.builtin.set_fact:
-    k3s_namesakes: "{{ k3s_rejoined.namesakes }}"
+- name: Refuse a name that another device holds
+  accelfleet.core.internal.note:
+    findings: "{{ {'nodes': k3s_newcomers, 'addresses': k3s_rejoined.namesakes} | accelfleet.core.decide('namesakes') }}"

@@ -1,4 +1,17 @@
 ---
-- name: Set up the tunnels and routes
-  ansible.builtin.include_tasks: set_up.yml
-  when: network_layouts is not defined or network_layouts | length > 0
+- name: Read the hosts, and plan
+  ansible.builtin.import_role: {name: accelfleet.core.preflight, tasks_from: survey.yml}
+  vars:
+    preflight_roles: [network]
+
+- name: Take the steps that the plan has
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: rollout.yml}
+  vars:
+    site_steps:
+      - {tasks: network/gateway, name: Setting up the gateway}
+      - {tasks: network/host, name: Setting up tunnels and routes}
+      - {tasks: network/peers, name: Letting the workers in at the gateway}
+      - {tasks: network/check, name: Trying the tunnel}
+
+- name: Fail the hosts that have failed
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: verdict.yml}

@@ -1,9 +1,8 @@
 ---
-# For a cluster's leader.
 - name: Give the gateway the workers' public keys
   vars:
-    network_workers: "{{ site_remaining[site_cluster] | map('extract', hostvars) | selectattr('network_plan.own') | list }}"
+    network_workers: "{{ site_outcome.hosts | rejectattr('failure') | selectattr('notes.peer', 'defined') | list }}"
   accelfleet.core.internal.node_network:
-    peers: "{{ network_workers | items2dict(key_name='inventory_hostname', value_name='network_as_peer') }}"
-  delegate_to: "{{ network_layout.gateway | default(inventory_hostname) }}"
+    peers: "{{ dict(network_workers | map(attribute='name') | zip(network_workers | map(attribute='notes.peer'))) }}"
+  delegate_to: "{{ network_layout.gateway }}"
   when: network_workers | length > 0

@@ -1,13 +1,13 @@
 ---
 # Changes nothing. Fails a host for which the bundle lacks something, or has a damaged file. Under onboard that
-# covers K3s and the charts too, since this is the first role that would change the host.
+# covers K3s and the charts too, since this is the first step.
 - name: Find this host's share of the bundle
   accelfleet.core.internal.bundle_share_info:
     bundle: "{{ k3s_bundle | trim | expanduser | realpath }}"
     run_directory: "{{ site_run.path }}"
     device: "{{ nvidia_toolkit_bundle_device }}"
-    version: "{{ hostvars[site_server].k3s_plan.version | default(none) if k3s_plan.needs_binary | default(false) else none }}"
-    images: "{{ k3s_plan is defined and k3s_bundle_images | default(true) | bool }}"
+    version: "{{ site_notes.version if k3s_plan.needs_binary | default(false) else none }}"
+    images: "{{ k3s_plan is truthy and k3s_bundle_images | bool }}"
     charts:
       nvidia: "{{ gpu_operator_chart_version | default('') }}"
       jetson: "{{ gpu_operator_jetson_chart_version | default('') }}"

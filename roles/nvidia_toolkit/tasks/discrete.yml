@@ -13,11 +13,6 @@
     - name: Load the kernel module
       ansible.builtin.command: modprobe nvidia
       changed_when: true
-
-    - name: Note that the driver is loaded
-      ansible.builtin.import_role:
-        name: accelfleet.core.site
-        tasks_from: forget_facts.yml
   rescue:
     - name: Say why the driver may not load
       accelfleet.core.internal.report_findings:

@@ -1,9 +1,4 @@
 ---
-- name: Refuse a plan with faults
-  accelfleet.core.internal.report_findings:
-    findings: "{{ nvidia_toolkit_plan.findings }}"
-  when: nvidia_toolkit_plan.findings | length > 0
-
 # The repositories are not there to ask in check mode.
 - name: Say what would be installed
   ansible.builtin.debug:
@@ -39,12 +34,6 @@
     timeout: "{{ k3s_start_timeout | default(omit) }}"
     runtime_only: true
   when:
-    - nvidia_toolkit_restart_k3s | bool
+    - nvidia_toolkit_restart_k3s | bool and not site_step.k3s_follows
     - nvidia_toolkit_facts.k3s.active
     - nvidia_toolkit_facts.k3s.default_runtime != 'nvidia'
-
-- name: Note that the facts are out of date
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
-    tasks_from: forget_facts.yml
-  when: not nvidia_toolkit_facts.k3s.nvidia_config or nvidia_toolkit_plan.hold | length > 0

@@ -1,8 +1,4 @@
 ---
-- name: Show progress
-  accelfleet.core.internal.show_lines:
-    lines: ["==> {{ inventory_hostname }}: installing NVIDIA's packages, which can take minutes"]
-
 - name: Finish an interrupted dpkg run
   ansible.builtin.command: dpkg --configure --pending
   environment:
@@ -36,9 +32,7 @@
         nvidia_toolkit_transactions: "{{ nvidia_toolkit_plan.driver_transactions }}"
 
 - name: Find out which driver is there now
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
-    tasks_from: facts.yml
+  accelfleet.core.internal.read_host:
 
 - name: Add the toolkit's repository
   ansible.builtin.include_tasks: "{{ nvidia_toolkit_facts.os.family }}/repository.yml"
@@ -53,6 +47,4 @@
   when: nvidia_toolkit_transactions | length > 0
 
 - name: Find out what is to be held
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
-    tasks_from: facts.yml
+  accelfleet.core.internal.read_host:

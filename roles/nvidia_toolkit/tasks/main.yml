@@ -1,7 +1,15 @@
 ---
-- name: Plan
-  ansible.builtin.import_tasks: plan.yml
+- name: Read the hosts, and plan
+  ansible.builtin.import_role: {name: accelfleet.core.preflight, tasks_from: survey.yml}
+  vars:
+    preflight_roles: [nvidia_toolkit]
 
-- name: Set up the nodes with a GPU
-  ansible.builtin.include_tasks: gpu_node.yml
-  when: nvidia_toolkit_plan.kind is not none
+- name: Take the steps that the plan has
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: rollout.yml}
+  vars:
+    site_steps:
+      - {tasks: nvidia_toolkit/bundle, name: Checking the bundle}
+      - {tasks: nvidia_toolkit/gpu_node, name: Setting up NVIDIA's driver and toolkit}
+
+- name: Fail the hosts that have failed
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: verdict.yml}

@@ -6,23 +6,21 @@ nvidia_toolkit_settings:
   install_driver: "{{ nvidia_toolkit_install_driver | bool }}"
   driver_branch: "{{ nvidia_toolkit_driver_branch | string }}"
   driver_repo_url: "{{ nvidia_toolkit_driver_repo_url }}"
+  enabled: "{{ nvidia_toolkit_enabled | bool and site_place.schedulable }}"
+  allow_reboot: "{{ preflight_allow_reboot | bool }}"
+  bundled: "{{ k3s_bundle is truthy }}"
 # A variable and not a fact, so that it follows the facts as each step changes them.
 nvidia_toolkit_plan: >-
-  {{ {'facts': nvidia_toolkit_facts,
-      'request': nvidia_toolkit_settings | combine({
-                   'enabled': nvidia_toolkit_enabled | bool and site_schedulable,
-                   'allow_reboot': preflight_allow_reboot | default(false) | bool,
-                   'bundled': k3s_bundle | default(none) is truthy})}
-     | accelfleet.core.decide('toolkit_plan') }}
+  {{ {'facts': nvidia_toolkit_facts, 'request': nvidia_toolkit_settings} | accelfleet.core.decide('toolkit_plan') }}
 nvidia_toolkit_proxy: >-
   {{ {'proxy': k3s_proxy | default(none), 'no_proxy': k3s_no_proxy | default([])}
      | accelfleet.core.decide('proxy_variables') }}
 
 nvidia_toolkit_bundled: "{{ k3s_bundle | default(none) is truthy and nvidia_toolkit_facts.os.family == 'debian' }}"
 nvidia_toolkit_installer: "{{ nvidia_toolkit_facts.os.family }}/{{ 'bundled' if nvidia_toolkit_bundled else 'packages' }}.yml"
+# Upgrades and bundles ask this too, and have no plan.
 nvidia_toolkit_bundle_device: >-
-  {{ {'facts': nvidia_toolkit_facts,
-      'gpus': site_schedulable and nvidia_toolkit_enabled | bool,
-      'fpga_plugin': fpga_operator_plugin | default('auto', true)
-                     if site_schedulable and fpga_operator_enabled | default(true) | bool else 'none'}
-     | accelfleet.core.decide('bundle_device') }}
+  {{ {'facts': nvidia_toolkit_facts, 'gpus': site_place.schedulable and nvidia_toolkit_enabled | bool,
+      'fpga_plugin': nvidia_toolkit_fpga_plugin} | accelfleet.core.decide('bundle_device') }}
+nvidia_toolkit_fpga_plugin: >-
+  {{ fpga_operator_plugin | default('auto', true) if site_place.schedulable and fpga_operator_enabled | bool else 'none' }}

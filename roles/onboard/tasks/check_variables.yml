@@ -12,9 +12,9 @@
   accelfleet.core.internal.kubeconfig_check:
     paths: "{{ onboard_files }}"
   when: onboard_kubeconfig is truthy or onboard_kubeconfig_merge | bool
-  run_once: true
   delegate_to: localhost
   vars:
+    site_cluster: "{{ site_inventory.clusters | first }}"
     ansible_become: false
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
@@ -25,9 +25,9 @@
     host_store: "{{ accelfleet_store | default(omit, true) }}"
     host_master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"
   when: onboard_sealed
-  run_once: true
   delegate_to: localhost
   vars:
+    site_cluster: "{{ site_inventory.clusters | first }}"
     ansible_become: false
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"

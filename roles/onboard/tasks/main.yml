@@ -1,88 +1,54 @@
 ---
 - name: Connect
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
+  ansible.builtin.import_role: {name: accelfleet.core.site}
 
 - name: Check the variables
   ansible.builtin.import_tasks: check_variables.yml
-
-- name: Forget an earlier outcome
-  ansible.builtin.set_fact:
-    onboard_done: false
-    onboard_failure: {}
-    onboard_registered: {}
-
-- name: Onboard each host as far as it goes
-  block:
-    - name: Show progress
-      accelfleet.core.internal.show_lines:
-        lines: ["==> Checking the hosts"]
-      run_once: true
-
-    - name: Check the hosts
-      ansible.builtin.import_role:
-        name: accelfleet.core.preflight
-
-    - name: Set up tunnels and routes
-      ansible.builtin.import_role:
-        name: accelfleet.core.network
-
-    # Before K3s, which then finds the runtime at its first start.
-    - name: Install NVIDIA's driver and toolkit
-      ansible.builtin.import_role:
-        name: accelfleet.core.nvidia_toolkit
-      vars:
-        nvidia_toolkit_restart_k3s: false
-
-    - name: Install K3s
-      ansible.builtin.import_role:
-        name: accelfleet.core.k3s
-
-    # Before the GPUs, since finding out why a pod is stuck takes a kubeconfig.
-    - name: Deliver the kubeconfig
-      ansible.builtin.import_role:
-        name: accelfleet.core.site
-        tasks_from: once_per_cluster.yml
-      vars:
-        site_work: {role: onboard, tasks: kubeconfig.yml}
-
-    - name: Make the GPUs schedulable
-      ansible.builtin.import_role:
-        name: accelfleet.core.gpu_operator
-
-    - name: Make the FPGAs schedulable
-      ansible.builtin.import_tasks: fpgas.yml
-
-    - name: Register and discover the cluster
-      ansible.builtin.import_role:
-        name: accelfleet.core.site
-        tasks_from: once_per_cluster.yml
-      vars:
-        site_work: {role: onboard, tasks: register.yml}
-      when: onboard_register | bool
-
-    - name: Note the success
-      ansible.builtin.set_fact:
-        onboard_done: true
-  rescue:
-    - name: Keep the failure for the summary
-      ansible.builtin.set_fact:
-        onboard_failure: "{{ {'result': ansible_failed_result} | accelfleet.core.decide('failure') }}"
-
-- name: Disconnect
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
-    tasks_from: disconnect.yml
-
-- name: Sum up
-  ansible.builtin.import_tasks: summary.yml
   run_once: true
 
-- name: Fail the hosts that were not onboarded
-  accelfleet.core.internal.report_findings:
-    findings:
-      - check: not onboarded
-        problem: see the summary above
-        remedy: ""
-        code: "{{ onboard_failure.code }}"
-  when: not onboard_done
+- name: Read each host once, report all findings, and plan
+  ansible.builtin.import_role: {name: accelfleet.core.preflight, tasks_from: survey.yml}
+  vars:
+    preflight_roles: [preflight, network, nvidia_toolkit, k3s, gpu_operator, fpga_operator, onboard]
+
+# Each is a role's task file. A host takes only those in which the plan gives it work.
+- name: Take the steps that the plan has
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: rollout.yml}
+  vars:
+    site_steps:
+      - {tasks: nvidia_toolkit/bundle, name: Checking the bundle}
+      - {tasks: preflight/raspberry_pi, name: Turning a Raspberry Pi's cgroups on}
+      - {tasks: network/gateway, name: Setting up the gateway}
+      - {tasks: network/host, name: Setting up tunnels and routes}
+      - {tasks: network/peers, name: Letting the workers in at the gateway}
+      - {tasks: network/check, name: Trying the tunnel}
+      # Before K3s, which then finds the runtime at its first start.
+      - {tasks: nvidia_toolkit/gpu_node, name: Setting up NVIDIA's driver and toolkit}
+      - {tasks: k3s/release, name: Getting K3s}
+      - {tasks: k3s/join, name: Fetching what nodes need to join}
+      - {tasks: k3s/server, name: "Setting up K3s servers, one at a time"}
+      - {tasks: k3s/agent, name: Setting up K3s agents}
+      - {tasks: k3s/nodes, name: "Waiting for the nodes, and setting their labels and taints"}
+      # Before the GPUs, since finding out why a pod is stuck takes a kubeconfig.
+      - {tasks: onboard/kubeconfig, name: Delivering the kubeconfig}
+      - {tasks: gpu_operator/cluster, name: Making the GPUs schedulable}
+      - {tasks: fpga_operator/cluster, name: Making the FPGAs schedulable}
+      - {tasks: onboard/register, name: Registering and discovering the cluster}
+
+- name: Sum up
+  ansible.builtin.set_fact:
+    onboard_summary: >-
+      {{ {'clusters': site_outcomes, 'check_mode': ansible_check_mode} | accelfleet.core.decide('onboard_summary') }}
+  run_once: true
+
+- name: Publish the outcomes
+  ansible.builtin.set_stats:
+    data: "{{ {'onboard_clusters': onboard_summary.clusters} | accelfleet.core.decide('published') }}"
+    aggregate: false
+  run_once: true
+
+- name: Disconnect, show the summary, and fail the hosts that were not onboarded
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: finish.yml}
+  vars:
+    site_summary: "{{ onboard_summary.lines }}"
+    site_verdict: not onboarded

@@ -1,7 +1,7 @@
 ---
-# For a cluster's leader. Afterwards the kubeconfig site_kubeconfig works from the controller.
+# For one host of a cluster at a time. Afterwards the kubeconfig site_kubeconfig works from the controller.
 - name: Open a way to the API
-  when: not hostvars[site_server].site_has_api | default(false)
+  when: "'local_api' not in site_notes"
   block:
     - name: Fetch the admin's kubeconfig
       ansible.builtin.import_tasks: fetch.yml
@@ -11,9 +11,9 @@
     - name: Connect to the API
       accelfleet.core.internal.api_tunnel:
         src: "{{ site_files }}/k3s.yaml"
-        dest: "{{ site_files }}.kubeconfig"
+        dest: "{{ site_kubeconfig }}"
         ssh: "{{ hostvars[site_server] | accelfleet.core.ssh_command }}"
-        direct_url: "{{ hostvars[site_server].k3s_plan.api_url | default(omit, true) }}"
+        direct_url: "{{ site_notes.api_url | default(omit, true) }}"
       register: site_tunnel
       delegate_to: localhost
       vars:
@@ -22,12 +22,5 @@
         ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
     - name: Note that the way is open
-      ansible.builtin.set_fact:
-        site_has_api: true
-        site_local_api: "{{ site_tunnel.server }}"
-      delegate_to: "{{ site_server }}"
-      delegate_facts: true
-
-- name: Note the kubeconfig's path
-  ansible.builtin.set_fact:
-    site_kubeconfig: "{{ site_files }}.kubeconfig"
+      accelfleet.core.internal.note:
+        cluster: {local_api: "{{ site_tunnel.server }}"}

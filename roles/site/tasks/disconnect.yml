@@ -1,13 +1,16 @@
 ---
 - name: Store the host keys of later first contacts
-  ansible.builtin.import_tasks: first_contacts.yml
+  ansible.builtin.import_tasks: host_keys_step.yml
+  vars:
+    site_key_step: record
+    site_key_names: "{{ site_host_keys.unknown }}"
 
 - name: Point no connection at the run's host keys any more
   ansible.builtin.set_fact:
     ansible_ssh_common_args: "{{ hostvars[item].site_own_ssh_args }}"
   delegate_to: "{{ item }}"
   delegate_facts: true
-  loop: "{{ site_host_keys.names | default([]) | list }}"
+  loop: "{{ site_host_keys.names | list }}"
   run_once: true
 
 - name: Wipe the keys and close the tunnels
@@ -18,4 +21,4 @@
 - name: Note that the connection is closed
   ansible.builtin.set_fact:
     site_connected: false
-    site_has_facts: false
+  run_once: true

@@ -1,13 +1,14 @@
 ---
-# Under AWX, before the first login to the hosts in site_checked. Every ssh to them then checks against the store's keys.
+# Under AWX, which has turned the check off. Every ssh to these hosts then checks against the store's keys.
 - name: Read the host keys from the store
   ansible.builtin.import_tasks: host_keys_step.yml
   vars:
-    site_step: begin
-    site_names: "{{ {'value': site_forgotten | default(none)} | accelfleet.core.decide('items') }}"
-    site_logins: "{{ dict(site_checked | zip(site_commands | zip(site_arguments) | map('list'))) }}"
-    site_commands: "{{ site_checked | map('extract', hostvars) | map('accelfleet.core.ssh_command') | list }}"
-    site_arguments: "{{ site_checked | map('extract', hostvars) | map('accelfleet.core.ssh_command', only_common_args=true) | list }}"
+    site_key_step: begin
+    site_key_names: "{{ {'value': site_forgotten | default(none)} | accelfleet.core.decide('items') }}"
+    site_key_logins: "{{ dict(site_logins | zip(site_commands | zip(site_arguments) | map('list'))) }}"
+    site_variables: "{{ site_logins | map('extract', hostvars) | list }}"
+    site_commands: "{{ site_variables | map('accelfleet.core.ssh_command', checks_host_keys=true) | list }}"
+    site_arguments: "{{ site_variables | map('accelfleet.core.ssh_command', only_common_args=true) | list }}"
 
 - name: Point each connection at the keys
   ansible.builtin.set_fact:

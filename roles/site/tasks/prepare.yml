@@ -1,6 +1,6 @@
 ---
-- name: Connect
-  ansible.builtin.import_tasks: main.yml
+- name: Connect, and read the hosts
+  ansible.builtin.import_tasks: read.yml
 
-- name: Gather facts
-  ansible.builtin.import_tasks: facts.yml
+- name: Fail the hosts that could not be read
+  ansible.builtin.import_tasks: verdict.yml

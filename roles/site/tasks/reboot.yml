@@ -19,4 +19,4 @@
         msg: "accelfleet.core: {{ site_reboot_reason }}"
 
     - name: Gather facts
-      ansible.builtin.import_tasks: facts.yml
+      accelfleet.core.internal.read_host:

@@ -1,6 +1,7 @@
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s import plan, servers
 from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import quorum
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.onboard.steps import server_turns
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,8 +19,8 @@ TOLD_TO_FOUND = EMPTY | {"config": {"cluster-init": True}}
 
 def decide(states, in_play=None, joined_agents=()):
     in_play = list(states) if in_play is None else in_play
-    choice = servers.choose(list(states), [state or {} for state in states.values()], in_play, [])
-    return choice["server"], servers.check_cluster(choice["states"], choice["server"], in_play, joined_agents)
+    lead = servers.choose(states, in_play, [])
+    return lead, servers.check_cluster(states, lead, in_play, joined_agents)
 
 
 @given(st.lists(st.sampled_from([None, EMPTY, TOLD_TO_FOUND, HEALTHY, STOPPED]), min_size=1, max_size=5), st.data())
@@ -60,7 +61,7 @@ def test_clusters_that_nobody_can_lead(states, more, expected):
     ],
 )
 def test_what_adds_to_the_quorum_starts_first(states, expected):
-    turns = servers.turns(states, decide(states)[0], {name: name for name in states})
+    turns = server_turns(states, decide(states)[0], {name: name for name in states})
     assert " ".join("+".join(turn) for turn in turns) == expected
 
 

@@ -92,7 +92,7 @@ def plan_cluster(facts, size, workers):
         network = asdict(laid_out[each.name]) if laid_out else {}
         asked = replace(request(), role=each.role, ssh_address=each.ssh_address, peers=peers, network=network)
         made = plan.plan_node(asked, own, server)
-        assert blocking(made.findings + checks.check_network(own, vars(made))) == []
+        assert blocking(made.findings + checks.check_network(own, made)) == []
         server = server or plan.Server(made.config, own["k3s"])
         plans.append([network, asdict(made)])
     return plans

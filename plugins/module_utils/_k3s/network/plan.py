@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from ..._base.findings import Finding
 from ..._node.facts.model import Address
@@ -72,10 +72,6 @@ class Layout:
     neighbours: list[Neighbour] = field(default_factory=list)
     # All that the tunnel holds, whether in the play or not.
     tunnelled: list[str] = field(default_factory=list)
-
-
-def layouts(clusters: Sequence[Mapping[str, Any]]) -> list[Layout]:
-    return [lay_out([Host(**host) for host in cluster["hosts"]], cluster["server"]) for cluster in clusters]
 
 
 def lay_out(hosts: Sequence[Host], server_name: str) -> Layout:

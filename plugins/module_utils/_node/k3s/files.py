@@ -28,32 +28,54 @@ class File:
 
 def wanted_files(options: Mapping[str, Any]) -> list[File]:
     role, inherited = options["role"], options["inherited"]
-    token_key = "agent-token-file" if role == "server" else "token-file"
-    registration = {"node-label+": options["labels"], "node-taint+": options["taints"]}
-    secret_config = layout.parse_config(options["secret_config"])
-    tokens = {token_key: layout.AGENT_TOKEN}
-    server_token = options["server_token"].strip() or text_or_empty(Path(layout.SERVER_TOKEN)).strip()
-    held = Path(options["config"].get("data-dir", layout.DEFAULT_DATA_DIR), "server")
-    if role == "server" and "server" in options["config"]:
-        server_token = server_token or text_or_empty(held / "token").strip()
-    if role == "server" and server_token:
-        tokens["token-file"] = layout.SERVER_TOKEN
-    adopts = options["adopts"] is not None
-    ran_with = layout.render_config(options["adopts"] or {}).replace(layout.HEADER, "")
-    merged = originals.merged_drop_ins(Path("/")) if adopts else []
+    tokens = token_files(role, options["config"], options["token"], options["server_token"])
+    *settings, unit = settings_files(options, has_server_token=tokens[1].text is not None)
+    merged = originals.merged_drop_ins(Path("/")) if options["adopts"] is not None else []
     return [
-        # First, since it marks the installation as ours for a run that follows a killed one.
-        File(Path(layout.CONFIG), layout.render_config({**options["config"], **tokens}), replaces=ran_with),
-        File(Path(layout.SECRET_CONFIG), layout.render_config(secret_config) if secret_config else None, secret=True),
-        File(Path(layout.REGISTRATION_CONFIG), layout.render_config({k: v for k, v in registration.items() if v})),
-        File(Path(layout.AGENT_TOKEN), _agent_token(role, options["token"], held), secret=True),
-        File(Path(layout.SERVER_TOKEN), f"{server_token}\n" if server_token else None, secret=True),
+        # The config is first, since it marks the installation as ours for a run that follows a killed one.
+        *settings,
+        *tokens,
         *_optional(Path(layout.REGISTRIES), options["registries"], "registries" in inherited),
         *_optional(Path(layout.environment_path(role)), options["environment"], "environment" in inherited),
         *(File(Path(path), None, secret=True) for path in merged),
         # Last, since an adoption counts as unfinished while the unit is not ours.
+        unit,
+    ]
+
+
+def settings_files(options: Mapping[str, Any], has_server_token: bool) -> list[File]:
+    """Those that follow from the options alone: the config, its drop-ins and the unit."""
+    role = options["role"]
+    registration = {"node-label+": options["labels"], "node-taint+": options["taints"]}
+    secret_config = layout.parse_config(options["secret_config"])
+    tokens = {"agent-token-file" if role == "server" else "token-file": layout.AGENT_TOKEN}
+    if role == "server" and has_server_token:
+        tokens["token-file"] = layout.SERVER_TOKEN
+    ran_with = layout.render_config(options["adopts"] or {}).replace(layout.HEADER, "")
+    return [
+        File(Path(layout.CONFIG), layout.render_config({**options["config"], **tokens}), replaces=ran_with),
+        File(Path(layout.SECRET_CONFIG), layout.render_config(secret_config) if secret_config else None, secret=True),
+        File(Path(layout.REGISTRATION_CONFIG), layout.render_config({k: v for k, v in registration.items() if v})),
         File(Path(layout.unit_path(role)), layout.render_unit(role), mode=0o644),
     ]
+
+
+def token_files(role: str, config: Mapping[str, Any], token: str, server_token: str) -> list[File]:
+    """The agents' token and the servers'. What is not given stays as the device has it."""
+    held = Path(config.get("data-dir", layout.DEFAULT_DATA_DIR), "server")
+    server_token = server_token.strip() or text_or_empty(Path(layout.SERVER_TOKEN)).strip()
+    if role == "server" and "server" in config:
+        server_token = server_token or text_or_empty(held / "token").strip()
+    return [
+        File(Path(layout.AGENT_TOKEN), _agent_token(role, token, held), secret=True),
+        File(Path(layout.SERVER_TOKEN), f"{server_token}\n" if server_token else None, secret=True),
+    ]
+
+
+def secret_file(path: Path, text: str) -> File:
+    """An empty text means no file."""
+    body = text.replace(layout.HEADER, "")
+    return File(path, layout.HEADER + body if body else None, secret=True)
 
 
 def converge(files: Sequence[File], check_mode: bool) -> list[tuple[str, str, str]]:
@@ -112,7 +134,4 @@ def _agent_token(role: str, given: str, held: Path) -> str:
 def _optional(path: Path, text: str | None, inherited: bool) -> list[File]:
     """None leaves the file as it is and "" removes it. What comes from the server never replaces a user's file."""
     users_own = path.exists() and not text_or_empty(path).startswith(layout.HEADER)
-    if text is None or (users_own and inherited):
-        return []
-    body = text.replace(layout.HEADER, "")
-    return [File(path, layout.HEADER + body if body else None, secret=True)]
+    return [] if text is None or (users_own and inherited) else [secret_file(path, text)]

@@ -47,6 +47,11 @@ def converge(
     return reasons + ["it was not enabled"] * enable
 
 
+def due(role: str, data_dir: str) -> bool:
+    state = _state(layout.UNITS[role])
+    return state["UnitFileState"] != "enabled" or bool(_start_reasons(role, data_dir, state, ()))
+
+
 def changed_since_start(record: str, digests: Mapping[str, str]) -> list[str]:
     """The files that differ from what sha256sum recorded when the unit started."""
     started_with = {path: digest for digest, path in re.findall(r"^(\w{64})  (.+)$", record, re.MULTILINE)}

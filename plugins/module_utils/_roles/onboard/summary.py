@@ -1,30 +1,45 @@
-"""What an onboarding run tells its user at the end."""
+"""How a cluster is reached from outside, and what an onboarding run tells its user at the end."""
 
 from __future__ import annotations
 
 import shlex
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 from urllib.parse import urlsplit
 
+from ..site.state import ClusterOutcome
+
 _FIRST_TUNNEL_PORT, _TUNNEL_PORTS = 16443, 4000
-_LOST = {"msg": "The connection was lost during the run. Run again when it is back.", "code": "unreachable"}
 
 
-@dataclass(frozen=True)
-class HostOutcome:
-    """`access` says how to reach the cluster, and `registered` how that went. Only one of its hosts has them."""
+class Access(TypedDict):
+    api_url: str
+    tunnel: str | None
 
-    name: str
-    cluster: str
-    done: bool
-    failure: Mapping[str, str]
-    gpus: Mapping[str, int]
-    access: Mapping[str, Any]
-    registered: Mapping[str, Any] = field(default_factory=dict)
-    fpgas: Mapping[str, Any] = field(default_factory=dict)
+
+class ClusterResult(TypedDict, total=False):
+    """An entry of onboard_clusters. From `version` on, only a cluster that runs has them."""
+
+    ready: list[str]
+    failed: dict[str, dict[str, str]]
+    gpus: dict[str, Mapping[str, int]]
+    fpgas: dict[str, Mapping[str, Any]]
+    version: str
+    kubeconfig: str | None
+    kubeconfig_secret: str | None
+    context: str
+    merged: dict[str, str]
+    api_url: str
+    tunnel: str | None
+    key_in_secret: bool
+    registration: Mapping[str, Any]
+    not_registered: str
+
+
+class Summary(TypedDict):
+    clusters: dict[str, ClusterResult]
+    lines: list[str]
 
 
 def tunnel_port(cluster: str) -> int:
@@ -32,29 +47,49 @@ def tunnel_port(cluster: str) -> int:
     return _FIRST_TUNNEL_PORT + zlib.crc32(cluster.encode()) % _TUNNEL_PORTS
 
 
-def tunnel_command(ssh: Sequence[str], local_port: int, target: str) -> str:
-    """`target` is the API's URL as the server sees it."""
-    return shlex.join([ssh[0], "-N", "-L", f"{local_port}:{urlsplit(target).netloc}", *ssh[1:]])
+def access(cluster: str, notes: Mapping[str, Any], ssh: Sequence[str], port: Any) -> Access:
+    """`ssh` is the way to the server, and empty if that is this machine."""
+    if notes["api_url"] or not ssh:
+        return {"api_url": notes["api_url"] or notes["local_api"], "tunnel": None}
+    port = port or tunnel_port(cluster)
+    forward = f"{port}:{urlsplit(notes['local_api']).netloc}"
+    return {"api_url": f"https://127.0.0.1:{port}", "tunnel": shlex.join([ssh[0], "-N", "-L", forward, *ssh[1:]])}
 
 
-def summarise(hosts: Sequence[HostOutcome], check_mode: bool) -> dict[str, Any]:
-    clusters: dict[str, dict[str, Any]] = {}
-    for host in hosts:
-        cluster = clusters.setdefault(host.cluster, {"ready": [], "failed": {}, "gpus": {}, "fpgas": {}})
-        cluster |= {**host.access, **host.registered}
-        if host.done:
-            cluster["ready"].append(host.name)
-        else:
-            cluster["failed"][host.name] = host.failure or _LOST
-        if host.gpus:
-            cluster["gpus"][host.name] = host.gpus
-        if host.fpgas:
-            cluster["fpgas"][host.name] = host.fpgas
-    lines = [line for name, cluster in sorted(clusters.items()) for line in _lines(name, cluster, check_mode)]
-    return {"clusters": clusters, "lines": lines}
+def summarise(clusters: Sequence[ClusterOutcome], check_mode: bool) -> Summary:
+    results = {cluster["name"]: _result(cluster) for cluster in clusters}
+    lines = [line for name, result in results.items() for line in _lines(name, result, check_mode)]
+    return {"clusters": results, "lines": lines}
 
 
-def _lines(name: str, cluster: Mapping[str, Any], check_mode: bool) -> list[str]:
+def _result(cluster: ClusterOutcome) -> ClusterResult:
+    hosts, notes = cluster["hosts"], cluster["notes"]
+    result: ClusterResult = {
+        "ready": [host["name"] for host in hosts if not host["failure"]],
+        "failed": {host["name"]: {"msg": it["msg"], "code": it["code"]} for host in hosts if (it := host["failure"])},
+        "gpus": {host["name"]: it for host in hosts if (it := host["notes"].get("gpus"))},
+        "fpgas": {host["name"]: it for host in hosts if (it := host["notes"].get("fpgas"))},
+    }
+    if "access" in notes:
+        files, secret = notes["kubeconfigs"], notes["kubeconfig_secret"]
+        result |= {
+            "version": notes["version"],
+            "kubeconfig": None if secret else files[0]["path"],
+            "kubeconfig_secret": secret,
+            "context": cluster["name"] if secret else files[0]["context"],
+            "merged": {file["path"]: file["context"] for file in files[0 if secret else 1 :]},
+            "api_url": notes["access"]["api_url"],
+            "tunnel": notes["access"]["tunnel"],
+            "key_in_secret": notes["key_in_secret"],
+        }
+    if notes.get("registration"):
+        result["registration"] = notes["registration"]
+    elif "not_registered" in notes:
+        result["not_registered"] = notes["not_registered"]
+    return result
+
+
+def _lines(name: str, cluster: ClusterResult, check_mode: bool) -> list[str]:
     word = "checked" if check_mode else "ready"
     total = len(cluster["ready"]) + len(cluster["failed"])
     version = f" ({cluster['version']})" if cluster.get("version") else ""
@@ -70,17 +105,17 @@ def _lines(name: str, cluster: Mapping[str, Any], check_mode: bool) -> list[str]
     if cluster.get("tunnel"):
         key = " (add -i with the key from the Secret)" if cluster["key_in_secret"] else ""
         lines += [f"  kubectl needs this tunnel to stay open{key}:", f"    {cluster['tunnel']}"]
-    if cluster.get("kubeconfig"):
-        command = ["kubectl", "--kubeconfig", cluster["kubeconfig"], "--context", cluster["context"], "get", "nodes"]
+    if path := cluster.get("kubeconfig"):
+        command = ["kubectl", "--kubeconfig", path, "--context", cluster["context"], "get", "nodes"]
         lines += ["  To see the nodes:", f"    {shlex.join(command)}"]
     if secret := cluster.get("kubeconfig_secret"):
         lines.append(f"  Its kubeconfig is sealed in the store, as the secret {secret}. fleet_secret_files writes it.")
-    for path, context in cluster.get("merged", {}).items():
-        lines.append(f"  It is also in {path}, as the context {context}.")
+    for other, context in cluster.get("merged", {}).items():
+        lines.append(f"  It is also in {other}, as the context {context}.")
     return lines + _registration_lines(cluster, check_mode)
 
 
-def _registration_lines(cluster: Mapping[str, Any], check_mode: bool) -> list[str]:
+def _registration_lines(cluster: ClusterResult, check_mode: bool) -> list[str]:
     if "not_registered" in cluster:
         return [
             "  It is NOT registered in the store:",

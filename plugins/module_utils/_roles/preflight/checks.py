@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TypedDict
 
 from ..._base.findings import Finding
 from ..._k3s import addresses, firewall
-from ..._k3s.config import Config, https_url
+from ..._k3s.config import https_url
 from ..._node.facts.model import NodeFacts
 
 _GIB = 1 << 30
@@ -15,15 +14,6 @@ _CONTROLLERS = {1: {"memory"}, 2: {"memory", "cpu", "cpuset"}}
 _PI_FLAGS = ("cgroup_enable=cpuset", "cgroup_memory=1", "cgroup_enable=memory")
 _LOOPBACK_PORTS = {"agent": (6444, 10248, 10249, 10256), "server": (6444, 10248, 10249, 10256, 10257, 10259)}
 _FLANNEL_MODULES = {"vxlan": "vxlan", "wireguard-native": "wireguard"}
-
-
-class K3sPlan(TypedDict):
-    """The fields of a node's plan that the checks read."""
-
-    role: str
-    server_config: Config
-    site_cidrs: list[str]
-    api_port: int
 
 
 def check_system(facts: NodeFacts) -> list[Finding]:
@@ -81,23 +71,23 @@ def check_disk(facts: NodeFacts, minimum_gib: float) -> list[Finding]:
     return [Finding("disk", problem, remedy, blocking=not facts["k3s"]["joined"])]
 
 
-def check_network(facts: NodeFacts, plan: K3sPlan) -> list[Finding]:
-    server = plan["server_config"]
+def check_network(facts: NodeFacts, plan: Plan) -> list[Finding]:
+    server = plan.server_config
     if not server or facts["k3s"]["joined"]:
         # K3s holds the ports itself by now, and its ranges are fixed.
         return []
-    needed = [*firewall.site_ports(plan["role"], server), *(f"{port}/tcp" for port in _LOOPBACK_PORTS[plan["role"]])]
+    needed = [*firewall.site_ports(plan.role, server), *(f"{port}/tcp" for port in _LOOPBACK_PORTS[plan.role])]
     findings = [
         Finding("ports", f"port {port} is in use", "Stop the program that holds it; `ss -tulpn` names it.")
         for port in needed
         if port in facts["network"]["listening"] and not facts["k3s"]["role"]
     ]
     ranges = {key: server[key] for key in ("cluster-cidr", "service-cidr")}
-    return findings + addresses.overlaps(ranges, facts["network"], plan["site_cidrs"])
+    return findings + addresses.overlaps(ranges, facts["network"], plan.site_cidrs)
 
 
-def check_kernel(facts: NodeFacts, plan: K3sPlan) -> list[Finding]:
-    needed = {"overlay", _FLANNEL_MODULES.get(plan["server_config"].get("flannel-backend", "vxlan"))}
+def check_kernel(facts: NodeFacts, plan: Plan) -> list[Finding]:
+    needed = {"overlay", _FLANNEL_MODULES.get(plan.server_config.get("flannel-backend", "vxlan"))}
     remedy = "Install the kernel's extra modules (on Ubuntu, linux-modules-extra), or a kernel that has it."
     return [
         Finding("kernel", f"kernel {facts['kernel']['release']} has no {module} module", remedy)
@@ -106,17 +96,15 @@ def check_kernel(facts: NodeFacts, plan: K3sPlan) -> list[Finding]:
     ]
 
 
-def check_reach(
-    plan: K3sPlan, answers: Mapping[str, str], server_facts: NodeFacts, server_in_play: bool
-) -> list[Finding]:
+def check_reach(plan: Plan, answers: Mapping[str, str], server_facts: NodeFacts, server_in_play: bool) -> list[Finding]:
     """`answers` holds what the server's API port and, if that was silent, its SSH port said to this agent."""
-    api = answers[str(plan["api_port"])]
+    api = answers[str(api_port(plan.server_config))]
     if api == "open":
         return []
     if server_in_play and (api == "closed" or any(server_facts["firewall"].values())):
         # This run starts K3s there, and opens its firewall.
         return []
-    where = https_url(plan["server_config"]["advertise-address"], plan["api_port"])
+    where = https_url(plan.server_config["advertise-address"], api_port(plan.server_config))
     if api == "closed":
         problem, remedy = f"nothing listens at {where}", "Run again with the server in the play."
     elif set(answers.values()) == {"silent"}:

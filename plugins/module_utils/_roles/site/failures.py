@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict
 
 from ..._base.awx import NEW_HOST_KEY_REMEDY, under_awx
 from ..._base.findings import Finding
@@ -29,6 +30,42 @@ _SSH_CAUSES = (
     (r"\S*:? ?Permission denied.*", "the login was refused", "Check the user name and the SSH key."),
 )
 _FORWARD_FAILED = "UNKNOWN port 65535"
+
+
+Origin = Literal["own", "cluster", "blocked"]
+
+
+class FailureView(TypedDict):
+    msg: str
+    code: str
+    origin: Origin
+    blocker: str | None
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A host's own, that of the work done for its cluster, or that it was left alone since `blocker` failed."""
+
+    msg: str
+    code: str
+    origin: Origin = "own"
+    blocker: str | None = None
+
+    def view(self) -> FailureView:
+        return {"msg": self.msg, "code": self.code, "origin": self.origin, "blocker": self.blocker}
+
+
+LOST = Failure("The connection was lost during the run. Run again when it is back.", "unreachable")
+
+
+def of_result(result: Mapping[str, Any]) -> Failure:
+    said = failure(result)
+    return Failure(said["msg"], said["code"])
+
+
+def of_findings(findings: Iterable[Finding]) -> Failure | None:
+    blocking = [finding for finding in findings if finding.blocking]
+    return Failure("\n".join(map(str, blocking)), blocking[0].code) if blocking else None
 
 
 def unreachable(said: str, gateway: str | None = None, gateway_answers: bool | None = None) -> list[Finding]:

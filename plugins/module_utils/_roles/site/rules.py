@@ -17,7 +17,6 @@ def _published(**one: Any) -> dict[str, Any]:
 
 
 RULES: dict[str, Callable[..., Any]] = {
-    "under_awx": under_awx,
     "would_vanish": lambda path: would_vanish(Path(path)),
     "published": _published,
     "items": items,

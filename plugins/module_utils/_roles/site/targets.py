@@ -22,7 +22,7 @@ class Member:
 
 
 def clusters_to_work_on(members: Iterable[Member], targeted: Collection[str]) -> dict[str, dict[str, Any]]:
-    """Each cluster with a targeted host. `server` is the first of its `servers`, and `peers` has all addresses."""
+    """Each cluster with a targeted host. `peers` has all its addresses."""
     by_cluster: dict[str, list[Member]] = {}
     for member in members:
         by_cluster.setdefault(member.cluster, []).append(member)
@@ -40,7 +40,6 @@ def clusters_to_work_on(members: Iterable[Member], targeted: Collection[str]) ->
     return {
         name: {
             "name": name,
-            "server": next(member.host for member in group if member.role == "server"),
             "servers": [member.host for member in group if member.role == "server"],
             "server_addresses": [member.address for member in group if member.role == "server"],
             "hosts": [member.host for member in group],

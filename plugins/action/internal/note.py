@@ -1,0 +1,34 @@
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from ...module_utils._base.findings import Finding
+from ...module_utils._roles.site import failures
+from ...module_utils._roles.site.state import RunState
+from ...module_utils._roles.site.steps import Step
+from ...plugin_utils._action import RunAction
+
+
+class ActionModule(RunAction):
+    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
+        **{name: {"type": "dict", "default": {}} for name in ("cluster", "host", "hosts", "findings")},
+        "steps": {"type": "list", "elements": "dict"},
+        "failure": {"type": "dict"},
+    }
+
+    def act_on(self, state: RunState, options: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
+        own = variables["inventory_hostname"]
+        cluster = state.places[own].cluster
+        for name, value in options["cluster"].items():
+            state.notes(cluster)[name] = value
+        for host, notes in [(own, options["host"]), *options["hosts"].items()]:
+            if notes:
+                state.note_host(host, notes)
+        for host, findings in options["findings"].items():
+            self.report(state, host, [Finding(**finding) for finding in findings])
+        if options["steps"] is not None:
+            state.steps[cluster] = [Step(**step) for step in options["steps"]]
+        if options["failure"] is not None:
+            state.fail(own, failures.of_result(options["failure"]))
+        return {}

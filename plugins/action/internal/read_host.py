@@ -1,0 +1,65 @@
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.plugins.action import ActionBase
+
+from ...module_utils._roles.site import failures, survey
+from ...module_utils._roles.site.state import Reading, RunState, Unread
+from ...plugin_utils._variables import plain
+
+_BOOT_POLL_SECONDS = 3
+
+
+class ActionModule(ActionBase):
+    """Runs the module, and keeps its answer for the plan. Ansible would drop an unreachable host unexplained."""
+
+    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        state, options = RunState(task_vars["site_run"]["path"]), dict(self._task.args)
+        host = str(self._task.delegate_to or task_vars["inventory_hostname"])
+        is_first = host not in state.readings
+        result = self._read(state, host, options, task_vars)
+        if isinstance(result, dict):
+            return result
+        state.readings[host] = result
+        failure = survey.why_unread(state, host) or failures.LOST
+        # A first reading is judged with all the others. A later one is a part of some step.
+        return {"changed": False, "failed": not is_first, "msg": failure.msg, "code": failure.code}
+
+    def _read(
+        self, state: RunState, host: str, options: dict[str, Any], variables: Mapping[str, Any]
+    ) -> dict[str, Any] | Unread:
+        place = state.places.get(host)
+        # Each further host behind a dead gateway would cost a timeout of its own.
+        if place and place.gateway and place.gateway != host and survey.is_silent(state, place.gateway):
+            return Unread("")
+        deadline = time.monotonic() + (survey.seconds_to_boot(place) if place else 0)
+        while True:
+            result = self._attempt(state, host, options, variables)
+            if isinstance(result, dict) or time.monotonic() >= deadline:
+                return result
+            time.sleep(_BOOT_POLL_SECONDS)
+            self._discovered_interpreter_key = None
+
+    def _attempt(
+        self, state: RunState, host: str, options: dict[str, Any], variables: Mapping[str, Any]
+    ) -> dict[str, Any] | Unread:
+        began = time.time()
+        try:
+            result: dict[str, Any] = self._execute_module(
+                module_args={**options, "key": state.digest_key}, task_vars=variables
+            )
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+        except AnsibleConnectionFailure as error:
+            return Unread(error.message)
+        except AnsibleError as error:
+            result = {"failed": True, "msg": error.message}
+        if result.get("failed") or "installed" not in result:
+            return Unread("", failures.of_result(plain(result)))
+        facts = plain(result["ansible_facts"]["accelfleet_node"])
+        state.readings[host] = Reading(facts, plain(result.pop("installed")), began, time.time())
+        return result

@@ -1,0 +1,58 @@
+"""Enough about K3s's files and service for the controller to see that a node needs no work."""
+
+from __future__ import annotations
+
+import hmac
+from pathlib import Path
+from typing import TypedDict
+from urllib.parse import urlsplit
+
+from ..._base.files import text_or_empty
+from ..facts import network
+from ..facts.model import K3sFacts
+from . import files, layout, service
+
+_PROBE_SECONDS = 5
+
+
+class Installed(TypedDict):
+    # By path, for those of our files that are there.
+    digests: dict[str, str]
+    # On a server: of the file in which an agent should have its token.
+    agent_token: str | None
+    # The links and a server's tokens are in place, and the service is enabled and runs on the present files.
+    settled: bool
+    # Whether the server that its config names takes connections.
+    server_answers: bool
+
+
+def digest(key: str, file: files.File) -> str | None:
+    """Keyed for each run, since a password could be guessed from a plain checksum in a verbose log."""
+    if file.text is None:
+        return None
+    return hmac.new(key.encode(), f"{file.mode:o}\n{file.text}".encode(errors="replace"), "sha256").hexdigest()
+
+
+def describe(k3s: K3sFacts, key: str) -> Installed:
+    role, held = k3s["role"], Path(k3s["data_dir"], "server")
+    if not role or not k3s["joined"]:
+        return {"digests": {}, "agent_token": None, "settled": False, "server_answers": False}
+    present = [files.File(it, text_or_empty(it), mode=it.stat().st_mode & 0o777) for it in _ours(role) if it.exists()]
+    issued = text_or_empty(held / "agent-token") if role == "server" else ""
+    tokens = files.token_files(role, k3s["config"], "", "") if role == "server" else []
+    server = urlsplit(k3s["config"].get("server", ""))
+    return {
+        "digests": {str(file.path): digest(key, file) or "" for file in present},
+        "agent_token": digest(key, files.token_files("agent", {}, issued, "")[0]) if issued else None,
+        "settled": k3s["active"]
+        and not (files.converge(tokens, check_mode=True) or files.add_links(check_mode=True))
+        and not service.due(role, k3s["data_dir"]),
+        "server_answers": bool(server.hostname)
+        and network.probe(server.hostname or "", server.port or 443, _PROBE_SECONDS) == "open",
+    }
+
+
+def _ours(role: str) -> list[Path]:
+    settings = (layout.CONFIG, layout.SECRET_CONFIG, layout.REGISTRATION_CONFIG, layout.REGISTRIES)
+    unit = (layout.unit_path(role), layout.environment_path(role))
+    return [Path(path) for path in (*settings, layout.AGENT_TOKEN, layout.SERVER_TOKEN, *unit)]

@@ -1,0 +1,252 @@
+"""One cluster's plan, from what all its hosts said. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import cast
+
+from ..._base.findings import Finding
+from ..._gpu import driver, toolkit
+from ..._k3s import plan as k3s
+from ..._k3s import servers
+from ..._k3s.network import plan as network
+from ..k3s import files as k3s_files
+from ..preflight import checks
+from ..site import failures
+from ..site.failures import Failure
+from ..site.rollout import Team, blocked_by
+from ..site.state import Cluster, Lead
+from ..site.steps import Step
+from .hosts import Host
+from .model import ClusterPlan, HostPlan, Node, Question
+from .steps import Work
+
+
+@dataclass
+class Planner:
+    """`hosts` has all of the cluster's, and `failed` why some could not be read or have failed since."""
+
+    cluster: Cluster
+    lead: Lead
+    hosts: Mapping[str, Host]
+    failed: Mapping[str, Failure]
+    roles: Collection[str]
+    check_mode: bool
+    digest_key: str
+
+    def question(self, asked: Collection[str]) -> Question | None:
+        """The first that has yet to be asked. Each may depend on the answers to those before it."""
+        if not self._plans_k3s or self._refusals:
+            return None
+        return next((it for it in self._questions() if it.name not in asked and (it.steps or it.visit)), None)
+
+    def plan(self) -> ClusterPlan:
+        result = ClusterPlan(failures=dict(self._refusals))
+        if self._refusals:
+            return result
+        for host in self._playing:
+            if failure := failures.of_findings(host.faults):
+                result.failures[host.name] = failure
+                continue
+            plan = result.hosts[host.name] = self._plan_host(host)
+            if failure := failures.of_findings(plan.findings):
+                result.failures[host.name] = failure
+        if self._plans_k3s and self.lead.server in {*result.failures, *self.failed}:
+            result.failures = dict.fromkeys((host.name for host in self._playing), self._blocked) | result.failures
+        sound = {host.name: host for host in self._playing if host.name not in result.failures}
+        if not sound:
+            return result
+        if "k3s" in self.roles:
+            result.secrets = {name: self._secrets(host) for name, host in sound.items()}
+            for name, host in sound.items():
+                self._plan_k3s_work(host, result.hosts[name], result.secrets)
+        result.nodes = {name: _node(host, result.hosts[name]) for name, host in sound.items()}
+        result.notes = {"has_api": self._has_api}
+        layout = self._layout if self._plans_k3s else None
+        if layout:
+            result.notes |= {"version": self._lead_plan.version, "api_url": self._lead_plan.api_url}
+            result.notes["network"] = asdict(replace(layout, plans={})) if layout.in_use else {}
+        result.steps = Work(sound, result, self.lead, layout, self.roles, self.check_mode, self._has_api).steps()
+        return result
+
+    @property
+    def _plans_k3s(self) -> bool:
+        return any(role in self.roles for role in ("preflight", "network", "k3s"))
+
+    @property
+    def _has_api(self) -> bool:
+        """In check mode a server that was never started has no token or API to read."""
+        state = self.lead.states[self.lead.server]
+        return not self.check_mode or not state or state["active"]
+
+    @property
+    def _server(self) -> Host:
+        return self.hosts[self.lead.server]
+
+    @property
+    def _blocked(self) -> Failure:
+        return blocked_by(self.lead.server, Team(self.cluster.playing, self.lead.server, self.cluster.servers))
+
+    @cached_property
+    def _playing(self) -> list[Host]:
+        return [self.hosts[name] for name in self.cluster.playing if name not in self.failed]
+
+    @cached_property
+    def _refusals(self) -> dict[str, Failure]:
+        """For all hosts, if none can be planned."""
+        if not self._plans_k3s:
+            return {}
+        lead, names = self.lead, [host.name for host in self._playing]
+        if failure := self.failed.get(lead.server):
+            outside = replace(failure, msg=f"its server {lead.server}: {failure.msg.removeprefix('unreachable: ')}")
+            return dict.fromkeys(names, self._blocked if lead.in_play else outside)
+        joined = [host.name for host in self._playing if host.role == "agent" and host.facts["k3s"]["joined"]]
+        failure = failures.of_findings(servers.check_cluster(lead.states, lead.server, self.cluster.playing, joined))
+        return dict.fromkeys(names, failure) if failure else {}
+
+    def _questions(self) -> Iterator[Question]:
+        def of(tasks: str, details: Mapping[str, object]) -> Question:
+            return Question(tasks, [Step(tasks, [*details], details={"of": details})] if details else [])
+
+        yield of("k3s/k3s_ansible", {it.name: self._addresses for it in self._playing if it.of_k3s_ansible})
+        yield of("k3s/originals", {host.name: None for host in self._playing if host.is_anothers})
+        layout = self._layout
+        yield of("network/probe", {name: {"there": layout.target, "back": back} for name, back in layout.probe.items()})
+        yield Question("visit", visit=layout.visit)
+        if "preflight" in self.roles:
+            yield of("preflight/reach", {host.name: way for host in self._playing if (way := self._to_reach(host))})
+
+    @cached_property
+    def _addresses(self) -> list[str]:
+        return [*self.cluster.servers, *self.cluster.server_addresses]
+
+    @cached_property
+    def _layout(self) -> network.Layout:
+        return network.lay_out([host.in_network() for host in self.hosts.values()], self.lead.server)
+
+    def _network_plan(self, host: Host) -> network.Plan:
+        return (self._layout.plans.get(host.name) if self._plans_k3s else None) or network.Plan()
+
+    def _request(self, host: Host) -> k3s.Request:
+        return host.k3s_request(self.cluster, self.lead, cast("k3s.FromNetwork", asdict(self._network_plan(host))))
+
+    @cached_property
+    def _lead_plan(self) -> k3s.Plan:
+        server = self._server
+        if not self.lead.in_play:
+            return k3s.running_server(
+                server.facts["k3s"], server.variables["k3s_api_allowed_cidrs"], server.api_address
+            )
+        return k3s.Plan([], "server") if server.faults else k3s.plan_node(self._request(server), server.facts, None)
+
+    @cached_property
+    def _k3s_plans(self) -> dict[str, k3s.Plan]:
+        server = k3s.Server(self._lead_plan.config, self._server.facts["k3s"])
+        others = (host for host in self._playing if not host.faults and host is not self._server)
+        plans = {host.name: k3s.plan_node(self._request(host), host.facts, server) for host in others}
+        return plans | {self.lead.server: self._lead_plan}
+
+    @cached_property
+    def _disagreement(self) -> list[Finding]:
+        running = {name: state["config"] for name, state in self.lead.states.items() if state and state["joined"]}
+        planned = {name: self._k3s_plans[name].config for name in self.cluster.servers if name in self._k3s_plans}
+        return servers.check_agreement(running | planned)
+
+    def _to_reach(self, host: Host) -> dict[str, object] | None:
+        """A node whose own server has just answered it need not try again."""
+        plan = self._k3s_plans.get(host.name)
+        if not plan or not plan.server_config or host is self._server or self._network_plan(host).own:
+            return None
+        if host.reading and host.reading.installed["server_answers"]:
+            return None
+        ports = [plan.api_port, self._server.variables["ansible_port"] or 22]
+        return {"address": plan.server_config["advertise-address"], "ports": ports}
+
+    def _plan_host(self, host: Host) -> HostPlan:
+        plan = HostPlan(host.node_name, host.schedulable, self._network_plan(host))
+        if self._plans_k3s:
+            plan.k3s = self._k3s_plans[host.name]
+            of_k3s = plan.k3s.findings + (self._disagreement if host.role == "server" else [])
+            plan.findings += of_k3s if "k3s" in self.roles or "preflight" in self.roles else plan.network.findings
+        if plan.k3s and host.reading and "preflight" in self.roles:
+            answers = host.notes.get("answers")
+            reach = answers and checks.check_reach(plan.k3s, answers, self._server.facts, self.lead.in_play)
+            plan.findings += _preflight(host, plan.k3s, host.reading.began, host.reading.ended) + (reach or [])
+        if "nvidia_toolkit" in self.roles or "preflight" in self.roles:
+            plan.toolkit = toolkit.plan_toolkit(host.toolkit_request(), host.facts)
+            plan.findings += plan.toolkit.findings
+        return plan
+
+    def _secrets(self, host: Host) -> dict[str, str]:
+        texts = k3s.secret_texts(self._request(host), self._k3s_plans[host.name].site_cidrs)
+        founds = host.role == "server" and not host.facts["k3s"]["joined"]
+        return texts | {"server_token": str(host.variables["k3s_token"] or "") if founds else ""}
+
+    def _plan_k3s_work(self, host: Host, plan: HostPlan, secrets: Mapping[str, Mapping[str, str]]) -> None:
+        assert plan.k3s and host.reading and self._server.reading
+        facts, given = host.facts, host.variables
+        needed = {
+            "firewall": plan.k3s.firewall,
+            "selinux": plan.k3s.config.get("selinux")
+            and facts["os"]["family"] == "rhel"
+            and "k3s-selinux" not in facts["packages"],
+            "binary": plan.k3s.needs_binary,
+            "bundle": given["k3s_bundle"],
+        }
+        plan.preparations = [name for name, is_needed in needed.items() if is_needed]
+        plan.joins = host.role == "agent" or (host is not self._server and not facts["k3s"]["joined"])
+        of_server = secrets.get(self.lead.server, {})
+        if plan.joins and self._has_api:
+            written = {} if self.check_mode else of_server
+            plan.from_server = k3s.files_for_joining(
+                self._server.facts["k3s"], self._lead_plan.config, written, host.role
+            )
+        plan.k3s_due = (
+            bool(plan.preparations)
+            or bool(plan.toolkit and plan.toolkit.due and "nvidia_toolkit" in self.roles)
+            or not k3s_files.are_current(
+                plan.k3s, secrets[host.name], host.reading, of_server, self._server.reading, self.digest_key
+            )
+        )
+
+
+def _preflight(host: Host, plan: k3s.Plan, began: float, ended: float) -> list[Finding]:
+    facts, given = host.facts, host.variables
+    return [
+        *checks.check_system(facts),
+        *checks.check_cgroups(facts, given["preflight_allow_reboot"]),
+        *checks.check_kernel(facts, plan),
+        *checks.check_clock(facts["time"], began, ended, given["preflight_max_clock_skew"]),
+        *checks.check_disk(facts, given["preflight_min_disk_gib"]),
+        *checks.check_network(facts, plan),
+    ]
+
+
+def _node(host: Host, plan: HostPlan) -> Node:
+    facts, given, of_k3s = host.facts, host.variables, plan.k3s or k3s.Plan([], host.role)
+    kind = toolkit.gpu_kind(facts) if host.schedulable and given["nvidia_toolkit_enabled"] else None
+    wants_fpgas = host.schedulable and given["fpga_operator_enabled"] and host.keeps_fpgas
+    fpgas = [*facts["fpgas"], *(facts["possible_fpgas"] if given["fpga_operator_custom_designs"] else [])]
+    return {
+        "host": host.name,
+        "name": host.node_name,
+        "role": host.role,
+        "labels": of_k3s.node["labels"] if of_k3s.node else {},
+        "taints": of_k3s.node["taints"] if of_k3s.node else [],
+        "addresses": of_k3s.config.get("node-ip", []),
+        "lacks": of_k3s.architecture if of_k3s.needs_binary else None,
+        "joined": facts["k3s"]["joined"],
+        "gpu_kind": kind,
+        "gpu_cards": 1 if kind == "jetson" else len(driver.usable_cards(facts)),
+        "fpga": {
+            "name": host.node_name,
+            "cards": fpgas if wants_fpgas else [],
+            "xrt": facts["xrt"],
+            "inaccel_runtimes": facts["inaccel_runtimes"],
+            "machine": facts["machine"],
+        },
+        "fpga_required": given["fpga_operator_required"],
+        "device_configs": (given["accelfleet_device"] or {}).get("configs", {}),
+    }

@@ -1,0 +1,132 @@
+"""From a cluster's plans to its steps. A host with no work is in none."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..._k3s.network.plan import Layout
+from ..._k3s.servers import States
+from ..preflight import checks
+from ..site.state import Lead
+from ..site.steps import Member, Step, batches
+from .hosts import Host
+from .model import ClusterPlan
+
+
+def server_turns(states: States, lead: str, node_names: Mapping[str, str]) -> list[list[str]]:
+    """The order in which to start or restart the servers in `node_names`, whose values are their Nodes' names."""
+    seats = known["members"] if (known := states[lead]) else []
+    members, empty = [], []
+    for server, node in sorted(node_names.items(), key=lambda each: each[0] != lead):
+        state = states[server]
+        if state and state["joined"]:
+            members.append(Member(server, True, up=state["healthy"], awaits_quorum=not state["active"]))
+        else:
+            # The founder has no members to wait for, and a wiped member takes a seat that is empty anyway.
+            empty.append(Member(server, True, up=False, new=server != lead and node not in seats))
+    return batches([*members, *empty])
+
+
+@dataclass(frozen=True)
+class Work:
+    """`hosts` are those without a blocking finding. `layout` is None where K3s is not planned."""
+
+    hosts: Mapping[str, Host]
+    plan: ClusterPlan
+    lead: Lead
+    layout: Layout | None
+    roles: Collection[str]
+    check_mode: bool
+    has_api: bool
+
+    def steps(self) -> list[Step]:
+        by_role = {
+            "preflight": self._preflight,
+            "network": self._network,
+            "nvidia_toolkit": self._toolkit,
+            "k3s": self._k3s,
+            "gpu_operator": self._gpus,
+            "fpga_operator": self._fpgas,
+            "onboard": self._onboard,
+        }
+        steps = [*self._bundle(), *(step for role, of in by_role.items() if role in self.roles for step in of())]
+        return [step for step in steps if step.leader or step.hosts]
+
+    def _on(self, tasks: str, hosts: Iterable[str], needs: Iterable[str] = (), /, **details: Any) -> Step:
+        server = [self.lead.server] if self.layout else []
+        return Step(tasks, list(hosts), needs=[*server, *needs], details=details)
+
+    def _for_cluster(self, tasks: str, if_noted: str | None = None, /, **details: Any) -> Step:
+        return Step(tasks, leader=True, needs=[self.lead.server], if_noted=if_noted, details=details)
+
+    def _bundle(self) -> Iterator[Step]:
+        checked = (name for name, host in self.hosts.items() if self.plan.hosts[name].toolkit)
+        yield self._on("nvidia_toolkit/bundle", (name for name in checked if self.hosts[name].variables["k3s_bundle"]))
+
+    def _preflight(self) -> Iterator[Step]:
+        to_mend = (name for name, host in self.hosts.items() if checks.pi_cmdline(host.facts))
+        yield self._on("preflight/raspberry_pi", to_mend)
+
+    def _network(self) -> Iterator[Step]:
+        assert self.layout
+        plans = {name: self.plan.hosts[name].network for name in self.hosts}
+        workers = [name for name, plan in plans.items() if plan.own]
+        # First, since it is the others' way to their packages.
+        if self.layout.gateway_settings is not None or self.layout.outside:
+            yield self._for_cluster("network/gateway")
+        yield self._on("network/host", (name for name, plan in plans.items() if plan.settings is not None))
+        if workers:
+            yield self._for_cluster("network/peers")
+        yield self._on("network/check", [] if self.check_mode else workers)
+
+    def _toolkit(self) -> Iterator[Step]:
+        due = (name for name in self.hosts if (plan := self.plan.hosts[name].toolkit) and plan.due)
+        yield self._on("nvidia_toolkit/gpu_node", due, k3s_follows="k3s" in self.roles)
+
+    def _k3s(self) -> Iterator[Step]:
+        plans, nodes = self.plan.hosts, self.plan.nodes
+        due = [host for name, host in self.hosts.items() if plans[name].k3s_due]
+        if any(node["lacks"] for node in nodes.values()):
+            yield self._for_cluster("k3s/release")
+        before: list[str] = []
+        servers = {host.name: host.node_name for host in due if host.role == "server"}
+        for turn in server_turns(self.lead.states, self.lead.server, servers):
+            for name in turn:
+                if plans[name].from_server:
+                    yield self._on("k3s/join", [name], before, **self._joining([name]))
+            yield self._on("k3s/server", turn, before)
+            before = turn
+        agents = [host.name for host in due if host.role == "agent"]
+        if agents and self.has_api:
+            yield self._for_cluster("k3s/join", **self._joining(agents))
+        yield self._on("k3s/agent", agents)
+        if self.has_api:
+            yield self._for_cluster("k3s/nodes")
+
+    def _joining(self, names: list[str]) -> dict[str, list[str]]:
+        state = self.lead.states[self.lead.server]
+        # A cluster that is founded in this run has nothing to forget.
+        newcomers = [name for name in names if not self.plan.nodes[name]["joined"]] if state and state["joined"] else []
+        return {"files": [*self.plan.hosts[names[0]].from_server.values()], "newcomers": newcomers}
+
+    def _gpus(self) -> Iterator[Step]:
+        if "onboard" in self.roles and self.has_api:
+            yield self._for_cluster("onboard/kubeconfig")
+        if any(node["gpu_kind"] for node in self.plan.nodes.values()):
+            yield self._for_cluster("gpu_operator/cluster")
+
+    def _fpgas(self) -> Iterator[Step]:
+        # Under onboard nobody asked for them, so the step is taken only for cards, a removal, or labels left behind.
+        unasked = "onboard" in self.roles
+        concerned = not unasked or any(
+            host.facts["fpgas"] or self.plan.nodes[name]["fpga"]["cards"] or not host.keeps_fpgas
+            for name, host in self.hosts.items()
+        )
+        yield self._for_cluster("fpga_operator/cluster", None if concerned else "fpga_labels", unasked=unasked)
+
+    def _onboard(self) -> Iterator[Step]:
+        leader = self.hosts.get(self.lead.server) or next(iter(self.hosts.values()))
+        if self.has_api and leader.variables["onboard_register"]:
+            yield self._for_cluster("onboard/register")

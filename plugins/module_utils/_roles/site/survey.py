@@ -1,0 +1,64 @@
+"""Each host's place in its cluster, why some did not answer, and the server that a cluster's work goes through."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from datetime import UTC, datetime
+from typing import Any
+
+from ansible.module_utils.parsing.convert_bool import boolean
+
+from ..._k3s import servers
+from . import failures
+from .failures import Failure
+from .state import Cluster, Lead, Place, RunState, Unread
+
+_NEW_FOR_SECONDS, _BOOT_SECONDS = 600, 300
+NOT_READ = Failure("it took no part in the role. Run again with it in the play.", "not_found")
+
+
+def place(host: str, cluster: Cluster, variable: Callable[[str], Any]) -> Place:
+    device, is_server = variable("accelfleet_device") or {}, host in cluster.servers
+    usual = device.get("schedulable", not is_server or cluster.hosts == cluster.servers)
+    return Place(
+        cluster.name,
+        "server" if is_server else "agent",
+        cluster.servers,
+        str(variable("k3s_node_name") or host.lower()),
+        is_schedulable(variable("k3s_schedulable"), usual),
+        device.get("gateway"),
+        device.get("launched"),
+    )
+
+
+def is_schedulable(given: Any, usual: bool) -> bool:
+    return usual if given in (None, "") else bool(boolean(given, strict=False))
+
+
+def seconds_to_boot(place: Place) -> int:
+    """A cloud reports a machine as running before its sshd is up."""
+    if not place.launched:
+        return 0
+    age = datetime.now(UTC) - datetime.fromisoformat(place.launched[:19]).replace(tzinfo=UTC)
+    return _BOOT_SECONDS if age.total_seconds() < _NEW_FOR_SECONDS else 0
+
+
+def choose_server(state: RunState, cluster: Cluster, avoid: Collection[str]) -> Lead:
+    readings = {server: state.reading(server) for server in cluster.servers}
+    states = {server: reading.facts["k3s"] if reading else None for server, reading in readings.items()}
+    server = servers.choose(states, cluster.playing, avoid)
+    return Lead(server, server in cluster.playing, states)
+
+
+def why_unread(state: RunState, host: str) -> Failure | None:
+    unread = state.readings.get(host)
+    if not isinstance(unread, Unread):
+        return None
+    gateway = state.places[host].gateway
+    answers = not is_silent(state, gateway) if gateway and gateway in state.readings else None
+    return unread.failure or failures.of_findings(failures.unreachable(unread.said, gateway, answers))
+
+
+def is_silent(state: RunState, host: str) -> bool:
+    found = state.readings.get(host)
+    return isinstance(found, Unread) and found.failure is None

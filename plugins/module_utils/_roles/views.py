@@ -1,0 +1,58 @@
+"""What the roles read of a run's state, through the lookup `run`. Each view is of one host."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from .k3s import files as k3s_files
+from .onboard.model import HostPlan, Node
+from .site.state import ClusterOutcome, RunState
+
+
+def _place(state: RunState, host: str) -> dict[str, Any]:
+    return asdict(state.places[host])
+
+
+def _lead(state: RunState, host: str) -> dict[str, Any]:
+    return asdict(state.leads[state.places[host].cluster])
+
+
+def _notes(state: RunState, host: str) -> dict[str, Any]:
+    return state.notes(state.places[host].cluster).all()
+
+
+def _outcome(state: RunState, host: str) -> ClusterOutcome:
+    return state.outcome(state.clusters[state.places[host].cluster])
+
+
+def _nodes(state: RunState, host: str) -> list[Node]:
+    cluster = state.places[host].cluster
+    nodes: dict[str, Node] = state.table("nodes")[cluster]
+    return [nodes[name] for name in state.remaining(cluster) if name in nodes]
+
+
+def _k3s_files(state: RunState, host: str) -> dict[str, Any]:
+    plan: HostPlan = state.table("plans")[host]
+    cluster, reading = state.places[host].cluster, state.reading(host)
+    assert plan.k3s and reading
+    fetched = state.directory / f"cluster-{cluster}"
+    texts = {name: (fetched / Path(path).name).read_text() for name, path in plan.from_server.items()}
+    return k3s_files.options(
+        plan.k3s, state.table("secrets")[host], reading.facts, state.notes(cluster)["version"], texts
+    )
+
+
+VIEWS: dict[str, Callable[[RunState, str], Any]] = {
+    "place": _place,
+    "lead": _lead,
+    "notes": _notes,
+    "host_notes": lambda state, host: state.host_notes.get(host) or {},
+    "outcome": _outcome,
+    "outcomes": lambda state, _: [state.outcome(cluster) for cluster in state.clusters.all().values()],
+    "plan": lambda state, host: asdict(state.table("plans")[host]),
+    "nodes": _nodes,
+    "k3s_files": _k3s_files,
+}

@@ -1,0 +1,36 @@
+# The action plugin of the same name does the work.
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: note
+short_description: Keep something for later steps, and for the summary
+description:
+  - Takes no secrets. A note replaces an earlier one of its name.
+options:
+  cluster:
+    description: Notes on this host's cluster, by name.
+    type: dict
+    default: {}
+  host:
+    description: Notes on this host, by name.
+    type: dict
+    default: {}
+  hosts:
+    description: By host, notes on other hosts.
+    type: dict
+    default: {}
+  findings:
+    description: By host, a list of findings. A blocking one fails that host, and the others are warnings.
+    type: dict
+    default: {}
+  steps:
+    description: The cluster's planned steps, in order.
+    type: list
+    elements: dict
+  failure:
+    description: The result of a task that has failed this host.
+    type: dict
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core._common.internal
+"""

@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: read_host
+short_description: Read all that a plan needs of a device
+description:
+  - Gathers what M(accelfleet.core.node_facts) does, and how K3s's files and service stand.
+  - The action keeps both for the run.
+  - It waits for a cloud node that was just launched, and tries no host whose gateway is known to be silent.
+  - A host that cannot be read fails only if it could be read earlier in the role.
+options:
+  data_dir:
+    description: Where K3s is to keep its data, if not where it does now.
+    type: path
+  key:
+    description: For the files' digests. The action gives it.
+    type: str
+extends_documentation_fragment:
+  - accelfleet.core._common
+  - accelfleet.core._common.internal
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ...module_utils._module import Outcome, run_module
+from ...module_utils._node.facts import collect
+from ...module_utils._node.k3s import drift
+
+ARGUMENT_SPEC = {"data_dir": {"type": "path"}, "key": {"type": "str", "no_log": True}}
+
+
+def act(options: dict[str, Any], check_mode: bool) -> Outcome:
+    facts = collect.gather(Path("/"), options["data_dir"])
+    installed = drift.describe(facts["k3s"], options["key"])
+    return Outcome({"ansible_facts": {"accelfleet_node": facts}, "installed": installed})
+
+
+def main() -> None:
+    run_module(ARGUMENT_SPEC, act)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""Ansible's variables as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError
+
+from ..module_utils._base.errors import InvalidInput
+
+
+def plain(value: Any) -> Any:
+    """Without Ansible's lazy containers, tags and vault wrappers."""
+    if isinstance(value, Mapping):
+        return {plain(str(key)): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    # str() would keep some subclasses, which PyYAML refuses to write.
+    return "".join(str(value))
+
+
+class HostVariables:
+    """As that host would see them in this task. `hostvars` lacks the play's variables and the roles' defaults."""
+
+    def __init__(self, action: Any, host: str) -> None:
+        task, manager = action._task, action._task.get_variable_manager()
+        self._raw = manager.get_vars(play=task.get_play(), host=manager._inventory.get_host(host), task=task)
+        self._templar = action._templar.copy_with_new_env(available_variables=self._raw)
+
+    def get(self, name: str) -> Any:
+        value = self._raw.get(name)
+        # Most are empty, and templating is what takes the time.
+        if value is None or isinstance(value, int) or value in ([], {}):
+            return plain(value)
+        try:
+            return plain(self._templar.template(value))
+        except AnsibleError as error:
+            raise InvalidInput(f"{name} cannot be worked out: {error.message}") from None

@@ -1,0 +1,3 @@
+---
+- name: Set up the agent
+  ansible.builtin.import_tasks: node.yml

@@ -1,0 +1,17 @@
+---
+- name: Read the hosts outside the play that a tunnel depends on
+  ansible.builtin.include_tasks: visit.yml
+  when: preflight_planned.visit | length > 0
+  run_once: true
+
+- name: Ask the hosts that the plan names
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: rollout.yml}
+  vars:
+    site_steps:
+      - {tasks: k3s/k3s_ansible, name: Reading k3s-ansible's variables}
+      - {tasks: k3s/originals, name: Reading what another installer left}
+      - {tasks: network/probe, name: Looking for a route to the site}
+      - {tasks: preflight/reach, name: Trying the way to the server}
+
+- name: Plan again
+  ansible.builtin.include_tasks: plan.yml

@@ -1,0 +1,28 @@
+---
+# How every role on devices begins. It fails nobody: a host that cannot be read takes no step, and is named at the end.
+# site_involved narrows the hosts that take part, and site_avoid names servers that should not lead.
+- name: Connect
+  ansible.builtin.import_tasks: main.yml
+
+- name: Place the hosts in their clusters
+  accelfleet.core.internal.site_begin:
+    clusters: "{{ site_inventory.clusters }}"
+    hosts: "{{ site_involved | default(ansible_play_batch) }}"
+  register: site_begun
+  run_once: true
+
+- name: Read the hosts
+  accelfleet.core.internal.read_host:
+    data_dir: "{{ k3s_config['data-dir'] | default(omit) }}"
+  when: site_involved is not defined or inventory_hostname in site_involved
+
+- name: Read the servers that take no part
+  ansible.builtin.import_tasks: visit.yml
+  vars:
+    site_visited: "{{ site_begun.outside }}"
+
+- name: Choose each cluster's server
+  accelfleet.core.internal.choose_servers:
+    avoid: "{{ site_avoid | default([]) }}"
+  register: site_pass
+  run_once: true
