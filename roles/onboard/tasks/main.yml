@@ -1,6 +1,7 @@
 ---
 - name: Connect
   ansible.builtin.import_role: {name: accelfleet.core.site}
+  run_once: true
 
 - name: Check the variables
   ansible.builtin.import_tasks: check_variables.yml

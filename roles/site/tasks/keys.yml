@@ -1,6 +1,6 @@
 ---
 - name: Write the key files
-  accelfleet.core.internal.ssh_key_files:
+  accelfleet.core.ssh_key_files:
     routes: "{{ site_routes }}"
     dest: "{{ site_run.path }}"
   register: site_keys

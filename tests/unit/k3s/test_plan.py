@@ -262,11 +262,9 @@ def test_a_pis_cmdline_stays_one_line_and_is_mended_once(tmp_path):
 
 def test_a_kernel_without_the_backends_module_is_a_finding(bare):
     facts = bare | {"kernel": {"release": "5.10-tegra", "missing_modules": ["wireguard"]}}
-    assert checks.check_kernel(facts, {"server_config": {}}) == []
-    assert (
-        "no wireguard"
-        in blocking(checks.check_kernel(facts, {"server_config": {"flannel-backend": "wireguard-native"}}))[0]
-    )
+    wireguard = plan.Plan([], "agent", server_config={"flannel-backend": "wireguard-native"})
+    assert checks.check_kernel(facts, plan.Plan([], "agent")) == []
+    assert "no wireguard" in blocking(checks.check_kernel(facts, wireguard))[0]
 
 
 @pytest.mark.parametrize(
@@ -281,6 +279,6 @@ def test_a_kernel_without_the_backends_module_is_a_finding(bare):
     ],
 )
 def test_reach_to_the_server(answers, in_play, ufw, expected):
-    agent = {"api_port": 6443, "server_config": {"advertise-address": "s"}}
+    agent = plan.Plan([], "agent", server_config={"advertise-address": "s"})
     findings = checks.check_reach(agent, answers, {"firewall": {"ufw": ufw}}, in_play)
     assert [expected in finding.problem for finding in findings] == [True] * bool(expected)

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 
 from ..._base.findings import Finding
 from ..._k3s import addresses, firewall
-from ..._k3s.config import https_url
+from ..._k3s.config import api_port, https_url
+from ..._k3s.plan import Plan
 from ..._node.facts.model import NodeFacts
 
 _GIB = 1 << 30
