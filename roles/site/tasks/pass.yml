@@ -1,15 +1,9 @@
 ---
-# Where no host has a part, run_once spares each its own line to say so.
-- name: Go through the rounds
-  # So that Ansible hears from the first host first, which names all rounds, and so their order.
-  throttle: 1
-  block:
-    - name: Give each host its rounds
-      ansible.builtin.include_tasks: round.yml
-      loop: "{{ site_pass.rounds[inventory_hostname] | default([]) }}"
-      loop_control:
-        loop_var: site_round
-      run_once: "{{ site_pass.rounds | length < 2 }}"
+# Where at most the first host has a part, run_once spares each of the others a line to say so.
+- name: Work where there is work
+  ansible.builtin.include_tasks: rounds.yml
+  when: inventory_hostname in site_pass.rounds
+  run_once: "{{ site_pass.rounds | length < 2 }}"
 
 - name: See what is left
   accelfleet.core.internal.rollout:
