@@ -34,9 +34,8 @@ class ActionModule(ActionBase):
         self, state: RunState, host: str, options: dict[str, Any], variables: Mapping[str, Any]
     ) -> dict[str, Any] | Unread:
         place = state.places.get(host)
-        # Each further host behind a dead gateway would cost a timeout of its own.
-        if place and place.gateway and place.gateway != host and survey.is_silent(state, place.gateway):
-            return Unread("")
+        if place and (unread := survey.not_worth_trying(state, host, place, bool(options.get("needs_server")))):
+            return unread
         deadline = time.monotonic() + (survey.seconds_to_boot(place) if place else 0)
         while True:
             result = self._attempt(state, host, options, variables)

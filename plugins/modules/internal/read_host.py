@@ -12,6 +12,10 @@ options:
   data_dir:
     description: Where K3s is to keep its data, if not where it does now.
     type: path
+  needs_server:
+    description: For the action, which then tries no agent whose servers are all known to be silent.
+    type: bool
+    default: false
   key:
     description: For the files' digests. The action gives it.
     type: str
@@ -27,7 +31,11 @@ from ...module_utils._module import Outcome, run_module
 from ...module_utils._node.facts import collect
 from ...module_utils._node.k3s import drift
 
-ARGUMENT_SPEC = {"data_dir": {"type": "path"}, "key": {"type": "str", "no_log": True}}
+ARGUMENT_SPEC = {
+    "data_dir": {"type": "path"},
+    "needs_server": {"type": "bool", "default": False},
+    "key": {"type": "str", "no_log": True},
+}
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:

@@ -5,6 +5,8 @@
 
 - name: Connect, and read the hosts
   ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml}
+  vars:
+    site_needs_server: "{{ 'k3s' in preflight_roles }}"
 
 - name: Plan
   ansible.builtin.import_tasks: plan.yml

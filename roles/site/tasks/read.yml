@@ -1,6 +1,7 @@
 ---
 # How every role on devices begins. It fails nobody: a host that cannot be read takes no step, and is named at the end.
 # site_involved narrows the hosts that take part, and site_avoid names servers that should not lead.
+# With site_needs_server, agents are of no use without one of their servers.
 - name: Connect
   ansible.builtin.import_tasks: main.yml
 
@@ -14,6 +15,7 @@
 - name: Read the hosts
   accelfleet.core.internal.read_host:
     data_dir: "{{ k3s_config['data-dir'] | default(omit) }}"
+    needs_server: "{{ site_needs_server | default(false) }}"
   when: site_involved is not defined or inventory_hostname in site_involved
 
 - name: Read the servers that take no part

@@ -5,7 +5,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.names import
 from ansible_collections.accelfleet.core.plugins.module_utils._fpga import hosts, plugins, settings
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.fpgas import labelled_cards, labels_for
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.nodes import describe
-from ansible_collections.accelfleet.core.plugins.module_utils._roles.onboard.summary import HostOutcome, summarise
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.onboard.summary import summarise
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.resources import kind_of
 from hypothesis import given
 from hypothesis import strategies as st
@@ -221,7 +221,8 @@ def test_discovery_shows_cards_that_are_labelled_but_not_advertised():
 
 def test_the_summary_tells_of_a_ready_node_whose_cards_are_not():
     fpgas = {"devices": {"xilinx/u250": 1}, "problem": "it advertises 1 of 2 FPGAs.\nNo shell.", "code": "refused"}
-    assert summarise([HostOutcome("a", "edge", True, {}, {}, {}, {}, fpgas)], False)["lines"][1:] == [
+    host = {"name": "a", "failure": None, "notes": {"fpgas": fpgas}}
+    assert summarise([{"name": "edge", "notes": {}, "hosts": [host]}], False)["lines"][1:] == [
         "  a: ready, 1 x xilinx/u250",
         "    Its FPGAs are NOT ready:",
         "      it advertises 1 of 2 FPGAs.",

@@ -85,8 +85,7 @@ class Rollout:
 
     def begin_pass(self, planned: Callable[[str], Sequence[Step]]) -> dict[str, list[int]]:
         """The rounds in which each host may have a part. With none at all, the rollout is over."""
-        while self.next_round < len(self.rounds):
-            self._admit(lambda *_: False)
+        self._pass_over(len(self.rounds))
         for cluster in self.teams:
             while not self.queues[cluster] and self.position[cluster] < len(self.listed):
                 self._refill(cluster, planned(cluster))
@@ -104,13 +103,15 @@ class Rollout:
 
     def begin_round(self, number: int, is_noted: Callable[[str, str], bool]) -> dict[str, tuple[Step, list[str]]]:
         """By cluster, the step and the hosts that take it now. Ansible passes over a round whose hosts are all lost."""
-        if number < self.next_round:
-            raise Refused(
-                "The steps came out of order, so the run stops here. Use the linear strategy, without serial."
-            )
-        while self.next_round <= number:
-            self.under_way = self._admit(is_noted)
+        self._pass_over(number)
+        self.under_way = self._admit(is_noted)
         return self.under_way
+
+    def _pass_over(self, up_to: int) -> None:
+        """No step counts as taken because Ansible never came to it."""
+        untaken = [self._admit(lambda *_: False) for _ in range(self.next_round, up_to)]
+        if any(untaken) or self.next_round != up_to:
+            raise Refused("The steps came out of order, so the run stops. Use the linear strategy, without serial.")
 
     def _admit(self, is_noted: Callable[[str, str], bool]) -> dict[str, tuple[Step, list[str]]]:
         admitted = {}

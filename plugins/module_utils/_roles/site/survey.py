@@ -11,6 +11,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ..._k3s import servers
 from . import failures
 from .failures import Failure
+from .rollout import Team, blocked_by
 from .state import Cluster, Lead, Place, RunState, Unread
 
 _NEW_FOR_SECONDS, _BOOT_SECONDS = 600, 300
@@ -55,10 +56,19 @@ def why_unread(state: RunState, host: str) -> Failure | None:
     if not isinstance(unread, Unread):
         return None
     gateway = state.places[host].gateway
-    answers = not is_silent(state, gateway) if gateway and gateway in state.readings else None
+    answers = not _is_silent(state, gateway) if gateway and gateway in state.readings else None
     return unread.failure or failures.of_findings(failures.unreachable(unread.said, gateway, answers))
 
 
-def is_silent(state: RunState, host: str) -> bool:
+def not_worth_trying(state: RunState, host: str, place: Place, needs_server: bool) -> Unread | None:
+    """Each further host of a dead site would cost a timeout of its own. Servers and gateways are read first."""
+    if place.gateway and place.gateway != host and _is_silent(state, place.gateway):
+        return Unread("")
+    if needs_server and place.role == "agent" and all(_is_silent(state, server) for server in place.servers):
+        return Unread("", blocked_by(place.servers[0], Team([host], place.servers[0], place.servers)))
+    return None
+
+
+def _is_silent(state: RunState, host: str) -> bool:
     found = state.readings.get(host)
     return isinstance(found, Unread) and found.failure is None

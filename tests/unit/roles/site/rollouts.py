@@ -1,0 +1,28 @@
+"""Drives a Rollout as the role site does."""
+
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.site.failures import Failure
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.site.rollout import Listed, Rollout, Wait
+
+
+def drive(teams, planned, listed=None, fails=None, loses=(), seconds=None, noted=lambda host, name: False):
+    """The rounds that were taken, each as {cluster: (tasks, hosts)}, and the failures.
+
+    `fails` has the code with which a host fails in its first step, `loses` the hosts whose connection is lost in it,
+    and `seconds` how long each step takes in a cluster.
+    """
+    names = dict.fromkeys(step.tasks for steps in planned.values() for step in steps)
+    rollout = Rollout(listed or [Listed(name, name) for name in names], teams, {})
+    present, reported, taken = {host for team in teams.values() for host in team.hosts}, {}, []
+    rollout.settle(set(present), reported)
+    while (parts := rollout.begin_pass(planned.get)) or rollout.rounds:
+        for number in range(len(rollout.rounds)):
+            admitted = rollout.begin_round(number, noted)
+            hosts = [host for _, some in admitted.values() for host in some]
+            assert all(number in parts[host] for host in hosts), "Ansible would not have given it this round"
+            assert len({step.tasks for step, _ in admitted.values()}) <= 1
+            taken += [{cluster: (step.tasks, some) for cluster, (step, some) in admitted.items()}] * bool(admitted)
+            reported |= {host: Failure("it broke", fails[host]) for host in hosts if host in (fails or {})}
+            present -= set(loses) & set(hosts)
+            waits = [Wait("task", cluster, (seconds or {}).get(cluster, 1)) for cluster in admitted]
+            rollout.settle(set(present), reported, waits)
+    return taken, rollout.failures
