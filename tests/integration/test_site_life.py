@@ -276,7 +276,7 @@ def test_a_pod_asks_for_a_type_of_fpga_and_gets_the_card(lab, first_run):
     assert run_pod(lab, GATEWAY, "bitstream", "ls /dev/dri", limits={U250: 1}, nodeSelector=board) == "renderD128\n"
 
 
-def test_a_second_run_changes_nothing_in_few_module_runs(lab, first_run):
+def test_a_second_run_changes_nothing_in_one_module_run(lab, first_run):
     patch = '{"data": {"config.yaml": "edited"}}'
     lab.kubectl(GATEWAY, "-n", "gpu-operator", "patch", "configmap", "accelfleet-mig-config", "-p", patch)
     before = starts(lab, HOSTS), disk_state(lab, HOSTS), lab.mirror.requests()
@@ -292,10 +292,9 @@ def test_a_second_run_changes_nothing_in_few_module_runs(lab, first_run):
     }
     # Every module run goes through sudo once.
     module_runs = lab.on(ALVEO, f"journalctl -t sudo -o cat --since @{since}").stdout.count("COMMAND=")
-    print(f"Module runs on an agent: {module_runs}")
-    assert 1 <= module_runs <= 4
-    # Connections are shared, so that a module run costs no login.
-    assert lab.on(ALVEO, f"journalctl -u ssh -o cat --since @{since}").stdout.count("Accepted") < module_runs
+    assert module_runs == 1
+    # Connections are shared, so that finding Python costs no second login.
+    assert lab.on(ALVEO, f"journalctl -u ssh -o cat --since @{since}").stdout.count("Accepted") <= 1
 
 
 def test_check_mode_on_converged_hosts_shows_only_what_would_change(lab, first_run):

@@ -136,7 +136,7 @@ def test_a_host_outside_the_play_that_a_tunnel_depends_on_is_checked_too(awx, fl
 def test_a_server_outside_the_play_that_is_refused_does_not_end_the_play(awx, fleet, site, tmp_path):
     fleet.device_node(name="w1", k3s_role="server", host_key=site[0].host_key)
     steps = [
-        *({"import_role": {"name": "accelfleet.core.site", "tasks_from": name}} for name in ("prepare", "servers")),
+        {"import_role": {"name": "accelfleet.core.site", "tasks_from": "prepare"}},
         {"set_stats": {"data": {"answered": "{{ site_server_states | dict2items | selectattr('value') | list }}"}}},
     ]
     play = {"hosts": "gw", "gather_facts": False, "tasks": steps}
