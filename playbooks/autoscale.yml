@@ -15,27 +15,33 @@
     - accelfleet.core.autoscale
 
 - name: Onboard the new machines
-  hosts: "{{ hostvars.localhost.autoscale_begun.outcome.to_onboard | default('!all', true) }}"
+  hosts: "{{ autoscale_bought.to_onboard | default('!all', true) }}"
   gather_facts: false
   become: true
   strategy: linear
   vars:
+    autoscale_bought: "{{ hostvars.localhost.autoscale_begun.outcome | default({}) }}"
     onboard_register: false
   tasks:
     - name: Take the policy's taints
       ansible.builtin.set_fact:
-        k3s_node_taints: "{{ hostvars.localhost.autoscale_begun.outcome.node_taints }}"
-      when: hostvars.localhost.autoscale_begun.outcome.node_taints is truthy
+        k3s_node_taints: "{{ autoscale_bought.node_taints }}"
+      when: autoscale_bought.node_taints is truthy
 
     - name: Onboard, and go on to the last play whatever comes of it
       block:
         - name: Onboard
           ansible.builtin.import_role:
             name: accelfleet.core.onboard
+
+        - name: Note the success
+          ansible.builtin.set_fact:
+            autoscale_failure: ""
       rescue:
         - name: Note the failure
           ansible.builtin.set_fact:
-            onboard_done: false
+            autoscale_failure: >-
+              {{ site_pass.failures[inventory_hostname].msg | default(ansible_failed_result.msg) | default('see above', true) }}
 
 - name: Finish
   hosts: localhost

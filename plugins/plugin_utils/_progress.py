@@ -17,6 +17,11 @@ def is_watched() -> bool:
     return constants.DEFAULT_STDOUT_CALLBACK.rpartition(".")[2] in ("default", "progress")
 
 
+def has_heartbeat() -> bool:
+    """Our callback gives one sign of life for all hosts, whatever the task."""
+    return bool(constants.DEFAULT_STDOUT_CALLBACK == "accelfleet.core.progress")
+
+
 def show(lines: Iterable[str]) -> None:
     # Some lines quote a device's journal, which must not steer the terminal.
     if (text := "\n".join(_CONTROL_CHARACTERS.sub(" ", line) for line in lines)) and is_watched():

@@ -9,8 +9,6 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._roles.site.rollout import Wait
-from ..module_utils._roles.site.state import RunState
 from . import _progress
 
 _BEAT_SECONDS, _SLOWER_AFTER, _SLOW_BEAT_SECONDS = 15, 120, 60
@@ -19,7 +17,8 @@ _BEAT_SECONDS, _SLOWER_AFTER, _SLOW_BEAT_SECONDS = 15, 120, 60
 class Timed(ActionBase):
     def run(self, tmp: None = None, task_vars: Any = None) -> Any:
         began, ended = time.monotonic(), threading.Event()
-        threading.Thread(target=self._beat, args=(task_vars["inventory_hostname"], ended), daemon=True).start()
+        if not _progress.has_heartbeat():
+            threading.Thread(target=self._beat, args=(task_vars["inventory_hostname"], ended), daemon=True).start()
         try:
             return super().run(tmp, task_vars)
         finally:
@@ -35,6 +34,10 @@ class Timed(ActionBase):
     def _record(self, variables: Mapping[str, Any], seconds: float) -> None:
         if "site_run" not in variables:
             return
+        # Here, so that a task outside our roles does not pay for them.
+        from ..module_utils._roles.site.rollout import Wait
+        from ..module_utils._roles.site.state import RunState
+
         state, host = RunState(variables["site_run"]["path"]), variables["inventory_hostname"]
         if place := state.places.get(host):
             state.waits[f"{host} {time.monotonic_ns()}"] = Wait(self._task._uuid, place.cluster, seconds)

@@ -7,7 +7,7 @@ from dataclasses import is_dataclass
 from typing import Any
 
 from .._clusters import discovery_summary
-from .._input import misspellings, variables
+from .._input import misspellings
 from .._k3s import removal
 from .._providers.catalog import refreshing
 from .autoscale import summary as autoscale_summary
@@ -39,9 +39,9 @@ def _as_data(value: Any) -> Any:
 
 
 _RULES: dict[str, Callable[..., Any]] = {
+    "autoscale_not_joined": autoscale_summary.not_joined,
     "autoscale_summary": autoscale_summary.summarise,
     "bundle_device": bundle_devices.describe,
-    "bundle_list": variables.items,
     "bundle_summary": bundle_summary.summarise,
     "failure": failures.failure,
     "catalogs_due": refreshing.due,

@@ -6,8 +6,8 @@ short_description: One step of the autoscale playbook
 description:
   - V(describe) returns by zone the groups and variables that a new machine would have as a host.
   - V(begin) takes the cluster for this run, stores the policy's options, buys and removes.
-  - V(hosts) describes the devices in O(names) as the devices inventory would. AWX hands a job a copy of the inventory,
-    which cannot be read again.
+  - Under AWX, V(hosts) describes the devices in O(names) as the devices inventory would.
+    A job has a copy of the inventory, which cannot be read again.
   - V(finish) removes the machines that did not join, advertises resources and lets the cluster go.
 extends_documentation_fragment:
   - accelfleet.core._common

@@ -8,7 +8,7 @@
     host_store: "{{ autoscale_server.accelfleet_store | default(omit) }}"
     host_master_key_file: "{{ autoscale_server.accelfleet_master_key_file | default(omit) }}"
   register: autoscale_described
-  when: autoscale_lacking | length > 0 and {} | accelfleet.core.decide('under_awx')
+  when: autoscale_lacking | length > 0
   vars:
     autoscale_lacking: "{{ autoscale_begun.outcome.to_onboard | reject('in', groups.all) | list }}"
 

@@ -2,16 +2,12 @@
 - name: See which machines have joined
   vars:
     autoscale_listed: "{{ autoscale_begun.outcome.to_onboard | select('in', groups.all) | list }}"
-    autoscale_joined: >-
-      {{ autoscale_listed | map('extract', hostvars) | selectattr('onboard_done', 'defined')
-         | selectattr('onboard_done') | map(attribute='inventory_hostname') | list }}
-    autoscale_failed: "{{ autoscale_listed | reject('in', autoscale_joined) | list }}"
-    autoscale_unlisted: "{{ autoscale_begun.outcome.to_onboard | reject('in', groups.all) | list }}"
+    autoscale_failures: >-
+      {{ autoscale_listed | map('extract', hostvars) | map(attribute='autoscale_failure', default='see above') | list }}
   ansible.builtin.set_fact:
     autoscale_not_joined: >-
-      {{ dict(autoscale_failed | zip(autoscale_failed | map('extract', hostvars)
-              | map(attribute='onboard_failure.msg', default='see above')))
-         | combine(dict(autoscale_unlisted | product(['the inventory does not list it; see its warnings']))) }}
+      {{ {'machines': autoscale_begun.outcome.to_onboard, 'failures': dict(autoscale_listed | zip(autoscale_failures))}
+         | accelfleet.core.decide('autoscale_not_joined') }}
 
 - name: Remove the others, and advertise resources
   accelfleet.core.internal.autoscale_step:
@@ -49,9 +45,4 @@
 
 - name: Fail for what went wrong
   accelfleet.core.internal.report_findings:
-    findings:
-      - check: ""
-        problem: "{{ autoscale_summary.errors | map(attribute='msg') | join('\n') }}"
-        remedy: ""
-        code: "{{ autoscale_summary.errors[0].code }}"
-  when: autoscale_summary.errors | length > 0
+    findings: "{{ autoscale_summary.findings }}"

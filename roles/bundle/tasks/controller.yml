@@ -29,7 +29,7 @@
             extra_packages: "{{ bundle_extra_packages }}"
             apt_sources: "{{ bundle_apt_sources }}"
             controllers: "{{ bundle_controllers }}"
-            toolkit: "{{ nvidia_toolkit_settings }}"
+            toolkit: "{{ nvidia_toolkit_sources }}"
             charts: {nvidia: "{{ gpu_operator_charts.discrete }}", jetson: "{{ gpu_operator_charts.jetson }}"}
             fpga: "{{ fpga_operator_settings }}"
       register: bundle_of_k3s
@@ -51,7 +51,7 @@
     cluster: "{{ item }}"
     bundle: "{{ bundle_folder }}"
     replace: "{{ bundle_push_replace }}"
-  loop: "{{ {'value': bundle_push_to} | accelfleet.core.decide('bundle_list') }}"
+  loop: "{{ {'value': bundle_push_to} | accelfleet.core.decide('items') }}"
   register: bundle_pushed
 
 - name: Sum up

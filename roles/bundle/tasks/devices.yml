@@ -2,7 +2,7 @@
 # The connected machine may have no way to the devices, or lack their keys.
 - name: Describe each device that answers
   block:
-    - name: Connect and gather facts
+    - name: Connect, and read the devices
       ansible.builtin.import_role:
         name: accelfleet.core.site
         tasks_from: prepare.yml

@@ -7,31 +7,16 @@
           'known': lookup('ansible.builtin.file', role_path ~ '/defaults/main.yml') | from_yaml | list}
          | accelfleet.core.decide('misspelt') }}
 
-- name: Know which K3s onboard would install
+- name: Know which K3s, packages, charts and plugins onboard would install
   ansible.builtin.import_role:
-    name: accelfleet.core.k3s
-    tasks_from: variables.yml
-
-- name: Know which packages
-  ansible.builtin.import_role:
-    name: accelfleet.core.nvidia_toolkit
-    tasks_from: variables.yml
-
-- name: Know which GPU charts
-  ansible.builtin.import_role:
-    name: accelfleet.core.gpu_operator
-    tasks_from: variables.yml
-
-- name: Know which FPGA plugins
-  ansible.builtin.import_role:
-    name: accelfleet.core.fpga_operator
+    name: accelfleet.core.preflight
     tasks_from: variables.yml
 
 - name: Ask the devices
   ansible.builtin.include_tasks: devices.yml
   when: bundle_gather | bool and bundle_ask_devices | bool and inventory_hostname != 'localhost'
 
-- name: Work on this machine
+- name: Gather the bundle on this machine, push its images, and sum up
   ansible.builtin.import_tasks: controller.yml
   run_once: true
   delegate_to: localhost

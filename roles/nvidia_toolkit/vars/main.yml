@@ -1,11 +1,14 @@
 ---
 nvidia_toolkit_facts: "{{ ansible_facts.accelfleet_node }}"
-nvidia_toolkit_settings:
+# Bundles ask this too, also with no host.
+nvidia_toolkit_sources: &sources
   version: "{{ nvidia_toolkit_version | string }}"
   repo_url: "{{ nvidia_toolkit_repo_url }}"
   install_driver: "{{ nvidia_toolkit_install_driver | bool }}"
   driver_branch: "{{ nvidia_toolkit_driver_branch | string }}"
   driver_repo_url: "{{ nvidia_toolkit_driver_repo_url }}"
+nvidia_toolkit_settings:
+  <<: *sources
   enabled: "{{ nvidia_toolkit_enabled | bool and site_place.schedulable }}"
   allow_reboot: "{{ preflight_allow_reboot | bool }}"
   bundled: "{{ k3s_bundle is truthy }}"

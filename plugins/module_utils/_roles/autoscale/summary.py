@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypedDict
 
+from ..._base.findings import Finding
 from ..._providers.machines.costs import cost_in_words
 
 _SHOWN = 10
@@ -14,13 +15,25 @@ _IDLE = ("unclaimed", "lost", "failed", "not_removed")
 _OF_AN_ORDER = ("instance_type", "zone", "count", "price")
 
 
+class Summary(TypedDict):
+    results: dict[str, Any]
+    lines: list[str]
+    findings: list[Finding]
+
+
+def not_joined(machines: Sequence[str], failures: Mapping[str, str]) -> dict[str, str]:
+    """Why each did not join. `failures` has those that the inventory lists, with an empty text for one that joined."""
+    reasons = {name: failures.get(name, "the inventory does not list it; see its warnings") for name in machines}
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
 def summarise(
     begun: Mapping[str, Any], finished: Mapping[str, Any], not_joined: Mapping[str, str], check_mode: bool
-) -> dict[str, Any]:
+) -> Summary:
     """`not_joined` has the reason of each machine that failed to join."""
     if begun["busy"]:
         lines = [f"Cluster {begun['cluster']}: another run is at work on it, so this one did nothing."]
-        return {"results": {"cluster": begun["cluster"], "busy": True}, "lines": lines, "errors": []}
+        return {"results": {"cluster": begun["cluster"], "busy": True}, "lines": lines, "findings": []}
     plan = begun["plan"]
     results = {
         **{key: begun[key] for key in ("cluster", "busy", "bought", "quotas", "unclaimed")},
@@ -42,7 +55,7 @@ def summarise(
     return {
         "results": results,
         "lines": [f"Cluster {begun['cluster']}:", *(f"  {line}" for line in lines)],
-        "errors": errors,
+        "findings": [Finding("", error["msg"], "", code=error["code"]) for error in errors],
     }
 
 
