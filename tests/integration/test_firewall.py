@@ -67,7 +67,7 @@ def rules(lab):
     return [
         lab.on(UFW, "ufw show added").stdout.splitlines()[1:],
         *(
-            set(lab.on(FIREWALLD, f"firewall-cmd {view} --list-rich-rules").stdout.splitlines())
+            set(lab.on(FIREWALLD, f"firewall-cmd {view} --zone=public --list-rich-rules").stdout.splitlines())
             for view in ("", "--permanent")
         ),
     ]
