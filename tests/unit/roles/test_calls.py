@@ -171,6 +171,7 @@ def test_every_rule_is_used():
 def test_every_internal_module_is_used():
     used = {module for source in SOURCES for _, module, _ in source.calls}
     used |= {name.removeprefix(OURS) for name in quoted_in("plugins/action/**/*.py", "plugins/plugin_utils/**/*.py")}
+    used |= set(re.findall(rf"action_plugin: {OURS}([\w.]+)", (ROOT / "meta/runtime.yml").read_text()))
     assert [name for name in MODULE_FILES if name.startswith("internal.") and name not in used] == []
 
 
