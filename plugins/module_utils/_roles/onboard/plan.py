@@ -171,9 +171,9 @@ class Planner:
             of_k3s = plan.k3s.findings + (self._disagreement if host.role == "server" else [])
             plan.findings += of_k3s if "k3s" in self.roles or "preflight" in self.roles else plan.network.findings
         if plan.k3s and host.reading and "preflight" in self.roles:
-            answers = host.notes.get("answers")
-            reach = answers and checks.check_reach(plan.k3s, answers, self._server.facts, self.lead.in_play)
-            plan.findings += _preflight(host, plan.k3s, host.reading.began, host.reading.ended) + (reach or [])
+            plan.findings += checks.check_host(host.reading, plan.k3s, host.variables)
+            if answers := host.notes.get("answers"):
+                plan.findings += checks.check_reach(plan.k3s, answers, self._server.facts, self.lead.in_play)
         if "nvidia_toolkit" in self.roles or "preflight" in self.roles:
             plan.toolkit = toolkit.plan_toolkit(host.toolkit_request(), host.facts)
             plan.findings += plan.toolkit.findings
@@ -210,18 +210,6 @@ class Planner:
                 plan.k3s, secrets[host.name], host.reading, of_server, self._server.reading, self.digest_key
             )
         )
-
-
-def _preflight(host: Host, plan: k3s.Plan, began: float, ended: float) -> list[Finding]:
-    facts, given = host.facts, host.variables
-    return [
-        *checks.check_system(facts),
-        *checks.check_cgroups(facts, given["preflight_allow_reboot"]),
-        *checks.check_kernel(facts, plan),
-        *checks.check_clock(facts["time"], began, ended, given["preflight_max_clock_skew"]),
-        *checks.check_disk(facts, given["preflight_min_disk_gib"]),
-        *checks.check_network(facts, plan),
-    ]
 
 
 def _node(host: Host, plan: HostPlan) -> Node:

@@ -3,18 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 from ..._base.findings import Finding
 from ..._k3s import addresses, firewall
 from ..._k3s.config import api_port, https_url
 from ..._k3s.plan import Plan
 from ..._node.facts.model import NodeFacts
+from ..site.state import Reading
 
 _GIB = 1 << 30
 _CONTROLLERS = {1: {"memory"}, 2: {"memory", "cpu", "cpuset"}}
 _PI_FLAGS = ("cgroup_enable=cpuset", "cgroup_memory=1", "cgroup_enable=memory")
 _LOOPBACK_PORTS = {"agent": (6444, 10248, 10249, 10256), "server": (6444, 10248, 10249, 10256, 10257, 10259)}
 _FLANNEL_MODULES = {"vxlan": "vxlan", "wireguard-native": "wireguard"}
+
+
+def check_host(reading: Reading, plan: Plan, variables: Mapping[str, Any]) -> list[Finding]:
+    facts = reading.facts
+    return [
+        *check_system(facts),
+        *check_cgroups(facts, variables["preflight_allow_reboot"]),
+        *check_kernel(facts, plan),
+        *check_clock(facts["time"], reading.began, reading.ended, variables["preflight_max_clock_skew"]),
+        *check_disk(facts, variables["preflight_min_disk_gib"]),
+        *check_network(facts, plan),
+    ]
 
 
 def check_system(facts: NodeFacts) -> list[Finding]:
