@@ -10,7 +10,10 @@ from ...plugin_utils._action import RunAction
 
 
 class ActionModule(RunAction):
-    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {"avoid": {"type": "list", "elements": "str", "default": []}}
+    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
+        "avoid": {"type": "list", "elements": "str", "default": []},
+        "keep_unread": {"type": "bool", "default": False},
+    }
 
     def act_on(self, state: RunState, options: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
         for name, listed in state.clusters.all().items():
@@ -19,6 +22,9 @@ class ActionModule(RunAction):
             state.clusters[name] = cluster
             state.leads[name] = survey.choose_server(state, cluster, options["avoid"])
             for host in cluster.playing:
-                if failure := survey.why_unread(state, host):
+                failure = survey.why_unread(state, host)
+                if failure and options["keep_unread"]:
+                    state.note_host(host, {"unread": failure.view()})
+                elif failure:
                     state.fail(host, failure)
         return {"failures": state.failure_views()}

@@ -17,7 +17,9 @@ _DEFAULT_SOURCE = "/etc/ansible/hosts"
 
 
 class ActionModule(ControllerAction):
-    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {"warn_of_misspellings": {"type": "bool", "default": False}}
+    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
+        name: {"type": "bool", "default": False} for name in ("warn_of_misspellings", "list_members")
+    }
 
     def act(self, options: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
         # No variable says which sources Ansible managed to read.
@@ -32,6 +34,8 @@ class ActionModule(ControllerAction):
         members = list(_members(variables))
         targeted = set(variables["ansible_play_hosts_all"])
         clusters = targets.clusters_to_work_on(members, targeted)
+        if options["list_members"]:
+            return {"members": [vars(member) for member in members]}
         if options["warn_of_misspellings"]:
             used = (
                 name for member in members if member.host in targeted for name in variables["hostvars"][member.host]
@@ -71,4 +75,6 @@ def _members(variables: Mapping[str, Any]) -> Iterator[targets.Member]:
         for host in variables["groups"].get(group, []):
             own = variables["hostvars"][host]
             address = own.get("k3s_node_ip") or own.get("ansible_host") or host
-            yield targets.Member(host, role, str(own.get("k3s_cluster") or targets.DEFAULT_CLUSTER), str(address))
+            cluster, node = own.get("k3s_cluster") or targets.DEFAULT_CLUSTER, own.get("k3s_node_name") or host
+            gateway = (own.get("accelfleet_device") or {}).get("gateway")
+            yield targets.Member(host, role, str(cluster), str(address), str(node).lower(), gateway)

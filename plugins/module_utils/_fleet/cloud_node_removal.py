@@ -11,11 +11,11 @@ from .._capacity.registered_cluster import RegisteredCluster
 from .._capacity.release import check_grants, refresh, release_from_pool
 from .._clusters.connect import reach
 from .._clusters.records import CLUSTER
-from .._k3s import removal
+from .._k3s.removal import member_first
 from .._kube import drains, eviction, holds
-from .._kube import nodes as removal_nodes
 from .._kube.client import Client, is_forbidden
 from .._kube.losses import Drain, LocalVolume, local_volumes, losses
+from .._kube.nodes import Node, delete_node, read_node, read_nodes
 from .._providers.snapshot import Snapshot
 from .._store.store import Store
 
@@ -38,7 +38,7 @@ def leaving_cluster(store: Store, cluster_name: str, name: str, *, force: bool, 
         try:
             client = stack.enter_context(reach(store, cluster.record))
             cluster.check_owner(client)
-            nodes = removal_nodes.read_nodes(client)
+            nodes = read_nodes(client)
         except FleetError as error:
             said = f"{cluster_name} could not be asked what {name} would take with it. {error}"
             if not force:
@@ -63,9 +63,9 @@ class _NodeRemoval:
         self._store, self._cluster, self._client, self._name, self._force = store, cluster, client, name, force
         self._has_node = self._ends_cluster = False
 
-    def begin(self, nodes: dict[str, removal_nodes.Node], seconds: float) -> None:
+    def begin(self, nodes: dict[str, Node], seconds: float) -> None:
         store, client, name = self._store, self._client, self._name
-        member_first = False
+        node_first = False
         if (node := nodes.get(name)) and self._is_anothers(node):
             with self._unless_forced(f"To end the machine and leave that Node as it is, {_FORCE}."):
                 raise Conflict(
@@ -77,29 +77,29 @@ class _NodeRemoval:
             self._has_node = True
             holds.refuse_if_held(name, node.hold, holds.CLOUD_NODE)
             with self._unless_forced():
-                member_first = self._check_servers(node, nodes)
+                node_first = self._check_servers(node, nodes)
         self._check_losses()
         check_grants(store, self._cluster, [name], _reason(self._force), nodes, _FORCE)
         with holds.released_on_failure(client, holds.CLOUD_NODE, name):
             if node and not self._ends_cluster:
                 self._vacate(seconds)
             release_from_pool(store, self._cluster, [name], _reason(self._force), nodes, _FORCE)
-        if member_first and not store.check_mode:
+        if node_first and not store.check_mode:
             # etcd cannot spare this vote while it counts.
             with self._unless_forced(f"The Node must go before its machine does: allow that, or {_FORCE}."):
-                removal_nodes.delete_node(client, name)
+                delete_node(client, name)
 
     def finish(self) -> None:
         if self._store.check_mode or self._ends_cluster or not self._has_node:
             return
         try:
             with self._if_allowed(f"The Node stays until you run `kubectl delete node {self._name}`", "autoscale"):
-                removal_nodes.delete_node(self._client, self._name)
+                delete_node(self._client, self._name)
             refresh(self._store, self._cluster, self._client)
         except FleetError as error:
             self._warn(f"The machine is gone, but its Node may not be: kubectl delete node {self._name}. {error}")
 
-    def _is_anothers(self, node: removal_nodes.Node) -> bool:
+    def _is_anothers(self, node: Node) -> bool:
         """Neither sign will do alone: a tunnel gives a node another address, and clocks differ."""
         device = Snapshot(self._store).devices.get(self._name)
         if not (device and device.launched and device.private_ip):
@@ -107,13 +107,13 @@ class _NodeRemoval:
         is_older = datetime.fromisoformat(node.created) < datetime.fromisoformat(device.launched)
         return is_older and not {device.private_ip, device.public_ip}.intersection(node.addresses)
 
-    def _check_servers(self, node: removal_nodes.Node, nodes: dict[str, removal_nodes.Node]) -> bool:
-        """Returns the wave's `member_first`."""
+    def _check_servers(self, node: Node, nodes: dict[str, Node]) -> bool:
+        """Whether the Node must go before the machine does."""
         if node.is_server and sum(each.is_server for each in nodes.values()) == 1:
             self._ends_cluster = True
             raise Refused(f"{node.name} is the only server of {self._cluster}. To end the cluster, {_FORCE}.")
         members = {name for name, each in nodes.items() if each.is_member}
-        return removal.waves([node.name], members, {name for name, each in nodes.items() if each.ready})[0].member_first
+        return member_first(node.name, members, {name for name, each in nodes.items() if each.ready})
 
     def _vacate(self, seconds: float) -> None:
         client, name = self._client, self._name
@@ -132,7 +132,7 @@ class _NodeRemoval:
         client, name, pods = self._client, self._name, []
         with self._if_allowed(f"The pods of {name} are not checked", "drain"):
             pods = eviction.residents(client, name)
-        node = removal_nodes.read_node(client, name)
+        node = read_node(client, name)
         lost = losses(_DRAIN, name, pods, self._volumes(), ready=bool(node and node.ready))
         if not self._force:
             drains.refuse_losses({name: lost}, f"Move them first, or {_FORCE}")

@@ -8,7 +8,6 @@ from typing import Any
 
 from .._clusters import discovery_summary
 from .._input import misspellings
-from .._k3s import removal
 from .._providers.catalog import refreshing
 from .autoscale import summary as autoscale_summary
 from .awx.rules import RULES as _AWX_RULES
@@ -17,8 +16,7 @@ from .backup import summary as backup_summary
 from .bundle import devices as bundle_devices
 from .bundle import summary as bundle_summary
 from .onboard.rules import RULES as _ONBOARD_RULES
-from .removal import reset
-from .removal import summary as removal_summary
+from .removal.rules import RULES as _REMOVAL_RULES
 from .restore import plan as restore_plan
 from .restore import summary as restore_summary
 from .site import failures
@@ -47,18 +45,11 @@ _RULES: dict[str, Callable[..., Any]] = {
     "catalogs_due": refreshing.due,
     "catalogs_summary": refreshing.summarise,
     "discovery_summary": discovery_summary.summarise,
-    "removal_request": removal.request,
-    "removal_real_names": removal.with_real_names,
-    "removal_hosts": removal.check_hosts,
-    "removal_summary": removal_summary.summarise,
-    "reset_request": reset.request,
-    "reset_cluster": reset.check_cluster,
-    "reset_pod_ranges": reset.pod_ranges,
-    "reset_summary": reset.summarise,
     "misspelt": misspellings.misspelt,
     **_ONBOARD_RULES,
     **_UPGRADE_RULES,
     **_JOB_RULES,
+    **_REMOVAL_RULES,
     **_AWX_RULES,
     "restore_summary": restore_summary.summarise,
     "restore_plan": restore_plan.plan_restore,

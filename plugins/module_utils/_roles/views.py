@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from .._k3s.servers import States
 from .k3s import files as k3s_files
 from .onboard.model import HostPlan, Node
 from .site.state import ClusterOutcome, RunState
@@ -26,6 +27,12 @@ def _notes(state: RunState, host: str) -> dict[str, Any]:
 
 def _outcome(state: RunState, host: str) -> ClusterOutcome:
     return state.outcome(state.clusters[state.places[host].cluster])
+
+
+def _k3s_states(state: RunState, host: str) -> States:
+    cluster = state.clusters[state.places[host].cluster]
+    readings = {name: state.reading(name) for name in (*cluster.servers, *cluster.playing)}
+    return {name: reading.facts["k3s"] if reading else None for name, reading in readings.items()}
 
 
 def _nodes(state: RunState, host: str) -> list[Node]:
@@ -53,6 +60,7 @@ VIEWS: dict[str, Callable[[RunState, str], Any]] = {
     "outcome": _outcome,
     "outcomes": lambda state, _: [state.outcome(cluster) for cluster in state.clusters.all().values()],
     "plan": lambda state, host: asdict(state.table("plans")[host]),
+    "k3s_states": _k3s_states,
     "nodes": _nodes,
     "k3s_files": _k3s_files,
 }

@@ -12,6 +12,10 @@ options:
     type: list
     elements: str
     default: []
+  keep_unread:
+    description: Do not fail the hosts that could not be read. Each gets the reason as its note C(unread).
+    type: bool
+    default: false
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.internal

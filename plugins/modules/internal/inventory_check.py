@@ -11,6 +11,10 @@ options:
     description: Warn about variables that are nearly a role's, and return nothing. Only before any role has run.
     type: bool
     default: false
+  list_members:
+    description: Return RV(members), and nothing else.
+    type: bool
+    default: false
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.internal
@@ -21,6 +25,10 @@ clusters:
   description: For each cluster with a host in the play, its C(name), C(servers), C(hosts) and C(peers).
   type: dict
   returned: success
+members:
+  description: Every K3s host of the inventory, with its C(role), C(cluster), C(address), C(node) and C(gateway).
+  type: list
+  returned: with O(list_members)
 outside:
   description: Those clusters' servers that are not in the play.
   type: list

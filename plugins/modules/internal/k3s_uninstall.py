@@ -48,8 +48,7 @@ kept:
 from typing import Any
 
 from ...module_utils._module import Outcome, run_module
-from ...module_utils._node.uninstall import k3s as k3s_uninstall
-from ...module_utils._node.uninstall import killall, packages
+from ...module_utils._node.uninstall import k3s, killall, packages
 from ...module_utils._node.uninstall.sweep import Sweep
 
 ARGUMENT_SPEC = {
@@ -63,14 +62,14 @@ ARGUMENT_SPEC = {
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     sweep = Sweep(check_mode)
     if options["state"] == "retired":
-        for unit in k3s_uninstall.own_units(sweep):
+        for unit in k3s.own_units(sweep):
             killall.retire(sweep, unit)
     else:
-        k3s_uninstall.stop(sweep)
+        k3s.stop(sweep)
     if options["state"] == "absent":
-        k3s_uninstall.remove_state(sweep, options["pod_ranges"])
+        k3s.remove_state(sweep, options["pod_ranges"])
         packages.remove_packages(sweep, options["keep_driver"], options["keep_network"])
-        k3s_uninstall.remove_config(sweep)
+        k3s.remove_config(sweep)
     difference = ("on the device", "".join(f"{what}\n" for what in sweep.removed), "")
     changed = bool(sweep.removed)
     return Outcome({"removed": sweep.removed, "kept": sweep.kept}, changed, [difference] * changed)

@@ -82,7 +82,7 @@ from typing import Any
 from ...module_utils._kube.kubeconfig.client import client_for
 from ...module_utils._module import Outcome
 from ...module_utils._resources.sync import without_discoveries
-from ...module_utils._roles.removal import steps
+from ...module_utils._roles.removal import cluster
 from ...module_utils._store.store import Store
 from ...module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, run_with_store
 
@@ -106,17 +106,17 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     client, step = client_for(Path(options["kubeconfig"])), options["step"]
     reached = {node for node, host in options["targets"].items() if host in options["reached"]}
     given = {name: options[name] for name in ("targets", "servers", "override_reason", "force", "cluster")}
-    order = steps.Order(**given, reached=reached)
+    removal = cluster.Removal(**given, reached=reached)
     if step == "begin" or store.check_mode:
-        plan = steps.check(store, client, order)
-        steps.begin(store, client, order)
+        plan = cluster.check(store, client, removal)
+        cluster.begin(store, client, removal)
         differences = [(f"Node/{name}", "present\n", "") for name in plan.found]
         return Outcome({"plan": asdict(plan)}, bool(plan.found), differences)
     if step == "drain":
-        return Outcome({"member_first": steps.drain(client, order, options["nodes"], options["drain_timeout"])})
+        return Outcome({"member_first": cluster.drain(client, removal, options["nodes"], options["drain_timeout"])})
     if step == "delete":
-        return Outcome(changed=steps.delete(client, options["nodes"]))
-    steps.finish(store, client, order)
+        return Outcome(changed=cluster.delete(client, options["nodes"]))
+    cluster.finish(store, client, removal)
     without_discoveries(store)
     return Outcome()
 

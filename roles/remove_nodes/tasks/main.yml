@@ -1,76 +1,52 @@
 ---
-# Before any key is written or any device is asked.
-- name: Read the request
-  ansible.builtin.set_fact:
-    remove_nodes_request: >-
-      {{ remove_nodes_inventory | combine({'names': remove_nodes_names, 'cluster': remove_nodes_cluster})
-         | accelfleet.core.decide('removal_request') }}
-    remove_nodes_plan: {}
+- name: Check the request, before any key is written or any device is asked
+  ansible.builtin.import_tasks: request.yml
   run_once: true
 
-- name: Refuse a request with faults
-  accelfleet.core.internal.report_findings:
-    findings: "{{ remove_nodes_request.findings }}"
-  when: remove_nodes_request.findings | length > 0
-  run_once: true
-
-- name: Connect
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
+- name: Read the devices that go, and their servers
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml}
+  vars:
+    site_involved: "{{ remove_nodes_request.involved }}"
+    site_keep_unread: true
 
 - name: Remove the nodes
-  ansible.builtin.include_tasks: involved.yml
-  when: inventory_hostname in remove_nodes_request.involved
-
-- name: Disconnect
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
-    tasks_from: disconnect.yml
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: rollout.yml}
+  vars:
+    site_steps:
+      - {tasks: remove_nodes/begin, name: "Checking, holding the nodes and taking them out of the pool", hosts: leader, plans: true}
+      - {tasks: remove_nodes/repoint, name: Pointing the store at a server that stays}
+      # These four for the agents together, and then for each server.
+      - {tasks: remove_nodes/drain, name: Draining}
+      - {tasks: remove_nodes/retire, name: Keeping K3s from starting again}
+      - {tasks: remove_nodes/stop, name: Stopping K3s and its pods}
+      - {tasks: remove_nodes/delete, name: Deleting the Nodes}
+      - {tasks: remove_nodes/discover, name: Discovering the cluster again}
+      - {tasks: network/remove, name: Removing tunnels and routes}
+      - {tasks: remove_nodes/uninstall, name: Uninstalling K3s}
 
 - name: Sum up
+  ansible.builtin.set_fact:
+    remove_nodes_summary: >-
+      {{ {'request': remove_nodes_request, 'cluster': site_outcomes | first, 'check_mode': ansible_check_mode}
+         | accelfleet.core.decide('removal_summary') }}
   run_once: true
-  block:
-    - name: Collect the outcomes
-      vars:
-        remove_nodes_hosts: "{{ remove_nodes_request.involved | map('extract', hostvars) | list }}"
-      ansible.builtin.set_fact:
-        remove_nodes_summary: >-
-          {{ {'check_mode': ansible_check_mode,
-              'request': remove_nodes_request,
-              'plan': remove_nodes_hosts | map(attribute='remove_nodes_plan') | combine,
-              'hosts': remove_nodes_request.involved
-                | zip(remove_nodes_hosts | map(attribute='reset_unseen'),
-                      remove_nodes_hosts | map(attribute='reset_failure'),
-                      remove_nodes_hosts | map(attribute='reset_result'),
-                      remove_nodes_hosts | map(attribute='reset_k3s.config.server', default='')) | list}
-             | accelfleet.core.decide('removal_summary') }}
 
-    - name: Publish the outcomes
-      ansible.builtin.set_stats:
-        data: "{{ {'remove_nodes_results': remove_nodes_summary.nodes} | accelfleet.core.decide('published') }}"
-        aggregate: false
+- name: Publish the outcomes
+  ansible.builtin.set_stats:
+    data: "{{ {'remove_nodes_results': remove_nodes_summary.nodes} | accelfleet.core.decide('published') }}"
+    aggregate: false
+  run_once: true
 
-    - name: Summary
-      accelfleet.core.internal.show_lines:
-        lines: "{{ remove_nodes_summary.lines }}"
-
-# A device that leaves is often re-imaged before it comes back. A gateway that others are reached by stays known.
-- name: Forget the host keys of the devices that have left
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
-    tasks_from: host_keys_step.yml
+- name: Disconnect, show the summary, and fail where the removal did
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: finish.yml}
   vars:
-    site_step: forget
-    site_names: >-
-      {{ remove_nodes_summary.nodes.values() | map(attribute='host') | reject('in', remove_nodes_request.ways)
-         | select('in', site_host_keys.names) | map('extract', site_host_keys.names) | select | list
-         if site_under_awx else [] }}
+    site_summary: "{{ remove_nodes_summary.lines }}"
+    site_verdict: not removed
 
-- name: Fail where the removal did
-  accelfleet.core.internal.report_findings:
-    findings:
-      - check: not removed
-        problem: see the summary above
-        remedy: ""
-        code: "{{ reset_failure.code }}"
-  when: inventory_hostname in remove_nodes_request.involved and reset_failure | length > 0
+# Such a device is often re-imaged before it comes back. Last, since disconnecting stores the keys of first contacts.
+- name: Forget the host keys of the devices that have left
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: host_keys_step.yml}
+  vars:
+    site_key_step: forget
+    site_key_names: >-
+      {{ remove_nodes_summary.gone | select('in', site_host_keys.names) | map('extract', site_host_keys.names) | select | list }}

@@ -2,6 +2,7 @@
 # How every role on devices begins. It fails nobody: a host that cannot be read takes no step, and is named at the end.
 # site_involved narrows the hosts that take part, and site_avoid names servers that should not lead.
 # With site_needs_server, agents are of no use without one of their servers.
+# With site_keep_unread, a host that cannot be read only gets the note `unread`, and may still lead its cluster.
 - name: Connect
   ansible.builtin.import_tasks: main.yml
 
@@ -26,5 +27,6 @@
 - name: Choose each cluster's server
   accelfleet.core.internal.choose_servers:
     avoid: "{{ site_avoid | default([]) }}"
+    keep_unread: "{{ site_keep_unread | default(false) }}"
   register: site_pass
   run_once: true

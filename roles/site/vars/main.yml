@@ -11,6 +11,8 @@ site_lead: "{{ lookup('accelfleet.core.internal.run', 'lead') }}"
 site_server: "{{ site_lead.server }}"
 site_server_in_play: "{{ site_lead.in_play }}"
 site_server_states: "{{ site_lead.states }}"
+# The same for the cluster's servers and its hosts in this run.
+site_k3s_states: "{{ lookup('accelfleet.core.internal.run', 'k3s_states') }}"
 
 # What steps have noted of this cluster, and of this host.
 site_notes: "{{ lookup('accelfleet.core.internal.run', 'notes') }}"

@@ -10,8 +10,8 @@ from ..._capacity.registered_cluster import RegisteredCluster, needing
 from ..._capacity.release import release_from_pool
 from ..._fleet.cloud_nodes import end_machine, is_gone
 from ..._kube import drains, eviction, holds
-from ..._kube import nodes as removal_nodes
 from ..._kube.client import Client
+from ..._kube.nodes import delete_node
 from ..._providers.records import MACHINE
 from ..._scaling.disruption import kept_by_volumes
 from ..._scaling.model import Why
@@ -139,7 +139,7 @@ class Remover:
             # The machine first: while it runs, its kubelet could register the Node again.
             end_machine(store, name, _MACHINE_SECONDS)
             with needing(self._cluster, "autoscale"):
-                removal_nodes.delete_node(self._client, name)
+                delete_node(self._client, name)
         except FleetError as error:
             self._fail(name, type(error)(f"{name} is not removed yet. {error}"))
             return False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +14,9 @@ from ..._fleet import stored_kubeconfig
 from ..._fleet.registration import unregister
 from ..._kube.kubeconfig.withdraw import has_authority, withdraw
 from ..._store.store import Record, Store
+from .reset import Forgotten
 
 _REMEDY = "The module cluster removes a record, with state: absent."
-
-
-@dataclass
-class Forgotten:
-    removed: list[str] = field(default_factory=list)
-    kept: list[str] = field(default_factory=list)
 
 
 def forget(

@@ -1,55 +1,59 @@
-"""Whether a reset may go ahead, and what it says at its end."""
+"""Whether a reset may go ahead, its steps, and what it says at its end."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 from ..._base.findings import Finding
 from ..._base.names import shown
 from ..._input.variables import invalid, read_mapping
 from ..._k3s.config import read_user_config, server_config
-from ..._k3s.removal import gateways_in_use, hosts_of, names_in
+from ..._k3s.servers import States
+from ..site.state import ClusterOutcome
+from ..site.steps import Step
+from ..site.targets import Member
+from .devices import Device, State, cleaning, devices_of, listed, why_stopped
+from .request import gateways_in_use, names_in
 
-_SHOWN = 10
+Gateways = Mapping[str, list[str]]
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """Of one host. `unseen` is why it gave no facts, `result` that of k3s_uninstall, `server_url` from its config."""
-
-    host: str
-    unseen: Mapping[str, Any] = field(default_factory=dict)
-    failure: Mapping[str, Any] = field(default_factory=dict)
-    result: Mapping[str, Any] = field(default_factory=dict)
-    server_url: str | None = None
-
-    @property
-    def state(self) -> str:
-        if self.unseen.get("code") == "unreachable":
-            return "unreachable"
-        if self.unseen or self.failure:
-            return "failed"
-        return "cleaned" if self.result.get("removed") else "clean"
-
-    @property
-    def kept(self) -> list[str]:
-        return list(self.result.get("kept", ()))
-
-    def details(self) -> Iterator[str]:
-        if why := self.unseen or self.failure:
-            yield from f"{'FAILED: ' * (self.state == 'failed')}{why['msg']}".splitlines()
-        yield from (f"Kept: {what}" for what in self.kept[: 2 * _SHOWN])
+class Request:
+    findings: list[Finding]
+    gateways: Gateways
 
 
-def listed(names: Collection[str]) -> str:
-    return ", ".join(list(names)[:_SHOWN]) + (f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else "")
+@dataclass(frozen=True)
+class Plan:
+    """`ca_hashes` are those that the run's devices know."""
+
+    findings: list[Finding]
+    ca_hashes: list[str]
+    steps: list[Step]
 
 
-def request(confirm: Any, rows: Sequence[Sequence[Any]], servers: list[str], play: list[str]) -> dict[str, Any]:
-    hosts, leaving, confirmed = hosts_of(rows, servers), set(play), names_in(confirm)
-    clusters = sorted({host.cluster for host in hosts if host.name in leaving})
+@dataclass
+class Forgotten:
+    """On the controller."""
+
+    removed: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`clusters` has each one's hosts by their state, and what was `removed` and `kept` on the controller."""
+
+    lines: list[str]
+    clusters: dict[str, dict[str, list[str]]]
+
+
+def read_request(confirm: Any, hosts: Sequence[Member], play: Collection[str]) -> Request:
+    confirmed = names_in(confirm)
+    clusters = sorted({each.cluster for each in hosts if each.host in play})
     findings = []
     if missing := [name for name in clusters if name.lower() not in confirmed]:
         remedy = (
@@ -60,20 +64,33 @@ def request(confirm: Any, rows: Sequence[Sequence[Any]], servers: list[str], pla
     elif extra := [name for name in confirmed if name not in map(str.lower, clusters)]:
         problem = f"names {shown(extra[0])}, which has no host in this run"
         findings.append(invalid("reset_confirm", problem, "Check the inventory and --limit."))
-    return {"findings": [vars(each) for each in findings], "ways": gateways_in_use(hosts, leaving)}
+    return Request(findings, gateways_in_use(hosts, play))
 
 
-def check_cluster(cluster: str, hosts: list[str], play: list[str], states: Mapping[str, Any]) -> list[Finding]:
-    """A part of a cluster can be reset only once the cluster has ended. `states` has each server's K3s, or None."""
+def plan(cluster: ClusterOutcome, hosts: list[str], servers: list[str], states: States, gateways: Gateways) -> Plan:
+    """`hosts` are all that the inventory has in the cluster."""
+    devices = devices_of(cluster)
+    read = {host: k3s for host in devices if (k3s := states[host])}
+    # A dead device must not fail every run. A cluster of which no device answers is rather a wrong key or network.
+    failing = [each.host for each in devices.values() if each.state == "failed" or not read]
+    return Plan(
+        check_cluster(cluster["name"], hosts, devices, {server: states[server] for server in servers}),
+        sorted({k3s["ca_hash"] for k3s in read.values()} - {None}),
+        cleaning("reset/uninstall", list(read), gateways) + [Step("reset/unread", failing)] * bool(failing),
+    )
+
+
+def check_cluster(cluster: str, hosts: list[str], play: Collection[str], servers: States) -> list[Finding]:
+    """A part of a cluster can be reset only once the cluster has ended."""
     left_out = [host for host in hosts if host not in play]
-    holding = [name for name, k3s in states.items() if (k3s["role"] == "server" if k3s else name not in play)]
+    holding = [name for name, k3s in servers.items() if (k3s["role"] == "server" if k3s else name not in play)]
     if not (left_out and holding):
         return []
     problem = f"--limit leaves out {listed(left_out)}, and {cluster} may still run on {listed(holding)}"
     return [Finding("limit", problem, "To take nodes out of a cluster, run remove_nodes. To end it, reset all of it.")]
 
 
-def pod_ranges(states: Mapping[str, Any], config: Any) -> list[str]:
+def pod_ranges(states: States, config: Any) -> list[str]:
     """Only a server's config has them. With no server left, k3s_config says what they were."""
     running = next((k3s["config"] for k3s in states.values() if k3s and "cluster-cidr" in k3s["config"]), None)
     given = read_user_config(read_mapping("k3s_config", config)[0] or {}, "server", ())[0]
@@ -81,36 +98,32 @@ def pod_ranges(states: Mapping[str, Any], config: Any) -> list[str]:
     return [*settings["cluster-cidr"], *settings["service-cidr"]]
 
 
-def summarise(
-    clusters: list[str],
-    hosts: Sequence[Sequence[Any]],
-    records: Sequence[Mapping[str, Any]],
-    ways: Mapping[str, list[str]],
-    check_mode: bool,
-) -> dict[str, Any]:
-    """`clusters` and `records` have an entry for each row of `hosts`: its cluster, and what cluster_forget did."""
-    lines, results = [], {}
-    for cluster in dict.fromkeys(clusters):
-        own = [index for index, name in enumerate(clusters) if name == cluster]
-        outcomes = [Outcome(*hosts[index]) for index in own]
-        removed, kept = ([each for index in own for each in records[index].get(key, ())] for key in ("removed", "kept"))
-        states = ("cleaned", "clean", "unreachable", "failed")
-        by_state = {state: [each.host for each in outcomes if each.state == state] for state in states}
-        results[cluster] = {**by_state, "removed": removed, "kept": kept}
-        done = "would be reset" if check_mode else "reset"
-        lines.append(f"Cluster {cluster}: {len(by_state['cleaned'])} of {len(outcomes)} hosts {done}")
-        if shared := next((each.failure for each in outcomes if each.failure.get("of_cluster")), None):
-            lines += ["  REFUSED; no device was changed", *(f"    {line}" for line in shared["msg"].splitlines())]
-            continue
-        verdicts = {"cleaned": done, "clean": "nothing to remove", "unreachable": "NOT REACHED", "failed": "NOT RESET"}
-        for each in outcomes:
-            lines += [f"  {each.host}: {verdicts[each.state]}", *(f"    {line}" for line in each.details())]
-            if each.host in ways:
-                lines.append(f"    Kept: its routes and tunnel, since it is the way to {listed(ways[each.host])}")
-        if by_state["unreachable"]:
-            lines.append(
-                f"  All is still on {listed(by_state['unreachable'])}. Run again when that is up, or re-image it."
-            )
-        lines += [f"  {'Would remove' if check_mode else 'Removed'} {what}" for what in removed]
-        lines += [f"  Kept {what}" for what in kept]
-    return {"lines": lines, "clusters": results}
+def summarise(clusters: Sequence[ClusterOutcome], gateways: Gateways, check_mode: bool) -> Summary:
+    summary, done = Summary([], {}), "would be reset" if check_mode else "reset"
+    for cluster in clusters:
+        devices, notes = list(devices_of(cluster).values()), cluster["notes"]
+        forgotten = Forgotten(**notes.get("forgotten", {}))
+        by_state = {state: [each.host for each in devices if each.state == state] for state in get_args(State)}
+        summary.clusters[cluster["name"]] = by_state | vars(forgotten)
+        if "forgotten" in notes:
+            lines = [
+                *_about_devices(devices, gateways, done),
+                *(f"{'Would remove' if check_mode else 'Removed'} {what}" for what in forgotten.removed),
+                *(f"Kept {what}" for what in forgotten.kept),
+            ]
+        else:
+            lines = ["REFUSED; no device was changed", *(f"  {line}" for line in why_stopped(devices))]
+        summary.lines.append(f"Cluster {cluster['name']}: {len(by_state['cleaned'])} of {len(devices)} hosts {done}")
+        summary.lines.extend(f"  {line}" for line in lines)
+    return summary
+
+
+def _about_devices(devices: Sequence[Device], gateways: Gateways, done: str) -> Iterator[str]:
+    verdicts = {"cleaned": done, "clean": "nothing to remove", "unreachable": "NOT REACHED", "failed": "NOT RESET"}
+    for each in devices:
+        yield f"{each.host}: {verdicts[each.state]}"
+        yield from (f"  {line}" for line in each.details())
+        if each.host in gateways:
+            yield f"  Kept: its routes and tunnel, since it is the way to {listed(gateways[each.host])}"
+    if silent := [each.host for each in devices if each.state == "unreachable"]:
+        yield f"All is still on {listed(silent)}. Run again when that is up, or re-image it."

@@ -19,6 +19,9 @@ class Member:
     role: str
     cluster: str
     address: str
+    # Its Node, unless an adopted K3s has kept another name.
+    node: str
+    gateway: str | None
 
 
 def clusters_to_work_on(members: Iterable[Member], targeted: Collection[str]) -> dict[str, dict[str, Any]]:

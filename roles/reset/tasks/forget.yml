@@ -1,17 +1,19 @@
 ---
+- name: Plan the reset
+  ansible.builtin.set_fact:
+    reset_plan: >-
+      {{ {'cluster': site_outcome, 'hosts': site_inventory.clusters[site_cluster].hosts, 'servers': site_servers,
+          'states': site_k3s_states, 'gateways': reset_request.gateways} | accelfleet.core.decide('reset_plan') }}
+
 - name: Refuse to reset a part of a cluster
   accelfleet.core.internal.report_findings:
-    findings: >-
-      {{ {'cluster': site_cluster, 'hosts': site_inventory.clusters[site_cluster].hosts,
-          'play': ansible_play_hosts_all, 'states': site_server_states} | accelfleet.core.decide('reset_cluster') }}
+    findings: "{{ reset_plan.findings }}"
 
 - name: Remove the kubeconfig and the store's record
   accelfleet.core.internal.cluster_forget:
     cluster: "{{ site_cluster }}"
     servers: "{{ site_server_states }}"
-    ca_hashes: >-
-      {{ site_remaining[site_cluster] | map('extract', hostvars, 'reset_k3s') | select
-         | map(attribute='ca_hash') | select | unique | list }}
+    ca_hashes: "{{ reset_plan.ca_hashes }}"
     # Where onboard puts them.
     kubeconfig: >-
       {{ onboard_kubeconfig | default('~/.kube/accelfleet/' ~ site_cluster ~ '.yaml', true) | expanduser | realpath }}
@@ -26,3 +28,9 @@
     ansible_become: false
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
+
+- name: Note what went, and the steps for the devices
+  accelfleet.core.internal.note:
+    cluster:
+      forgotten: {removed: "{{ reset_forgotten.removed }}", kept: "{{ reset_forgotten.kept }}"}
+    steps: "{{ reset_plan.steps }}"

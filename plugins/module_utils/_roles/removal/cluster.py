@@ -1,10 +1,9 @@
-"""The steps of remove_nodes that need the store or the API. Between them, the role stops K3s on the devices."""
+"""What remove_nodes does in the cluster and the store."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 from urllib.parse import urlsplit
 
 from ..._base.errors import FleetError, InvalidInput, NodeBusy
@@ -13,17 +12,17 @@ from ..._capacity.release import check_grants, refresh, release_from_pool
 from ..._clusters import identity, running_machines
 from ..._clusters.fields import jump_parts
 from ..._clusters.records import CLUSTER
-from ..._k3s import removal
+from ..._k3s.removal import member_first
 from ..._kube import drains, holds
-from ..._kube import nodes as removal_nodes
 from ..._kube.client import Client
 from ..._kube.losses import CUT_OFF, Drain, local_volumes
-from ..._kube.nodes import Node
-from ..._store.store import Store
+from ..._kube.nodes import Node, delete_node, read_node, read_nodes
+from ..._store.store import Record, Store
+from .plan import Plan, waves
 
 
 @dataclass(frozen=True)
-class Order:
+class Removal:
     """`targets` has each Node's host, or None. `servers` says whether each of the inventory's, by Node, is healthy.
 
     `reached` are the Nodes whose devices answered, and will so have their pods stopped. `cluster` is the inventory's.
@@ -37,59 +36,55 @@ class Order:
     cluster: str = ""
 
 
-@dataclass(frozen=True)
-class Plan:
-    """`found` has the targets that are Nodes. `repoint`: the store reaches the cluster through a server that goes."""
-
-    waves: list[removal.Wave]
-    found: dict[str, Node]
-    released: list[str]
-    volumes: dict[str, list[str]]
-    repoint: bool
-    members_left: int
-    notes: list[str]
-
-
-def check(store: Store, client: Client, order: Order) -> Plan:
+def check(store: Store, client: Client, removal: Removal) -> Plan:
     """Raises whatever stands in the way, and changes nothing."""
-    nodes = removal_nodes.read_nodes(client)
-    found = {name: nodes[name] for name in order.targets if name in nodes}
-    unknown = list(_unknown_names(nodes, order))
+    nodes = read_nodes(client)
+    found = {name: nodes[name] for name in removal.targets if name in nodes}
+    unknown = list(_unknown_names(nodes, removal))
     store.warnings += unknown
     for name, node in found.items():
         holds.refuse_if_held(name, node.hold, holds.REMOVAL)
-    waves = _waves(list(order.targets), nodes, order)
+    members, healthy = _quorum(nodes, removal)
+    ordered = waves(list(removal.targets), {name for name, node in found.items() if node.is_server}, members, healthy)
     cluster, notes = _registered_as(store, client)
-    released = check_grants(store, cluster, order.targets, order.override_reason, nodes)
-    _refuse_losses(client, order, found)
+    released = check_grants(store, cluster, removal.targets, removal.override_reason, nodes)
+    _refuse_losses(client, removal, found)
     record = store.get(CLUSTER, cluster) if cluster else None
-    way = record.body if record else {}
-    repoint = "onboarded_on" in way and way["onboarded_on"] in order.targets.values()
+    repoint = bool(record and "onboarded_on" in record.body and record.body["onboarded_on"] in removal.targets.values())
     if record and not repoint:
-        notes += _way_notes(record.name, way, found)
-    notes += _machine_notes(store, order, cluster)
-    members_left = sum(node.is_member and name not in found for name, node in nodes.items())
-    return Plan(waves, found, released, _claims_on(client, found), repoint, members_left, [*unknown, *notes])
+        notes += _address_notes(record, found)
+    return Plan(
+        waves=ordered,
+        found=list(found),
+        members=[name for name in found if name in members],
+        server_addresses=[address for node in found.values() if node.is_server for address in node.addresses],
+        members_left=len(members - found.keys()),
+        released=released,
+        volumes=_claims_on(client, found),
+        repoint=repoint,
+        notes=[*unknown, *notes, *_machine_notes(store, removal, cluster)],
+    )
 
 
-def begin(store: Store, client: Client, order: Order) -> None:
+def begin(store: Store, client: Client, removal: Removal) -> None:
     """All are held before any is drained, so that no pod moves twice."""
-    with holds.released_on_failure(client, holds.REMOVAL, *order.targets):
+    with holds.released_on_failure(client, holds.REMOVAL, *removal.targets):
         if not store.check_mode:
-            _hold(client, order, order.targets)
-        nodes = removal_nodes.read_nodes(client)
-        release_from_pool(store, _registered_as(store, client)[0], order.targets, order.override_reason, nodes)
+            _hold(client, removal, removal.targets)
+        nodes = read_nodes(client)
+        release_from_pool(store, _registered_as(store, client)[0], removal.targets, removal.override_reason, nodes)
 
 
-def drain(client: Client, order: Order, names: Sequence[str], seconds: float) -> bool:
-    """Returns the wave's `member_first`, judged anew: a server may have died while the pods moved."""
+def drain(client: Client, removal: Removal, names: Sequence[str], seconds: float) -> bool:
+    """Returns `member_first`, judged anew: a server may have died while the pods moved."""
     try:
-        with holds.released_on_failure(client, holds.REMOVAL, *order.targets):
-            _hold(client, order, names)
+        with holds.released_on_failure(client, holds.REMOVAL, *removal.targets):
+            _hold(client, removal, names)
             _evict(client, names, seconds)
             # A node may have been cut off since, with its pods still on it.
-            _refuse_losses(client, order, names)
-            return any(wave.member_first for wave in _waves(names, removal_nodes.read_nodes(client), order))
+            _refuse_losses(client, removal, names)
+            members, healthy = _quorum(read_nodes(client), removal)
+            return any(member_first(name, members, healthy) for name in names)
     except NodeBusy as error:
         raise NodeBusy(
             f"{error}\nThe cordons are back as they were found, and the nodes stay out of the pool. To keep them "
@@ -98,27 +93,27 @@ def drain(client: Client, order: Order, names: Sequence[str], seconds: float) ->
 
 
 def delete(client: Client, names: Sequence[str]) -> bool:
-    had = [name for name in names if removal_nodes.read_node(client, name)]
+    had = [name for name in names if read_node(client, name)]
     for name in names:
-        removal_nodes.delete_node(client, name)
+        delete_node(client, name)
     return bool(had)
 
 
-def finish(store: Store, client: Client, order: Order) -> None:
+def finish(store: Store, client: Client, removal: Removal) -> None:
     cluster = _registered_as(store, client)[0]
     try:
         refresh(store, cluster, client)
     except FleetError as error:
         store.warnings.append(f"{cluster} was not discovered again. Run the discover playbook. {error}")
     # A selector may have put a node back while it was drained.
-    release_from_pool(store, cluster, order.targets, present=removal_nodes.read_nodes(client).keys() - order.targets)
+    release_from_pool(store, cluster, removal.targets, present=read_nodes(client).keys() - removal.targets)
 
 
-def _unknown_names(nodes: Mapping[str, Node], order: Order) -> Iterator[str]:
+def _unknown_names(nodes: Mapping[str, Node], removal: Removal) -> Iterator[str]:
     """Only a warning, since a second run must pass."""
-    others = {name: node for name, node in nodes.items() if name not in order.targets}
+    others = {name: node for name, node in nodes.items() if name not in removal.targets}
     by_address = {address: name for name, node in others.items() for address in node.addresses}
-    for name, host in order.targets.items():
+    for name, host in removal.targets.items():
         if name not in nodes and name in by_address:
             raise InvalidInput(f"{name} is an address of the Node {by_address[name]}. If you mean that, give its name.")
         if name not in nodes and not host:
@@ -126,10 +121,10 @@ def _unknown_names(nodes: Mapping[str, Node], order: Order) -> Iterator[str]:
             yield f"There is no host or Node {name}.{f' Did you mean {meant}?' if meant else ''}"
 
 
-def _waves(names: Sequence[str], nodes: Mapping[str, Node], order: Order) -> list[removal.Wave]:
-    """A server of the inventory has been asked. For any other, its Node's word must do."""
-    healthy = {name for name, node in nodes.items() if node.ready and order.servers.get(name, True)}
-    return removal.waves(names, {name for name, node in nodes.items() if node.is_member}, healthy)
+def _quorum(nodes: Mapping[str, Node], removal: Removal) -> tuple[set[str], set[str]]:
+    """etcd's members, and who is healthy. The inventory's servers were asked. For others, the Node's word must do."""
+    healthy = {name for name, node in nodes.items() if node.ready and removal.servers.get(name, True)}
+    return {name for name, node in nodes.items() if node.is_member}, healthy
 
 
 def _registered_as(store: Store, client: Client) -> tuple[str | None, list[str]]:
@@ -140,11 +135,11 @@ def _registered_as(store: Store, client: Client) -> tuple[str | None, list[str]]
     return identity.name_of(store, found.uid), [note] if foreign else []
 
 
-def _hold(client: Client, order: Order, names: Collection[str]) -> None:
+def _hold(client: Client, removal: Removal, names: Collection[str]) -> None:
     for name in names:
         holds.take(client, name, holds.REMOVAL, "it is being removed")
     drains.await_bindings()
-    _refuse_losses(client, order, names)
+    _refuse_losses(client, removal, names)
 
 
 def _evict(client: Client, names: Sequence[str], seconds: float) -> None:
@@ -155,11 +150,11 @@ def _evict(client: Client, names: Sequence[str], seconds: float) -> None:
         raise NodeBusy(f"{error}\nRun again, with a longer remove_nodes_drain_timeout if need be.") from None
 
 
-def _refuse_losses(client: Client, order: Order, names: Collection[str]) -> None:
-    if order.force:
+def _refuse_losses(client: Client, removal: Removal, names: Collection[str]) -> None:
+    if removal.force:
         return
-    kinds = {name: Drain(for_good=True, fenced=name in order.reached) for name in names}
-    found = drains.read_losses(client, kinds, order.targets)
+    kinds = {name: Drain(for_good=True, fenced=name in removal.reached) for name in names}
+    found = drains.read_losses(client, kinds, removal.targets)
     is_cut_off = any(loss.cause == CUT_OFF for lost in found.values() for loss in lost)
     remedy = "Bring the device back, or make sure that it is off and" if is_cut_off else "Move them first, or"
     drains.refuse_losses(found, f"{remedy} set remove_nodes_force")
@@ -174,18 +169,19 @@ def _claims_on(client: Client, names: Collection[str]) -> dict[str, list[str]]:
     return claims
 
 
-def _machine_notes(store: Store, order: Order, registered: str | None) -> Iterator[str]:
-    own = {*order.targets, *order.targets.values()}
-    found = (each for name in (order.cluster, registered) if name for each in running_machines.recorded(store, name))
+def _machine_notes(store: Store, removal: Removal, registered: str | None) -> Iterator[str]:
+    own = {*removal.targets, *removal.targets.values()}
+    found = (each for name in (removal.cluster, registered) if name for each in running_machines.recorded(store, name))
     if machines := [each for each in dict.fromkeys(found) if each.name in own]:
         said = running_machines.in_words(machines)
         yield f"These cloud machines go on running: {said}. End them with cloud_node and state: absent."
 
 
-def _way_notes(cluster: str, way: Mapping[str, Any], found: Mapping[str, Node]) -> list[str]:
-    ends = {urlsplit(way["api_url"]).hostname, "ssh_jump" in way and jump_parts(way["ssh_jump"]).hostname}
+def _address_notes(record: Record, found: Mapping[str, Node]) -> list[str]:
+    body = record.body
+    ends = {urlsplit(body["api_url"]).hostname, "ssh_jump" in body and jump_parts(body["ssh_jump"]).hostname}
     return [
-        f"The store reaches {cluster} through {name}. Point it at another server with the module cluster."
+        f"The store reaches {record.name} through {name}. Point it at another server with the module cluster."
         for name, node in found.items()
         if node.is_server and ends.intersection(node.addresses)
     ]

@@ -1,0 +1,13 @@
+---
+- name: Uninstall K3s and the packages
+  accelfleet.core.internal.k3s_uninstall:
+    pod_ranges: >-
+      {{ {'states': site_server_states, 'config': k3s_config | default(none)} | accelfleet.core.decide('reset_pod_ranges') }}
+    keep_driver: "{{ reset_keep_driver }}"
+    keep_network: "{{ inventory_hostname in site_step.gateways }}"
+  register: reset_uninstalled
+
+- name: Note what went and what stays
+  accelfleet.core.internal.note:
+    host:
+      uninstalled: {removed: "{{ reset_uninstalled.removed }}", kept: "{{ reset_uninstalled.kept }}"}
