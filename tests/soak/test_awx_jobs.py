@@ -205,7 +205,11 @@ def test_autoscale_onboards_a_machine_that_its_inventory_lacks(cluster):
 
 def test_reset_takes_the_kubeconfig_out_of_the_hub(cluster):
     cluster.awx.sync("devices")
+    (bought,) = ready_nodes(cluster.lab, "gw") - {"gw"}
     result = cluster.awx.launch("reset", reset_confirm="prod").artifacts["reset_clusters"]["prod"]
     assert "gw" in result["cleaned"]
-    assert {"the store's secret kubeconfig-prod", "the store's record of prod"} <= set(result["removed"])
+    assert "the store's secret kubeconfig-prod" in result["removed"]
+    # Autoscale's machine is still paid for.
+    (record,) = [each for each in result["kept"] if each.startswith("the store's record of prod")]
+    assert f"cloud nodes that would run on: {bought} (" in record
     assert "kubeconfig-prod" not in str(cluster.do("fleet_secret_info")["secrets"])

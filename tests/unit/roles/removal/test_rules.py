@@ -1,27 +1,41 @@
-"""Which nodes a removal or a reset means, whether they may go, and in which order."""
+"""Which nodes a removal or a reset means, whether they may go, and what is said at the end."""
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s import removal
-from ansible_collections.accelfleet.core.plugins.module_utils._k3s.removal import Wave
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.removal import reset, summary
-from hypothesis import given
-from hypothesis import strategies as st
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.removal.devices import Device
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.removal.plan import Plan
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.removal.request import (
+    Request,
+    check_devices,
+    read_request,
+    resolve,
+)
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.site.failures import LOST, Failure
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.site.targets import Member
 
-ROWS = [
-    ("gw", "edge", "", ""),
-    ("s2", "edge", "", "gw"),
-    ("Orin-1", "edge", "", "gw"),
-    ("box", "edge", "gpu-7", "gw"),
-    ("hub", "core", "", ""),
-    ("rack-1", "core", "gpu-7", "hub"),
+HOSTS = [
+    Member("gw", "server", "edge", "", "gw", None),
+    Member("s2", "server", "edge", "", "s2", "gw"),
+    Member("Orin-1", "agent", "edge", "", "orin-1", "gw"),
+    Member("box", "agent", "edge", "", "gpu-7", "gw"),
+    Member("hub", "server", "core", "", "hub", None),
+    Member("rack-1", "agent", "core", "", "gpu-7", "hub"),
 ]
-SERVERS, ALL, EDGE = ["gw", "s2", "hub"], [row[0] for row in ROWS], ["gw", "s2", "Orin-1", "box"]
+ALL, EDGE = [each.host for each in HOSTS], ["gw", "s2", "Orin-1", "box"]
+OFF, NO_SUDO = Failure("no answer", "unreachable").view(), Failure("Missing sudo password", "refused").view()
 K3S = {"role": "server", "healthy": True, "ca_hash": "a", "foreign_files": [], "config": {}}
 
 
 def request(names, cluster=None, play=ALL):
-    return removal.request(names, cluster, ROWS, SERVERS, play)
+    return read_request(names, cluster, HOSTS, play)
+
+
+def outcome(notes, failures=None, **host_notes):
+    hosts = [
+        {"name": host, "failure": failures[host].view() if host in (failures or {}) else None, "notes": own}
+        for host, own in host_notes.items()
+    ]
+    return {"name": "edge", "server": "gw", "notes": notes, "hosts": hosts}
 
 
 @pytest.mark.parametrize(
@@ -46,16 +60,23 @@ def test_a_node_outside_the_inventory_belongs_to_the_only_cluster_or_to_that_of_
 
 def test_an_adopted_device_goes_by_the_name_that_its_node_really_has():
     def again(names, real):
-        earlier = vars(request(names, play=EDGE))
-        return removal.with_real_names(earlier, real, ROWS, names=names, servers=SERVERS, play=EDGE)
+        states = {host: K3S | {"config": {"node-name": node}} for host, node in real.items()}
+        return resolve(names, "edge", HOSTS, EDGE, states)
 
-    assert again("Orin-1", {"Orin-1": "tegra"})["targets"] == {"tegra": "Orin-1"}
-    assert again("tegra", {"Orin-1": "tegra"})["targets"] == {"tegra": "Orin-1"}
-    assert "last server" in again("s2 router", {"gw": "router"})["findings"][0]["problem"]
+    assert again("Orin-1", {"Orin-1": "tegra"}).targets == {"tegra": "Orin-1"}
+    assert again("tegra", {"Orin-1": "tegra"}).targets == {"tegra": "Orin-1"}
+    assert "last server" in again("s2 router", {"gw": "router"}).findings[0].problem
+
+
+def test_a_resolved_request_knows_who_answered_and_whom_they_joined():
+    joined = K3S | {"config": {"server": "https://192.0.2.2:6443"}}
+    found = resolve("s2 box", "edge", HOSTS, EDGE, {"gw": joined, "s2": None, "box": joined, "Orin-1": None})
+    assert (found.reached, found.healthy) == (["box"], {"gw": True, "s2": False})
+    assert found.joined_through == {"gw": "192.0.2.2"}
 
 
 def test_a_gateway_is_known_as_the_way_to_those_that_stay():
-    assert request("gw box").ways == {"gw": ["s2", "Orin-1"]}
+    assert request("gw box").gateways == {"gw": ["s2", "Orin-1"]}
 
 
 @pytest.mark.parametrize(
@@ -80,45 +101,15 @@ def test_a_request_that_cannot_be_met_names_the_cause(arguments, said):
 
 def test_devices_are_checked_before_anything_is_touched():
     def said(k3s, failure=None, force=False, staying=K3S):
-        return " ".join(map(str, removal.check_hosts("gw", {"gw": staying}, {"box": k3s}, {"box": failure}, force)))
+        return " ".join(map(str, check_devices("gw", [Device("box", failure)], {"gw": staying, "box": k3s}, force)))
 
-    assert said(K3S) == said(None, {"code": "unreachable", "msg": "off"}) == ""
-    assert said(None, {"code": "refused", "msg": "Missing sudo password"}) == "box: Missing sudo password."
+    assert said(K3S) == said(None, OFF) == ""
+    assert said(None, NO_SUDO) == "box: Missing sudo password."
     assert "another cluster than gw" in said(K3S | {"ca_hash": "b"})
     assert said(K3S | {"ca_hash": "b"}, force=True) == ""
     assert "another installer" in said(K3S | {"foreign_files": ["/etc/systemd/system/k3s.service"]}, force=True)
     assert "restore" in said(K3S, staying=None)
     assert "restore" in said(K3S, staying=K3S | {"healthy": False})
-
-
-def test_agents_go_together_then_dead_servers_then_live_ones():
-    assert removal.waves(["a", "x", "e", "y"], "abcde", "abcd") == [Wave(["x", "y"]), Wave(["e"]), Wave(["a"])]
-
-
-def test_of_two_servers_the_member_goes_before_k3s_stops():
-    assert removal.waves(["b", "c"], "abc", "abc") == [Wave(["b"]), Wave(["c"], member_first=True)]
-
-
-def test_a_live_server_stays_while_another_is_down():
-    with pytest.raises(Refused, match=r"Without b, etcd would have 1 healthy of 2 members.* Mend c first"):
-        removal.waves(["b"], "abc", "ab")
-
-
-@given(st.data(), st.integers(1, 7))
-def test_no_step_of_an_accepted_order_loses_quorum(data, size):
-    members = {f"s{number}" for number in range(size)}
-    up = data.draw(st.sets(st.sampled_from(sorted(members)), min_size=size // 2 + 1))
-    leaving = data.draw(st.lists(st.sampled_from(sorted(members)), unique=True))
-    staying = members - set(leaving)
-    if 2 * len(up & staying) <= len(staying):
-        with pytest.raises(Refused):
-            removal.waves(leaving, members, up)
-        return
-    for wave in removal.waves(leaving, members, up):
-        for group in (members, up) if wave.member_first else (up, members):
-            group.difference_update(wave.nodes)
-            assert 2 * len(up & members) > len(members)
-    assert members == staying
 
 
 @pytest.mark.parametrize(
@@ -133,8 +124,8 @@ def test_no_step_of_an_accepted_order_loses_quorum(data, size):
     ],
 )
 def test_a_reset_needs_the_name_of_each_cluster_and_no_other(confirm, play, said):
-    findings = reset.request(confirm, ROWS, SERVERS, play)["findings"]
-    assert said in "{problem} {remedy}".format_map(findings[0]) if said else not findings
+    findings = reset.read_request(confirm, HOSTS, play).findings
+    assert said in str(findings[0]) if said else not findings
 
 
 def test_a_part_of_a_cluster_is_reset_only_once_the_cluster_has_ended():
@@ -155,15 +146,43 @@ def test_the_pod_ranges_are_the_servers_or_else_those_of_the_inventory():
     assert reset.pod_ranges({"a": K3S}, "{cluster-cidr: 10.7.0.0/16}") == ["10.7.0.0/16", "10.43.0.0/16"]
 
 
+def test_a_reset_cleans_what_answers_and_fails_a_dead_device_only_if_none_does():
+    def steps(states, **unread):
+        cluster = outcome({}, **{host: {"unread": unread.get(host)} for host in states})
+        plan = reset.plan(cluster, list(states), ["gw"], states, {"gw": ["other"]})
+        return {step.tasks: step.hosts for step in plan.steps}
+
+    assert steps({"gw": K3S, "a": K3S, "b": None, "c": None}, b=OFF, c=NO_SUDO) == {
+        "network/remove": ["a"],
+        "reset/uninstall": ["gw", "a"],
+        "reset/unread": ["c"],
+    }
+    assert steps({"gw": None, "b": None}, gw=OFF, b=OFF) == {"reset/unread": ["gw", "b"]}
+
+
+def test_a_reset_lists_each_host_by_what_became_of_it():
+    hosts = {"gw": {"uninstalled": {"removed": ["k3s"]}}, "new": {}, "off": {"unread": OFF}, "lost": {}}
+    cluster = outcome({"forgotten": {"removed": ["a file"], "kept": []}}, {"lost": LOST}, **hosts)
+    assert reset.summarise([cluster], {}, False).clusters["edge"] == {
+        **{"cleaned": ["gw"], "clean": ["new"], "unreachable": ["off"], "failed": ["lost"]},
+        **{"removed": ["a file"], "kept": []},
+    }
+
+
 def test_a_device_that_was_not_cleaned_is_to_stay_in_the_inventory():
-    hosts = ["done", "off", "stuck"]
-    request = {"cluster": "oslo", "targets": {host: host for host in hosts}, "hosts": hosts, "ways": {}}
-    plan = {"found": {}, "released": [], "volumes": {}, "repoint": False, "notes": []}
-    outcomes = [
-        ["done", {}, {}, {"removed": ["k3s"]}],
-        ["off", {"code": "unreachable", "msg": "no answer"}],
-        ["stuck", {}, {"code": "refused", "msg": "busy"}],
-    ]
-    *_, clean, unclean = summary.summarise(request, plan, outcomes, False)["lines"]
+    hosts = {"done": {"uninstalled": {"removed": ["k3s"]}}, "off": {"unread": OFF}, "stuck": {}}
+    asked = Request([], "edge", {host: host for host in hosts}, list(hosts))
+    notes = {"request": vars(asked), "plan": vars(Plan()), "deleted": True}
+    said = summary.summarise(asked, outcome(notes, {"stuck": Failure("busy", "refused")}, **hosts), False)
+    *_, clean, unclean = said.lines
     assert clean.startswith("  Take done out of the inventory, or")
     assert unclean.startswith("  Take off, stuck out of the inventory only once the device is cleaned")
+    assert [node["device"] for node in said.nodes.values()] == ["cleaned", "unreachable", "failed"]
+
+
+def test_a_removal_that_stopped_names_the_host_at_fault_and_forgets_no_key():
+    asked = request("box")
+    failures = {"gw": Failure("box failed before it", "refused", "blocked", "box"), "box": Failure("busy", "refused")}
+    said = summary.summarise(asked, outcome({"request": vars(asked), "plan": {}}, failures, gw={}, box={}), False)
+    assert said.lines[1:] == ["  STOPPED; the next run goes on from here", "    box: busy"]
+    assert (said.nodes, said.gone) == ({}, [])
