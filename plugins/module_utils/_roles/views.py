@@ -44,7 +44,8 @@ def _nodes(state: RunState, host: str) -> list[Node]:
 def _k3s_files(state: RunState, host: str) -> dict[str, Any]:
     plan: HostPlan = state.table("plans")[host]
     cluster, reading = state.places[host].cluster, state.reading(host)
-    assert plan.k3s and reading
+    if not plan.k3s or not reading:
+        raise LookupError(f"K3s was not planned for {host}")
     fetched = state.directory / f"cluster-{cluster}"
     texts = {name: (fetched / Path(path).name).read_text() for name, path in plan.from_server.items()}
     return k3s_files.options(

@@ -11,7 +11,7 @@ from typing import Mapping, Sequence
 from ..._base.errors import Refused, Timeout
 from ..._base.files import text_or_empty
 from .. import commands
-from ..facts import k3s as k3s_state
+from ..facts import k3s
 from . import journal, layout, quorum
 
 _PROPERTIES = "ActiveState,UnitFileState,InvocationID"
@@ -32,7 +32,7 @@ def converge(
     else:
         reasons = _start_reasons(role, data_dir, state, unwritten)
     enable = not runtime_only and state["UnitFileState"] != "enabled"
-    interrupts_etcd = state["ActiveState"] == "active" and k3s_state.own_datastore(Path(data_dir)) == "etcd"
+    interrupts_etcd = state["ActiveState"] == "active" and k3s.own_datastore(Path(data_dir)) == "etcd"
     if reasons and interrupts_etcd:
         quorum.require_spare(layout.parse_config(text_or_empty(Path(layout.CONFIG))))
     if not check_mode:
@@ -74,7 +74,7 @@ def _start_reasons(role: str, data_dir: str, state: Mapping[str, str], unwritten
 
 
 def _runtime_reasons(data_dir: str) -> list[str]:
-    unseen = Path(layout.NVIDIA_CONFIG).exists() and k3s_state.default_runtime(Path(data_dir)) != "nvidia"
+    unseen = Path(layout.NVIDIA_CONFIG).exists() and k3s.default_runtime(Path(data_dir)) != "nvidia"
     return ["it had yet to see the NVIDIA runtime"] * unseen
 
 

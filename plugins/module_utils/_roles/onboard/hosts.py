@@ -39,9 +39,14 @@ class Host:
     faults: list[Finding] = field(default_factory=list)
 
     @property
+    def read(self) -> Reading:
+        if self.reading is None:
+            raise LookupError(f"{self.name} was not read")
+        return self.reading
+
+    @property
     def facts(self) -> NodeFacts:
-        assert self.reading
-        return self.reading.facts
+        return self.read.facts
 
     @property
     def role(self) -> str:

@@ -159,7 +159,7 @@ class Planner:
         plan = self._k3s_plans.get(host.name)
         if not plan or not plan.server_config or host is self._server or self._network_plan(host).own:
             return None
-        if host.reading and host.reading.installed["server_answers"]:
+        if host.read.installed["server_answers"]:
             return None
         ports = [plan.api_port, self._server.variables["ansible_port"] or 22]
         return {"address": plan.server_config["advertise-address"], "ports": ports}
@@ -170,8 +170,8 @@ class Planner:
             plan.k3s = self._k3s_plans[host.name]
             of_k3s = plan.k3s.findings + (self._disagreement if host.role == "server" else [])
             plan.findings += of_k3s if "k3s" in self.roles or "preflight" in self.roles else plan.network.findings
-        if plan.k3s and host.reading and "preflight" in self.roles:
-            plan.findings += checks.check_host(host.reading, plan.k3s, host.variables)
+        if plan.k3s and "preflight" in self.roles:
+            plan.findings += checks.check_host(host.read, plan.k3s, host.variables)
             if answers := host.notes.get("answers"):
                 plan.findings += checks.check_reach(plan.k3s, answers, self._server.facts, self.lead.in_play)
         if "nvidia_toolkit" in self.roles or "preflight" in self.roles:
@@ -185,14 +185,13 @@ class Planner:
         return texts | {"server_token": str(host.variables["k3s_token"] or "") if founds else ""}
 
     def _plan_k3s_work(self, host: Host, plan: HostPlan, secrets: Mapping[str, Mapping[str, str]]) -> None:
-        assert plan.k3s and host.reading and self._server.reading
-        facts, given = host.facts, host.variables
+        facts, given, of_k3s = host.facts, host.variables, self._k3s_plans[host.name]
         needed = {
-            "firewall": plan.k3s.firewall,
-            "selinux": plan.k3s.config.get("selinux")
+            "firewall": of_k3s.firewall,
+            "selinux": of_k3s.config.get("selinux")
             and facts["os"]["family"] == "rhel"
             and "k3s-selinux" not in facts["packages"],
-            "binary": plan.k3s.needs_binary,
+            "binary": of_k3s.needs_binary,
             "bundle": given["k3s_bundle"],
         }
         plan.preparations = [name for name, is_needed in needed.items() if is_needed]
@@ -207,7 +206,7 @@ class Planner:
             bool(plan.preparations)
             or bool(plan.toolkit and plan.toolkit.due and "nvidia_toolkit" in self.roles)
             or not k3s_files.are_current(
-                plan.k3s, secrets[host.name], host.reading, of_server, self._server.reading, self.digest_key
+                of_k3s, secrets[host.name], host.read, of_server, self._server.read, self.digest_key
             )
         )
 

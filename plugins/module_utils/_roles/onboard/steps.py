@@ -70,11 +70,10 @@ class Work:
         yield self._on("preflight/raspberry_pi", to_mend)
 
     def _network(self) -> Iterator[Step]:
-        assert self.layout
         plans = {name: self.plan.hosts[name].network for name in self.hosts}
         workers = [name for name, plan in plans.items() if plan.own]
         # First, since it is the others' way to their packages.
-        if self.layout.gateway_settings is not None or self.layout.outside:
+        if self.layout and (self.layout.gateway_settings is not None or self.layout.outside):
             yield self._for_cluster("network/gateway")
         yield self._on("network/host", (name for name, plan in plans.items() if plan.settings is not None))
         if workers:
