@@ -42,7 +42,7 @@ action_groups:
     - internal.node_removal_step
     - internal.profile_step
     - internal.repartition_step
-    - internal.upgrade_record
+    - internal.upgrade_finish
     - internet_check
     - lease
     - lease_info
@@ -137,8 +137,8 @@ plugin_routing:
     internal.restore_replaced: *launch
     internal.restore_source: *launch
     internal.server_reach_info: *launch
+    internal.upgrade_finish: *launch
     internal.upgrade_plan_info: *launch
-    internal.upgrade_record: *launch
     internal.upgrade_step: *launch
     internet_check: *launch
     lease_info: *launch

@@ -11,6 +11,7 @@ from .._k3s.servers import States
 from .k3s import files as k3s_files
 from .onboard.model import HostPlan, Node
 from .site.state import ClusterOutcome, RunState
+from .upgrade.survey import survey_cluster
 
 
 def _place(state: RunState, host: str) -> dict[str, Any]:
@@ -64,4 +65,5 @@ VIEWS: dict[str, Callable[[RunState, str], Any]] = {
     "k3s_states": _k3s_states,
     "nodes": _nodes,
     "k3s_files": _k3s_files,
+    "upgrade_survey": lambda state, host: asdict(survey_cluster(state, state.places[host].cluster)),
 }

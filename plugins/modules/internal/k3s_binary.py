@@ -11,9 +11,9 @@ options:
     description:
       - V(staged) checks that the staged binary runs. V(switched) puts it in place, on trial.
       - V(rolled_back) puts the old binary and config back if that is safe. V(settled) ends the trial.
-      - Left out, it only reads.
     type: str
     choices: [staged, switched, rolled_back, settled]
+    required: true
   version:
     description: The release of the staged binary.
     type: str
@@ -37,14 +37,6 @@ extends_documentation_fragment:
 """
 
 RETURN = r"""
-staging_path:
-  description: Where a new binary is to be copied.
-  type: str
-  returned: without O(state)
-trial:
-  description: The C(snapshot) of a switch that has not been settled. Empty if there is none.
-  type: dict
-  returned: without O(state)
 before:
   description: The release that is in place again, or null.
   type: str
@@ -59,10 +51,10 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils._module import Outcome, run_module
-from ...module_utils._node.k3s import binaries as k3s_binaries
+from ...module_utils._node.k3s.binaries import Binaries
 
 ARGUMENT_SPEC = {
-    "state": {"type": "str", "choices": ["staged", "switched", "rolled_back", "settled"]},
+    "state": {"type": "str", "choices": ["staged", "switched", "rolled_back", "settled"], "required": True},
     "version": {"type": "str"},
     "before": {"type": "str"},
     "settings": {"type": "dict", "default": {}},
@@ -72,7 +64,7 @@ ARGUMENT_SPEC = {
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    binaries, state = k3s_binaries.Binaries(Path("/"), check_mode), options.pop("state")
+    binaries, state = Binaries(Path("/"), check_mode), options.pop("state")
     if state == "staged":
         binaries.check_staged(options["version"])
         return Outcome()
@@ -81,10 +73,7 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     if state == "rolled_back":
         values = binaries.go_back()
         return Outcome(values, changed=values["changed"])
-    if state == "settled":
-        return Outcome(changed=binaries.settle())
-    trial = {key: value for key, value in binaries.trial().items() if key == "snapshot"}
-    return Outcome({"staging_path": k3s_binaries.NEXT, "trial": trial})
+    return Outcome(changed=binaries.settle())
 
 
 if __name__ == "__main__":

@@ -21,6 +21,14 @@ options:
     description: Seconds to wait for K3s to be ready.
     type: int
     default: 300
+  wait:
+    description: Whether to wait for a start.
+    type: bool
+    default: true
+  wait_only:
+    description: Do nothing but wait for a start that was not waited for.
+    type: bool
+    default: false
   runtime_only:
     description: Do nothing but restart a running K3s for the NVIDIA runtime.
     type: bool
@@ -52,12 +60,17 @@ ARGUMENT_SPEC = {
     "role": {"type": "str", "choices": ["server", "agent"], "required": True},
     "data_dir": {"type": "path", "required": True},
     "timeout": {"type": "int", "default": 300},
+    "wait": {"type": "bool", "default": True},
+    "wait_only": {"type": "bool", "default": False},
     "runtime_only": {"type": "bool", "default": False},
     "unwritten": {"type": "list", "elements": "str", "default": []},
 }
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
+    if options.pop("wait_only"):
+        service.await_start(options["role"], options["data_dir"], options["timeout"])
+        return Outcome({"reasons": []})
     reasons = service.converge(**options, check_mode=check_mode)
     return Outcome({"reasons": reasons}, changed=bool(reasons))
 

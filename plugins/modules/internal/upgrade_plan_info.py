@@ -8,9 +8,13 @@ description:
   - Fails with all that stands in the way.
 options:
   hosts:
-    description: The cluster's hosts in the play, each with its facts and its wishes for the drain.
+    description: The cluster's hosts in the play, each with its facts and its settings for the drain.
     type: list
     elements: dict
+    required: true
+  leader:
+    description: The host that works for the cluster.
+    type: str
     required: true
   servers:
     description: For each server in the inventory, its C(k3s) facts, or null if it gave no answer.
@@ -48,9 +52,18 @@ extends_documentation_fragment:
 """
 
 RETURN = r"""
-plan:
-  description: The C(target), each host's part in C(steps), the C(batches), and whether it C(takes_snapshot).
+cluster:
+  description: The notes on the cluster, which are its target C(version), C(batches), C(snapshot) and C(remarks).
   type: dict
+  returned: success
+hosts:
+  description: The notes on each host that is due, which are its C(plan).
+  type: dict
+  returned: success
+steps:
+  description: The steps for the rollout.
+  type: list
+  elements: dict
   returned: success
 architectures:
   description: The builds that are needed.
@@ -70,14 +83,16 @@ from typing import Any
 
 from ...module_utils._kube.kubeconfig.client import client_for
 from ...module_utils._module import Outcome, run_module
-from ...module_utils._roles.upgrade import plan as upgrade_plan
+from ...module_utils._roles.upgrade import steps
+from ...module_utils._roles.upgrade.api import read_cluster
 from ...module_utils._roles.upgrade.checks import Host
-from ...module_utils._roles.upgrade.steps import read_cluster
-from ...module_utils._roles.upgrade.summary import plan_lines
+from ...module_utils._roles.upgrade.plan import UpgradeSpec, plan
+from ...module_utils._roles.upgrade.summary import ClusterNotes, plan_lines
 
 ARGUMENT_SPEC = {
     "kubeconfig": {"type": "path", "required": True},
     "hosts": {"type": "list", "elements": "dict", "required": True},
+    "leader": {"type": "str", "required": True},
     "servers": {"type": "dict", "required": True},
     "version": {"type": "str", "required": True},
     "release": {"type": "str", "required": True},
@@ -89,12 +104,20 @@ ARGUMENT_SPEC = {
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    hosts = [Host(**host) for host in options["hosts"]]
-    cluster = read_cluster(client_for(Path(options["kubeconfig"])), hosts, options["servers"])
-    wishes = upgrade_plan.Wishes(**{each.name: options[each.name] for each in fields(upgrade_plan.Wishes)})
-    plan = upgrade_plan.plan(cluster, wishes)
-    architectures = sorted({str(step.architecture) for step in plan.steps.values() if step.needs_binary})
-    return Outcome({"plan": asdict(plan), "architectures": architectures, "lines": plan_lines(plan)})
+    hosts = {host["name"]: Host(**host) for host in options["hosts"]}
+    cluster = read_cluster(client_for(Path(options["kubeconfig"])), [*hosts.values()], options["servers"])
+    made = plan(cluster, UpgradeSpec(**{each.name: options[each.name] for each in fields(UpgradeSpec)}))
+    return Outcome(
+        {
+            "cluster": ClusterNotes(
+                version=made.target, batches=made.batches, snapshot=made.snapshot, remarks=made.notes
+            ),
+            "hosts": {host: {"plan": asdict(node)} for host, node in made.nodes.items()},
+            "steps": [asdict(step) for step in steps.upgrade(made, list(hosts), options["leader"], check_mode)],
+            "architectures": sorted({str(node.architecture) for node in made.nodes.values() if node.needs_binary}),
+            "lines": plan_lines(made),
+        }
+    )
 
 
 if __name__ == "__main__":

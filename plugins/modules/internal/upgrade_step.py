@@ -9,10 +9,10 @@ description:
 options:
   step:
     description:
-      - V(begin) notes the target and the snapshot, and V(end) removes that note once every node is there.
+      - V(begin) notes the target and the snapshot.
       - V(hold) holds and cordons a node, and notes how it was found. V(release) puts the cordon back as it was.
     type: str
-    choices: [begin, hold, release, end]
+    choices: [begin, hold, release]
     required: true
   node:
     description: The Node to hold or release.
@@ -43,18 +43,17 @@ extends_documentation_fragment:
   - accelfleet.core._common.api
 """
 
-
 from pathlib import Path
 from typing import Any
 
 from ...module_utils._kube.kubeconfig.client import client_for
 from ...module_utils._module import Outcome, run_module
-from ...module_utils._roles.upgrade import steps
-from ...module_utils._roles.upgrade.journal import Roll
+from ...module_utils._roles.upgrade import api
+from ...module_utils._roles.upgrade.journal import Upgrade
 
 ARGUMENT_SPEC = {
     "kubeconfig": {"type": "path", "required": True},
-    "step": {"type": "str", "choices": ["begin", "hold", "release", "end"], "required": True},
+    "step": {"type": "str", "choices": ["begin", "hold", "release"], "required": True},
     "node": {"type": "str"},
     "version": {"type": "str"},
     "snapshot": {"type": "str"},
@@ -68,13 +67,11 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     client = client_for(Path(options["kubeconfig"]))
     step, node, version, seconds = (options[name] for name in ("step", "node", "version", "timeout"))
     if step == "begin":
-        changed = steps.begin(client, Roll(version, options["snapshot"]), dry=check_mode)
+        changed = api.begin(client, Upgrade(version, options["snapshot"]), dry=check_mode)
     elif step == "hold":
-        changed = steps.hold(client, node, seconds if options["drain"] else None, options["may_evict"], dry=check_mode)
-    elif step == "release":
-        changed = steps.release(client, node, version, seconds, dry=check_mode)
+        changed = api.hold(client, node, seconds if options["drain"] else None, options["may_evict"], dry=check_mode)
     else:
-        changed = steps.end(client, dry=check_mode)
+        changed = api.release(client, node, version, seconds, dry=check_mode)
     return Outcome(changed=changed)
 
 

@@ -1,22 +1,11 @@
 ---
-# For a cluster's leader, also after a failure. The cluster works without either step, so neither fails a host.
-- name: Remove the cluster's note if every node is there
-  accelfleet.core.internal.upgrade_step:
-    kubeconfig: "{{ upgrade_kubeconfig }}"
-    step: end
-  failed_when: false
-  delegate_to: localhost
-  vars:
-    ansible_become: false
-    ansible_connection: local
-    ansible_python_interpreter: "{{ ansible_playbook_python }}"
-
-- name: Discover the cluster, if the store has it
-  accelfleet.core.internal.upgrade_record:
-    kubeconfig: "{{ upgrade_kubeconfig }}"
+# The cluster works without this, so the summary tells of a failure here and no host fails.
+- name: Remove the cluster's note if every node is there, and discover it if the store has it
+  accelfleet.core.internal.upgrade_finish:
+    kubeconfig: "{{ site_kubeconfig }}"
     host_store: "{{ accelfleet_store | default(omit, true) }}"
     host_master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"
-  register: upgrade_recorded
+  register: upgrade_finished
   failed_when: false
   delegate_to: localhost
   vars:
@@ -24,7 +13,6 @@
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
-- name: Note a store that is left behind
-  ansible.builtin.set_fact:
-    upgrade_notes: ["The store was not brought up to date. {{ upgrade_recorded.msg }}"]
-  when: upgrade_recorded.cluster is not defined
+- name: Note how it went
+  accelfleet.core.internal.note:
+    cluster: {not_recorded: "{{ upgrade_finished.msg | default('') }}"}

@@ -1,57 +1,53 @@
 ---
-- name: Connect
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
+- name: Know the variables that say where releases and bundles are
+  ansible.builtin.import_role: {name: accelfleet.core.preflight, tasks_from: variables.yml}
 
-- name: Forget an earlier outcome
-  ansible.builtin.set_fact:
-    upgrade_state: checking
-    upgrade_failure: {}
-    upgrade_plan: {}
-    upgrade_step: {}
-    upgrade_snapshot_path:
-    upgrade_notes: []
+- name: Connect, and read each host once
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml}
 
-- name: Get each cluster ready
-  block:
-    - name: Check, stage and take a snapshot
-      ansible.builtin.import_tasks: prepare.yml
-  rescue:
-    - name: Keep the failure for the summary
-      ansible.builtin.set_fact:
-        upgrade_failure: "{{ {'result': ansible_failed_result} | accelfleet.core.decide('failure') }}"
-
-# Every host goes through every round, or Ansible would not keep the rounds in order.
-- name: Roll over the nodes
-  ansible.builtin.include_tasks: round.yml
-  loop: "{{ range(0 if ansible_check_mode else upgrade_rounds | int) | list }}"
-  loop_control:
-    loop_var: upgrade_round
-  vars:
-    upgrade_rounds: >-
-      {{ ansible_play_hosts | map('extract', hostvars, 'upgrade_step') | map(attribute='batch', default=-1) | max + 1 }}
-
-- name: Bring the notes and the store up to date
-  ansible.builtin.include_tasks: finish.yml
-  when:
-    - upgrade_plan | length > 0
-    - upgrade_state != 'checking'
-    - not ansible_check_mode
-
-- name: Disconnect
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
-    tasks_from: disconnect.yml
-
-- name: Sum up
-  ansible.builtin.import_tasks: summary.yml
+- name: Read the variables, and look for servers that a killed run left down
+  accelfleet.core.internal.upgrade_survey:
   run_once: true
 
-- name: Fail the hosts that stopped the upgrade
-  accelfleet.core.internal.report_findings:
-    findings:
-      - check: not upgraded
-        problem: see the summary above
-        remedy: ""
-        code: "{{ upgrade_failure.code }}"
-  when: upgrade_failure | length > 0
+- name: Take the steps that each cluster needs
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: rollout.yml}
+  vars:
+    site_steps:
+      # Only where there is no API to plan with.
+      - {tasks: upgrade/revive, name: Starting a server that a killed run left down}
+      - {tasks: upgrade/await_revival, name: Waiting for its old binary}
+      - {tasks: upgrade/read_servers, name: Reading the servers again}
+      - {tasks: upgrade/plan, name: Checking and planning, hosts: leader, needs: all, plans: true}
+      # In check mode, in place of the binary and of all that follows upgrade/begin.
+      - {tasks: upgrade/preview, name: Saying what would change}
+      - {tasks: upgrade/binary, name: Putting the new binary beside the old one}
+      - {tasks: upgrade/images, name: Copying the bundle's images}
+      - {tasks: upgrade/snapshot, name: Taking a snapshot}
+      - {tasks: upgrade/begin, name: Noting that the upgrade has begun}
+      # These three for each server, and then for each batch of agents. A node that fails gets its old binary at once.
+      - {tasks: upgrade/drain, name: Cordoning and draining}
+      - {tasks: upgrade/restart, name: Restarting on the new release}
+      - {tasks: upgrade/release, name: "Waiting for the node and its accelerators, and letting it go"}
+      # Only for a node that has failed.
+      - {tasks: upgrade/await_rollback, name: Waiting for the old binary}
+      - {tasks: upgrade/put_back, name: Putting the node back as it was found}
+      - {tasks: upgrade/finish, name: Bringing the notes and the store up to date}
+
+- name: Sum up
+  ansible.builtin.set_fact:
+    upgrade_summary: >-
+      {{ {'clusters': site_outcomes, 'check_mode': ansible_check_mode} | accelfleet.core.decide('upgrade_summary') }}
+  run_once: true
+
+- name: Publish the outcomes
+  ansible.builtin.set_stats:
+    data: "{{ {'upgrade_clusters': upgrade_summary.clusters} | accelfleet.core.decide('published') }}"
+    aggregate: false
+  run_once: true
+
+- name: Disconnect, show the summary, and fail the hosts that stopped the upgrade
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: finish.yml}
+  vars:
+    site_summary: "{{ upgrade_summary.lines }}"
+    site_verdict: not upgraded
+    site_blamed: "{{ upgrade_summary.failed }}"

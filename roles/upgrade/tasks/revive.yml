@@ -1,36 +1,33 @@
 ---
-# For all hosts of a cluster with no healthy server. The Nodes' journals cannot be read, so the device's note decides.
 - name: Bring up a server whose binary is on trial
-  when: site_role == 'server' and upgrade_device.trial | length > 0
   block:
-    - name: Start it
-      ansible.builtin.import_tasks: start.yml
+    - name: Start K3s on the binary that is in place
+      accelfleet.core.internal.k3s_service:
+        role: "{{ site_role }}"
+        data_dir: "{{ upgrade_k3s.data_dir }}"
+        timeout: "{{ k3s_start_timeout }}"
   rescue:
     - name: Put the old binary back, if that is safe
       accelfleet.core.internal.k3s_binary:
         state: rolled_back
       register: upgrade_rolled_back
 
-    - name: Stop if it is not
-      vars:
-        upgrade_said: >-
-          {{ {'failure': {'result': ansible_failed_result} | accelfleet.core.decide('failure'),
-              'undo': {'stuck': upgrade_rolled_back.stuck}, 'undo_failure': {},
-              'snapshot': upgrade_device.trial.snapshot} | accelfleet.core.decide('upgrade_sequel') }}
-      accelfleet.core.internal.report_findings:
-        findings:
-          - {check: "", problem: "{{ upgrade_said.msg }}", remedy: "", code: "{{ upgrade_said.code }}"}
+    - name: Give up if it is not
+      accelfleet.core.internal.note:
+        failure: "{{ ansible_failed_result }}"
+        host:
+          undo: {stuck: "{{ upgrade_rolled_back.stuck }}", snapshot: "{{ site_step.snapshots[inventory_hostname] }}"}
       when: upgrade_rolled_back.before is none
 
-    - name: Start it again
-      ansible.builtin.import_tasks: start.yml
+    - name: Go on with the old binary
+      when: upgrade_rolled_back.before is not none
+      block:
+        - name: Start K3s on the old binary
+          accelfleet.core.internal.k3s_service:
+            role: "{{ site_role }}"
+            data_dir: "{{ upgrade_k3s.data_dir }}"
+            wait: false
 
-- name: Gather facts again
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
-    tasks_from: facts.yml
-
-- name: Ask the servers again
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
-    tasks_from: servers.yml
+        - name: Note that it is starting
+          accelfleet.core.internal.note:
+            host: {revived_on_old_binary: true}

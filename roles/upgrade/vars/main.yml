@@ -1,7 +1,7 @@
 ---
+# This cluster's hosts, the release that they ask for, and what stands in the way before the API is asked.
+upgrade_survey: "{{ lookup('accelfleet.core.internal.run', 'upgrade_survey') }}"
+# This host's part in the plan.
+upgrade_node: "{{ site_host_notes.plan }}"
 upgrade_k3s: "{{ ansible_facts.accelfleet_node.k3s }}"
-upgrade_kubeconfig: "{{ site_files }}.kubeconfig"
-upgrade_cluster_hosts: "{{ site_inventory.clusters[site_cluster].hosts | select('in', ansible_play_hosts_all) | list }}"
-upgrade_may_evict: >-
-  {{ (['emptydir'] if upgrade_drain_emptydir | bool else []) + (['bare_pods'] if upgrade_drain_bare_pods | bool else []) }}
 upgrade_bundle: "{{ k3s_bundle | default('', true) | trim }}"

@@ -92,10 +92,10 @@ class Binaries:
     def settle(self) -> bool:
         """The previous binary stays: a restore on a site with no route out has no other."""
         with self._locked():
-            leftovers = [path for path in (self._next, self._trial) if path.exists()]
-            for path in () if self._check_mode else leftovers:
+            remaining = [path for path in (self._next, self._trial) if path.exists()]
+            for path in () if self._check_mode else remaining:
                 path.unlink()
-            return bool(leftovers)
+            return bool(remaining)
 
     def _installed(self) -> str | None:
         return _version_in(commands.ask(str(self._binary), "--version"))

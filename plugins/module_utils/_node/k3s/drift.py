@@ -10,9 +10,13 @@ from urllib.parse import urlsplit
 from ..._base.files import text_or_empty
 from ..facts import network
 from ..facts.model import K3sFacts
-from . import files, layout, service
+from . import binaries, files, layout, service
 
 _PROBE_SECONDS = 5
+
+
+class Trial(TypedDict):
+    snapshot: str | None
 
 
 class Installed(TypedDict):
@@ -24,6 +28,8 @@ class Installed(TypedDict):
     settled: bool
     # Whether the server that its config names takes connections.
     server_answers: bool
+    # Where an upgrade has switched the binary, and has not seen the node in service since.
+    trial: Trial | None
 
 
 def digest(key: str, file: files.File) -> str | None:
@@ -36,11 +42,12 @@ def digest(key: str, file: files.File) -> str | None:
 def describe(k3s: K3sFacts, key: str) -> Installed:
     role, held = k3s["role"], Path(k3s["data_dir"], "server")
     if not role or not k3s["joined"]:
-        return {"digests": {}, "agent_token": None, "settled": False, "server_answers": False}
+        return {"digests": {}, "agent_token": None, "settled": False, "server_answers": False, "trial": None}
     present = [files.File(it, text_or_empty(it), mode=it.stat().st_mode & 0o777) for it in _ours(role) if it.exists()]
     issued = text_or_empty(held / "agent-token") if role == "server" else ""
     tokens = files.token_files(role, k3s["config"], "", "") if role == "server" else []
     server = urlsplit(k3s["config"].get("server", ""))
+    trial = binaries.Binaries(Path("/"), check_mode=True).trial()
     return {
         "digests": {str(file.path): digest(key, file) or "" for file in present},
         "agent_token": digest(key, files.token_files("agent", {}, issued, "")[0]) if issued else None,
@@ -49,6 +56,7 @@ def describe(k3s: K3sFacts, key: str) -> Installed:
         and not service.due(role, k3s["data_dir"]),
         "server_answers": bool(server.hostname)
         and network.probe(server.hostname or "", server.port or 443, _PROBE_SECONDS) == "open",
+        "trial": {"snapshot": trial.get("snapshot")} if trial else None,
     }
 
 

@@ -22,7 +22,13 @@ _NEVER_A_REASON = (layout.REGISTRATION_CONFIG, layout.NVIDIA_CONFIG)
 
 
 def converge(
-    role: str, data_dir: str, timeout: int, runtime_only: bool, unwritten: Sequence[str], check_mode: bool
+    role: str,
+    data_dir: str,
+    timeout: int,
+    runtime_only: bool,
+    unwritten: Sequence[str],
+    check_mode: bool,
+    wait: bool = True,
 ) -> list[str]:
     """Leave K3s enabled and running on its present files. Returns the reasons for what was done."""
     unit = layout.UNITS[role]
@@ -43,8 +49,17 @@ def converge(
             commands.run("systemctl", "daemon-reload")
             # The unit is Type=notify with no timeout: a blocking start would hang on a join that cannot succeed.
             commands.run("systemctl", "restart", "--no-block", unit)
-            _wait_until_ready(role, state["InvocationID"], since, timeout)
+            if wait:
+                _wait_until_ready(role, state["InvocationID"], since, timeout)
     return reasons + ["it was not enabled"] * enable
+
+
+def await_start(role: str, data_dir: str, timeout: int) -> None:
+    """The wait that `converge` was told to leave out. The process that it was to replace may not have ended yet."""
+    state, record = _state(layout.UNITS[role]), Path(layout.START_RECORD)
+    is_outgoing = state["ActiveState"] == "active" and _start_reasons(role, data_dir, state, ())
+    since = record.stat().st_mtime if record.exists() else time.time()
+    _wait_until_ready(role, state["InvocationID"] if is_outgoing else "", since, timeout)
 
 
 def due(role: str, data_dir: str) -> bool:

@@ -8,10 +8,12 @@ from typing import Any
 
 from ..._base.errors import FleetError
 from ..._base.findings import Finding
+from ..._k3s.servers import States
 from ..._k3s.skew import parse, some
 from ..._kube.eviction import PodOnNode
 from ..._kube.holds import UPGRADE
 from ..._kube.losses import EMPTY_DIR, NO_CONTROLLER, Drain, losses
+from ..._node.facts.model import K3sFacts
 from .nodes import Node
 
 _LEAVE_OUT = "leave it out with --limit"
@@ -25,11 +27,12 @@ class Host:
     name: str
     node: str
     role: str
-    k3s: Mapping[str, Any]
+    k3s: K3sFacts
     cgroup_version: int = 2
     switching: bool = False
     drain: Any = "auto"
-    may_evict: Collection[str] = ()
+    may_evict: Sequence[str] = ()
+    bundled: bool = False
 
 
 class Blocked(FleetError):
@@ -45,7 +48,7 @@ def refuse(findings: Iterable[Finding]) -> None:
         raise Blocked(found)
 
 
-def installations(hosts: Sequence[Host], servers: Mapping[str, Mapping[str, Any] | None]) -> Iterator[Finding]:
+def installations(hosts: Sequence[Host], servers: States) -> Iterator[Finding]:
     """Needs no API. `servers` has the facts of each server in the inventory, or None if it gave no answer."""
     authorities = {k3s["ca_hash"] for k3s in servers.values() if k3s and k3s["ca_hash"]}
     if len(authorities) > 1:
@@ -83,9 +86,7 @@ def registrations(hosts: Sequence[Host], nodes: Mapping[str, Node]) -> Iterator[
         yield Finding("skew", problem, "Start its kubelet, or delete the Node.")
 
 
-def health(
-    hosts: Sequence[Host], servers: Mapping[str, Mapping[str, Any] | None], nodes: Mapping[str, Node]
-) -> Iterator[Finding]:
+def health(hosts: Sequence[Host], servers: States, nodes: Mapping[str, Node]) -> Iterator[Finding]:
     """A node that an earlier run left held may be in any state, since this run takes it up first."""
     resumed = {host.node: host.name for host in hosts if nodes[host.node].journal}
     in_play = {host.node for host in hosts}

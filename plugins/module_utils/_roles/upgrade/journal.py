@@ -12,7 +12,7 @@ from ..._base.plain import plain
 from ..._k3s.skew import parse
 from ..._kube.holds import journal_fields
 
-# On a Node it holds a Journal, and on the namespace kube-system a Roll.
+# On a Node it holds a Journal, and on the namespace kube-system an Upgrade.
 ANNOTATION = "accelfleet.io/upgrade"
 _UNREADABLE = (TypeError, ValueError, AttributeError, RecursionError)
 
@@ -26,14 +26,14 @@ class Journal:
 
 
 @dataclass(frozen=True)
-class Roll:
-    """An upgrade that has begun. `snapshot` is the path, on its controller, of the one from before it."""
+class Upgrade:
+    """One that has begun. `snapshot` is the path, on its controller, of the one from before it."""
 
     target: str
     snapshot: str | None = None
 
 
-def noting(note: Journal | Roll | None) -> dict[str, Any]:
+def noting(note: Journal | Upgrade | None) -> dict[str, Any]:
     return {"annotations": {ANNOTATION: json.dumps(plain(note), separators=(",", ":")) if note else None}}
 
 
@@ -46,9 +46,9 @@ def journal_of(node: Mapping[str, Any]) -> Journal | None:
         return None
 
 
-def roll_of(namespace: Mapping[str, Any]) -> Roll | None:
+def upgrade_of(namespace: Mapping[str, Any]) -> Upgrade | None:
     try:
-        roll = Roll(**json.loads(dig(namespace, "metadata", "annotations", ANNOTATION)))
-        return roll if parse(roll.target) and isinstance(roll.snapshot, str | None) else None
+        begun = Upgrade(**json.loads(dig(namespace, "metadata", "annotations", ANNOTATION)))
+        return begun if parse(begun.target) and isinstance(begun.snapshot, str | None) else None
     except _UNREADABLE:
         return None

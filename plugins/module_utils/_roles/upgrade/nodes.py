@@ -37,7 +37,7 @@ class Node:
     journal: Journal | None = None
 
 
-def read(node: Mapping[str, Any]) -> Node:
+def read_node(node: Mapping[str, Any]) -> Node:
     found, annotations = describe(node), dig(node, "metadata", "annotations") or {}
     hold = hold_of(node)
     # Users delete the journal to make us forget a card that is lost for good.

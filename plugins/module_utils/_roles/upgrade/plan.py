@@ -9,17 +9,19 @@ from typing import Any
 from ..._base.findings import Finding
 from ..._input.variables import is_release
 from ..._k3s import config, skew
+from ..._k3s.servers import States
 from ..._k3s.skew import Release, release
 from ..._kube.eviction import PodOnNode
+from ..site.steps import Member, batches
 from . import checks
-from . import settings as upgrade_settings
 from .checks import Host
-from .journal import Roll
+from .journal import Upgrade
 from .nodes import Node, is_alone
+from .settings import batch_size, drain_choice, is_within
 
 
 @dataclass(frozen=True)
-class Wishes:
+class UpgradeSpec:
     """The first three are those of a Request. `release` is what `version` stands for today."""
 
     version: str
@@ -35,10 +37,10 @@ class Cluster:
     """`servers` has the facts of each server in the inventory, or None if it gave no answer."""
 
     hosts: Sequence[Host]
-    servers: Mapping[str, Mapping[str, Any] | None]
+    servers: States
     nodes: Mapping[str, Node]
     pods: Mapping[str, Sequence[PodOnNode]]
-    roll: Roll | None
+    begun: Upgrade | None
 
     @property
     def datastores(self) -> set[str]:
@@ -46,62 +48,63 @@ class Cluster:
 
 
 @dataclass(frozen=True)
-class Step:
+class NodePlan:
     """One host's part. `settings` are the keys of its config that the target needs changed."""
 
     node: str
-    batch: int
     before: str
     architecture: str | None
     needs_binary: bool
+    needs_images: bool
     drain: bool
+    may_evict: Sequence[str]
     reversible: bool
+    # An earlier run has switched its binary, and was cut short.
+    on_trial: bool
     settings: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`steps` and `batches` go by host. `snapshot` is the one that an earlier run took before this upgrade."""
+    """`nodes` and `batches` go by host. `snapshot` is the one that an earlier run took before this upgrade."""
 
     target: str
-    steps: Mapping[str, Step]
+    nodes: Mapping[str, NodePlan]
     batches: list[list[str]]
     takes_snapshot: bool
     snapshot: str | None
     notes: list[str]
 
 
-def plan(cluster: Cluster, wishes: Wishes) -> Plan:
+def plan(cluster: Cluster, spec: UpgradeSpec) -> Plan:
     """Raises with all that stands in the way."""
-    size = upgrade_settings.batch_size(wishes.batch, sum(host.role == "agent" for host in cluster.hosts))
+    size = batch_size(spec.batch, sum(host.role == "agent" for host in cluster.hosts))
     checks.refuse(checks.registrations(cluster.hosts, cluster.nodes))
     servers, agents = _versions(cluster)
-    target, notes = _target(cluster, wishes, servers)
+    target, notes = _target(cluster, spec, servers)
     due = [host for host in cluster.hosts if _is_due(host, cluster.nodes[host.node], target)]
     # What an earlier run left held goes first, so that no more nodes are out of service than one batch.
     due.sort(key=lambda host: not cluster.nodes[host.node].journal)
-    waiting = [host for host in due if host.role == "agent"]
-    batches = [[host] for host in due if host.role == "server"]
-    batches += [waiting[start : start + size] for start in range(0, len(waiting), size)]
-    steps = {host.name: _step(cluster, host, target, index) for index, batch in enumerate(batches) for host in batch}
-    moves_servers = any(host.role == "server" and steps[host.name].before != target.tag for host in due)
-    kept = cluster.roll.snapshot if cluster.roll and _is_under_way(cluster, servers, moves_servers) else None
-    takes_snapshot = wishes.snapshot and moves_servers and not kept
+    turns = batches((Member(host.name, host.role == "server") for host in due), size)
+    nodes = {host.name: _plan_node(cluster, host, target) for host in due}
+    moves_servers = any(host.role == "server" and nodes[host.name].before != target.tag for host in due)
+    kept = cluster.begun.snapshot if cluster.begun and _is_under_way(cluster, servers, moves_servers) else None
+    takes_snapshot = spec.snapshot and moves_servers and not kept
 
     in_play = {host.node for host in cluster.hosts}
     findings = [*skew.check(target, servers, agents, in_play, "etcd" in cluster.datastores)]
     if due:
         findings += checks.health(cluster.hosts, cluster.servers, cluster.nodes)
     for host in due:
-        evicted = cluster.pods.get(host.node, ()) if steps[host.name].drain else ()
+        evicted = cluster.pods.get(host.node, ()) if nodes[host.name].drain else ()
         findings += checks.occupation(cluster.nodes[host.node], evicted, host.may_evict)
     if takes_snapshot and "external" in cluster.datastores:
         remedy = "Back the database up with its own tools, then set upgrade_snapshot to false."
         findings.append(Finding("snapshot", "the datastore is an external database", remedy))
     checks.refuse(findings)
 
-    notes += _remarks(cluster, wishes, target, due)
-    return Plan(target.tag, steps, [[host.name for host in batch] for batch in batches], takes_snapshot, kept, notes)
+    notes += _remarks(cluster, spec, target, due)
+    return Plan(target.tag, nodes, turns, takes_snapshot, kept, notes)
 
 
 def _versions(cluster: Cluster) -> tuple[dict[str, Release], dict[str, Release]]:
@@ -117,18 +120,18 @@ def _versions(cluster: Cluster) -> tuple[dict[str, Release], dict[str, Release]]
     return servers, {name: own for name, own in versions.items() if name not in names}
 
 
-def _target(cluster: Cluster, wishes: Wishes, servers: Mapping[str, Release]) -> tuple[Release, list[str]]:
+def _target(cluster: Cluster, spec: UpgradeSpec, servers: Mapping[str, Release]) -> tuple[Release, list[str]]:
     """A release means itself. A channel moves on by itself, so it yields to what the cluster has begun or reached."""
-    offered, newest, channel = release(wishes.release), max(servers.values()), wishes.version
+    offered, newest, channel = release(spec.release), max(servers.values()), spec.version
     if is_release(channel):
         return offered, []
-    begun = release(cluster.roll.target) if cluster.roll else None
-    if begun and begun >= newest and upgrade_settings.is_within(begun.tag, channel) and _is_unfinished(cluster, begun):
+    begun = release(cluster.begun.target) if cluster.begun else None
+    if begun and begun >= newest and is_within(begun.tag, channel) and _is_unfinished(cluster, begun):
         note = f"The channel {channel} is at {offered}, but the upgrade to {begun} that has begun is finished first."
         return begun, [note] * (begun != offered)
-    if offered < newest and upgrade_settings.is_within(newest.tag, channel):
+    if offered < newest and is_within(newest.tag, channel):
         return newest, [f"The channel {channel} is at {offered}, which the cluster has passed."]
-    if wishes.floating and offered.minor > newest.minor:
+    if spec.floating and offered.minor > newest.minor:
         stops = skew.path(newest, offered, "etcd" in cluster.datastores)
         problem = f"the channel {channel} is at {offered}, and a new minor cannot be undone without a restore"
         remedy = (
@@ -154,32 +157,34 @@ def _is_due(host: Host, node: Node, target: Release) -> bool:
     return bool(node.journal or host.switching or {node.version, host.k3s["version"]} != {target.tag})
 
 
-def _step(cluster: Cluster, host: Host, target: Release, batch: int) -> Step:
+def _plan_node(cluster: Cluster, host: Host, target: Release) -> NodePlan:
     node, running = cluster.nodes[host.node], host.k3s["config"]
     before = node.journal.before if node.journal else str(node.version)
     needs_binary = host.k3s["version"] != target.tag
     # A held node that has the binary was drained before it got it, and may be in no state to end a pod.
     is_ahead = needs_binary or not (node.journal or node.version == target.tag)
-    wants_drain = upgrade_settings.drain_choice(host.drain) != "never" and not _is_spared(cluster, host)
+    wants_drain = drain_choice(host.drain) != "never" and not _is_spared(cluster, host)
     wanted = config.for_version(running, target.tag, host.cgroup_version)
-    return Step(
+    return NodePlan(
         node.name,
-        batch,
         before,
         node.architecture,
         needs_binary,
+        needs_images=host.bundled,
         drain=is_ahead and wants_drain,
+        may_evict=host.may_evict,
         reversible=skew.is_reversible(host.role, release(before), target, "etcd" in cluster.datastores),
+        on_trial=host.switching,
         settings={key: value for key, value in wanted.items() if running.get(key) != value},
     )
 
 
 def _is_spared(cluster: Cluster, host: Host) -> bool:
-    is_up_to_us = upgrade_settings.drain_choice(host.drain) == "auto"
+    is_up_to_us = drain_choice(host.drain) == "auto"
     return is_up_to_us and is_alone(cluster.nodes[host.node], cluster.nodes.values())
 
 
-def _remarks(cluster: Cluster, wishes: Wishes, target: Release, due: Sequence[Host]) -> Iterator[str]:
+def _remarks(cluster: Cluster, spec: UpgradeSpec, target: Release, due: Sequence[Host]) -> Iterator[str]:
     for host in due:
         if _is_spared(cluster, host):
             yield f"{host.name} is not drained, as no other node could take its pods. They run on while K3s restarts."
@@ -187,5 +192,5 @@ def _remarks(cluster: Cluster, wishes: Wishes, target: Release, due: Sequence[Ho
     outside = [node for node in cluster.nodes.values() if node.name not in in_play]
     if left := [f"{node.name} ({node.version})" for node in outside if node.version != target.tag]:
         yield f"Outside this run, and left as they are: {skew.some(left)}."
-    if stale := [pin for pin in wishes.pins if not upgrade_settings.is_within(target.tag, pin)]:
+    if stale := [pin for pin in spec.pins if not is_within(target.tag, pin)]:
         yield f"k3s_version is still {' and '.join(stale)}. Set it to {target}."

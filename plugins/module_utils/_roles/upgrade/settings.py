@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..._base.errors import InvalidInput
 from ..._base.findings import Finding
@@ -20,6 +22,27 @@ _DRAIN = {
     **dict.fromkeys(("always", "true", "yes", "on", "1"), "always"),
     **dict.fromkeys(("never", "false", "no", "off", "0"), "never"),
 }
+
+
+@dataclass(frozen=True)
+class HostSettings:
+    """`override` is upgrade_version and `pin` is k3s_version. They and `drain` are as the user wrote them."""
+
+    override: Any
+    pin: Any
+    drain: Any
+    may_evict: list[str]
+    bundled: bool
+
+
+def read_settings(variable: Callable[[str], Any]) -> HostSettings:
+    return HostSettings(
+        variable("upgrade_version"),
+        variable("k3s_version"),
+        variable("upgrade_drain"),
+        [kind for kind in ("emptydir", "bare_pods") if boolean(variable(f"upgrade_drain_{kind}"), strict=False)],
+        bundled=bool(str(variable("k3s_bundle") or "").strip()),
+    )
 
 
 @dataclass(frozen=True)

@@ -2,106 +2,169 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from typing import TypedDict, cast
 
+from ..._base.findings import Finding
 from ..._k3s.skew import some
+from ..site.failures import LOST
+from ..site.state import ClusterOutcome, HostOutcome
 from .plan import Plan
 
-_LOST = {"msg": "The connection was lost. Run again when it is back: the upgrade resumes.", "code": "unreachable"}
+_LOST = "The connection was lost. Run again when it is back: the upgrade resumes."
 
 
-@dataclass(frozen=True)
-class HostOutcome:
-    """Only one host of a cluster has its `plan`."""
+class Reason(TypedDict):
+    msg: str
+    code: str
 
-    name: str
-    cluster: str
-    state: str
-    failure: Mapping[str, str]
-    plan: Mapping[str, Any]
+
+class ClusterNotes(TypedDict, total=False):
+    """What the steps note of a cluster."""
+
+    version: str
+    batches: list[list[str]]
     snapshot: str | None
-    notes: Sequence[str]
+    remarks: list[str]
+    # Every host was ready for its turn.
+    begun: bool
+    not_recorded: str
+
+
+class Undo(TypedDict, total=False):
+    """`before` and `stuck` are what k3s_binary answered when asked to go back."""
+
+    before: str | None
+    stuck: bool
+    # The drain failed on a node whose binary an earlier run had switched.
+    on_trial: bool
+    snapshot: str | None
+
+
+class HostNotes(TypedDict, total=False):
+    """What the steps note of a host."""
+
+    upgraded: bool
+    undo: Undo
+    undo_failure: Reason
+    # Until the node has been let go.
+    to_put_back: bool
+
+
+class ClusterResult(TypedDict):
+    """One of upgrade_clusters."""
+
+    version: str | None
+    upgraded: list[str]
+    unchanged: list[str]
+    pending: list[str]
+    failed: dict[str, Reason]
+    snapshot: str | None
+    notes: list[str]
+
+
+class Summary(TypedDict):
+    clusters: dict[str, ClusterResult]
+    lines: list[str]
+    failed: list[str]
 
 
 def plan_lines(plan: Plan) -> list[str]:
-    if not plan.steps:
+    if not plan.nodes:
         return ["nothing to upgrade"]
-    batches = [some([f"{host} (from {plan.steps[host].before})" for host in batch]) for batch in plan.batches]
+    batches = [some([f"{host} (from {plan.nodes[host].before})" for host in batch]) for batch in plan.batches]
     stages = ["a snapshot"] * plan.takes_snapshot + batches
     return [f"the upgrade to {plan.target}, in order", *(f"  {stage}" for stage in stages)]
 
 
-def sequel(
-    failure: Mapping[str, str], undo: Mapping[str, Any], undo_failure: Mapping[str, str], snapshot: str | None
-) -> dict[str, str]:
-    """A node's failure, with what became of the node. `undo` is what k3s_binary answered when asked to go back."""
+def summarise(clusters: Sequence[ClusterOutcome], check_mode: bool) -> Summary:
+    results = {cluster["name"]: _result(cluster) for cluster in clusters}
+    return {
+        "clusters": results,
+        "lines": [line for name, result in results.items() for line in _lines(name, result, check_mode)],
+        "failed": [host for result in results.values() for host in result["failed"]],
+    }
+
+
+def _result(cluster: ClusterOutcome) -> ClusterResult:
+    notes, hosts = cast(ClusterNotes, cluster["notes"]), cluster["hosts"]
+    not_begun = _not_begun(hosts)
+    failed = {host["name"]: reason for host in hosts if (reason := _reason(host, cluster, not_begun))}
+    upgraded = [host["name"] for host in hosts if host["notes"].get("upgraded")]
+    settled = {*upgraded, *failed}
+    pending = [name for batch in notes.get("batches", ()) for name in batch if name not in settled]
+    concerned = {*settled, *pending}
+    stale_store = [f"The store was not brought up to date. {why}"] if (why := notes.get("not_recorded")) else []
+    return {
+        "version": notes.get("version"),
+        "upgraded": upgraded,
+        "unchanged": [host["name"] for host in hosts if host["name"] not in concerned],
+        "pending": pending,
+        "failed": failed,
+        "snapshot": notes.get("snapshot") or None,
+        "notes": [*notes.get("remarks", ()), *stale_store],
+    }
+
+
+def _not_begun(hosts: Sequence[HostOutcome]) -> Finding:
+    missing = [host["name"] for host in hosts if host["failure"] and host["failure"]["origin"] == "own"]
+    remedy = "Mend that and run again. An agent can be left out with --limit."
+    return Finding("not begun", f"{', '.join(missing)} failed before the first node's turn", remedy)
+
+
+def _reason(host: HostOutcome, cluster: ClusterOutcome, not_begun: Finding) -> Reason | None:
+    """A node whose turn never came, since one before it failed, is pending and has not failed."""
+    failure, notes = host["failure"], cast(HostNotes, host["notes"])
+    if not failure or (failure["origin"] == "blocked" and cluster["notes"].get("begun")):
+        return None
+    if failure["origin"] == "blocked" and failure["blocker"] != cluster["server"]:
+        return {"msg": str(not_begun), "code": not_begun.code}
+    said = _LOST if failure["msg"] == LOST.msg else failure["msg"]
+    if "undo" in notes:
+        said += f"\n{_rollback_outcome(notes, notes['undo'].get('snapshot') or cluster['notes'].get('snapshot'))}"
+    return {"msg": said, "code": failure["code"]}
+
+
+def _rollback_outcome(notes: HostNotes, snapshot: str | None) -> str:
+    undo = notes["undo"]
     if undo.get("stuck"):
         restore = (
             f"or go back with the restore playbook and restore_from={snapshot}"
             if snapshot
             else "or restore your own backup of the datastore"
         )
-        said = (
+        return (
             "It keeps the new binary and stays cordoned, since the old one may not be safe on what the new one has "
             f"written. Mend it and run upgrade again, {restore}"
         )
-    elif undo_failure:
-        said = f"Putting it back as it was failed too, so it may be left cordoned. {undo_failure['msg']}"
-        said += "\nMend it and run upgrade again, which resumes."
-    elif undo.get("untouched"):
-        said = "It is as an earlier run left it: cordoned, with its new binary on trial."
-    elif undo.get("before"):
-        said = f"It was rolled back, and is in service on {undo['before']}."
-    else:
-        said = "Its binary was not changed, and its cordon is as it was found."
-    return {**failure, "msg": f"{failure['msg']}\n{said}"}
+    # A host that is lost on its way back notes nothing more.
+    if "undo_failure" in notes or notes.get("to_put_back"):
+        why = notes["undo_failure"]["msg"] if "undo_failure" in notes else "The connection was lost."
+        return (
+            f"Putting it back as it was failed too, so it may be left cordoned. {why}\n"
+            "Mend it and run upgrade again, which resumes."
+        )
+    if undo.get("on_trial"):
+        return "It is as an earlier run left it: cordoned, with its new binary on trial."
+    if undo.get("before"):
+        return f"It was rolled back, and is in service on {undo['before']}."
+    return "Its binary was not changed, and its cordon is as it was found."
 
 
-def summarise(hosts: Sequence[Sequence[Any]], check_mode: bool) -> dict[str, Any]:
-    """Each host comes as the fields of a HostOutcome."""
-    by_cluster: dict[str, list[HostOutcome]] = {}
-    for host in (HostOutcome(*fields) for fields in hosts):
-        by_cluster.setdefault(host.cluster, []).append(host)
-    clusters = {name: _outcome(members) for name, members in sorted(by_cluster.items())}
-    lines = [line for name, outcome in clusters.items() for line in _lines(name, outcome, check_mode)]
-    return {"clusters": clusters, "lines": lines}
-
-
-def _outcome(hosts: Sequence[HostOutcome]) -> dict[str, Any]:
-    plan = next((host.plan for host in hosts if host.plan), {})
-    # A host that lost its connection has left the play without a word, in the midst of a stage.
-    failed = {
-        host.name: host.failure or _LOST for host in hosts if host.failure or host.state not in ("waiting", "upgraded")
-    }
-    upgraded = [host.name for host in hosts if host.state == "upgraded"]
-    pending = [name for batch in plan.get("batches", ()) for name in batch if name not in (*upgraded, *failed)]
-    return {
-        "version": plan.get("target"),
-        "upgraded": upgraded,
-        "unchanged": [host.name for host in hosts if host.name not in {*upgraded, *pending, *failed}],
-        "pending": pending,
-        "failed": failed,
-        "snapshot": next(filter(None, (host.snapshot for host in hosts)), None),
-        "notes": [*plan.get("notes", ()), *(note for host in hosts for note in host.notes)],
-    }
-
-
-def _lines(name: str, outcome: Mapping[str, Any], check_mode: bool) -> list[str]:
-    total = sum(len(outcome[part]) for part in ("upgraded", "unchanged", "pending", "failed"))
-    there = len(outcome["upgraded"]) + len(outcome["unchanged"])
-    if outcome["version"]:
-        lines = [f"Cluster {name}: {there} of {total} nodes in this run are on {outcome['version']}"]
+def _lines(name: str, result: ClusterResult, check_mode: bool) -> list[str]:
+    there = len(result["upgraded"]) + len(result["unchanged"])
+    total = there + len(result["pending"]) + len(result["failed"])
+    if result["version"]:
+        lines = [f"Cluster {name}: {there} of {total} nodes in this run are on {result['version']}"]
     else:
         lines = [f"Cluster {name}: none of the {total} nodes in this run was touched"]
-    parts = {"Upgraded": outcome["upgraded"], "Would be upgraded" if check_mode else "Not begun": outcome["pending"]}
+    parts = {"Upgraded": result["upgraded"], "Would be upgraded" if check_mode else "Not begun": result["pending"]}
     lines += [f"  {title}: {some(names)}" for title, names in parts.items() if names]
     sharing: dict[str, list[str]] = {}
-    for host, failure in outcome["failed"].items():
+    for host, failure in result["failed"].items():
         sharing.setdefault(failure["msg"], []).append(host)
     for message, names in sharing.items():
         lines += [f"  {some(names)}: FAILED", *(f"    {line}" for line in message.splitlines())]
-    if outcome["snapshot"]:
-        lines.append(f"  The snapshot from before the upgrade: {outcome['snapshot']}")
-    return lines + [f"  {note}" for note in outcome["notes"]]
+    if result["snapshot"]:
+        lines.append(f"  The snapshot from before the upgrade: {result['snapshot']}")
+    return lines + [f"  {note}" for note in result["notes"]]
