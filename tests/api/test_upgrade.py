@@ -33,11 +33,11 @@ class Cluster:
         patch = {"status": {"nodeInfo": {"kubeletVersion": version}, **status}}
         self.admin.merge_patch(f"/api/v1/nodes/{name}/status", patch)
 
-    def run(self, name, check_mode=False, **options):
+    def run(self, name, check_mode=False, entry="act", **options):
         module = load(name)
         checked = ArgumentSpecValidator(module.ARGUMENT_SPEC).validate({"kubeconfig": self.kubeconfig, **options})
         assert checked.error_messages == []
-        return module.act(checked.validated_parameters, check_mode)
+        return getattr(module, entry)(checked.validated_parameters, check_mode)
 
     def step(self, step, name=None, **options):
         return self.run("upgrade_step", step=step, **options, **({"node": name} if name else {})).changed
@@ -118,29 +118,33 @@ def test_a_drain_keeps_to_budgets_and_spares_a_pod_that_came_after_the_plan(clus
     assert not plane.admin.exists(f"{pods}/bare")
 
 
-def test_the_clusters_note_carries_the_snapshot_until_every_node_is_there(cluster):
+def test_the_clusters_note_carries_the_snapshot_until_every_node_is_there(cluster, fleet):
     site = Site("s1 s2 a1 a2")
 
     def plan():
         hosts = [vars(host) for host in site.hosts.values()]
-        return cluster.run("upgrade_plan_info", hosts=hosts, servers=site.servers, version=NEW, release=NEW).values
+        options = {"hosts": hosts, "leader": "s1", "servers": site.servers, "version": NEW, "release": NEW}
+        return cluster.run("upgrade_plan_info", **options).values
 
-    assert (plan()["plan"]["takes_snapshot"], plan()["architectures"]) == (True, ["amd64"])
+    def end():
+        return cluster.run("upgrade_finish", entry="finish", store=str(fleet.path)).changed
+
+    assert (plan()["steps"][1]["tasks"], plan()["architectures"]) == ("upgrade/snapshot", ["amd64"])
     assert [cluster.step("begin", version=NEW, snapshot="/backups/x") for _ in range(2)] == [True, False]
     cluster.step("hold", "s2")
-    assert (plan()["plan"]["snapshot"], plan()["lines"][1]) == ("/backups/x", f"  s2 (from {OLD})")
+    assert (plan()["cluster"]["snapshot"], plan()["lines"][1]) == ("/backups/x", f"  s2 (from {OLD})")
     for name in site.hosts:
         cluster.report(name, NEW)
-    assert not cluster.step("end")
+    assert not end()
     cluster.step("release", "s2")
-    assert [cluster.step("end") for _ in range(2)] == [True, False]
+    assert [end() for _ in range(2)] == [True, False]
 
 
 def test_the_store_learns_the_new_version_and_none_is_made_for_it(cluster, plane, fleet):
-    assert (fleet.upgrade_record(kubeconfig=cluster.kubeconfig)["cluster"], fleet.path.exists()) == (None, False)
+    assert (fleet.upgrade_finish(kubeconfig=cluster.kubeconfig)["cluster"], fleet.path.exists()) == (None, False)
     fleet.fleet_store()
     fleet.cluster(name="prod", **login(plane, "discovery"))
     cluster.report("a1", NEW)
-    result = fleet.upgrade_record(kubeconfig=cluster.kubeconfig)
+    result = fleet.upgrade_finish(kubeconfig=cluster.kubeconfig)
     versions = {each["name"]: each["kubelet_version"] for each in fleet.cluster_node_info(cluster="prod")["nodes"]}
     assert (result["cluster"], result["changed"], versions["a1"], versions["a2"]) == ("prod", False, NEW, OLD)

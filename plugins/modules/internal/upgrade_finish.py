@@ -41,21 +41,22 @@ from ...module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, wit
 ARGUMENT_SPEC = {"kubeconfig": {"type": "path", "required": True}, **HOST_STORE_OPTIONS, **STORE_OPTIONS}
 
 
-def _record(store: Store, options: dict[str, Any]) -> Outcome:
+def act(store: Store, options: dict[str, Any]) -> Outcome:
     name, differences = record(store, client_for(Path(options["kubeconfig"])))
     return Outcome({"cluster": name}, bool(differences), differences)
 
 
-def act(options: dict[str, Any], check_mode: bool) -> Outcome:
+def finish(options: dict[str, Any], check_mode: bool) -> Outcome:
+    """The note goes first, so that a store that cannot be opened does not keep it."""
     has_ended = False
     # A note that stays does no harm, and the next run removes it.
     with suppress(FleetError):
         has_ended = api.end(client_for(Path(options["kubeconfig"])), dry=check_mode)
-    outcome = with_store(_record, options, check_mode)
+    outcome = with_store(act, options, check_mode)
     # Who upgrades without a store needs no warning that there is none.
     warnings = outcome.warnings if outcome.values["cluster"] else ()
     return replace(outcome, changed=outcome.changed or has_ended, warnings=warnings)
 
 
 if __name__ == "__main__":
-    run_module(ARGUMENT_SPEC, act)
+    run_module(ARGUMENT_SPEC, finish)

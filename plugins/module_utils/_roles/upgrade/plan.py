@@ -111,7 +111,7 @@ def _versions(cluster: Cluster) -> tuple[dict[str, Release], dict[str, Release]]
     """Those of the servers and of the agents. A binary that is in place counts, as the next start runs it."""
     versions = {name: release(str(node.version)) for name, node in cluster.nodes.items()}
     for host in cluster.hosts:
-        versions[host.node] = max(versions[host.node], release(host.k3s["version"]))
+        versions[host.node] = max(versions[host.node], release(str(host.k3s["version"])))
     names = {name for name, node in cluster.nodes.items() if node.is_server}
     names |= {host.node for host in cluster.hosts if host.role == "server"}
     if not names:

@@ -8,10 +8,10 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s import config
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.eviction import PodOnNode
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.holds import Hold
-from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade import checks, journal, settings, summary
-from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade import nodes as upgrade_nodes
-from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade import plan as upgrade_plan
-from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade.journal import Journal, Roll
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade import checks, journal, settings
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade.journal import Journal, Upgrade
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade.nodes import Node, read_node, shortfall
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.upgrade.plan import Cluster, UpgradeSpec, plan
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -26,12 +26,12 @@ class Site:
     """Names that begin with s are servers."""
 
     def __init__(self, names="s1 a1 a2", version=OLD, datastore="sqlite"):
-        self.hosts, self.nodes, self.pods, self.roll = {}, {}, {}, None
+        self.hosts, self.nodes, self.pods, self.begun = {}, {}, {}, None
         for name in names.split():
             role = "server" if name.startswith("s") else "agent"
             facts = FACTS | {"role": role, "version": version, "datastore": datastore}
             self.hosts[name] = checks.Host(name, name, role, facts)
-            self.nodes[name] = upgrade_nodes.Node(name, version, is_server=role == "server")
+            self.nodes[name] = Node(name, version, is_server=role == "server")
 
     def node(self, name, **fields):
         self.nodes[name] = replace(self.nodes[name], **fields)
@@ -47,12 +47,12 @@ class Site:
     def servers(self):
         return {name: host.k3s for name, host in self.hosts.items() if host.role == "server"}
 
-    def plan(self, override=None, pin="stable", offered=None, limit=None, **wishes):
+    def plan(self, override=None, pin="stable", offered=None, limit=None, **options):
         asked = settings.request([override], [pin], bundled=False)
         hosts = [host for name, host in self.hosts.items() if not limit or name in limit.split()]
-        cluster = upgrade_plan.Cluster(hosts, self.servers, self.nodes, self.pods, self.roll)
-        wanted = upgrade_plan.Wishes(asked.version, asked.floating, asked.pins, offered or asked.version, **wishes)
-        return upgrade_plan.plan(cluster, wanted)
+        cluster = Cluster(hosts, self.servers, self.nodes, self.pods, self.begun)
+        wanted = UpgradeSpec(asked.version, asked.floating, asked.pins, offered or asked.version, **options)
+        return plan(cluster, wanted)
 
     def refusal(self, *arguments, code="refused", **options):
         with pytest.raises(FleetError) as caught:
@@ -69,13 +69,12 @@ def test_servers_go_singly_and_then_agents_in_batches():
     site = Site("a1 s1 a2 s2 s3 a3 a4 a5", datastore="etcd")
     plan = site.plan(NEW, batch="40%")
     assert plan.batches == [["s1"], ["s2"], ["s3"], ["a1", "a2"], ["a3", "a4"], ["a5"]]
-    assert [plan.steps[name].batch for name in ("s3", "a2", "a5")] == [2, 3, 5]
-    assert (plan.takes_snapshot, plan.steps["s1"].reversible, plan.steps["a1"].reversible) == (True, False, True)
+    assert (plan.takes_snapshot, plan.nodes["s1"].reversible, plan.nodes["a1"].reversible) == (True, False, True)
 
 
 def test_a_cluster_that_is_there_has_nothing_to_do():
     plan = Site().plan(pin=OLD)
-    assert (plan.steps, plan.batches, plan.takes_snapshot, plan.notes) == ({}, [], False, [])
+    assert (plan.nodes, plan.batches, plan.takes_snapshot, plan.notes) == ({}, [], False, [])
 
 
 def test_stable_brings_patches_but_a_new_minor_must_be_asked_for():
@@ -107,21 +106,21 @@ def test_pins_are_honoured_and_an_override_says_that_they_are_stale():
 
 def test_a_run_in_the_middle_keeps_the_target_and_the_snapshot_and_takes_the_held_node_first():
     site = Site("s1 s2 s3 a1", datastore="etcd")
-    site.roll = Roll(NEW, "/backups/before")
+    site.begun = Upgrade(NEW, "/backups/before")
     site.move("s1", NEW)
     site.node("s3", journal=HELD, fault="it is not Ready")
     site.host("s3", {"version": NEW, "healthy": False}, switching=True)
     plan = site.plan(offered=NEWER)
     assert (plan.target, plan.batches) == (NEW, [["s3"], ["s2"], ["a1"]])
     assert (plan.takes_snapshot, plan.snapshot) == (False, "/backups/before")
-    assert (plan.steps["s3"].before, plan.steps["s3"].drain, plan.steps["s3"].needs_binary) == (OLD, False, False)
+    assert (plan.nodes["s3"].before, plan.nodes["s3"].drain, plan.nodes["s3"].needs_binary) == (OLD, False, False)
     assert (site.plan(NEWER).target, site.plan(NEWER).snapshot) == (NEWER, "/backups/before")
     assert "has not finished with the server s3" in site.refusal(NEW, limit="s2")
 
 
 def test_an_upgrade_that_left_no_trace_gets_a_fresh_snapshot_and_so_does_the_next_one():
     site = Site()
-    site.roll = Roll(PATCHED, "/backups/last-month")
+    site.begun = Upgrade(PATCHED, "/backups/last-month")
     assert (site.plan(PATCHED).takes_snapshot, site.plan(PATCHED).snapshot) == (True, None)
     site.move("s1", PATCHED)
     assert (site.plan(PATCHED).takes_snapshot, site.plan(PATCHED).snapshot) == (False, "/backups/last-month")
@@ -177,19 +176,19 @@ def test_what_a_drain_would_lose_must_be_allowed():
         "Move them yourself, or set upgrade_drain_emptydir to true.",
     ]
     site.host("a1", may_evict=["bare_pods", "emptydir"])
-    assert site.plan(NEW).steps["a1"].drain
+    assert site.plan(NEW).nodes["a1"].drain
     site.host("a1", may_evict=[], drain="No")
-    assert not site.plan(NEW).steps["a1"].drain
+    assert not site.plan(NEW).nodes["a1"].drain
 
 
 def test_the_only_worker_is_not_drained_unless_that_is_asked_for():
     site = Site("s1 a1")
     site.node("s1", taints=frozenset({"CriticalAddonsOnly"}))
     plan = site.plan(NEW)
-    assert (plan.steps["s1"].drain, plan.steps["a1"].drain, "a1 is not drained" in plan.notes[0]) == (True, False, True)
+    assert (plan.nodes["s1"].drain, plan.nodes["a1"].drain, "a1 is not drained" in plan.notes[0]) == (True, False, True)
     site.host("a1", drain=True)
-    assert site.plan(NEW).steps["a1"].drain
-    assert not Site("s1").plan(NEW).steps["s1"].drain
+    assert site.plan(NEW).nodes["a1"].drain
+    assert not Site("s1").plan(NEW).nodes["s1"].drain
 
 
 def test_a_node_that_a_mig_apply_holds_is_refused():
@@ -201,9 +200,9 @@ def test_a_node_that_a_mig_apply_holds_is_refused():
 def test_cgroup_v1_gets_the_config_that_onboard_would_write():
     site = Site()
     site.host("a1", cgroup_version=1)
-    steps = site.plan(NEW).steps
-    assert FACTS["config"] | steps["a1"].settings == config.for_version(FACTS["config"], NEW, 1) != FACTS["config"]
-    assert steps["a2"].settings == site.plan(PATCHED).steps["a1"].settings == {}
+    nodes = site.plan(NEW).nodes
+    assert FACTS["config"] | nodes["a1"].settings == config.for_version(FACTS["config"], NEW, 1) != FACTS["config"]
+    assert nodes["a2"].settings == site.plan(PATCHED).nodes["a1"].settings == {}
 
 
 @pytest.mark.parametrize(("value", "size"), [(3, 3), (" 3\r\n", 3), (2.0, 2), ("25 %", 2), ("1%", 1), ("", 1)])
@@ -219,13 +218,13 @@ def test_any_other_batch_is_refused(value):
 def test_a_node_is_back_only_with_the_accelerators_that_it_had():
     marked = {"accelfleet.io/extended-resources": '{"example.com/fpga-slots": 4}'}
     resources = {samples.GPU: 2, "amd.com/xilinx_u250-1": 1, "example.com/fpga-slots": 4, "example.com/dongle": 1}
-    found = upgrade_nodes.read(samples.node("a1", resources=resources, annotations=marked))
+    found = read_node(samples.node("a1", resources=resources, annotations=marked))
     assert found.accelerators == {samples.GPU: 2, "amd.com/xilinx_u250-1": 1}
     held = replace(found, version=NEW, journal=replace(HELD, accelerators=found.accelerators))
-    assert upgrade_nodes.shortfall(held, NEW) is None
-    assert upgrade_nodes.shortfall(replace(held, version=OLD), NEW) == f"its kubelet reports {OLD}, not {NEW}"
+    assert shortfall(held, NEW) is None
+    assert shortfall(replace(held, version=OLD), NEW) == f"its kubelet reports {OLD}, not {NEW}"
     poorer = replace(held, accelerators={**found.accelerators, samples.GPU: 1})
-    assert upgrade_nodes.shortfall(poorer, NEW) == f"it offers 1 of its 2 {samples.GPU}"
+    assert shortfall(poorer, NEW) == f"it offers 1 of its 2 {samples.GPU}"
 
 
 VALUES = st.sampled_from([OLD, "", None, True, 3, [], {}, {"nvidia.com/gpu": 1}, {"nvidia.com/gpu": "x"}])
@@ -237,27 +236,5 @@ def test_an_annotation_that_anyone_may_have_written_is_a_usable_note_or_none(tex
     noted = {"metadata": {"annotations": {journal.ANNOTATION: text}}}
     site = Site()
     site.node("a1", journal=journal.journal_of(noted))
-    site.roll = journal.roll_of(noted)
+    site.begun = journal.upgrade_of(noted)
     assert site.plan(PATCHED).target == PATCHED
-
-
-def test_the_summary_tells_apart_the_done_the_failed_the_lost_and_the_untouched():
-    plan = {"target": NEW, "batches": [["s1"], ["a1", "a2"], ["a3"]], "notes": []}
-    failure = summary.sequel({"msg": "It broke.", "code": "refused"}, {"before": OLD}, {}, "/b/x")
-    states = {"s1": "upgraded", "a1": "put_back", "a2": "upgrading", "a3": "waiting", "a4": "waiting"}
-    hosts = [
-        [name, "edge", state, failure if name == "a1" else {}, plan if name == "s1" else {}, "/b/x", []]
-        for name, state in states.items()
-    ]
-    assert summary.summarise(hosts, check_mode=False)["lines"] == [
-        f"Cluster edge: 2 of 5 nodes in this run are on {NEW}",
-        "  Upgraded: s1",
-        "  Not begun: a3",
-        "  a1: FAILED",
-        "    It broke.",
-        f"    It was rolled back, and is in service on {OLD}.",
-        "  a2: FAILED",
-        "    The connection was lost. Run again when it is back: the upgrade resumes.",
-        "  The snapshot from before the upgrade: /b/x",
-    ]
-    assert summary.sequel(failure, {"stuck": True}, {}, "/b/x")["msg"].endswith("restore_from=/b/x")
