@@ -94,8 +94,7 @@ plugin_routing:
     image_registry_info: *launch
     internal.api_tunnel: *launch
     internal.autoscale_step: *launch
-    internal.backup_finish: *launch
-    internal.backup_prepare: *launch
+    internal.backup_archive: *launch
     internal.backup_store: *launch
     internal.bundle_gather: *launch
     internal.bundle_packages: *launch
@@ -133,9 +132,8 @@ plugin_routing:
     internal.package_record: *launch
     internal.profile_step: *launch
     internal.repartition_step: *launch
+    internal.restore_archive: *launch
     internal.restore_nodes: *launch
-    internal.restore_replaced: *launch
-    internal.restore_source: *launch
     internal.server_reach_info: *launch
     internal.upgrade_finish: *launch
     internal.upgrade_plan_info: *launch

@@ -51,6 +51,7 @@ class ActionModule(ControllerAction):
             "routes": {host: own["accelfleet_ssh"] for host, own in logins.items() if "accelfleet_ssh" in own},
             # Before the key files exist, so that the command still works when they are gone.
             "ssh": {server: ssh_command(logins[server], checks_host_keys=under_awx()) for server in servers},
+            "stores": sorted({str(store) for own in logins.values() if (store := own.get("accelfleet_store"))}),
             "under_awx": under_awx(),
         }
 

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from ...module_utils._base.findings import Finding
@@ -15,6 +16,7 @@ class ActionModule(RunAction):
         **{name: {"type": "dict", "default": {}} for name in ("cluster", "host", "hosts", "findings")},
         "steps": {"type": "list", "elements": "dict"},
         "failure": {"type": "dict"},
+        "server": {"type": "str"},
     }
 
     def act_on(self, state: RunState, options: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
@@ -29,6 +31,9 @@ class ActionModule(RunAction):
             self.report(state, host, [Finding(**finding) for finding in findings])
         if options["steps"] is not None:
             state.steps[cluster] = [Step(**step) for step in options["steps"]]
+        if server := options["server"]:
+            in_play = server in state.clusters[cluster].playing
+            state.leads[cluster] = replace(state.leads[cluster], server=server, in_play=in_play)
         if options["failure"] is not None:
             state.fail(own, failures.of_result(options["failure"]))
         return {}

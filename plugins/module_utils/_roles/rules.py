@@ -11,14 +11,12 @@ from .._input import misspellings
 from .._providers.catalog import refreshing
 from .autoscale import summary as autoscale_summary
 from .awx.rules import RULES as _AWX_RULES
-from .backup import certificates
-from .backup import summary as backup_summary
+from .backup.rules import RULES as _BACKUP_RULES
 from .bundle import devices as bundle_devices
 from .bundle import summary as bundle_summary
 from .onboard.rules import RULES as _ONBOARD_RULES
 from .removal.rules import RULES as _REMOVAL_RULES
-from .restore import plan as restore_plan
-from .restore import summary as restore_summary
+from .restore.rules import RULES as _RESTORE_RULES
 from .site import failures
 from .site.rules import RULES as _JOB_RULES
 from .upgrade.rules import RULES as _UPGRADE_RULES
@@ -51,11 +49,6 @@ _RULES: dict[str, Callable[..., Any]] = {
     **_JOB_RULES,
     **_REMOVAL_RULES,
     **_AWX_RULES,
-    "restore_summary": restore_summary.summarise,
-    "restore_plan": restore_plan.plan_restore,
-    "restore_confirmed": restore_plan.confirmed_cluster,
-    "renewal_turn": certificates.turn,
-    "expiring_certificates": certificates.expiring,
-    "urgent_certificates": certificates.urgent,
-    "backup_summary": backup_summary.summarise,
+    **_BACKUP_RULES,
+    **_RESTORE_RULES,
 }

@@ -46,8 +46,8 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils._module import Outcome, run_module
-from ...module_utils._roles.backup import store as store_backup
 from ...module_utils._roles.backup.folder import KEY_OPTIONS
+from ...module_utils._roles.backup.store import save
 from ...module_utils._store.opening import open_store, place_of
 from ...module_utils._store_module import HOST_STORE_OPTIONS, STORE_OPTIONS, store_choice
 
@@ -70,7 +70,7 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     if not isinstance(place, Path) or place.exists():
         with open_store(*choice) as store:
             if store.exists:
-                path, notes = store_backup.save(store, options, check_mode)
+                path, notes = save(store, options, check_mode)
                 saved |= {"path": str(path), "notes": notes}
     return Outcome({"saved": saved}, changed=bool(saved["path"]))
 

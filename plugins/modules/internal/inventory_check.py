@@ -41,6 +41,10 @@ ssh:
   description: By server, the command by which a person reaches it.
   type: dict
   returned: success
+stores:
+  description: The stores that the hosts name in C(accelfleet_store).
+  type: list
+  returned: success
 under_awx:
   description: Whether the run is a job of AWX's.
   type: bool

@@ -27,6 +27,9 @@ options:
     description: The cluster's planned steps, in order.
     type: list
     elements: dict
+  server:
+    description: The server that later steps work with, in place of the one that was chosen.
+    type: str
   failure:
     description: The result of a task that has failed this host.
     type: dict

@@ -1,7 +1,8 @@
 ---
-# For a cluster's leader, after site's servers.yml. Takes backup_label, and sets backup_taken.
+# For a cluster's leader, in a step of a rollout. Takes backup_label, and sets backup_taken.
 - name: Check that the cluster can be backed up
-  accelfleet.core.internal.backup_prepare:
+  accelfleet.core.internal.backup_archive:
+    step: prepare
     cluster: "{{ site_cluster }}"
     server: "{{ site_server }}"
     states: "{{ site_server_states }}"
@@ -49,7 +50,8 @@
         ansible_become: false
 
     - name: Verify, seal and keep it
-      accelfleet.core.internal.backup_finish:
+      accelfleet.core.internal.backup_archive:
+        step: keep
         cluster: "{{ site_cluster }}"
         draft: "{{ backup_prepared.draft }}"
         keep: "{{ [backup_keep | int, 0] | max }}"

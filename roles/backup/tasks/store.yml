@@ -9,9 +9,7 @@
     run_directory: "{{ site_run.path }}"
     key_file: "{{ backup_key_file | expanduser | realpath if backup_key_file else omit }}"
     recipients: "{{ backup_recipients | default(omit, true) }}"
-  loop: >-
-    {{ ansible_play_hosts | map('extract', hostvars) | map(attribute='accelfleet_store', default='') | select | unique
-       | list | default([accelfleet_store | default('', true)], true) if backup_snapshot | bool else [] }}
+  loop: "{{ (site_inventory.stores or [accelfleet_store | default('', true)]) if backup_snapshot | bool else [] }}"
   register: backup_saved
   failed_when: false
   delegate_to: localhost

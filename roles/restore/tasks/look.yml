@@ -1,9 +1,4 @@
 ---
-- name: Gather facts
-  ansible.builtin.import_role:
-    name: accelfleet.core.site
-    tasks_from: facts.yml
-
 - name: Read the record of an earlier restore, and what an upgrade has kept
   accelfleet.core.internal.k3s_restore:
     step: read
@@ -11,13 +6,15 @@
   register: restore_read
 
 - name: Note what the host has
-  ansible.builtin.set_fact:
-    restore_host:
-      name: "{{ inventory_hostname }}"
-      node_name: "{{ site_node_name }}"
-      node_ip: "{{ k3s_node_ip | default(none, true) }}"
-      facts: "{{ ansible_facts.accelfleet_node }}"
-      site_cidrs: "{{ k3s_site_cidrs | default([]) }}"
-      previous: "{{ restore_read.previous }}"
-      record: "{{ restore_read.record }}"
-    restore_aside: "{{ restore_read.replaced }}"
+  accelfleet.core.internal.note:
+    host:
+      replaced: "{{ restore_read.replaced }}"
+      found:
+        name: "{{ inventory_hostname }}"
+        node_name: "{{ site_node_name }}"
+        node_ip: "{{ k3s_node_ip | default(none, true) }}"
+        site_cidrs: "{{ k3s_site_cidrs }}"
+        has_bundle: "{{ k3s_bundle is truthy }}"
+        facts: "{{ ansible_facts.accelfleet_node }}"
+        previous: "{{ restore_read.previous }}"
+        record: "{{ restore_read.record }}"

@@ -1,6 +1,7 @@
 ---
 - name: Find and verify the backup
-  accelfleet.core.internal.restore_source:
+  accelfleet.core.internal.restore_archive:
+    step: open
     cluster: "{{ site_cluster }}"
     src: "{{ restore_place | trim | expanduser | realpath if restore_place else omit }}"
     run_directory: "{{ site_run.path }}"
@@ -15,22 +16,23 @@
 
 - name: Decide who does what
   ansible.builtin.set_fact:
-    restore_backup: "{{ restore_found }}"
-    restore_proposal: >-
-      {{ {'manifest': restore_found.manifest,
-          'servers': site_servers,
-          'members': site_inventory.clusters[site_cluster].hosts,
-          'reached': ansible_play_hosts | map('extract', hostvars, 'restore_host') | select | list,
-          'without': restore_without,
-          'again': restore_again | bool,
-          'other_cluster': restore_other_cluster | bool,
-          'now': now(utc=true, fmt='%Y-%m-%dT%H:%M:%SZ')}
-         | accelfleet.core.decide('restore_plan') }}
+    restore_proposal: "{{ {'manifest': restore_found.manifest, 'request': restore_request} | accelfleet.core.decide('restore_plan') }}"
+  vars:
+    restore_request:
+      servers: "{{ site_servers }}"
+      members: "{{ site_inventory.clusters[site_cluster].hosts }}"
+      reached: "{{ site_outcome.hosts | rejectattr('failure') | map(attribute='notes.found') | list }}"
+      without: "{{ restore_without }}"
+      again: "{{ restore_again | bool }}"
+      other_cluster: "{{ restore_other_cluster | bool }}"
+      check_mode: "{{ ansible_check_mode }}"
+      now: "{{ now(utc=true, fmt='%Y-%m-%dT%H:%M:%SZ') }}"
 
-- name: Refuse a plan with faults
-  accelfleet.core.internal.report_findings:
-    findings: "{{ restore_proposal.findings }}"
-
-- name: Accept the plan
-  ansible.builtin.set_fact:
-    restore_plan: "{{ restore_proposal }}"
+- name: Note the plan, or why there is none
+  accelfleet.core.internal.note:
+    cluster:
+      backup: {archive: "{{ restore_found.archive }}", manifest: "{{ restore_found.manifest }}"}
+      plan: "{{ restore_proposal.plan }}"
+    steps: "{{ restore_proposal.steps }}"
+    server: "{{ restore_proposal.plan.founder | default(omit) }}"
+    findings: "{{ {inventory_hostname: restore_proposal.findings} }}"

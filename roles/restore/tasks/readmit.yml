@@ -1,8 +1,6 @@
 ---
 - name: Reach the API
-  ansible.builtin.include_role:
-    name: accelfleet.core.site
-    tasks_from: api.yml
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: api.yml}
 
 - name: Let the nodes in
   accelfleet.core.internal.restore_nodes:

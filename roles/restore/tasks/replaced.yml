@@ -1,7 +1,7 @@
 ---
 - name: Move the replaced data to the controller
   vars:
-    restore_data_dir: "{{ restore_aside[0] | dirname }}"
+    restore_data_dir: "{{ site_host_notes.replaced[0] | dirname }}"
     restore_draft: "{{ site_run.path }}/replaced-{{ inventory_hostname }}"
   block:
     - name: Ask who logs in to the server
@@ -29,12 +29,13 @@
         ansible_become: false
 
     - name: Seal it
-      accelfleet.core.internal.restore_replaced:
+      accelfleet.core.internal.restore_archive:
+        step: keep_replaced
         cluster: "{{ site_cluster }}"
         server: "{{ inventory_hostname }}"
         draft: "{{ restore_draft }}"
         folder: "{{ backup_dir | expanduser | realpath if backup_dir | default(none) else omit }}"
-        restored: "{{ restore_backup.archive }}"
+        restored: "{{ site_notes.backup.archive }}"
         run_directory: "{{ site_run.path }}"
         key_file: "{{ backup_key_file | expanduser | realpath if backup_key_file | default(none) else omit }}"
         recipients: "{{ backup_recipients | default(omit, true) }}"
@@ -53,9 +54,8 @@
       register: restore_forgotten
 
     - name: Note where it is
-      ansible.builtin.set_fact:
-        restore_sealed: "{{ restore_kept.archive }}"
-        restore_aside: "{{ restore_forgotten.replaced }}"
+      accelfleet.core.internal.note:
+        host: {sealed: "{{ restore_kept.archive }}", replaced: "{{ restore_forgotten.replaced }}"}
   rescue:
     # The cluster is back and nothing is lost, so no host fails. The summary names the folders.
     - name: Say why it stays on the server

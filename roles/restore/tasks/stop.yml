@@ -3,4 +3,4 @@
   accelfleet.core.internal.k3s_restore:
     step: stop
     role: "{{ site_role }}"
-    record: "{{ restore_record }}"
+    record: "{{ restore_plan.record }}"

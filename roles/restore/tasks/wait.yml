@@ -11,3 +11,8 @@
     ansible_become: false
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
+
+- name: Note those that are not back
+  accelfleet.core.internal.note:
+    cluster: {nodes: "{{ restore_waited.known }}"}
+    hosts: "{{ {'plan': restore_plan, 'reasons': restore_waited.not_back} | accelfleet.core.decide('restore_not_back') }}"

@@ -20,6 +20,8 @@ site_host_notes: "{{ lookup('accelfleet.core.internal.run', 'host_notes') }}"
 # This cluster and all clusters, with each host's notes and failure.
 site_outcome: "{{ lookup('accelfleet.core.internal.run', 'outcome') }}"
 site_outcomes: "{{ lookup('accelfleet.core.internal.run', 'outcomes') }}"
+# By host, why it fails at the end. A role whose summary knows better passes its own to finish.yml.
+site_failures: "{{ site_pass.failures }}"
 # What the plan gave the step that is being taken.
 site_step: "{{ site_turn.details[site_turn.hosts[inventory_hostname]] }}"
 

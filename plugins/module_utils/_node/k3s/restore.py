@@ -24,10 +24,9 @@ from ..._base.errors import Refused, Timeout
 from ..._base.files import replacing, text_or_empty, write_text
 from .. import commands
 from . import binaries, layout
-from . import files as k3s_files
-from . import snapshot as k3s_snapshot
-from .files import File
+from .files import File, converge
 from .own_files import ENCRYPTION_KEY
+from .snapshot import DROP_INS, NODE_PASSWORD, SETTINGS, discard, run_k3s, sha256
 
 FOLDER = "/var/lib/accelfleet/restore"
 STAGED_ARCHIVE = "/var/lib/accelfleet-restore.tar.gz"
@@ -106,14 +105,14 @@ def stage(node: Node, version: str, snapshot_sha256: str | None, mask: str) -> N
     with suppress(tarfile.TarError), masking.reading(archive, mask) as plain, replacing(snapshot, 0o600) as target:
         _unpack_snapshot(plain, target)
     archive.unlink()
-    if not snapshot.exists() or k3s_snapshot.sha256(snapshot) != snapshot_sha256:
+    if not snapshot.exists() or sha256(snapshot) != snapshot_sha256:
         snapshot.unlink(missing_ok=True)
         raise Refused("The snapshot did not arrive as it was verified. Run again.")
 
 
 def stop(node: Node, record: Mapping[str, Any]) -> None:
     if node.role == "server":
-        k3s_files.converge([File(node.at(HOLD), _HOLD_TEXT, mode=0o644)], check_mode=False)
+        converge([File(node.at(HOLD), _HOLD_TEXT, mode=0o644)], check_mode=False)
         commands.run("systemctl", "daemon-reload")
         emptied = _stage_of(node, record) == "emptied"
         _note(node, record, "emptied" if emptied else "stopped")
@@ -125,7 +124,7 @@ def renew_agent(node: Node, config: Mapping[str, Any], token: str, swap: bool) -
     _swap_binary(node, swap)
     # Without a token of their own, agents joined with the server's, which is not handed out again.
     tokens = [File(node.at(layout.AGENT_TOKEN), f"{token.strip()}\n", secret=True)] * ("::node:" in token)
-    k3s_files.converge([_config_file(node, config), *tokens], check_mode=False)
+    converge([_config_file(node, config), *tokens], check_mode=False)
 
 
 def replace_data(
@@ -149,7 +148,7 @@ def replace_data(
             (node.server / "db").rmdir()
         _swap_binary(node, swap)
         _put_back(node, _own_files(node, record, config, backup, founds))
-        k3s_files.converge(_server_files(node, config, backup, founds), check_mode=False)
+        converge(_server_files(node, config, backup, founds), check_mode=False)
         if founds:
             _load(node, backup, timeout)
         os.sync()
@@ -161,7 +160,7 @@ def replace_data(
 
 
 def configure(node: Node, config: Mapping[str, Any]) -> None:
-    k3s_files.converge([_config_file(node, config)], check_mode=False)
+    converge([_config_file(node, config)], check_mode=False)
 
 
 def finish(node: Node, record: Mapping[str, Any], pending: Sequence[str]) -> None:
@@ -170,7 +169,7 @@ def finish(node: Node, record: Mapping[str, Any], pending: Sequence[str]) -> Non
 
 def forget(node: Node, folders: Sequence[str]) -> None:
     """Once the controller has them sealed."""
-    k3s_snapshot.discard(node.root)
+    discard(node.root)
     for folder in node.replaced():
         if folder.name in folders:
             shutil.rmtree(folder)
@@ -267,7 +266,7 @@ def _server_files(node: Node, config: Mapping[str, Any], backup: Mapping[str, An
     if "token-file" in config or node.at(layout.SERVER_TOKEN).exists():
         wanted[layout.SERVER_TOKEN] = texts["server-token"]
     if founds and is_source and "node-password" in texts:
-        wanted[k3s_snapshot.NODE_PASSWORD] = texts["node-password"]
+        wanted[NODE_PASSWORD] = texts["node-password"]
     if not node.at(layout.CONFIG).exists():
         wanted.update({path: text for path, text in _settings(texts, is_source).items() if not node.at(path).exists()})
     unit = node.at(layout.unit_path("server"))
@@ -318,9 +317,9 @@ def _put_back(node: Node, files: Mapping[Path, tuple[bytes, int]]) -> None:
 def _settings(texts: Mapping[str, str], is_source: bool) -> dict[str, str]:
     """For a re-imaged server. It lacks NVIDIA's runtime, and K3s would not start with that as the default."""
     folder = Path(layout.CONFIG).parent
-    drop_ins = {str(folder / name): text for name, text in texts.items() if name.startswith(k3s_snapshot.DROP_INS)}
+    drop_ins = {str(folder / name): text for name, text in texts.items() if name.startswith(DROP_INS)}
     drop_ins.pop(layout.NVIDIA_CONFIG, None)
-    shared = {path: texts[name] for name, path in k3s_snapshot.SETTINGS.items() if name in texts}
+    shared = {path: texts[name] for name, path in SETTINGS.items() if name in texts}
     return {**shared, **{path: text for path, text in drop_ins.items() if is_source or path == layout.SECRET_CONFIG}}
 
 
@@ -332,7 +331,7 @@ def _load(node: Node, backup: Mapping[str, Any], timeout: int) -> None:
     else:
         # With S3 in the config, K3s would look for the path in the bucket.
         reset = ["server", "--cluster-reset", f"--cluster-reset-restore-path={snapshot}", "--etcd-s3=false"]
-        k3s_snapshot.run_k3s(reset, timeout, {"K3S_TOKEN": _password(token)})
+        run_k3s(reset, timeout, {"K3S_TOKEN": _password(token)})
     # It opens the certificate authorities and passwords that the datastore holds.
     write_text(node.server / "token", token, 0o600)
 

@@ -10,9 +10,10 @@ import tarfile
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from ..._base.errors import InvalidInput
+from .model import Manifest
 
 FORMAT = 2
 MAX_SNAPSHOT_BYTES = 32 << 30
@@ -38,7 +39,7 @@ _FIELDS = {
 class Backup:
     """`files` has the text of the tokens and settings, and `own_files` the content and mode of the server's others."""
 
-    manifest: dict[str, Any]
+    manifest: Manifest
     files: dict[str, str] = field(repr=False)
     own_files: dict[str, tuple[bytes, int]] = field(repr=False)
 
@@ -106,7 +107,7 @@ def _members(plain: IO[bytes]) -> tuple[dict[str, str], dict[str, bytes]]:
     return digests, contents
 
 
-def _mode(manifest: dict[str, Any], name: str) -> int:
+def _mode(manifest: Manifest, name: str) -> int:
     modes = manifest.get("modes")
     mode = modes.get(name) if isinstance(modes, dict) else None
     if not isinstance(mode, int) or not 0 <= mode <= 0o777:
@@ -132,7 +133,7 @@ def _digest(stream: IO[bytes], keep: bool) -> tuple[str, bytes]:
     return digest.hexdigest(), kept
 
 
-def _manifest(text: str) -> dict[str, Any]:
+def _manifest(text: str) -> Manifest:
     try:
         manifest = json.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError):
@@ -148,10 +149,10 @@ def _manifest(text: str) -> dict[str, Any]:
     configs = servers.values() if isinstance(servers, dict) and manifest["node"] in servers else [None]
     if not all(isinstance(each, dict) for each in (*configs, manifest.get("hosts"), manifest.get("sha256"))):
         raise _Fault("its manifest lacks the servers' config or the checksums")
-    return manifest
+    return cast(Manifest, manifest)
 
 
-def _check_content(manifest: dict[str, Any], digests: dict[str, str], texts: dict[str, str]) -> None:
+def _check_content(manifest: Manifest, digests: dict[str, str], texts: dict[str, str]) -> None:
     for name in sorted({*_REQUIRED, *manifest["sha256"], *digests}):
         if name not in digests:
             raise _Fault(f"it lacks {name[:200]!r}")

@@ -1,18 +1,19 @@
-"""Which of a node's certificates expire soon, and whose turn it is to renew them."""
+"""Which of a node's certificates expire soon."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any
 
-_AGENTS_TURN = 1000
+from ..site.failures import Failure
+from .model import Expiring
+
 _URGENT_DAYS = 30
 
 
-def expiring(files: Mapping[str, str], days: int, now: float) -> list[dict[str, Any]]:
+def expiring(files: Mapping[str, str], days: int, now: float) -> list[Expiring]:
     """`files` has each path's first certificate. Soonest first; one that cannot be read counts as expired."""
-    found = []
+    found: list[Expiring] = []
     for path, text in sorted(files.items()):
         end, is_authority = _read(text)
         left = ((end.timestamp() if end else now - 1) - now) // 86400
@@ -22,21 +23,14 @@ def expiring(files: Mapping[str, str], days: int, now: float) -> list[dict[str, 
     return sorted(found, key=lambda each: each["days"])
 
 
-def urgent(found: Sequence[Mapping[str, Any]]) -> list[dict[str, str]]:
-    """A failure for what `expiring` found, if the time is short. Nobody reads a scheduled run that succeeds."""
+def urgent(found: Sequence[Expiring]) -> Failure | None:
+    """If the time is short. Nobody reads a scheduled run that succeeds."""
     if not any(each["expires"] and each["days"] < _URGENT_DAYS for each in found):
-        return []
-    return [{"msg": f"A certificate has less than {_URGENT_DAYS} days left, and K3s stops with it.", "code": "refused"}]
+        return None
+    return Failure(f"A certificate has less than {_URGENT_DAYS} days left, and K3s stops with it.", "refused")
 
 
-def turn(host: str, states: Mapping[str, Mapping[str, Any] | None]) -> int:
-    """Servers one by one, then agents. Once no server is healthy, none can be until most have new certificates."""
-    if host not in states:
-        return _AGENTS_TURN
-    return [*states].index(host) if any(state and state["healthy"] for state in states.values()) else 0
-
-
-def describe(host: str, found: Sequence[Mapping[str, Any]]) -> list[str]:
+def describe(host: str, found: Sequence[Expiring]) -> list[str]:
     lines = []
     for is_authority, kind in ((False, "certificate"), (True, "certificate authority")):
         if group := [each for each in found if each["authority"] == is_authority]:

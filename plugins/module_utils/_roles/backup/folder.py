@@ -15,6 +15,7 @@ from ..._base import masking
 from ..._base.errors import InvalidInput, NotFound, Refused
 from . import archive, keys, sealing
 from .keys import Seal
+from .model import Manifest
 
 _LABEL = r"[a-z0-9][a-z0-9-]{0,39}"
 _DEFAULT_FOLDERS = ".local/share/accelfleet/backups"
@@ -59,7 +60,7 @@ def find(source: Path, cluster: str) -> Path:
     raise NotFound(f"There is no backup of {cluster} at {source}. Set restore_from to an archive, or its folder.")
 
 
-def manifest_for(cluster: str, server: str, states: Mapping[str, Any], time: datetime) -> dict[str, Any]:
+def manifest_for(cluster: str, server: str, states: Mapping[str, Any], time: datetime) -> Manifest:
     """All but the checksums. `states` has each server's facts about K3s, or None."""
     k3s = states[server]
     _check_source(server, k3s)
@@ -71,7 +72,9 @@ def manifest_for(cluster: str, server: str, states: Mapping[str, Any], time: dat
         "format": archive.FORMAT,
         "cluster": cluster,
         "time": f"{time:%Y-%m-%dT%H:%M:%SZ}",
-        **{key: k3s[key] for key in ("ca_hash", "version", "datastore")},
+        "ca_hash": k3s["ca_hash"],
+        "version": k3s["version"],
+        "datastore": k3s["datastore"],
         "node": names[server],
         "hosts": names,
         "servers": {names[host]: each["config"] for host, each in peers.items()},

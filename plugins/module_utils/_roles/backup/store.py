@@ -13,22 +13,22 @@ from ..._base.awx import refuse_if_it_would_vanish
 from ..._store.backends.sqlite import Sqlite
 from ..._store.copying import copy_store
 from ..._store.store import Store
-from . import folder as backup_folder
+from . import folder
 
 
 def save(store: Store, options: Mapping[str, Any], dry: bool) -> tuple[Path, Sequence[str]]:
     """Takes the options of the module backup_store. Returns the copy, and what the user must know about the key."""
-    folder, owner = backup_folder.folder_of(options["folder"], "store"), f"store-{store.head().body['id'][:8]}"
-    refuse_if_it_would_vanish("The backup folder", folder, "Set backup_dir to a mount that lasts.")
-    label = backup_folder.read_label(options["label"])
-    path = folder / backup_folder.archive_name(owner, datetime.now(UTC), label, "db")
+    place, owner = folder.folder_of(options["folder"], "store"), f"store-{store.head().body['id'][:8]}"
+    refuse_if_it_would_vanish("The backup folder", place, "Set backup_dir to a mount that lasts.")
+    label = folder.read_label(options["label"])
+    path = place / folder.archive_name(owner, datetime.now(UTC), label, "db")
     with TemporaryDirectory(dir=options["run_directory"]) as work:
         copy = Path(work, "fleet.db")
         with closing(Sqlite(copy)) as target:
             copy_store(store.backend, target, list, move=False, overwrite=False, dry=dry)
-        seal = backup_folder.seal_for(folder, options, dry)
+        seal = folder.seal_for(place, options, dry)
         if not dry:
             with copy.open("rb") as plain:
-                backup_folder.put(plain, path, seal)
-            backup_folder.thin_out(path, backup_folder.listing(folder, owner, "db"), options["keep"], seal)
+                folder.put(plain, path, seal)
+            folder.thin_out(path, folder.listing(place, owner, "db"), options["keep"], seal)
     return path, seal.notes

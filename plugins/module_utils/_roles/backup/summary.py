@@ -3,42 +3,82 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NotRequired, TypedDict
 
+from ..._base.findings import Finding
+from ..site.failures import Failure
+from ..site.state import ClusterOutcome, HostOutcome
 from . import certificates
+from .model import Expiring, Taken
 
-_COLUMNS = ("name", "cluster", "taken", "expiring", "renewed", "failures")
-_LOST: dict[str, Any] = {"failures": [{"msg": "The connection to it was lost.", "code": "unreachable"}]}
+_NOT_RENEWED = Finding(
+    "certificates", "they were not renewed, because the renewal failed on a server", "Mend that and run again."
+)
 
 
-def summarise(
-    hosts: Sequence[Sequence[Any]], stores: Sequence[Mapping[str, Any]], remaining: Sequence[str], check_mode: bool
-) -> dict[str, Any]:
-    """Each host is a row of `_COLUMNS`. Those that are not `remaining` dropped out of the play.
+class ClusterResult(TypedDict):
+    backup: Taken | None
+    expiring: dict[str, list[Expiring]]
+    renewed: list[str]
+    failed: dict[str, list[str]]
 
-    `stores` are the results of the module backup_store.
-    """
-    outcomes = [dict(zip(_COLUMNS, row, strict=True)) | ({} if row[0] in remaining else _LOST) for row in hosts]
-    clusters = {
-        name: _cluster([host for host in outcomes if host["cluster"] == name])
-        for name in sorted({host["cluster"] for host in outcomes})
-    }
-    lines = [line for name, cluster in clusters.items() for line in _lines(name, cluster, check_mode)]
+
+class StoreResult(TypedDict):
+    location: str | None
+    path: str | None
+    notes: list[str]
+    failed: str | None
+    code: NotRequired[str]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`failures` has each host's last, and `findings` fail the whole run."""
+
+    clusters: dict[str, ClusterResult]
+    stores: list[StoreResult]
+    lines: list[str]
+    failures: dict[str, Failure]
+    findings: list[Finding]
+
+
+def summarise(clusters: Sequence[ClusterOutcome], stores: Sequence[Mapping[str, Any]], check_mode: bool) -> Summary:
+    """`stores` are the results of the module backup_store."""
+    failures = {host["name"]: _failures(host, check_mode) for cluster in clusters for host in cluster["hosts"]}
+    results = {cluster["name"]: _cluster(cluster, failures) for cluster in clusters}
+    lines = [line for name, result in results.items() for line in _lines(name, result, check_mode)]
     saved = [_store(result) for result in stores]
     lines += [_store_line(each, check_mode) for each in saved]
     told = {line.strip() for line in lines}
     lines += [f"  {note}" for note in dict.fromkeys(n for each in saved for n in each["notes"]) if note not in told]
-    return {"clusters": clusters, "stores": saved, "lines": lines}
+    unsaved = [
+        Finding("store", "it was not saved, see the summary above", "", code=each["code"])
+        for each in saved
+        if each["failed"]
+    ]
+    return Summary(results, saved, lines, {host: found[-1] for host, found in failures.items() if found}, unsaved[:1])
 
 
-def _store(result: Mapping[str, Any]) -> dict[str, Any]:
-    if "saved" in result:
-        return {**result["saved"], "failed": None}
-    failure = {"failed": result.get("msg") or "The module failed.", "code": result.get("code", "refused")}
-    return {"location": result["item"] or None, "path": None, "notes": [], **failure}
+def _failures(host: HostOutcome, check_mode: bool) -> list[Failure]:
+    notes, failure = host["notes"], host["failure"]
+    urgent = None if check_mode and notes.get("renewed") else certificates.urgent(notes.get("expiring", []))
+    no_backup = Failure(**notes["no_backup"]) if "no_backup" in notes else None
+    own = Failure(**failure) if failure else None
+    if own and own.origin == "blocked":
+        own = Failure(str(_NOT_RENEWED), own.code)
+    # In the order in which they came: a host whose certificates were read can only have failed since.
+    return [each for each in ((urgent, no_backup, own) if "expiring" in notes else (own, no_backup)) if each]
 
 
-def _store_line(store: Mapping[str, Any], check_mode: bool) -> str:
+def _store(result: Mapping[str, Any]) -> StoreResult:
+    if saved := result.get("saved"):
+        return {"location": saved["location"], "path": saved["path"], "notes": saved["notes"], "failed": None}
+    message, code = result.get("msg") or "The module failed.", result.get("code", "refused")
+    return {"location": result["item"] or None, "path": None, "notes": [], "failed": message, "code": code}
+
+
+def _store_line(store: StoreResult, check_mode: bool) -> str:
     if store["failed"]:
         return f"Store: FAILED. {store['failed']}"
     if not store["path"]:
@@ -46,21 +86,22 @@ def _store_line(store: Mapping[str, Any], check_mode: bool) -> str:
     return f"Store {store['location']}: {'would be ' * check_mode}saved to {store['path']}"
 
 
-def _cluster(hosts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def _cluster(cluster: ClusterOutcome, failures: Mapping[str, Sequence[Failure]]) -> ClusterResult:
+    notes = {host["name"]: host["notes"] for host in cluster["hosts"]}
     return {
-        "backup": next((host["taken"] for host in hosts if host["taken"]), None),
-        "expiring": {host["name"]: host["expiring"] for host in hosts if host["expiring"]},
-        "renewed": [host["name"] for host in hosts if host["renewed"]],
-        "failed": {host["name"]: [each["msg"] for each in host["failures"]] for host in hosts if host["failures"]},
+        "backup": cluster["notes"].get("backup"),
+        "expiring": {host: own["expiring"] for host, own in notes.items() if own.get("expiring")},
+        "renewed": [host for host, own in notes.items() if own.get("renewed")],
+        "failed": {host: [each.msg for each in failures[host]] for host in notes if failures[host]},
     }
 
 
-def _lines(name: str, cluster: Mapping[str, Any], check_mode: bool) -> list[str]:
+def _lines(name: str, cluster: ClusterResult, check_mode: bool) -> list[str]:
     was, taken = "would be" if check_mode else "were", cluster["backup"]
     headline = "no backup was taken"
     if taken:
         headline = f"{'would be ' * check_mode}backed up to {taken['path']} ({taken['datastore']}, {taken['version']})"
-    notes = [*taken.get("notes", [])] if taken else []
+    notes = [*taken["notes"]] if taken else []
     notes += [line for host, found in cluster["expiring"].items() for line in certificates.describe(host, found)]
     due = {host: {each["authority"] for each in found} for host, found in cluster["expiring"].items()}
     if cluster["renewed"]:

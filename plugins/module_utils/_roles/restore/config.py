@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from ..._base.findings import Finding
 from ..._input import variables
 from ..._k3s import addresses, firewall
 from ..._k3s.config import api_port, for_version, https_url
+from ..._node.firewall.rules import Openings
+from ..backup.model import Manifest
+from .model import Config, Host
 
 _SERVER_TOKEN = "/etc/rancher/k3s/server-token"
 # The data was written under these, and cannot be read or routed under others.
@@ -19,29 +21,9 @@ _BOUND_TO_DATA = (
 )
 _OF_ONE_DEVICE = ("node-external-ip", "node-external-dns", "node-internal-dns", "bind-address")
 
-Config = dict[str, Any]
-
-
-@dataclass(frozen=True, eq=False)
-class Host:
-    """`record` is a server's note of the last restore, and `previous` the release that an upgrade has kept."""
-
-    name: str
-    node_name: str
-    node_ip: str | None
-    site_cidrs: Any
-    previous: str | None
-    facts: Mapping[str, Any]
-    record: Mapping[str, Any]
-
-    @property
-    def k3s(self) -> Mapping[str, Any]:
-        state: Mapping[str, Any] = self.facts["k3s"]
-        return state
-
 
 def for_hosts(
-    manifest: Mapping[str, Any], founder: Host, servers: Sequence[Host], agents: Sequence[Host], version: str
+    manifest: Manifest, founder: Host, servers: Sequence[Host], agents: Sequence[Host], version: str
 ) -> tuple[dict[str, Config], Config | None, list[Finding]]:
     """Each host's config, the founder's second one if SQLite must become etcd, and what stands in the way."""
     own = {host: _own_config(manifest, host, version) for host in servers}
@@ -69,9 +51,7 @@ def for_hosts(
     return configs, with_etcd if grows else None, []
 
 
-def firewall_openings(
-    host: Host, config: Mapping[str, Any], configs: Iterable[Mapping[str, Any]]
-) -> dict[str, Any] | None:
+def firewall_openings(host: Host, config: Mapping[str, Any], configs: Iterable[Mapping[str, Any]]) -> Openings | None:
     """What a re-imaged server must let in for the others to come back. The rest of its rules are onboard's."""
     firewalls = host.facts["firewall"]
     if host.k3s["config"] or not any(firewalls.values()):
@@ -79,12 +59,10 @@ def firewall_openings(
     own: Any = addresses.entry_for(host.facts["network"], config["node-ip"][0])
     peers = [address for each in configs for address in each.get("node-ip", [])]
     site = variables.read_cidrs("k3s_site_cidrs", host.site_cidrs)[0] or addresses.site_cidrs(own, peers)
-    return (
-        {"firewall": openings} if (openings := firewall.openings_due("server", config, site, [], firewalls)) else None
-    )
+    return firewall.openings_due("server", config, site, [], firewalls)
 
 
-def _own_config(manifest: Mapping[str, Any], host: Host, version: str) -> Config:
+def _own_config(manifest: Manifest, host: Host, version: str) -> Config:
     source = manifest["servers"][manifest["node"]]
     if host.k3s["config"]:
         # Also where the backup has one unset: K3s would encrypt with a key that it never saves to that datastore.

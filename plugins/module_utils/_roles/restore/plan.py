@@ -4,128 +4,117 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 from ..._base.findings import Finding
 from ..._input import variables
 from ..._k3s import skew
 from ..._k3s.config import data_dir
-from . import config as restore_config
-from .config import Host
+from ..._k3s.plan import ARCHITECTURES
+from ..backup.model import Manifest
+from ..site.steps import Step
+from .config import firewall_openings, for_hosts
+from .model import Config, Host, Part, Plan, Record, State
+from .steps import steps_of
 
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "armhf", "armv8l": "armhf"}
+
+class Request(TypedDict):
+    """`servers` and `members` are the inventory's. `reached` has the fields of a Host for each that answered."""
+
+    servers: Sequence[str]
+    members: Sequence[str]
+    reached: Sequence[Mapping[str, Any]]
+    without: Any
+    again: bool
+    other_cluster: bool
+    check_mode: bool
+    now: str
 
 
 @dataclass(frozen=True)
-class Task:
-    """One host's part. One that `installs` the release has an `architecture` unless an upgrade left it that binary.
-
-    `grown_config` is for a server that starts on the backup's SQLite file and must then move it to etcd.
-    """
-
-    node_name: str
-    config: Mapping[str, Any]
-    data_dir: str
-    installs: bool
-    architecture: str | None
-    grown_config: Mapping[str, Any] | None
-    firewall: Mapping[str, Any] | None
+class Confirmed:
+    findings: list[Finding]
+    hosts: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
-class Plan:
-    """`state` is new, unfinished (the data is loaded and may have taken writes) or done. `attempt` is when it began."""
+class Proposal:
+    """With findings, there is no plan."""
 
     findings: list[Finding]
-    state: str = "new"
-    attempt: str = ""
-    founder: str = ""
-    version: str = ""
-    tasks: dict[str, Task] = field(default_factory=dict)
-    phases: list[dict[str, Any]] = field(default_factory=list)
-    forget_passwords: list[str] = field(default_factory=list)
-    pending: list[str] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
-    to_onboard: list[str] = field(default_factory=list)
+    plan: Plan | None = None
+    steps: list[Step] = field(default_factory=list)
 
 
-def confirmed_cluster(confirm: Any, clusters: Collection[str]) -> dict[str, Any]:
+def confirmed_cluster(confirm: Any, clusters: Mapping[str, Mapping[str, Any]], playing: Collection[str]) -> Confirmed:
     typed = "" if confirm is None else str(confirm).strip().strip("'\"")
-    matches = [name for name in clusters if name == typed] or [n for n in clusters if n.lower() == typed.lower()]
+    hosts = {name: [host for host in cluster["hosts"] if host in playing] for name, cluster in clusters.items()}
+    names = sorted(name for name in hosts if hosts[name])
+    matches = [name for name in names if name == typed] or [name for name in names if name.lower() == typed.lower()]
     if len(matches) == 1:
-        return {"cluster": matches[0], "findings": []}
+        return Confirmed([], hosts[matches[0]])
     problem = f"restore_confirm is {typed!r}, which names no cluster of this run" if typed else "nothing was confirmed"
-    remedy = f"A restore replaces all that a cluster holds. Set restore_confirm to {' or '.join(sorted(clusters))}."
-    return {"cluster": None, "findings": [vars(Finding("confirm", problem, remedy, code="invalid_input"))]}
+    remedy = f"A restore replaces all that a cluster holds. Set restore_confirm to {' or '.join(names)}."
+    return Confirmed([Finding("confirm", problem, remedy, code="invalid_input")])
 
 
-def plan_restore(
-    manifest: Mapping[str, Any],
-    servers: Sequence[str],
-    members: Sequence[str],
-    reached: Sequence[Mapping[str, Any]],
-    without: Any,
-    again: bool,
-    other_cluster: bool,
-    now: str,
-) -> Plan:
-    """`servers` and `members` are the inventory's, and `reached` the hosts among them that answered."""
-    hosts = {each["name"]: _host(each, manifest) for each in reached}
+def propose(manifest: Manifest, request: Request) -> Proposal:
+    servers, members = request["servers"], request["members"]
+    hosts = {each["name"]: _host(each, manifest) for each in request["reached"]}
     present = [hosts[name] for name in servers if name in hosts]
     absent = [name for name in servers if name not in hosts]
-    state, attempt, record = _progress(manifest, present, again, now)
-    findings = _check_absent(absent, servers, variables.items(without), state)
-    findings += _check_hosts(manifest, present, hosts.values(), other_cluster)
+    state, attempt, record = _progress(manifest, present, request["again"], request["now"])
+    findings = _check_absent(absent, servers, variables.items(request["without"]), state)
+    findings += _check_hosts(manifest, present, hosts.values(), request["other_cluster"])
     if findings:
-        return Plan(findings)
+        return Proposal(findings)
     founder = _founder(manifest, present, state, record)
     if founder is None:
         problem = f"this backup was restored at {attempt}, but {_lost(state, record)}"
         remedy = "Mend that, or set restore_again to true to start over and lose what has been written since."
-        return Plan([Finding("restore", problem, remedy, code="conflict")])
+        return Proposal([Finding("restore", problem, remedy, code="conflict")])
 
     # The servers may have been upgraded since the data was loaded.
     version = manifest["version"] if state == "new" else founder.k3s["version"] or manifest["version"]
     owed = [name for name in members if name not in servers and (state != "done" or name in record["pending"])]
     agents = [hosts[name] for name in owed if name in hosts and _is_our_agent(hosts[name])]
     blank = [hosts[name] for name in owed if name in hosts and not _is_our_agent(hosts[name])]
-    started = [] if state == "done" else sorted(present, key=lambda host: host is not founder)
-    stopped = [*(host for host in started if not _has_data_of(host, attempt)), *agents]
+    joining = [] if state == "done" else [host for host in present if host is not founder]
+    stopped = [*(host for host in (founder, *joining) if state != "done" and not _has_data_of(host, attempt)), *agents]
 
-    configs, grown, findings = restore_config.for_hosts(manifest, founder, present, agents, version)
+    configs, etcd_config, findings = for_hosts(manifest, founder, present, agents, version)
     if findings:
-        return Plan(findings)
-    tasks = {
-        host.name: _task(host, host in stopped, version, configs, grown if host is founder else None)
-        for host in (founder, *started[1:], *agents)
-    }
-    findings = [
-        Finding(name, f"K3s has no build for {hosts[name].facts['machine']}", "Use an amd64, arm64 or ARMv7 device.")
-        for name, task in tasks.items()
-        if task.architecture not in (None, *_ARCHITECTURES.values())
-    ]
+        return Proposal(findings)
+    parts = {founder.name: _part(founder, founder in stopped, version, configs, etcd_config)}
+    parts[founder.name]["snapshot_sha256"] = manifest["sha256"]["snapshot"]
+    parts |= {host.name: _part(host, host in stopped, version, configs, None) for host in (*joining, *agents)}
+    if findings := _check_builds(parts, hosts):
+        return Proposal(findings)
+
     strangers = [founder] * (state != "done" and founder.node_name != manifest["node"])
     unclaimed = [host for host in (*stopped, *blank) if host is not founder] + strangers
-    return Plan(
-        findings,
-        state,
-        attempt,
-        founder.name,
-        version,
-        tasks,
-        _phases(founder.name, _names(started), _names(agents), _names(stopped), tasks),
-        forget_passwords=[host.node_name for host in unclaimed],
-        pending=[name for name in owed if name not in _names(blank)],
-        left_out=absent,
-        to_onboard=_names(blank),
-    )
+    unseen = {name: manifest["hosts"].get(name, name.lower()) for name in members if name not in hosts}
+    plan: Plan = {
+        "state": state,
+        "record": {"attempt": attempt, "backup": _identity(manifest), "founder": founder.name},
+        "founder": founder.name,
+        "version": version,
+        "parts": parts,
+        "forget_passwords": [host.node_name for host in unclaimed],
+        "pending": [name for name in owed if hosts.get(name) not in blank],
+        "left_out": absent,
+        "to_onboard": [host.name for host in blank],
+        "node_names": [*(host.node_name for host in hosts.values()), *unseen.values()],
+        "guessed": [node for name, node in unseen.items() if name not in servers],
+    }
+    return Proposal([], plan, steps_of(plan, hosts, servers, request["check_mode"]))
 
 
-def identity(manifest: Mapping[str, Any]) -> str:
+def _identity(manifest: Manifest) -> str:
     return f"{manifest['time']} {manifest['sha256']['snapshot']}"
 
 
-def _host(given: Mapping[str, Any], manifest: Mapping[str, Any]) -> Host:
+def _host(given: Mapping[str, Any], manifest: Manifest) -> Host:
     """An adopted node has kept a name that the inventory does not give."""
     name, node_name = given["name"], given["node_name"]
     if node_name == name.lower():
@@ -133,9 +122,7 @@ def _host(given: Mapping[str, Any], manifest: Mapping[str, Any]) -> Host:
     return Host(**{**given, "node_name": given["facts"]["k3s"]["config"].get("node-name", node_name)})
 
 
-def _progress(
-    manifest: Mapping[str, Any], servers: Sequence[Host], again: bool, now: str
-) -> tuple[str, str, Mapping[str, Any]]:
+def _progress(manifest: Manifest, servers: Sequence[Host], again: bool, now: str) -> tuple[State, str, Record]:
     """The state, the attempt that this run belongs to, and the furthest record of it."""
     attempt = max((host.record["attempt"] for host in servers if host.record), default="")
     loaded = [host.record for host in servers if _has_data_of(host, attempt)]
@@ -146,7 +133,7 @@ def _progress(
     record = min(loaded, key=lambda each: (each["stage"] != "done", len(each.get("pending", []))))
     # A record outlives the data if someone has wiped that, or put another cluster there.
     ours = any(host.k3s["ca_hash"] == manifest["ca_hash"] for host in servers)
-    if again or not ours or record["backup"] != identity(manifest):
+    if again or not ours or record["backup"] != _identity(manifest):
         return "new", _after(attempt, now), {}
     return "done" if record["stage"] == "done" else "unfinished", attempt, record
 
@@ -160,9 +147,7 @@ def _has_data_of(host: Host, attempt: str) -> bool:
     return host.record.get("attempt") == attempt and host.record["stage"] in ("loaded", "done")
 
 
-def _founder(
-    manifest: Mapping[str, Any], servers: Sequence[Host], state: str, record: Mapping[str, Any]
-) -> Host | None:
+def _founder(manifest: Manifest, servers: Sequence[Host], state: State, record: Record) -> Host | None:
     """The server that gets the snapshot or, once that is loaded, one to work through."""
     if state == "done":
         return next((host for host in servers if host.k3s["healthy"]), None)
@@ -173,38 +158,11 @@ def _founder(
     return min(servers, key=lambda host: host.node_name != manifest["node"])
 
 
-def _lost(state: str, record: Mapping[str, Any]) -> str:
+def _lost(state: State, record: Record) -> str:
     return "no server is healthy now" if state == "done" else f"{record['founder']}, which took it, is gone"
 
 
-def _phases(
-    founder: str, servers: list[str], agents: list[str], stopped: list[str], tasks: Mapping[str, Task]
-) -> list[dict[str, Any]]:
-    """Each names a task file of the role, its hosts, and those that must not have failed.
-
-    `servers` are those to start. All that can fail from afar comes before anything stops.
-    """
-    if not servers and not agents:
-        return []
-    everyone = [*servers, *agents]
-    vital = servers or [founder]
-    phases = [
-        ("release", [founder] * any(task.architecture for task in tasks.values()), vital),
-        ("stage", [name for name in stopped if tasks[name].installs or tasks[name].firewall or name == founder], vital),
-        ("stop", stopped, vital),
-        ("start", servers[:1], vital),
-        ("readmit", [founder], vital),
-        *(("start", [name], vital) for name in servers[1:]),
-        # One server is enough for them, so they do not stay down because another cannot join.
-        ("start", agents, [founder]),
-        ("wait", [founder], [founder]),
-        ("verdict", everyone, [founder]),
-        ("finish", vital, vital),
-    ]
-    return [{"name": name, "hosts": hosts, "needs": needs} for name, hosts, needs in phases if hosts]
-
-
-def _check_absent(absent: list[str], servers: Sequence[str], without: list[str], state: str) -> list[Finding]:
+def _check_absent(absent: list[str], servers: Sequence[str], without: list[str], state: State) -> list[Finding]:
     if unknown := [name for name in without if name not in servers]:
         return [variables.invalid("restore_without", f"names {unknown[0]}", f"The servers are {', '.join(servers)}.")]
     if len(absent) == len(servers):
@@ -220,7 +178,7 @@ def _check_absent(absent: list[str], servers: Sequence[str], without: list[str],
 
 
 def _check_hosts(
-    manifest: Mapping[str, Any], servers: Sequence[Host], hosts: Collection[Host], other_cluster: bool
+    manifest: Manifest, servers: Sequence[Host], hosts: Collection[Host], other_cluster: bool
 ) -> list[Finding]:
     faults = []
     for host in servers:
@@ -243,21 +201,29 @@ def _is_our_agent(host: Host) -> bool:
     return host.k3s["role"] == "agent" and bool(host.k3s["config"]) and not host.k3s["foreign_files"]
 
 
-def _task(
-    host: Host,
-    is_stopped: bool,
-    version: str,
-    configs: Mapping[str, Mapping[str, Any]],
-    grown: Mapping[str, Any] | None,
-) -> Task:
-    config, has = configs.get(host.name, {}), skew.parse(host.k3s["version"])
+def _check_builds(parts: Mapping[str, Part], hosts: Mapping[str, Host]) -> list[Finding]:
+    return [
+        Finding(name, f"K3s has no build for {hosts[name].facts['machine']}", "Use an amd64, arm64 or ARMv7 device.")
+        for name, part in parts.items()
+        if part["architecture"] not in (None, *ARCHITECTURES.values())
+    ]
+
+
+def _part(host: Host, stops: bool, version: str, configs: Mapping[str, Config], etcd_config: Config | None) -> Part:
+    config, has, facts = configs[host.name], skew.parse(host.k3s["version"]), host.facts
     # An agent may stay behind its servers, but not ahead.
     fits = has and (has <= skew.release(version) if host.k3s["role"] == "agent" else str(has) == version)
-    installs, machine = is_stopped and not fits, host.facts["machine"]
-    architecture = _ARCHITECTURES.get(machine, machine) if installs and host.previous != version else None
-    firewall = restore_config.firewall_openings(host, grown or config, configs.values())
-    return Task(host.node_name, config, data_dir(config), installs, architecture, grown, firewall)
-
-
-def _names(hosts: Sequence[Host]) -> list[str]:
-    return [host.name for host in hosts]
+    installs, machine = stops and not fits, facts["machine"]
+    lacks_policy = facts["os"]["family"] == "rhel" and "k3s-selinux" not in facts["packages"]
+    return {
+        "node_name": host.node_name,
+        "config": config,
+        "data_dir": data_dir(config),
+        "stops": stops,
+        "new_version": version * installs,
+        "architecture": ARCHITECTURES.get(machine, machine) if installs and host.previous != version else None,
+        "snapshot_sha256": "",
+        "etcd_config": etcd_config,
+        "firewall": firewall_openings(host, etcd_config or config, configs.values()) if stops else None,
+        "selinux": stops and lacks_policy and bool(config.get("selinux")),
+    }

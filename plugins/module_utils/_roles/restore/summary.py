@@ -2,67 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import TypedDict
 
+from ..site.state import ClusterOutcome
+from .model import Plan
 
-def summarise(
-    cluster: str,
-    backup: Mapping[str, Any],
-    plan: Mapping[str, Any],
-    hosts: Sequence[Sequence[Any]],
-    remaining: Sequence[str],
-    strays: Sequence[str],
-    finished: bool,
-    check_mode: bool,
-) -> dict[str, Any]:
-    """`hosts` has each one's name and failure, and its replaced data: the folders there, and the archive here.
-
-    `plan` is empty if it was refused.
-    Hosts that are not `remaining` dropped out of the play, and `strays` are Nodes that the inventory lacks.
-    """
-    failures = {
-        name: failure.get("msg", "The connection to it was lost.")
-        for name, failure, *_ in hosts
-        if (failure or name not in remaining) and name not in plan.get("left_out", [])
-    }
-    sealed = {name: archive for name, _, _, archive in hosts if archive}
-    aside = {name: folders for name, _, folders, _ in hosts if folders and plan}
-    state = _state(plan, finished, check_mode)
-    lines = [f"Cluster {cluster}: {_HEADLINES[state]}"]
-    if backup:
-        manifest = backup["manifest"]
-        lines.append(
-            f"  backup: {backup['archive']} ({manifest['datastore']}, {manifest['version']}, {manifest['time']})"
-        )
-    if state == "already_restored":
-        lines.append(
-            f"  That began at {plan['attempt']}. To lose what has been written since, set restore_again to true."
-        )
-    if state == "planned":
-        lines += _intentions(plan)
-    swapped = [name for name, task in plan.get("tasks", {}).items() if task["installs"] and name not in failures]
-    if swapped and state in ("planned", "restored"):
-        lines.append(f"  K3s {plan['version']} {'would be' if check_mode else 'was'} installed on {', '.join(swapped)}")
-    lines += [f"  {name}: the replaced data is sealed in {archive}" for name, archive in sealed.items()]
-    lines += [f"  {name}: replaced data is still there, unsealed: {', '.join(each)}" for name, each in aside.items()]
-    if plan:
-        known = {task["node_name"] for task in plan["tasks"].values()}
-        lines += _loose_ends(plan, {*failures, *plan["tasks"]}, [name for name in strays if name not in known])
-    for message in dict.fromkeys(failures.values()):
-        names = ", ".join(name for name in failures if failures[name] == message)
-        lines += [f"  {names}: FAILED", *(f"    {line}" for line in message.splitlines())]
-    replaced = {name: folders[-1] for name, folders in aside.items()} | sealed
-    result = {
-        "cluster": cluster,
-        "state": state,
-        "path": backup.get("archive"),
-        "replaced": replaced,
-        "failed": failures,
-    }
-    return {"lines": lines, "result": result}
-
-
+_BLOCKED = "It got no further, because a server failed."
 _HEADLINES = {
     "refused": "not restored, and nothing was changed",
     "planned": "would be restored",
@@ -72,28 +19,78 @@ _HEADLINES = {
 }
 
 
-def _state(plan: Mapping[str, Any], finished: bool, check_mode: bool) -> str:
-    if not plan:
-        return "refused"
+class Result(TypedDict):
+    cluster: str
+    state: str
+    path: str | None
+    replaced: dict[str, str]
+    failed: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Summary:
+    lines: list[str]
+    result: Result
+
+
+def summarise(cluster: ClusterOutcome, check_mode: bool) -> Summary:
+    plan: Plan | None = cluster["notes"].get("plan") or None
+    backup, notes = cluster["notes"].get("backup", {}), {host["name"]: host["notes"] for host in cluster["hosts"]}
+    failures = {
+        host["name"]: _BLOCKED if failure["origin"] == "blocked" else failure["msg"]
+        for host in cluster["hosts"]
+        if (failure := host["failure"]) and not (plan and host["name"] in plan["left_out"])
+    }
+    sealed = {name: own["sealed"] for name, own in notes.items() if "sealed" in own}
+    unsealed = {name: own["replaced"] for name, own in notes.items() if own.get("replaced") and plan}
+    state = _state(plan, "finished" in notes[plan["founder"]], check_mode) if plan else "refused"
+
+    lines = [f"Cluster {cluster['name']}: {_HEADLINES[state]}"]
+    if backup:
+        lines.append("  backup: {archive} ({datastore}, {version}, {time})".format_map(backup | backup["manifest"]))
+    if plan:
+        lines += _doings(plan, state, failures)
+        lines += [f"  {name}: the replaced data is sealed in {archive}" for name, archive in sealed.items()]
+        lines += [f"  {name}: replaced data is still there, unsealed: {', '.join(at)}" for name, at in unsealed.items()]
+        lines += _loose_ends(plan, failures, cluster["notes"].get("nodes", []))
+    for message in dict.fromkeys(failures.values()):
+        names = ", ".join(name for name in failures if failures[name] == message)
+        lines += [f"  {names}: FAILED", *(f"    {line}" for line in message.splitlines())]
+    replaced = {name: folders[-1] for name, folders in unsealed.items()} | sealed
+    result = Result(
+        cluster=cluster["name"], state=state, path=backup.get("archive"), replaced=replaced, failed=failures
+    )
+    return Summary(lines, result)
+
+
+def _state(plan: Plan, finished: bool, check_mode: bool) -> str:
     if plan["state"] == "done":
         return "already_restored"
     return "planned" if check_mode else "restored" if finished else "unfinished"
 
 
-def _intentions(plan: Mapping[str, Any]) -> list[str]:
-    stopped = [name for phase in plan["phases"] if phase["name"] == "stop" for name in phase["hosts"]]
-    data = "would take the backup's data" if plan["state"] == "new" else "has the data from an unfinished run"
-    return [
-        f"  {plan['founder']} {data}",
-        *[f"  K3s would restart on {', '.join(stopped)}"] * bool(stopped),
-    ]
+def _doings(plan: Plan, state: str, failed: Collection[str]) -> Iterator[str]:
+    if state == "already_restored":
+        began = plan["record"]["attempt"]
+        yield f"  That began at {began}. To lose what has been written since, set restore_again to true."
+    if state == "planned":
+        data = "would take the backup's data" if plan["state"] == "new" else "has the data from an unfinished run"
+        yield f"  {plan['founder']} {data}"
+        if stopped := [name for name, part in plan["parts"].items() if part["stops"]]:
+            yield f"  K3s would restart on {', '.join(stopped)}"
+    swapped = [name for name, part in plan["parts"].items() if part["new_version"] and name not in failed]
+    if swapped and state in ("planned", "restored"):
+        yield f"  K3s {plan['version']} {'would be' if state == 'planned' else 'was'} installed on {', '.join(swapped)}"
 
 
-def _loose_ends(plan: Mapping[str, Any], told: set[str], strays: Sequence[str]) -> list[str]:
+def _loose_ends(plan: Plan, failed: Collection[str], nodes: Collection[str]) -> list[str]:
+    outside = [name for name in plan["pending"] if name not in failed and name not in plan["parts"]]
+    # If a guess matches no Node, then what looks like a stray may be that agent.
+    strays = [name for name in nodes if name not in plan["node_names"]] if {*plan["guessed"]} <= {*nodes} else []
     notes = (
         (plan["left_out"], "left out: keep off until re-imaged, then run onboard or remove_nodes"),
         (plan["to_onboard"], "no K3s agent of ours there: run onboard"),
-        ([name for name in plan["pending"] if name not in told], "outside this run: run it again with them"),
+        (outside, "outside this run: run it again with them"),
         (strays, "in the backup but not in the inventory: `kubectl delete node` those that are gone"),
     )
     return [f"  {', '.join(names)}: {note}" for names, note in notes if names]

@@ -1,2 +1,0 @@
----
-backup_k3s: "{{ ansible_facts.accelfleet_node.k3s }}"
