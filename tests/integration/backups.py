@@ -1,6 +1,7 @@
 """What the lab's tests of backup and restore share."""
 
 import gzip
+import json
 import re
 from pathlib import Path
 
@@ -11,10 +12,11 @@ from tests.lab.lab import BUSYBOX_IMAGE
 
 
 def restore(lab, *arguments, **variables):
+    (site,) = lab.sites.values()
     try:
-        return play(lab, "restore", *arguments, **{"restore_confirm": "oslo", "restore_timeout": 60, **variables})
+        return play(lab, "restore", *arguments, **{"restore_confirm": site.name, "restore_timeout": 60, **variables})
     except AssertionError:
-        for host in lab.sites["oslo"].hosts:
+        for host in site.hosts:
             print(host.name, lab.on(host, "journalctl -n 25 -o cat -u k3s -u k3s-agent", check=False).stdout)
         raise
 
@@ -36,6 +38,11 @@ def write(lab, server, name):
 
 def written(lab, server):
     return {each["metadata"]["name"] for each in get(lab, server, "configmaps")["items"]} - {"kube-root-ca.crt"}
+
+
+def etcd_members(lab, server):
+    listing = json.loads(lab.on(server, "/opt/lab/kubernetes/etcdctl member list -w json").stdout)
+    return sorted(member["name"].rpartition("-")[0] for member in listing["members"])
 
 
 def runs_a_pod(lab, server, node, name):

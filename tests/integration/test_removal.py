@@ -1,7 +1,8 @@
-"""A live agent is removed, and then its cluster is reset. The tests run in order. tests/soak has the harder cases."""
+"""A cluster is restored, loses its agent, and is reset. The tests run in order. tests/soak has the harder cases."""
 
 import pytest
 
+from tests.integration.backups import replaced_data, restore, write, written
 from tests.integration.installed import install
 from tests.integration.removals import device_state, differences, node_names, pods_on, run_service
 from tests.integration.runs import play
@@ -19,6 +20,18 @@ def lab():
         lab.bare = {host: device_state(lab, host) for host in (GATEWAY, AGENT)}
         install(lab, [GATEWAY], [AGENT])
         yield lab
+
+
+def test_a_backup_brings_back_what_was_deleted(lab):
+    write(lab, GATEWAY, "before")
+    play(lab, "backup")
+    lab.kubectl(GATEWAY, "delete", "configmap", "before")
+    write(lab, GATEWAY, "after")
+
+    run = restore(lab)
+
+    assert written(lab, GATEWAY) == {"before"}
+    assert b"configmaps/default/after" in replaced_data(lab, GATEWAY, run)
 
 
 def test_a_live_agent_is_drained_and_left_as_it_was_before_k3s(lab):

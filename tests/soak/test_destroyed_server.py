@@ -1,4 +1,4 @@
-"""The only server, on SQLite, is destroyed and restored."""
+"""The only server, on SQLite, is destroyed and restored. Then it is restored again, with two more servers."""
 
 import base64
 import re
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.integration.backups import replaced_data, restore, runs_a_pod, unsealed, write, written
+from tests.integration.backups import etcd_members, replaced_data, restore, runs_a_pod, unsealed, write, written
 from tests.integration.installed import install
 from tests.integration.runs import get, module, play
 from tests.lab.lab import Host, Lab, Site
@@ -18,7 +18,7 @@ POLICY = "/var/lib/rancher/k3s/server/psa.yaml"
 HARDENING = {"kube-apiserver-arg": [f"admission-control-config-file={POLICY}"]}
 
 
-def test_the_objects_the_secrets_and_the_agent_are_back():
+def test_the_objects_the_secrets_and_the_agent_are_back_also_after_the_cluster_has_grown():
     with Lab([OSLO]) as lab:
         policy = "apiVersion: apiserver.config.k8s.io/v1\nkind: AdmissionConfiguration\nplugins: []\n"
         lab.on("oslo-gw", f"mkdir -p {Path(POLICY).parent} && cat > {POLICY}", input=policy)
@@ -49,7 +49,12 @@ def test_the_objects_the_secrets_and_the_agent_are_back():
         assert runs_a_pod(lab, "oslo-gw", "oslo-1", "proof")
 
         write(lab, "oslo-gw", "since")
-        again = restore(lab, restore_again=True)
+        for number in (2, 3):
+            lab.add_host("oslo", Host(f"oslo-s{number}", "plain", f"192.0.2.{number}", server=True))
+        lab.power_off("oslo-s3")
+        again = restore(lab, restore_again=True, restore_without="oslo-s3")
 
-        assert written(lab, "oslo-gw") == {"before"}
+        assert "oslo-s3: left out" in again.output
+        assert etcd_members(lab, "oslo-s2") == ["oslo-gw", "oslo-s2"]
+        assert written(lab, "oslo-gw") == written(lab, "oslo-s2") == {"before"}
         assert b"configmaps/default/since" in replaced_data(lab, "oslo-gw", again)

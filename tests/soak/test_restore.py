@@ -1,6 +1,5 @@
 """Backup, restore and certificates on etcd, with one server and with three. Each class's tests run in order."""
 
-import json
 import os
 import re
 import signal
@@ -8,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.integration.backups import replaced_data, restore, runs_a_pod, write, written
+from tests.integration.backups import etcd_members, replaced_data, restore, runs_a_pod, write, written
 from tests.integration.installed import install
 from tests.integration.runs import ENVIRONMENT, command, disk_state, get, onboard, play, ready_nodes, starts
 from tests.lab.aging import age_certificates
@@ -24,11 +23,6 @@ SERVERS = ["oslo-gw", "oslo-s2", "oslo-s3"]
 
 def versions(lab):
     return {node["status"]["nodeInfo"]["kubeletVersion"] for node in get(lab, "oslo-gw", "nodes")["items"]}
-
-
-def members(lab, server):
-    listing = json.loads(lab.on(server, "/opt/lab/kubernetes/etcdctl member list -w json").stdout)
-    return sorted(member["name"].rpartition("-")[0] for member in listing["members"])
 
 
 def kill_restore_when(lab, condition, **variables):
@@ -140,26 +134,9 @@ class TestThreeServers:
         eventually(lambda: lab.kubectl("oslo-gw", "create", "configmap", "between", check=False).returncode == 0)
         run = restore(lab)
 
-        assert members(lab, "oslo-s3") == SERVERS
+        assert etcd_members(lab, "oslo-s3") == SERVERS
         assert [written(lab, server) for server in SERVERS] == [{"before", "between"}] * 3
         assert ready_nodes(lab, "oslo-s2") == {*SERVERS, "oslo-1"}
         assert runs_a_pod(lab, "oslo-s3", "oslo-1", "proof")
         for server in ("oslo-gw", "oslo-s2"):
             assert b"configmaps/default/after" in replaced_data(lab, server, run)
-
-
-def test_a_cluster_that_grew_after_its_sqlite_backup_is_restored_without_a_dead_server():
-    with Lab([Site("oslo", "203.0.113.10", (GATEWAY, AGENT))]) as lab:
-        install(lab, ["oslo-gw"], ["oslo-1"])
-        write(lab, "oslo-gw", "before")
-        play(lab, "backup")
-        write(lab, "oslo-gw", "after")
-        for peer in PEERS:
-            lab.add_host("oslo", peer)
-        lab.power_off("oslo-s3")
-
-        run = restore(lab, restore_without="oslo-s3")
-
-        assert "oslo-s3: left out" in run.output
-        assert members(lab, "oslo-s2") == ["oslo-gw", "oslo-s2"]
-        assert written(lab, "oslo-s2") == {"before"}
