@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, InvalidInput
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.backup import folder
-from ansible_collections.accelfleet.core.plugins.modules.internal import restore_source
+from ansible_collections.accelfleet.core.plugins.modules.internal import restore_archive
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -156,11 +156,11 @@ def test_labels_are_read_as_typed():
 
 
 def test_another_clusters_backup_or_none_is_named(archive, tmp_path):
-    options = {"cluster": "lima", "run_directory": str(tmp_path)}
+    options = {"step": "open", "cluster": "lima", "run_directory": str(tmp_path)}
     with pytest.raises(FleetError, match="is a backup of oslo, not of lima"):
-        restore_source.act(options | {"src": str(archive)}, False)
+        restore_archive.act(options | {"src": str(archive)}, False)
     with pytest.raises(FleetError, match="There is no backup of lima at"):
-        restore_source.act(options | {"src": str(archive.parent)}, False)
+        restore_archive.act(options | {"src": str(archive.parent)}, False)
 
 
 RUNNING = {

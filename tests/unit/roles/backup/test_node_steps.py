@@ -14,7 +14,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
 from ansible_collections.accelfleet.core.plugins.module_utils._node import commands
 from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import layout, snapshot
 from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import restore as k3s_restore
-from ansible_collections.accelfleet.core.plugins.modules.internal import restore_source
+from ansible_collections.accelfleet.core.plugins.modules.internal import restore_archive
 
 from tests.unit.roles.backup.disks import (
     DATA_DIR,
@@ -55,7 +55,9 @@ def staged(root, archive):
     """What the role brings to the server: the kit, the snapshot's checksum and the mask."""
     node = k3s_restore.Node(root, "server", DATA_DIR)
     with tempfile.TemporaryDirectory() as run:
-        found = restore_source.act({"cluster": "oslo", "src": str(archive), "run_directory": run}, False).values
+        found = restore_archive.act(
+            {"step": "open", "cluster": "oslo", "src": str(archive), "run_directory": run}, False
+        ).values
         node.at(k3s_restore.STAGED_ARCHIVE).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(Path(run, "restore-archive"), node.at(k3s_restore.STAGED_ARCHIVE))
         kit = json.loads(base64.b64decode(Path(run, "restore-server").read_text()))

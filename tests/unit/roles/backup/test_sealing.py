@@ -22,12 +22,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import restore, snapshot
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.backup import folder, sealing
-from ansible_collections.accelfleet.core.plugins.modules.internal import (
-    backup_finish,
-    backup_prepare,
-    restore_replaced,
-    restore_source,
-)
+from ansible_collections.accelfleet.core.plugins.modules.internal import backup_archive, restore_archive
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 from hypothesis import given
@@ -61,7 +56,7 @@ class Controller:
         return module.act(checked.validated_parameters, check_mode).values
 
     def prepare(self, **options):
-        return self.call(backup_prepare, server="one", states={"one": RUNNING}, **options)
+        return self.call(backup_archive, step="prepare", server="one", states={"one": RUNNING}, **options)
 
     def back_up(self, on_the_way=lambda draft: None, **options):
         prepared = self.prepare(**options)
@@ -71,12 +66,12 @@ class Controller:
         draft = Path(prepared["draft"]).with_name(f"oslo-20270101T0000{self.taken:02}Z.tar.gz.age")
         shutil.copyfile(packed, draft)
         on_the_way(draft)
-        finished = self.call(backup_finish, draft=str(draft), **options)
+        finished = self.call(backup_archive, step="keep", draft=str(draft), **options)
         self.deleted, self.notes = finished["deleted"], " ".join([*prepared["notes"], *finished["notes"]])
         return draft.parents[1] / draft.name
 
     def open(self, source=None, **options):
-        return Path(self.call(restore_source, src=source and str(source), **options)["archive"])
+        return Path(self.call(restore_archive, step="open", src=source and str(source), **options)["archive"])
 
     @property
     def mask(self):
@@ -272,8 +267,8 @@ def test_a_mask_comes_off_however_the_bytes_are_cut(tmp_path_factory, sizes, ste
 def test_a_server_that_is_killed_while_it_packs_keeps_no_snapshot(tmp_path):
     script = """
 import os, sys, pathlib
-from tests.unit.backups import disks
-disks.k3s_snapshot._write = lambda archive, manifest, snapshot, small: snapshot.exists() and os.kill(os.getpid(), 9)
+from tests.unit.roles.backup import disks
+disks.snapshot._write = lambda archive, manifest, snapshot, small: snapshot.exists() and os.kill(os.getpid(), 9)
 disks.pack(pathlib.Path(sys.argv[1]))
 """
     root = server_disk(tmp_path / "server", "a")
@@ -290,10 +285,10 @@ def test_replaced_data_is_sealed_apart_from_the_backups_and_only_then_forgotten(
     options = {"server": "one", "draft": str(draft), "restored": str(archive), "recipients": str(colleague.to_public())}
     draft.write_bytes(packed.read_bytes()[:-5])
     with pytest.raises(Refused, match="did not arrive whole"):
-        controller.call(restore_replaced, **options)
+        controller.call(restore_archive, step="keep_replaced", **options)
     draft.write_bytes(packed.read_bytes())
 
-    sealed = Path(controller.call(restore_replaced, **options)["archive"])
+    sealed = Path(controller.call(restore_archive, step="keep_replaced", **options)["archive"])
     restore.forget(node, ours)
 
     assert {f"{name}/server/token" for name in ours} < {*members(sealed, colleague)}

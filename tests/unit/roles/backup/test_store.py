@@ -65,7 +65,7 @@ def test_the_summary_tells_of_each_store():
         {"item": "/b.db", "saved": {"location": "/b.db", "path": None, "notes": []}},
         {"item": "/c.db", "msg": "/c.db is damaged.", "code": "refused"},
     ]
-    told = decide("backup_summary", {"hosts": [], "stores": stores, "remaining": [], "check_mode": False})
+    told = decide("backup_summary", {"clusters": [], "stores": stores, "check_mode": False})
     assert told["lines"] == [
         "Store /a.db: saved to /b/a.age",
         "Store: there is none at /b.db",
@@ -73,3 +73,4 @@ def test_the_summary_tells_of_each_store():
         "  Keep a copy.",
     ]
     assert [each["failed"] for each in told["stores"]] == [None, None, "/c.db is damaged."]
+    assert [(each["check"], each["code"]) for each in told["findings"]] == [("store", "refused")]

@@ -4,11 +4,11 @@ from ansible_collections.accelfleet.core.plugins.module_utils._roles.site.failur
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.site.rollout import Listed, Rollout, Wait
 
 
-def drive(teams, planned, listed=None, fails=None, loses=(), seconds=None, noted=lambda host, name: False):
+def drive(teams, planned, listed=None, fails=None, loses=(), seconds=None, noted=lambda host, name: False, at=None):
     """The rounds that were taken, each as {cluster: (tasks, hosts)}, and the failures.
 
     `fails` has the code with which a host fails in its first step, `loses` the hosts whose connection is lost in it,
-    and `seconds` how long each step takes in a cluster.
+    and `seconds` how long each step takes in a cluster. With `at`, they fail in their first step with those tasks.
     """
     names = dict.fromkeys(step.tasks for steps in planned.values() for step in steps)
     rollout = Rollout(listed or [Listed(name, name) for name in names], teams, {})
@@ -21,6 +21,7 @@ def drive(teams, planned, listed=None, fails=None, loses=(), seconds=None, noted
             assert all(number in parts[host] for host in hosts), "Ansible would not have given it this round"
             assert len({step.tasks for step, _ in admitted.values()}) <= 1
             taken += [{cluster: (step.tasks, some) for cluster, (step, some) in admitted.items()}] * bool(admitted)
+            hosts = [host for step, some in admitted.values() for host in some if at in (None, step.tasks)]
             reported |= {host: Failure("it broke", fails[host]) for host in hosts if host in (fails or {})}
             present -= set(loses) & set(hosts)
             waits = [Wait("task", cluster, (seconds or {}).get(cluster, 1)) for cluster in admitted]
