@@ -4,6 +4,7 @@ PIP := "$(BIN)/python" -m pip install --constraint constraints.txt
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,http_proxy,https_proxy,no_proxy)
 # Our modules read bytecode, and write none.
 COMPILE := "$(BIN)/python" -m compileall -q plugins
+TWO_AT_ONCE = --numprocesses=2 --dist=loadgroup --no-loadscope-reorder
 VENV = $(CURDIR)/.venv-$*
 # These sanity tests first download a script from Ansible's own server.
 SKIP = ansible-doc changelog import pep8 pylint runtime-metadata validate-modules yamllint
@@ -48,7 +49,7 @@ onboard:
 test: lint pytest
 
 pytest: .venv/.installed-test
-	$(if $(CI),$(ROOT)) "$(BIN)/python" -m pytest --numprocesses=2 --dist=loadgroup --no-loadscope-reorder $(ARGS)
+	$(if $(CI),$(ROOT)) "$(BIN)/python" -m pytest $(TWO_AT_ONCE) $(ARGS)
 
 test-oldest test-newest: test-%:
 	tools/make-core-venv.sh $* "$(VENV)"
@@ -72,7 +73,7 @@ interface: .venv/.installed-test
 	"$(BIN)/python" -m tools.manual.snapshot
 
 soak: .venv/.installed-test
-	$(ROOT) "$(BIN)/python" -m pytest tests/soak $(ARGS)
+	$(ROOT) "$(BIN)/python" -m pytest tests/soak $(TWO_AT_ONCE) $(ARGS)
 
 bench: .venv/.installed-test
 	"$(BIN)/python" -m tests.benchmarks $(ARGS)

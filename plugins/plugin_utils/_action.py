@@ -11,11 +11,11 @@ from ..module_utils._base.errors import FleetError
 from ..module_utils._base.findings import Finding
 from ..module_utils._roles.site import failures
 from ..module_utils._roles.site.state import RunState
-from ._preload import preload_filters
+from ._preload import preload_plugins
 from ._variables import plain
 
 # ansible-playbook imports an action before it forks for it.
-preload_filters()
+preload_plugins()
 
 
 class ControllerAction(ActionBase):
