@@ -16,6 +16,7 @@
             tasks_from: "{{ site_turn.file }}"
             allow_duplicates: true
           when: inventory_hostname in site_turn.hosts
+          run_once: "{{ site_turn.hosts | length == 0 }}"
       rescue:
         - name: Keep the failure for the summary
           accelfleet.core.internal.note:
