@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -65,8 +66,8 @@ class K3sAnsible:
 Side = Collection | K3sAnsible
 
 
-def measure(side: Side, sites: int, agents: int, runs: int, log: Path) -> tuple[Work, Work]:
-    """The first run, and the cheapest of `runs` re-runs."""
+def measure(side: Side, sites: int, agents: int, runs: int, log: Path) -> Iterator[Work]:
+    """The first run, and then the cheapest of `runs` re-runs."""
     with Lab([_site(number, agents) for number in range(sites)]) as lab:
         commands = side.commands(lab)
 
@@ -76,10 +77,10 @@ def measure(side: Side, sites: int, agents: int, runs: int, log: Path) -> tuple[
                 _await_nodes(lab, site)
             return work
 
-        first = run()
+        yield run()
         rerun = min((run() for _ in range(runs)), key=lambda work: work.cpu)
         side.verify(lab, rerun)
-    return first, rerun
+    yield rerun
 
 
 def _play(lab: Lab, arguments: list, variables: dict[str, str], log: Path) -> Work:

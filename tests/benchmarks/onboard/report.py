@@ -84,9 +84,10 @@ def _compare(part: str, sides: list[Side], runs: int, logs: Path) -> tuple[dict[
     for number, side in enumerate(sides):
         log = logs / f"{part}-{number}.log"
         log.write_text(f"{side.name}\n")
-        firsts[side.name], reruns[side.name] = in_lab.measure(side, sites, agents, runs, log)
-        _show(f"{side.name}, first run", firsts[side.name])
-        _show(f"{side.name}, re-run", reruns[side.name])
+        measured = in_lab.measure(side, sites, agents, runs, log)
+        for run, works, work in zip(("first run", "re-run"), (firsts, reruns), measured, strict=True):
+            works[side.name] = work
+            _show(f"{side.name}, {run}", work)
     if sites > 1 and PEER in firsts:
         print(f"{PEER} makes one cluster a run, so its figures are the sums of {sites} runs.")
     _show_ratios("First run", firsts)
