@@ -29,6 +29,7 @@ _SSH_CAUSES = (
     (r"no such identity.*", "the SSH key file is missing", _CORRECT_KEY_FILE),
     (r"\S*:? ?Permission denied.*", "the login was refused", "Check the user name and the SSH key."),
 )
+_MOST_STDERR = 500
 _FORWARD_FAILED = "UNKNOWN port 65535"
 
 
@@ -80,6 +81,8 @@ def failure(result: Mapping[str, Any]) -> dict[str, str]:
     items = (item for item in result.get("results") or [] if isinstance(item, dict) and item.get("failed"))
     result = next(items, result)
     message, stderr = (str(result.get(key) or "").strip() for key in ("msg", "stderr"))
+    # A module that crashed, or a Python that would not start, has only this to say.
+    stderr = stderr or str(result.get("module_stderr") or "").strip()[-_MOST_STDERR:]
     if stderr not in message:
         message = f"{message} {stderr}"
     # kubernetes.core quotes Helm's output with its labels, even the empty ones.

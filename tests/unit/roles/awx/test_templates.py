@@ -10,7 +10,7 @@ from tests.lab.awx_jobs import SET_UP, TEMPLATES
 
 from .refusals import playbooks_in
 
-_ROLE = re.compile(r"^\s*(?:-|name:|- role:) accelfleet\.core\.(\w+)$", re.MULTILINE)
+_ROLE = re.compile(r"(?:^\s*-|name:|role:) accelfleet\.core\.(\w+)(?:$|[,}])", re.MULTILINE)
 
 
 def roles_used(text, found):

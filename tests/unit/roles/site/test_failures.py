@@ -23,3 +23,8 @@ def test_a_loops_failure_is_its_items_and_says_a_thing_once():
     item = {"failed": True, "msg": "Helm exited 1.\nstdout: \nstderr: no chart\n", "stderr": "no chart\n"}
     result = {"msg": "One or more items failed", "results": [{"failed": False}, item]}
     assert failures.failure(result) == {"msg": "Helm exited 1.\nno chart", "code": "refused"}
+
+
+def test_a_python_that_does_not_start_is_quoted():
+    result = {"msg": "Module result deserialization failed", "module_stderr": "sh: python3: not found\n", "rc": 127}
+    assert failures.failure(result)["msg"] == "Module result deserialization failed sh: python3: not found"
