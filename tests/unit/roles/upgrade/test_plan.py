@@ -238,3 +238,10 @@ def test_an_annotation_that_anyone_may_have_written_is_a_usable_note_or_none(tex
     site.node("a1", journal=journal.journal_of(noted))
     site.begun = journal.upgrade_of(noted)
     assert site.plan(PATCHED).target == PATCHED
+
+
+def test_the_note_that_an_earlier_release_left_in_a_cluster_still_opens():
+    text = f'{{"target":"{NEW}","snapshot":"/b/x"}}'
+    noted = {"annotations": {"accelfleet.io/upgrade": text}}
+    assert journal.upgrade_of({"metadata": noted}) == Upgrade(NEW, "/b/x")
+    assert journal.noting(Upgrade(NEW, "/b/x")) == noted
