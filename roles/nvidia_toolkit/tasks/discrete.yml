@@ -39,3 +39,5 @@
     create: true
     mode: "0644"
   loop: "{{ nvidia_toolkit_plan.runtime_switches | dict2items }}"
+  loop_control:
+    label: "{{ item.key }}"
