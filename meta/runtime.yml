@@ -122,7 +122,6 @@ plugin_routing:
     internal.k3s_service: *launch
     internal.k3s_snapshot: *launch
     internal.k3s_uninstall: *launch
-    internal.kubeconfig_check: *launch
     internal.kubeconfig_file: *launch
     internal.kubeconfig_secret: *launch
     internal.node_metadata: *launch

@@ -9,9 +9,10 @@
   when: onboard_tunnel_port is not none and not 0 < onboard_tunnel_port | int < 65536
 
 - name: Refuse a kubeconfig that cannot be written
-  accelfleet.core.internal.kubeconfig_check:
-    paths: "{{ onboard_files }}"
-  when: onboard_kubeconfig is truthy or onboard_kubeconfig_merge | bool
+  accelfleet.core.internal.kubeconfig_file:
+    dest: "{{ item }}"
+    cluster: "{{ site_cluster }}"
+  loop: "{{ onboard_files if onboard_kubeconfig is truthy or onboard_kubeconfig_merge | bool else [] }}"
   delegate_to: localhost
   vars:
     site_cluster: "{{ site_inventory.clusters | first }}"
