@@ -9,7 +9,7 @@ import pytest
 import yaml
 from ansible_collections.accelfleet.core.plugins.modules import node_facts
 
-from tests.fleet import MODULE_FILES, task_name
+from tests.fleet import MODULE_FILES, task, task_name
 from tests.integration.installs import PROGRAMS
 from tests.lab import tools
 
@@ -98,6 +98,7 @@ def test_an_offline_site_gets_its_summary_and_slips_get_warnings(folder):
 def test_the_modules_that_go_to_devices_run_on_python_3_8(folder):
     arguments = {
         "node_facts": {},
+        "read_host": {},
         "server_reach_info": {"address": "127.0.0.1", "ports": []},
         "k3s_files": {"role": "server", "config": {"node-name": "x"}},
         "k3s_journal_info": {"role": "agent"},
@@ -113,6 +114,8 @@ def test_the_modules_that_go_to_devices_run_on_python_3_8(folder):
         {f"accelfleet.core.{task_name(name)}": {"no_such_option": 1}, **loaded}
         for name in on_devices - arguments.keys()
     ]
+    tasks[:0] = [task("run_directory", "site_run"), task("site_begin", clusters={}, hosts=[])]
+    tasks.append({"ansible.builtin.assert": {"that": "'msg' not in read_host"}})
     tasks += yaml.safe_load(node_facts.EXAMPLES.replace("  become: true\n", ""))
     (folder / "play.yml").write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}]))
 
