@@ -9,7 +9,7 @@ import pytest
 
 from tests.integration.installed import install
 from tests.integration.removals import device_state, differences, node_names, pods_on, run_service
-from tests.integration.runs import command, module, onboard, play, ready_nodes
+from tests.integration.runs import command, get, module, onboard, play, ready_nodes
 from tests.lab.lab import Host, Lab, Site
 from tests.unit.node.packet_rules import K3S_RULES, OWN_RULES, saved
 
@@ -66,6 +66,17 @@ class TestAgent:
             lab.bare = device_state(lab, AGENT)
             install(lab, [GATEWAY], [AGENT])
             yield lab
+
+    def test_check_mode_lists_what_would_go_and_changes_nothing(self, lab):
+        before = device_state(lab, AGENT)
+
+        # Without its server in the play, the agent itself does the cluster's work.
+        run = remove(lab, AGENT, "--check", "--diff", "--limit", AGENT)
+
+        assert f"{AGENT}: would be removed" in run.output
+        assert "/usr/local/bin/k3s" in run.output
+        assert differences(lab, AGENT, before) == []
+        assert "unschedulable" not in get(lab, GATEWAY, "node", AGENT)["spec"]
 
     def test_killed_runs_are_finished_by_the_next(self, lab):
         run_service(lab, GATEWAY, AGENT)
