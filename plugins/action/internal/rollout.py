@@ -56,6 +56,7 @@ def _begin_round(state: RunState, rollout: Rollout, number: int) -> dict[str, An
     details = {cluster: dict(each.details) for cluster, (each, _) in admitted.items()}
     name = next(each.name for each in rollout.listed if each.tasks == step.tasks)
     who = _progress.named([*admitted], "clusters") if step.leader else _progress.named([*hosts], "hosts")
-    _progress.show([f"==> {name}: {who}"])
+    about = [node for each, _ in admitted.values() for node in each.about]
+    _progress.show([f"==> {name}: {_progress.named(about, 'nodes') or who}"])
     role, _, file = step.tasks.partition("/")
     return {"name": name, "role": f"accelfleet.core.{role}", "file": f"{file}.yml", "hosts": hosts, "details": details}

@@ -16,7 +16,6 @@
       - {tasks: reset/forget, name: Removing the kubeconfig and the store's record, hosts: leader, plans: true}
       - {tasks: network/remove, name: Removing tunnels and routes}
       - {tasks: reset/uninstall, name: Uninstalling K3s}
-      - {tasks: reset/unread, name: Giving up on the devices that could not be read}
 
 - name: Sum up
   ansible.builtin.set_fact:
@@ -35,4 +34,5 @@
   ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: finish.yml}
   vars:
     site_summary: "{{ reset_summary.lines }}"
+    site_failures: "{{ reset_summary.failures }}"
     site_verdict: not reset

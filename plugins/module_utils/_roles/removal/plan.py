@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
+from functools import partial
 
 from ..._k3s.removal import member_first
 from ..site.steps import Member, Step, batches
@@ -56,11 +57,11 @@ def steps(request: Request, plan: Plan, check_mode: bool) -> list[Step]:
 def _wave(nodes: list[str], request: Request, plan: Plan) -> Iterator[Step]:
     """A leader's failure is every host's, and a deletion needs its hosts. So nothing goes past a failure."""
     hosts = [host for node in nodes if (host := request.targets[node]) and host in request.reached]
-    details = {"nodes": nodes}
-    yield Step("remove_nodes/drain", leader=True, details=details)
+    on_cluster = partial(Step, leader=True, about=nodes, details={"nodes": nodes})
+    yield on_cluster("remove_nodes/drain")
     if nodes[0] in plan.members:
         # Of two members, say, neither may stop while it still counts. The drain judges that last.
         yield Step("remove_nodes/retire", hosts, if_noted="member_first")
-        yield Step("remove_nodes/delete", leader=True, needs=hosts, if_noted="member_first", details=details)
+        yield on_cluster("remove_nodes/delete", needs=hosts, if_noted="member_first")
     yield Step("remove_nodes/stop", hosts)
-    yield Step("remove_nodes/delete", leader=True, needs=hosts, details=details)
+    yield on_cluster("remove_nodes/delete", needs=hosts)

@@ -11,6 +11,7 @@ from ..._base.names import shown
 from ..._input.variables import invalid, read_mapping
 from ..._k3s.config import read_user_config, server_config
 from ..._k3s.servers import States
+from ..site.failures import FailureView
 from ..site.state import ClusterOutcome
 from ..site.steps import Step
 from ..site.targets import Member
@@ -49,6 +50,7 @@ class Summary:
 
     lines: list[str]
     clusters: dict[str, dict[str, list[str]]]
+    failures: dict[str, FailureView]
 
 
 def read_request(confirm: Any, hosts: Sequence[Member], play: Collection[str]) -> Request:
@@ -71,12 +73,10 @@ def plan(cluster: ClusterOutcome, hosts: list[str], servers: list[str], states: 
     """`hosts` are all that the inventory has in the cluster."""
     devices = devices_of(cluster)
     read = {host: k3s for host in devices if (k3s := states[host])}
-    # A dead device must not fail every run. A cluster of which no device answers is rather a wrong key or network.
-    failing = [each.host for each in devices.values() if each.state == "failed" or not read]
     return Plan(
         check_cluster(cluster["name"], hosts, devices, {server: states[server] for server in servers}),
         sorted({k3s["ca_hash"] for k3s in read.values()} - {None}),
-        cleaning("reset/uninstall", list(read), gateways) + [Step("reset/unread", failing)] * bool(failing),
+        cleaning("reset/uninstall", list(read), gateways),
     )
 
 
@@ -99,12 +99,13 @@ def pod_ranges(states: States, config: Any) -> list[str]:
 
 
 def summarise(clusters: Sequence[ClusterOutcome], gateways: Gateways, check_mode: bool) -> Summary:
-    summary, done = Summary([], {}), "would be reset" if check_mode else "reset"
+    summary, done = Summary([], {}, {}), "would be reset" if check_mode else "reset"
     for cluster in clusters:
         devices, notes = list(devices_of(cluster).values()), cluster["notes"]
         forgotten = Forgotten(**notes.get("forgotten", {}))
         by_state = {state: [each.host for each in devices if each.state == state] for state in get_args(State)}
         summary.clusters[cluster["name"]] = by_state | vars(forgotten)
+        summary.failures.update(_failures(devices))
         if "forgotten" in notes:
             lines = [
                 *_about_devices(devices, gateways, done),
@@ -116,6 +117,14 @@ def summarise(clusters: Sequence[ClusterOutcome], gateways: Gateways, check_mode
         summary.lines.append(f"Cluster {cluster['name']}: {len(by_state['cleaned'])} of {len(devices)} hosts {done}")
         summary.lines.extend(f"  {line}" for line in lines)
     return summary
+
+
+def _failures(devices: Sequence[Device]) -> Iterator[tuple[str, FailureView]]:
+    """A dead device must not fail every run. A cluster of which no device answers is rather a wrong key or network."""
+    none_answers = all(each.unread for each in devices)
+    for each in devices:
+        if failure := each.failure or (each.unread if none_answers or each.state == "failed" else None):
+            yield each.host, failure
 
 
 def _about_devices(devices: Sequence[Device], gateways: Gateways, done: str) -> Iterator[str]:

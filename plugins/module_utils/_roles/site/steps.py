@@ -21,6 +21,8 @@ class Step:
     always: bool = False
     # Only for hosts on which, or on whose cluster, an earlier step has left a true note of this name.
     if_noted: str | None = None
+    # What the line of progress names, if not the hosts or the cluster.
+    about: Sequence[str] = field(default=(), kw_only=True)
     # The tasks see these as site_step.
     details: Mapping[str, Any] = field(default_factory=dict)
 

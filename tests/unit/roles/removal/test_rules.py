@@ -146,18 +146,20 @@ def test_the_pod_ranges_are_the_servers_or_else_those_of_the_inventory():
     assert reset.pod_ranges({"a": K3S}, "{cluster-cidr: 10.7.0.0/16}") == ["10.7.0.0/16", "10.43.0.0/16"]
 
 
-def test_a_reset_cleans_what_answers_and_fails_a_dead_device_only_if_none_does():
-    def steps(states, **unread):
-        cluster = outcome({}, **{host: {"unread": unread.get(host)} for host in states})
-        plan = reset.plan(cluster, list(states), ["gw"], states, {"gw": ["other"]})
-        return {step.tasks: step.hosts for step in plan.steps}
+def test_a_reset_cleans_what_answers_and_spares_a_gateways_network():
+    states = {"gw": K3S, "box": K3S, "off": None}
+    plan = reset.plan(outcome({}, gw={}, box={}, off={"unread": OFF}), list(states), ["gw"], states, {"gw": ["other"]})
+    steps = {step.tasks: step.hosts for step in plan.steps}
+    assert steps == {"network/remove": ["box"], "reset/uninstall": ["gw", "box"]}
 
-    assert steps({"gw": K3S, "a": K3S, "b": None, "c": None}, b=OFF, c=NO_SUDO) == {
-        "network/remove": ["a"],
-        "reset/uninstall": ["gw", "a"],
-        "reset/unread": ["c"],
-    }
-    assert steps({"gw": None, "b": None}, gw=OFF, b=OFF) == {"reset/unread": ["gw", "b"]}
+
+def test_a_dead_device_fails_a_reset_only_if_no_other_answers():
+    def failures(**unread):
+        cluster = outcome({"forgotten": {}}, **{host: {"unread": why} for host, why in unread.items()})
+        return reset.summarise([cluster], {}, False).failures
+
+    assert failures(gw=None, off=OFF, locked=NO_SUDO) == {"locked": NO_SUDO}
+    assert failures(gw=OFF, off=OFF) == {"gw": OFF, "off": OFF}
 
 
 def test_a_reset_lists_each_host_by_what_became_of_it():
