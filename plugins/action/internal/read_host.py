@@ -36,6 +36,8 @@ class ActionModule(ActionBase):
         place = state.places.get(host)
         if place and (unread := survey.not_worth_trying(state, host, place, bool(options.get("needs_server")))):
             return unread
+        if place and place.likely_server and options.get("needs_server"):
+            options = {**options, "server": place.likely_server}
         deadline = time.monotonic() + (survey.seconds_to_boot(place) if place else 0)
         while True:
             result = self._attempt(state, host, options, variables)
@@ -59,6 +61,6 @@ class ActionModule(ActionBase):
             result = {"failed": True, "msg": error.message}
         if result.get("failed") or "installed" not in result:
             return Unread("", failures.of_result(plain(result)))
-        facts = plain(result["ansible_facts"]["accelfleet_node"])
-        state.readings[host] = Reading(facts, plain(result.pop("installed")), began, time.time())
+        facts, installed, reach = (plain(result.pop(name)) for name in ("facts", "installed", "reach"))
+        state.readings[host] = Reading(facts, installed, began, time.time(), reach)
         return result

@@ -27,7 +27,8 @@ class ActionModule(RunAction):
             cluster = Cluster(name, servers, found["server_addresses"], found["hosts"], peers, playing)
             state.clusters[name] = cluster
             outside += [server for server in cluster.servers if server not in involved]
+            ssh_port = int(HostVariables(self, servers[0]).get("ansible_port") or 22)
             for host in {*playing, *cluster.servers}:
-                state.places[host] = survey.place(host, cluster, HostVariables(self, host).get)
+                state.places[host] = survey.place(host, cluster, HostVariables(self, host).get, ssh_port)
         _progress.show([f"==> Reading {_progress.named(options['hosts'], 'hosts')}"])
         return {"outside": outside}

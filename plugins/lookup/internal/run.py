@@ -10,6 +10,9 @@ options:
     description: What to read. The variables of the role C(site) say what each is.
     type: str
     required: true
+  host:
+    description: Another host than the task's own.
+    type: str
 """
 
 RETURN = r"""
@@ -29,5 +32,5 @@ from ...module_utils._roles.views import VIEWS
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: Any = None, **options: Any) -> list[Any]:
-        state, host = RunState(variables["site_run"]["path"]), variables["inventory_hostname"]
+        state, host = RunState(variables["site_run"]["path"]), options.get("host") or variables["inventory_hostname"]
         return [VIEWS[term](state, host) for term in terms]

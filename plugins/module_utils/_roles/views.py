@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .._k3s.servers import States
+from .._node.facts.model import NodeFacts
 from .k3s import files as k3s_files
 from .onboard.model import HostPlan, Node
 from .site.state import ClusterOutcome, RunState
@@ -20,6 +21,10 @@ def _place(state: RunState, host: str) -> dict[str, Any]:
 
 def _lead(state: RunState, host: str) -> dict[str, Any]:
     return asdict(state.leads[state.places[host].cluster])
+
+
+def _facts(state: RunState, host: str) -> NodeFacts | None:
+    return reading.facts if (reading := state.reading(host)) else None
 
 
 def _notes(state: RunState, host: str) -> dict[str, Any]:
@@ -57,6 +62,7 @@ def _k3s_files(state: RunState, host: str) -> dict[str, Any]:
 VIEWS: dict[str, Callable[[RunState, str], Any]] = {
     "place": _place,
     "lead": _lead,
+    "facts": _facts,
     "notes": _notes,
     "host_notes": lambda state, host: state.host_notes.get(host) or {},
     "outcome": _outcome,

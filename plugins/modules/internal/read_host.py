@@ -5,7 +5,7 @@ module: read_host
 short_description: Read all that a plan needs of a device
 description:
   - Gathers what M(accelfleet.core.node_facts) does, and how K3s's files and service stand.
-  - The action keeps both for the run.
+  - The action keeps both for the run, where the variable C(site_facts) reads the facts.
   - It waits for a cloud node that was just launched, and tries no host whose gateway is known to be silent.
   - A host that cannot be read fails only if it could be read earlier in the role.
 options:
@@ -16,6 +16,9 @@ options:
     description: For the action, which then tries no agent whose servers are all known to be silent.
     type: bool
     default: false
+  server:
+    description: The C(address) and C(ports) of the likely server, to try. The action gives it with O(needs_server).
+    type: dict
   key:
     description: For the files' digests. The action gives it.
     type: str
@@ -34,6 +37,7 @@ from ...module_utils._node.k3s import drift
 ARGUMENT_SPEC = {
     "data_dir": {"type": "path"},
     "needs_server": {"type": "bool", "default": False},
+    "server": {"type": "dict"},
     "key": {"type": "str", "no_log": True},
 }
 
@@ -41,7 +45,8 @@ ARGUMENT_SPEC = {
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     facts = collect.gather(Path("/"), options["data_dir"])
     installed = drift.describe(facts["k3s"], options["key"])
-    return Outcome({"ansible_facts": {"accelfleet_node": facts}, "installed": installed})
+    reach = drift.reach(facts["k3s"], **options["server"]) if options["server"] else None
+    return Outcome({"facts": facts, "installed": installed, "reach": reach})
 
 
 def main() -> None:

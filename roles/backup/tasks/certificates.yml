@@ -2,7 +2,7 @@
 - name: Get the certificates
   accelfleet.core.internal.k3s_certificates:
     role: "{{ site_role }}"
-    data_dir: "{{ ansible_facts.accelfleet_node.k3s.data_dir }}"
+    data_dir: "{{ site_facts.k3s.data_dir }}"
     renew: "{{ backup_renewing | default(false) }}"
     timeout: "{{ backup_timeout }}"
   register: backup_certificates

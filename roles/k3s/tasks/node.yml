@@ -16,8 +16,15 @@
     adopts: "{{ omit if k3s_wanted.adopts is none else k3s_wanted.adopts }}"
   register: k3s_written
 
-# Those of firewall.yml, selinux.yml, binary.yml and bundle.yml that the host needs.
-- name: Put in place what K3s needs to start
+- name: Copy the binary
+  accelfleet.core.internal.upload:
+    src: "{{ site_notes.binaries[k3s_plan.architecture] }}"
+    dest: /usr/local/bin/k3s
+    mode: "0755"
+  when: k3s_plan.needs_binary
+
+# Those of firewall.yml, selinux.yml and bundle.yml that the host needs.
+- name: Put in place what else K3s needs to start
   ansible.builtin.include_tasks: "{{ k3s_preparation }}.yml"
   loop: "{{ site_plan.preparations }}"
   loop_control:

@@ -1,3 +1,3 @@
 ---
-k3s_facts: "{{ ansible_facts.accelfleet_node }}"
+k3s_facts: "{{ site_facts }}"
 k3s_plan: "{{ site_plan.k3s }}"

@@ -2,7 +2,7 @@
 - name: Install the packages
   delegate_to: "{{ network_host }}"
   vars:
-    network_facts: "{{ hostvars[network_host].ansible_facts.accelfleet_node }}"
+    network_facts: "{{ lookup('accelfleet.core.internal.run', 'facts', host=network_host) }}"
     network_proxy: >-
       {{ {'proxy': k3s_proxy | default(none), 'no_proxy': k3s_no_proxy | default([])}
          | accelfleet.core.decide('proxy_variables') }}

@@ -1,5 +1,5 @@
 ---
-nvidia_toolkit_facts: "{{ ansible_facts.accelfleet_node }}"
+nvidia_toolkit_facts: "{{ site_facts }}"
 # Bundles ask this too, also with no host.
 nvidia_toolkit_sources: &sources
   version: "{{ nvidia_toolkit_version | string }}"

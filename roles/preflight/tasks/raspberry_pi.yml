@@ -1,7 +1,7 @@
 ---
 - name: Turn the cgroups on in cmdline.txt  # noqa: risky-file-permissions (FAT has no modes)
   ansible.builtin.copy:
-    dest: "{{ ansible_facts.accelfleet_node.raspberry_pi.cmdline_path }}"
+    dest: "{{ site_facts.raspberry_pi.cmdline_path }}"
     content: "{{ preflight_pi_cmdline }}"
     backup: true
 

@@ -2,7 +2,7 @@
 - name: Read the record of an earlier restore, and what an upgrade has kept
   accelfleet.core.internal.k3s_restore:
     step: read
-    data_dir: "{{ ansible_facts.accelfleet_node.k3s.data_dir }}"
+    data_dir: "{{ site_facts.k3s.data_dir }}"
   register: restore_read
 
 - name: Note what the host has
@@ -15,6 +15,6 @@
         node_ip: "{{ k3s_node_ip | default(none, true) }}"
         site_cidrs: "{{ k3s_site_cidrs }}"
         has_bundle: "{{ k3s_bundle is truthy }}"
-        facts: "{{ ansible_facts.accelfleet_node }}"
+        facts: "{{ site_facts }}"
         previous: "{{ restore_read.previous }}"
         record: "{{ restore_read.record }}"

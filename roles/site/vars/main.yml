@@ -1,5 +1,6 @@
 ---
 # What the run knows, once read.yml has run. Each is worked out where it is used, so it is never stale.
+site_facts: "{{ lookup('accelfleet.core.internal.run', 'facts') }}"
 site_place: "{{ lookup('accelfleet.core.internal.run', 'place') }}"
 site_cluster: "{{ site_place.cluster }}"
 site_role: "{{ site_place.role }}"

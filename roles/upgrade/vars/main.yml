@@ -3,5 +3,5 @@
 upgrade_survey: "{{ lookup('accelfleet.core.internal.run', 'upgrade_survey') }}"
 # This host's part in the plan.
 upgrade_node: "{{ site_host_notes.plan }}"
-upgrade_k3s: "{{ ansible_facts.accelfleet_node.k3s }}"
+upgrade_k3s: "{{ site_facts.k3s }}"
 upgrade_bundle: "{{ k3s_bundle | default('', true) | trim }}"

@@ -1,10 +1,10 @@
-"""Enough about K3s's files and service for the controller to see that a node needs no work."""
+"""K3s's files, its service and the way to its server: enough to see from afar that a node needs no work."""
 
 from __future__ import annotations
 
 import hmac
 from pathlib import Path
-from typing import TypedDict
+from typing import Sequence, TypedDict
 from urllib.parse import urlsplit
 
 from ..._base.files import text_or_empty
@@ -26,10 +26,15 @@ class Installed(TypedDict):
     agent_token: str | None
     # The links and a server's tokens are in place, and the service is enabled and runs on the present files.
     settled: bool
-    # Whether the server that its config names takes connections.
-    server_answers: bool
     # Where an upgrade has switched the binary, and has not seen the node in service since.
     trial: Trial | None
+
+
+class Reach(TypedDict):
+    """What the ports of a server said, up to the first that was not silent."""
+
+    address: str
+    answers: dict[str, str]
 
 
 def digest(key: str, file: files.File) -> str | None:
@@ -42,11 +47,10 @@ def digest(key: str, file: files.File) -> str | None:
 def describe(k3s: K3sFacts, key: str) -> Installed:
     role, held = k3s["role"], Path(k3s["data_dir"], "server")
     if not role or not k3s["joined"]:
-        return {"digests": {}, "agent_token": None, "settled": False, "server_answers": False, "trial": None}
+        return {"digests": {}, "agent_token": None, "settled": False, "trial": None}
     present = [files.File(it, text_or_empty(it), mode=it.stat().st_mode & 0o777) for it in _ours(role) if it.exists()]
     issued = text_or_empty(held / "agent-token") if role == "server" else ""
     tokens = files.token_files(role, k3s["config"], "", "") if role == "server" else []
-    server = urlsplit(k3s["config"].get("server", ""))
     trial = binaries.Binaries(Path("/"), check_mode=True).trial()
     return {
         "digests": {str(file.path): digest(key, file) or "" for file in present},
@@ -54,10 +58,16 @@ def describe(k3s: K3sFacts, key: str) -> Installed:
         "settled": k3s["active"]
         and not (files.converge(tokens, check_mode=True) or files.add_links(check_mode=True))
         and not service.due(role, k3s["data_dir"]),
-        "server_answers": bool(server.hostname)
-        and network.probe(server.hostname or "", server.port or 443, _PROBE_SECONDS) == "open",
         "trial": {"snapshot": trial.get("snapshot")} if trial else None,
     }
+
+
+def reach(k3s: K3sFacts, address: str, ports: Sequence[int]) -> Reach:
+    """A node that has joined tries the server that its config names, and any other the one that it is given."""
+    own = urlsplit(k3s["config"].get("server", "") if k3s["joined"] else "")
+    if own.hostname:
+        address, ports = own.hostname, [own.port or 443]
+    return {"address": address, "answers": network.first_answer(address, ports, _PROBE_SECONDS)}
 
 
 def _ours(role: str) -> list[Path]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 from ..._base.findings import Finding
 from ..._gpu import driver, toolkit
@@ -116,7 +116,8 @@ class Planner:
         yield of("network/probe", {name: {"there": layout.target, "back": back} for name, back in layout.probe.items()})
         yield Question("visit", visit=layout.visit)
         if "preflight" in self.roles:
-            yield of("preflight/reach", {host.name: way for host in self._playing if (way := self._to_reach(host))})
+            untried = (host for host in self._playing if not self._answers(host))
+            yield of("preflight/reach", {host.name: it for host in untried if (it := self._server_to_reach(host))})
 
     @cached_property
     def _addresses(self) -> list[str]:
@@ -154,15 +155,23 @@ class Planner:
         planned = {name: self._k3s_plans[name].config for name in self.cluster.servers if name in self._k3s_plans}
         return servers.check_agreement(running | planned)
 
-    def _to_reach(self, host: Host) -> dict[str, object] | None:
-        """A node whose own server has just answered it need not try again."""
+    def _server_to_reach(self, host: Host) -> dict[str, Any] | None:
         plan = self._k3s_plans.get(host.name)
         if not plan or not plan.server_config or host is self._server or self._network_plan(host).own:
             return None
-        if host.read.installed["server_answers"]:
-            return None
         ports = [plan.api_port, self._server.variables["ansible_port"] or 22]
         return {"address": plan.server_config["advertise-address"], "ports": ports}
+
+    def _answers(self, host: Host) -> Mapping[str, str] | None:
+        """What the planned server said to this host. Its reading has that if it tried the right place."""
+        server, tried = self._server_to_reach(host), host.read.reach
+        if not server or not tried or "answers" in host.notes:
+            return host.notes.get("answers")
+        port = str(server["ports"][0])
+        if host.facts["k3s"]["joined"]:
+            # The server that it uses may be another one, or a load balancer.
+            return {port: "open"} if [*tried["answers"].values()] == ["open"] else None
+        return tried["answers"] if tried["address"] == server["address"] and port in tried["answers"] else None
 
     def _plan_host(self, host: Host) -> HostPlan:
         plan = HostPlan(host.node_name, host.schedulable, self._network_plan(host))
@@ -172,7 +181,7 @@ class Planner:
             plan.findings += of_k3s if "k3s" in self.roles or "preflight" in self.roles else plan.network.findings
         if plan.k3s and "preflight" in self.roles:
             plan.findings += checks.check_host(host.read, plan.k3s, host.variables)
-            if answers := host.notes.get("answers"):
+            if answers := self._answers(host):
                 plan.findings += checks.check_reach(plan.k3s, answers, self._server.facts, self.lead.in_play)
         if "nvidia_toolkit" in self.roles or "preflight" in self.roles:
             plan.toolkit = toolkit.plan_toolkit(host.toolkit_request(), host.facts)
@@ -191,7 +200,6 @@ class Planner:
             "selinux": of_k3s.config.get("selinux")
             and facts["os"]["family"] == "rhel"
             and "k3s-selinux" not in facts["packages"],
-            "binary": of_k3s.needs_binary,
             "bundle": given["k3s_bundle"],
         }
         plan.preparations = [name for name, is_needed in needed.items() if is_needed]

@@ -17,7 +17,7 @@ from urllib.parse import quote, unquote
 
 from ..._k3s.servers import States
 from ..._node.facts.model import NodeFacts
-from ..._node.k3s.drift import Installed
+from ..._node.k3s.drift import Installed, Reach
 from .failures import Failure, FailureView
 from .rollout import Rollout, Team, Wait
 from .steps import Step
@@ -69,6 +69,8 @@ class Place:
     gateway: str | None
     # When a cloud made it.
     launched: str | None
+    # The `address` and `ports` of the first server, as far as the inventory tells. That server has none.
+    likely_server: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,7 @@ class Reading:
     installed: Installed
     began: float
     ended: float
+    reach: Reach | None = None
 
 
 @dataclass(frozen=True)

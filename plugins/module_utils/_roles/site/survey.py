@@ -9,6 +9,7 @@ from typing import Any
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..._k3s import servers
+from ..._k3s.config import api_port
 from . import failures
 from .failures import Failure
 from .rollout import Team, blocked_by
@@ -18,9 +19,10 @@ _NEW_FOR_SECONDS, _BOOT_SECONDS = 600, 300
 NOT_READ = Failure("it took no part in the role. Run again with it in the play.", "not_found")
 
 
-def place(host: str, cluster: Cluster, variable: Callable[[str], Any]) -> Place:
+def place(host: str, cluster: Cluster, variable: Callable[[str], Any], server_ssh_port: int) -> Place:
     device, is_server = variable("accelfleet_device") or {}, host in cluster.servers
     usual = device.get("schedulable", not is_server or cluster.hosts == cluster.servers)
+    first_server = {"address": cluster.server_addresses[0], "ports": [api_port({}), server_ssh_port]}
     return Place(
         cluster.name,
         "server" if is_server else "agent",
@@ -29,6 +31,7 @@ def place(host: str, cluster: Cluster, variable: Callable[[str], Any]) -> Place:
         is_schedulable(variable("k3s_schedulable"), usual),
         device.get("gateway"),
         device.get("launched"),
+        None if host == cluster.servers[0] else first_server,
     )
 
 
