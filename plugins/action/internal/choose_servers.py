@@ -19,6 +19,9 @@ class ActionModule(RunAction):
         for name, listed in state.clusters.all().items():
             # A condition of the user's may have kept a host from the role.
             cluster = replace(listed, playing=[host for host in listed.playing if host in state.readings])
+            if not cluster.playing:
+                del state.clusters[name]
+                continue
             state.clusters[name] = cluster
             state.leads[name] = survey.choose_server(state, cluster, options["avoid"])
             for host in cluster.playing:

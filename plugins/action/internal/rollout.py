@@ -24,7 +24,7 @@ class ActionModule(RunAction):
         rollout.settle(set(variables["ansible_play_hosts"]), known, state.waits.all().values())
         state.waits.clear()
         _progress.show(
-            f"==> {name} has kept the others waiting, so it goes on after them" for name in rollout.set_aside - aside
+            f"==> {name} is slow or has lost a host, so the other sites go first" for name in rollout.set_aside - aside
         )
         if options["round"] is None:
             result = _begin_pass(state, rollout, variables["inventory_hostname"])

@@ -41,6 +41,9 @@ class Table(Generic[Value]):
         written.write_bytes(pickle.dumps(value))
         written.replace(self._path(key))
 
+    def __delitem__(self, key: str) -> None:
+        self._path(key).unlink()
+
     def __contains__(self, key: str) -> bool:
         return self._path(key).exists()
 

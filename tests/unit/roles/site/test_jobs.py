@@ -67,7 +67,9 @@ def test_ten_thousand_failures_are_cut_under_awx_alone(monkeypatch):
 
 def test_an_upgrades_snapshot_that_would_vanish_is_refused_with_both_ways_out(fleet):
     options = {"cluster": "prod", "server": "gw", "states": {}, "label": "before-upgrade", "run_directory": "/"}
-    result = result_of(fleet.spawn("backup_archive", step="prepare", env={"AWX_PRIVATE_DATA_DIR": "/tmp/awx_1"}, **options))
+    result = result_of(
+        fleet.spawn("backup_archive", step="prepare", env={"AWX_PRIVATE_DATA_DIR": "/tmp/awx_1"}, **options)
+    )
     assert "Set backup_dir to a mount that lasts, or upgrade_snapshot to false." in result["msg"]
     assert not (fleet.folder / ".local").exists()
 
