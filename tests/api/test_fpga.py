@@ -106,7 +106,8 @@ class Site:
     def play(self, *steps):
         """Each step is the role's variables. Returns each one's outcomes, and Ansible's output."""
         site = {"cluster": "prod", "kubeconfig": str(self.plane.kubeconfig), "server_in_play": True}
-        given = {f"site_{name}": value for name, value in (site | {"run": {"path": str(self.fleet.folder)}}).items()}
+        given = {f"_site_{name}": value for name, value in site.items()}
+        given["site_run"] = {"path": str(self.fleet.folder)}
         role = {"ansible.builtin.include_role": {"name": "accelfleet.core.fpga_operator", "tasks_from": "plugin.yml"}}
         tasks = []
         for index, step in enumerate(steps):

@@ -137,7 +137,7 @@ def test_a_server_outside_the_play_that_is_refused_does_not_end_the_play(awx, fl
     fleet.device_node(name="w1", k3s_role="server", host_key=site[0].host_key)
     steps = [
         {"import_role": {"name": "accelfleet.core.site", "tasks_from": "prepare"}},
-        {"set_stats": {"data": {"answered": "{{ site_server_states | dict2items | selectattr('value') | list }}"}}},
+        {"set_stats": {"data": {"answered": "{{ _site_server_states | dict2items | selectattr('value') | list }}"}}},
     ]
     play = {"hosts": "gw", "gather_facts": False, "tasks": steps}
     job = awx.play(str(write(tmp_path / "servers.yml", yaml.safe_dump([play]))), awx.sync("devices"), {})

@@ -1,8 +1,8 @@
 ---
 - name: Get the certificates
   accelfleet.core.internal.k3s_certificates:
-    role: "{{ site_role }}"
-    data_dir: "{{ site_facts.k3s.data_dir }}"
+    role: "{{ _site_role }}"
+    data_dir: "{{ _site_facts.k3s.data_dir }}"
     renew: "{{ backup_renewing | default(false) }}"
     timeout: "{{ backup_timeout }}"
   register: backup_certificates

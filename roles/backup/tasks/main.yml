@@ -1,6 +1,6 @@
 ---
 - name: Connect
-  ansible.builtin.import_role: {name: accelfleet.core.site}
+  ansible.builtin.import_role: {name: accelfleet.core.site, public: true}
   run_once: true
 
 - name: Save the store
@@ -8,7 +8,7 @@
   run_once: true
 
 - name: Read each host
-  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml}
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml, public: true}
 
 - name: Back up, and renew
   ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: rollout.yml}
@@ -28,7 +28,7 @@
   ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: finish.yml}
   vars:
     site_summary: "{{ backup_summary.lines }}"
-    site_failures: "{{ backup_summary.failures }}"
+    _site_failures: "{{ backup_summary.failures }}"
     site_verdict: backup
 
 - name: Fail if the store was not saved

@@ -3,9 +3,9 @@
 - name: Check that the cluster can be backed up
   accelfleet.core.internal.backup_archive:
     step: prepare
-    cluster: "{{ site_cluster }}"
-    server: "{{ site_server }}"
-    states: "{{ site_server_states }}"
+    cluster: "{{ _site_cluster }}"
+    server: "{{ _site_server }}"
+    states: "{{ _site_server_states }}"
     folder: "{{ backup_dir | expanduser | realpath if backup_dir else omit }}"
     label: "{{ backup_label | default('', true) }}"
     run_directory: "{{ site_run.path }}"
@@ -25,18 +25,18 @@
       ansible.builtin.command: id -u
       register: backup_login
       changed_when: false
-      delegate_to: "{{ site_server }}"
+      delegate_to: "{{ _site_server }}"
       vars:
         ansible_become: false
 
     - name: Pack the datastore, tokens and files
       accelfleet.core.internal.k3s_snapshot:
         manifest: "{{ backup_prepared.manifest }}"
-        data_dir: "{{ site_server_states[site_server].data_dir }}"
+        data_dir: "{{ _site_server_states[_site_server].data_dir }}"
         mask: "{{ lookup('ansible.builtin.file', site_run.path ~ '/mask') }}"
         reader: "{{ backup_login.stdout }}"
       register: backup_packed
-      delegate_to: "{{ site_server }}"
+      delegate_to: "{{ _site_server }}"
 
     # With become, fetch would read the whole file into memory at both ends.
     - name: Fetch the archive
@@ -45,14 +45,14 @@
         dest: "{{ backup_prepared.draft }}"
         flat: true
       changed_when: false
-      delegate_to: "{{ site_server }}"
+      delegate_to: "{{ _site_server }}"
       vars:
         ansible_become: false
 
     - name: Verify, seal and keep it
       accelfleet.core.internal.backup_archive:
         step: keep
-        cluster: "{{ site_cluster }}"
+        cluster: "{{ _site_cluster }}"
         draft: "{{ backup_prepared.draft }}"
         keep: "{{ [backup_keep | int, 0] | max }}"
         run_directory: "{{ site_run.path }}"
@@ -67,7 +67,7 @@
   always:
     - name: Remove the archive from the server
       accelfleet.core.internal.k3s_snapshot:
-      delegate_to: "{{ site_server }}"
+      delegate_to: "{{ _site_server }}"
 
 - name: Note the backup
   ansible.builtin.set_fact:

@@ -2,7 +2,7 @@
 - name: Collect the outcomes
   ansible.builtin.set_fact:
     backup_summary: >-
-      {{ {'clusters': site_outcomes, 'stores': backup_saved.results | default([]), 'check_mode': ansible_check_mode}
+      {{ {'clusters': _site_outcomes, 'stores': backup_saved.results | default([]), 'check_mode': ansible_check_mode}
          | accelfleet.core.decide('backup_summary') }}
 
 - name: Publish the outcomes

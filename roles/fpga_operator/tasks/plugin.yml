@@ -3,10 +3,10 @@
   block:
     - name: Choose the plugin, and label the nodes by their cards
       accelfleet.core.internal.fpga_plugin_prepare:
-        kubeconfig: "{{ site_kubeconfig }}"
+        kubeconfig: "{{ _site_kubeconfig }}"
         settings: "{{ fpga_operator_settings }}"
         nodes: "{{ fpga_operator_nodes }}"
-        whole_cluster: "{{ site_server_in_play }}"
+        whole_cluster: "{{ _site_server_in_play }}"
         license: "{{ fpga_operator_license | default(omit, true) }}"
       register: fpga_operator_prepared
 
@@ -28,16 +28,16 @@
           - uninstall
           - "{{ fpga_operator_prepared.release.name }}"
           - --namespace={{ fpga_operator_prepared.release.namespace }}
-          - --kubeconfig={{ site_kubeconfig }}
+          - --kubeconfig={{ _site_kubeconfig }}
       changed_when: true
       when: not ansible_check_mode and fpga_operator_prepared.plan.uninstall
 
     - name: Bring the plugin's objects and node labels to the wanted state
       accelfleet.core.internal.fpga_plugin_finish:
-        kubeconfig: "{{ site_kubeconfig }}"
+        kubeconfig: "{{ _site_kubeconfig }}"
         settings: "{{ fpga_operator_settings }}"
         nodes: "{{ fpga_operator_nodes }}"
-        whole_cluster: "{{ site_server_in_play }}"
+        whole_cluster: "{{ _site_server_in_play }}"
         plan: "{{ fpga_operator_prepared.plan }}"
 
     - name: Wait for the cards
@@ -45,7 +45,7 @@
       block:
         - name: Wait for the nodes to advertise their FPGAs
           accelfleet.core.internal.fpga_readiness_info:
-            kubeconfig: "{{ site_kubeconfig }}"
+            kubeconfig: "{{ _site_kubeconfig }}"
             settings: "{{ fpga_operator_settings }}"
             nodes: "{{ fpga_operator_nodes }}"
             plugin: "{{ fpga_operator_prepared.plan.plugin }}"

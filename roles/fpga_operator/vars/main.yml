@@ -12,7 +12,7 @@ fpga_operator_settings:
 fpga_operator_absent: "{{ fpga_operator_state | string | trim | lower == 'absent' }}"
 fpga_operator_strict: >-
   {{ fpga_operator_required | bool if fpga_operator_required not in [none, '']
-     else not site_step.unasked | default(false) or fpga_operator_absent
+     else not _site_step.unasked | default(false) or fpga_operator_absent
           or fpga_operator_plugin | default('auto', true) | trim | lower != 'auto' }}
 
 fpga_operator_release: >-

@@ -11,19 +11,19 @@
   block:
     - name: Label the nodes by their kind of GPU
       accelfleet.core.internal.node_metadata:
-        kubeconfig: "{{ site_kubeconfig }}"
+        kubeconfig: "{{ _site_kubeconfig }}"
         owner: gpu-operator
         nodes: "{{ gpu_operator_nodes.labels }}"
 
     - name: Compare the releases with what they should be
       accelfleet.core.internal.gpu_chart_prepare:
-        kubeconfig: "{{ site_kubeconfig }}"
+        kubeconfig: "{{ _site_kubeconfig }}"
         name: "{{ gpu_operator_charts[item].name }}"
         namespace: "{{ gpu_operator_charts[item].name }}"
         version: "{{ gpu_operator_charts[item].version }}"
         values: "{{ gpu_operator_charts[item].chart_values }}"
         # A run that only adds workers changes nothing for the rest of the cluster.
-        keep_installed: "{{ not site_server_in_play }}"
+        keep_installed: "{{ not _site_server_in_play }}"
       loop: "{{ gpu_operator_nodes.kinds }}"
       register: gpu_operator_prepared
 
@@ -37,7 +37,7 @@
 
     - name: Wait for the nodes to advertise their GPUs
       accelfleet.core.internal.gpu_readiness_info:
-        kubeconfig: "{{ site_kubeconfig }}"
+        kubeconfig: "{{ _site_kubeconfig }}"
         nodes: "{{ gpu_operator_nodes.expected }}"
         timeout: "{{ gpu_operator_timeout }}"
       register: gpu_operator_ready
@@ -45,7 +45,7 @@
 - name: Note what each node advertises, and fail one that lacks a GPU
   vars:
     gpu_operator_outcomes: >-
-      {{ {'nodes': site_nodes, 'found': gpu_operator_ready.nodes, 'check_mode': ansible_check_mode}
+      {{ {'nodes': _site_nodes, 'found': gpu_operator_ready.nodes, 'check_mode': ansible_check_mode}
          | accelfleet.core.decide('gpu_outcomes') }}
   accelfleet.core.internal.note:
     hosts: "{{ gpu_operator_outcomes.notes }}"

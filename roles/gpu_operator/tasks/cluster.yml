@@ -3,8 +3,8 @@
   ansible.builtin.debug:
     msg: "The chart {{ gpu_operator_charts[item].name }} {{ gpu_operator_charts[item].version }} would be installed."
   changed_when: true
-  loop: "{{ [] if site_notes.has_api else gpu_operator_nodes.kinds }}"
+  loop: "{{ [] if _site_notes.has_api else gpu_operator_nodes.kinds }}"
 
 - name: Install the charts, and wait for the GPUs
   ansible.builtin.include_tasks: charts.yml
-  when: site_notes.has_api
+  when: _site_notes.has_api

@@ -18,7 +18,7 @@
     gpu_operator_archive: "{{ gpu_operator_helm.charts[gpu_operator_index] | default(none) }}"
   kubernetes.core.helm:
     binary_path: "{{ gpu_operator_helm.path }}"
-    kubeconfig: "{{ site_kubeconfig }}"
+    kubeconfig: "{{ _site_kubeconfig }}"
     release_name: "{{ item }}"
     release_namespace: "{{ gpu_operator_due.namespace | default(item) }}"
     chart_ref: "{{ gpu_operator_archive or gpu_operator_due.chart | default(item) }}"

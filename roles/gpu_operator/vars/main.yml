@@ -8,7 +8,7 @@ gpu_operator_labels:
     nvidia.com/gpu.deploy.operands: "false"
 
 gpu_operator_nodes: >-
-  {{ {'nodes': site_nodes, 'labels': gpu_operator_labels, 'namespaces': gpu_operator_namespaces}
+  {{ {'nodes': _site_nodes, 'labels': gpu_operator_labels, 'namespaces': gpu_operator_namespaces}
      | accelfleet.core.decide('gpu_nodes') }}
 gpu_operator_namespaces: {discrete: gpu-operator, jetson: nvidia-device-plugin}
 

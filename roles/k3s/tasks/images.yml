@@ -7,7 +7,7 @@
     run_directory: "{{ site_run.path }}"
     device: "{{ nvidia_toolkit_bundle_device | combine({'architecture': k3s_images_architecture}) }}"
     version: "{{ k3s_images_version }}"
-    running: "{{ site_facts.k3s.version }}"
+    running: "{{ _site_facts.k3s.version }}"
     images: "{{ k3s_bundle_images | default(true) }}"
   register: k3s_images_share
   delegate_to: localhost
@@ -20,7 +20,7 @@
   accelfleet.core.internal.k3s_image_archives:
     data_dir: "{{ k3s_images_data_dir }}"
     archives: "{{ k3s_images_share.archives }}"
-    running: "{{ site_facts.k3s.version }}"
+    running: "{{ _site_facts.k3s.version }}"
   register: k3s_images_there
 
 - name: Copy the image archives

@@ -18,7 +18,7 @@
       onboard_kubeconfig: "{{ onboard_kubeconfig | default(none) }}"
   ansible.builtin.set_fact:
     k3s_translated: >-
-      {{ {'theirs': k3s_theirs, 'ours': k3s_ours, 'role': site_role, 'server_addresses': site_step.of[inventory_hostname]}
+      {{ {'theirs': k3s_theirs, 'ours': k3s_ours, 'role': _site_role, 'server_addresses': _site_step.of[inventory_hostname]}
          | accelfleet.core.decide('k3s_ansible') }}
   no_log: true
   when: k3s_translated is not defined

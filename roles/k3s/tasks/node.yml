@@ -18,7 +18,7 @@
 
 - name: Copy the binary
   accelfleet.core.internal.upload:
-    src: "{{ site_notes.binaries[k3s_plan.architecture] }}"
+    src: "{{ _site_notes.binaries[k3s_plan.architecture] }}"
     dest: /usr/local/bin/k3s
     mode: "0755"
   when: k3s_plan.needs_binary
@@ -26,13 +26,13 @@
 # Those of firewall.yml, selinux.yml and bundle.yml that the host needs.
 - name: Put in place what else K3s needs to start
   ansible.builtin.include_tasks: "{{ k3s_preparation }}.yml"
-  loop: "{{ site_plan.preparations }}"
+  loop: "{{ _site_plan.preparations }}"
   loop_control:
     loop_var: k3s_preparation
 
 - name: Start K3s, or restart it if that is due
   accelfleet.core.internal.k3s_service:
-    role: "{{ site_role }}"
+    role: "{{ _site_role }}"
     data_dir: "{{ k3s_plan.data_dir }}"
     timeout: "{{ k3s_start_timeout }}"
     unwritten: "{{ k3s_written.changed_files if ansible_check_mode else [] }}"

@@ -4,9 +4,9 @@
 
 - name: Wait for the nodes, and set their labels and taints
   accelfleet.core.internal.node_metadata:
-    kubeconfig: "{{ site_kubeconfig }}"
+    kubeconfig: "{{ _site_kubeconfig }}"
     owner: k3s
-    nodes: "{{ site_nodes | community.general.groupby_as_dict('name') }}"
+    nodes: "{{ _site_nodes | community.general.groupby_as_dict('name') }}"
     timeout: "{{ k3s_start_timeout }}"
   register: k3s_nodes
   delegate_to: localhost
@@ -18,7 +18,7 @@
 - name: Read the journals of those that are not Ready
   accelfleet.core.internal.k3s_journal_info:
     role: "{{ item.role }}"
-  loop: "{{ [] if ansible_check_mode or not k3s_nodes.not_ready else site_nodes | selectattr('name', 'in', k3s_nodes.not_ready) | list }}"
+  loop: "{{ [] if ansible_check_mode or not k3s_nodes.not_ready else _site_nodes | selectattr('name', 'in', k3s_nodes.not_ready) | list }}"
   loop_control:
     label: "{{ item.host }}"
   delegate_to: "{{ item.host | default(inventory_hostname) }}"

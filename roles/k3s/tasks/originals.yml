@@ -2,6 +2,6 @@
 # They may hold tokens, so the plan reads them from this variable, and not from a note.
 - name: Read the other installer's files
   accelfleet.core.internal.k3s_originals_info:
-    role: "{{ site_role }}"
+    role: "{{ _site_role }}"
   register: k3s_originals
   no_log: true

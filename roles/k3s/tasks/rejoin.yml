@@ -4,7 +4,7 @@
 
 - name: Make the cluster forget what these devices were
   accelfleet.core.internal.k3s_rejoin:
-    kubeconfig: "{{ site_kubeconfig }}"
+    kubeconfig: "{{ _site_kubeconfig }}"
     nodes: "{{ k3s_newcomers | items2dict(key_name='name', value_name='addresses') }}"
     timeout: "{{ k3s_start_timeout }}"
   register: k3s_rejoined

@@ -1,8 +1,8 @@
 ---
 - name: Resolve the version and download it
   accelfleet.core.internal.k3s_release:
-    version: "{{ site_notes.version }}"
-    architectures: "{{ site_nodes | map(attribute='lacks') | select | unique | list }}"
+    version: "{{ _site_notes.version }}"
+    architectures: "{{ _site_nodes | map(attribute='lacks') | select | unique | list }}"
     release_url: "{{ k3s_release_url }}"
     channel_url: "{{ k3s_channel_url }}"
     cache: "{{ k3s_cache_dir | expanduser | realpath }}"

@@ -1,3 +1,3 @@
 ---
-k3s_facts: "{{ site_facts }}"
-k3s_plan: "{{ site_plan.k3s }}"
+k3s_facts: "{{ _site_facts }}"
+k3s_plan: "{{ _site_plan.k3s }}"

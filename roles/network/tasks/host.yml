@@ -6,7 +6,7 @@
     network_wanted:
       settings: "{{ network_plan.settings }}"
       peers: >-
-        {{ {network_layout.gateway: network_layout.peer | combine({'public_key': site_notes.gateway_key})}
+        {{ {network_layout.gateway: network_layout.peer | combine({'public_key': _site_notes.gateway_key})}
            if network_plan.own else {} }}
 
 - name: Note what the gateway needs to know of a worker

@@ -1,6 +1,6 @@
 ---
 - name: Read the hosts, and plan
-  ansible.builtin.import_role: {name: accelfleet.core.preflight, tasks_from: survey.yml}
+  ansible.builtin.import_role: {name: accelfleet.core.preflight, tasks_from: survey.yml, public: true}
   vars:
     preflight_roles: [network]
 

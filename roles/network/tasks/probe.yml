@@ -2,7 +2,7 @@
 # For a host of another profile, which needs a tunnel unless it has a route.
 - name: Try to reach the server
   vars:
-    network_target: "{{ site_step.of[inventory_hostname].there }}"
+    network_target: "{{ _site_step.of[inventory_hostname].there }}"
   accelfleet.core.internal.server_reach_info:
     address: "{{ network_target.address }}"
     ports: ["{{ network_target.port }}", "{{ network_target.ssh }}"]
@@ -12,13 +12,13 @@
 # Its firewall may keep out a host that is routed all the same.
 - name: Try it from the server's side
   vars:
-    network_target: "{{ site_step.of[inventory_hostname].back }}"
+    network_target: "{{ _site_step.of[inventory_hostname].back }}"
   accelfleet.core.internal.server_reach_info:
     address: "{{ network_target.address }}"
     ports: ["{{ network_target.port }}"]
     timeout: 3
   register: network_back
-  delegate_to: "{{ site_server }}"
+  delegate_to: "{{ _site_server }}"
   ignore_unreachable: true
   when:
     - network_target is not none

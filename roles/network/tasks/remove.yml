@@ -6,7 +6,7 @@
   delegate_to: "{{ item }}"
   # Only a worker's peer, its gateway, has an endpoint.
   loop: >-
-    {{ site_facts.network.managed.peers | default({}) | dict2items
+    {{ _site_facts.network.managed.peers | default({}) | dict2items
        | selectattr('value.endpoint', 'defined') | map(attribute='key') | select('in', groups.all) | list }}
   # The next onboard drops a peer that is silent and no longer in the inventory.
   ignore_unreachable: true

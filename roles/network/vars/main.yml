@@ -1,3 +1,3 @@
 ---
-network_plan: "{{ site_plan.network }}"
-network_layout: "{{ site_notes.network }}"
+network_plan: "{{ _site_plan.network }}"
+network_layout: "{{ _site_notes.network }}"

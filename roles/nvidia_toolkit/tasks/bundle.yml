@@ -6,7 +6,7 @@
     bundle: "{{ k3s_bundle | trim | expanduser | realpath }}"
     run_directory: "{{ site_run.path }}"
     device: "{{ nvidia_toolkit_bundle_device }}"
-    version: "{{ site_notes.version if k3s_plan.needs_binary | default(false) else none }}"
+    version: "{{ _site_notes.version if k3s_plan.needs_binary | default(false) else none }}"
     images: "{{ k3s_plan is truthy and k3s_bundle_images | bool }}"
     charts:
       nvidia: "{{ gpu_operator_chart_version | default('') }}"

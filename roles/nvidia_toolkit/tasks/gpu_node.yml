@@ -34,6 +34,6 @@
     timeout: "{{ k3s_start_timeout | default(omit) }}"
     runtime_only: true
   when:
-    - nvidia_toolkit_restart_k3s | bool and not site_step.k3s_follows
+    - nvidia_toolkit_restart_k3s | bool and not _site_step.k3s_follows
     - nvidia_toolkit_facts.k3s.active
     - nvidia_toolkit_facts.k3s.default_runtime != 'nvidia'

@@ -1,5 +1,5 @@
 ---
-nvidia_toolkit_facts: "{{ site_facts }}"
+nvidia_toolkit_facts: "{{ _site_facts }}"
 # Bundles ask this too, also with no host.
 nvidia_toolkit_sources: &sources
   version: "{{ nvidia_toolkit_version | string }}"
@@ -9,7 +9,7 @@ nvidia_toolkit_sources: &sources
   driver_repo_url: "{{ nvidia_toolkit_driver_repo_url }}"
 nvidia_toolkit_settings:
   <<: *sources
-  enabled: "{{ nvidia_toolkit_enabled | bool and site_place.schedulable }}"
+  enabled: "{{ nvidia_toolkit_enabled | bool and _site_place.schedulable }}"
   allow_reboot: "{{ preflight_allow_reboot | bool }}"
   bundled: "{{ k3s_bundle is truthy }}"
 # A variable and not a fact, so that it follows the facts as each step changes them.
@@ -23,7 +23,7 @@ nvidia_toolkit_bundled: "{{ k3s_bundle | default(none) is truthy and nvidia_tool
 nvidia_toolkit_installer: "{{ nvidia_toolkit_facts.os.family }}/{{ 'bundled' if nvidia_toolkit_bundled else 'packages' }}.yml"
 # Upgrades and bundles ask this too, and have no plan.
 nvidia_toolkit_bundle_device: >-
-  {{ {'facts': nvidia_toolkit_facts, 'gpus': site_place.schedulable and nvidia_toolkit_enabled | bool,
+  {{ {'facts': nvidia_toolkit_facts, 'gpus': _site_place.schedulable and nvidia_toolkit_enabled | bool,
       'fpga_plugin': nvidia_toolkit_fpga_plugin} | accelfleet.core.decide('bundle_device') }}
 nvidia_toolkit_fpga_plugin: >-
-  {{ fpga_operator_plugin | default('auto', true) if site_place.schedulable and fpga_operator_enabled | bool else 'none' }}
+  {{ fpga_operator_plugin | default('auto', true) if _site_place.schedulable and fpga_operator_enabled | bool else 'none' }}

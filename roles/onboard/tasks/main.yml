@@ -1,6 +1,6 @@
 ---
 - name: Connect
-  ansible.builtin.import_role: {name: accelfleet.core.site}
+  ansible.builtin.import_role: {name: accelfleet.core.site, public: true}
   run_once: true
 
 - name: Check the variables
@@ -8,7 +8,7 @@
   run_once: true
 
 - name: Read each host once, report all findings, and plan
-  ansible.builtin.import_role: {name: accelfleet.core.preflight, tasks_from: survey.yml}
+  ansible.builtin.import_role: {name: accelfleet.core.preflight, tasks_from: survey.yml, public: true}
   vars:
     preflight_roles: [preflight, network, nvidia_toolkit, k3s, gpu_operator, fpga_operator, onboard]
 
@@ -39,7 +39,7 @@
 - name: Sum up
   ansible.builtin.set_fact:
     onboard_summary: >-
-      {{ {'clusters': site_outcomes, 'check_mode': ansible_check_mode} | accelfleet.core.decide('onboard_summary') }}
+      {{ {'clusters': _site_outcomes, 'check_mode': ansible_check_mode} | accelfleet.core.decide('onboard_summary') }}
   run_once: true
 
 - name: Publish the outcomes

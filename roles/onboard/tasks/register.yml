@@ -2,14 +2,14 @@
 # The cluster works without the store, so the summary tells of a failure here and no host fails.
 - name: Register the cluster
   accelfleet.core.internal.cluster_enrol:
-    kubeconfig: "{{ site_kubeconfig }}"
-    cluster: "{{ site_cluster }}"
-    server: "{{ site_server }}"
-    local_url: "{{ site_notes.local_api }}"
-    direct_url: "{{ site_notes.api_url | default(omit, true) }}"
-    ssh: "{{ site_inventory.ssh[site_server] }}"
-    route: "{{ site_inventory.routes[site_server] | default(omit) }}"
-    devices: "{{ site_nodes | items2dict(key_name='name', value_name='device_configs') }}"
+    kubeconfig: "{{ _site_kubeconfig }}"
+    cluster: "{{ _site_cluster }}"
+    server: "{{ _site_server }}"
+    local_url: "{{ _site_notes.local_api }}"
+    direct_url: "{{ _site_notes.api_url | default(omit, true) }}"
+    ssh: "{{ site_inventory.ssh[_site_server] }}"
+    route: "{{ site_inventory.routes[_site_server] | default(omit) }}"
+    devices: "{{ _site_nodes | items2dict(key_name='name', value_name='device_configs') }}"
     purposes: >-
       {{ {'value': 'projects, mig_read' if onboard_purposes in [none, ''] else onboard_purposes} | accelfleet.core.decide('items') }}
     take_over: "{{ onboard_take_over }}"

@@ -1,7 +1,7 @@
 ---
 - name: Turn the cgroups on in cmdline.txt  # noqa: risky-file-permissions (FAT has no modes)
   ansible.builtin.copy:
-    dest: "{{ site_facts.raspberry_pi.cmdline_path }}"
+    dest: "{{ _site_facts.raspberry_pi.cmdline_path }}"
     content: "{{ preflight_pi_cmdline }}"
     backup: true
 

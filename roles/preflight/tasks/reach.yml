@@ -1,8 +1,8 @@
 ---
 - name: Try to reach the server
   accelfleet.core.internal.server_reach_info:
-    address: "{{ site_step.of[inventory_hostname].address }}"
-    ports: "{{ site_step.of[inventory_hostname].ports }}"
+    address: "{{ _site_step.of[inventory_hostname].address }}"
+    ports: "{{ _site_step.of[inventory_hostname].ports }}"
   register: preflight_reach
 
 - name: Note the answers

@@ -4,7 +4,7 @@
   ansible.builtin.import_tasks: variables.yml
 
 - name: Connect, and read the hosts
-  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml}
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml, public: true}
   vars:
     site_needs_server: "{{ 'k3s' in preflight_roles }}"
 

@@ -1,2 +1,2 @@
 ---
-preflight_pi_cmdline: "{{ {'facts': site_facts} | accelfleet.core.decide('pi_cmdline') }}"
+preflight_pi_cmdline: "{{ {'facts': _site_facts} | accelfleet.core.decide('pi_cmdline') }}"

@@ -3,18 +3,18 @@
   accelfleet.core.internal.note:
     cluster:
       request: >-
-        {{ {'names': remove_nodes_names, 'cluster': site_cluster, 'hosts': remove_nodes_inventory.members,
-            'play': ansible_play_hosts, 'states': site_k3s_states} | accelfleet.core.decide('removal_resolved') }}
+        {{ {'names': remove_nodes_names, 'cluster': _site_cluster, 'hosts': remove_nodes_inventory.members,
+            'play': ansible_play_hosts, 'states': _site_k3s_states} | accelfleet.core.decide('removal_resolved') }}
 
 - name: Choose a server that stays
   accelfleet.core.internal.choose_servers:
-    avoid: "{{ site_notes.request.leaving }}"
+    avoid: "{{ _site_notes.request.leaving }}"
     keep_unread: true
 
 - name: Check the servers and the devices
   accelfleet.core.internal.report_findings:
     findings: >-
-      {{ {'cluster': site_outcome, 'states': site_k3s_states, 'force': remove_nodes_force | bool}
+      {{ {'cluster': _site_outcome, 'states': _site_k3s_states, 'force': remove_nodes_force | bool}
          | accelfleet.core.decide('removal_findings') }}
 
 - name: Reach the API
@@ -29,5 +29,5 @@
   accelfleet.core.internal.note:
     cluster: {plan: "{{ remove_nodes_stepped.plan }}"}
     steps: >-
-      {{ {'request': site_notes.request, 'plan': remove_nodes_stepped.plan, 'check_mode': ansible_check_mode}
+      {{ {'request': _site_notes.request, 'plan': remove_nodes_stepped.plan, 'check_mode': ansible_check_mode}
          | accelfleet.core.decide('removal_steps') }}

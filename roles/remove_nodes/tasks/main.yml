@@ -4,7 +4,7 @@
   run_once: true
 
 - name: Read the devices that go, and their servers
-  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml}
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml, public: true}
   vars:
     site_involved: "{{ remove_nodes_request.involved }}"
     site_keep_unread: true
@@ -27,7 +27,7 @@
 - name: Sum up
   ansible.builtin.set_fact:
     remove_nodes_summary: >-
-      {{ {'request': remove_nodes_request, 'cluster': site_outcomes | first, 'check_mode': ansible_check_mode}
+      {{ {'request': remove_nodes_request, 'cluster': _site_outcomes | first, 'check_mode': ansible_check_mode}
          | accelfleet.core.decide('removal_summary') }}
   run_once: true
 

@@ -1,12 +1,12 @@
 ---
 - name: Register the cluster through a server that stays
   accelfleet.core.internal.cluster_enrol:
-    kubeconfig: "{{ site_kubeconfig }}"
-    cluster: "{{ site_cluster }}"
-    server: "{{ site_server }}"
-    local_url: "{{ site_notes.local_api }}"
-    ssh: "{{ site_inventory.ssh[site_server] }}"
-    route: "{{ site_inventory.routes[site_server] | default(omit) }}"
+    kubeconfig: "{{ _site_kubeconfig }}"
+    cluster: "{{ _site_cluster }}"
+    server: "{{ _site_server }}"
+    local_url: "{{ _site_notes.local_api }}"
+    ssh: "{{ site_inventory.ssh[_site_server] }}"
+    route: "{{ site_inventory.routes[_site_server] | default(omit) }}"
     purposes: []
     take_over: false
     host_store: "{{ accelfleet_store | default(omit, true) }}"

@@ -2,8 +2,8 @@
 - name: Plan the reset
   ansible.builtin.set_fact:
     reset_plan: >-
-      {{ {'cluster': site_outcome, 'hosts': site_inventory.clusters[site_cluster].hosts, 'servers': site_servers,
-          'states': site_k3s_states, 'gateways': reset_request.gateways} | accelfleet.core.decide('reset_plan') }}
+      {{ {'cluster': _site_outcome, 'hosts': site_inventory.clusters[_site_cluster].hosts, 'servers': _site_servers,
+          'states': _site_k3s_states, 'gateways': reset_request.gateways} | accelfleet.core.decide('reset_plan') }}
 
 - name: Refuse to reset a part of a cluster
   accelfleet.core.internal.report_findings:
@@ -11,12 +11,12 @@
 
 - name: Remove the kubeconfig and the store's record
   accelfleet.core.internal.cluster_forget:
-    cluster: "{{ site_cluster }}"
-    servers: "{{ site_server_states }}"
+    cluster: "{{ _site_cluster }}"
+    servers: "{{ _site_server_states }}"
     ca_hashes: "{{ reset_plan.ca_hashes }}"
     # Where onboard puts them.
     kubeconfig: >-
-      {{ onboard_kubeconfig | default('~/.kube/accelfleet/' ~ site_cluster ~ '.yaml', true) | expanduser | realpath }}
+      {{ onboard_kubeconfig | default('~/.kube/accelfleet/' ~ _site_cluster ~ '.yaml', true) | expanduser | realpath }}
     merged_into: >-
       {{ onboard_kubeconfig_merge_into | default(lookup('ansible.builtin.env', 'KUBECONFIG').split(':') | first, true)
          | default('~/.kube/config', true) | expanduser | realpath }}

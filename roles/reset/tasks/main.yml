@@ -4,7 +4,7 @@
   run_once: true
 
 - name: Read the devices
-  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml}
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml, public: true}
   vars:
     site_keep_unread: true
 
@@ -20,7 +20,7 @@
 - name: Sum up
   ansible.builtin.set_fact:
     reset_summary: >-
-      {{ {'clusters': site_outcomes, 'gateways': reset_request.gateways, 'check_mode': ansible_check_mode}
+      {{ {'clusters': _site_outcomes, 'gateways': reset_request.gateways, 'check_mode': ansible_check_mode}
          | accelfleet.core.decide('reset_summary') }}
   run_once: true
 
@@ -34,5 +34,5 @@
   ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: finish.yml}
   vars:
     site_summary: "{{ reset_summary.lines }}"
-    site_failures: "{{ reset_summary.failures }}"
+    _site_failures: "{{ reset_summary.failures }}"
     site_verdict: not reset

@@ -2,9 +2,9 @@
 - name: Uninstall K3s and the packages
   accelfleet.core.internal.k3s_uninstall:
     pod_ranges: >-
-      {{ {'states': site_server_states, 'config': k3s_config | default(none)} | accelfleet.core.decide('reset_pod_ranges') }}
+      {{ {'states': _site_server_states, 'config': k3s_config | default(none)} | accelfleet.core.decide('reset_pod_ranges') }}
     keep_driver: "{{ reset_keep_driver }}"
-    keep_network: "{{ inventory_hostname in site_step.gateways }}"
+    keep_network: "{{ inventory_hostname in _site_step.gateways }}"
   register: reset_uninstalled
 
 - name: Note what went and what stays

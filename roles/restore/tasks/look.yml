@@ -2,7 +2,7 @@
 - name: Read the record of an earlier restore, and what an upgrade has kept
   accelfleet.core.internal.k3s_restore:
     step: read
-    data_dir: "{{ site_facts.k3s.data_dir }}"
+    data_dir: "{{ _site_facts.k3s.data_dir }}"
   register: restore_read
 
 - name: Note what the host has
@@ -11,10 +11,10 @@
       replaced: "{{ restore_read.replaced }}"
       found:
         name: "{{ inventory_hostname }}"
-        node_name: "{{ site_node_name }}"
+        node_name: "{{ _site_node_name }}"
         node_ip: "{{ k3s_node_ip | default(none, true) }}"
         site_cidrs: "{{ k3s_site_cidrs }}"
         has_bundle: "{{ k3s_bundle is truthy }}"
-        facts: "{{ site_facts }}"
+        facts: "{{ _site_facts }}"
         previous: "{{ restore_read.previous }}"
         record: "{{ restore_read.record }}"

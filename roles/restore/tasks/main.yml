@@ -1,6 +1,6 @@
 ---
 - name: Connect
-  ansible.builtin.import_role: {name: accelfleet.core.site}
+  ansible.builtin.import_role: {name: accelfleet.core.site, public: true}
   run_once: true
 
 - name: Find the cluster that was confirmed
@@ -8,10 +8,10 @@
   run_once: true
 
 - name: Make the variables known that say where releases come from
-  ansible.builtin.import_role: {name: accelfleet.core.preflight, tasks_from: variables.yml}
+  ansible.builtin.import_role: {name: accelfleet.core.preflight, tasks_from: variables.yml, public: true}
 
 - name: Read its hosts, and leave other clusters alone
-  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml}
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml, public: true}
   vars:
     site_involved: "{{ restore_confirmed.hosts }}"
 
@@ -40,7 +40,7 @@
 - name: Sum up
   ansible.builtin.set_fact:
     restore_summary: >-
-      {{ {'cluster': site_outcomes[0], 'check_mode': ansible_check_mode} | accelfleet.core.decide('restore_summary') }}
+      {{ {'cluster': _site_outcomes[0], 'check_mode': ansible_check_mode} | accelfleet.core.decide('restore_summary') }}
   run_once: true
 
 - name: Publish the outcome

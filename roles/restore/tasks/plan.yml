@@ -2,7 +2,7 @@
 - name: Find and verify the backup
   accelfleet.core.internal.restore_archive:
     step: open
-    cluster: "{{ site_cluster }}"
+    cluster: "{{ _site_cluster }}"
     src: "{{ restore_place | trim | expanduser | realpath if restore_place else omit }}"
     run_directory: "{{ site_run.path }}"
     key_file: "{{ backup_key_file | expanduser | realpath if backup_key_file | default(none) else omit }}"
@@ -19,9 +19,9 @@
     restore_proposal: "{{ {'manifest': restore_found.manifest, 'request': restore_request} | accelfleet.core.decide('restore_plan') }}"
   vars:
     restore_request:
-      servers: "{{ site_servers }}"
-      members: "{{ site_inventory.clusters[site_cluster].hosts }}"
-      reached: "{{ site_outcome.hosts | rejectattr('failure') | map(attribute='notes.found') | list }}"
+      servers: "{{ _site_servers }}"
+      members: "{{ site_inventory.clusters[_site_cluster].hosts }}"
+      reached: "{{ _site_outcome.hosts | rejectattr('failure') | map(attribute='notes.found') | list }}"
       without: "{{ restore_without }}"
       again: "{{ restore_again | bool }}"
       other_cluster: "{{ restore_other_cluster | bool }}"

@@ -4,7 +4,7 @@
 
 - name: Let the nodes in
   accelfleet.core.internal.restore_nodes:
-    kubeconfig: "{{ site_kubeconfig }}"
+    kubeconfig: "{{ _site_kubeconfig }}"
     step: readmit
     nodes: "{{ restore_awaited }}"
     forget: "{{ restore_plan.forget_passwords }}"

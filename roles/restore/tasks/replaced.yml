@@ -1,7 +1,7 @@
 ---
 - name: Move the replaced data to the controller
   vars:
-    restore_data_dir: "{{ site_host_notes.replaced[0] | dirname }}"
+    restore_data_dir: "{{ _site_host_notes.replaced[0] | dirname }}"
     restore_draft: "{{ site_run.path }}/replaced-{{ inventory_hostname }}"
   block:
     - name: Ask who logs in to the server
@@ -31,11 +31,11 @@
     - name: Seal it
       accelfleet.core.internal.restore_archive:
         step: keep_replaced
-        cluster: "{{ site_cluster }}"
+        cluster: "{{ _site_cluster }}"
         server: "{{ inventory_hostname }}"
         draft: "{{ restore_draft }}"
         folder: "{{ backup_dir | expanduser | realpath if backup_dir | default(none) else omit }}"
-        restored: "{{ site_notes.backup.archive }}"
+        restored: "{{ _site_notes.backup.archive }}"
         run_directory: "{{ site_run.path }}"
         key_file: "{{ backup_key_file | expanduser | realpath if backup_key_file | default(none) else omit }}"
         recipients: "{{ backup_recipients | default(omit, true) }}"

@@ -1,7 +1,7 @@
 ---
 - name: Copy the binary beside the one in use
   accelfleet.core.internal.upload:
-    src: "{{ site_notes.binaries[restore_part.architecture] }}"
+    src: "{{ _site_notes.binaries[restore_part.architecture] }}"
     dest: /usr/local/bin/k3s.restoring
     mode: "0755"
   when: restore_part.architecture is truthy

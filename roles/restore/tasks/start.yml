@@ -2,11 +2,11 @@
 - name: Put the binary, files and data in place
   accelfleet.core.internal.k3s_restore:
     step: replace
-    role: "{{ site_role }}"
+    role: "{{ _site_role }}"
     data_dir: "{{ restore_part.data_dir }}"
     record: "{{ restore_plan.record }}"
     config: "{{ restore_part.config }}"
-    kit: "{{ lookup('ansible.builtin.file', site_run.path ~ '/restore-' ~ site_role) }}"
+    kit: "{{ lookup('ansible.builtin.file', site_run.path ~ '/restore-' ~ _site_role) }}"
     version: "{{ restore_part.new_version }}"
     snapshot_sha256: "{{ restore_part.snapshot_sha256 }}"
     timeout: "{{ restore_timeout }}"
@@ -18,6 +18,6 @@
 
 - name: Start K3s
   accelfleet.core.internal.k3s_service:
-    role: "{{ site_role }}"
+    role: "{{ _site_role }}"
     data_dir: "{{ restore_part.data_dir }}"
     timeout: "{{ restore_timeout }}"

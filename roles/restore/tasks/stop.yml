@@ -2,5 +2,5 @@
 - name: Stop K3s
   accelfleet.core.internal.k3s_restore:
     step: stop
-    role: "{{ site_role }}"
+    role: "{{ _site_role }}"
     record: "{{ restore_plan.record }}"

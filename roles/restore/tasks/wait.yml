@@ -1,7 +1,7 @@
 ---
 - name: Wait for the nodes
   accelfleet.core.internal.restore_nodes:
-    kubeconfig: "{{ site_kubeconfig }}"
+    kubeconfig: "{{ _site_kubeconfig }}"
     step: wait
     nodes: "{{ restore_awaited }}"
     timeout: "{{ restore_timeout }}"

@@ -1,7 +1,7 @@
 ---
-# For one host of a cluster at a time. Afterwards the kubeconfig site_kubeconfig works from the controller.
+# For one host of a cluster at a time. Afterwards the kubeconfig _site_kubeconfig works from the controller.
 - name: Open a way to the API
-  when: "'local_api' not in site_notes"
+  when: "'local_api' not in _site_notes"
   block:
     - name: Fetch the admin's kubeconfig
       ansible.builtin.import_tasks: fetch.yml
@@ -10,10 +10,10 @@
 
     - name: Connect to the API
       accelfleet.core.internal.api_tunnel:
-        src: "{{ site_files }}/k3s.yaml"
-        dest: "{{ site_kubeconfig }}"
-        ssh: "{{ hostvars[site_server] | accelfleet.core.ssh_command }}"
-        direct_url: "{{ site_notes.api_url | default(omit, true) }}"
+        src: "{{ _site_files }}/k3s.yaml"
+        dest: "{{ _site_kubeconfig }}"
+        ssh: "{{ hostvars[_site_server] | accelfleet.core.ssh_command }}"
+        direct_url: "{{ _site_notes.api_url | default(omit, true) }}"
       register: site_tunnel
       delegate_to: localhost
       vars:

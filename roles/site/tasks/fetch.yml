@@ -3,11 +3,11 @@
 - name: Fetch from the server
   ansible.builtin.fetch:
     src: "{{ item }}"
-    dest: "{{ site_files }}/{{ item | basename }}"
+    dest: "{{ _site_files }}/{{ item | basename }}"
     flat: true
   loop: "{{ site_wanted }}"
   register: site_fetched
-  delegate_to: "{{ site_server }}"
+  delegate_to: "{{ _site_server }}"
   check_mode: false
   changed_when: false
   ignore_errors: true
@@ -21,7 +21,7 @@
   accelfleet.core.internal.report_findings:
     findings:
       - check: server
-        problem: "could not read {{ site_missing | join(' and ') }} on {{ site_server }}"
+        problem: "could not read {{ site_missing | join(' and ') }} on {{ _site_server }}"
         remedy: Check that it is reachable and that k3s.service runs there, and run again with it in the play.
         code: unreachable
   when: site_missing | length > 0

@@ -2,7 +2,7 @@
 # After a summary, site_verdict says in two words what the host is not, and the reason is not repeated.
 - name: Fail the hosts that have failed
   vars:
-    site_failure: "{{ site_failures[inventory_hostname] }}"
+    site_failure: "{{ _site_failures[inventory_hostname] }}"
   accelfleet.core.internal.report_findings:
     findings:
       - check: "{{ site_verdict | default('') }}"
@@ -10,6 +10,6 @@
         remedy: ""
         code: "{{ site_failure.code }}"
   when:
-    - inventory_hostname in site_failures
+    - inventory_hostname in _site_failures
     - inventory_hostname in site_blamed | default([inventory_hostname])
-  run_once: "{{ site_failures | length == 0 }}"
+  run_once: "{{ _site_failures | length == 0 }}"

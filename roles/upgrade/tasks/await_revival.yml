@@ -1,7 +1,7 @@
 ---
 - name: Wait for K3s on the old binary
   accelfleet.core.internal.k3s_service:
-    role: "{{ site_role }}"
+    role: "{{ _site_role }}"
     data_dir: "{{ upgrade_k3s.data_dir }}"
     timeout: "{{ k3s_start_timeout }}"
     wait_only: true

@@ -1,10 +1,10 @@
 ---
 - name: Note in the cluster that the upgrade has begun
   accelfleet.core.internal.upgrade_step:
-    kubeconfig: "{{ site_kubeconfig }}"
+    kubeconfig: "{{ _site_kubeconfig }}"
     step: begin
-    version: "{{ site_notes.version }}"
-    snapshot: "{{ site_notes.snapshot | default(omit, true) }}"
+    version: "{{ _site_notes.version }}"
+    snapshot: "{{ _site_notes.snapshot | default(omit, true) }}"
   delegate_to: localhost
   vars:
     ansible_become: false

@@ -3,7 +3,7 @@
   block:
     - name: Cordon and drain the node
       accelfleet.core.internal.upgrade_step:
-        kubeconfig: "{{ site_kubeconfig }}"
+        kubeconfig: "{{ _site_kubeconfig }}"
         step: hold
         node: "{{ upgrade_node.node }}"
         drain: "{{ upgrade_node.drain }}"

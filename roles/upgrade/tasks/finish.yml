@@ -2,7 +2,7 @@
 # The cluster works without this, so the summary tells of a failure here and no host fails.
 - name: Remove the cluster's note if every node is there, and discover it if the store has it
   accelfleet.core.internal.upgrade_finish:
-    kubeconfig: "{{ site_kubeconfig }}"
+    kubeconfig: "{{ _site_kubeconfig }}"
     host_store: "{{ accelfleet_store | default(omit, true) }}"
     host_master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"
   register: upgrade_finished

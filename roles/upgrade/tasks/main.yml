@@ -1,9 +1,9 @@
 ---
 - name: Know the variables that say where releases and bundles are
-  ansible.builtin.import_role: {name: accelfleet.core.preflight, tasks_from: variables.yml}
+  ansible.builtin.import_role: {name: accelfleet.core.preflight, tasks_from: variables.yml, public: true}
 
 - name: Connect, and read each host once
-  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml}
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml, public: true}
 
 - name: Read the variables, and look for servers that a killed run left down
   accelfleet.core.internal.upgrade_survey:
@@ -36,7 +36,7 @@
 - name: Sum up
   ansible.builtin.set_fact:
     upgrade_summary: >-
-      {{ {'clusters': site_outcomes, 'check_mode': ansible_check_mode} | accelfleet.core.decide('upgrade_summary') }}
+      {{ {'clusters': _site_outcomes, 'check_mode': ansible_check_mode} | accelfleet.core.decide('upgrade_summary') }}
   run_once: true
 
 - name: Publish the outcomes

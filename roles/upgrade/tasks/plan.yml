@@ -29,10 +29,10 @@
 
     - name: Check the cluster, and put its nodes in order
       accelfleet.core.internal.upgrade_plan_info:
-        kubeconfig: "{{ site_kubeconfig }}"
+        kubeconfig: "{{ _site_kubeconfig }}"
         hosts: "{{ upgrade_survey.hosts }}"
         leader: "{{ inventory_hostname }}"
-        servers: "{{ site_server_states }}"
+        servers: "{{ _site_server_states }}"
         version: "{{ upgrade_survey.request.version }}"
         floating: "{{ upgrade_survey.request.floating }}"
         pins: "{{ upgrade_survey.request.pins }}"
@@ -43,7 +43,7 @@
 
     - name: The plan
       accelfleet.core.internal.show_lines:
-        lines: "{{ ['==> ' ~ site_cluster ~ ': ' ~ upgrade_planned.lines[0]] + upgrade_planned.lines[1:] }}"
+        lines: "{{ ['==> ' ~ _site_cluster ~ ': ' ~ upgrade_planned.lines[0]] + upgrade_planned.lines[1:] }}"
 
     - name: Download the binaries
       accelfleet.core.internal.k3s_release:

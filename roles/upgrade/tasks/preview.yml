@@ -1,5 +1,5 @@
 ---
 - name: Say which binary would be put in place
   ansible.builtin.debug:
-    msg: "K3s would go from {{ upgrade_node.before }} to {{ site_notes.version }}."
+    msg: "K3s would go from {{ upgrade_node.before }} to {{ _site_notes.version }}."
   changed_when: true

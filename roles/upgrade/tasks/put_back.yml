@@ -3,10 +3,10 @@
   block:
     - name: Wait for the node if it was restarted, and put its cordon back as it was found
       accelfleet.core.internal.upgrade_step:
-        kubeconfig: "{{ site_kubeconfig }}"
+        kubeconfig: "{{ _site_kubeconfig }}"
         step: release
         node: "{{ upgrade_node.node }}"
-        version: "{{ site_host_notes.awaited_version | default(omit) }}"
+        version: "{{ _site_host_notes.awaited_version | default(omit) }}"
         timeout: "{{ upgrade_ready_timeout }}"
       delegate_to: localhost
       vars:

@@ -4,7 +4,7 @@
   accelfleet.core.internal.read_host:
   delegate_to: "{{ item }}"
   delegate_facts: true
-  loop: "{{ site_servers }}"
+  loop: "{{ _site_servers }}"
   failed_when: false
 
 - name: Choose each cluster's server again

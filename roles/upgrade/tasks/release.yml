@@ -3,10 +3,10 @@
   block:
     - name: Wait for the node and its accelerators, and let it go
       accelfleet.core.internal.upgrade_step:
-        kubeconfig: "{{ site_kubeconfig }}"
+        kubeconfig: "{{ _site_kubeconfig }}"
         step: release
         node: "{{ upgrade_node.node }}"
-        version: "{{ site_notes.version }}"
+        version: "{{ _site_notes.version }}"
         timeout: "{{ upgrade_ready_timeout }}"
       delegate_to: localhost
       vars:

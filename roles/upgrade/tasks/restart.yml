@@ -4,15 +4,15 @@
     - name: Switch the binary
       accelfleet.core.internal.k3s_binary:
         state: switched
-        version: "{{ site_notes.version }}"
+        version: "{{ _site_notes.version }}"
         before: "{{ upgrade_node.before }}"
         settings: "{{ upgrade_node.settings }}"
         reversible: "{{ upgrade_node.reversible }}"
-        snapshot: "{{ site_notes.snapshot | default(omit, true) }}"
+        snapshot: "{{ _site_notes.snapshot | default(omit, true) }}"
 
     - name: Restart K3s
       accelfleet.core.internal.k3s_service:
-        role: "{{ site_role }}"
+        role: "{{ _site_role }}"
         data_dir: "{{ upgrade_k3s.data_dir }}"
         timeout: "{{ k3s_start_timeout }}"
   rescue:

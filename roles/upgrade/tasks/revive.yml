@@ -3,7 +3,7 @@
   block:
     - name: Start K3s on the binary that is in place
       accelfleet.core.internal.k3s_service:
-        role: "{{ site_role }}"
+        role: "{{ _site_role }}"
         data_dir: "{{ upgrade_k3s.data_dir }}"
         timeout: "{{ k3s_start_timeout }}"
   rescue:
@@ -16,7 +16,7 @@
       accelfleet.core.internal.note:
         failure: "{{ ansible_failed_result }}"
         host:
-          undo: {stuck: "{{ upgrade_rolled_back.stuck }}", snapshot: "{{ site_step.snapshots[inventory_hostname] }}"}
+          undo: {stuck: "{{ upgrade_rolled_back.stuck }}", snapshot: "{{ _site_step.snapshots[inventory_hostname] }}"}
       when: upgrade_rolled_back.before is none
 
     - name: Go on with the old binary
@@ -24,7 +24,7 @@
       block:
         - name: Start K3s on the old binary
           accelfleet.core.internal.k3s_service:
-            role: "{{ site_role }}"
+            role: "{{ _site_role }}"
             data_dir: "{{ upgrade_k3s.data_dir }}"
             wait: false
 

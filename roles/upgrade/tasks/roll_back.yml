@@ -14,7 +14,7 @@
 
     - name: Start K3s on the old binary
       accelfleet.core.internal.k3s_service:
-        role: "{{ site_role }}"
+        role: "{{ _site_role }}"
         data_dir: "{{ upgrade_k3s.data_dir }}"
         wait: false
       when: upgrade_rolled_back.before is not none

@@ -23,7 +23,7 @@ class Step:
     if_noted: str | None = None
     # What the line of progress names, if not the hosts or the cluster.
     about: Sequence[str] = field(default=(), kw_only=True)
-    # The tasks see these as site_step.
+    # The tasks see these as _site_step.
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
