@@ -116,21 +116,25 @@ def test_a_hand_written_inventory_with_a_jump_and_no_user_is_checked_too(awx, fl
 
 
 def test_a_host_outside_the_play_that_a_tunnel_depends_on_is_checked_too(awx, fleet, site, tmp_path):
+    visited = "{{ lookup('accelfleet.core.internal.run', 'facts', host='w1') is mapping }}"
     steps = [
         {"import_role": {"name": "accelfleet.core.site", "tasks_from": "prepare"}},
-        {"import_role": {"name": "accelfleet.core.network", "tasks_from": "visit"}},
+        {"import_role": {"name": "accelfleet.core.preflight", "tasks_from": "visit"}},
+        # The plan may ask for a host that has been tried before.
+        {"import_role": {"name": "accelfleet.core.preflight", "tasks_from": "visit"}},
+        {"set_stats": {"data": {"visited": visited}}},
         {"import_role": {"name": "accelfleet.core.site", "tasks_from": "disconnect"}},
-        {"set_stats": {"data": {"visited": "{{ network_visited }}", "args": "{{ ansible_ssh_common_args }}"}}},
+        {"set_stats": {"data": {"args": "{{ ansible_ssh_common_args }}"}}},
     ]
     playbook = str(
         write(tmp_path / "out.yml", yaml.safe_dump([{"hosts": "gw", "gather_facts": False, "tasks": steps}]))
     )
-    inventory, outside = awx.sync("devices"), {"network_to_visit": ["gw", "w1"]}
+    inventory, outside = awx.sync("devices"), {"preflight_planned": {"visit": ["w1"], "routes": {}}}
     first = awx.play(playbook, inventory, outside).artifacts
-    assert (first["visited"], stored(fleet, WORKER_KEY)) == (["gw", "w1"], [site[1].host_key])
+    assert (first["visited"], stored(fleet, WORKER_KEY)) == (True, [site[1].host_key])
     assert "accelfleet-run-" not in first["args"]
     site[1].reimage()
-    assert awx.play(playbook, inventory, outside).artifacts["visited"] == ["gw"]
+    assert awx.play(playbook, inventory, outside).artifacts["visited"] is False
 
 
 def test_a_server_outside_the_play_that_is_refused_does_not_end_the_play(awx, fleet, site, tmp_path):

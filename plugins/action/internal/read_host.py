@@ -21,14 +21,14 @@ class ActionModule(ActionBase):
         super().run(tmp, task_vars)
         state, options = RunState(task_vars["site_run"]["path"]), dict(self._task.args)
         host = str(self._task.delegate_to or task_vars["inventory_hostname"])
-        is_first = host not in state.readings
+        is_part_of_step = host in state.readings and not self._task.delegate_to
         result = self._read(state, host, options, task_vars)
         if isinstance(result, dict):
             return result
         state.readings[host] = result
         failure = survey.why_unread(state, host) or failures.LOST
-        # A first reading is judged with all the others. A later one is a part of some step.
-        return {"changed": False, "failed": not is_first, "msg": failure.msg, "code": failure.code}
+        # A first reading is judged with all the others, and one of a host outside the play by the plan.
+        return {"changed": False, "failed": is_part_of_step, "msg": failure.msg, "code": failure.code}
 
     def _read(
         self, state: RunState, host: str, options: dict[str, Any], variables: Mapping[str, Any]

@@ -7,7 +7,7 @@ description:
   - Gathers what M(accelfleet.core.node_facts) does, and how K3s's files and service stand.
   - The action keeps both for the run, where the variable C(_site_facts) reads the facts.
   - It waits for a cloud node that was just launched, and tries no host whose gateway is known to be silent.
-  - A host that cannot be read fails only if it could be read earlier in the role.
+  - A host that cannot be read fails only when it reads itself again, in a step.
 options:
   data_dir:
     description: Where K3s is to keep its data, if not where it does now.
