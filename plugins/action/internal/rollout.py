@@ -15,13 +15,15 @@ class ActionModule(RunAction):
     ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {"steps": {"type": "list", "elements": "dict"}, "round": {"type": "int"}}
 
     def act_on(self, state: RunState, options: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
+        waits = [*state.waits.all().values()]
         if options["steps"] is None:
             rollout = state.rollouts[_KEY]
         else:
             teams = {name: state.team(cluster) for name, cluster in state.clusters.all().items()}
             rollout = Rollout([Listed(**step) for step in options["steps"]], teams, {})
+            waits += state.reading_times()
         known, aside = state.failures.all(), set(rollout.set_aside)
-        rollout.settle(set(variables["ansible_play_hosts"]), known, state.waits.all().values())
+        rollout.settle(set(variables["ansible_play_hosts"]), known, waits)
         state.waits.clear()
         _progress.show(
             f"==> {name} is slow or has lost a host, so the other sites go first" for name in rollout.set_aside - aside

@@ -9,6 +9,9 @@
       run_once: true
 
     - name: Take the step, and let the others go on if it fails
+      # If the play ignores these, a step that broke off would count as done.
+      ignore_errors: false
+      ignore_unreachable: false
       block:
         - name: "{{ site_turn.name }}"
           ansible.builtin.include_role:

@@ -79,8 +79,10 @@ class Rollout:
             if step.leader and not step.always and hosts[0] in new:
                 self._fail(self.teams[cluster].hosts, Failure(new[hosts[0]].msg, new[hosts[0]].code, "cluster"))
             codes = {new[host].code for host in self.teams[cluster].hosts if host in new}
-            if codes & {Timeout.code, Unreachable.code} or self.delays[cluster] > PATIENCE_SECONDS:
+            if codes & {Timeout.code, Unreachable.code}:
                 self._set_aside(cluster)
+        for cluster in [name for name, seconds in self.delays.items() if seconds > PATIENCE_SECONDS]:
+            self._set_aside(cluster)
         self.under_way = {}
 
     def begin_pass(self, planned: Callable[[str], Sequence[Step]]) -> dict[str, list[int]]:

@@ -164,6 +164,12 @@ class RunState:
         found = self.readings.get(host)
         return found if isinstance(found, Reading) else None
 
+    def reading_times(self) -> list[Wait]:
+        found = (
+            (name, self.reading(host)) for name, cluster in self.clusters.all().items() for host in cluster.playing
+        )
+        return [Wait("read", name, reading.ended - reading.began) for name, reading in found if reading]
+
     def note_host(self, host: str, notes: Mapping[str, Any]) -> None:
         self.host_notes[host] = {**(self.host_notes.get(host) or {}), **notes}
 

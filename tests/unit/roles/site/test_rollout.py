@@ -7,6 +7,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._roles.site.rollou
     Listed,
     Rollout,
     Team,
+    Wait,
 )
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.site.steps import Member, Step, batches, in_turn
 from hypothesis import given
@@ -157,3 +158,10 @@ def test_a_round_that_comes_late_stops_the_run():
     rollout.begin_pass(lambda _: [])
     with pytest.raises(Refused, match="out of order"):
         rollout.begin_round(1, lambda *_: True)
+
+
+def test_a_site_that_was_slow_to_read_takes_no_step_with_the_others():
+    rollout = Rollout([Listed("role/node", "", "all")], SITES, {})
+    waits = [Wait("read", name, 80 if name == "slow" else 2) for name in SITES]
+    rollout.settle({host for team in SITES.values() for host in team.hosts}, {}, waits)
+    assert rollout.begin_pass(lambda _: []).keys() == {"b-s", "b-a", "c-s", "c-a"}
