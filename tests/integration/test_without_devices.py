@@ -131,3 +131,12 @@ def test_the_modules_that_go_to_devices_run_on_python_3_8(folder):
 
     assert result.returncode == 0, result.stdout[-3000:]
     assert set(re.findall(r"/python3\.8 \S+AnsiballZ_(\w+)\.py", result.stdout)) == on_devices
+
+
+def test_the_role_site_hides_no_variable_of_a_users_sites(folder):
+    own = {f"site_{name}": name for name in ("plan", "notes", "cluster", "role", "server", "facts")}
+    check = {"ansible.builtin.assert": {"that": [f"{name} == '{value}'" for name, value in own.items()]}}
+    play = {"hosts": "gw", "gather_facts": False, "vars": own, "roles": ["accelfleet.core.site"], "tasks": [check]}
+    (folder / "play.yml").write_text(json.dumps([play]))
+    result = ansible(folder, "ansible-playbook", "play.yml", "-i", "good.devices.yml")
+    assert result.returncode == 0, result.stdout[-2000:]
