@@ -49,7 +49,8 @@ def left_down(state: RunState, cluster: Cluster) -> Mapping[str, str | None]:
 
 def _host(state: RunState, name: str, own: HostSettings) -> Host:
     place, reading = state.places[name], state.reading(name)
-    assert reading, "a cluster is planned only if all its hosts were read"
+    if not reading:
+        raise LookupError(f"{name} was not read, and its cluster is planned all the same")
     k3s = reading.facts["k3s"]
     return Host(
         name,
