@@ -59,7 +59,7 @@ def why_unread(state: RunState, host: str) -> Failure | None:
     if not isinstance(unread, Unread):
         return None
     # An agent outside the play has no place.
-    gateway = place.gateway if (place := state.places.get(host)) else None
+    gateway = own.gateway if (own := state.places.get(host)) else None
     answers = not _is_silent(state, gateway) if gateway and gateway in state.readings else None
     return unread.failure or failures.of_findings(failures.unreachable(unread.said, gateway, answers))
 
