@@ -47,7 +47,7 @@ def test_a_wiped_first_server_rejoins_before_the_others_restart(lab):
 
     run = onboard(lab)
 
-    assert run.output.index("K3s on s1") < run.output.index("K3s on s3")
+    assert run.output.index("at a time: s1") < run.output.index("at a time: s3")
     assert [server for server, start in starts(lab, before).items() if start != before[server]] == ["s3"]
     assert get(lab, "s1", "configmap", "from-the-start")
     assert members(lab, "s1") == SERVERS

@@ -56,6 +56,7 @@ def test_clusters_that_nobody_can_lead(states, more, expected):
     [
         ({"a": EMPTY, "b": EMPTY, "c": EMPTY}, "a b c"),
         ({"a": EMPTY, "b": HEALTHY, "c": HEALTHY}, "a b c"),
+        ({"a": EMPTY, "b": HEALTHY, "c": HEALTHY | {"healthy": False, "members": []}}, "a c b"),
         ({"new": EMPTY, "b": HEALTHY, "c": STOPPED}, "c b new"),
         ({"a": STOPPED, "b": STOPPED, "c": STOPPED}, "a+b+c"),
     ],

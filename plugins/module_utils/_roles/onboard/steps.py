@@ -26,7 +26,8 @@ def server_turns(states: States, lead: str, node_names: Mapping[str, str]) -> li
         else:
             # The founder has no members to wait for, and a wiped member takes a seat that is empty anyway.
             empty.append(Member(server, True, up=False, new=server != lead and node not in seats))
-    return batches([*members, *empty])
+    # A seat is known only from a healthy lead, so there is a quorum to rejoin. An unhealthy member may still vote.
+    return batches([*empty, *members])
 
 
 @dataclass(frozen=True)
