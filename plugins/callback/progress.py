@@ -27,8 +27,9 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = r"""
-# Or set stdout_callback under [defaults] in ansible.cfg.
-export ANSIBLE_STDOUT_CALLBACK=accelfleet.core.progress
+# In ansible.cfg, or as ANSIBLE_STDOUT_CALLBACK in the environment:
+# [defaults]
+# stdout_callback = accelfleet.core.progress
 """
 
 import threading
@@ -38,7 +39,9 @@ from typing import Any
 from ansible import constants
 from ansible.plugins.callback import default
 
-_BEAT_SECONDS, _SLOWER_AFTER, _SLOW_BEAT_SECONDS = 15, 120, 60
+_BEAT_SECONDS = 15
+_SLOWER_AFTER = 120
+_SLOW_BEAT_SECONDS = 60
 
 
 def _part(result: Any, name: str) -> Any:

@@ -60,7 +60,7 @@ def first_run(lab, tmp_path_factory):
         onboard_register=True,
         onboard_purposes=["projects", "mig_read", "secrets", "jobs"],
     )
-    assert f"{path}/roles/k3s/tasks" in run.output
+    assert f"{path}/roles/site/tasks" in run.output
     return run
 
 
@@ -70,7 +70,7 @@ def test_check_mode_on_bare_hosts_shows_the_config_and_changes_nothing(lab, tmp_
 
     run = onboard(lab, "--check", "--diff", env=environment)
 
-    assert f"{path}/roles/k3s/tasks" in run.output
+    assert f"{path}/roles/site/tasks" in run.output
     assert '+node-ip: ["192.0.2.11"]' in run.output
     assert run.changed == set(FIRST_HOSTS)
     assert disk_state(lab, FIRST_HOSTS) == before
@@ -254,7 +254,7 @@ def test_a_colleague_adds_an_fpga_worker_from_an_empty_home(lab, first_run, tmp_
 
     run = onboard(lab, "--limit", ALVEO, home="colleague", env=environment, onboard_register=True)
 
-    assert f"{path}/roles/k3s/tasks" in run.output
+    assert f"{path}/roles/site/tasks" in run.output
     assert "Another store grants its capacity" in run.summary
     assert module(lab, "tenant_envelope", home="colleague", cluster="toronto", tenant="mine", storage="1Gi")[
         "code"

@@ -20,9 +20,10 @@ from tests.clouds.server import Reply
 from tests.unit.providers.clouds.test_openstack_machines import LAUNCH
 
 DISCOVER = """
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds import contract, openstack_catalog
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds import contract
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack import catalog
 
-print(len(openstack_catalog.discover(contract.Account("scinet", ("default",))).offerings))
+print(len(catalog.discover(contract.Account("scinet", ("default",))).offerings))
 """
 
 

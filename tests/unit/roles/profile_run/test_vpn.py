@@ -96,7 +96,7 @@ def test_a_user_who_is_not_root_gets_the_tunnel_or_the_reason_for_having_none(fl
 import json, pathlib, sys
 sys.path.insert(0, {str(REPOSITORY)!r})
 from tests.fleet import Fleet
-from tests.unit.steps.jobs import run
+from tests.unit.roles.profile_run.jobs import run
 jobs = dict(aws={FETCH!r}, silent="touch ran", broken="touch ran")
 print(json.dumps([run(Fleet(pathlib.Path.home()), profile=name, command=jobs[name]) for name in jobs]))
 """
