@@ -25,6 +25,13 @@ class ControllerAction(ActionBase):
     def act(self, options: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
         raise NotImplementedError
 
+    def judge(self, host: str, findings: Sequence[Finding]) -> failures.Failure | None:
+        """Warns of the findings that do not block. The others make the failure."""
+        for finding in findings:
+            if not finding.blocking:
+                self._display.warning(f"{host}: {finding}")
+        return failures.of_findings(findings)
+
     def run(self, tmp: None = None, task_vars: Mapping[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         _, options = self.validate_argument_spec(self.ARGUMENT_SPEC)
@@ -44,8 +51,5 @@ class RunAction(ControllerAction):
         return self.act_on(RunState(variables["site_run"]["path"]), plain(options), variables)
 
     def report(self, state: RunState, host: str, findings: Sequence[Finding]) -> None:
-        for finding in findings:
-            if not finding.blocking:
-                self._display.warning(f"{host}: {finding}")
-        if failure := failures.of_findings(findings):
+        if failure := self.judge(host, findings):
             state.fail(host, failure)

@@ -12,10 +12,5 @@ class ActionModule(ControllerAction):
 
     def act(self, options: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
         findings = [Finding(**finding) for finding in options["findings"]]
-        for finding in findings:
-            if not finding.blocking:
-                self._display.warning(f"{variables['inventory_hostname']}: {finding}")
-        blocking = [finding for finding in findings if finding.blocking]
-        if not blocking:
-            return {}
-        return {"failed": True, "msg": "\n".join(map(str, blocking)), "code": blocking[0].code}
+        failure = self.judge(variables["inventory_hostname"], findings)
+        return {"failed": True, "msg": failure.msg, "code": failure.code} if failure else {}
