@@ -40,10 +40,12 @@
 
     # With become, fetch would read the whole file into memory at both ends.
     - name: Fetch the archive
-      ansible.builtin.fetch:
-        src: "{{ backup_packed.archive }}"
-        dest: "{{ backup_prepared.draft }}"
-        flat: true
+      accelfleet.core.internal.timed:
+        module: ansible.builtin.fetch
+        options:
+          src: "{{ backup_packed.archive }}"
+          dest: "{{ backup_prepared.draft }}"
+          flat: true
       changed_when: false
       delegate_to: "{{ _site_server }}"
       vars:

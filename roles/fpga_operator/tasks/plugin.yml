@@ -62,7 +62,7 @@
         fpga_operator_failure: "{{ {'result': ansible_failed_result} | accelfleet.core.decide('failure') }}"
         fpga_operator_advice: >-
           {{ ' Without a way to the chart, set fpga_operator_chart_repo to a mirror.'
-             if ansible_failed_task.action == 'kubernetes.core.helm' else '' }}
+             if ansible_failed_task.name == 'Install the charts' else '' }}
         fpga_operator_own:
           devices: {}
           problem: "{{ fpga_operator_failure.msg }}{{ fpga_operator_advice }}"

@@ -16,15 +16,17 @@
   vars:
     gpu_operator_due: "{{ gpu_operator_releases | selectattr('name', '==', item) | first }}"
     gpu_operator_archive: "{{ gpu_operator_helm.charts[gpu_operator_index] | default(none) }}"
-  kubernetes.core.helm:
-    binary_path: "{{ gpu_operator_helm.path }}"
-    kubeconfig: "{{ _site_kubeconfig }}"
-    release_name: "{{ item }}"
-    release_namespace: "{{ gpu_operator_due.namespace | default(item) }}"
-    chart_ref: "{{ gpu_operator_archive or gpu_operator_due.chart | default(item) }}"
-    chart_repo_url: "{{ omit if gpu_operator_archive else gpu_operator_due.repo | default(omit, true) }}"
-    chart_version: "{{ gpu_operator_due.version }}"
-    release_values: "{{ gpu_operator_due.chart_values }}"
+  accelfleet.core.internal.timed:
+    module: kubernetes.core.helm
+    options:
+      binary_path: "{{ gpu_operator_helm.path }}"
+      kubeconfig: "{{ _site_kubeconfig }}"
+      release_name: "{{ item }}"
+      release_namespace: "{{ gpu_operator_due.namespace | default(item) }}"
+      chart_ref: "{{ gpu_operator_archive or gpu_operator_due.chart | default(item) }}"
+      chart_repo_url: "{{ omit if gpu_operator_archive else gpu_operator_due.repo | default(omit, true) }}"
+      chart_version: "{{ gpu_operator_due.version }}"
+      release_values: "{{ gpu_operator_due.chart_values }}"
   environment:
     # The module copies the kubeconfig to a temporary file.
     TMPDIR: "{{ site_run.path }}"

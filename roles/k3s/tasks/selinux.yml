@@ -15,8 +15,10 @@
     manager: dnf
 
 - name: Install the policy
-  ansible.builtin.dnf:
-    name: [container-selinux, k3s-selinux]
+  accelfleet.core.internal.timed:
+    module: ansible.builtin.dnf
+    options:
+      name: [container-selinux, k3s-selinux]
   environment: "{{ {'proxy': k3s_proxy, 'no_proxy': k3s_no_proxy} | accelfleet.core.decide('proxy_variables') }}"
   # In check mode the repository is not there to ask.
   when: not ansible_check_mode

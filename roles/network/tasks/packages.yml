@@ -17,9 +17,11 @@
       when: network_facts.dpkg_interrupted
 
     - name: Read apt's sources
-      ansible.builtin.apt:
-        update_cache: true
-        lock_timeout: 600
+      accelfleet.core.internal.timed:
+        module: ansible.builtin.apt
+        options:
+          update_cache: true
+          lock_timeout: 600
       # One source that is out of reach need not be the one with these packages.
       failed_when: false
       when: network_facts.os.family == 'debian'
@@ -30,17 +32,21 @@
         manager: "{{ 'dnf' if network_facts.os.family == 'rhel' else 'apt' }}"
 
     - name: Install with apt
-      ansible.builtin.apt:
-        name: "{{ network_applied.missing }}"
-        install_recommends: false
-        # Unattended upgrades often hold the lock on a device that has just booted.
-        lock_timeout: 600
+      accelfleet.core.internal.timed:
+        module: ansible.builtin.apt
+        options:
+          name: "{{ network_applied.missing }}"
+          install_recommends: false
+          # Unattended upgrades often hold the lock on a device that has just booted.
+          lock_timeout: 600
       when: network_facts.os.family != 'rhel'
 
     - name: Install with dnf
-      ansible.builtin.dnf:
-        name: "{{ network_applied.missing }}"
-        install_weak_deps: false
+      accelfleet.core.internal.timed:
+        module: ansible.builtin.dnf
+        options:
+          name: "{{ network_applied.missing }}"
+          install_weak_deps: false
       when: network_facts.os.family == 'rhel'
   rescue:
     - name: Say what could not be installed

@@ -21,10 +21,12 @@
 
     # With become, fetch would read the whole file into memory at both ends.
     - name: Fetch it
-      ansible.builtin.fetch:
-        src: "{{ restore_packed.archive }}"
-        dest: "{{ restore_draft }}"
-        flat: true
+      accelfleet.core.internal.timed:
+        module: ansible.builtin.fetch
+        options:
+          src: "{{ restore_packed.archive }}"
+          dest: "{{ restore_draft }}"
+          flat: true
       vars:
         ansible_become: false
 

@@ -15,8 +15,10 @@
         lines: ["==> {{ inventory_hostname }}: rebooting"]
 
     - name: Reboot
-      ansible.builtin.reboot:
-        msg: "accelfleet.core: {{ site_reboot_reason }}"
+      accelfleet.core.internal.timed:
+        module: ansible.builtin.reboot
+        options:
+          msg: "accelfleet.core: {{ site_reboot_reason }}"
 
     - name: Gather facts
       accelfleet.core.internal.read_host:

@@ -29,6 +29,7 @@ from tools.manual.source import ROOT
 SOURCES = read_all()
 LONGEST_EXPRESSION = 250
 LONGEST_MAIN = 60
+SLOW_MODULES = {"ansible.builtin.apt", "ansible.builtin.dnf", "ansible.builtin.reboot", "kubernetes.core.helm"}
 
 
 def rule_calls(source):
@@ -100,7 +101,8 @@ def registered(sources):
     """For each variable that only our modules fill, what they return. Any file may read it."""
     ours, others = {}, set()
     for source in sources:
-        modules = {id(task): module for task, module, _ in source.calls if module in MODULE_FILES}
+        # internal.timed returns what another collection's module does.
+        modules = {id(task): it for task, it, _ in source.calls if it in MODULE_FILES and it != "internal.timed"}
         for task in source.tasks:
             if "register" in task and id(task) in modules:
                 looped = {"results": {}} if "loop" in task else {}
@@ -147,8 +149,13 @@ def check_lengths(source):
                 yield f"an expression of {len(expression)} characters belongs in Python: {expression[:60]}"
 
 
+def check_timing(source):
+    """The rollout cannot set a slow site aside for a wait that it does not see."""
+    return (f"{name} belongs in internal.timed" for task in source.tasks for name in task if name in SLOW_MODULES)
+
+
 def problems(source):
-    checks = (check_rules, check_plugins, check_options, check_results, check_task_files, check_lengths)
+    checks = (check_rules, check_plugins, check_options, check_results, check_task_files, check_lengths, check_timing)
     return sorted({problem for check in checks for problem in check(source)})
 
 
@@ -215,6 +222,7 @@ SLIPS = {
     "no roles/k3s/tasks/nothing.yml": "ansible.builtin.import_role: {name: accelfleet.core.k3s, tasks_from: nothing}",
     "no roles/reset/tasks/nothing.yml": "vars: {site_steps: [{tasks: reset/nothing, name: Nothing}]}",
     "belongs in Python": "when: " + " or ".join(["something"] * 25),
+    "belongs in internal.timed": "ansible.builtin.reboot:",
     "do not fit on a screen": "name: Long" + "\n" * 61,
 }
 

@@ -1,9 +1,11 @@
 ---
 - name: Update apt's lists
-  ansible.builtin.apt:
-    update_cache: true
-    # Unattended upgrades often hold the lock on a device that has just booted.
-    lock_timeout: 600
+  accelfleet.core.internal.timed:
+    module: ansible.builtin.apt
+    options:
+      update_cache: true
+      # Unattended upgrades often hold the lock on a device that has just booted.
+      lock_timeout: 600
   environment: "{{ nvidia_toolkit_proxy }}"
 
 - name: Install each transaction

@@ -5,10 +5,12 @@
     manager: apt
 
 - name: Install with apt
-  ansible.builtin.apt:
-    name: "{{ nvidia_toolkit_names }}"
-    install_recommends: false
-    allow_downgrade: true
-    allow_change_held_packages: true
-    lock_timeout: 600
+  accelfleet.core.internal.timed:
+    module: ansible.builtin.apt
+    options:
+      name: "{{ nvidia_toolkit_names }}"
+      install_recommends: false
+      allow_downgrade: true
+      allow_change_held_packages: true
+      lock_timeout: 600
   environment: "{{ nvidia_toolkit_proxy }}"

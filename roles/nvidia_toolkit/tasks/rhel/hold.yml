@@ -5,8 +5,10 @@
     manager: dnf
 
 - name: Install dnf's version lock
-  ansible.builtin.dnf:
-    name: python3-dnf-plugin-versionlock
+  accelfleet.core.internal.timed:
+    module: ansible.builtin.dnf
+    options:
+      name: python3-dnf-plugin-versionlock
   environment: "{{ nvidia_toolkit_proxy }}"
 
 - name: Hold with dnf

@@ -11,10 +11,12 @@
     manager: dnf
 
 - name: Install with dnf
-  ansible.builtin.dnf:
-    name: "{{ item }}"
-    allow_downgrade: true
-    install_weak_deps: false
-    lock_timeout: 600
+  accelfleet.core.internal.timed:
+    module: ansible.builtin.dnf
+    options:
+      name: "{{ item }}"
+      allow_downgrade: true
+      install_weak_deps: false
+      lock_timeout: 600
   environment: "{{ nvidia_toolkit_proxy }}"
   loop: "{{ nvidia_toolkit_transactions }}"
