@@ -9,6 +9,7 @@ short_description: Read the store's audit trail
 version_added: 0.2.0
 description:
   - Every change to the store, with who made it, when, and the fields before and after. It holds no secret's value.
+  - A filter that no event could match gives a warning.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core.store
@@ -22,6 +23,14 @@ options:
   name:
     description: Only events of records with this name.
     type: str
+  tenant:
+    description: Only changes to this tenant's envelope and to its projects' quotas. Other tenants' fields are left out.
+    type: str
+    version_added: 0.5.0
+  project:
+    description: Only changes to this project's quota, with its fields alone.
+    type: str
+    version_added: 0.5.0
   since:
     description: A date or time in ISO form, in UTC unless it says otherwise, or an age such as V(30m), V(24h) or V(7d).
     type: str
@@ -51,20 +60,16 @@ events:
 from datetime import datetime, timezone
 from typing import Any
 
-from ..module_utils._base.names import suggestion
 from ..module_utils._base.quantities import moment
+from ..module_utils._fleet.trail import FILTERS, query
 from ..module_utils._input.fields import whole_number
 from ..module_utils._input.options import read_filter, read_option
 from ..module_utils._module import Outcome
-from ..module_utils._store.audit import AUDIT, read_trail
-from ..module_utils._store.parts import PART
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 
 ARGUMENT_SPEC = {
-    "cluster": {"type": "str"},
-    "kind": {"type": "str"},
-    "name": {"type": "str"},
+    **{field: {"type": "str"} for field in FILTERS},
     "since": {"type": "str"},
     "limit": {"type": "int"},
     **STORE_OPTIONS,
@@ -75,12 +80,8 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     now = datetime.now(timezone.utc)
     since = read_option(options, "since", lambda text: moment(text, now)) if options.get("since") else None
     limit = read_option(options, "limit", whole_number) if "limit" in options else None
-    filters = {field: read_filter(options, field) for field in ("cluster", "kind", "name")}
-    events, kinds = read_trail(store.backend, filters, since, limit)
-    if (kind := filters["kind"]) and kind not in kinds and kind not in (kinds := kinds | {*store.backend.kinds()}):
-        which = "No event since then" if since else "No event"
-        store.warnings.append(f"{which} is of the kind {kind}. {suggestion(kind, sorted(kinds - {AUDIT, PART}))}")
-    return Outcome({"events": events})
+    filters = {field: value for field in FILTERS if (value := read_filter(options, field))}
+    return Outcome({"events": query(store, filters, since, limit)})
 
 
 def main() -> None:

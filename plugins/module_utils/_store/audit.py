@@ -6,7 +6,7 @@ import json
 import random
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -119,20 +119,13 @@ def all_records(backend: Backend) -> list[Stored]:
 
 
 def read_trail(
-    backend: Backend, filters: Mapping[str, str | None], since: datetime | None, limit: int | None
-) -> tuple[list[Event], set[str]]:
-    """The events, the oldest first, and the kinds of all that were read. `filters` gives values in lower case."""
-    kinds: set[str] = set()
-    wanted = {field: value for field, value in filters.items() if value is not None}
+    backend: Backend, choose: Callable[[Event], Event | None], since: datetime | None, limit: int | None
+) -> list[Event]:
+    """What `choose` makes of each event, the oldest first."""
     start = min(max(since, _FIRST), _LAST).astimezone(UTC).isoformat(timespec="microseconds") if since else ""
 
     def matching(holders: Iterable[Stored]) -> Iterator[Event]:
-        for event in (event for each in holders for event in events_of(each)):
-            kinds.add(event["kind"])
-            if event["time"] >= start and all(
-                str(event.get(field) or "").lower() == it for field, it in wanted.items()
-            ):
-                yield event
+        return filter(None, (choose(event) for each in holders for event in events_of(each) if event["time"] >= start))
 
     def newest(events: Iterable[Event]) -> list[Event]:
         ordered = in_order(events)
@@ -154,7 +147,7 @@ def read_trail(
             names, at_once = names[:-at_once], min(at_once * 2, 32)
         return chosen
 
-    return retrying(attempt), kinds
+    return retrying(attempt)
 
 
 def _newest(batch_name: str) -> str:

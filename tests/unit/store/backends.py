@@ -8,7 +8,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._store.backends.sq
 
 
 def all_events(backend):
-    return read_trail(backend, {}, None, None)[0]
+    return read_trail(backend, lambda event: event, None, None)
 
 
 @contextmanager

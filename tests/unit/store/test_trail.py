@@ -36,7 +36,7 @@ def test_a_query_gives_what_reading_all_would(tmp_path_factory, batches, since, 
     times = sorted(
         it["time"] for it in events if name in (None, it["name"]) and it["time"] >= event(since or 0)["time"]
     )
-    found, _ = audit.read_trail(backend, {"name": name}, start, limit)
+    found = audit.read_trail(backend, lambda it: it if name in (None, it["name"]) else None, start, limit)
     assert [each["time"] for each in found] == (times if limit is None else times[max(len(times) - limit, 0) :])
 
 
