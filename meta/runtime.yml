@@ -26,6 +26,7 @@ action_groups:
     - fleet_secret_files
     - fleet_secret_info
     - fleet_store
+    - gpu_flavor
     - gpu_telemetry_info
     - gpu_telemetry_record
     - gpu_workload_info
@@ -86,6 +87,7 @@ plugin_routing:
     fleet_secret_files: *launch
     fleet_secret_info: *launch
     fleet_store: *launch
+    gpu_flavor: *launch
     gpu_telemetry_info: *launch
     gpu_telemetry_record: *launch
     gpu_workload_info: *launch

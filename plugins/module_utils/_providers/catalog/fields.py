@@ -40,7 +40,7 @@ def known_architecture(text: str) -> str:
     return architecture(text)
 
 
-def _currency(text: str) -> str:
+def currency(text: str) -> str:
     if not re.fullmatch("[A-Za-z]{3}", text):
         raise InvalidInput(f"{shown(text)} is no currency's code. Use three letters, as in USD.")
     return text.upper()
@@ -67,7 +67,7 @@ _INSTANCE_TYPE = Fields(
         "memory": size,
         "architecture": known_architecture,
         "price": price,
-        "currency": _currency,
+        "currency": currency,
         "generation": str,
         "burstable": flag,
         "volumeTypes": Nested(texts),
