@@ -88,6 +88,7 @@ def _toolkit(version):
     base = {
         "usr/bin/nvidia-container-runtime": RUNTIME,
         "usr/share/nvidia-container-toolkit/config.toml": RUNTIME_CONFIG,
+        "usr/share/nvidia-container-toolkit/version": f"{version}\n",
         "DEBIAN/postinst": WRITE_RUNTIME_CONFIG,
     }
     parts = f"nvidia-container-toolkit-base (= {version}), libnvidia-container-tools (= {version})"

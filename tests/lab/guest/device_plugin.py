@@ -33,6 +33,9 @@ def values(message):
 
 def container_response(names):
     mounts = b""
+    if os.environ.get("DEVICE_ID_STRATEGY", "uuid") == "uuid":
+        is_jetson = "TEGRA=yes" in Path("/run/lab-driver/cuda").read_text()
+        names = ["tegra" if is_jetson else f"GPU-{name}" for name in names]
     visible = ",".join(names)
     if os.environ.get("DEVICE_LIST_STRATEGY", "envvar") == "volume-mounts":
         visible = REQUEST_DIRECTORY

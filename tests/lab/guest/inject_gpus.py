@@ -1,22 +1,30 @@
-"""Adds /dev/nvidiaN to an OCI bundle, by the NVIDIA runtime's rules of precedence. Takes runc's arguments."""
+"""Adds GPUs to an OCI bundle, by the NVIDIA runtime's rules of precedence. Takes runc's arguments.
+
+Where the real runtime adds the driver's libraries, this one adds the file CUDA, which says what they would answer.
+"""
 
 import json
+import re
+import shlex
+import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
 CONFIG = Path("/etc/nvidia-container-runtime/config.toml")
 REQUEST_DIRECTORY = Path("/var/run/nvidia-container-devices")
+CUDA = "/run/lab-driver/cuda"
+BROKEN = Path("/run/lab/cuda-broken")
+PCI = Path("/sys/bus/pci/devices")
+IS_JETSON = Path("/etc/nv_tegra_release").exists()
 
 
-def usable_gpus():
-    if Path("/etc/nv_tegra_release").exists():
-        return ["0"]
-    return [str(index) for index, _ in enumerate(Path("/sys/bus/pci/devices").glob("*/driver")) if driver_loaded()]
+def text(path):
+    return Path(path).read_text().strip() if Path(path).exists() else ""
 
 
-def driver_loaded():
-    return Path("/sys/module/nvidia/version").exists()
+def driven_cards():
+    return [link.parent for link in sorted(PCI.glob("*/driver")) if link.readlink().name == "nvidia"]
 
 
 def requested_gpus(spec, config):
@@ -33,15 +41,61 @@ def requested_gpus(spec, config):
     ]
 
 
+def jetsons_gpus(requested):
+    """From 1.19 the toolkit checks the name, which older ones ignore."""
+    version = re.match(r"(\d+)\.(\d+)", text("/usr/share/nvidia-container-toolkit/version"))
+    for name in requested:
+        if name not in ("0", "all") and tuple(map(int, version.groups())) >= (1, 19):
+            raise ValueError(f"failed to generate CDI spec: unsupported device id: {name}")
+    return ["0"]
+
+
+def discrete_gpus(requested):
+    loaded, installed = text("/sys/module/nvidia/version"), text("/usr/lib/nvidia/module-version")
+    if not installed:
+        raise ValueError("nvidia-container-cli: initialization error: load library failed: libnvidia-ml.so.1")
+    if loaded != installed:
+        cause = "driver/library version mismatch" if loaded else "driver not loaded"
+        raise ValueError(f"nvidia-container-cli: initialization error: nvml error: {cause}")
+    usable = [str(index) for index, _ in enumerate(driven_cards())]
+    for name in requested:
+        if name != "all" and name.removeprefix("GPU-") not in usable:
+            raise ValueError(f"nvidia-container-cli: device error: {name}: unknown device")
+    return usable if "all" in requested else [name.removeprefix("GPU-") for name in requested]
+
+
+def fabric_is_down():
+    is_switch = (text(device / "class") == "0x068000" or "SW_MNG" in text(device / "vpd") for device in PCI.iterdir())
+    return any(is_switch) and subprocess.run(["systemctl", "is-active", "--quiet", "nvidia-fabricmanager"]).returncode
+
+
+def cuda_answers():
+    error, message = 0, "no error"
+    if BROKEN.exists():
+        error, message = 999, "unknown error"
+    elif fabric_is_down():
+        error, message = 802, "system not yet initialized"
+    is_old = any(text(card / "device") < "0x1e00" for card in driven_cards())
+    answers = {
+        "CUDA_ERROR": error,
+        "CUDA_MESSAGE": message,
+        "COMPUTE": 87 if IS_JETSON else 70 if is_old else 80,
+        "BRANCH": 540 if IS_JETSON else text("/sys/module/nvidia/version").partition(".")[0],
+        "TEGRA": "yes" if IS_JETSON else "no",
+    }
+    return "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in answers.items())
+
+
 def inject(bundle):
     spec = json.loads((bundle / "config.json").read_text())
     config = tomllib.loads(CONFIG.read_text()) if CONFIG.exists() else {}
-    usable, requested = usable_gpus(), requested_gpus(spec, config)
-    for name in usable if "all" in requested else requested:
-        if name not in usable:
-            raise ValueError(f"device error: {name}: unknown device")
-        device = {"destination": f"/dev/nvidia{name}", "source": "/dev/null", "type": "bind", "options": ["bind"]}
-        spec["mounts"].append(device)
+    if not (requested := requested_gpus(spec, config)):
+        return
+    mounts = {f"/dev/nvidia{name}": "/dev/null" for name in (jetsons_gpus if IS_JETSON else discrete_gpus)(requested)}
+    (bundle / "cuda").write_text(cuda_answers())
+    (bundle / "cuda").chmod(0o644)
+    for destination, source in {**mounts, CUDA: str((bundle / "cuda").resolve())}.items():
+        spec["mounts"].append({"destination": destination, "source": source, "type": "bind", "options": ["bind"]})
     (bundle / "config.json").write_text(json.dumps(spec))
 
 
@@ -54,5 +108,5 @@ if __name__ == "__main__":
         inject(option("--bundle"))
     except ValueError as error:
         # containerd takes a runtime's reason from this log.
-        option("--log").write_text(json.dumps({"level": "error", "msg": f"nvidia-container-cli: {error}"}) + "\n")
+        option("--log").write_text(json.dumps({"level": "error", "msg": str(error)}) + "\n")
         sys.exit(1)
