@@ -21,6 +21,8 @@ from .survey import survey
 
 CONNECTED, DISCONNECTED, ERROR, UNKNOWN = "Connected", "Disconnected", "Error", "Unknown"
 LIST_SECONDS = 300
+# The ledger is a layer above. Only the flavors in its pool are read here.
+_LEDGER = Kind("ledger")
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ def save_reading(store: Store, name: str, reading: Reading) -> None:
     claim(store, name, uid)
     facts, nodes = dict(reading.facts), reading.nodes.nodes
     store.warnings += [f"{name}: {warning}" for warning in facts.pop("warnings")]
+    if ledger := store.get(_LEDGER, name):
+        reading.nodes.keep_pooled_flavors(ledger.body["pool"])
     _save(store, NODES, name, reading.nodes.body(name), merge=False)
     counts = {
         "nodes": len(nodes),

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Mapping
 from typing import Required, TypedDict, cast
 
 from .._base.errors import NotFound
 from .._base.names import shown, suggestion
+from .._hardware.gpus import keep_unnamed
 from .._hardware.model import DiscoveredNode
 from .._store.backends.contract import Content
 from .._store.store import Kind, Record, Store
@@ -80,6 +82,13 @@ class NodeList:
         pairs = self._pairs
         self.nodes.append({**node, "labels": [pairs.setdefault(pair, len(pairs)) for pair in node["labels"].items()]})
         self._digest.update(json.dumps(node).encode())
+
+    def keep_pooled_flavors(self, pool: Mapping[str, Mapping[str, int]]) -> None:
+        """`pool` is the ledger's."""
+        for node in self.nodes:
+            names = [key.partition(":")[2] for key in pool.get(node["name"], ())]
+            if keep_unnamed(cast("DiscoveredNode", node), names):
+                self._digest.update(node["name"].encode())
 
     def body(self, cluster: str) -> Content:
         labels = [list(pair) for pair in self._pairs]

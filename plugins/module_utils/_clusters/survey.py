@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .._base.dig import Read, text_at
 from .._base.errors import FleetError, NotFound, Refused
 from .._base.names import some_of
+from .._hardware.dra import DRA_LABELS, DRIVER, DraGpus, gpus_by_node
+from .._hardware.gpus import keep_unnamed
 from .._hardware.mig.entries import lazy_entries
 from .._hardware.model import DiscoveredNode
 from .._hardware.nodes import describe, unreadable
 from .._kube.client import Client, is_forbidden
 from .platforms import PlatformHints
+
+_OF_NVIDIA = f"spec.driver={DRIVER}"
 
 
 def survey(client: Client, keep: Callable[[DiscoveredNode], None]) -> dict[str, Any]:
@@ -22,24 +26,65 @@ def survey(client: Client, keep: Callable[[DiscoveredNode], None]) -> dict[str, 
     version = text_at(client.get("/version"), "gitVersion")
     if not version:
         raise Refused(f"{client.url} does not answer GET /version as a Kubernetes API does. Check the address.")
-    hints, entries = PlatformHints(), lazy_entries(read, warnings.append)
-    odd = []
+    hints = PlatformHints()
+    for node in _nodes(client, read, warnings.append, hints.note):
+        keep(node)
+    return {**hints.summary(version, read), "warnings": warnings}
+
+
+def current_nodes(client: Client, stored: Sequence[DiscoveredNode]) -> Sequence[DiscoveredNode]:
+    """As they are now, under the flavors that they were discovered with. The stored ones if the login may not look."""
+    flavors = {node["name"]: [each["flavor"] for each in node["flavors"]] for node in stored}
+    try:
+        nodes = list(_nodes(client, _optional_reader(client, _ignore), _ignore, _ignore))
+    except FleetError as error:
+        if is_forbidden(error):
+            return stored
+        raise
+    for node in nodes:
+        keep_unnamed(node, flavors.get(node["name"], ()))
+    return nodes
+
+
+def _ignore(_: object) -> None:
+    """Discovery has said it."""
+
+
+def _nodes(
+    client: Client, read: Read, warn: Callable[[str], None], note: Callable[[Any], None]
+) -> Iterator[DiscoveredNode]:
+    entries, (dra, refusal) = lazy_entries(read, warn), _dra_gpus(client)
+    odd, unexplained = [], []
     for raw in client.items("/api/v1/nodes"):
         try:
-            hints.note(raw)
-            node = describe(raw, entries)
+            note(raw)
+            node = describe(raw, entries, dra.get(raw["metadata"]["name"]))
         except (AttributeError, LookupError, TypeError, ValueError):
             name = text_at(raw, "metadata", "name")
             odd.append(name or "one with no name")
             if not name:
                 continue
             node = unreadable(name)
-        keep(node)
+        if refusal and not node["total_devices"] and any(node["labels"].get(key) == "true" for key in DRA_LABELS):
+            unexplained.append(node["name"])
+        yield node
     if odd:
-        warnings.append(
-            f"These nodes could not be understood, and count as empty: {some_of(odd)}. Check their objects."
-        )
-    return {**hints.summary(version, read), "warnings": warnings}
+        warn(f"These nodes could not be understood, and count as empty: {some_of(odd)}. Check their objects.")
+    if unexplained:
+        warn(f"The cards of {some_of(unexplained)} are in ResourceSlices, which were not read. {refusal}")
+
+
+def _dra_gpus(client: Client) -> tuple[dict[str, DraGpus], str | None]:
+    """By node, and why they could not be read."""
+    for version in ("v1", "v1beta2", "v1beta1"):
+        try:
+            slices = client.items(f"/apis/resource.k8s.io/{version}/resourceslices", fieldSelector=_OF_NVIDIA)
+            return gpus_by_node(slices), None
+        except NotFound:
+            continue
+        except FleetError as error:
+            return {}, "Run cluster_access or onboard again, for that right." if is_forbidden(error) else str(error)
+    return {}, None
 
 
 def _optional_reader(client: Client, warn: Callable[[str], None]) -> Read:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from .._kube.node_resources import Advertised
-from .model import Gpus, NodeGpus
+from .model import Flavor, Gpus, NodeGpus
 
 SHARED = "-SHARED"
+UNNAMED = "NVIDIA-unknown"
 
 
 def no_gpus(resources: Sequence[str] = ()) -> Gpus:
@@ -29,6 +30,7 @@ def no_gpus(resources: Sequence[str] = ()) -> Gpus:
         "mig_slices": {},
         "flavors": [],
         "gpu_resources": list(resources),
+        "offered_through": None,
         "derived": {},
     }
 
@@ -48,6 +50,23 @@ def add_flavor(
     )
 
 
+def keep_unnamed(gpus: Gpus, names: Collection[str]) -> bool:
+    """A card that was pooled before its model was known keeps its flavor, which grants name. True if one did."""
+    model = gpus["gpu_model"]
+    if not model or "gpu_model" not in gpus["derived"]:
+        return False
+
+    def kept(offer: Flavor) -> Flavor:
+        name = offer["flavor"].replace(model, UNNAMED, 1)
+        return {**offer, "flavor": name} if name in names else offer
+
+    flavors, gpus["flavors"] = gpus["flavors"], list(map(kept, gpus["flavors"]))
+    if flavors != gpus["flavors"]:
+        why = f"It was put in the pool as {UNNAMED}. Take it out and discover again, to grant it as {model}."
+        gpus["derived"] = {**gpus["derived"], "flavors": why}
+    return flavors != gpus["flavors"]
+
+
 def combined(makers: Sequence[Gpus]) -> NodeGpus:
     """The counts cover every maker, as for a discrete card beside an integrated one. The rest describes the first."""
     found = [each for each in makers if each["gpu_manufacturer"]]
@@ -55,7 +74,7 @@ def combined(makers: Sequence[Gpus]) -> NodeGpus:
     cards = [each["gpu_cards"] for each in found]
     derived = {name: why for each in reversed(found) for name, why in each["derived"].items()}
     allocatable = sum(flavor["allocatable"] for flavor in flavors)
-    if found and not allocatable:
+    if found and not allocatable and not found[0].get("offered_through"):
         derived.setdefault(
             "schedulable_devices", "No device is advertised: the device plugin is missing, down or finds none healthy."
         )

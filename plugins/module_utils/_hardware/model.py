@@ -16,7 +16,10 @@ class Flavor(TypedDict):
 
 
 class Gpus(TypedDict):
-    """One maker's GPUs. `derived` says, by field, how a value was found that no label states."""
+    """One maker's GPUs. `derived` says, by field, how a value was found that no label states.
+
+    `offered_through` is `dra`, or another plugin's resource, where pods get the cards by no flavor.
+    """
 
     gpu_model: str | None
     gpu_manufacturer: str | None
@@ -34,6 +37,7 @@ class Gpus(TypedDict):
     mig_slices: dict[str, int] | None
     flavors: list[Flavor]
     gpu_resources: list[str]
+    offered_through: NotRequired[str | None]
     derived: dict[str, str]
 
 

@@ -9,14 +9,15 @@ from typing import Any
 from .._base.dig import dig, text_at
 from .._kube.node_resources import advertised, amount, is_accelerator
 from .amd_intel import amd_gpus, intel_gpus
+from .dra import DraGpus
 from .fpgas import fpgas_of
 from .gpus import combined
+from .hints import INSTANCE_TYPES, nvidia_hint
 from .mig.entries import Entries
 from .model import DiscoveredNode
 from .nvidia import nvidia_gpus
 
 _ROLE = "node-role.kubernetes.io/"
-_INSTANCE_TYPES = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 _ZONES = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
 _GROUPS = (
     "eks.amazonaws.com/nodegroup",
@@ -29,14 +30,15 @@ _GROUPS = (
 _MACHINE_OF_A_SET = re.compile(r".*/(.+)-[a-z0-9]{5}")
 
 
-def describe(node: Mapping[str, Any], entries: Entries = lambda _: None) -> DiscoveredNode:
+def describe(node: Mapping[str, Any], entries: Entries = lambda _: None, dra: DraGpus | None = None) -> DiscoveredNode:
     status = node.get("status") or {}
     labels = dict(dig(node, "metadata", "labels") or {})
     labels.pop("nvidia.com/gfd.timestamp", None)
     capacity, allocatable = status.get("capacity") or {}, status.get("allocatable") or {}
     has = advertised(allocatable, capacity)
     kernel = text_at(status, "nodeInfo", "kernelVersion")
-    gpus = combined([nvidia_gpus(labels, kernel or "", has, entries), amd_gpus(labels, has), intel_gpus(labels, has)])
+    hint = nvidia_hint(labels, dig(node, "metadata", "annotations") or {}, kernel or "")
+    gpus = combined([nvidia_gpus(labels, hint, has, entries, dra), amd_gpus(labels, has), intel_gpus(labels, has)])
     resources = {name: count for name, count in has.allocatable.items() if name not in gpus["gpu_resources"]}
     fpgas = fpgas_of(labels, has, gpus["derived"])
     roles = _roles(labels)
@@ -61,7 +63,7 @@ def describe(node: Mapping[str, Any], entries: Entries = lambda _: None) -> Disc
         "container_runtime": text_at(status, "nodeInfo", "containerRuntimeVersion"),
         "architecture": text_at(status, "nodeInfo", "architecture") or labels.get("kubernetes.io/arch"),
         "internal_ip": _of_type(status.get("addresses"), "InternalIP").get("address"),
-        "instance_type": _first(labels, _INSTANCE_TYPES),
+        "instance_type": _first(labels, INSTANCE_TYPES),
         "zone": _first(labels, _ZONES),
         "node_group": _first(labels, _GROUPS) or _annotated_group(node, gpus["derived"]),
         "labels": labels,

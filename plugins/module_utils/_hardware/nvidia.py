@@ -6,20 +6,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from .._kube.node_resources import Advertised, number
-from .gpus import add_flavor, no_gpus
-from .hints import Hint, nvidia_hint, pci_devices
+from .dra import DRA, DraGpus
+from .gpus import SHARED, UNNAMED, add_flavor, no_gpus
+from .hints import Hint, pci_devices
 from .mig.cards import Card, as_in_kubernetes, bare_product, card_for
 from .mig.entries import Entries, cards_in_entry
 from .model import Gpus
 from .offers import GKE_PARTITION, GPU, MIG, RENAMED, Offer, is_invalid, offers
+from .products import vgpu_share
 
 _FROM_TABLE = "Looked up in the table of MIG cards, not read from the node."
+# Other plugins' parts of a card. They are granted as resources, in those plugins' units.
+_OTHER_SHARES = ("volcano.sh/vgpu-number", "volcano.sh/gpu-memory", "aliyun.com/gpu-mem", "tencent.com/vcuda-core")
 
 
-def nvidia_gpus(labels: Mapping[str, str], kernel: str, has: Advertised, entries: Entries) -> Gpus:
+def nvidia_gpus(
+    labels: Mapping[str, str], hint: Hint | None, has: Advertised, entries: Entries, dra: DraGpus | None
+) -> Gpus:
     seen = [name for name in has.capacity if name in (GPU, GPU + RENAMED) or name.startswith(MIG)]
-    hint = nvidia_hint(labels, kernel)
-    if not (hint or labels.get(f"{GPU}.product") or number(labels.get(f"{GPU}.count")) or any(map(has.total, seen))):
+    if dra:
+        hint = Hint("the DRA driver's ResourceSlices", dra.product, dra.cards, dra.memory_mib)
+    other = next(filter(has.total, _OTHER_SHARES), None)
+    is_labelled = labels.get(f"{GPU}.product") or number(labels.get(f"{GPU}.count"))
+    if not (hint or other or is_labelled or any(map(has.total, seen))):
         return no_gpus(seen)
     hint = hint or Hint("")
     gpus: Gpus = {**no_gpus(), "gpu_manufacturer": "NVIDIA"}
@@ -31,6 +40,10 @@ def nvidia_gpus(labels: Mapping[str, str], kernel: str, has: Advertised, entries
     if why:
         gpus["derived"]["gpu_cards"] = why
     _read_flavors(gpus, card, live, has)
+    if not any(each["allocatable"] for each in gpus["flavors"]):
+        _read_other_ways(gpus, dra, other)
+    if vgpu_share(gpus["gpu_model"]) != 1:
+        gpus["gpu_cards"], gpus["derived"]["gpu_cards"] = None, "The machine has a virtual GPU, a part of a card."
     if stale := [name for name in seen if has.total(name) and all(name != offer.resource for offer in live)]:
         gpus["derived"]["total_devices"] = f"Left out as remains of an earlier layout: {', '.join(stale)}."
     names = {name.removesuffix(RENAMED) for name in (GPU, *seen, *(offer.resource for offer in live))}
@@ -44,7 +57,8 @@ def nvidia_gpus(labels: Mapping[str, str], kernel: str, has: Advertised, entries
 
 
 def _identify(gpus: Gpus, labels: Mapping[str, str], hint: Hint) -> Card | None:
-    product = bare_product(labels.get(f"{GPU}.product", ""))
+    # Of several models under one plugin's name, the label has only one.
+    product = "" if hint.splits and not hint.product else bare_product(labels.get(f"{GPU}.product", ""))
     gpus["gpu_model"] = product or hint.product
     if not product:
         gpus["derived"]["gpu_model"] = f"From {hint.source}." if hint.product else "No label names the product."
@@ -71,6 +85,9 @@ def _with_replicas(gpus: Gpus, offer: Offer, hint: Hint, has: Advertised) -> Off
     """Sharing that no label states shows as more devices than there are cards."""
     count, total = offer.count or (None if offer.profile else hint.cards), has.total(offer.resource)
     is_unlabelled = offer.replicas == 1 and offer.count is None and count is not None and total > count
+    # GFD beside another plugin knows nothing of its sharing.
+    if hint.splits and hint.cards and offer.replicas == 1 and not offer.profile and total > hint.cards:
+        count, is_unlabelled, offer = hint.cards, True, replace(offer, count=None)
     if offer.replicas is not None and not is_unlabelled:
         return offer
     replicas = total // count if count and total > count and not total % count else None
@@ -134,7 +151,7 @@ def _cards(
 ) -> tuple[int | None, str | None]:
     """The number, and how it was found unless a label states it."""
     single = next((offer for offer in live if offer.profile and offer.resource.startswith(GPU)), None)
-    if (count := number(labels.get(f"{GPU}.count"))) and not (single and single.count):
+    if (count := number(labels.get(f"{GPU}.count"))) and not (single and single.count) and not hint.splits:
         return count, None
     if hint.cards:
         return hint.cards, f"From {hint.source}."
@@ -184,13 +201,25 @@ def _read_flavors(gpus: Gpus, card: Card | None, live: Sequence[Offer], has: Adv
             _set_surplus_apart(gpus, offer.count * offer.replicas, bool(offer.sharing))
 
 
+def _read_other_ways(gpus: Gpus, dra: DraGpus | None, other: str | None) -> None:
+    if dra:
+        gpus["offered_through"], gpus["mig_slices"] = DRA, dra.mig_slices
+        gpus["driver"] = gpus["driver"] or dra.driver
+        if dra.compute_capability:
+            gpus["compute_capability"] = dra.compute_capability
+            gpus["derived"].pop("compute_capability", None)
+    elif other:
+        gpus["offered_through"], gpus["sharing"], gpus["replicas"] = other, "time-slicing", None
+        gpus["derived"]["sharing"] = gpus["derived"]["replicas"] = f"Pods ask for parts of a card as {other}."
+
+
 def _set_surplus_apart(gpus: Gpus, described: int, shared: bool) -> None:
     """Of two models in a node, the labels describe one. The other's devices must not be granted in its name."""
     flavor = gpus["flavors"][-1]
     if (surplus := flavor["total"] - described) <= 0:
         return
     usable = max(0, flavor["allocatable"] - described)
-    name = "NVIDIA-unknown-SHARED" if shared else "NVIDIA-unknown"
+    name = UNNAMED + (SHARED if shared else "")
     gpus["flavors"].append({**flavor, "flavor": name, "allocatable": usable, "total": surplus, "memory_mib": None})
     flavor.update({"allocatable": flavor["allocatable"] - usable, "total": described})
     gpus["derived"]["flavors"] = gpus["derived"]["gpu_cards"] = (

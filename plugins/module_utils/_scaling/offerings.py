@@ -17,7 +17,7 @@ from .._base.names import folded, is_label_value, near_miss, shown, some_of, sug
 from .._capacity.registered_cluster import RegisteredCluster
 from .._clusters.running_machines import recorded
 from .._hardware.fpgas import Board, labels_for
-from .._hardware.hints import product_of
+from .._hardware.products import predicted_labels, product_of
 from .._k3s.labels import standard_labels
 from .._kube.node_resources import is_fpga
 from .._providers.catalog.offerings import AMD64, FPGA, GPU, Accelerator, Offering
@@ -312,14 +312,8 @@ def _board(profile: Profile, offering: Offering, card: Accelerator) -> Board:
 def _gpu_labels(card: Accelerator) -> dict[str, str]:
     if card.resource != "nvidia.com/gpu":
         return {}
-    labels = {
-        "accelfleet.io/gpu": "discrete",
-        "nvidia.com/gpu.present": "true",
-        "nvidia.com/gpu.count": str(card.count),
-    }
-    if card.model:
-        labels["nvidia.com/gpu.product"] = product_of(card.model.lower().replace(" ", "-"), card.memory_mib)
-    return labels
+    product = card.model and product_of(card.model.lower().replace(" ", "-"), card.memory_mib)
+    return {"accelfleet.io/gpu": "discrete", **predicted_labels(product, card.count, card.memory_mib)}
 
 
 def _sample(nodes: list[Node]) -> Host:
@@ -330,7 +324,8 @@ def _sample(nodes: list[Node]) -> Host:
 def _hardware_labels(samples: list[Node]) -> dict[str, str]:
     """How a node's cards are carved or shared is its own, and not the type's."""
     for node in samples:
-        if not re.search("-(MIG|SHARED)", node.labels.get("nvidia.com/gpu.product", "")):
+        is_whole = node.labels.get("nvidia.com/gpu.replicas", "1") == "1"
+        if is_whole and not re.search("-(MIG|SHARED)", node.labels.get("nvidia.com/gpu.product", "")):
             return {
                 key: value for key, value in node.labels.items() if key.startswith(_OF_HARDWARE) and "mig" not in key
             }

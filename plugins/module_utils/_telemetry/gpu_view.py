@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from .._base.names import some_of
-from .._hardware.hints import nvidia_hint
+from .._hardware.hints import is_jetson
 from .._hardware.model import DiscoveredNode
 from .allocation import Demand, in_words, reconcile
 from .exporters import Answer
@@ -72,8 +72,7 @@ def unattributed_warnings(cases: Sequence[Unattributed]) -> list[str]:
 
 
 def _is_jetson(node: DiscoveredNode) -> bool:
-    hint = node["gpu_manufacturer"] == "NVIDIA" and nvidia_hint(node["labels"], node["kernel"] or "")
-    return bool(hint and hint.integrated)
+    return is_jetson(node["labels"], node["kernel"] or "")
 
 
 def _silent(answer: Answer) -> SilentExporter:

@@ -24,7 +24,9 @@ class Cluster:
             raise answer
         return answer
 
-    def items(self, path):
+    def items(self, path, **_query):
+        if path != "/api/v1/nodes":
+            raise NotFound("404")
         return iter(self.nodes)
 
     def survey(self):

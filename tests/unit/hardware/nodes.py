@@ -96,6 +96,24 @@ def mig_mixed_node(name, whole=1, slices=None, cards=2, product=A100, replicas=1
     return _with_operator(name, product, described, resources, node_options)
 
 
+def dra_device(card, profile=None):
+    """An A100, or a slice of it, as NVIDIA's DRA driver lists it."""
+    texts = {"productName": A100.replace("-", " "), "type": "mig" if profile else "gpu"}
+    texts |= {"profile": profile, "parentUUID": f"GPU-{card}"} if profile else {"uuid": f"GPU-{card}"}
+    versions = {"cudaComputeCapability": {"version": "8.0.0"}, "driverVersion": {"version": "580.65.6"}}
+    return {
+        "name": f"gpu-{card}" + (f"-mig-{profile.replace('.', '')}" if profile else ""),
+        "attributes": {name: {"string": text} for name, text in texts.items()} | versions,
+        "capacity": {"memory": {"value": f"{_gigabytes(profile) if profile else 80}Gi"}},
+    }
+
+
+def resource_slice(name, devices, generation=1, count=1, driver="gpu.nvidia.com"):
+    pool = {"name": name, "generation": generation, "resourceSliceCount": count}
+    spec = {"driver": driver, "nodeName": name, "pool": pool, "devices": devices}
+    return {"metadata": {"generateName": f"{name}-"}, "spec": spec}
+
+
 def _devices(resource, product, count, memory, replicas, sharing, renamed):
     shared = replicas > 1
     labels = {

@@ -87,6 +87,7 @@ def test_every_field_of_a_gpu_node():
         "derived": {"pci_device_id": "Looked up in the table of MIG cards, not read from the node."},
         "flavors": [{"flavor": A100, "resource": GPU, "allocatable": 7, "total": 8, "memory_mib": 81920}],
         "resources": {},
+        "offered_through": None,
         "gpu_resources": sorted(name + ending for name in names for ending in ("", ".shared")),
     }
 

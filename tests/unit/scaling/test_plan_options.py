@@ -142,7 +142,8 @@ def test_a_new_node_has_what_onboard_and_the_operators_would_give_it(offerings):
     assert card.allocatable == {"cpu": 3900, "memory": 14390 << 20, "pods": 110, "ephemeral-storage": 40 << 30, GPU: 1}
     assert card.taints == (Taint("team", "a", "NoSchedule"),)
     labels = {"team": "a", "topology.kubernetes.io/zone": "a", "accelfleet.io/instance-type": "g.t4"}
-    assert card.labels.items() >= (labels | {"nvidia.com/gpu.product": "Tesla-T4"}).items()
+    of_card = {"product": "Tesla-T4", "family": "turing", "memory": "15360", "compute.major": "7", "replicas": "1"}
+    assert card.labels.items() >= (labels | {f"{GPU}.{key}": value for key, value in of_card.items()}).items()
 
 
 def test_an_fpga_has_one_name_which_is_the_clusters_if_it_has_such_a_card(offerings):

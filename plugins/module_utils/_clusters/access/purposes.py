@@ -58,6 +58,13 @@ PURPOSES = {
                 consequence="What namespaces use of their quotas cannot be shown.",
             ),
             Rule(
+                ("list",),
+                ("resourceslices",),
+                "resource.k8s.io",
+                consequence="Cards that a DRA driver hands out are not counted.",
+                only_if_served=True,
+            ),
+            Rule(
                 _READ,
                 ("clusterversions", "infrastructures", "ingresses"),
                 "config.openshift.io",
@@ -127,6 +134,7 @@ PURPOSES = {
         "GPU telemetry stays empty.",
         (
             Rule(_READ, ("pods",), consequence="GPU exporters and workloads cannot be found."),
+            Rule(("watch",), ("pods",), consequence="GPU hours leave out pods that were deleted between samples."),
             Rule(("get",), ("pods/proxy",)),
             Rule(_READ, ("pods",), "metrics.k8s.io", consequence="Namespaces' live CPU and memory stay empty."),
         ),
