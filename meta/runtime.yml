@@ -114,7 +114,6 @@ plugin_routing:
     internal.k3s_binary: *launch
     internal.k3s_certificates: *launch
     internal.k3s_files: *launch
-    internal.k3s_firewall: *launch
     internal.k3s_image_archives: *launch
     internal.k3s_journal_info: *launch
     internal.k3s_originals_info: *launch
@@ -127,7 +126,6 @@ plugin_routing:
     internal.kubeconfig_file: *launch
     internal.kubeconfig_secret: *launch
     internal.node_metadata: *launch
-    internal.node_network: *launch
     internal.node_removal_step: *launch
     internal.node_tunnel_info: *launch
     internal.package_record: *launch

@@ -55,7 +55,7 @@ def write_inventory(lab):
 
 
 def converge(lab, *arguments, hosts="all", **changes):
-    task = {"accelfleet.core.internal.k3s_firewall": OPENINGS | changes}
+    task = {"accelfleet.core.internal.k3s_firewall": {"openings": OPENINGS | changes}}
     playbook = lab.directory / "firewall.yml"
     playbook.write_text(yaml.safe_dump([{"hosts": hosts, "gather_facts": False, "become": True, "tasks": [task]}]))
     done = lab.controller(["ansible-playbook", "-i", "inventory/hosts.yml", playbook, *arguments], cwd=lab.directory)

@@ -10,3 +10,9 @@ argument_specs:
           Under AWX, the hosts that were re-imaged, as a list or as text. Their stored SSH host keys are forgotten,
           and the keys that this run meets are stored.
         type: raw
+      site_undo_seconds:
+        description: >-
+          A device undoes a change to its firewall, routes or tunnel after this long, unless a fresh login has confirmed
+          it. At least 10. With 0 nothing is undone and no fresh login is made, as where each login needs a person.
+        type: int
+        default: 120

@@ -20,6 +20,7 @@ def gather(root: Path, data_dir: str | None = None) -> NodeFacts:
     installed = packages.installed(root, ask)
     jetson = nvidia.jetson(root, installed)
     k3s_facts = k3s.describe(root, ask)
+    firewalls = firewall.describe(root, ask)
     return {
         # Thor's integrated GPU sits on the PCI bus, but is no discrete card.
         "gpus": [] if jetson else pci.gpus(functions),
@@ -39,7 +40,8 @@ def gather(root: Path, data_dir: str | None = None) -> NodeFacts:
         "cgroup": host.cgroup(root),
         "disk": host.disk(root, data_dir or k3s_facts["data_dir"]),
         "network": network.describe(root, ask),
-        "firewall": firewall.describe(root, ask),
+        "firewall": firewalls,
+        "filtering": firewall.filtering(root, ask, firewalls),
         "packages": installed,
         "package_sources": packages.sources(root),
         "dpkg_interrupted": packages.dpkg_was_interrupted(root),

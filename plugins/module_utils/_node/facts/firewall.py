@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import Callable
 
 from ..._base.files import text_or_empty
-from .model import Firewalld, FirewallFacts, Ufw, UfwRule, Zone
+from .. import way_back
+from ..firewall import port_filter
+from . import rulesets
+from .model import Filtering, Firewalld, FirewallFacts, Ufw, UfwRule, Zone
 
 _UFW_TUPLE = re.compile(r"^### tuple ### (.*)$", re.MULTILINE)
 _UFW_INCOMING = re.compile(r"([a-z_-]+) (\S+) (\S+) (?:0\.0\.0\.0|::)/0 any (\S+) in(?: comment=([0-9a-f]+))?")
@@ -15,6 +18,17 @@ _UFW_INCOMING = re.compile(r"([a-z_-]+) (\S+) (\S+) (?:0\.0\.0\.0|::)/0 any (\S+
 
 def describe(root: Path, ask: Callable[..., str]) -> FirewallFacts:
     return {"ufw": _ufw(root), "firewalld": _firewalld(ask)}
+
+
+def filtering(root: Path, ask: Callable[..., str], firewalls: FirewallFacts) -> Filtering:
+    ufw, firewalld = firewalls["ufw"], firewalls["firewalld"]
+    lenient = re.search(r"^DEFAULT_INPUT_POLICY=.?ACCEPT", text_or_empty(root / "etc/default/ufw"), re.MULTILINE)
+    return {
+        "by_firewall": bool(ufw and not lenient) or bool(firewalld and firewalld["default_zone"] != "trusted"),
+        "ours": port_filter.describe(root, ask),
+        "others": rulesets.describe(root, ask, firewalls),
+        "unconfirmed": bool(way_back.pending(root)),
+    }
 
 
 def _ufw(root: Path) -> Ufw | None:

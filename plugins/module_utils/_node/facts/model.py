@@ -81,10 +81,17 @@ class Disk(TypedDict):
     free_bytes: int
 
 
-class Address(TypedDict):
+class _Address(TypedDict):
     interface: str
     address: str
     prefix: int
+
+
+class Address(_Address, total=False):
+    """It is `dynamic` if it expires, as those from DHCP do, and `secondary` also if it is a temporary IPv6 one."""
+
+    dynamic: bool
+    secondary: bool
 
 
 class Route(TypedDict):
@@ -140,6 +147,65 @@ class FirewallFacts(TypedDict):
     firewalld: Firewalld | None
 
 
+class PortFilter(TypedDict):
+    """Our own rules: `ports` are dropped unless they come by `interfaces` or from `sources`. No ranges overlap."""
+
+    ports: list[str]
+    interfaces: list[str]
+    sources: list[str]
+    api_clients: list[str]
+    api_port: int
+    data_dir: str
+
+
+class InstalledFilter(TypedDict):
+    """`settings` is None if the script was damaged."""
+
+    settings: PortFilter | None
+    in_force: bool
+
+
+class Condition(TypedDict):
+    field: str
+    values: list[str]
+    negated: bool
+
+
+class FilterRule(TypedDict):
+    """`verdict` is accept, drop or return, or else jump or goto, which lead to `chain`."""
+
+    text: str
+    conditions: list[Condition]
+    verdict: str
+    chain: str
+
+
+class Hook(TypedDict):
+    hook: str
+    chain: str
+    policy: str
+
+
+class Ruleset(TypedDict):
+    """One table of the owner's, for these `versions` of IP."""
+
+    program: str
+    table: str
+    versions: list[int]
+    hooks: list[Hook]
+    chains: dict[str, list[FilterRule]]
+
+
+class Filtering(TypedDict):
+    """`by_firewall` says whether ufw or firewalld runs and turns away what no rule allows."""
+
+    by_firewall: bool
+    ours: InstalledFilter | None
+    others: list[Ruleset]
+    # A change waits for a fresh login, or else for its timer.
+    unconfirmed: bool
+
+
 class Package(TypedDict):
     """`version` is without its epoch."""
 
@@ -190,6 +256,7 @@ class NodeFacts(TypedDict):
     disk: Disk
     network: NetworkFacts
     firewall: FirewallFacts
+    filtering: Filtering
     packages: dict[str, Package]
     package_sources: dict[str, list[str]]
     dpkg_interrupted: bool

@@ -7,12 +7,12 @@ import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Callable, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 from ..._base.files import text_or_empty
 from ..network import layout, wireguard
 from ..network.model import Managed
-from .model import NetworkFacts
+from .model import Address, NetworkFacts
 
 _STATE_WHEN_BOUND = {"tcp": "0A", "udp": "07"}
 _KUBELET_PORT = 10250
@@ -23,7 +23,7 @@ def describe(root: Path, ask: Callable[..., str]) -> NetworkFacts:
     iptables = re.search(r"v(\d+\.\d+\.\d+)", ask("iptables", "--version"))
     return {
         "addresses": [
-            {"interface": link["ifname"], "address": entry["local"], "prefix": entry["prefixlen"]}
+            _address(link["ifname"], entry)
             for link in json.loads(ask("ip", "-j", "address") or "[]")
             for entry in link.get("addr_info", [])
             if entry.get("scope") == "global"
@@ -42,6 +42,15 @@ def describe(root: Path, ask: Callable[..., str]) -> NetworkFacts:
         "listening": _listening(root),
         "iptables": iptables.group(1) if iptables else None,
     }
+
+
+def _address(interface: str, entry: Mapping[str, Any]) -> Address:
+    address = Address(interface=interface, address=entry["local"], prefix=entry["prefixlen"])
+    if entry.get("dynamic"):
+        address["dynamic"] = True
+    if entry.get("secondary") or entry.get("temporary"):
+        address["secondary"] = True
+    return address
 
 
 def first_answer(address: str, ports: Sequence[int], timeout: float) -> dict[str, str]:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
-import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +11,8 @@ from typing import Any, Collection, Mapping
 from ..._base.files import text_or_empty, write_text
 from .. import commands
 from ..facts import firewall
+from ..firewall.apply import firewalld_undo
+from ..way_back import Command, Turn, Undo
 from . import layout, wireguard
 from .firewalld import POLICY, render_policy, rule_changes
 
@@ -31,26 +31,21 @@ class Result:
 
 
 def converge(
-    settings: Mapping[str, Any] | None, peers: Mapping[str, Any], drop: Collection[str], check_mode: bool
+    settings: Mapping[str, Any] | None, peers: Mapping[str, Any], drop: Collection[str], turn: Turn, check_mode: bool
 ) -> Result:
     """`settings` of None keeps those that the device has."""
-    turn = os.open("/var/lib", os.O_RDONLY)
-    try:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        stored = layout.read_state(_ROOT)
-        if not (settings or Path(layout.SCRIPT).exists()) or (settings is None and not stored["settings"]):
-            return Result()
-        wanted = stored["settings"] if settings is None else settings
-        tunnel = wanted.get("tunnel")
-        # A worker has one peer, whatever its gateway was called before.
-        known = stored["peers"] if tunnel and (tunnel["port"] or not peers) else {}
-        return _converge(wanted, wireguard.merged_peers(known, peers, drop) if tunnel else {}, stored, check_mode)
-    finally:
-        os.close(turn)
+    stored = layout.read_state(_ROOT)
+    if not (settings or Path(layout.SCRIPT).exists()) or (settings is None and not stored["settings"]):
+        return Result()
+    wanted = stored["settings"] if settings is None else settings
+    tunnel = wanted.get("tunnel")
+    # A worker has one peer, whatever its gateway was called before.
+    known = stored["peers"] if tunnel and (tunnel["port"] or not peers) else {}
+    return _converge(wanted, wireguard.merged_peers(known, peers, drop) if tunnel else {}, stored, turn, check_mode)
 
 
 def _converge(
-    settings: Mapping[str, Any], peers: Mapping[str, Any], stored: Mapping[str, Any], check_mode: bool
+    settings: Mapping[str, Any], peers: Mapping[str, Any], stored: Mapping[str, Any], turn: Turn, check_mode: bool
 ) -> Result:
     tunnel, had = settings.get("tunnel"), stored["settings"].get("tunnel")
     missing = wireguard.missing_packages(check_mode) if tunnel else []
@@ -81,6 +76,8 @@ def _converge(
     if check_mode:
         return Result(bool(due or rich_rules) or not _service_runs(), public_key, missing, diff)
 
+    if due or rich_rules:
+        turn.undoable(firewalld_undo(rich_rules) + _undo(stored["settings"], settings, [*files], POLICY in due))
     if not settings and Path(layout.UNIT).exists():
         commands.run("systemctl", "disable", "--now", layout.SERVICE)
     if moved or not tunnel:
@@ -89,6 +86,26 @@ def _converge(
         commands.run("firewall-cmd", *arguments)
     _put_in_force(settings, due, ufw, bool(firewalld))
     return Result(bool(due or rich_rules) or _in_force() != in_force, public_key, diff=diff)
+
+
+def _undo(old: Mapping[str, Any], new: Mapping[str, Any], files: list[str], new_policy: bool) -> Undo:
+    """It takes away what `new` adds, and then the old script loads all that was there."""
+    added = [route for route in new.get("routes", ()) if route not in old.get("routes", ())]
+    after: list[Command] = [["ip", "route", "delete", *layout.route_words(route)] for route in added]
+    for table, builtin in layout.HOOKS:
+        if not _hooked(table, builtin):
+            iptables, chain = ("iptables", "-w", "-t", table), layout.own_chain(builtin)
+            after += [[*iptables, "-D", builtin, "-j", chain], [*iptables, "-F", chain], [*iptables, "-X", chain]]
+    if new.get("tunnel") and new["tunnel"]["address"] != (old.get("tunnel") or {}).get("address"):
+        after += wireguard.TAKE_DOWN
+    if text_or_empty(Path(layout.IP_FORWARD)).strip() == "0":
+        after.append(["sh", "-c", f"systemctl is-active k3s k3s-agent || echo 0 > {layout.IP_FORWARD}"])
+    after += [*([["firewall-cmd", "--reload"]] if new_policy else []), ["systemctl", "daemon-reload"]]
+    if Path(layout.SCRIPT).exists():
+        after += [[layout.SCRIPT, "load"], ["systemctl", "enable", "--now", layout.SERVICE]]
+    else:
+        after += [["rm", "-f", layout.LOCK], ["rmdir", str(Path(layout.STATE).parent)]]
+    return Undo([*files, layout.DID_NOT_FORWARD], [["systemctl", "disable", "--now", layout.SERVICE]], after)
 
 
 def _put_in_force(settings: Mapping[str, Any], due: Mapping[str, str | None], ufw: bool, firewalld: bool) -> None:

@@ -19,6 +19,7 @@ CONFIG = f"/etc/wireguard/{INTERFACE}.conf"
 # Some releases of the wireguard-go package install it under the second name.
 _USERSPACE = ("wireguard-go", "wireguard")
 _USERSPACE_UNIT = "accelfleet-wireguard"
+TAKE_DOWN = (("ip", "link", "delete", INTERFACE), ("systemctl", "stop", _USERSPACE_UNIT))
 # Shorter than any NAT's memory of a UDP flow.
 _KEEPALIVE_SECONDS = 25
 
@@ -91,9 +92,10 @@ fi
 
 
 def take_down() -> None:
+    delete, stop = TAKE_DOWN
     if commands.ask("ip", "link", "show", "dev", INTERFACE):
-        commands.run("ip", "link", "delete", INTERFACE)
-    commands.ask("systemctl", "stop", _USERSPACE_UNIT)
+        commands.run(*delete)
+    commands.ask(*stop)
 
 
 def heard(ask: Callable[..., str]) -> dict[str, int]:

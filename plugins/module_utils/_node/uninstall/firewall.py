@@ -7,7 +7,9 @@ import tempfile
 from pathlib import Path
 from typing import Sequence
 
+from .. import way_back
 from ..facts import firewall
+from ..firewall import port_filter
 from ..firewall.rules import FIREWALLD_PREFIX, UFW_COMMENT
 from .sweep import Sweep
 
@@ -60,6 +62,11 @@ def undoing(saved: str) -> str:
 
 def remove_openings(sweep: Sweep, pod_ranges: Sequence[str]) -> None:
     """firewalld cannot mark a trusted source, so `pod_ranges` says which are ours."""
+    # Else its timer would bring rules back.
+    if (script := way_back.pending(sweep.root)) and sweep.takes("a change that no login had confirmed"):
+        sweep.ask("sh", sweep.name(script), "undo")
+    if sweep.at(port_filter.SCRIPT).exists() and sweep.takes("our rules that close K3s's ports"):
+        port_filter.remove(sweep.root, sweep.run)
     # ufw lists and deletes rules even while it is off.
     for rule in _UFW_RULE.findall(sweep.ask("ufw", "show", "added")):
         sweep.command(f"ufw rule: {rule}", "ufw", "delete", *rule.split(), "comment", UFW_COMMENT)
