@@ -13,6 +13,8 @@ from tests.lab.tools import CORE_TAKES_PYTHON38
 
 FOLDER = DIRECTORY / "inventory"
 NAMESPACE = "skycluster-system"
+# A part of the stand-in that is to fail does so at once, unless a test delays it.
+QUICK_STARTS = {"k3s_settle_seconds": 1}
 NVIDIA = {"enabled": True, "manufacturer": "NVIDIA"}
 A100_SERVER = {"vcpus": 64, "ram": "512GB", "gpu": {**NVIDIA, "model": "A100", "count": 2, "memory": "80GB"}}
 CONFIGS = {
@@ -43,7 +45,7 @@ def write_site(site, key_file):
         {"plugin": "accelfleet.core.devices", "manifests": [f"{site.name}/"], "known_hosts_file": known_hosts},
     )
     write_manifests(site, key_file, FOLDER / site.name)
-    _dump(FOLDER / "group_vars/all/lab.yml", VARIABLES)
+    _dump(FOLDER / "group_vars/all/lab.yml", VARIABLES | QUICK_STARTS)
     for host in site.hosts:
         if variables := _host_variables(host):
             _dump(FOLDER / "host_vars" / host.name / "lab.yml", variables)

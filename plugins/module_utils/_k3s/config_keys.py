@@ -31,7 +31,8 @@ _SERVER_ONLY = _words("""
     etcd-s3-config-secret etcd-s3-endpoint etcd-s3-endpoint-ca etcd-s3-folder etcd-s3-insecure etcd-s3-proxy
     etcd-s3-region etcd-s3-retention etcd-s3-secret-key etcd-s3-session-token etcd-s3-skip-ssl-verify
     etcd-s3-timeout etcd-snapshot-compress etcd-snapshot-dir etcd-snapshot-name etcd-snapshot-reconcile-interval
-    etcd-snapshot-retention etcd-snapshot-schedule-cron flannel-backend flannel-external-ip flannel-ipv6-masq
+    etcd-snapshot-restrictions etcd-snapshot-retention etcd-snapshot-schedule-cron
+    flannel-backend flannel-external-ip flannel-ipv6-masq
     helm-controller-arg helm-job-image https-listen-port kine-tls kube-apiserver-arg kube-cloud-controller-arg
     kube-cloud-controller-manager-arg kube-controller-arg kube-controller-manager-arg kube-scheduler-arg
     secrets-encryption secrets-encryption-provider service-cidr service-node-port-range servicelb-namespace
@@ -43,7 +44,7 @@ LISTS = _words("""
     airgap-extra-registry cluster-cidr cluster-dns disable etcd-arg helm-controller-arg kube-apiserver-arg
     kube-cloud-controller-arg kube-cloud-controller-manager-arg kube-controller-arg kube-controller-manager-arg
     kube-proxy-arg kube-scheduler-arg kubelet-arg node-external-dns node-external-ip node-internal-dns node-ip
-    node-label node-taint service-cidr tls-san
+    node-label node-taint service-cidr tls-san etcd-snapshot-restrictions
 """)
 
 BOOLEANS = _words("""

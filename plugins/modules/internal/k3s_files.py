@@ -5,6 +5,7 @@ module: k3s_files
 short_description: Write K3s's unit, config and token
 description:
   - Restarts nothing. M(accelfleet.core.internal.k3s_service) sees what changed.
+  - Keeps the files of a K3s that runs, for that module to go back to.
 options:
   role:
     description: The node's part in its cluster.
@@ -69,8 +70,9 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils._module import Outcome, run_module
+from ...module_utils._node import commands
+from ...module_utils._node.k3s import earlier, originals, unit
 from ...module_utils._node.k3s import files as k3s_files
-from ...module_utils._node.k3s import originals
 
 ARGUMENT_SPEC = {
     "role": {"type": "str", "choices": ["server", "agent"], "required": True},
@@ -90,7 +92,10 @@ ARGUMENT_SPEC = {
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     if options["adopts"] is not None and not check_mode:
         originals.keep(Path("/"), options["role"])
-    files = k3s_files.converge(k3s_files.wanted_files(options), check_mode)
+    wanted = k3s_files.wanted_files(options)
+    if not check_mode:
+        earlier.keep(unit.state(options["role"], commands.ask), {file.path: file.text for file in wanted})
+    files = k3s_files.converge(wanted, check_mode)
     differences = files + k3s_files.add_links(check_mode)
     return Outcome({"changed_files": [path for path, _, _ in files]}, changed=bool(differences), diff=differences)
 

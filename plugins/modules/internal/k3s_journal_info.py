@@ -27,15 +27,18 @@ explanation:
 from typing import Any
 
 from ...module_utils._module import Outcome, run_module
-from ...module_utils._node.k3s import journal
+from ...module_utils._node import commands
+from ...module_utils._node.k3s import journal, unit
 from ...module_utils._node.k3s.layout import UNITS
 
 ARGUMENT_SPEC = {"role": {"type": "str", "choices": ["server", "agent"], "required": True}}
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    unit = UNITS[options["role"]]
-    return Outcome({"explanation": journal.explain(unit, journal.read(unit, since=0))})
+    name, state = UNITS[options["role"]], unit.state(options["role"], commands.ask)
+    # What ended an earlier start matters only while the unit loops.
+    since = state.began if state.invocation and not (state.dead or state.recent_restarts) else 0
+    return Outcome({"explanation": journal.explain(name, journal.read(name, since))})
 
 
 if __name__ == "__main__":

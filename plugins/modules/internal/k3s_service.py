@@ -6,7 +6,8 @@ short_description: Start or restart K3s when that is due
 description:
   - Restarts K3s only if a file that it read at its start has changed, or it has yet to see the NVIDIA runtime.
   - Refuses a restart that would cost etcd its quorum.
-  - A start that does not succeed fails with the reason from the journal.
+  - A start has succeeded once the kubelet reports, the Node is Ready, and K3s has lasted for O(settle) seconds more.
+  - One that does not fails with the reason from the journal, and K3s goes back to the files that it ran on before.
 options:
   role:
     description: The node's part in its cluster.
@@ -21,6 +22,14 @@ options:
     description: Seconds to wait for K3s to be ready.
     type: int
     default: 300
+  settle:
+    description: Seconds that K3s must then stay in service.
+    type: int
+    default: 15
+  defer:
+    description: Leave those seconds to a later task of M(accelfleet.core.internal.k3s_service), with C(wait_only).
+    type: bool
+    default: false
   wait:
     description: Whether to wait for a start.
     type: bool
@@ -44,6 +53,10 @@ extends_documentation_fragment:
 """
 
 RETURN = r"""
+settling:
+  description: Whether the start has yet to be waited for.
+  type: bool
+  returned: success
 reasons:
   description: Why it was started or enabled.
   type: list
@@ -55,11 +68,14 @@ from typing import Any
 
 from ...module_utils._module import Outcome, run_module
 from ...module_utils._node.k3s import service
+from ...module_utils._node.k3s.startup import Patience
 
 ARGUMENT_SPEC = {
     "role": {"type": "str", "choices": ["server", "agent"], "required": True},
     "data_dir": {"type": "path", "required": True},
     "timeout": {"type": "int", "default": 300},
+    "settle": {"type": "int", "default": 15},
+    "defer": {"type": "bool", "default": False},
     "wait": {"type": "bool", "default": True},
     "wait_only": {"type": "bool", "default": False},
     "runtime_only": {"type": "bool", "default": False},
@@ -68,11 +84,14 @@ ARGUMENT_SPEC = {
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    if options.pop("wait_only"):
-        service.await_start(options["role"], options["data_dir"], options["timeout"])
-        return Outcome({"reasons": []})
-    reasons = service.converge(**options, check_mode=check_mode)
-    return Outcome({"reasons": reasons}, changed=bool(reasons))
+    role, data_dir = options["role"], options["data_dir"]
+    patience = Patience(options["timeout"], options["settle"], options["defer"])
+    if options["wait_only"]:
+        return Outcome({"reasons": [], "settling": not check_mode and service.await_start(role, data_dir, patience)})
+    done = service.converge(
+        role, data_dir, patience if options["wait"] else None, check_mode, options["runtime_only"], options["unwritten"]
+    )
+    return Outcome({"reasons": done.reasons, "settling": done.settling}, changed=bool(done.reasons))
 
 
 if __name__ == "__main__":

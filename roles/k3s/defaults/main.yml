@@ -20,6 +20,7 @@ k3s_registries:
 k3s_bundle:
 k3s_bundle_images: true
 k3s_start_timeout: 300
+k3s_settle_seconds: 15
 k3s_release_url: https://github.com/k3s-io/k3s/releases/download
 k3s_channel_url: https://update.k3s.io/v1-release/channels
 k3s_selinux_repo_url: https://rpm.rancher.io

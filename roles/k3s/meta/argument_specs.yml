@@ -88,6 +88,12 @@ argument_specs:
         description: Seconds that a node gets to start, and then to become Ready.
         type: int
         default: 300
+      k3s_settle_seconds:
+        description: >-
+          Seconds that K3s must keep running once its Node is Ready, before a start counts and the next server is touched.
+          It holds for every playbook that starts K3s.
+        type: int
+        default: 15
       k3s_release_url:
         description: Where the controller finds releases.
         type: str

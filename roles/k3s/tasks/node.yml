@@ -35,4 +35,17 @@
     role: "{{ _site_role }}"
     data_dir: "{{ k3s_plan.data_dir }}"
     timeout: "{{ k3s_start_timeout }}"
+    settle: "{{ k3s_settle_seconds }}"
+    defer: "{{ site_turn.hosts | length > ansible_forks }}"
     unwritten: "{{ k3s_written.changed_files if ansible_check_mode else [] }}"
+  register: k3s_started
+
+# With more hosts than forks, all start first and then settle together.
+- name: See K3s stay in service
+  accelfleet.core.internal.k3s_service:
+    role: "{{ _site_role }}"
+    data_dir: "{{ k3s_plan.data_dir }}"
+    timeout: "{{ k3s_start_timeout }}"
+    settle: "{{ k3s_settle_seconds }}"
+    wait_only: true
+  when: k3s_started.settling

@@ -32,6 +32,7 @@
     role: "{{ nvidia_toolkit_facts.k3s.role }}"
     data_dir: "{{ nvidia_toolkit_facts.k3s.data_dir }}"
     timeout: "{{ k3s_start_timeout | default(omit) }}"
+    settle: "{{ k3s_settle_seconds | default(omit) }}"
     runtime_only: true
   when:
     - nvidia_toolkit_restart_k3s | bool and not _site_step.k3s_follows

@@ -9,3 +9,4 @@
     role: server
     data_dir: "{{ restore_part.data_dir }}"
     timeout: "{{ restore_timeout }}"
+    settle: "{{ k3s_settle_seconds }}"

@@ -21,3 +21,16 @@
     role: "{{ _site_role }}"
     data_dir: "{{ restore_part.data_dir }}"
     timeout: "{{ restore_timeout }}"
+    settle: "{{ k3s_settle_seconds }}"
+    defer: "{{ site_turn.hosts | length > ansible_forks }}"
+  register: restore_started
+
+# With more hosts than forks, all start first and then settle together.
+- name: See K3s stay in service
+  accelfleet.core.internal.k3s_service:
+    role: "{{ _site_role }}"
+    data_dir: "{{ restore_part.data_dir }}"
+    timeout: "{{ restore_timeout }}"
+    settle: "{{ k3s_settle_seconds }}"
+    wait_only: true
+  when: restore_started.settling

@@ -4,4 +4,5 @@
     role: "{{ _site_role }}"
     data_dir: "{{ upgrade_k3s.data_dir }}"
     timeout: "{{ k3s_start_timeout }}"
+    settle: "{{ k3s_settle_seconds }}"
     wait_only: true

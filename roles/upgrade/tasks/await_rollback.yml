@@ -6,6 +6,8 @@
         role: "{{ _site_role }}"
         data_dir: "{{ upgrade_k3s.data_dir }}"
         timeout: "{{ k3s_start_timeout }}"
+        # K3s has run on this binary, and the upgrade goes no further.
+        settle: 0
         wait_only: true
   rescue:
     - name: Give up

@@ -15,6 +15,7 @@
         role: "{{ _site_role }}"
         data_dir: "{{ upgrade_k3s.data_dir }}"
         timeout: "{{ k3s_start_timeout }}"
+        settle: "{{ k3s_settle_seconds }}"
   rescue:
     - name: Roll back
       ansible.builtin.import_tasks: roll_back.yml

@@ -6,6 +6,7 @@
         role: "{{ _site_role }}"
         data_dir: "{{ upgrade_k3s.data_dir }}"
         timeout: "{{ k3s_start_timeout }}"
+        settle: "{{ k3s_settle_seconds }}"
   rescue:
     - name: Put the old binary back, if that is safe
       accelfleet.core.internal.k3s_binary:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Callable
 
 from ..._base.files import text_or_empty
-from ..k3s import layout, originals, quorum
+from ..k3s import layout, originals, quorum, unit
 from .model import Author, K3sFacts
 
 
@@ -29,7 +29,7 @@ def describe(root: Path, ask: Callable[..., str]) -> K3sFacts:
     token = at(layout.AGENT_TOKEN) if role == "agent" else at(data_dir) / "server/token"
     active = bool(role) and ask("systemctl", "is-active", layout.UNITS[role or ""]) == "active"
     datastore = "external" if external else own_datastore(at(data_dir))
-    healthy = active and role == "server" and quorum.is_healthy(ask)
+    healthy = active and role == "server" and quorum.is_healthy(ask) and not _loops(ask)
     return {
         "role": role,
         "version": version.group(1) if version else None,
@@ -51,6 +51,11 @@ def describe(root: Path, ask: Callable[..., str]) -> K3sFacts:
         "environment": _author(at(layout.environment_path(role))) if role else None,
         "no_proxy": _no_proxy(at(layout.environment_path(role))) if role else [],
     }
+
+
+def _loops(ask: Callable[..., str]) -> bool:
+    """Such a server answers for some seconds of each round. One crash is no loop."""
+    return unit.state("server", ask).recent_restarts > 1
 
 
 def _no_proxy(environment: Path) -> list[str]:

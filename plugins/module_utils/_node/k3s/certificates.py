@@ -10,6 +10,7 @@ from ..._base.files import text_or_empty
 from .. import commands
 from ..facts.k3s import own_datastore
 from . import layout, quorum, restore, service, snapshot
+from .startup import Patience
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----")
 _ROTATE_SECONDS = 120
@@ -27,13 +28,16 @@ def read(data_dir: Path) -> dict[str, str]:
     return {path: text for text, path in found.items()}
 
 
-def renew(role: str, data_dir: str, timeout: int, check_mode: bool) -> None:
-    """An agent gets new ones at every start. A server keeps those with over 120 days left unless they are rotated."""
+def renew(role: str, data_dir: str, patience: Patience, check_mode: bool) -> bool:
+    """An agent gets new ones at every start. A server keeps those with over 120 days left unless they are rotated.
+
+    True if the rest of the wait was deferred.
+    """
     unit = layout.UNITS[role]
     if commands.ask("systemctl", "is-active", unit) == "active" and own_datastore(Path(data_dir)) == "etcd":
         quorum.require_spare(layout.parse_config(text_or_empty(Path(layout.CONFIG))))
     if check_mode:
-        return
+        return False
     # A lost connection must not leave K3s stopped, with no old certificate left to tell the next run.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
@@ -41,4 +45,5 @@ def renew(role: str, data_dir: str, timeout: int, check_mode: bool) -> None:
         if role == "server":
             snapshot.run_k3s(["certificate", "rotate", f"--data-dir={data_dir}"], _ROTATE_SECONDS)
     finally:
-        service.converge(role, data_dir, timeout, runtime_only=False, unwritten=(), check_mode=False)
+        started = service.converge(role, data_dir, patience, check_mode=False)
+    return started.settling

@@ -20,7 +20,9 @@ AGENT_TOKEN = "/etc/rancher/k3s/agent-token"
 SERVER_TOKEN = "/etc/rancher/k3s/server-token"
 KUBECONFIG = "/etc/rancher/k3s/k3s.yaml"
 ORIGINALS = "/etc/rancher/k3s/before-accelfleet"
+EARLIER_FILES = "/etc/rancher/k3s/before-change.json"
 START_RECORD = "/run/accelfleet-k3s.sha256"
+START_NOTE = "/run/accelfleet-k3s.start"
 
 UNITS = {"server": "k3s.service", "agent": "k3s-agent.service"}
 

@@ -23,7 +23,9 @@ from ..._base import masking
 from ..._base.errors import Refused, Timeout
 from ..._base.files import replacing, text_or_empty, write_text
 from .. import commands
-from . import binaries, layout
+from ..uninstall import killall
+from ..uninstall.sweep import Sweep
+from . import binaries, earlier, layout
 from .files import File, converge
 from .own_files import ENCRYPTION_KEY
 from .snapshot import DROP_INS, NODE_PASSWORD, SETTINGS, discard, run_k3s, sha256
@@ -118,6 +120,9 @@ def stop(node: Node, record: Mapping[str, Any]) -> None:
         _note(node, record, "emptied" if emptied else "stopped")
     if node.at(layout.unit_path(node.role)).exists():
         stop_unit(layout.UNITS[node.role])
+    # The resource version goes back, and a watch that a pod resumes would then get neither an event nor an error.
+    killall.kill_pods(Sweep(check_mode=False, root=node.root))
+    earlier.discard(node.root)
 
 
 def renew_agent(node: Node, config: Mapping[str, Any], token: str, swap: bool) -> None:
@@ -331,7 +336,8 @@ def _load(node: Node, backup: Mapping[str, Any], timeout: int) -> None:
     else:
         # With S3 in the config, K3s would look for the path in the bucket.
         reset = ["server", "--cluster-reset", f"--cluster-reset-restore-path={snapshot}", "--etcd-s3=false"]
-        run_k3s(reset, timeout, {"K3S_TOKEN": _password(token)})
+        # By the release, a reset that worked ends with 1, and one that failed with 0.
+        run_k3s(reset, timeout, {"K3S_TOKEN": _password(token)}, success="membership has been reset")
     # It opens the certificate authorities and passwords that the datastore holds.
     write_text(node.server / "token", token, 0o600)
 

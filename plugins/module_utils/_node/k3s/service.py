@@ -4,67 +4,84 @@ from __future__ import annotations
 
 import hashlib
 import re
-import time
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Mapping, Sequence
 
-from ..._base.errors import Refused, Timeout
+from ..._base.errors import FleetError
 from ..._base.files import text_or_empty
 from .. import commands
 from ..facts import k3s
-from . import journal, layout, quorum
+from . import earlier, layout, quorum, startup, unit
+from .startup import Patience
 
-_PROPERTIES = "ActiveState,UnitFileState,InvocationID"
-_CRASHES_BEFORE_GIVING_UP = 3
-_POLL_SECONDS = 0.3
 # Labels and taints reach a running node through the API, and the runtime has a test of its own.
 _NEVER_A_REASON = (layout.REGISTRATION_CONFIG, layout.NVIDIA_CONFIG)
+
+
+@dataclass(frozen=True)
+class Done:
+    """Why K3s was started or enabled, and whether `await_start` has yet to be called."""
+
+    reasons: list[str]
+    settling: bool = False
 
 
 def converge(
     role: str,
     data_dir: str,
-    timeout: int,
-    runtime_only: bool,
-    unwritten: Sequence[str],
+    patience: Patience | None,
     check_mode: bool,
-    wait: bool = True,
-) -> list[str]:
-    """Leave K3s enabled and running on its present files. Returns the reasons for what was done."""
-    unit = layout.UNITS[role]
-    state = _state(unit)
+    runtime_only: bool = False,
+    unwritten: Sequence[str] = (),
+) -> Done:
+    """Leave K3s enabled and in service on its present files. Without `patience`, a start is not waited for."""
+    state = unit.state(role, commands.run)
     if runtime_only:
-        reasons = _runtime_reasons(data_dir) if state["ActiveState"] == "active" else []
+        reasons = _runtime_reasons(data_dir) if state.active else []
     else:
         reasons = _start_reasons(role, data_dir, state, unwritten)
-    enable = not runtime_only and state["UnitFileState"] != "enabled"
-    interrupts_etcd = state["ActiveState"] == "active" and k3s.own_datastore(Path(data_dir)) == "etcd"
-    if reasons and interrupts_etcd:
+    enable = not runtime_only and not state.enabled
+    if reasons and state.active and k3s.own_datastore(Path(data_dir)) == "etcd":
         quorum.require_spare(layout.parse_config(text_or_empty(Path(layout.CONFIG))))
-    if not check_mode:
-        since = time.time()
-        if enable:
-            commands.run("systemctl", "enable", unit)
-        if reasons:
-            commands.run("systemctl", "daemon-reload")
-            # The unit is Type=notify with no timeout: a blocking start would hang on a join that cannot succeed.
-            commands.run("systemctl", "restart", "--no-block", unit)
-            if wait:
-                _wait_until_ready(role, state["InvocationID"], since, timeout)
-    return reasons + ["it was not enabled"] * enable
+    done = Done(reasons + ["it was not enabled"] * enable)
+    if check_mode or (runtime_only and not reasons):
+        return done
+    if enable:
+        commands.run("systemctl", "enable", layout.UNITS[role])
+    if reasons:
+        if _runtime_reasons(data_dir) and layout.NVIDIA_CONFIG not in text_or_empty(Path(layout.START_RECORD)):
+            earlier.keep_absence(state, Path(layout.NVIDIA_CONFIG))
+        _restart(role, state)
+    elif _is_unproved(state):
+        unit.note(unit.Start(awaited=True))
+    else:
+        # Only files that call for no restart have changed.
+        earlier.discard()
+    return replace(done, settling=await_start(role, data_dir, patience) if patience else True)
 
 
-def await_start(role: str, data_dir: str, timeout: int) -> None:
-    """The wait that `converge` was told to leave out. The process that it was to replace may not have ended yet."""
-    state, record = _state(layout.UNITS[role]), Path(layout.START_RECORD)
-    is_outgoing = state["ActiveState"] == "active" and _start_reasons(role, data_dir, state, ())
-    since = record.stat().st_mtime if record.exists() else time.time()
-    _wait_until_ready(role, state["InvocationID"] if is_outgoing else "", since, timeout)
+def await_start(role: str, data_dir: str, patience: Patience) -> bool:
+    """See a start through, or go back to the earlier files and fail. True if the rest was deferred."""
+    if not unit.last_start().awaited:
+        return False
+    try:
+        is_proved = startup.prove(role, data_dir, patience)
+    except FleetError as error:
+        if paths := earlier.put_back():
+            outcome = _start_again(role, data_dir, patience.timeout)
+            said = f"{error}\nThe earlier {', '.join(paths)} {'is' if len(paths) == 1 else 'are'} back, {outcome}"
+            raise type(error)(said, **error.details, went_back=paths) from None
+        raise
+    if is_proved:
+        earlier.discard()
+    return not is_proved
 
 
 def due(role: str, data_dir: str) -> bool:
-    state = _state(layout.UNITS[role])
-    return state["UnitFileState"] != "enabled" or bool(_start_reasons(role, data_dir, state, ()))
+    state = unit.state(role, commands.run)
+    has_work = not state.enabled or _is_unproved(state) or earlier.read() is not None
+    return has_work or bool(_start_reasons(role, data_dir, state, ()))
 
 
 def changed_since_start(record: str, digests: Mapping[str, str]) -> list[str]:
@@ -74,8 +91,8 @@ def changed_since_start(record: str, digests: Mapping[str, str]) -> list[str]:
     return [path for path in paths if started_with.get(path) != digests.get(path)]
 
 
-def _start_reasons(role: str, data_dir: str, state: Mapping[str, str], unwritten: Sequence[str]) -> list[str]:
-    if state["ActiveState"] != "active":
+def _start_reasons(role: str, data_dir: str, state: unit.State, unwritten: Sequence[str]) -> list[str]:
+    if not state.active:
         return ["it was not running"]
     digests = {
         str(path): hashlib.sha256(path.read_bytes()).hexdigest()
@@ -93,24 +110,25 @@ def _runtime_reasons(data_dir: str) -> list[str]:
     return ["it had yet to see the NVIDIA runtime"] * unseen
 
 
-def _state(unit: str) -> dict[str, str]:
-    shown = commands.run("systemctl", "show", "--property", _PROPERTIES, unit)
-    return {**dict.fromkeys(_PROPERTIES.split(","), ""), **dict(re.findall(r"^(\w+)=(.*)$", shown, re.MULTILINE))}
+def _is_unproved(state: unit.State) -> bool:
+    """A run was killed in its wait, or before a boot started K3s on new files; or the unit may be in a loop."""
+    kept = earlier.read()
+    runs_on_new_files = kept is not None and kept["invocation"] != state.invocation
+    return unit.last_start().awaited or runs_on_new_files or state.recent_restarts > 0
 
 
-def _wait_until_ready(role: str, old_invocation: str, since: float, timeout: int) -> None:
-    unit = layout.UNITS[role]
-    deadline = time.monotonic() + timeout
-    starts = set()
-    while time.monotonic() < deadline:
-        state = _state(unit)
-        if state["InvocationID"] not in ("", old_invocation):
-            if state["ActiveState"] == "active" and (role == "agent" or quorum.is_healthy(commands.ask)):
-                return
-            starts.add(state["InvocationID"])
-        if len(starts) > _CRASHES_BEFORE_GIVING_UP:
-            lines = journal.read(unit, since)
-            raise Refused(f"{unit} keeps stopping. {journal.explain(unit, lines)}", journal=lines)
-        time.sleep(_POLL_SECONDS)
-    lines = journal.read(unit, since)
-    raise Timeout(f"{unit} was not ready within {timeout} s. {journal.explain(unit, lines)}", journal=lines)
+def _restart(role: str, state: unit.State) -> None:
+    commands.run("systemctl", "daemon-reload")
+    unit.note(unit.Start(awaited=True, replaces=state.invocation))
+    # The unit is Type=notify with no timeout: a blocking start would hang on a join that cannot succeed.
+    commands.run("systemctl", "restart", "--no-block", layout.UNITS[role])
+
+
+def _start_again(role: str, data_dir: str, timeout: int) -> str:
+    """K3s has run on these files, and nothing is changed after this host, so it need not settle."""
+    try:
+        _restart(role, unit.state(role, commands.run))
+        startup.prove(role, data_dir, Patience(timeout, settle=0))
+    except FleetError as error:
+        return f"but that did not help: {error}"
+    return "and K3s is in service again."

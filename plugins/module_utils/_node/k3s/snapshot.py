@@ -36,7 +36,7 @@ def pack(root: Path, manifest: Mapping[str, Any], data_dir: str, reader: int, ma
     server = under(root, data_dir) / "server"
     with _workplace(root, reader) as work:
         if manifest["datastore"] == "etcd":
-            snapshot = _save_etcd(work, data_dir, manifest["servers"][manifest["node"]])
+            snapshot = _save_etcd(root, work, data_dir, manifest["servers"][manifest["node"]])
         else:
             snapshot = _copy_sqlite(server / "db/state.db", work / "state.db")
         small = {name: path.read_bytes() for name, path in _small_files(root, server).items()}
@@ -67,8 +67,13 @@ def sha256(path: Path) -> str:
     return digest.hexdigest()
 
 
-def run_k3s(arguments: Sequence[str], seconds: int, environment: Mapping[str, str] | None = None) -> None:
-    """For K3s's slow commands. The deadline holds even if this process is killed."""
+def run_k3s(
+    arguments: Sequence[str], seconds: int, environment: Mapping[str, str] | None = None, success: str | None = None
+) -> None:
+    """For K3s's slow commands. The deadline holds even if this process is killed.
+
+    `success` is what a command says when it has worked, if its exit status does not tell.
+    """
     done = subprocess.run(
         ["timeout", "--kill-after=10", str(seconds), layout.BINARY, *arguments],
         stdin=subprocess.DEVNULL,
@@ -78,27 +83,41 @@ def run_k3s(arguments: Sequence[str], seconds: int, environment: Mapping[str, st
         errors="replace",
         env={**os.environ, "PATH": commands.SYSTEM_PATH, **(environment or {})},
     )
-    # Some releases end a successful reset with this as an error.
-    if done.returncode and "membership has been reset" not in done.stdout:
+    if success not in done.stdout if success else done.returncode:
         outcome = f"did not end within {seconds} s" if done.returncode in (124, 137) else "failed"
-        said = "\n".join(journal.redact(line) for line in done.stdout.splitlines()[-3:])
+        lines = [journal.redact(line) for line in done.stdout.splitlines()]
+        said = journal.cause(lines) or "\n".join(lines[-3:])
         raise Refused(f"`k3s {' '.join(arguments[:2])}` {outcome}: {said}")
 
 
-def _save_etcd(work: Path, data_dir: str, config: Mapping[str, Any]) -> Path:
+def _save_etcd(root: Path, work: Path, data_dir: str, config: Mapping[str, Any]) -> Path:
     # K3s also writes beside this folder.
     target = work / "snapshots"
     target.mkdir()
     # Spelled as in the config file, which the command reads too: K3s refuses two spellings of one flag.
-    flags = [f"--data-dir={data_dir}", f"--etcd-snapshot-dir={target}", "--etcd-snapshot-compress=false"]
+    flags = ["--etcd-s3=false", f"--data-dir={data_dir}"]
     port = config.get("supervisor-port") or config.get("https-listen-port")
     if port:
         flags.append(f"--etcd-server=https://127.0.0.1:{port}")
-    run_k3s(["etcd-snapshot", "save", "--name=accelfleet", "--etcd-s3=false", *flags], _SNAPSHOT_SECONDS)
+    own = under(root, config.get("etcd-snapshot-dir") or f"{data_dir}/server/db/snapshots")
+    before = set(own.glob("accelfleet-*"))
+    where = ["--name=accelfleet", f"--etcd-snapshot-dir={target}", "--etcd-snapshot-compress=false"]
+    run_k3s(["etcd-snapshot", "save", *where, *flags], _SNAPSHOT_SECONDS)
+    # With etcd-snapshot-restrictions, the server saves to its own folder whatever it is asked.
+    for path in set(own.glob("accelfleet-*")) - before:
+        try:
+            shutil.copyfile(path, target / path.name)
+        finally:
+            # Through K3s, which keeps a record of it in the cluster.
+            with suppress(Refused):
+                run_k3s(["etcd-snapshot", "delete", *flags, path.name], _SNAPSHOT_SECONDS)
+            path.unlink(missing_ok=True)
     saved = next(target.glob("accelfleet-*"), None)
     if saved is None:
         # K3s reports success even then.
-        raise Refused(f"K3s saved no snapshot. Check the free space in {FOLDER.parent}, and `journalctl -u k3s`.")
+        raise Refused(
+            f"K3s saved no snapshot to {target} or {own}. Check the free space there, and `journalctl -u k3s`."
+        )
     return saved
 
 

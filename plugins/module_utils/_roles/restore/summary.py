@@ -77,7 +77,7 @@ def _doings(plan: Plan, state: str, failed: Collection[str]) -> Iterator[str]:
         data = "would take the backup's data" if plan["state"] == "new" else "has the data from an unfinished run"
         yield f"  {plan['founder']} {data}"
         if stopped := [name for name, part in plan["parts"].items() if part["stops"]]:
-            yield f"  K3s would restart on {', '.join(stopped)}"
+            yield f"  K3s would restart on {', '.join(stopped)}, and all pods there would be killed and start anew"
     swapped = [name for name, part in plan["parts"].items() if part["new_version"] and name not in failed]
     if swapped and state in ("planned", "restored"):
         yield f"  K3s {plan['version']} {'would be' if state == 'planned' else 'was'} installed on {', '.join(swapped)}"

@@ -87,7 +87,7 @@ def test_a_reimaged_server_gets_the_backups_release_and_config():
     assert made["forget_passwords"] == ["pi"]
     assert summary(made, check_mode=True)["lines"][2:] == [
         "  one would take the backup's data",
-        "  K3s would restart on one, pi",
+        "  K3s would restart on one, pi, and all pods there would be killed and start anew",
         f"  K3s {VERSION} would be installed on one",
     ]
     assert f"  K3s {VERSION} was installed on one" in summary(made)["lines"]
