@@ -137,6 +137,7 @@ plugin_routing:
     internal.upgrade_finish: *launch
     internal.upgrade_plan_info: *launch
     internal.upgrade_step: *launch
+    internal.verify_nodes: *launch
     internet_check: *launch
     lease_info: *launch
     lease_pool: *launch

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import socket
 import time
 from collections.abc import Callable, Iterator, Mapping
 from email.utils import parsedate_to_datetime
@@ -97,6 +98,21 @@ class Client:
             raise Unreachable(f"The connection through {self.url} failed: {error}") from None
         return _checked("GET", path, response.status, data).decode(errors="replace")
 
+    def own_connection(self) -> tuple[socket.socket, list[str]]:
+        """An open connection that the caller keeps, as for a WebSocket, and the lines of the login's headers."""
+        headers = HTTPHeaderDict(self._headers())
+        options = {"headers": headers, "timeout": self._timeout, "retries": False, "preload_content": False}
+        try:
+            # A request opens it by whichever proxy or jump the pool has. The pool then finds it closed.
+            response = self._pool.request("GET", f"{self.url}/version", **options)
+            connection, response.connection.sock = response.connection.sock, None
+            response.read()
+        except HTTPError as error:
+            raise Unreachable(f"The API at {self.url} does not answer: {error}") from None
+        if not connection:
+            raise Unreachable(f"{self.url} keeps no connection open.")
+        return connection, [f"{name}: {value}" for name, value in headers.items()]
+
     def items(self, path: str, **query: Any) -> Iterator[dict[str, Any]]:
         while True:
             page = self.get(path, limit=_PAGE_SIZE, **query)
@@ -181,7 +197,7 @@ class Client:
 def _checked(method: str, path: str, status: int, data: bytes | bytearray) -> bytes:
     if status >= 300:
         kind = _ERROR_OF_STATUS.get(status, Refused)
-        said = f"{status}: {_message(data.decode(errors='replace'))}"
+        said = f"{status}: {message_of(data.decode(errors='replace'))}"
         details = {"http_status": status, **({"causes": causes} if (causes := _causes(data)) else {})}
         raise kind(f"The API answered {method} {path.partition('?')[0]} with {said}", **details)
     return bytes(data)
@@ -200,7 +216,7 @@ def _causes(answer: bytes | bytearray) -> list[dict[str, str]]:
         return []
 
 
-def _message(answer: str) -> str:
+def message_of(answer: str) -> str:
     try:
         return str(json.loads(answer)["message"])[:2000]
     except (ValueError, KeyError, TypeError):

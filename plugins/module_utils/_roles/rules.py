@@ -20,6 +20,7 @@ from .restore.rules import RULES as _RESTORE_RULES
 from .site import failures
 from .site.rules import RULES as _JOB_RULES
 from .upgrade.rules import RULES as _UPGRADE_RULES
+from .verify.summary import RULES as _VERIFY_RULES
 
 
 def decide(rule: str, arguments: Mapping[str, Any]) -> Any:
@@ -51,4 +52,5 @@ _RULES: dict[str, Callable[..., Any]] = {
     **_AWX_RULES,
     **_BACKUP_RULES,
     **_RESTORE_RULES,
+    **_VERIFY_RULES,
 }

@@ -47,6 +47,16 @@ def _nodes(state: RunState, host: str) -> list[Node]:
     return [nodes[name] for name in state.remaining(cluster) if name in nodes]
 
 
+def _node_names(state: RunState, host: str) -> dict[str, str]:
+    """By host, for those that have not failed. What K3s ran with counts, unless this run has planned the name."""
+
+    def name(each: str) -> str:
+        facts = None if each in state.table("plans") else _facts(state, each)
+        return str((facts and facts["k3s"]["config"].get("node-name")) or state.places[each].node_name)
+
+    return {each: name(each) for each in state.remaining(state.places[host].cluster)}
+
+
 def _k3s_files(state: RunState, host: str) -> dict[str, Any]:
     plan: HostPlan = state.table("plans")[host]
     cluster, reading = state.places[host].cluster, state.reading(host)
@@ -70,6 +80,7 @@ VIEWS: dict[str, Callable[[RunState, str], Any]] = {
     "plan": lambda state, host: asdict(state.table("plans")[host]),
     "k3s_states": _k3s_states,
     "nodes": _nodes,
+    "node_names": _node_names,
     "k3s_files": _k3s_files,
     "upgrade_survey": lambda state, host: asdict(survey_cluster(state, state.places[host].cluster)),
 }

@@ -84,6 +84,17 @@ awx_job_templates:
         question_name: Re-imaged devices, whose new SSH host keys are to be accepted
         <<: *text
 
+  - name: verify
+    description: Prove the nodes' network, DNS and GPUs by running pods
+    playbook: playbooks/verify.yml
+    inventory: devices
+    minutes: 120
+    ask_limit: true
+    survey:
+      - variable: verify_outside_name
+        question_name: An outside name that pods must be able to look up
+        <<: *text
+
   - name: upgrade
     description: Upgrade K3s, draining each node
     playbook: playbooks/upgrade.yml

@@ -1,0 +1,18 @@
+---
+- name: Connect, and read each host once
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: read.yml, public: true}
+  vars:
+    # Its pods tell more of a node than its SSH does.
+    site_keep_unread: true
+
+- name: Try each cluster
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: rollout.yml}
+  vars:
+    site_steps:
+      - {tasks: verify/cluster, name: Running pods on the nodes, hosts: leader}
+
+- name: Disconnect, show the summary, and fail the hosts that did not pass
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: finish.yml}
+  vars:
+    site_summary: "{{ {'clusters': _site_outcomes} | accelfleet.core.decide('verify_summary') }}"
+    site_verdict: not verified
