@@ -47,6 +47,7 @@ class ActionModule(ControllerAction):
         logins = {host: variables["hostvars"][host] for host in [*variables["ansible_play_hosts"], *servers]}
         return {
             "clusters": clusters,
+            "names": sorted({member.cluster for member in members}),
             "outside": [server for server in servers if server not in targeted],
             "routes": {host: own["accelfleet_ssh"] for host, own in logins.items() if "accelfleet_ssh" in own},
             # Before the key files exist, so that the command still works when they are gone.

@@ -29,6 +29,10 @@ members:
   description: Every K3s host of the inventory, with its C(role), C(cluster), C(address), C(node) and C(gateway).
   type: list
   returned: with O(list_members)
+names:
+  description: Of all the inventory's clusters, also those without a host in the play.
+  type: list
+  returned: success
 outside:
   description: Those clusters' servers that are not in the play.
   type: list

@@ -6,8 +6,8 @@
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
     onboard_access: >-
-      {{ {'cluster': _site_cluster, 'notes': _site_notes, 'ssh': site_inventory.ssh[_site_server], 'port': onboard_tunnel_port}
-         | accelfleet.core.decide('kubeconfig_access') }}
+      {{ {'cluster': _site_cluster, 'notes': _site_notes, 'ssh': site_inventory.ssh[_site_server], 'port': onboard_tunnel_port,
+          'clusters': site_inventory.names, 'files': onboard_files} | accelfleet.core.decide('kubeconfig_access') }}
   block:
     - name: Write the kubeconfig
       accelfleet.core.internal.kubeconfig_file:

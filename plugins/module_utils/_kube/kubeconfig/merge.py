@@ -88,6 +88,15 @@ def deliver(admin: Admin, cluster: str, server: str, dest: Path, merge: bool, ch
         os.close(folder)
 
 
+def delivered(path: Path) -> dict[str, str]:
+    """The API's URL of each cluster that we have put there. A file that cannot be read has none."""
+    try:
+        entries = load(path)["clusters"]
+    except (InvalidInput, OSError):
+        return {}
+    return {name: str(entry["cluster"].get("server")) for entry in entries if (name := _marked_for(entry))}
+
+
 def _update(admin: Admin, cluster: str, server: str, dest: Path, merge: bool, check_mode: bool) -> tuple[bool, str]:
     before = load(dest)
     after, name = with_cluster(before, admin, cluster, server, replace_rebuilt=not merge)

@@ -48,4 +48,4 @@ def keep(options: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     finally:
         shutil.rmtree(folder.draft_folder(place, cluster), ignore_errors=True)
     deleted = folder.thin_out(path, folder.listing(place, cluster), options["keep"], seal)
-    return [*map(str, deleted)], folder.notes_on_plain(place, cluster)
+    return [*map(str, deleted)], folder.notes_on_plain(place, cluster, seal)

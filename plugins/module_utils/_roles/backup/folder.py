@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 import shutil
 import time as clock
 from collections.abc import Mapping
@@ -122,15 +123,18 @@ def thin_out(path: Path, labels: Mapping[Path, str], count: int, seal: Seal) -> 
     return surplus
 
 
-def notes_on_plain(folder: Path, cluster: str) -> list[str]:
+def notes_on_plain(folder: Path, cluster: str, seal: Seal) -> list[str]:
     """They are not sealed unasked: the key may have no copy yet, and a job may name them in restore_from."""
     plain = [path for path in listing(folder, cluster) if path.suffix != ".age"]
     if not plain:
         return []
     more = f" and {len(plain) - 1} more" * (len(plain) > 1)
+    # An SSH key does not give its text back.
+    recipients = [word for each in map(str, seal.recipients) if each.startswith("age1") for word in ("-r", each)]
+    command = ["age", *(recipients or ["-R", "your-key.pub"]), "-o", f"{plain[-1]}.age", str(plain[-1])]
     return [
         f"Not sealed, and with the cluster's token and Secrets in it: {plain[-1]}{more}. Delete each, after sealing "
-        "one that you still need: `age -e -i KEY_FILE -o NAME.tar.gz.age NAME.tar.gz`."
+        f"one that you still need: `{shlex.join(command)}`."
     ]
 
 

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import shlex
-import zlib
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypedDict
 from urllib.parse import urlsplit
 
 from ..site.state import ClusterOutcome
-
-_FIRST_TUNNEL_PORT, _TUNNEL_PORTS = 16443, 4000
+from . import tunnel_ports
 
 
 class Access(TypedDict):
     api_url: str
     tunnel: str | None
+    # The other clusters whose kubeconfigs name the tunnel's port.
+    same_port: list[str]
 
 
 class ClusterResult(TypedDict, total=False):
@@ -32,6 +33,7 @@ class ClusterResult(TypedDict, total=False):
     merged: dict[str, str]
     api_url: str
     tunnel: str | None
+    same_port: list[str]
     key_in_secret: bool
     registration: Mapping[str, Any]
     not_registered: str
@@ -42,22 +44,25 @@ class Summary(TypedDict):
     lines: list[str]
 
 
-def tunnel_port(cluster: str) -> int:
-    """The same on every run and controller, and unlike other clusters', so that tunnels can stay open together."""
-    return _FIRST_TUNNEL_PORT + zlib.crc32(cluster.encode()) % _TUNNEL_PORTS
-
-
-def access(cluster: str, notes: Mapping[str, Any], ssh: Sequence[str], port: Any) -> Access:
-    """`ssh` is the way to the server, and empty if that is this machine."""
+def access(
+    cluster: str, notes: Mapping[str, Any], ssh: Sequence[str], port: Any, clusters: Sequence[str], files: Sequence[str]
+) -> Access:
+    """`ssh` is the way to the server, and empty if that is this machine. `files` are to get the kubeconfig."""
     if notes["api_url"] or not ssh:
-        return {"api_url": notes["api_url"] or notes["local_api"], "tunnel": None}
-    port = port or tunnel_port(cluster)
-    forward = f"{port}:{urlsplit(notes['local_api']).netloc}"
-    return {"api_url": f"https://127.0.0.1:{port}", "tunnel": shlex.join([ssh[0], "-N", "-L", forward, *ssh[1:]])}
+        return {"api_url": notes["api_url"] or notes["local_api"], "tunnel": None, "same_port": []}
+    folder = Path("~/.kube/accelfleet").expanduser()
+    port, others = tunnel_ports.choose(cluster, clusters, int(port or 0), [*map(Path, files)], folder)
+    command = [ssh[0], "-N", "-L", f"{port}:{urlsplit(notes['local_api']).netloc}", *ssh[1:]]
+    return {"api_url": tunnel_ports.url(port), "tunnel": shlex.join(command), "same_port": others}
 
 
 def summarise(clusters: Sequence[ClusterOutcome], check_mode: bool) -> Summary:
     results = {cluster["name"]: _result(cluster) for cluster in clusters}
+    tunnelled = {each["name"]: it for each in clusters if (it := each["notes"].get("access")) and it["tunnel"]}
+    for name, own in tunnelled.items():
+        in_run = (other for other, theirs in tunnelled.items() if theirs["api_url"] == own["api_url"])
+        if others := sorted({*own["same_port"], *in_run} - {name}):
+            results[name]["same_port"] = others
     lines = [line for name, result in results.items() for line in _lines(name, result, check_mode)]
     return {"clusters": results, "lines": lines}
 
@@ -105,6 +110,8 @@ def _lines(name: str, cluster: ClusterResult, check_mode: bool) -> list[str]:
     if cluster.get("tunnel"):
         key = " (add -i with the key from the Secret)" if cluster["key_in_secret"] else ""
         lines += [f"  kubectl needs this tunnel to stay open{key}:", f"    {cluster['tunnel']}"]
+    if others := cluster.get("same_port"):
+        lines.append(f"  That port is also the one of {', '.join(others)}. Give one its own with onboard_tunnel_port.")
     if path := cluster.get("kubeconfig"):
         command = ["kubectl", "--kubeconfig", path, "--context", cluster["context"], "get", "nodes"]
         lines += ["  To see the nodes:", f"    {shlex.join(command)}"]

@@ -9,22 +9,21 @@ from typing import Any, Literal, TypedDict
 
 from ..._base.awx import NEW_HOST_KEY_REMEDY, under_awx
 from ..._base.findings import Finding
+from . import logins
 
-_REMOVE_OLD_KEY = "If the device was re-imaged, remove its old key: `ssh-keygen -R DEVICE.SITE.accelfleet`."
+MEND_THE_JUMP = (
+    "Workers are reached with the gateway's address, port and user from its device entry, so set them there. "
+    "For a bastion, give that address a ProxyJump in ssh's own config."
+)
+_OTHER_HOST_KEY = r"IDENTIFICATION HAS CHANGED|Host key .*(has changed|verification failed)"
 _CORRECT_KEY_FILE = "Correct private_key_file."
 _GIVE_PASSWORD = "Pass -K, or set ansible_become_password for this host."
 _UNDER_AWX = {
-    _REMOVE_OLD_KEY: NEW_HOST_KEY_REMEDY,
     _CORRECT_KEY_FILE: "Give the job a machine credential whose key the device accepts.",
     _GIVE_PASSWORD: "Put it in the job's machine credential, as the privilege escalation password.",
 }
 # What ssh said, what that means, and the remedy. The first that matches counts.
 _SSH_CAUSES = (
-    (
-        r"IDENTIFICATION HAS CHANGED|Host key .*(has changed|verification failed)",
-        "a host key is not the known one",
-        _REMOVE_OLD_KEY,
-    ),
     (r"UNPROTECTED PRIVATE KEY|bad permissions", "others can read the SSH key", "Run `chmod 600` on it."),
     (r"no such identity.*", "the SSH key file is missing", _CORRECT_KEY_FILE),
     (r"\S*:? ?Permission denied.*", "the login was refused", "Check the user name and the SSH key."),
@@ -69,9 +68,20 @@ def of_findings(findings: Iterable[Finding]) -> Failure | None:
     return Failure("\n".join(map(str, blocking)), blocking[0].code) if blocking else None
 
 
-def unreachable(said: str, gateway: str | None = None, gateway_answers: bool | None = None) -> list[Finding]:
+def unreachable(
+    said: str,
+    gateway: str | None = None,
+    gateway_answers: bool | None = None,
+    ssh_arguments: str = "",
+    jump_difference: str | None = None,
+) -> list[Finding]:
     """`gateway_answers` is None where this run has not tried the gateway itself."""
     problem, remedy = _ssh_cause(said, gateway, gateway_answers)
+    if gateway_answers is not False and (found := re.search(_OTHER_HOST_KEY, said)):
+        problem = f"a host key is not the known one ({found.group()})"
+        remedy = NEW_HOST_KEY_REMEDY if under_awx() else logins.old_key_remedy(said, ssh_arguments)
+    elif gateway_answers is not False and jump_difference and _FORWARD_FAILED in said:
+        problem, remedy = f"the jump through {gateway} failed, which uses {jump_difference}", MEND_THE_JUMP
     return [Finding("unreachable", problem, _fitting(remedy), code="unreachable")]
 
 

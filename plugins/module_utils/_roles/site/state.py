@@ -74,6 +74,9 @@ class Place:
     launched: str | None
     # The `address` and `ports` of the first server, as far as the inventory tells. That server has none.
     likely_server: Mapping[str, Any] | None = None
+    ssh_arguments: str = ""
+    # How the jump to it differs from its gateway's own login.
+    jump_difference: str | None = None
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ def place(host: str, cluster: Cluster, variable: Callable[[str], Any], server_ss
         device.get("gateway"),
         device.get("launched"),
         None if host == cluster.servers[0] else first_server,
+        str(variable("ansible_ssh_common_args") or ""),
     )
 
 
@@ -61,7 +62,8 @@ def why_unread(state: RunState, host: str) -> Failure | None:
     # An agent outside the play has no place.
     gateway = own.gateway if (own := state.places.get(host)) else None
     answers = not _is_silent(state, gateway) if gateway and gateway in state.readings else None
-    return unread.failure or failures.of_findings(failures.unreachable(unread.said, gateway, answers))
+    login = (own.ssh_arguments, own.jump_difference) if own else ("", None)
+    return unread.failure or failures.of_findings(failures.unreachable(unread.said, gateway, answers, *login))
 
 
 def not_worth_trying(state: RunState, host: str, place: Place, needs_server: bool) -> Unread | None:
