@@ -75,14 +75,29 @@ def is_release(version: str) -> bool:
     return "+" in version
 
 
-def read_address(variable: str, value: Any) -> tuple[str | None, list[Finding]]:
-    """A host's name or address."""
-    text = str(value or "").strip().strip("[]").lower()
-    with suppress(ValueError):
-        return str(ipaddress.ip_address(text)), []
-    if not text or re.fullmatch(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", text):
-        return text or None, []
-    return None, [invalid(variable, f"is {value!r}", "Give a name or an address alone, without scheme or port.")]
+def split_port(value: Any) -> tuple[str, int | None]:
+    """HOST or HOST:PORT. An IPv6 address with a port is in brackets."""
+    text = str(value or "").strip()
+    found = re.fullmatch(r"(\[.+\]|[^:]+):([0-9]{1,5})", text)
+    return (found[1].strip("[]"), int(found[2])) if found else (text.strip("[]"), None)
+
+
+def read_address(variable: str, value: Any) -> tuple[tuple[str, int | None], list[Finding]]:
+    """A host's name or address, which is empty if there is none, and any port."""
+    host, port = split_port(str(value or "").lower())
+    if port is None or 0 < port < 65536:
+        with suppress(ValueError):
+            return (str(ipaddress.ip_address(host)), port), []
+        if not host or re.fullmatch(r"[a-z0-9]([a-z0-9._-]*[a-z0-9.])?", host):
+            return (host, port), []
+    return ("", None), [invalid(variable, f"is {value!r}", "Write HOST or HOST:PORT, without a scheme.")]
+
+
+def read_ports(variable: str, value: Any) -> tuple[list[str], list[Finding]]:
+    ports = [item.lower() for item in items(value)]
+    good = [it for it in ports if (found := re.fullmatch(r"([1-9][0-9]{0,4})/(tcp|udp)", it)) and int(found[1]) < 65536]
+    remedy = "Write each port with its protocol, such as 4789/udp."
+    return good, [invalid(variable, f"holds {it!r}", remedy) for it in ports if it not in good]
 
 
 def check_proxy(proxy: str | None) -> list[Finding]:

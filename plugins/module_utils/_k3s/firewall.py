@@ -12,7 +12,7 @@ from .joining import uses_etcd
 _FLANNEL_PORTS = {"vxlan": ["8472/udp"], "wireguard-native": ["51820/udp", "51821/udp"]}
 
 
-def site_ports(role: str, server: Config) -> list[str]:
+def site_ports(role: str, server: Config, extra: Sequence[str] = ()) -> list[str]:
     """What other nodes connect to on a node of this role."""
     ports = ["10250/tcp", *_FLANNEL_PORTS.get(server.get("flannel-backend", "vxlan"), [])]
     if server.get("embedded-registry"):
@@ -21,16 +21,21 @@ def site_ports(role: str, server: Config) -> list[str]:
         ports.append(f"{api_port(server)}/tcp")
     if role == "server" and uses_etcd(server):
         ports += ["2379/tcp", "2380/tcp"]
-    return ports
+    return list(dict.fromkeys([*ports, *extra]))
 
 
 def openings_due(
-    role: str, server: Config, site: Sequence[str], api_clients: Sequence[str], firewalls: FirewallFacts
+    role: str,
+    server: Config,
+    site: Sequence[str],
+    api_clients: Sequence[str],
+    firewalls: FirewallFacts,
+    extra: Sequence[str] = (),
 ) -> Openings | None:
     """None if the node's rules are as they should be, or it has no firewall."""
     openings = Openings(
         sources=list(site),
-        ports=site_ports(role, server),
+        ports=site_ports(role, server, extra),
         ranges=[*server["cluster-cidr"], *server["service-cidr"]],
         api_clients=list(api_clients) if role == "server" else [],
         api_port=api_port(server),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .._base.findings import Finding
 from .._input.variables import is_release
 from .._node.facts.model import K3sFacts
+from .._node.k3s import layout
 from .config import Config
 
 _START_AFRESH = "To start it afresh, and lose its pods' local data, run remove_nodes or reset for it."
@@ -30,6 +31,8 @@ def version_for(requested: str, k3s: K3sFacts, server: K3sFacts | None) -> tuple
 
 
 def conflicts(role: str, config: Config, k3s: K3sFacts, server: K3sFacts | None) -> list[Finding]:
+    if k3s["other_units"]:
+        return [_other_unit(path, runs, k3s["role"]) for path, runs in k3s["other_units"].items()]
     if k3s["foreign_files"] and k3s["role"] in (None, role):
         problem = f"{' and '.join(k3s['foreign_files'])} came from another installer, but no K3s has run with that"
         return [_conflict(problem, "Move a lone config.yaml into k3s_config. Remove a unit that never ran.")]
@@ -50,6 +53,18 @@ def conflicts(role: str, config: Config, k3s: K3sFacts, server: K3sFacts | None)
     ):
         return [_conflict("only some servers have a datastore-endpoint", "Give all servers the same, or none.")]
     return []
+
+
+def _other_unit(path: str, runs: str, usual: str | None) -> Finding:
+    """Other units and scripts may depend on its name, so it is the owner's to rename."""
+    name, wanted = path.rpartition("/")[2], layout.unit_path(runs)
+    stop = f"systemctl disable --now {name}"
+    if usual and path != layout.unit_path(usual):
+        problem = f"{path} runs a K3s {runs} beside {layout.unit_path(usual)}"
+        return _conflict(problem, f"A device runs one K3s. If this one is not wanted, run `{stop}`.")
+    rename = f"{stop} && mv {path} {wanted} && systemctl daemon-reload && systemctl enable --now {layout.UNITS[runs]}"
+    remedy = f"Run `{rename}`. Rename its drop-in folder too, and any file that it finds by %N. Then run again."
+    return _conflict(f"this K3s cannot be adopted: it runs as {path}, and the role knows only {wanted}", remedy)
 
 
 def _conflict(problem: str, remedy: str) -> Finding:

@@ -21,11 +21,13 @@ class Peers:
     addresses: Sequence[str]
     fixed_address: str | None
     external_datastore: bool
+    # Where it is not the one on which the servers listen.
+    fixed_port: int | None = None
 
 
 def agent_url(running: Config, lead: Config, peers: Peers) -> str:
     if peers.fixed_address:
-        return https_url(peers.fixed_address, api_port(lead))
+        return https_url(peers.fixed_address, peers.fixed_port or api_port(lead))
     return _server_url(running, lead, peers)
 
 

@@ -13,8 +13,10 @@ from .._input import variables
 from .._node.facts.model import Address, FirewallFacts, K3sFacts, NodeFacts
 from .._node.firewall.rules import Openings
 from .._node.k3s import layout
-from . import addresses, config_keys, firewall, installation, joining, labels, servers
+from .._node.k3s.originals import Originals
+from . import addresses, config_keys, families, firewall, installation, joining, labels, servers
 from .adoption import settings
+from .adoption.takeover import Takeover, inherited
 from .config import (
     Config,
     agent_config,
@@ -46,6 +48,8 @@ class NodeMetadata(TypedDict):
     name: str
     labels: dict[str, str]
     taints: list[str]
+    # Set only where nobody else has.
+    default_labels: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -75,8 +79,10 @@ class Request:
     fixed_address: str | None
     network: FromNetwork
     # Another installer's files, on a node that is or will be adopted.
-    originals: Mapping[str, Any] | None = None
+    originals: Originals | None = None
     manage_firewall: bool = True
+    extra_ports: Any = None
+    of_k3s_ansible: bool = False
 
 
 @dataclass(frozen=True)
@@ -105,6 +111,11 @@ class Plan:
     data_dir: str | None = None
     node: NodeMetadata | None = None
     registration_labels: list[str] = field(default_factory=list)
+    # Those that an adopted node registered with. Its owner may have lifted them since.
+    registration_taints: list[str] = field(default_factory=list)
+    extra_ports: list[str] = field(default_factory=list)
+    # Whether another installer made this node or its cluster.
+    adopted: bool = False
     # What another installer's K3s runs with, until the node is adopted.
     adopts: Config | None = None
     # The options of the module k3s_firewall, if it has anything to change.
@@ -120,39 +131,61 @@ def plan_node(request: Request, facts: NodeFacts, server: Server | None) -> Plan
         return result[0]
 
     server_k3s = server.k3s if server else None
-    k3s, given, adopts = noting(_as_if_adopted(request, facts, noting(_user_config(request))))
-    node_labels, taints = noting(_labels_and_taints(request, given))
+    lead = server.config if server else {}
+    given, takeover = noting(_settings(request, facts, lead))
+    k3s = takeover.k3s if takeover else facts["k3s"]
+    running = k3s["config"] if k3s["joined"] else {}
+    is_owners = layout.ADOPTED in {*lead, *given} or bool(takeover and not takeover.is_of_earlier_release)
+    is_adopted = is_owners or bool(takeover) or bool(server and server.k3s["adopted"])
+    node, first_taints = noting(_labels_and_taints(request, given, is_owners, takeover))
+    extra_ports = noting(variables.read_ports("k3s_extra_ports", request.extra_ports))
     version = noting(installation.version_for(noting(variables.read_version(request.version)), k3s, server_k3s))
     api_clients = noting(variables.read_cidrs("k3s_api_allowed_cidrs", request.api_allowed_cidrs))
     given_site = noting(variables.read_cidrs("k3s_site_cidrs", request.site_cidrs))
     architecture = noting(_architecture(facts))
-    own = noting(_own_address(request, given, facts))
+    own = noting(_own_address(request, given, facts, lead))
     findings += variables.check_proxy(request.proxy) + variables.check_registries(request.registries)
     findings += installation.conflicts(request.role, given, k3s, server_k3s)
-    fixed_address = noting(variables.read_address("k3s_fixed_address", request.fixed_address))
-    peers = joining.Peers(request.server_states, request.server_addresses, fixed_address, "datastore-endpoint" in given)
+    fixed_address, fixed_port = noting(variables.read_address("k3s_fixed_address", request.fixed_address))
+    api_address, outer_port = variables.split_port(request.api_address)
+    if request.role == "server" and request.api_address != request.ssh_address:
+        noting(variables.read_address("k3s_api_address", request.api_address))
+    external = "datastore-endpoint" in given
+    peers = joining.Peers(request.server_states, request.server_addresses, fixed_address, external, fixed_port)
     findings += [Finding(**finding) for finding in request.network.get("findings", [])]
     if own is None or (server and not server.config):
         return Plan(findings, request.role)
 
-    config = {**_host_config(request, own, facts), **given}
+    ranges = families.ranges(lead or {**running, **given}, own["address"])
+    node_ips = given.get("node-ip") or families.node_addresses(
+        own, ranges, facts["network"], running.get("node-ip", [])
+    )
+    if own["address"] not in node_ips:
+        own = addresses.entry_for(facts["network"], node_ips[0]) or own
+    config = {**_host_config(request, own, facts), "node-ip": node_ips, **given}
     for key in (*config_keys.SECRETS, "node-label", "node-taint"):
         config.pop(key, None)
-    running = k3s["config"] if k3s["joined"] else {}
     if running:
         config = noting(keep_what_cannot_change(config, running))
     if server and request.role == "agent":
         config = agent_config(config, server.config, joining.agent_url(running, server.config, peers))
     else:
-        lead = server.config if server else None
-        config = joining.with_bootstrap(joining.from_lead(lead or {}) | config, running, lead, peers)
-        config = server_config(config, own["address"], {request.api_address, fixed_address or ""} - {""})
+        config = joining.with_bootstrap(ranges | joining.from_lead(lead) | config, running, lead or None, peers)
+        config = server_config(config, _advertised(config, running), {api_address, fixed_address} - {""})
         findings += _unguarded_api(api_clients, facts["firewall"])
         findings += [] if server else servers.check_count(request.server_states, peers.external_datastore)
+    if takeover:
+        # Through SSH the API is reached at 127.0.0.1, which every certificate has.
+        is_asked = api_clients or request.api_address != request.ssh_address
+        names = {api_address if is_asked else "", fixed_address} - {""}
+        config = takeover.hold(config, names, joins_elsewhere=bool(fixed_address) and request.role == "agent")
+    if "node-ip" not in config.get(layout.LEFT_TO_K3S, ()):
+        findings += families.check(node_ips, ranges)
     lead_config = server.config if server else config
+    findings += _left_behind(request, facts, server, lead_config)
     site, too_many = _site(request, given_site, own, lead_config["advertise-address"], facts["firewall"])
     findings += too_many
-    openings = firewall.openings_due(request.role, lead_config, site, api_clients, facts["firewall"])
+    openings = firewall.openings_due(request.role, lead_config, site, api_clients, facts["firewall"], extra_ports)
     port = api_port(lead_config)
     return Plan(
         findings,
@@ -163,12 +196,15 @@ def plan_node(request: Request, facts: NodeFacts, server: Server | None) -> Plan
         config=config,
         server_config=lead_config,
         api_port=port,
-        api_url=https_url(request.api_address, port) if api_clients else None,
+        api_url=https_url(api_address, outer_port or port) if api_clients else None,
         site_cidrs=list(addresses.keep_spelling(tuple(site), tuple(k3s["no_proxy"]))) if request.proxy else site,
         data_dir=data_dir(config),
-        node={"name": request.node_name, "labels": node_labels, "taints": taints},
-        registration_labels=labels.for_registration(node_labels),
-        adopts=adopts,
+        node=node,
+        registration_labels=labels.for_registration(node["labels"]),
+        registration_taints=first_taints,
+        extra_ports=extra_ports,
+        adopted=is_adopted,
+        adopts=takeover.adopted.for_diff(given) if takeover and takeover.is_due else None,
         firewall=openings if request.manage_firewall and not too_many else None,
     )
 
@@ -176,21 +212,24 @@ def plan_node(request: Request, facts: NodeFacts, server: Server | None) -> Plan
 def running_server(k3s: K3sFacts, api_allowed_cidrs: Any, api_address: str) -> Plan:
     """The plan of a server that this run leaves alone is what it runs."""
     config = k3s["config"]
-    api_url = https_url(api_address, api_port(config)) if variables.items(api_allowed_cidrs) else None
+    address, port = variables.split_port(api_address)
+    api_url = https_url(address, port or api_port(config)) if variables.items(api_allowed_cidrs) else None
     return Plan([], "server", version=k3s["version"], config=config, api_url=api_url)
 
 
 def secret_texts(request: Request, site: list[str]) -> dict[str, str]:
     """The files that may hold passwords, as text, less those that the variables say nothing about."""
-    given, _ = _user_config(request)
+    given, _, adopted = _user_config(request)[0]
+    fixed_address = variables.split_port(request.fixed_address)[0]
     secrets = sorted(config_keys.SECRETS & given.keys())
     texts = {
         "secret_config": "".join(f"{key}: {json.dumps(given[key])}\n" for key in secrets),
         "registries": variables.render_registries(request.registries),
         # K3s adds the pod and service ranges itself.
         "environment": variables.render_environment(
-            request.proxy, [*site, *variables.items([request.fixed_address or "", *variables.items(request.no_proxy)])]
+            request.proxy, [*site, *variables.items([fixed_address, *variables.items(request.no_proxy)])]
         ),
+        "unit": adopted.unit if adopted else None,
     }
     return {name: text for name, text in texts.items() if text is not None}
 
@@ -209,47 +248,99 @@ def files_for_joining(k3s: K3sFacts, config: Config, written: Mapping[str, str],
     }
 
 
-def _user_config(request: Request) -> tuple[dict[str, Any], list[Finding]]:
-    given, faults = variables.read_mapping("k3s_config", request.config)
-    config, findings = read_user_config(given or {}, request.role, variables.items(request.config_extra_keys))
-    adopted = settings.read(request.originals, request.role).settings if request.originals else {}
-    # A key that the user names, with a value or with null, is no longer the other installer's.
+def _user_config(request: Request) -> tuple[tuple[dict[str, Any], set[str], settings.Adopted | None], list[Finding]]:
+    """k3s_config over what the node was adopted with, the keys that it names, and the adoption."""
+    given, findings = variables.read_mapping("k3s_config", request.config)
+    config, faults = read_user_config(given or {}, request.role, variables.items(request.config_extra_keys))
     named = {key.removesuffix("+") for key in given or {}}
-    return {key: value for key, value in adopted.items() if key not in named} | config, faults + findings
-
-
-def _as_if_adopted(
-    request: Request, facts: NodeFacts, given: dict[str, Any]
-) -> tuple[tuple[K3sFacts, dict[str, Any], Config | None], list[Finding]]:
-    """The facts about K3s and the settings, as they would be had we installed it; and what it runs with until then."""
-    k3s = facts["k3s"]
     if not request.originals:
-        return (k3s, given, None), []
+        return (config, named, None), findings + faults
     adopted = settings.read(request.originals, request.role)
-    implied = settings.implied_addresses(adopted.settings, request.role, k3s["config"], facts["network"])
-    if not k3s["foreign_files"]:
-        return (k3s, implied | given, None), [finding for finding in adopted.findings if finding.blocking]
-    secret_keys = sorted(config_keys.SECRETS & adopted.settings.keys())
-    ours: K3sFacts = {**k3s, "foreign_files": [], "config": dict(adopted.running), "secret_config_keys": secret_keys}
-    return (ours, implied | given, {**implied, **adopted.running}), adopted.findings
+    if request.of_k3s_ansible:
+        # Its inventory repeats what it installed, which asks for nothing.
+        named -= {key for key, value in config.items() if adopted.installers.get(key) == value}
+    dropped = {key for key, value in (given or {}).items() if value is None}
+    faults += settings.check_variables(request.originals, request.role, dropped, request.proxy is not None)
+    return (
+        adopted.beneath({key: config[key] for key in named & config.keys()}, named),
+        named,
+        adopted,
+    ), findings + faults
 
 
-def _labels_and_taints(request: Request, given: Config) -> tuple[tuple[dict[str, str], list[str]], list[Finding]]:
-    node_labels = labels.standard_labels(request.device, request.schedulable)
+def _settings(
+    request: Request, facts: NodeFacts, lead: Config
+) -> tuple[tuple[dict[str, Any], Takeover | None], list[Finding]]:
+    (given, named, adopted), findings = _user_config(request)
+    k3s = facts["k3s"]
+    has_default_folder = k3s["joined"] and "data-dir" not in {*k3s["config"], *(adopted.settings if adopted else ())}
+    if (
+        has_default_folder
+        and k3s["data_link"]
+        and str(given.get("data-dir")).rstrip("/") == k3s["data_link"].rstrip("/")
+    ):
+        del given["data-dir"]
+    if not adopted:
+        given, faults = inherited(k3s, lead, given, named) if request.role == "server" else (given, [])
+        return (given, None), findings + faults
+    takeover = Takeover(adopted, request.role, facts, given, named, lead)
+    findings += adopted.findings + (adopted.remarks if takeover.is_due else [])
+    own = takeover.settings.get("node-ip", [])
+    if request.node_ip and own and request.node_ip not in own and "node-ip" not in named:
+        problem = f"k3s_node_ip (a device's privateIp) is {request.node_ip}, but this node keeps its address {own[0]}"
+        findings.append(Finding("adoption", problem, "To move an agent, set node-ip in its k3s_config.", False))
+    return (dict(takeover.settings), takeover), findings
+
+
+def _labels_and_taints(
+    request: Request, given: Config, is_owners: bool, takeover: Takeover | None
+) -> tuple[tuple[NodeMetadata, list[str]], list[Finding]]:
+    """In a cluster that `is_owners`, our standard labels replace no value, and ServiceLB runs where it ran."""
+    standard = labels.standard_labels(request.device, request.schedulable)
+    node_labels = dict(request.device.get("labels", {})) if is_owners else standard
     taints = [] if request.schedulable else [labels.NO_WORKLOADS]
+    first_taints: list[str] = []
     findings = []
     for variable, value in (("k3s_config", given.get("node-label")), ("k3s_node_labels", request.node_labels)):
         more_labels, faults = labels.read_labels(variable, value)
         node_labels |= more_labels
         findings += faults
+    are_adopted = takeover and not takeover.is_of_earlier_release and "node-taint" not in takeover.named
     for variable, value in (("k3s_config", given.get("node-taint")), ("k3s_node_taints", request.node_taints)):
         more_taints, faults = labels.read_taints(variable, value)
-        taints += more_taints
+        (first_taints if are_adopted and variable == "k3s_config" else taints).extend(more_taints)
         findings += faults
     if not is_node_name(request.node_name):
         remedy = "Set k3s_node_name to at most 63 lower-case letters, digits, '-' and '.'."
         findings.append(variables.invalid("k3s_node_name", f"is {request.node_name!r}", remedy))
-    return (node_labels, labels.one_per_key_and_effect(taints)), findings
+    node: NodeMetadata = {
+        "name": request.node_name,
+        "labels": node_labels,
+        "taints": labels.one_per_key_and_effect(taints),
+        "default_labels": {key: it for key, it in standard.items() if key not in (*node_labels, labels.SERVICE_LB)},
+    }
+    return (node, first_taints), findings
+
+
+def _advertised(config: Config, running: Config) -> str:
+    """Of the Services' first family. Nodes that are told to meet at their external addresses find the API there too."""
+    external = variables.items(config.get("node-external-ip")) if config.get("flannel-external-ip") else []
+    usable = [it for it in external if running.get("advertise-address", it) == it] + config["node-ip"]
+    wanted = families.family(config["service-cidr"][0])
+    return str(min(usable, key=lambda address: families.family(address) != wanted))
+
+
+def _left_behind(request: Request, facts: NodeFacts, server: Server | None, lead: Config) -> list[Finding]:
+    """What a node needs that the role cannot know."""
+    remarks = {}
+    if server and not facts["k3s"]["joined"] and server.k3s["registries"] == "other" and request.registries is None:
+        remarks["its server has a registries.yaml of the owner's, which is not passed on"] = "Set k3s_registries."
+    is_filtered = request.manage_firewall and any(facts["firewall"].values())
+    if lead.get("flannel-backend") == "none" and is_filtered and not request.extra_ports:
+        remarks["the cluster has a CNI of its own, whose ports the role does not know"] = (
+            "List them in k3s_extra_ports."
+        )
+    return [Finding("config", problem, remedy, blocking=False) for problem, remedy in remarks.items()]
 
 
 def _architecture(facts: NodeFacts) -> tuple[str | None, list[Finding]]:
@@ -259,15 +350,25 @@ def _architecture(facts: NodeFacts) -> tuple[str | None, list[Finding]]:
     return None, [Finding("architecture", f"K3s has no build for {facts['machine']}", remedy)]
 
 
-def _own_address(request: Request, given: Config, facts: NodeFacts) -> tuple[Address | None, list[Finding]]:
+def _own_address(
+    request: Request, given: Config, facts: NodeFacts, lead: Config
+) -> tuple[Address | None, list[Finding]]:
     network = facts["network"]
     if tunnelled := request.network.get("own"):
         return tunnelled, []
     if named := next(iter(given.get("node-ip", [])), request.node_ip):
         own = addresses.entry_for(network, named)
     else:
+        preferred = [*facts["k3s"]["config"].get("node-ip", [])]
+        if interface := given.get("flannel-iface"):
+            preferred += families.on_interface(network, interface)
+            if not preferred:
+                remedy = "Correct it in k3s_config, or bring the interface up."
+                return None, [Finding("address", f"flannel-iface is {interface}, which has no address here", remedy)]
+        # The owner of an adopted cluster has chosen its network.
+        preferred += families.beside(network, lead.get("node-ip", [])) if layout.ADOPTED in lead else []
         through_ssh = [request.ssh_address] if addresses.is_private(request.ssh_address) else []
-        own = addresses.own_address(network, [*facts["k3s"]["config"].get("node-ip", []), *through_ssh])
+        own = addresses.own_address(network, [*preferred, *through_ssh])
     if own:
         return own, []
     present = ", ".join(entry["address"] for entry in network["addresses"]) or "none that `ip address` shows"

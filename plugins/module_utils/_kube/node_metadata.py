@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.errors import Conflict
@@ -18,10 +18,11 @@ _NOTE = "accelfleet.io/set-by-"
 
 @dataclass(frozen=True)
 class Wanted:
-    """Taints are key=value:Effect."""
+    """Taints are key=value:Effect. `default_labels` never replace what someone else has set."""
 
     labels: Mapping[str, str]
     taints: Sequence[str]
+    default_labels: Mapping[str, str] = field(default_factory=dict)
 
 
 def patch_for(node: Mapping[str, Any], wanted: Wanted, owner: str) -> dict[str, Any] | None:
@@ -31,15 +32,17 @@ def patch_for(node: Mapping[str, Any], wanted: Wanted, owner: str) -> dict[str, 
     noted = metadata.get("annotations", {}).get(annotation)
     owned = json.loads(noted or "{}")
     present = metadata.get("labels", {})
+    others = present.keys() - owned.get("labels", [])
+    own_labels = {key: value for key, value in wanted.default_labels.items() if key not in others} | {**wanted.labels}
     labels: dict[str, str | None] = {key: None for key in owned.get("labels", []) if key in present}
-    labels = {key: value for key, value in {**labels, **wanted.labels}.items() if present.get(key) != value}
+    labels = {key: value for key, value in {**labels, **own_labels}.items() if present.get(key) != value}
 
     ours = {_identity(taint): taint for taint in map(_parse_taint, wanted.taints)}
     old_taints = node["spec"].get("taints", [])
     taints = [taint for taint in old_taints if _identity(taint) not in {*ours, *owned.get("taints", [])}]
     taints += ours.values()
 
-    record = {"labels": sorted(wanted.labels), "taints": sorted(ours)}
+    record = {"labels": sorted(own_labels), "taints": sorted(ours)}
     note = json.dumps(record) if any(record.values()) else None
     if not labels and note == noted and _texts(taints) == _texts(old_taints):
         return None
@@ -59,6 +62,14 @@ def not_ready_reason(node: Mapping[str, Any] | None) -> str | None:
         return "it has not registered with the cluster (if its Node was deleted, restart K3s on it)"
     ready = condition(node, "Ready")
     return None if ready.get("status") == "True" else f"it is not Ready: {ready.get('message', 'no status yet')}"
+
+
+def await_cni(nodes: Mapping[str, Any]) -> set[str]:
+    """The nodes that lack only a CNI, while no node has one: nobody can have installed it yet."""
+    conditions = {name: condition(node, "Ready") for name, node in nodes.items()}
+    if any(ready.get("status") == "True" for ready in conditions.values()):
+        return set()
+    return {name for name, ready in conditions.items() if "NetworkPluginNotReady" in ready.get("message", "")}
 
 
 def read_nodes(client: Client) -> dict[str, dict[str, Any]]:

@@ -44,6 +44,9 @@ options:
   environment:
     description: The text of the unit's environment file, by the same rule.
     type: str
+  unit:
+    description: The text of an adopted node's unit, in place of ours.
+    type: str
   inherited:
     description: Which of those two came from the server, and so must not replace a file of the user's.
     type: list
@@ -84,6 +87,7 @@ ARGUMENT_SPEC = {
     "server_token": {"type": "str", "default": "", "no_log": True},
     "registries": {"type": "str", "no_log": True},
     "environment": {"type": "str", "no_log": True},
+    "unit": {"type": "str", "no_log": True},
     "adopts": {"type": "dict"},
     "inherited": {"type": "list", "elements": "str", "choices": ["registries", "environment"], "default": []},
 }

@@ -18,7 +18,7 @@ extends_documentation_fragment:
 
 RETURN = r"""
 originals:
-  description: The texts of the C(unit), its C(environment) and the C(configs), and the C(hostname).
+  description: The lines of the C(unit), its C(environment), the texts of the C(configs), the C(hostname), and more.
   type: dict
   returned: success
 """

@@ -7,7 +7,7 @@ description:
   - Removes only the labels and taints that the same O(owner) set before.
 options:
   nodes:
-    description: For each node's name, its C(labels) and C(taints).
+    description: For each node's name, its C(labels), C(taints) and C(default_labels), which replace nobody's.
     type: dict
     required: true
   owner:
@@ -54,7 +54,8 @@ ARGUMENT_SPEC = {
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     wanted = {
-        name: node_metadata.Wanted(node["labels"], node.get("taints", [])) for name, node in options["nodes"].items()
+        name: node_metadata.Wanted(node["labels"], node.get("taints", []), node.get("default_labels", {}))
+        for name, node in options["nodes"].items()
     }
     client = client_for(Path(options["kubeconfig"]))
     not_ready, owners, differences = node_metadata.converge(

@@ -41,12 +41,12 @@ argument_specs:
         elements: str
         default: []
       k3s_api_address:
-        description: The server's public name or address. By default, its ansible_host.
+        description: The server's public name or address, with :PORT if that is forwarded. By default, its ansible_host.
         type: str
       k3s_fixed_address:
         description: >-
-          The name or address of your load balancer in front of the servers. Agents join through it, and it is in every
-          server's certificate.
+          The name or address of your load balancer in front of the servers, with :PORT if it takes another port than
+          they do. Agents join through it, and it is in every server's certificate.
         type: str
       k3s_bundle:
         description: The folder on the controller that the playbook bundle made. With it, nothing is downloaded.
@@ -66,6 +66,11 @@ argument_specs:
       k3s_site_cidrs:
         description: >-
           The ranges that the firewall lets in. By default, the node's private subnet and its cluster's nodes.
+        type: list
+        elements: str
+        default: []
+      k3s_extra_ports:
+        description: Further ports that nodes open to each other, such as 4789/udp and 179/tcp for a CNI of your own.
         type: list
         elements: str
         default: []

@@ -12,6 +12,7 @@
     server_token: "{{ k3s_wanted.server_token }}"
     registries: "{{ k3s_wanted.registries | default(omit) }}"
     environment: "{{ k3s_wanted.environment | default(omit) }}"
+    unit: "{{ k3s_wanted.unit | default(omit) }}"
     inherited: "{{ k3s_wanted.inherited }}"
     adopts: "{{ omit if k3s_wanted.adopts is none else k3s_wanted.adopts }}"
   register: k3s_written

@@ -5,7 +5,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s import plan
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s.adoption import arguments, k3s_ansible
 from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import k3s
-from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import originals
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import layout, originals
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -52,7 +52,7 @@ def test_every_source_of_settings_is_carried_on_in_k3ss_own_order(tmp_path):
     assert made.findings == []
     assert made.config["disable"] == ["servicelb", "metrics-server", "traefik"]
     kept = ("data-dir", "write-kubeconfig-mode", "cluster-init", "selinux", "a-newer-flag")
-    assert [made.config[key] for key in kept] == ["/srv/k3s", "0644", True, True, "1"]
+    assert [made.config[key] for key in kept] == ["/srv/k3s", "420", True, True, "1"]
     # K3s followed the default route, where a new installation would take the private side.
     assert made.config["node-ip"] == ["8.8.4.10"]
     assert SECRET not in str(made)
@@ -69,10 +69,10 @@ def test_the_originals_are_read_from_their_copy_once_ours_replace_them(tmp_path)
     installed_by_script(tmp_path, ["--debug"], drop_ins={"a.yaml": "v: 2\n"})
     before = originals.read(tmp_path, "server")
     originals.keep(tmp_path, "server")
-    installed_by_script(tmp_path, config="ours: 1\n", drop_ins={"later.yaml": "v: 3\n"})
+    installed_by_script(tmp_path, ["--debug"], config=layout.HEADER, drop_ins={"later.yaml": "v: 3\n"})
     originals.keep(tmp_path, "server")
     assert originals.read(tmp_path, "server") == before
-    assert originals.merged_drop_ins(tmp_path) == ["/etc/rancher/k3s/config.yaml.d/a.yaml"]
+    assert originals.merged_drop_ins(tmp_path, "server") == ["/etc/rancher/k3s/config.yaml.d/a.yaml"]
 
 
 @pytest.mark.parametrize(
@@ -125,8 +125,8 @@ def test_k3s_ansibles_variables_become_ours():
     assert k3s_ansible.beneath(translated.variables, {"k3s_config": {"v": 2}, "k3s_api_address": "own"}) == {
         "k3s_token": SECRET,
         "k3s_node_name": "one",
-        "k3s_config": {"https-listen-port": 7443, "disable": ["servicelb", "traefik"], "v": 2},
-        "k3s_fixed_address": "lb.example",
+        "k3s_config": {"tls-san": ["lb.example"], "disable": ["servicelb", "traefik"], "v": 2},
+        "k3s_fixed_address": "lb.example:7443",
         "k3s_registries": {"configs": {"r": {"tls": {"insecure_skip_verify": True}}}},
         "k3s_manage_firewall": False,
     }

@@ -9,7 +9,16 @@ from tests.unit.node.trees import blocking, facts_of
 
 from .test_plan import V34, request
 
-EMPTY = {"joined": False, "active": False, "healthy": False, "config": {}, "ca_hash": None, "datastore": None}
+EMPTY = {
+    "joined": False,
+    "active": False,
+    "healthy": False,
+    "config": {},
+    "adopted": False,
+    "registries": None,
+    "ca_hash": None,
+    "datastore": None,
+}
 EMPTY |= {"role": None, "version": None, "members": []}
 HEALTHY = EMPTY | {"joined": True, "active": True, "healthy": True, "ca_hash": "ours", "datastore": "etcd"}
 HEALTHY |= {"role": "server", "version": V34, "config": {"advertise-address": "192.168.7.2"}, "members": list("abc")}

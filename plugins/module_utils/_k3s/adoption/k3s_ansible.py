@@ -1,4 +1,4 @@
-"""The variables of a k3s-ansible inventory, as ours."""
+"""The variables of a k3s-ansible inventory, as ours: k3s-io's, or techno-tim's with its groups master and node."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import yaml
 from ..._base.errors import InvalidInput
 from ..._base.findings import Finding
 from ..._input.variables import read_mapping
+from ..config import DEFAULT_API_PORT, https_url
 from . import arguments
 
 _NOT_HONOURED = {
@@ -20,12 +21,19 @@ _NOT_HONOURED = {
     "extra_service_envs": "An adopted node keeps its environment file. For a proxy, set k3s_proxy.",
     "systemd_dir": "Units go to /etc/systemd/system.",
     "user_kubectl": "Use `sudo kubectl` on a server, or the kubeconfig that onboard delivers.",
+    # These are techno-tim's.
+    "custom_registries": "An adopted node keeps its registries.yaml. For new ones, set k3s_registries.",
+    "proxy_env": "An adopted node keeps its proxy. For new ones, set k3s_proxy.",
+    **dict.fromkeys(
+        ("calico_iface", "cilium_iface", "kube_vip_tag_version", "metal_lb_ip_range"),
+        "What runs in the cluster stays. A new cluster gets no such add-on, so install it yourself.",
+    ),
 }
 # With these values they ask for nothing.
 _HARMLESS = {"systemd_dir": "/etc/systemd/system", "user_kubectl": False}
 _HONOURED = """
-    agent_config_yaml api_endpoint api_port extra_agent_args extra_server_args k3s_server_location kubeconfig
-    manage_firewall registries_config_yaml server_config_yaml token
+    agent_config_yaml api_endpoint api_port apiserver_endpoint extra_agent_args extra_server_args k3s_server_location
+    kubeconfig manage_firewall registries_config_yaml server_config_yaml token
 """
 VARIABLES = sorted([*_HONOURED.split(), *_NOT_HONOURED])
 
@@ -52,12 +60,20 @@ def translate(theirs: Mapping[str, Any], role: str, server_addresses: list[str])
     if [config.pop(key) for key in ("agent-token", "agent-token-file", "token-file") if key in config]:
         remedy = "An adopted cluster keeps its tokens, and a new one gets an agent token of its own."
         findings.append(Finding("k3s-ansible", "agent-token and token files are not honoured", remedy, blocking=False))
-    endpoint = theirs.get("api_endpoint")
+    host, port = theirs.get("api_endpoint", theirs.get("apiserver_endpoint")), theirs.get("api_port")
+    is_own = host in server_addresses
+    if is_own and role == "server" and str(port or "") not in ("", str(config.get("https-listen-port", 6443))):
+        problem = f"api_port is {port}, which is where api_endpoint is reached and never where K3s listens"
+        remedy = "Unless that port is forwarded, give K3s --https-listen-port too."
+        findings.append(Finding("k3s-ansible", problem, remedy, blocking=False))
+    # Their default is 6443, whatever port the servers listen on.
+    port = port or (None if is_own else DEFAULT_API_PORT)
+    endpoint = https_url(str(host), port).removeprefix("https://") if host and port else host
     variables = {
         "k3s_token": config.pop("token", theirs.get("token")),
         "k3s_node_name": config.pop("node-name", None),
         "k3s_config": config,
-        "k3s_fixed_address": None if endpoint in server_addresses else endpoint,
+        "k3s_fixed_address": None if is_own else endpoint,
         "k3s_api_address": endpoint,
         "k3s_registries": registries,
         "k3s_manage_firewall": theirs.get("manage_firewall"),
@@ -78,12 +94,13 @@ def _config(theirs: Mapping[str, Any], role: str) -> dict[str, Any]:
     base = {}
     if theirs.get("k3s_server_location", "/var/lib/rancher/k3s") != "/var/lib/rancher/k3s":
         base["data-dir"] = theirs["k3s_server_location"]
-    if role == "server" and str(theirs.get("api_port", 6443)) != "6443":
-        base["https-listen-port"] = theirs["api_port"]
     file, flags = f"{role}_config_yaml", f"extra_{role}_args"
+    given = arguments.from_command(flags, str(theirs.get(flags) or ""))
+    if role == "server" and theirs.get("api_endpoint") not in (None, "", *given.get("tls-san", [])):
+        base["tls-san"] = [theirs["api_endpoint"]]
     text = theirs.get(file) or ""
     config = arguments.merged(base, text if isinstance(text, dict) else arguments.from_yaml(file, str(text)))
-    return arguments.merged(config, arguments.from_command(flags, str(theirs.get(flags) or "")), lists_append=True)
+    return {key: it for key, it in arguments.merged(config, given, lists_append=True).items() if it not in ("", None)}
 
 
 def _registries(value: Any) -> Any:

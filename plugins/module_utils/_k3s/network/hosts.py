@@ -13,12 +13,14 @@ from ..._base.findings import Finding
 from ..._input.variables import TRUTH, invalid, items
 from ..._node.facts.model import Address, NetworkFacts, NodeFacts
 from ..._node.network.model import Managed, Options, Settings
-from .. import addresses
+from .. import addresses, families
 from ..config import Config
 from .ranges import attached, first_overlap
 
 DEFAULTS = Options(tunnel_cidr="10.44.0.0/16", tunnel_port=51830, tunnel_mtu=1380, route_workers=False, endpoint=None)
-_UNKNOWN_NETWORK = NetworkFacts(addresses=[], routes=[], nameservers=[], managed=None, listening=[], iptables=None)
+_UNKNOWN_NETWORK = NetworkFacts(
+    addresses=[], routes=[], ipv6_default=None, nameservers=[], managed=None, listening=[], iptables=None
+)
 _UNMANAGED = Managed(settings={}, peers={}, public_key=None, heard={}, running=[])
 _ENDPOINT = re.compile(r"(\[[0-9a-f:]+\]|[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?)\.?(?::(\d{1,5}))?")
 
@@ -102,6 +104,7 @@ class Host:
     def site_entry(self) -> Address | None:
         """The address, prefix and interface that K3s takes without a tunnel."""
         named = [*items(self.config.get("node-ip")), str(self.given("k3s_node_ip"))]
+        named += families.on_interface(self.network, str(self.config.get("flannel-iface")))
         through_ssh = [self.ssh_address] if addresses.is_private(self.ssh_address) else []
         entry = addresses.own_address(self.network, [*named, *through_ssh])
         return entry if entry and is_ipv4(entry["address"]) else None

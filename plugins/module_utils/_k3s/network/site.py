@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from ipaddress import IPv4Network, collapse_addresses
-from typing import Any
 
 from ..._base.findings import Finding
 from ..._input import variables
@@ -44,8 +43,8 @@ class Site:
         return {**self.unlisted, **{name: address for name, address in known.items() if address}}
 
     @cached_property
-    def fixed_address(self) -> Any:
-        return site_wide([*self.nodes, *self.workers], "k3s_fixed_address")
+    def fixed_address(self) -> str:
+        return variables.split_port(site_wide([*self.nodes, *self.workers], "k3s_fixed_address"))[0]
 
     @cached_property
     def cluster_addresses(self) -> list[str]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 from pathlib import Path
 from typing import Callable
 
 from ..._base.files import text_or_empty
-from ..k3s import layout, originals, quorum, unit
+from ..k3s import layout, originals, quorum, unit, unit_files
 from .model import Author, K3sFacts
 
 
@@ -30,6 +31,9 @@ def describe(root: Path, ask: Callable[..., str]) -> K3sFacts:
     active = bool(role) and ask("systemctl", "is-active", layout.UNITS[role or ""]) == "active"
     datastore = "external" if external else own_datastore(at(data_dir))
     healthy = active and role == "server" and quorum.is_healthy(ask) and not _loops(ask)
+    others = _other_units(root, role, ask)
+    foreign = [f"/{path.relative_to(root)}" for path in own_files if _author(path) == "other"]
+    usual_data = at(layout.DEFAULT_DATA_DIR)
     return {
         "role": role,
         "version": version.group(1) if version else None,
@@ -39,17 +43,34 @@ def describe(root: Path, ask: Callable[..., str]) -> K3sFacts:
         "members": sorted(quorum.members(ask)) if healthy and datastore == "etcd" else [],
         "node_password": at("/etc/rancher/node/password").exists(),
         "joined": any((at(data_dir) / proof).exists() for proof in ("server/token", "agent/client-kubelet.crt")),
-        "foreign_files": [f"/{path.relative_to(root)}" for path in own_files if _author(path) == "other"],
+        "foreign_files": foreign if role else [*foreign, *others],
+        "other_units": others,
         "adopted": at(layout.ORIGINALS).is_dir(),
         "config": config,
         "secret_config_keys": secret_keys,
         "data_dir": data_dir,
+        "data_link": os.readlink(usual_data) if usual_data.is_symlink() else None,
         "ca_hash": _ca_hash(token, at(data_dir) / "agent/server-ca.crt"),
         "default_runtime": default_runtime(at(data_dir)),
         "nvidia_config": at(layout.NVIDIA_CONFIG).exists(),
         "registries": _author(at(layout.REGISTRIES)),
         "environment": _author(at(layout.environment_path(role))) if role else None,
         "no_proxy": _no_proxy(at(layout.environment_path(role))) if role else [],
+    }
+
+
+def _other_units(root: Path, role: str | None, ask: Callable[..., str]) -> dict[str, str]:
+    """Beside a unit of the usual name, one that neither runs nor starts at boot does no harm."""
+
+    def is_in_use(name: str) -> bool:
+        is_enabled = any((it / name).is_symlink() for it in layout.under(root, "/etc/systemd/system").glob("*.wants"))
+        return is_enabled or ask("systemctl", "is-active", name) == "active"
+
+    own = layout.unit_path(role) if role else None
+    return {
+        path: runs
+        for path, runs in unit_files.that_run_k3s(root).items()
+        if (runs != role if path == own else not role or is_in_use(Path(path).name))
     }
 
 

@@ -104,6 +104,8 @@ class Route(TypedDict):
 class NetworkFacts(TypedDict):
     addresses: list[Address]
     routes: list[Route]
+    # The interface of IPv6's default route. `routes` has only IPv4's.
+    ipv6_default: str | None
     nameservers: list[str]
     managed: Managed | None
     listening: list[str]
@@ -223,11 +225,15 @@ class K3sFacts(TypedDict):
     node_password: bool
     joined: bool
     foreign_files: list[str]
+    # The role of each unit that runs K3s under another name or in another folder than that role's usual one.
+    other_units: dict[str, str]
     adopted: bool
     # K3s's own options, of which there are hundreds.
     config: dict[str, Any]
     secret_config_keys: list[str]
     data_dir: str
+    # Where the default data folder leads, if it is a link.
+    data_link: str | None
     ca_hash: str | None
     default_runtime: str | None
     nvidia_config: bool

@@ -37,6 +37,7 @@ def describe(root: Path, ask: Callable[..., str]) -> NetworkFacts:
             }
             for route in routes
         ],
+        "ipv6_default": _ipv6_default(root),
         "nameservers": _nameservers(root),
         "managed": _managed(root, ask),
         "listening": _listening(root),
@@ -93,6 +94,12 @@ def _running(nodes: Mapping[str, str]) -> list[str]:
     with ThreadPoolExecutor(64) as pool:
         answers = pool.map(lambda address: probe(address, _KUBELET_PORT, 2), nodes.values())
         return [name for name, answer in zip(nodes, answers) if answer == "open"]
+
+
+def _ipv6_default(root: Path) -> str | None:
+    # The kernel lists a default route on lo that refuses everything.
+    found = re.search(r"^0{32} 00 .* (?!lo$)(\S+)$", text_or_empty(root / "proc/net/ipv6_route"), re.MULTILINE)
+    return found[1] if found else None
 
 
 def _nameservers(root: Path) -> list[str]:

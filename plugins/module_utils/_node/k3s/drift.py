@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hmac
+import re
 from pathlib import Path
 from typing import Sequence, TypedDict
 from urllib.parse import urlsplit
@@ -24,6 +25,8 @@ class Installed(TypedDict):
     digests: dict[str, str]
     # On a server: of the file in which an agent should have its token.
     agent_token: str | None
+    # On a server: of the password in the servers' token.
+    password: str | None
     # The links and a server's tokens are in place, and the service is enabled and runs on the present files.
     settled: bool
     # Where an upgrade has switched the binary, and has not seen the node in service since.
@@ -44,10 +47,16 @@ def digest(key: str, file: files.File) -> str | None:
     return hmac.new(key.encode(), f"{file.mode:o}\n{file.text}".encode(errors="replace"), "sha256").hexdigest()
 
 
+def password_digest(key: str, token: str) -> str | None:
+    """The same for a bare password and for the long form that K3s writes."""
+    password = re.sub(r"^K10[0-9a-f]{64}::\w+:", "", token.strip())
+    return digest(key, files.File(Path(), password or None))
+
+
 def describe(k3s: K3sFacts, key: str) -> Installed:
     role, held = k3s["role"], Path(k3s["data_dir"], "server")
     if not role or not k3s["joined"]:
-        return {"digests": {}, "agent_token": None, "settled": False, "trial": None}
+        return {"digests": {}, "agent_token": None, "password": None, "settled": False, "trial": None}
     present = [files.File(it, text_or_empty(it), mode=it.stat().st_mode & 0o777) for it in _ours(role) if it.exists()]
     issued = text_or_empty(held / "agent-token") if role == "server" else ""
     tokens = files.token_files(role, k3s["config"], "", "") if role == "server" else []
@@ -55,6 +64,7 @@ def describe(k3s: K3sFacts, key: str) -> Installed:
     return {
         "digests": {str(file.path): digest(key, file) or "" for file in present},
         "agent_token": digest(key, files.token_files("agent", {}, issued, "")[0]) if issued else None,
+        "password": password_digest(key, text_or_empty(held / "token")),
         "settled": k3s["active"]
         and not (files.converge(tokens, check_mode=True) or files.add_links(check_mode=True))
         and not service.due(role, k3s["data_dir"]),

@@ -4,36 +4,42 @@ from __future__ import annotations
 
 import re
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from ..._base.files import text_or_empty, write_text
 from .. import commands
-from . import layout, originals
+from . import layout, originals, unit_files
 
 _LINKS = ("kubectl", "crictl", "ctr")
 
 
 @dataclass(frozen=True)
 class File:
-    """`text` is None for a file that should not exist. `replaces` is shown for another installer's text."""
+    """`text` is None for a file that should not exist. `shown` is for a diff, in place of its two texts."""
 
     path: Path
     text: str | None
     secret: bool = False
     mode: int = 0o600
-    replaces: str = "(another installer's file)\n"
+    shown: tuple[str, str] | None = None
 
 
 def wanted_files(options: Mapping[str, Any]) -> list[File]:
     role, inherited = options["role"], options["inherited"]
     tokens = token_files(role, options["config"], options["token"], options["server_token"])
-    *settings, unit = settings_files(options, has_server_token=tokens[1].text is not None)
-    merged = originals.merged_drop_ins(Path("/")) if options["adopts"] is not None else []
+    config, *drop_ins, unit = settings_files(options, has_server_token=tokens[1].text is not None)
+    merged = []
+    if options["adopts"] is not None:
+        merged = originals.merged_drop_ins(Path("/"), role)
+        config = replace(config, shown=_compared(options["adopts"], [config, *drop_ins]))
+    if options.get("unit"):
+        unit = replace(unit, shown=(_masked(text_or_empty(unit.path), role), _masked(options["unit"], role)))
     return [
         # The config is first, since it marks the installation as ours for a run that follows a killed one.
-        *settings,
+        config,
+        *drop_ins,
         *tokens,
         *_optional(Path(layout.REGISTRIES), options["registries"], "registries" in inherited),
         *_optional(Path(layout.environment_path(role)), options["environment"], "environment" in inherited),
@@ -51,12 +57,13 @@ def settings_files(options: Mapping[str, Any], has_server_token: bool) -> list[F
     tokens = {"agent-token-file" if role == "server" else "token-file": layout.AGENT_TOKEN}
     if role == "server" and has_server_token:
         tokens["token-file"] = layout.SERVER_TOKEN
-    ran_with = layout.render_config(options["adopts"] or {}).replace(layout.HEADER, "")
+    unit = options.get("unit") or layout.render_unit(role)
+    may_be_secret = "(hidden)" in _masked(unit, role) if options.get("unit") else False
     return [
-        File(Path(layout.CONFIG), layout.render_config({**options["config"], **tokens}), replaces=ran_with),
+        File(Path(layout.CONFIG), layout.render_config({**options["config"], **tokens})),
         File(Path(layout.SECRET_CONFIG), layout.render_config(secret_config) if secret_config else None, secret=True),
         File(Path(layout.REGISTRATION_CONFIG), layout.render_config({k: v for k, v in registration.items() if v})),
-        File(Path(layout.unit_path(role)), layout.render_unit(role), mode=0o644),
+        File(Path(layout.unit_path(role)), unit, mode=0o600 if may_be_secret else 0o644),
     ]
 
 
@@ -64,7 +71,8 @@ def token_files(role: str, config: Mapping[str, Any], token: str, server_token: 
     """The agents' token and the servers'. What is not given stays as the device has it."""
     held = Path(config.get("data-dir", layout.DEFAULT_DATA_DIR), "server")
     server_token = server_token.strip() or text_or_empty(Path(layout.SERVER_TOKEN)).strip()
-    if role == "server" and "server" in config:
+    # An adopted server's environment may have an outdated token, which only another setting overrides.
+    if role == "server" and config.keys() & {"server", layout.ADOPTED}:
         server_token = server_token or text_or_empty(held / "token").strip()
     return [
         File(Path(layout.AGENT_TOKEN), _agent_token(role, token, held), secret=True),
@@ -88,12 +96,14 @@ def converge(files: Sequence[File], check_mode: bool) -> list[tuple[str, str, st
             continue
         if before == file.text:
             differences.append((str(file.path), f"mode {mode:04o}\n", f"mode {file.mode:04o}\n"))
+        elif file.shown:
+            differences.append((str(file.path), *file.shown))
         elif file.secret:
             hidden = ("(secret)\n" if before else "", "(new secret)\n" if file.text else "")
             differences.append((str(file.path), *hidden))
         else:
             # Another installer's file may hold a token.
-            shown = file.replaces if before and not before.startswith(layout.HEADER) else before
+            shown = "(another installer's file)\n" if before and not before.startswith(layout.HEADER) else before
             differences.append((str(file.path), shown or "", file.text or ""))
         if not check_mode:
             _write(file)
@@ -107,6 +117,24 @@ def add_links(check_mode: bool) -> list[tuple[str, str, str]]:
     for link in () if check_mode else missing:
         link.symlink_to(layout.BINARY)
     return [(str(link), "", f"link to {layout.BINARY}\n") for link in missing]
+
+
+def _compared(ran_with: Mapping[str, Any], settings: Sequence[File]) -> tuple[str, str]:
+    """All that K3s runs with, before and after an adoption."""
+    after = {
+        key.rstrip("+"): "(secret)" if file.secret else value
+        for file in settings
+        for key, value in layout.parse_config(file.text or "").items()
+    }
+    comments = {layout.ADOPTED, layout.LEFT_TO_K3S, *after.get(layout.LEFT_TO_K3S, ())}
+    sides = (ran_with, {key: value for key, value in after.items() if key not in comments})
+    old, new = (layout.render_config(side).replace(layout.HEADER, "") for side in sides)
+    return old, new
+
+
+def _masked(unit: str, role: str) -> str:
+    """An owner's unit may hold passwords."""
+    return unit_files.masked(unit, harmless=unit_files.parse(layout.render_unit(role)))
 
 
 def _write(file: File) -> None:

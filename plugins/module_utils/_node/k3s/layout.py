@@ -24,6 +24,11 @@ EARLIER_FILES = "/etc/rancher/k3s/before-change.json"
 START_RECORD = "/run/accelfleet-k3s.sha256"
 START_NOTE = "/run/accelfleet-k3s.start"
 
+# Two entries of a config that its file holds as comments: which of its keys only say what K3s works out itself, and
+# with which settings the cluster's servers were adopted.
+LEFT_TO_K3S, ADOPTED = "_left_to_k3s", "_adopted"
+_CHOSEN, _RECORD = "# K3s chooses ", "# Adopted with"
+
 UNITS = {"server": "k3s.service", "agent": "k3s-agent.service"}
 
 
@@ -47,18 +52,24 @@ def read_at_start(role: str) -> tuple[str, ...]:
 
 def render_config(config: Mapping[str, Any]) -> str:
     """YAML whose values are JSON, so that a device can read it back without a YAML library."""
-    return HEADER + "".join(f"{key}: {_flow_value(config[key])}\n" for key in sorted(config))
+    names = {key: _CHOSEN * (key in config.get(LEFT_TO_K3S, ())) + key for key in config if key != LEFT_TO_K3S}
+    return HEADER + "".join(
+        f"{_RECORD if key == ADOPTED else names[key]}: {_flow_value(config[key])}\n" for key in sorted(names)
+    )
 
 
 def _flow_value(value: Any) -> str:
     # YAML does not join JSON's surrogate pairs, so escape only what it would refuse or take for a line break.
-    text = json.dumps(value, ensure_ascii=False)
+    text = json.dumps(value, ensure_ascii=False, sort_keys=True)
     return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found.group()):04x}", text)
 
 
 def parse_config(text: str) -> dict[str, Any]:
-    config = {}
-    for key, value in re.findall(r"^([\w+-]+): (.*)$", text, re.MULTILINE):
+    config: dict[str, Any] = {}
+    for chosen, name, value in re.findall(rf"^({_CHOSEN})?([\w+-]+|{_RECORD}): (.*)$", text, re.MULTILINE):
+        key = ADOPTED if name == _RECORD else name
+        if chosen:
+            config.setdefault(LEFT_TO_K3S, []).append(key)
         try:
             config[key] = json.loads(value)
         except ValueError:

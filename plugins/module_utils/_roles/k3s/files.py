@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..._k3s import config
+from ..._base.findings import Finding
+from ..._k3s import config, labels
 from ..._k3s.plan import Plan
 from ..._node.facts.model import NodeFacts
 from ..._node.k3s import drift, files, layout
@@ -27,7 +28,9 @@ def options(
         "role": plan.role,
         "config": config.for_version(plan.config, version, facts["cgroup"]["version"]),
         "labels": plan.registration_labels,
-        "taints": plan.node["taints"] if plan.node else [],
+        "taints": labels.one_per_key_and_effect(
+            [*plan.registration_taints, *(plan.node["taints"] if plan.node else [])]
+        ),
         "adopts": plan.adopts,
         "inherited": [name for name in _INHERITED if name not in secrets] if from_server else [],
         **texts,
@@ -55,6 +58,19 @@ def are_current(
             is_ours = (theirs["registries"] if name == "registries" else theirs["environment"]) == "us"
             wanted[path] = server.installed["digests"].get(_paths("server")[name]) if is_ours else None
     return all(digests.get(path) == digest for path, digest in wanted.items())
+
+
+def check_token(given: Any, own: Reading, key: str) -> list[Finding]:
+    """Whoever changes k3s_token after a leak must not believe that the old one is void."""
+    held = own.installed["password"] if own.facts["k3s"]["role"] == "server" else None
+    if not held or drift.password_digest(key, str(given or "")) in (None, held):
+        return []
+    problem = "k3s_token counts only for a new cluster, and this one keeps another token, which stays valid"
+    remedy = (
+        f"To change it, run `k3s token rotate` on one server, put the new token into {layout.SERVER_TOKEN} on each "
+        "server that has that file, and restart the servers in turn."
+    )
+    return [Finding("token", problem, remedy, blocking=False)]
 
 
 def _paths(role: str) -> dict[str, str]:

@@ -14,15 +14,24 @@ from ..._k3s import plan as k3s
 from ..._k3s.adoption import settings as adoption
 from ..._k3s.network import hosts as network
 from ..._node.facts.model import NodeFacts
+from ..._node.k3s.originals import Originals
 from ..site.state import Cluster, Lead, Place, Reading
 from ..site.survey import is_schedulable
 
 # Beside the roles' own.
 OTHER_VARIABLES = ("accelfleet_device", "accelfleet_k3s_ansible", "ansible_host", "ansible_port", "k3s_originals")
-_NETWORK_KEYS = ("node-ip", "cluster-cidr", "service-cidr", "flannel-backend", "https-listen-port", "embedded-registry")
+_NETWORK_KEYS = (
+    "node-ip",
+    "cluster-cidr",
+    "service-cidr",
+    "flannel-backend",
+    "https-listen-port",
+    "embedded-registry",
+    "flannel-iface",
+)
 _AS_THEY_ARE = (
     *("node_ip", "config", "config_extra_keys", "node_labels", "node_taints", "api_allowed_cidrs", "site_cidrs"),
-    *("proxy", "no_proxy", "registries", "fixed_address", "manage_firewall"),
+    *("proxy", "no_proxy", "registries", "fixed_address", "manage_firewall", "extra_ports"),
 )
 
 
@@ -71,7 +80,7 @@ class Host:
         return state["role"] == self.role and state["joined"] and bool(state["adopted"] or state["foreign_files"])
 
     @property
-    def originals(self) -> Mapping[str, Any] | None:
+    def originals(self) -> Originals | None:
         return (self.variables["k3s_originals"] or {}).get("originals") if self.is_anothers else None
 
     @cached_property
@@ -109,6 +118,7 @@ class Host:
             server_addresses=cluster.server_addresses,
             network=network_plan,
             originals=self.originals,
+            of_k3s_ansible=self.of_k3s_ansible,
             **{name: given[f"k3s_{name}"] for name in _AS_THEY_ARE},
         )
 
@@ -128,6 +138,8 @@ class Host:
     def in_network(self) -> network.Host:
         # What a host outside the play runs counts, not what it would be given.
         config = variables.read_mapping("k3s_config", self.variables["k3s_config"] if self.in_play else None)[0] or {}
+        if self.originals:
+            config = {**adoption.read(self.originals, self.role).settings, **config}
         bearing = {key: config[key] for key in _NETWORK_KEYS if config.get(key) is not None}
         given = {
             **self.variables,

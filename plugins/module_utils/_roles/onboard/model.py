@@ -21,6 +21,7 @@ class Node(TypedDict):
     name: str
     role: str
     labels: Mapping[str, str]
+    default_labels: Mapping[str, str]
     taints: Sequence[str]
     addresses: Sequence[str]
     # The build of K3s that it lacks.

@@ -10,7 +10,7 @@ from typing import Any, cast
 from ..._base.findings import Finding
 from ..._gpu import driver, toolkit
 from ..._k3s import plan as k3s
-from ..._k3s import servers
+from ..._k3s import servers, uniqueness
 from ..._k3s.network import plan as network
 from ..k3s import files as k3s_files
 from ..preflight import checks
@@ -155,6 +155,13 @@ class Planner:
         planned = {name: self._k3s_plans[name].config for name in self.cluster.servers if name in self._k3s_plans}
         return servers.check_agreement(running | planned)
 
+    @cached_property
+    def _duplicates(self) -> dict[str, list[Finding]]:
+        running = {name: it.facts["k3s"] for name, it in self.hosts.items() if it.reading and it.facts["k3s"]["joined"]}
+        configs = {name: state["config"] for name, state in running.items()}
+        configs |= {name: plan.config for name, plan in self._k3s_plans.items() if plan.config}
+        return uniqueness.check(configs, running, self.lead.server)
+
     def _server_to_reach(self, host: Host) -> dict[str, Any] | None:
         plan = self._k3s_plans.get(host.name)
         if not plan or not plan.server_config or host is self._server or self._network_plan(host).own:
@@ -178,6 +185,8 @@ class Planner:
         if self._plans_k3s:
             plan.k3s = self._k3s_plans[host.name]
             of_k3s = plan.k3s.findings + (self._disagreement if host.role == "server" else [])
+            of_k3s += self._duplicates.get(host.name, [])
+            of_k3s += k3s_files.check_token(host.variables["k3s_token"], host.read, self.digest_key)
             plan.findings += of_k3s if "k3s" in self.roles or "preflight" in self.roles else plan.network.findings
         if plan.k3s and "preflight" in self.roles:
             plan.findings += checks.check_host(host.read, plan.k3s, host.variables)
@@ -229,6 +238,7 @@ def _node(host: Host, plan: HostPlan) -> Node:
         "name": host.node_name,
         "role": host.role,
         "labels": of_k3s.node["labels"] if of_k3s.node else {},
+        "default_labels": of_k3s.node["default_labels"] if of_k3s.node else {},
         "taints": of_k3s.node["taints"] if of_k3s.node else [],
         "addresses": of_k3s.config.get("node-ip", []),
         "lacks": of_k3s.architecture if of_k3s.needs_binary else None,

@@ -7,9 +7,10 @@ from typing import Any
 
 from ..._base.findings import Finding
 from ..._input import variables
-from ..._k3s import addresses, firewall
+from ..._k3s import addresses, families, firewall
 from ..._k3s.config import api_port, for_version, https_url
 from ..._node.firewall.rules import Openings
+from ..._node.k3s.layout import LEFT_TO_K3S
 from ..backup.model import Manifest
 from .model import Config, Host
 
@@ -32,7 +33,14 @@ def for_hosts(
         return (
             {},
             None,
-            [Finding(host.name, f"no interface has {host.node_ip or 'an address'}", remedy) for host in lost],
+            [
+                Finding(
+                    host.name,
+                    f"no interface has {host.node_ip or 'an address'} with each IP family of the cluster",
+                    remedy,
+                )
+                for host in lost
+            ],
         )
     url = _url(own[founder])
     configs = {
@@ -67,15 +75,23 @@ def _own_config(manifest: Manifest, host: Host, version: str) -> Config:
     if host.k3s["config"]:
         # Also where the backup has one unset: K3s would encrypt with a key that it never saves to that datastore.
         free = {key: value for key, value in host.k3s["config"].items() if key not in _BOUND_TO_DATA}
+        if LEFT_TO_K3S in free:
+            free[LEFT_TO_K3S] = [key for key in free[LEFT_TO_K3S] if key in ("advertise-address", "node-ip")]
         return free | {key: source[key] for key in _BOUND_TO_DATA if key in source}
     borrowed = {key: value for key, value in source.items() if key not in _OF_ONE_DEVICE}
     config = {**manifest["servers"].get(host.node_name, borrowed), "node-name": host.node_name}
+    config.pop(LEFT_TO_K3S, None)
     network, before = host.facts["network"], config.get("node-ip", [])
     entry = addresses.entry_for(network, host.node_ip) if host.node_ip else addresses.own_address(network, before)
     if entry is None:
         return {}
-    if entry["address"] not in before[:1]:
-        config |= {"node-ip": [entry["address"]], "advertise-address": entry["address"]}
+    ranges = families.ranges(config, entry["address"])
+    own = families.node_addresses(entry, ranges, network, before)
+    if families.check(own, ranges):
+        return {}
+    if set(own) - set(before):
+        config |= {"node-ip": own, "advertise-address": own[0]}
+    entry = addresses.entry_for(network, own[0]) or entry
     return for_version({**config, "flannel-iface": entry["interface"]}, version, host.facts["cgroup"]["version"])
 
 
