@@ -40,28 +40,61 @@ def release(tag: str) -> Release:
     return parsed
 
 
-# etcd's only safe way to 3.6 is from 3.5.26, which these two releases brought. 3.6 is in 1.34 and in late 1.33s.
-ETCD_STEP = release("v1.33.7+k3s3")
-_ETCD_STEP_OF_32 = release("v1.32.11+k3s3")
+@dataclass(frozen=True)
+class EtcdStep:
+    """Releases past `last` may bring etcd `brings`, which is safe only after `needs`. `firsts` first had that."""
+
+    brings: str
+    needs: str
+    last: Release
+    firsts: tuple[Release, ...]
+    stop: str
+    dropped_flags: str | None = None
+
+    def is_crossed(self, running: Release, target: Release) -> bool:
+        return running <= self.last < target
+
+    def is_skipped(self, running: Release, target: Release) -> bool:
+        is_fit = any(running.minor == first.minor and running >= first for first in self.firsts)
+        return self.is_crossed(running, target) and not is_fit
 
 
-def skips_etcd_step(running: Release, target: Release) -> bool:
-    has_taken_it = running >= ETCD_STEP or (running.minor == _ETCD_STEP_OF_32.minor and running >= _ETCD_STEP_OF_32)
-    return target > ETCD_STEP and not has_taken_it
+_LAST_WITH_ETCD_35 = release("v1.33.7+k3s3")
+_ETCD_STEPS = (
+    # Later releases of 1.33 have 3.6 themselves, so this stop is one release.
+    EtcdStep("3.6", "3.5.26", _LAST_WITH_ETCD_35, (release("v1.32.11+k3s3"), _LAST_WITH_ETCD_35), "v1.33.7+k3s3"),
+    EtcdStep("3.7", "3.6.11", release("v1.36.9999"), (release("v1.36.2+k3s1"),), "v1.36", "experimental-"),
+)
+_NEWEST_KNOWN_MINOR = 37
 
 
 def path(running: Release, target: Release, etcd: bool) -> list[str]:
     """What to give upgrade_version, run by run. A minor's channel stands for its newest release."""
-    stops = [f"v1.{minor}" for minor in range(running.minor + 1, target.minor)]
-    if etcd and skips_etcd_step(running, target):
-        earlier = [f"v1.{minor}" for minor in range(running.minor + 1, ETCD_STEP.minor)]
-        stops = [*earlier, ETCD_STEP.tag, *stops[len(earlier) + (running.minor < ETCD_STEP.minor) :]]
-    return [*stops, target.tag]
+    stops = {minor: f"v1.{minor}" for minor in range(running.minor + 1, target.minor)}
+    stops |= {step.last.minor: step.stop for step in _ETCD_STEPS if etcd and step.is_skipped(running, target)}
+    return [*(stops[minor] for minor in sorted(stops)), target.tag]
 
 
 def is_reversible(role: str, before: Release, target: Release, etcd: bool) -> bool:
     """Whether the old binary can run on what the new one has written. A server's new minor may rewrite its data."""
-    return role == "agent" or (before.minor == target.minor and not (etcd and before <= ETCD_STEP < target))
+    moves_etcd = etcd and any(step.is_crossed(before, target) for step in _ETCD_STEPS)
+    return role == "agent" or (before.minor == target.minor and not moves_etcd)
+
+
+def check_etcd_flags(target: Release, server: str, arguments: Sequence[str]) -> Iterator[Finding]:
+    for step in (step for step in _ETCD_STEPS if step.dropped_flags and target > step.last):
+        names = [each.lstrip("-").partition("=")[0] for each in arguments]
+        if gone := [name for name in names if name.startswith(step.dropped_flags or "")]:
+            problem = f"{target} has etcd {step.brings}, which lacks {', '.join(gone)} in {server}'s etcd-arg"
+            yield Finding("etcd", problem, "Take it out of k3s_config or give its new name, and run onboard first.")
+
+
+def remarks(target: Release, servers: Mapping[str, Release]) -> Iterator[str]:
+    if target.minor > max(_NEWEST_KNOWN_MINOR, min(servers.values()).minor):
+        yield (
+            f"This collection knows the steps that upgrades need only up to v1.{_NEWEST_KNOWN_MINOR}. "
+            f"Read K3s's release notes for v1.{target.minor} first."
+        )
 
 
 def check(
@@ -87,7 +120,9 @@ def check(
     if target.minor > oldest.minor + 1:
         yield Finding("skipped minor", f"a server cannot go from {oldest} to {target} in one step", in_steps)
     elif len(stops) > 1:
-        problem = f"{target} may bring etcd 3.6, which is safe only after 3.5.26, and {oldest} has an older one"
+        step = next(step for step in _ETCD_STEPS if step.is_skipped(oldest, target))
+        problem = f"{target} may bring etcd {step.brings}, which is safe only after {step.needs}"
+        problem += f", and {oldest} has an older one"
         yield Finding("etcd", problem, in_steps)
     else:
         yield from _check_kubelets(target, servers, agents, moving)

@@ -20,6 +20,10 @@ options:
     description: Whether to install them from the files that were copied. Otherwise nothing changes.
     type: bool
     default: false
+  lock_timeout:
+    description: Seconds to wait while another program holds dpkg's lock.
+    type: int
+    default: 600
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.internal
@@ -45,6 +49,7 @@ ARGUMENT_SPEC = {
     "index": {"type": "str", "required": True},
     "names": {"type": "list", "elements": "str", "required": True},
     "install": {"type": "bool", "default": False},
+    "lock_timeout": {"type": "int", "default": 600},
 }
 
 
@@ -53,7 +58,7 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
         files = bundled.files_to_copy(options["index"], options["names"])
         return Outcome({"files": files, "folder": str(bundled.FOLDER)})
     if not check_mode:
-        bundled.install(options["index"], options["names"])
+        bundled.install(options["index"], options["names"], options["lock_timeout"])
     return Outcome(changed=True)
 
 

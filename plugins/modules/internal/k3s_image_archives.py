@@ -6,6 +6,7 @@ short_description: Make room for a device's image archives, and say which it lac
 version_added: 0.4.0
 description:
   - Removes the archives of ours that these replace. Others' archives stay.
+  - Has K3s import each archive only once, on the releases where that is safe.
 options:
   data_dir:
     description: K3s's data folder.
@@ -15,6 +16,10 @@ options:
     description: What M(accelfleet.core.internal.bundle_share_info) returned.
     type: list
     elements: dict
+    required: true
+  version:
+    description: The release that the archives are for.
+    type: str
     required: true
   running:
     description: The release that the device runs, whose archive stays.
@@ -34,12 +39,14 @@ missing:
 from pathlib import Path
 from typing import Any
 
+from ...module_utils._base.files import write_text
 from ...module_utils._module import Outcome, run_module
 from ...module_utils._node.k3s import image_archives
 
 ARGUMENT_SPEC = {
     "data_dir": {"type": "path", "required": True},
     "archives": {"type": "list", "elements": "dict", "required": True},
+    "version": {"type": "str", "required": True},
     "running": {"type": "str"},
 }
 
@@ -52,12 +59,20 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
         for name in image_archives.missing(data_dir, sizes)
     ]
     old = image_archives.superseded(data_dir, sizes, options["running"])
+    cache = image_archives.folder(data_dir) / image_archives.CACHE
+    change = image_archives.cache_change(data_dir, options["version"], options["running"])
     if not check_mode:
         image_archives.make_folder(data_dir)
         for path in old:
             path.unlink()
+        if change == "empty":
+            write_text(cache, "", 0o600)
+        elif change == "remove":
+            cache.unlink()
     diff = [(str(path), "an image archive\n", "") for path in old]
     diff += [(each["dest"], "", f"a copy of {each['src']}\n") for each in missing]
+    if change:
+        diff.append((str(cache), "what K3s has imported\n" * (change == "remove"), "empty\n" * (change == "empty")))
     return Outcome({"missing": missing}, changed=bool(diff), diff=diff)
 
 

@@ -28,6 +28,10 @@ options:
     description: Leave the packages that a gateway's tunnel and routing need.
     type: bool
     default: false
+  lock_timeout:
+    description: Seconds to wait while another program holds dpkg's lock.
+    type: int
+    default: 600
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff
@@ -56,6 +60,7 @@ ARGUMENT_SPEC = {
     "pod_ranges": {"type": "list", "elements": "str", "default": []},
     "keep_driver": {"type": "bool", "default": False},
     "keep_network": {"type": "bool", "default": False},
+    "lock_timeout": {"type": "int", "default": 600},
 }
 
 
@@ -68,7 +73,7 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
         k3s.stop(sweep)
     if options["state"] == "absent":
         k3s.remove_state(sweep, options["pod_ranges"])
-        packages.remove_packages(sweep, options["keep_driver"], options["keep_network"])
+        packages.remove_packages(sweep, options["keep_driver"], options["keep_network"], options["lock_timeout"])
         k3s.remove_config(sweep)
     difference = ("on the device", "".join(f"{what}\n" for what in sweep.removed), "")
     changed = bool(sweep.removed)

@@ -20,6 +20,7 @@
   accelfleet.core.internal.k3s_image_archives:
     data_dir: "{{ k3s_images_data_dir }}"
     archives: "{{ k3s_images_share.archives }}"
+    version: "{{ k3s_images_version }}"
     running: "{{ _site_facts.k3s.version }}"
   register: k3s_images_there
 

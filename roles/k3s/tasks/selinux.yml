@@ -19,6 +19,7 @@
     module: ansible.builtin.dnf
     options:
       name: [container-selinux, k3s-selinux]
+      lock_timeout: "{{ site_package_lock_timeout }}"
   environment: "{{ {'proxy': k3s_proxy, 'no_proxy': k3s_no_proxy} | accelfleet.core.decide('proxy_variables') }}"
   # In check mode the repository is not there to ask.
   when: not ansible_check_mode

@@ -9,11 +9,10 @@
   environment: "{{ network_proxy }}"
   block:
     - name: Finish an interrupted dpkg run
-      ansible.builtin.command: dpkg --configure --pending
-      environment:
-        DEBIAN_FRONTEND: noninteractive
-      changed_when: true
-      failed_when: false
+      ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: dpkg.yml}
+      vars:
+        site_dpkg_command: [dpkg, --configure, --pending]
+        site_dpkg_may_fail: true
       when: network_facts.dpkg_interrupted
 
     - name: Read apt's sources
@@ -21,7 +20,7 @@
         module: ansible.builtin.apt
         options:
           update_cache: true
-          lock_timeout: 600
+          lock_timeout: "{{ site_package_lock_timeout }}"
       # One source that is out of reach need not be the one with these packages.
       failed_when: false
       when: network_facts.os.family == 'debian'
@@ -37,8 +36,7 @@
         options:
           name: "{{ network_applied.missing }}"
           install_recommends: false
-          # Unattended upgrades often hold the lock on a device that has just booted.
-          lock_timeout: 600
+          lock_timeout: "{{ site_package_lock_timeout }}"
       when: network_facts.os.family != 'rhel'
 
     - name: Install with dnf
@@ -47,6 +45,7 @@
         options:
           name: "{{ network_applied.missing }}"
           install_weak_deps: false
+          lock_timeout: "{{ site_package_lock_timeout }}"
       when: network_facts.os.family == 'rhel'
   rescue:
     - name: Say what could not be installed

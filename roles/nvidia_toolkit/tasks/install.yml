@@ -1,11 +1,10 @@
 ---
 - name: Finish an interrupted dpkg run
-  ansible.builtin.command: dpkg --configure --pending
-  environment:
-    DEBIAN_FRONTEND: noninteractive
-  changed_when: true
-  # What is left over, such as a missing dependency, the installs below mend or report.
-  failed_when: false
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: dpkg.yml}
+  vars:
+    site_dpkg_command: [dpkg, --configure, --pending]
+    # What is left over, such as a missing dependency, the installs below mend or report.
+    site_dpkg_may_fail: true
   when: nvidia_toolkit_facts.dpkg_interrupted
 
 - name: Install the driver

@@ -19,6 +19,7 @@
     site_steps:
       - {tasks: nvidia_toolkit/bundle, name: Checking the bundle}
       - {tasks: preflight/raspberry_pi, name: Turning a Raspberry Pi's cgroups on}
+      - {tasks: preflight/kernel, name: Giving the kernel what the pods' traffic needs}
       - {tasks: network/gateway, name: Setting up the gateway}
       - {tasks: network/host, name: Setting up tunnels and routes}
       - {tasks: network/peers, name: Letting the workers in at the gateway}

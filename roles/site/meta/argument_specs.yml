@@ -16,3 +16,19 @@ argument_specs:
           it. At least 10. With 0 nothing is undone and no fresh login is made, as where each login needs a person.
         type: int
         default: 120
+      site_ssh_timeout:
+        description: Seconds for which a host that does not answer over SSH is tried again. With 0 it is tried once.
+        type: int
+        default: 0
+      site_boot_timeout:
+        description: Seconds that a cloud machine gets to let us log in, if it was launched in the last twice that many.
+        type: int
+        default: 300
+      site_reboot_timeout:
+        description: Seconds that a host gets to come back from a reboot.
+        type: int
+        default: 600
+      site_package_lock_timeout:
+        description: Seconds to wait while another program holds the lock of apt or dnf, as unattended upgrades do.
+        type: int
+        default: 600

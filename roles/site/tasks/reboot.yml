@@ -19,6 +19,7 @@
         module: ansible.builtin.reboot
         options:
           msg: "accelfleet.core: {{ site_reboot_reason }}"
+          reboot_timeout: "{{ site_reboot_timeout }}"
 
     - name: Gather facts
       accelfleet.core.internal.read_host:

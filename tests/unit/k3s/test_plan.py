@@ -260,13 +260,6 @@ def test_a_pis_cmdline_stays_one_line_and_is_mended_once(tmp_path):
     assert "memory cgroup is off" in blocking(checks.check_cgroups(facts | {"raspberry_pi": None}, False))[0]
 
 
-def test_a_kernel_without_the_backends_module_is_a_finding(bare):
-    facts = bare | {"kernel": {"release": "5.10-tegra", "missing_modules": ["wireguard"]}}
-    wireguard = plan.Plan([], "agent", server_config={"flannel-backend": "wireguard-native"})
-    assert checks.check_kernel(facts, plan.Plan([], "agent")) == []
-    assert "no wireguard" in blocking(checks.check_kernel(facts, wireguard))[0]
-
-
 @pytest.mark.parametrize(
     ("answers", "in_play", "ufw", "expected"),
     [

@@ -41,6 +41,12 @@ def test_any_text_is_a_release_or_none(text):
         ("v1.33.5+k3s1", "v1.34.3+k3s1", False, []),
         ("v1.32.11+k3s3", "v1.33.13+k3s1", True, []),
         ("v1.33.7+k3s3", "v1.34.3+k3s1", True, []),
+        ("v1.36.1+k3s1", "v1.37.1+k3s1", True, ["v1.36"]),
+        ("v1.36.1+k3s1", "v1.37.0-rc1+k3s1", True, ["v1.36"]),
+        ("v1.36.1+k3s1", "v1.37.1+k3s1", False, []),
+        ("v1.36.2+k3s1", "v1.37.1+k3s1", True, []),
+        ("v1.36.0+k3s1", "v1.36.5+k3s1", True, []),
+        ("v1.33.1+k3s1", "v1.37.1+k3s1", True, ["v1.33.7+k3s3", "v1.34", "v1.35", "v1.36"]),
     ],
 )
 def test_the_path_takes_every_minor_and_etcds_step(running, target, etcd, stops):
@@ -55,6 +61,20 @@ def test_a_move_is_allowed_or_the_path_that_it_names_is(one, other, etcd):
     assert [", ".join(stops) in each.remedy for each in refusals] == [True] * (len(stops) > 1)
     tags = [running.tag, *(stop if "+" in stop else f"{stop}.14+k3s1" for stop in stops)]
     assert [check(after, {"s": before}, etcd=etcd) for before, after in pairwise(tags)] == [[]] * len(stops)
+
+
+def test_etcd_37_needs_every_member_on_a_late_36_and_no_experimental_flag():
+    (found,) = check("v1.37.1+k3s1", {"a": "v1.36.3+k3s1", "b": "v1.36.1+k3s1"}, etcd=True)
+    assert "etcd 3.7, which is safe only after 3.6.11, and v1.36.1+k3s1 has" in found.problem
+    arguments = ["quota-backend-bytes=1", "--experimental-initial-corrupt-check=true"]
+    (found,) = skew.check_etcd_flags(release("v1.37.1+k3s1"), "a", arguments)
+    assert "lacks experimental-initial-corrupt-check in a's etcd-arg" in found.problem
+    assert [*skew.check_etcd_flags(release("v1.36.9+k3s1"), "a", arguments)] == []
+
+
+@pytest.mark.parametrize(("running", "target", "warned"), [(36, 37, 0), (37, 38, 1), (38, 38, 0)])
+def test_a_move_to_a_minor_that_we_do_not_know_gets_a_remark(running, target, warned):
+    assert len([*skew.remarks(release(f"v1.{target}.3+k3s1"), {"s": release(f"v1.{running}.2+k3s1")})]) == warned
 
 
 def test_a_downgrade_is_refused_also_for_a_server_outside_the_run():

@@ -156,7 +156,7 @@ def test_the_firewall_loses_the_rules_with_the_marks_that_onboarding_gives(tmp_p
     ]
 
 
-def test_with_no_record_the_packages_stay_and_so_does_all_that_the_driver_needs(tmp_path):
+def test_with_no_record_the_packages_stay_and_so_does_all_that_the_driver_needs(tmp_path, monkeypatch):
     status = "".join(
         f"Package: {name}\nStatus: hold ok installed\nVersion: 1\n\n"
         for name in ("nvidia-open", "libnvidia-container1")
@@ -169,7 +169,8 @@ def test_with_no_record_the_packages_stay_and_so_does_all_that_the_driver_needs(
         config: "accept-nvidia-visible-devices-as-volume-mounts = true\ndisable-require = false\n",
     }
     device = Device(tmp_path, files)
-    packages.remove_packages(sweep := device.sweep(), keep_driver=False, keep_network=False)
+    monkeypatch.setattr(packages, "_manage", lambda _, *argv: device.run(*argv))
+    packages.remove_packages(sweep := device.sweep(), keep_driver=False, keep_network=False, lock_seconds=0)
     assert device.commands == ["apt-mark unhold libnvidia-container1"]
     assert device.files == {*drivers, "/var/lib/dpkg/status", config}
     assert (tmp_path / config[1:]).read_text() == "disable-require = false\n"

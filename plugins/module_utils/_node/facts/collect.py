@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..._base.errors import InvalidInput
 from .. import commands
-from . import firewall, fpga, host, k3s, network, nvidia, packages, pci
+from . import firewall, fpga, host, k3s, kernel, network, nvidia, packages, pci
 from .model import NodeFacts
 
 
@@ -36,7 +36,7 @@ def gather(root: Path, data_dir: str | None = None) -> NodeFacts:
         "hostname": os.uname().nodename,
         "machine": os.uname().machine,
         "os": host.operating_system(root),
-        "kernel": host.kernel(root),
+        "kernel": kernel.describe(root),
         "cgroup": host.cgroup(root),
         "disk": host.disk(root, data_dir or k3s_facts["data_dir"]),
         "network": network.describe(root, ask),

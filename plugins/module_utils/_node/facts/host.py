@@ -1,26 +1,26 @@
-"""The operating system, kernel and board."""
+"""The operating system and the board."""
 
 from __future__ import annotations
 
-import os
 import re
 import shutil
 from pathlib import Path
 
 from ..._base.files import text_or_empty
-from .model import Cgroup, Disk, Kernel, OperatingSystem, RaspberryPi
+from .model import Cgroup, Disk, OperatingSystem, RaspberryPi
 
 _FAMILIES = {"debian": "debian", "ubuntu": "debian", "rhel": "rhel", "centos": "rhel"}
 _SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 # Newer images keep a note at the second path that points to the first.
 _PI_CMDLINES = ("boot/firmware/current/cmdline.txt", "boot/firmware/cmdline.txt", "boot/cmdline.txt")
-_MODULES_OF_INTEREST = ("overlay", "vxlan", "wireguard")
 
 
 def operating_system(root: Path) -> OperatingSystem:
     pairs = re.findall(r"^(\w+)=[\"']?(.*?)[\"']?\s*$", text_or_empty(root / "etc/os-release"), re.MULTILINE)
     release = dict(pairs)
     lineage = [release.get("ID", ""), *release.get("ID_LIKE", "").split()]
+    # Oracle Linux calls itself like Fedora alone.
+    lineage += ["rhel"] * release.get("PLATFORM_ID", "").startswith("platform:el")
     return {
         "id": release.get("ID"),
         "version": release.get("VERSION_ID"),
@@ -28,15 +28,6 @@ def operating_system(root: Path) -> OperatingSystem:
         "systemd": (root / "run/systemd/system").is_dir(),
         "selinux": (root / "sys/fs/selinux/enforce").exists(),
     }
-
-
-def kernel(root: Path) -> Kernel:
-    release = os.uname().release
-    folder = root / "lib/modules" / release
-    listing = text_or_empty(folder / "modules.dep") + text_or_empty(folder / "modules.builtin")
-    # A kernel with no module list tells us nothing.
-    missing = [name for name in _MODULES_OF_INTEREST if listing and f"/{name}.ko" not in listing]
-    return {"release": release, "missing_modules": missing}
 
 
 def cgroup(root: Path) -> Cgroup:

@@ -69,6 +69,8 @@ class OperatingSystem(Distribution):
 class Kernel(TypedDict):
     release: str
     missing_modules: list[str]
+    # The back end of the host's iptables, `nft` or `legacy`.
+    iptables: str | None
 
 
 class Cgroup(TypedDict):

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Callable, Mapping, Sequence
 
+from ..._base.errors import Refused
 from ..._base.files import text_or_empty
 from ..network import layout, wireguard
 from ..network.model import Managed
@@ -19,12 +20,12 @@ _KUBELET_PORT = 10250
 
 
 def describe(root: Path, ask: Callable[..., str]) -> NetworkFacts:
-    routes = json.loads(ask("ip", "-j", "route") or "[]")
+    routes = _ip(ask, "route")
     iptables = re.search(r"v(\d+\.\d+\.\d+)", ask("iptables", "--version"))
     return {
         "addresses": [
             _address(link["ifname"], entry)
-            for link in json.loads(ask("ip", "-j", "address") or "[]")
+            for link in _ip(ask, "address")
             for entry in link.get("addr_info", [])
             if entry.get("scope") == "global"
         ],
@@ -72,6 +73,15 @@ def probe(address: str, port: int, timeout: float) -> str:
     except OSError:
         return "silent"
     return "open"
+
+
+def _ip(ask: Callable[..., str], *what: str) -> list[dict[str, Any]]:
+    try:
+        return list(json.loads(ask("ip", "-j", *what) or "[]"))
+    except ValueError:
+        raise Refused(
+            "This system's iproute2 is too old to print JSON. Move to Ubuntu 20.04, Debian 10, RHEL 8 or later."
+        ) from None
 
 
 def _managed(root: Path, ask: Callable[..., str]) -> Managed | None:

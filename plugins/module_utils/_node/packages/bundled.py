@@ -13,11 +13,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ..._base.errors import NotFound, Refused
-from .. import commands
-from . import record
+from . import manager, record
 
 FOLDER = Path("/var/cache/accelfleet/packages")
-_LOCK_SECONDS = 600
 
 
 def files_to_copy(index: str, names: Sequence[str]) -> list[str]:
@@ -31,7 +29,7 @@ def files_to_copy(index: str, names: Sequence[str]) -> list[str]:
             "--",
             *names,
         ]
-        done = _apt(command)
+        done = manager.run(command)
     if done.returncode:
         raise NotFound(
             f"The bundle's packages cannot give this device {', '.join(names)}: {_said(done)} Run the bundle playbook "
@@ -44,15 +42,14 @@ def files_to_copy(index: str, names: Sequence[str]) -> list[str]:
     return [name for name, size in files.items() if there.get(name) != size]
 
 
-def install(index: str, names: Sequence[str]) -> None:
+def install(index: str, names: Sequence[str], lock_seconds: int) -> None:
     """apt checks each file against the index. The files go afterwards, so that a bad one is copied again."""
     FOLDER.mkdir(0o755, parents=True, exist_ok=True)
     try:
         options = _options(FOLDER, index)
         record.add(record.new_with_apt(names, options), check_mode=False)
-        # Unattended upgrades often hold the lock on a device that has just booted.
-        patience = ["-o", f"DPkg::Lock::Timeout={_LOCK_SECONDS}", "-o", "Dpkg::Options::=--force-confold"]
-        done = _apt(["apt-get", *options, *patience, *record.APT_INSTALL, "--", *names])
+        own_files_stay = "-oDpkg::Options::=--force-confold"
+        done = manager.run(["apt-get", *options, own_files_stay, *record.APT_INSTALL, "--", *names], lock_seconds)
     finally:
         shutil.rmtree(FOLDER)
         with suppress(OSError):
@@ -80,13 +77,6 @@ def _options(folder: Path, index: str) -> list[str]:
         f"--with-source={folder}/Packages",
         *(f"-o{key}={value}" for key, value in settings.items()),
     ]
-
-
-def _apt(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
-    environment = dict(os.environ, PATH=commands.SYSTEM_PATH, LC_ALL="C", DEBIAN_FRONTEND="noninteractive")
-    return subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace", env=environment
-    )
 
 
 def _said(done: subprocess.CompletedProcess[str]) -> str:

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import re
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 from typing import Collection
 
 from ..._base.errors import Refused
 from ..._base.files import text_or_empty, write_text
-from .. import commands
 from ..facts import packages
 from ..k3s import layout
+from ..packages import manager
 from .sweep import Sweep
 
 INSTALLED = "/var/lib/accelfleet/installed-packages"
@@ -34,10 +32,10 @@ _OUR_SWITCHES = re.compile(
 )
 
 
-def remove_packages(sweep: Sweep, keep_driver: bool, keep_network: bool) -> None:
+def remove_packages(sweep: Sweep, keep_driver: bool, keep_network: bool, lock_seconds: int) -> None:
     """Before K3s's config goes: its NVIDIA drop-in shows that the toolkit's holds and switches are ours."""
     is_debian = sweep.at("/var/lib/dpkg/status").exists()
-    listed, known = _on_record(sweep, is_debian), packages.installed(sweep.root, sweep.ask)
+    listed, known = _on_record(sweep, is_debian, lock_seconds), packages.installed(sweep.root, sweep.ask)
     wanted = {name for name in listed if not (_KERNEL.match(name) or (keep_network and _NETWORK.match(name)))}
     going = set() if keep_driver else _free_to_go(sweep, wanted, is_debian)
     has_our_driver = sweep.at(_DRIVER_MARK).exists()
@@ -52,7 +50,7 @@ def remove_packages(sweep: Sweep, keep_driver: bool, keep_network: bool) -> None
     released = [
         name for name in held if name in going or any(ours and kind.match(name) for kind, ours in we_hold.items())
     ]
-    _purge(sweep, sorted(released), sorted(going), is_debian)
+    _purge(sweep, sorted(released), sorted(going), is_debian, lock_seconds)
 
     has_toolkit = any(map(_TOOLKIT.match, known.keys() - going))
     if set_up:
@@ -71,7 +69,7 @@ def remove_packages(sweep: Sweep, keep_driver: bool, keep_network: bool) -> None
     sweep.kept += [what for what, applies in kept.items() if applies]
 
 
-def _on_record(sweep: Sweep, is_debian: bool) -> set[str]:
+def _on_record(sweep: Sweep, is_debian: bool, lock_seconds: int) -> set[str]:
     """Of the packages on record as ours, those that the device has."""
     listed = set(filter(_NAME.fullmatch, text_or_empty(sweep.at(INSTALLED)).split()))
     if not (listed and is_debian):
@@ -79,7 +77,7 @@ def _on_record(sweep: Sweep, is_debian: bool) -> set[str]:
     if packages.dpkg_was_interrupted(sweep.root) and not sweep.check_mode:
         # What this cannot finish, the purge mends or reports.
         with suppress(Refused):
-            _manage("dpkg", "--configure", "--pending")
+            _manage(lock_seconds, "dpkg", "--configure", "--pending")
     rows = sweep.run("dpkg-query", "--show", r"--showformat=${Package} ${db:Status-Status}\n").splitlines()
     return listed & {row.split()[0] for row in rows if not row.endswith("not-installed")}
 
@@ -111,18 +109,18 @@ def _free_of_rpm(sweep: Sweep, wanted: set[str]) -> set[str]:
     return set()
 
 
-def _purge(sweep: Sweep, held: list[str], going: list[str], is_debian: bool) -> None:
-    if held:
+def _purge(sweep: Sweep, held: list[str], going: list[str], is_debian: bool, lock_seconds: int) -> None:
+    if held and sweep.takes(f"the holds on {', '.join(held)}"):
         release = ("apt-mark", "unhold") if is_debian else ("dnf", "--disablerepo=*", "versionlock", "delete")
-        sweep.command(f"the holds on {', '.join(held)}", *release, *held)
+        _manage(lock_seconds, *release, *held)
     if not (going and sweep.takes(f"packages: {', '.join(going)}")):
         return
     if "nvidia-fabricmanager" in going:
         sweep.ask("systemctl", "disable", "--now", "nvidia-fabricmanager")
     if is_debian:
-        _manage("apt-get", "--yes", "-o", "DPkg::Lock::Timeout=600", "--allow-change-held-packages", "purge", *going)
+        _manage(lock_seconds, "apt-get", "--yes", "--allow-change-held-packages", "purge", *going)
         return
-    _manage("dnf", "--assumeyes", "--disablerepo=*", "remove", *going)
+    _manage(lock_seconds, "dnf", "--assumeyes", "--disablerepo=*", "remove", *going)
     if _DRIVER_ITSELF.intersection(going):
         sweep.ask("dnf", "--assumeyes", "--cacheonly", "module", "reset", "nvidia-driver")
 
@@ -151,11 +149,7 @@ def _shorten_list(sweep: Sweep, staying: set[str]) -> None:
         write_text(path, "".join(f"{name}\n" for name in sorted(staying)), 0o644)
 
 
-def _manage(*argv: str) -> None:
-    """Unlike other commands, a package manager may take many minutes."""
-    environment = dict(os.environ, PATH=commands.SYSTEM_PATH, LC_ALL="C", DEBIAN_FRONTEND="noninteractive")
-    done = subprocess.run(
-        argv, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace", env=environment
-    )
+def _manage(lock_seconds: int, *argv: str) -> None:
+    done = manager.run(argv, lock_seconds)
     if done.returncode:
         raise Refused(f"`{' '.join(argv)}` failed. Mend that and run again: {done.stderr.strip()[-1500:]}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._k3s.network.plan import Layout
 from ..._k3s.servers import States
-from ..preflight import checks
+from ..preflight import checks, kernel
 from ..site.state import Lead
 from ..site.steps import Member, Step, batches
 from .hosts import Host
@@ -69,6 +69,13 @@ class Work:
     def _preflight(self) -> Iterator[Step]:
         to_mend = (name for name, host in self.hosts.items() if checks.pi_cmdline(host.facts))
         yield self._on("preflight/raspberry_pi", to_mend)
+        mends = {
+            name: mend
+            for name, host in self.hosts.items()
+            if (plan := self.plan.hosts[name].k3s)
+            and (mend := kernel.mend(host.facts, plan, bundled=bool(host.variables["k3s_bundle"])))
+        }
+        yield self._on("preflight/kernel", mends, of=mends)
 
     def _network(self) -> Iterator[Step]:
         plans = {name: self.plan.hosts[name].network for name in self.hosts}

@@ -7,16 +7,17 @@ from typing import Any
 
 from ..._base.findings import Finding
 from ..._k3s import addresses, firewall
-from ..._k3s.config import api_port, https_url
+from ..._k3s.config import api_port, data_dir, https_url
 from ..._k3s.plan import Plan
 from ..._node.facts.model import NodeFacts
+from ..._node.k3s.layout import DEFAULT_DATA_DIR
 from ..site.state import Reading
+from . import kernel
 
 _GIB = 1 << 30
 _CONTROLLERS = {1: {"memory"}, 2: {"memory", "cpu", "cpuset"}}
 _PI_FLAGS = ("cgroup_enable=cpuset", "cgroup_memory=1", "cgroup_enable=memory")
 _LOOPBACK_PORTS = {"agent": (6444, 10248, 10249, 10256), "server": (6444, 10248, 10249, 10256, 10257, 10259)}
-_FLANNEL_MODULES = {"vxlan": "vxlan", "wireguard-native": "wireguard"}
 
 
 def check_host(reading: Reading, plan: Plan, variables: Mapping[str, Any]) -> list[Finding]:
@@ -24,7 +25,8 @@ def check_host(reading: Reading, plan: Plan, variables: Mapping[str, Any]) -> li
     return [
         *check_system(facts),
         *check_cgroups(facts, variables["preflight_allow_reboot"]),
-        *check_kernel(facts, plan),
+        *kernel.check(facts, plan, bundled=bool(variables["k3s_bundle"])),
+        *check_selinux(facts, plan),
         *check_clock(facts["time"], reading.began, reading.ended, variables["preflight_max_clock_skew"]),
         *check_disk(facts, variables["preflight_min_disk_gib"]),
         *check_network(facts, plan),
@@ -82,7 +84,9 @@ def check_disk(facts: NodeFacts, minimum_gib: float) -> list[Finding]:
     if disk["free_bytes"] >= minimum_gib * _GIB:
         return []
     problem = f"{disk['path']} has {disk['free_bytes'] / _GIB:.1f} GiB free, less than {minimum_gib:g}"
-    remedy = "Free some space, or set data-dir in k3s_config to a larger disk."
+    can_move = not (facts["os"]["selinux"] or facts["k3s"]["joined"])
+    other_disk = "set data-dir in k3s_config to a larger disk" if can_move else "mount a larger disk there"
+    remedy = f"Free some space, or {other_disk}."
     return [Finding("disk", problem, remedy, blocking=not facts["k3s"]["joined"])]
 
 
@@ -101,14 +105,16 @@ def check_network(facts: NodeFacts, plan: Plan) -> list[Finding]:
     return findings + addresses.overlaps(ranges, facts["network"], plan.site_cidrs)
 
 
-def check_kernel(facts: NodeFacts, plan: Plan) -> list[Finding]:
-    needed = {"overlay", _FLANNEL_MODULES.get(plan.server_config.get("flannel-backend", "vxlan"))}
-    remedy = "Install the kernel's extra modules (on Ubuntu, linux-modules-extra), or a kernel that has it."
-    return [
-        Finding("kernel", f"kernel {facts['kernel']['release']} has no {module} module", remedy)
-        for module in facts["kernel"]["missing_modules"]
-        if module in needed
-    ]
+def check_selinux(facts: NodeFacts, plan: Plan) -> list[Finding]:
+    if not (facts["os"]["selinux"] and plan.config.get("selinux")) or _is_default(data_dir(plan.config)):
+        return []
+    problem = f"data-dir is {plan.data_dir}, but K3s's SELinux policy labels only {DEFAULT_DATA_DIR}"
+    remedy = f"Leave data-dir out, and mount the disk at {DEFAULT_DATA_DIR}."
+    return [Finding("config", problem, remedy, code="invalid_input", blocking=not facts["k3s"]["joined"])]
+
+
+def _is_default(folder: str) -> bool:
+    return folder.rstrip("/") == DEFAULT_DATA_DIR
 
 
 def check_reach(plan: Plan, answers: Mapping[str, str], server_facts: NodeFacts, server_in_play: bool) -> list[Finding]:

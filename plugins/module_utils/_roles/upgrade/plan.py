@@ -96,6 +96,8 @@ def plan(cluster: Cluster, spec: UpgradeSpec) -> Plan:
     if due:
         findings += checks.health(cluster.hosts, cluster.servers, cluster.nodes)
     for host in due:
+        if host.k3s["datastore"] == "etcd":
+            findings += skew.check_etcd_flags(target, host.name, host.k3s["config"].get("etcd-arg", ()))
         evicted = cluster.pods.get(host.node, ()) if nodes[host.name].drain else ()
         findings += checks.occupation(cluster.nodes[host.node], evicted, host.may_evict)
     if takes_snapshot and "external" in cluster.datastores:
@@ -103,7 +105,7 @@ def plan(cluster: Cluster, spec: UpgradeSpec) -> Plan:
         findings.append(Finding("snapshot", "the datastore is an external database", remedy))
     checks.refuse(findings)
 
-    notes += _remarks(cluster, spec, target, due)
+    notes += [*skew.remarks(target, servers), *_remarks(cluster, spec, target, due)]
     return Plan(target.tag, nodes, turns, takes_snapshot, kept, notes)
 
 

@@ -19,3 +19,4 @@
     index: "{{ lookup('ansible.builtin.file', nvidia_toolkit_share.package_index, rstrip=false) }}"
     names: "{{ nvidia_toolkit_transactions | flatten }}"
     install: true
+    lock_timeout: "{{ site_package_lock_timeout }}"

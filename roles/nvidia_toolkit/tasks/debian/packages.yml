@@ -4,8 +4,7 @@
     module: ansible.builtin.apt
     options:
       update_cache: true
-      # Unattended upgrades often hold the lock on a device that has just booted.
-      lock_timeout: 600
+      lock_timeout: "{{ site_package_lock_timeout }}"
   environment: "{{ nvidia_toolkit_proxy }}"
 
 - name: Install each transaction

@@ -12,5 +12,5 @@
       install_recommends: false
       allow_downgrade: true
       allow_change_held_packages: true
-      lock_timeout: 600
+      lock_timeout: "{{ site_package_lock_timeout }}"
   environment: "{{ nvidia_toolkit_proxy }}"

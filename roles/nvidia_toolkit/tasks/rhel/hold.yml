@@ -9,6 +9,7 @@
     module: ansible.builtin.dnf
     options:
       name: python3-dnf-plugin-versionlock
+      lock_timeout: "{{ site_package_lock_timeout }}"
   environment: "{{ nvidia_toolkit_proxy }}"
 
 - name: Hold with dnf

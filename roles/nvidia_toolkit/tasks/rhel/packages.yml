@@ -17,6 +17,6 @@
       name: "{{ item }}"
       allow_downgrade: true
       install_weak_deps: false
-      lock_timeout: 600
+      lock_timeout: "{{ site_package_lock_timeout }}"
   environment: "{{ nvidia_toolkit_proxy }}"
   loop: "{{ nvidia_toolkit_transactions }}"

@@ -155,7 +155,7 @@ def test_a_device_keeps_the_running_release_and_others_archives(tmp_path):
     for name in [*stay, "accelfleet-k3s@v1@a.tar.zst", "accelfleet-plugin@1@d.tar"]:
         (folder / name).write_text("four")
     archives = [{"name": name, "path": f"/b/{name}", "size": 4} for name in ("k3s@v3@f.tar.zst", "plugin@2@e.tar")]
-    options = {"data_dir": str(tmp_path), "archives": archives, "running": "v2"}
+    options = {"data_dir": str(tmp_path), "archives": archives, "version": "v1.34.4+k3s1", "running": "v2"}
     assert call("k3s_image_archives", True, **options)["changed"] and len(list(folder.iterdir())) == 6
     assert call("k3s_image_archives", **options)["missing"] == [
         {"src": "/b/k3s@v3@f.tar.zst", "dest": f"{folder}/accelfleet-k3s@v3@f.tar.zst"}
