@@ -18,7 +18,7 @@ from tests.lab.k3s.files import save
 # The garbage collector deletes an object whose owner reference is made up.
 CONTROLLERS = (
     "resourcequota,serviceaccount,clusterrole-aggregation,namespace,"
-    "disruption,replicaset,statefulset,job,garbagecollector"
+    "disruption,replicaset,statefulset,job,ttl-after-finished,garbagecollector"
 )
 # What makes pods goes before the pods do.
 _WORKLOADS = {
