@@ -194,9 +194,10 @@ class Judge:
         alone = self._answer(node, PACKET_SIZE, node).passed is False
         if not (others := [node] if alone else self._too_small.get(node)):
             return self._passed_across(node, PACKET_SIZE)
+        said = self._said(PACKET_SIZE, node, others[0])
         problem = (
-            f"small packets pass between pods here and on {some_of(others)}, but {self._said(PACKET_SIZE, node, others[0])}"
-            ", so probably the path has a smaller MTU than the nodes' interfaces"
+            f"small packets pass between pods here and on {some_of(others)}, but {said}, so probably the path has a "
+            "smaller MTU than the nodes' interfaces"
         )
         remedy = "Lower the MTU of flannel's interface to the path's, restart K3s and the pods, or raise the path's."
         return failed(PACKET_SIZE, "mtu", problem, remedy)

@@ -41,7 +41,7 @@ size() {
   [ "$own" -lt "$mtu" ] && mtu=$own
   case $2 in *:*) headers=48 ;; *) headers=28 ;; esac
   echoed=unknown
-  if ping -c 1 -W 2 "$2"; then
+  if ping -c 2 -i 0.1 -W 2 "$2"; then
     ping -c 3 -i 0.1 -W 2 -s $((mtu - headers)) "$2" && echoed=yes || echoed=no
   fi >/dev/null 2>&1
   file=/dev/shm/large.$$.$number
