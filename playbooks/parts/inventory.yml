@@ -7,11 +7,12 @@
   gather_facts: false
   any_errors_fatal: true
   tasks:
+    # k3s-io's has the groups server and agent, and techno-tim's master and node.
     - name: Take the groups of a k3s-ansible inventory for ours
       vars:
         theirs: "{{ hostvars[groups.k3s_cluster[0]] }}"
-        their_servers: "{{ groups[theirs.server_group | default('server')] | default([]) }}"
-        their_agents: "{{ groups[theirs.agent_group | default('agent')] | default([]) }}"
+        their_servers: "{{ groups[theirs.server_group | default('server')] | default(groups.master) | default([]) }}"
+        their_agents: "{{ groups[theirs.agent_group | default('agent')] | default(groups.node) | default([]) }}"
       ansible.builtin.add_host:
         name: "{{ item }}"
         groups: "{{ 'k3s_servers' if their_servers is contains(item) else 'k3s_agents' }}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -22,6 +22,16 @@ def plain(value: Any) -> Any:
         return int(value) if isinstance(value, int) else float(value)
     # str() would keep some subclasses, which PyYAML refuses to write.
     return "".join(str(value))
+
+
+def before_facts(read: Callable[[str], Any], name: str) -> Any:
+    """None for a variable that uses facts which are yet to be gathered. The plan gathers them, and names any fault."""
+    try:
+        value = read(name)
+    except (AnsibleError, InvalidInput):
+        return None
+    # Up to ansible-core 2.18, hostvars gives the template back.
+    return None if isinstance(value, str) and "{{" in value else value
 
 
 class HostVariables:

@@ -11,6 +11,7 @@ from ...module_utils._base.awx import under_awx
 from ...module_utils._input.misspellings import misspellings
 from ...module_utils._roles.site import targets
 from ...plugin_utils._action import ControllerAction
+from ...plugin_utils._variables import before_facts
 
 _ROLE_OF_GROUP = {"k3s_servers": "server", "k3s_agents": "agent"}
 _DEFAULT_SOURCE = "/etc/ansible/hosts"
@@ -76,7 +77,8 @@ def _members(variables: Mapping[str, Any]) -> Iterator[targets.Member]:
     for group, role in _ROLE_OF_GROUP.items():
         for host in variables["groups"].get(group, []):
             own = variables["hostvars"][host]
-            address = own.get("k3s_node_ip") or own.get("ansible_host") or host
-            cluster, node = own.get("k3s_cluster") or targets.DEFAULT_CLUSTER, own.get("k3s_node_name") or host
+            address = before_facts(own.get, "k3s_node_ip") or own.get("ansible_host") or host
+            cluster = own.get("k3s_cluster") or targets.DEFAULT_CLUSTER
+            node = before_facts(own.get, "k3s_node_name") or host
             gateway = (own.get("accelfleet_device") or {}).get("gateway")
             yield targets.Member(host, role, str(cluster), str(address), str(node).lower(), gateway)

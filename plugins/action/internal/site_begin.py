@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 from ...module_utils._roles.site import logins, survey
@@ -9,7 +10,7 @@ from ...module_utils._roles.site.failures import MEND_THE_JUMP
 from ...module_utils._roles.site.state import Cluster, Place, RunState
 from ...plugin_utils import _progress
 from ...plugin_utils._action import RunAction
-from ...plugin_utils._variables import HostVariables
+from ...plugin_utils._variables import HostVariables, before_facts
 
 
 class ActionModule(RunAction):
@@ -32,7 +33,7 @@ class ActionModule(RunAction):
             outside += [server for server in cluster.servers if server not in involved]
             ssh_port = int(HostVariables(self, servers[0]).get("ansible_port") or 22)
             for host in {*playing, *cluster.servers}:
-                place = survey.place(host, cluster, HostVariables(self, host).get, ssh_port)
+                place = survey.place(host, cluster, partial(_variable, HostVariables(self, host)), ssh_port)
                 state.places[host] = replace(place, jump_difference=self._jump_difference(place))
         _progress.show([f"==> Reading {_progress.named(options['hosts'], 'hosts')}"])
         return {"outside": outside}
@@ -48,3 +49,7 @@ class ActionModule(RunAction):
             if found:
                 self._display.warning(f"{place.gateway}: the jump to its workers uses {found}. {MEND_THE_JUMP}")
         return self._differences[key]
+
+
+def _variable(given: HostVariables, name: str) -> Any:
+    return before_facts(given.get, name) if name == "k3s_node_name" else given.get(name)

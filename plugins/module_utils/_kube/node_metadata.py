@@ -64,7 +64,7 @@ def not_ready_reason(node: Mapping[str, Any] | None) -> str | None:
     return None if ready.get("status") == "True" else f"it is not Ready: {ready.get('message', 'no status yet')}"
 
 
-def await_cni(nodes: Mapping[str, Any]) -> set[str]:
+def _without_cni(nodes: Mapping[str, Any]) -> set[str]:
     """The nodes that lack only a CNI, while no node has one: nobody can have installed it yet."""
     conditions = {name: condition(node, "Ready") for name, node in nodes.items()}
     if any(ready.get("status") == "True" for ready in conditions.values()):
@@ -76,19 +76,33 @@ def read_nodes(client: Client) -> dict[str, dict[str, Any]]:
     return {node["metadata"]["name"]: node for node in client.items("/api/v1/nodes")}
 
 
+@dataclass(frozen=True)
+class Converged:
+    """`not_ready` has a reason for each node, and leaves out those in `without_cni`."""
+
+    not_ready: dict[str, str]
+    without_cni: list[str]
+    owners: list[str]
+    differences: list[tuple[str, str, str]]
+
+
 def converge(
-    client: Client, wanted: Mapping[str, Wanted], owner: str, timeout: int, check_mode: bool
-) -> tuple[dict[str, str], list[str], list[tuple[str, str, str]]]:
-    """Wait for the nodes to be Ready and patch them. Returns why some are not, their owners, and the differences."""
-    nodes = poll(
-        lambda: read_nodes(client),
-        lambda nodes: not any(not_ready_reason(nodes.get(name)) for name in wanted),
-        0 if check_mode else timeout,
-    )
+    client: Client, wanted: Mapping[str, Wanted], owner: str, timeout: int, check_mode: bool, own_cni: bool = False
+) -> Converged:
+    """Wait for the nodes to be Ready, or for as much as they can be before the user's CNI runs, and patch them."""
+
+    def excused(nodes: Mapping[str, Any]) -> set[str]:
+        return _without_cni(nodes) & wanted.keys() if own_cni else set()
+
+    def not_ready(nodes: Mapping[str, Any]) -> dict[str, str]:
+        names = sorted(wanted.keys() - excused(nodes))
+        return {name: reason for name in names if (reason := not_ready_reason(nodes.get(name)))}
+
+    nodes = poll(lambda: read_nodes(client), lambda nodes: not not_ready(nodes), 0 if check_mode else timeout)
     notes = {key for name in wanted.keys() & nodes.keys() for key in nodes[name]["metadata"].get("annotations", {})}
     owners = sorted(key.removeprefix(_NOTE) for key in notes if key.startswith(_NOTE))
-    not_ready = {name: reason for name in wanted if (reason := not_ready_reason(nodes.get(name)))}
-    return not_ready, owners, patch_nodes(client, nodes, wanted, owner, check_mode)
+    differences = patch_nodes(client, nodes, wanted, owner, check_mode)
+    return Converged(not_ready(nodes), sorted(excused(nodes)), owners, differences)
 
 
 def patch_nodes(

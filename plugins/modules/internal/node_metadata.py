@@ -18,6 +18,10 @@ options:
     description: Seconds to wait for the nodes to be Ready.
     type: int
     default: 0
+  own_cni:
+    description: Whether the user installs the CNI. Until some node is Ready, a node then only has to register.
+    type: bool
+    default: false
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.internal
@@ -29,6 +33,11 @@ RETURN = r"""
 not_ready:
   description: For each node that is not Ready, the reason.
   type: dict
+  returned: success
+without_cni:
+  description: The nodes that lack only that CNI. They are not in RV(not_ready).
+  type: list
+  elements: str
   returned: success
 owners:
   description: Those who had set a label or taint on any of these nodes before.
@@ -49,6 +58,7 @@ ARGUMENT_SPEC = {
     "nodes": {"type": "dict", "required": True},
     "owner": {"type": "str", "required": True},
     "timeout": {"type": "int", "default": 0},
+    "own_cni": {"type": "bool", "default": False},
 }
 
 
@@ -58,10 +68,9 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
         for name, node in options["nodes"].items()
     }
     client = client_for(Path(options["kubeconfig"]))
-    not_ready, owners, differences = node_metadata.converge(
-        client, wanted, options["owner"], options["timeout"], check_mode
-    )
-    return Outcome({"not_ready": not_ready, "owners": owners}, changed=bool(differences), diff=differences)
+    done = node_metadata.converge(client, wanted, options["owner"], options["timeout"], check_mode, options["own_cni"])
+    result = {"not_ready": done.not_ready, "without_cni": done.without_cni, "owners": done.owners}
+    return Outcome(result, changed=bool(done.differences), diff=done.differences)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,21 @@
 ---
 # For a cluster's leader, in a step of a rollout. Takes backup_label, and sets backup_taken.
+- name: Read the files of a server that another installer set up
+  accelfleet.core.internal.k3s_originals_info:
+    role: server
+  register: backup_originals
+  delegate_to: "{{ _site_server }}"
+  when: "'/etc/systemd/system/k3s.service' in _site_server_states[_site_server].foreign_files | default([])"
+  no_log: true
+
 - name: Check that the cluster can be backed up
   accelfleet.core.internal.backup_archive:
     step: prepare
     cluster: "{{ _site_cluster }}"
     server: "{{ _site_server }}"
-    states: "{{ _site_server_states }}"
+    states: >-
+      {{ {'known': _site_server_states, 'server': _site_server, 'originals': backup_originals.originals | default(none),
+          'facts': lookup('accelfleet.core.internal.run', 'facts', host=_site_server)} | accelfleet.core.decide('backup_states') }}
     folder: "{{ backup_dir | expanduser | realpath if backup_dir else omit }}"
     label: "{{ backup_label | default('', true) }}"
     run_directory: "{{ site_run.path }}"

@@ -12,6 +12,7 @@ k3s_api_allowed_cidrs: []
 k3s_api_address:
 k3s_fixed_address:
 k3s_token:
+k3s_backup: true
 k3s_manage_firewall: true
 k3s_site_cidrs: []
 k3s_extra_ports: []

@@ -59,6 +59,12 @@ argument_specs:
         description: The servers' password for a new cluster. By default K3s makes one. A cluster that runs keeps its own.
         type: str
         no_log: true
+      k3s_backup:
+        description: >-
+          Whether to take a backup before a server is adopted, and before a cluster moves from SQLite to etcd. The role
+          backup's variables apply.
+        type: bool
+        default: true
       k3s_manage_firewall:
         description: Whether to open K3s's ports in ufw or firewalld.
         type: bool

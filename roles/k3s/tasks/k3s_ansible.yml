@@ -1,7 +1,7 @@
 ---
 # Its playbooks gather them, so its users' extra arguments often use them.
-- name: Gather Ansible's own facts
-  ansible.builtin.setup:
+- name: Gather the facts
+  ansible.builtin.import_tasks: facts.yml
 
 - name: Translate the variables
   vars:

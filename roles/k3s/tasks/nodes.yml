@@ -8,6 +8,7 @@
     owner: k3s
     nodes: "{{ _site_nodes | community.general.groupby_as_dict('name') }}"
     timeout: "{{ k3s_start_timeout }}"
+    own_cni: "{{ _site_step.own_cni }}"
   register: k3s_nodes
   delegate_to: localhost
   vars:
@@ -28,7 +29,9 @@
 
 - name: Note what the nodes show
   accelfleet.core.internal.note:
-    cluster: {fpga_labels: "{{ 'fpga-cards' in k3s_nodes.owners }}"}
+    cluster:
+      fpga_labels: "{{ 'fpga-cards' in k3s_nodes.owners }}"
+      has_pod_network: "{{ not k3s_nodes.without_cni }}"
     findings: >-
       {{ {'reasons': k3s_nodes.not_ready, 'journals': k3s_journals.results, 'timeout': k3s_start_timeout}
          | accelfleet.core.decide('not_ready') }}

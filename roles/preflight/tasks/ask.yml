@@ -9,6 +9,7 @@
   vars:
     site_steps:
       - {tasks: k3s/k3s_ansible, name: Reading k3s-ansible's variables}
+      - {tasks: k3s/facts, name: Gathering the facts that a variable may use}
       - {tasks: k3s/originals, name: Reading what another installer left}
       - {tasks: network/probe, name: Looking for a route to the site}
       - {tasks: preflight/reach, name: Trying the way to the server}

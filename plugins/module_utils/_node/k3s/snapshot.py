@@ -40,6 +40,8 @@ def pack(root: Path, manifest: Mapping[str, Any], data_dir: str, reader: int, ma
         else:
             snapshot = _copy_sqlite(server / "db/state.db", work / "state.db")
         small = {name: path.read_bytes() for name, path in _small_files(root, server).items()}
+        # Another installer may have given all settings as flags.
+        small.setdefault("config.yaml", b"")
         settings = [data.decode(errors="replace") for name, data in small.items() if name not in _CREDENTIALS]
         own = own_files.gather(root, data_dir, settings, map(layout.render_config, manifest["servers"].values()))
         with _archive(work, mask) as archive:
@@ -141,14 +143,14 @@ def _copy_sqlite(source: Path, target: Path) -> Path:
 
 
 def _small_files(root: Path, server: Path) -> dict[str, Path]:
-    optional = {name: under(root, path) for name, path in {**SETTINGS, "node-password": NODE_PASSWORD}.items()}
+    named = {"config.yaml": layout.CONFIG, **SETTINGS, "node-password": NODE_PASSWORD}
+    optional = {name: under(root, path) for name, path in named.items()}
     for path in under(root, f"{layout.CONFIG}.d").glob("*"):
         if path.suffix.lower() in (".yaml", ".yml"):
             optional[f"{DROP_INS}/{path.name}"] = path
     return {
         "server-token": server / "token",
         "agent-token": server / "agent-token",
-        "config.yaml": under(root, layout.CONFIG),
         **{name: path for name, path in sorted(optional.items()) if path.is_file()},
     }
 

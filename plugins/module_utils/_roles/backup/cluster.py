@@ -11,8 +11,12 @@ from typing import Any
 
 from ..._base import masking
 from ..._base.awx import refuse_if_it_would_vanish
+from ..._base.errors import Refused
 from . import folder
 from .model import Manifest
+
+# By its label, the variable that turns off a backup which another playbook takes.
+_SWITCHES = {"before-upgrade": "upgrade_snapshot", "before-adoption": "k3s_backup", "before-etcd": "k3s_backup"}
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,14 @@ class Prepared:
 def prepare(options: Mapping[str, Any], dry: bool) -> Prepared:
     cluster, now = options["cluster"], datetime.now(UTC)
     place = folder.folder_of(options["folder"], cluster)
-    without = ", or upgrade_snapshot to false" * (options["label"] == "before-upgrade")
+    switch = _SWITCHES.get(options["label"])
+    without = f", or {switch} to false" if switch else ""
     refuse_if_it_would_vanish("The backup folder", place, f"Set backup_dir to a mount that lasts{without}.")
     name = folder.archive_name(cluster, now, folder.read_label(options["label"]))
-    manifest = folder.manifest_for(cluster, options["server"], options["states"], now)
+    try:
+        manifest = folder.manifest_for(cluster, options["server"], options["states"], now)
+    except Refused as error:
+        raise Refused(f"{error} To go on without a backup, set {switch} to false.") if switch else error from None
     seal = folder.seal_for(place, options, dry)
     if not dry:
         folder.open_draft(place, cluster)

@@ -149,6 +149,6 @@ def _check_source(server: str, k3s: Mapping[str, Any] | None) -> None:
     if k3s["datastore"] not in ("etcd", "sqlite") or not (k3s["ca_hash"] and k3s["version"]):
         raise NotFound(f"{server} holds no cluster to back up. Run onboard or restore first.")
     if not k3s["config"]:
-        raise Refused(f"K3s on {server} came from another installer. Run onboard first, which adopts it.")
+        raise Refused(f"K3s on {server} has a config from another installer. Run onboard first, which adopts it.")
     if k3s["datastore"] == "etcd" and not k3s["healthy"]:
         raise Refused(f"An etcd snapshot takes a healthy server, and none is. See `journalctl -u k3s` on {server}.")

@@ -111,6 +111,7 @@ class Planner:
             return Question(tasks, [Step(tasks, [*details], details={"of": details})] if details else [])
 
         yield of("k3s/k3s_ansible", {it.name: self._addresses for it in self._playing if it.of_k3s_ansible})
+        yield of("k3s/facts", {it.name: None for it in self._playing if it.faults and not it.of_k3s_ansible})
         yield of("k3s/originals", {host.name: None for host in self._playing if host.is_anothers})
         layout = self._layout
         yield of("network/probe", {name: {"there": layout.target, "back": back} for name, back in layout.probe.items()})
@@ -162,6 +163,14 @@ class Planner:
         configs |= {name: plan.config for name, plan in self._k3s_plans.items() if plan.config}
         return uniqueness.check(configs, running, self.lead.server)
 
+    @property
+    def _without_backup(self) -> list[Finding]:
+        server, is_due = self._server, self._lead_plan.adopts is not None
+        if not (is_due and server.variables["k3s_backup"] and server.facts["k3s"]["datastore"] == "external"):
+            return []
+        remedy = "Adoption leaves it as it is. Back it up with its own tools."
+        return [Finding("backup", "no backup is taken of an external datastore", remedy, blocking=False)]
+
     def _server_to_reach(self, host: Host) -> dict[str, Any] | None:
         plan = self._k3s_plans.get(host.name)
         if not plan or not plan.server_config or host is self._server or self._network_plan(host).own:
@@ -187,6 +196,7 @@ class Planner:
             of_k3s = plan.k3s.findings + (self._disagreement if host.role == "server" else [])
             of_k3s += self._duplicates.get(host.name, [])
             of_k3s += k3s_files.check_token(host.variables["k3s_token"], host.read, self.digest_key)
+            of_k3s += self._without_backup if host is self._server else []
             plan.findings += of_k3s if "k3s" in self.roles or "preflight" in self.roles else plan.network.findings
         if plan.k3s and "preflight" in self.roles:
             plan.findings += checks.check_host(host.read, plan.k3s, host.variables)

@@ -52,7 +52,11 @@ class Work:
             "fpga_operator": self._fpgas,
             "onboard": self._onboard,
         }
-        steps = [*self._bundle(), *(step for role, of in by_role.items() if role in self.roles for step in of())]
+        steps = [
+            *self._bundle(),
+            *self._backup(),
+            *(step for role, of in by_role.items() if role in self.roles for step in of()),
+        ]
         return [step for step in steps if step.leader or step.hosts]
 
     def _on(self, tasks: str, hosts: Iterable[str], needs: Iterable[str] = (), /, **details: Any) -> Step:
@@ -65,6 +69,18 @@ class Work:
     def _bundle(self) -> Iterator[Step]:
         checked = (name for name, host in self.hosts.items() if self.plan.hosts[name].toolkit)
         yield self._on("nvidia_toolkit/bundle", (name for name in checked if self.hosts[name].variables["k3s_bundle"]))
+
+    def _backup(self) -> Iterator[Step]:
+        """Before a server is adopted, and before the move to etcd, which cannot be undone."""
+        planned = [plan for name in self.hosts if (plan := self.plan.hosts[name].k3s) and plan.role == "server"]
+        state = self.lead.states[self.lead.server]
+        given = (self.hosts.get(self.lead.server) or next(iter(self.hosts.values()))).variables
+        if not ("k3s" in self.roles and given["k3s_backup"] and state and state["joined"]):
+            return
+        if state["datastore"] == "sqlite" and any(plan.config.get("cluster-init") for plan in planned):
+            yield self._for_cluster("k3s/backup", label="before-etcd")
+        elif state["datastore"] in ("sqlite", "etcd") and any(plan.adopts is not None for plan in planned):
+            yield self._for_cluster("k3s/backup", label="before-adoption")
 
     def _preflight(self) -> Iterator[Step]:
         to_mend = (name for name, host in self.hosts.items() if checks.pi_cmdline(host.facts))
@@ -110,7 +126,17 @@ class Work:
             yield self._for_cluster("k3s/join", **self._joining(agents))
         yield self._on("k3s/agent", agents)
         if self.has_api:
-            yield self._for_cluster("k3s/nodes")
+            yield self._for_cluster("k3s/nodes", own_cni=self._has_own_cni)
+
+    @property
+    def _has_own_cni(self) -> bool:
+        plans = (self.plan.hosts[name].k3s for name in self.hosts)
+        return any(plan and plan.server_config.get("flannel-backend") == "none" for plan in plans)
+
+    @property
+    def _if_pods_run(self) -> str | None:
+        """The note that work with pods needs. The user installs a CNI only after the first run."""
+        return "has_pod_network" if self._has_own_cni and self.has_api and "k3s" in self.roles else None
 
     def _joining(self, names: list[str]) -> dict[str, list[str]]:
         state = self.lead.states[self.lead.server]
@@ -122,7 +148,7 @@ class Work:
         if "onboard" in self.roles and self.has_api:
             yield self._for_cluster("onboard/kubeconfig")
         if any(node["gpu_kind"] for node in self.plan.nodes.values()):
-            yield self._for_cluster("gpu_operator/cluster")
+            yield self._for_cluster("gpu_operator/cluster", self._if_pods_run)
 
     def _fpgas(self) -> Iterator[Step]:
         # Under onboard nobody asked for them, so the step is taken only for cards, a removal, or labels left behind.
@@ -131,7 +157,9 @@ class Work:
             host.facts["fpgas"] or self.plan.nodes[name]["fpga"]["cards"] or not host.keeps_fpgas
             for name, host in self.hosts.items()
         )
-        yield self._for_cluster("fpga_operator/cluster", None if concerned else "fpga_labels", unasked=unasked)
+        yield self._for_cluster(
+            "fpga_operator/cluster", self._if_pods_run if concerned else "fpga_labels", unasked=unasked
+        )
 
     def _onboard(self) -> Iterator[Step]:
         leader = self.hosts.get(self.lead.server) or next(iter(self.hosts.values()))

@@ -26,6 +26,9 @@ class ClusterResult(TypedDict, total=False):
     failed: dict[str, dict[str, str]]
     gpus: dict[str, Mapping[str, int]]
     fpgas: dict[str, Mapping[str, Any]]
+    backup: str
+    # The nodes in `ready` have registered, and wait for the user's CNI.
+    awaits_cni: bool
     version: str
     kubeconfig: str | None
     kubeconfig_secret: str | None
@@ -75,6 +78,10 @@ def _result(cluster: ClusterOutcome) -> ClusterResult:
         "gpus": {host["name"]: it for host in hosts if (it := host["notes"].get("gpus"))},
         "fpgas": {host["name"]: it for host in hosts if (it := host["notes"].get("fpgas"))},
     }
+    if "backup" in notes:
+        result["backup"] = notes["backup"]
+    if notes.get("has_pod_network") is False:
+        result["awaits_cni"] = True
     if "access" in notes:
         files, secret = notes["kubeconfigs"], notes["kubeconfig_secret"]
         result |= {
@@ -95,7 +102,7 @@ def _result(cluster: ClusterOutcome) -> ClusterResult:
 
 
 def _lines(name: str, cluster: ClusterResult, check_mode: bool) -> list[str]:
-    word = "checked" if check_mode else "ready"
+    word = "checked" if check_mode else "registered" if cluster.get("awaits_cni") else "ready"
     total = len(cluster["ready"]) + len(cluster["failed"])
     version = f" ({cluster['version']})" if cluster.get("version") else ""
     lines = [f"Cluster {name}{version}: {len(cluster['ready'])} of {total} nodes in this run {word}"]
@@ -107,6 +114,15 @@ def _lines(name: str, cluster: ClusterResult, check_mode: bool) -> list[str]:
             lines += ["    Its FPGAs are NOT ready:", *(f"      {line}" for line in fpgas["problem"].splitlines())]
     for host, reason in cluster["failed"].items():
         lines += [f"  {host}: FAILED", *(f"    {line}" for line in reason["msg"].splitlines())]
+    if cluster.get("awaits_cni"):
+        lines.append("  No node is Ready before your CNI runs. Install it, and run again to finish GPUs and FPGAs.")
+    if backup := cluster.get("backup"):
+        lines.append(f"  The backup from before this run: {backup}")
+    return lines + _access_lines(cluster) + _registration_lines(cluster, check_mode)
+
+
+def _access_lines(cluster: ClusterResult) -> list[str]:
+    lines = []
     if cluster.get("tunnel"):
         key = " (add -i with the key from the Secret)" if cluster["key_in_secret"] else ""
         lines += [f"  kubectl needs this tunnel to stay open{key}:", f"    {cluster['tunnel']}"]
@@ -119,7 +135,7 @@ def _lines(name: str, cluster: ClusterResult, check_mode: bool) -> list[str]:
         lines.append(f"  Its kubeconfig is sealed in the store, as the secret {secret}. fleet_secret_files writes it.")
     for other, context in cluster.get("merged", {}).items():
         lines.append(f"  It is also in {other}, as the context {context}.")
-    return lines + _registration_lines(cluster, check_mode)
+    return lines
 
 
 def _registration_lines(cluster: ClusterResult, check_mode: bool) -> list[str]:

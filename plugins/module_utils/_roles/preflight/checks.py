@@ -91,8 +91,12 @@ def check_disk(facts: NodeFacts, minimum_gib: float) -> list[Finding]:
 
 
 def check_network(facts: NodeFacts, plan: Plan) -> list[Finding]:
-    server = plan.server_config
-    if not server or facts["k3s"]["joined"]:
+    server, k3s = plan.server_config, facts["k3s"]
+    is_unexplained = k3s["joined"] and not (k3s["role"] or k3s["config"] or k3s["other_units"])
+    if is_unexplained and "10250/tcp" in facts["network"]["listening"]:
+        remedy = "Have k3s.service or k3s-agent.service start it, with `k3s server` or `k3s agent` as ExecStart."
+        return [Finding("k3s", "K3s runs here, but no unit starts it directly", remedy, code="conflict")]
+    if not server or k3s["joined"]:
         # K3s holds the ports itself by now, and its ranges are fixed.
         return []
     needed = [*firewall.site_ports(plan.role, server), *(f"{port}/tcp" for port in _LOOPBACK_PORTS[plan.role])]

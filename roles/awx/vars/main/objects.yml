@@ -68,6 +68,7 @@ awx_job_templates:
     playbook: playbooks/onboard.yml
     inventory: devices
     minutes: 1440
+    seals: true
     ask_limit: true
     survey:
       - variable: k3s_version
@@ -79,6 +80,12 @@ awx_job_templates:
       - variable: preflight_allow_reboot
         question_name: Reboot a host that needs it?
         <<: &choice {type: multiplechoice, required: false, choices: ["false", "true"]}
+      - variable: backup_dir
+        question_name: Lasting folder for the backup before an adoption or a move to etcd
+        <<: *text
+      - variable: k3s_backup
+        question_name: Take that backup?
+        <<: *choice
       - &reimaged
         variable: site_forget_host_keys
         question_name: Re-imaged devices, whose new SSH host keys are to be accepted
