@@ -2,6 +2,7 @@
 
 import json
 import ssl
+import time
 from contextlib import closing, suppress
 from http.client import HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
@@ -32,11 +33,24 @@ class Api:
     def ensure(self, collection, body):
         return self.call("GET", f"{collection}/{body['metadata']['name']}") or self.call("POST", collection, body)
 
-    def watch(self, collection):
+    def follow(self, collection):
+        """All its objects, again after each change, for ever."""
+        while True:
+            if listed := self.call("GET", collection):
+                objects = {each["metadata"]["uid"]: each for each in listed["items"]}
+                yield list(objects.values())
+                for change, each in self.watch(collection, listed["metadata"]["resourceVersion"]):
+                    objects[each["metadata"]["uid"]] = each
+                    if change == "DELETED":
+                        del objects[each["metadata"]["uid"]]
+                    yield list(objects.values())
+            time.sleep(1)
+
+    def watch(self, collection, after=""):
         """Each object, and then each change, as (type, object). It ends at any failure."""
         connection = HTTPSConnection(self._address, context=self._tls, timeout=60)
         with closing(connection), suppress(OSError, HTTPException, ValueError):
-            connection.request("GET", f"{collection}?watch=true")
+            connection.request("GET", f"{collection}?watch=true&resourceVersion={after}")
             for event in map(json.loads, connection.getresponse()):
                 if event.get("type", "ERROR") == "ERROR":
                     return

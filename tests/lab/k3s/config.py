@@ -1,16 +1,15 @@
 """config.yaml, its drop-ins and the command line, merged as K3s merges them."""
 
-import json
 import os
 import socket
-import subprocess
 import time
-from ipaddress import ip_network
+from functools import cached_property
+from ipaddress import ip_address, ip_network
 from pathlib import Path
 
 import yaml
 
-from . import flags
+from . import flags, interfaces
 from .journal import Fatal, log
 
 CONFIG_FILE = Path("/etc/rancher/k3s/config.yaml")
@@ -56,11 +55,11 @@ class Config:
             raise Fatal(f"only https:// URLs are supported, invalid scheme: {url}")
         return url
 
-    def cluster_cidr(self):
-        return self._network("cluster-cidr", "10.42.0.0/16")
+    def cluster_cidrs(self):
+        return self._networks("cluster-cidr", {4: "10.42.0.0/16", 6: "fd00:42::/56"})
 
-    def service_cidr(self):
-        return self._network("service-cidr", "10.43.0.0/16")
+    def service_cidrs(self):
+        return self._networks("service-cidr", {4: "10.43.0.0/16", 6: "fd00:43::/112"})
 
     def secret(self, key):
         """A token, whose file comes first."""
@@ -74,20 +73,28 @@ class Config:
             time.sleep(2)
         return Path(file).read_text().strip()
 
-    def node_ip(self):
-        interface = self.get("flannel-iface")
-        address = _address_of(interface) if interface else None
-        if configured := self.split("node-ip"):
-            return configured[0]
-        if address:
-            return address
-        if not (routes := _ip("route", "show", "default")):
-            raise Fatal("no default routes found")
-        return _address_of(routes[0]["dev"])
-
-    def _network(self, key, default):
+    @cached_property
+    def node_ips(self):
+        """Those that are set, or else one of each family."""
+        named, found = self.get("flannel-iface"), []
+        for family in (4, 6):
+            if interface := named or interfaces.default_interface(family):
+                found += [each["local"] for each in interfaces.addresses(interface, family)[:1]]
         try:
-            return ip_network((self.split(key) or [default])[0], strict=False)
+            addresses = [str(ip_address(each)) for each in self.split("node-ip") or found]
+        except ValueError as error:
+            raise Fatal(f"invalid node-ip: {error}") from None
+        if not addresses:
+            raise Fatal(f"can't find ip for interface {named}" if named else "no default routes found")
+        return addresses
+
+    def node_ip(self):
+        return self.node_ips[0]
+
+    def _networks(self, key, defaults):
+        try:
+            ranges = self.split(key) or [defaults[ip_address(self.node_ip()).version]]
+            return [ip_network(each, strict=False) for each in ranges]
         except ValueError as error:
             raise Fatal(f"invalid {key}: {error}") from None
 
@@ -126,14 +133,3 @@ def _parse_arguments(arguments, command):
             raise Fatal(f"flag needs an argument: -{typed}")
         given.append((key, value if equals else "true" if key in flags.SWITCHES else remaining.pop(0)))
     return given, remaining
-
-
-def _ip(*arguments):
-    return json.loads(subprocess.run(["ip", "-j", "-4", *arguments], capture_output=True).stdout or "[]")
-
-
-def _address_of(interface):
-    for link in _ip("address", "show", "dev", interface):
-        for address in link.get("addr_info", []):
-            return address["local"]
-    raise Fatal(f"unable to find interface {interface}: no such network interface")

@@ -5,11 +5,13 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
+from . import faults
 from .children import RUNTIME
 from .files import save
-from .journal import Fatal, log
+from .journal import Shutdown, log
 
 SOCKET = "/run/k3s/containerd/containerd.sock"
 CTR = [RUNTIME / "bin/ctr", f"--address={SOCKET}", "--namespace=k8s.io"]
@@ -19,6 +21,10 @@ SNAPSHOTTER = "native"
 IMPORT = [*CTR, "images", "import", f"--snapshotter={SNAPSHOTTER}"]
 PRELOADED = "/opt/lab/images/busybox.tar"
 ARCHIVES = (".tar", ".tar.bz2", ".tar.gz", ".tar.lz4", ".tar.zst")
+# The mirror's registry, which stands in for these.
+REGISTRY_PORT = 5000
+REGISTRY = f"http://203.0.113.3:{REGISTRY_PORT}"
+REGISTRIES = ("docker.io", "nvcr.io")
 SHIM = "containerd-shim-runc-v2"
 BASE_CONFIG = f"""\
 version = 2
@@ -39,7 +45,7 @@ state = "/run/k3s/containerd"
 
 [{CRI}.cni]
   bin_dir = "{RUNTIME}/lib/cni"
-  conf_dir = "{{directory}}/etc/cni/net.d"
+  conf_dir = "{{networks}}"
 
 [{CRI}.containerd]
   snapshotter = "{SNAPSHOTTER}"
@@ -51,31 +57,36 @@ RUNTIME_CONFIG = f"""
 [{CRI}.containerd.runtimes.{{name}}.options]
   BinaryName = "{{binary}}"
 """
+MIRROR_CONFIG = f"""
+[{CRI}.registry.mirrors."{{name}}"]
+  endpoint = ["{REGISTRY}"]
+"""
 
 
-def start(config, children):
+def start(config, children, has_flannel):
     directory = config.data_dir / "agent"
-    config_file = save(
-        directory / "etc/containerd/config.toml", _render(directory, config.get("default-runtime")), 0o644
-    )
+    networks = directory / "etc/cni/net.d" if has_flannel else Path("/etc/cni/net.d")
+    text = _render(directory, networks, config.get("default-runtime"))
+    config_file = save(directory / "etc/containerd/config.toml", text, 0o644)
     (directory / "containerd").mkdir(exist_ok=True)
-    (directory / "etc/cni/net.d").mkdir(parents=True, exist_ok=True)
+    networks.mkdir(parents=True, exist_ok=True)
     Path(SOCKET).unlink(missing_ok=True)
     with (directory / "containerd/containerd.log").open("a") as output:
-        streams = {"stdout": output, "stderr": output}
-        children.start(RUNTIME / "bin/containerd", {"config": config_file}, (), _unpack(config, children), **streams)
+        shims = _unpack(config, children)
+        children.start(RUNTIME / "bin/containerd", {"config": config_file}, search_first=shims, output=output)
     children.wait_until(Path(SOCKET).exists, 0.05)
     children.wait_until(lambda: subprocess.run([*IMPORT, PRELOADED], stdout=subprocess.DEVNULL).returncode == 0)
-    for archive in sorted((directory / "images").glob("*")):
-        if archive.name.endswith(ARCHIVES):
-            _import(archive)
+    _import_all(directory / "images")
+    done = time.monotonic() + sum(map(float, faults.asked("slow-import")))
+    children.wait_until(lambda: time.monotonic() >= done, 0.1)
 
 
-def configure_network(config, pod_cidr):
-    """A bridge for this node's pods. Nothing carries their traffic to other nodes."""
+def configure_network(config, pod_cidr, mtu):
+    """The bridge that flannel's CNI plugin would ask for."""
     addresses = {"type": "host-local", "subnet": pod_cidr, "dataDir": "/run/k3s/cni"}
     # As K3s's own config has it. A restore can give a node another range than its bridge has.
     bridge = {"type": "bridge", "bridge": "cni0", "forceAddress": True, "isDefaultGateway": True, "ipam": addresses}
+    bridge |= {"hairpinMode": True, "mtu": mtu}
     network = {"cniVersion": "1.0.0", "name": "cbr0", "plugins": [bridge]}
     save(config.data_dir / "agent/etc/cni/net.d/10-flannel.conflist", json.dumps(network))
 
@@ -89,6 +100,20 @@ def _unpack(config, children):
     return directory
 
 
+def _import_all(folder):
+    """Only where someone has made .cache.json are archives remembered, and then whatever containerd has."""
+    cache = folder / ".cache.json"
+    known = json.loads(cache.read_text() or "{}") if cache.exists() else {}
+    imported = {}
+    for archive in sorted(path for path in folder.glob("*") if path.name.endswith(ARCHIVES)):
+        changed = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(archive.stat().st_mtime))
+        state, before = {"size": archive.stat().st_size, "modTime": changed}, known.get(str(archive), {})
+        if (before.get("size") == state["size"] and changed <= before["modTime"]) or _import(archive):
+            imported[str(archive)] = state
+    if cache.exists():
+        cache.write_text(json.dumps(imported))
+
+
 def _import(archive):
     # apt's helper undoes each compression that K3s knows, and hosts have no zstd.
     result = subprocess.run(["/usr/lib/apt/apt-helper", "cat-file", archive], capture_output=True)
@@ -98,16 +123,18 @@ def _import(archive):
         log("error", f"Error encountered while importing {archive}: {result.stderr.decode().strip()}")
     else:
         log("info", f"Imported images from {archive}")
+    return not result.returncode
 
 
-def _render(directory, default_runtime):
+def _render(directory, networks, default_runtime):
     runtimes = {"runc": "/opt/lab/guest/runc"}
     if nvidia := shutil.which("nvidia-container-runtime", path=f"/usr/local/nvidia/toolkit:{os.environ['PATH']}"):
         log("info", f"Found nvidia container runtime at {nvidia}")
         runtimes["nvidia"] = nvidia
-    text = BASE_CONFIG.format(directory=directory)
+    text = BASE_CONFIG.format(directory=directory, networks=networks)
     if default_runtime:
         if default_runtime not in runtimes:
-            raise Fatal(f"default runtime {default_runtime} was not found")
+            raise Shutdown(f"failed to start container runtime: default runtime {default_runtime} was not found")
         text += f'  default_runtime_name = "{default_runtime}"\n'
-    return text + "".join(RUNTIME_CONFIG.format(name=name, binary=binary) for name, binary in runtimes.items())
+    text += "".join(RUNTIME_CONFIG.format(name=name, binary=binary) for name, binary in runtimes.items())
+    return text + "".join(MIRROR_CONFIG.format(name=name) for name in REGISTRIES)

@@ -25,11 +25,15 @@ def settings(config):
     return {
         **{key: config.get(key, default) for key, default in _DEFAULTS.items()},
         **{key: config.is_on(key) for key in _SWITCHES},
-        "cluster-cidr": str(config.cluster_cidr()),
-        "service-cidr": str(config.service_cidr()),
-        "cluster-dns": config.split("cluster-dns") or [str(config.service_cidr()[10])],
+        "cluster-cidr": ",".join(map(str, config.cluster_cidrs())),
+        "service-cidr": ",".join(map(str, config.service_cidrs())),
+        "cluster-dns": config.split("cluster-dns") or [str(config.service_cidrs()[0][10])],
         "disable-service-lb": "servicelb" in config.split("disable"),
     }
+
+
+def for_nodes(config):
+    return {**settings(config), "disable-kube-proxy": config.is_on("disable-kube-proxy")}
 
 
 def compare(config, peer):

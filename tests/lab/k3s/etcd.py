@@ -16,6 +16,11 @@ from .peer import Refused
 
 URL = "http://127.0.0.1:2379"
 ETCDCTL = KUBERNETES / "etcdctl"
+# Every start has it, and it is the cause of nothing.
+NOT_YET_LISTENING = (
+    "Failed to test etcd connection: failed to get etcd status: rpc error: code = Unavailable desc = connection error: "
+    'desc = "transport: Error while dialing: dial tcp 127.0.0.1:2379: connect: connection refused"'
+)
 
 
 class Member:
@@ -142,6 +147,7 @@ class Member:
         }
         process = self._children.start(KUBERNETES / "etcd", options, on_success=self._leave_tombstone)
         self._children.at_stop.callback(_hand_over, process)
+        log("info", NOT_YET_LISTENING)
         self._children.wait_until(self.client.revision, 0.1)
 
     def _leave_tombstone(self):

@@ -24,12 +24,13 @@ SERVER_ONLY = _names("""
     etcd-s3-config-secret etcd-s3-endpoint etcd-s3-endpoint-ca etcd-s3-folder etcd-s3-insecure etcd-s3-proxy
     etcd-s3-region etcd-s3-retention etcd-s3-secret-key etcd-s3-session-token etcd-s3-skip-ssl-verify
     etcd-s3-timeout etcd-snapshot-compress etcd-snapshot-dir etcd-snapshot-name etcd-snapshot-reconcile-interval
+    etcd-snapshot-restrictions
     etcd-snapshot-retention etcd-snapshot-schedule-cron flannel-backend flannel-external-ip flannel-ipv6-masq
     helm-controller-arg helm-job-image https-listen-port kine-tls kube-apiserver-arg kube-cloud-controller-arg
     kube-cloud-controller-manager-arg kube-controller-arg kube-controller-manager-arg kube-scheduler-arg
     secrets-encryption secrets-encryption-provider service-cidr service-node-port-range servicelb-namespace
     supervisor-metrics supervisor-port system-default-registry tls-san tls-san-security write-kubeconfig
-    write-kubeconfig-group write-kubeconfig-mode
+    write-kubeconfig-group write-kubeconfig-mode write-kubeconfig-name
 """)
 SERVER = SERVER_ONLY | (AGENT - {"disable-apiserver-lb"})
 OF_COMMAND = {
@@ -64,17 +65,16 @@ ALIASES = {
     },
     "certificate": {**_SHORT, "o": "output"},
 }
+_NAMED_ALIKE = _names("""
+    agent-token agent-token-file apiserver-bind-address apiserver-port cluster-init cluster-reset data-dir
+    datastore-cafile datastore-certfile datastore-endpoint datastore-keyfile debug lb-server-port node-name resolv-conf
+    selinux supervisor-port system-default-registry token token-file vpn-auth vpn-auth-file
+""")
+# Any other variable that starts with K3S_ means nothing.
 VARIABLES = {
-    "agent-token": "K3S_AGENT_TOKEN",
-    "agent-token-file": "K3S_AGENT_TOKEN_FILE",
-    "cluster-init": "K3S_CLUSTER_INIT",
-    "cluster-reset": "K3S_CLUSTER_RESET",
-    "data-dir": "K3S_DATA_DIR",
-    "lb-server-port": "K3S_LB_SERVER_PORT",
-    "node-name": "K3S_NODE_NAME",
+    **{key: f"K3S_{key.upper().replace('-', '_')}" for key in _NAMED_ALIKE},
+    "config": "K3S_CONFIG_FILE",
     "server": "K3S_URL",
-    "token": "K3S_TOKEN",
-    "token-file": "K3S_TOKEN_FILE",
     "write-kubeconfig": "K3S_KUBECONFIG_OUTPUT",
-    "write-kubeconfig-mode": "K3S_KUBECONFIG_MODE",
+    **{f"write-kubeconfig-{key}": f"K3S_KUBECONFIG_{key.upper()}" for key in ("group", "mode", "name")},
 }

@@ -12,7 +12,7 @@ NOT_READY = "Waiting to retrieve agent configuration; server is not ready"
 
 
 def try_join(urls, token, name, address):
-    """The node's files by name from the first server that gives them, or None after logging why not."""
+    """The node's files and the cluster's settings from the first server that answers, or None after logging why not."""
     node = {"name": name, "address": address, "node_password": lasting_password(NODE_PASSWORD)}
     for url in urls:
         try:

@@ -26,7 +26,7 @@ def start_api_server(cluster, children):
         "authorization-mode": "Node,RBAC",
         "enable-admission-plugins": "NodeRestriction",
         "allow-privileged": "true",
-        "service-cluster-ip-range": cluster.config.service_cidr(),
+        "service-cluster-ip-range": cluster.settings["service-cidr"],
         "service-account-issuer": "https://kubernetes.default.svc.cluster.local",
         "service-account-key-file": tls / "service.key",
         "service-account-signing-key-file": tls / "service.key",
@@ -51,7 +51,7 @@ def start_controllers(cluster, children):
         "root-ca-file": cluster.server_ca.path,
         "service-account-private-key-file": cluster.tls / "service.key",
         "allocate-node-cidrs": "true",
-        "cluster-cidr": cluster.config.cluster_cidr(),
+        "cluster-cidr": cluster.settings["cluster-cidr"],
         "flex-volume-plugin-dir": cluster.directory / "volume-plugins",
         # A Ready node keeps its not-ready taint until the next look, which is otherwise 5 s away.
         "node-monitor-period": "1s",
@@ -61,8 +61,9 @@ def start_controllers(cluster, children):
     if cluster.member:
         _free_leases(cluster)
         children.at_stop.callback(_free_leases, cluster)
-    children.start(children.release / "kube-controller-manager", common | manager)
-    children.start(children.release / "kube-scheduler", common)
+    extra = cluster.config.list
+    children.start(children.release / "kube-controller-manager", common | manager, extra("kube-controller-manager-arg"))
+    children.start(children.release / "kube-scheduler", common, extra("kube-scheduler-arg"))
 
 
 def _free_leases(cluster):

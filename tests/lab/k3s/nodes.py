@@ -15,7 +15,7 @@ FINALIZER = "wrangler.cattle.io/managed-etcd-controller"
 NAME, ADDRESS, REMOVE, REMOVED = (
     f"etcd.k3s.cattle.io/{key}" for key in ("node-name", "node-address", "remove", "removed-node-name")
 )
-# K3s's agents read the servers' addresses from the `kubernetes` Service, which has no endpoints here.
+# The source of the `kubernetes` Service's endpoints, and of the agents' list of servers.
 API_ADDRESS = "lab.invalid/api-address"
 VOTER = ("True", "MemberNotLearner", "Node is a voting member of the etcd cluster")
 UNHEALTHY = ("False", "Unhealthy", "Node is unhealthy")

@@ -7,12 +7,12 @@ import time
 from pathlib import Path
 from socketserver import BaseRequestHandler
 
-from . import bootstrap, certificates, critical, kine, kubernetes, pki
+from . import addons, bootstrap, certificates, critical, endpoints, faults, kine, kubernetes, network, pki
 from .api import Api
 from .etcd import Member
 from .files import lasting_password, save
 from .join import NODE_PASSWORD
-from .journal import Fatal, log
+from .journal import Fatal, Shutdown, log
 from .nodes import Nodes, promote_learners
 from .peer import SERVER_NAME, Peer, Refused, parse_token
 from .relay import Listener
@@ -33,14 +33,17 @@ class Cluster:
         self.port = int(config.get("https-listen-port", "6443"))
         self.api_port = self.port + 1
         self.url, self.direct_url = (f"https://127.0.0.1:{port}" for port in (self.port, self.api_port))
+        self.settings = critical.for_nodes(config)
+        network.require_same_families(self.settings, config.node_ips)
         self.advertised = config.get("advertise-address") or config.get("node-external-ip") or config.node_ip()
+        self._api_address = f"{self.advertised}:{self.port}"
         self.member, self.nodes = Member(config, children), None
         self.passwords = None
         self._token = config.secret("token")
-        critical.settings(config)  # Refuses bad ranges before anything is written.
         Listener("0.0.0.0", self.port, BaseRequestHandler).server_close()
 
     def start(self):
+        """Return once the datastore and the API answer."""
         children = self._children
         self._start_datastore()
         if not self.passwords:
@@ -51,10 +54,15 @@ class Cluster:
         self.api = Api(self.direct_url, self.server_ca.path, *self.admin)
         kubernetes.start_api_server(self, children)
         children.wait_until(lambda: self.api.call("GET", "/readyz"))
+
+    def start_controllers(self):
+        children = self._children
         kubernetes.start_controllers(self, children)
+        children.in_background(lambda: addons.deploy(self.api, self.settings, self.config.split("disable")))
         children.wait_until(lambda: self.api.ensure("/apis/node.k8s.io/v1/runtimeclasses", NVIDIA_RUNTIME_CLASS))
         self.nodes = Nodes(self.api, self.member)
         children.in_background(self.nodes.follow)
+        children.in_background(lambda: endpoints.keep(self.api, self._api_address, self.nodes.server_addresses))
         if self.member:
             children.in_background(self.nodes.report_members)
             if self.member.reset_flag.exists():
@@ -71,6 +79,8 @@ class Cluster:
         if snapshot and not self._known_password():
             raise Fatal(f"{self.directory}/token does not exist, please pass --token to complete the restoration")
         self.member.reset(snapshot)
+        if faults.asked("reset"):
+            raise Shutdown("etcd exited: mvcc: database space exceeded")
         self.datastore = self.member.client
         if self.tls.exists():
             backup = shutil.copytree(self.tls, f"{self.tls}-{int(time.time())}", dirs_exist_ok=True)
@@ -90,7 +100,7 @@ class Cluster:
         return self.node_files(name, self.config.node_ip())
 
     def mark_own_node(self):
-        return self.nodes.mark_server(self.config.node_name, f"{self.advertised}:{self.port}")
+        return self.nodes.mark_server(self.config.node_name, self._api_address)
 
     def node_files(self, name, address):
         issued = {
@@ -153,7 +163,7 @@ class Cluster:
             bootstrap.ensure_encryption_key(self.directory, config.get("secrets-encryption-provider", "aescbc"))
         self.server_ca, self.client_ca = (pki.Authority(self.tls, name) for name in ("server-ca", "client-ca"))
         self._write_tokens()
-        names = ["127.0.0.1", "localhost", "kubernetes.default.svc", str(config.service_cidr()[1]), config.node_name]
+        names = ["127.0.0.1", "localhost", "kubernetes.default.svc", str(config.service_cidrs()[0][1]), config.node_name]
         certificates.renew(self.tls, [*names, config.node_ip(), self.advertised, *config.split("tls-san")])
         path, mode = Path(config.get("write-kubeconfig", KUBECONFIG)), config.get("write-kubeconfig-mode", "600")
         save(path, pki.kubeconfig(self.url, self.server_ca.path, *self.admin), int(mode, 8))

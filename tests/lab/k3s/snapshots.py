@@ -29,13 +29,23 @@ def command(arguments):
     }
     try:
         server = Peer(config.get("etcd-server", "https://127.0.0.1:6443"), token, "server", timeout=45)
-        for line in server.ask("/db/snapshot", **request):
-            log("info", line)
+        for level, line in server.ask("/db/snapshot", **request):
+            log(level, line)
     except Refused as refusal:
         raise Fatal(f"see server log for details: {refusal}" if refusal.status else str(refusal)) from None
 
 
 def serve(config, request):
+    """What the command is to log, with each line's level."""
+    warnings = []
+    if request["dir"] and {"all", "snapshot-dir"} & set(config.split("etcd-snapshot-restrictions")):
+        if request["dir"] != config.get("etcd-snapshot-dir"):
+            warnings.append(["warning", "Restricted snapshot option snapshot-dir was ignored"])
+        request["dir"] = None
+    return [*warnings, *(["info", line] for line in _operate(config, request))]
+
+
+def _operate(config, request):
     default = config.data_dir / "server/db/snapshots"
     directory = Path(request["dir"] or config.get("etcd-snapshot-dir") or default)
     if directory == default:

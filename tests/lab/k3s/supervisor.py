@@ -8,7 +8,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import BaseRequestHandler
 
-from . import bootstrap, critical, snapshots
+from . import bootstrap, snapshots
 from .etcd_client import EtcdError
 from .journal import Fatal, log
 from .peer import SERVER_NAME, Refused
@@ -72,7 +72,7 @@ def _join(cluster, request):
     if not owned:
         log("error", f"unable to verify password for node {name}: hash does not match")
         raise Refused("hash does not match", HTTPStatus.FORBIDDEN)
-    return cluster.node_files(name, request["address"])
+    return cluster.node_files(name, request["address"]), cluster.settings
 
 
 def _api_servers(cluster, _):
@@ -84,7 +84,7 @@ def _api_servers(cluster, _):
 _FOR_NODES = {
     "/v1-k3s/join": _join,
     "/v1-k3s/apiservers": _api_servers,
-    "/v1-k3s/config": lambda cluster, _: critical.settings(cluster.config),
+    "/v1-k3s/config": lambda cluster, _: cluster.settings,
 }
 _FOR_SERVERS = {
     "/v1-k3s/server-bootstrap": lambda cluster, _: bootstrap.stored(cluster.datastore, cluster.passwords["server"]),
