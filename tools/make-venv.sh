@@ -20,7 +20,7 @@ if ! "$python" -c 'import ensurepip' 2>/dev/null && command -v apt-get >/dev/nul
     sudo=$([ "$(id -u)" = 0 ] || echo sudo)
     # sudo asks for its password here, where the question can be seen.
     $sudo ${sudo:+--prompt="Installing $package needs root. Password for %p: "} true
-    tools/quietly.sh "Reading apt's lists" $sudo apt-get update
-    tools/quietly.sh "Installing $package" $sudo env DEBIAN_FRONTEND=noninteractive apt-get install --yes "$package"
+    echo "==> Installing $package"
+    $sudo tools/apt-install.sh "$package"
 fi
 tools/quietly.sh 'Making .venv' "$python" -m venv --clear .venv

@@ -4,6 +4,7 @@ import time
 
 import yaml
 
+from tests.lab.k3s.service import PARTS_RUN
 from tests.lab.lab import STABLE
 
 UNIT = """\
@@ -34,6 +35,13 @@ def start_k3s(lab, host, role, config, wait=True, version=STABLE):
     lab.on(host, "cat > /etc/rancher/k3s/config.yaml", input=yaml.safe_dump(config))
     lab.on(host, "systemctl --quiet enable k3s && systemctl stop k3s && journalctl --quiet --rotate --vacuum-time=1us")
     lab.on(host, f"systemctl start k3s {'' if wait else '--no-block'}", timeout=120)
+    if wait:
+        await_parts(lab, host)
+
+
+def await_parts(lab, host):
+    """A server's start is over for systemd long before its kubelet and its network run."""
+    lab.on(host, f"timeout 90 sh -c 'until [ -e {PARTS_RUN} ]; do sleep 0.1; done'")
 
 
 def add_apt_source(lab, host, name, key_url, repository_url):

@@ -9,6 +9,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from tests.lab import cgroups, factory_disk, image, network, tools
+from tests.lab.k3s.addons import COREDNS_FOLDER
 from tests.lab.machine import SYSTEM_PATH, LabError, run
 from tests.lab.paths import DIRECTORY, SOURCE
 
@@ -39,6 +40,7 @@ class Device:
         binds = {
             SOURCE / "guest": "/opt/lab/guest",
             tools.binary("kubelet").parent: "/opt/lab/kubernetes",
+            tools.coredns().parent: COREDNS_FOLDER,
             DIRECTORY / "images": "/opt/lab/images",
         }
         if self.host.kind == "jetson":

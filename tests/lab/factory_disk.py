@@ -3,7 +3,7 @@
 import shlex
 import uuid
 
-from tests.lab import image
+from tests.lab import image, kernels
 from tests.lab.machine import write
 from tests.lab.mirror import APT_URL, OS_KEYRING
 
@@ -49,6 +49,7 @@ def fill(root, site, host, host_key, public_key):
         "etc/systemd/system.conf.d/lab.conf": "[Manager]\nDefaultTimeoutStopSec=5s\nShowStatus=error\n",
         "etc/systemd/system/lab-hardware.service": HARDWARE_UNIT,
         "etc/systemd/system/sysinit.target.d/lab.conf": "[Unit]\nWants=lab-hardware.service\n",
+        **kernels.lists(host.kernel),
     }
     if host.kind == "jetson":
         files["etc/nv_tegra_release"] = TEGRA_RELEASE
@@ -65,6 +66,6 @@ def fill(root, site, host, host_key, public_key):
     write(root / "etc/ssh/ssh_host_ed25519_key", host_key.read_bytes(), 0o600)
     write(root / "etc/ssh/ssh_host_ed25519_key.pub", host_key.with_suffix(".pub").read_bytes())
     (root / "etc/modprobe.d").mkdir()
-    (root / "usr/sbin").mkdir(parents=True)
+    (root / "usr/sbin").mkdir()
     for name in ("modprobe", "modinfo"):
         (root / "usr/sbin" / name).symlink_to(f"/opt/lab/guest/{name}")

@@ -2,7 +2,7 @@
 
 import shlex
 
-from tests.lab.by_hand import install_binary
+from tests.lab.by_hand import await_parts, install_binary
 from tests.lab.mirror import STABLE
 
 UNIT = """\
@@ -49,6 +49,7 @@ family() {
 family $(pgrep -f "^$data/data/[^/]*/bin/containerd-shim") | xargs -r kill -9
 cut -d' ' -f2 /proc/self/mounts | grep -E '^(/run/k3s|/var/lib/kubelet/p|/run/netns/cni-)' | sort -r | xargs -rn1 umount
 ip link delete cni0 2>/dev/null
+ip link delete flannel.1 2>/dev/null
 rm -rf /var/lib/cni
 iptables-save | grep -Eiv 'KUBE-|CNI-|flannel' | iptables-restore
 """
@@ -59,7 +60,7 @@ systemctl disable {unit}
 rm -f /etc/systemd/system/{unit}.service /etc/systemd/system/{unit}.service.env
 systemctl daemon-reload
 find /usr/local/bin -lname k3s -delete
-rm -rf /etc/rancher/k3s /run/k3s /var/lib/kubelet "${{K3S_DATA_DIR:-/var/lib/rancher/k3s}}"
+rm -rf /etc/rancher/k3s /run/k3s /run/flannel /var/lib/kubelet "${{K3S_DATA_DIR:-/var/lib/rancher/k3s}}"
 rm -f /usr/local/bin/k3s /usr/local/bin/k3s-killall.sh "$0"
 """
 
@@ -85,6 +86,8 @@ def install_by_script(lab, host, role, arguments=(), env=None, version=STABLE, c
         f"systemctl restart {unit} {'' if wait else '--no-block'}",
     ]
     lab.on(host, " && ".join(steps), timeout=120)
+    if wait:
+        await_parts(lab, host)
 
 
 def offline_script():

@@ -19,6 +19,7 @@ PACKAGE_OF_COMMAND = {
     "nsenter": "util-linux",
     "ssh": "openssh-client",
 }
+APT_INSTALL = Path(__file__).resolve().parents[2] / "tools/apt-install.sh"
 DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
 
@@ -75,7 +76,6 @@ def install_prerequisites():
 def install_packages(missing):
     if not shutil.which("apt-get", path=SYSTEM_PATH):
         raise LabError(f"Install these (Debian's package names) and try again: {', '.join(sorted(missing))}")
-    # Two test workers may both need packages, and apt refuses a second run.
-    with sole_builder(Path("/var/cache/accelfleet-lab/apt")):
-        run(["apt-get", "update"], check=False)  # One broken third-party source should not stop us.
-        run(["apt-get", "install", "--yes", "--no-install-recommends", *sorted(missing)])
+    # What it says while it waits for apt's lock is for the terminal.
+    if subprocess.run([APT_INSTALL, *sorted(missing)], env={**os.environ, "PATH": SYSTEM_PATH}).returncode:
+        raise LabError(f"apt could not install {', '.join(sorted(missing))}.")

@@ -1,15 +1,19 @@
 """What the lab serves in place of the internet."""
 
+import hashlib
 import io
+import json
 import sys
 import tarfile
 import time
 import zipfile
+from functools import cache
 
 import yaml
 
-from tests.lab import airgap_images, cgroups, debs, network, tools
+from tests.lab import airgap_images, busybox, cgroups, debs, image, network, tools
 from tests.lab.apt_repository import publish, sha256, signing_keys
+from tests.lab.k3s.containerd import REGISTRY_PORT
 from tests.lab.machine import LabError, write
 from tests.lab.paths import DIRECTORY, SOURCE
 
@@ -35,6 +39,8 @@ VARIABLES = {
 ROOT = DIRECTORY / "mirror"
 PUBLIC = ROOT / "public"
 PRIVATE = ROOT / "private"
+REGISTRY = ROOT / "registry"
+PULL_LOG = ROOT / "pulls.log"
 REQUEST_LOG = ROOT / "requests.log"
 OS_KEYRING = PUBLIC / "os/keyring.gpg"
 
@@ -47,12 +53,14 @@ class Mirror:
             self.add_release(version)
         for channel, version in CHANNELS.items():
             self.set_channel(channel, version)
+        for name, settings in airgap_images.OF_K3S.items():
+            self.add_image(name, _busybox_layer(), settings)
         _publish_helm()
         for chart in (SOURCE / "charts").iterdir():
             _publish_chart(chart)
         _publish_debs()
         server = [sys.executable, "-I", SOURCE / "mirror_server.py"]
-        arguments = [ROOT, network.MIRROR_ADDRESS, network.PRIVATE_MIRROR_ADDRESS]
+        arguments = [ROOT, network.MIRROR_ADDRESS, network.PRIVATE_MIRROR_ADDRESS, REGISTRY_PORT]
         cgroups.start_daemon("mirror", [*network.enter("mirror"), *server, *arguments], ROOT / "server.log")
         while not REQUEST_LOG.exists():
             if not cgroups.processes("mirror"):
@@ -63,6 +71,27 @@ class Mirror:
         """The paths requested so far, in order and as sent."""
         return REQUEST_LOG.read_text().splitlines()
 
+    def pulls(self):
+        """As `requests`, for the registry."""
+        return PULL_LOG.read_text().splitlines()
+
+    def add_image(self, name, layer, config):
+        """Offer REGISTRY/REPOSITORY:TAG to the hosts' containerd. `layer` is a plain tar file's bytes."""
+        repository, _, tag = name.partition("/")[2].rpartition(":")
+
+        def stored(folder, kind, content):
+            digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
+            write(REGISTRY / "v2" / repository / folder / digest, content)
+            return {"mediaType": f"application/vnd.oci.image.{kind}", "digest": digest, "size": len(content)}
+
+        parts = {
+            "config": stored("blobs", "config.v1+json", airgap_images.config_of(layer, config)),
+            "layers": [stored("blobs", "layer.v1.tar", layer)],
+        }
+        manifest = json.dumps({"schemaVersion": 2, **parts}).encode()
+        stored("manifests", "manifest.v1+json", manifest)
+        write(REGISTRY / "v2" / repository / "manifests" / tag, manifest)
+
     def set_channel(self, name, version):
         write(PRIVATE / "k3s/channels" / name, version)
 
@@ -70,10 +99,11 @@ class Mirror:
         """On the hosts named in `broken_on`, the binary tells its version, but crashes as a server or an agent."""
         tools.provide_release(version)
         write(PRIVATE / "k3s/releases/tag" / version, f"Release {version}\n")
-        write(self.asset(version, "k3s-images.txt"), f"{airgap_images.image_of(version)}\n")
+        images = sorted([airgap_images.image_of(version), *airgap_images.OF_K3S])
+        write(self.asset(version, "k3s-images.txt"), "".join(f"{name}\n" for name in images))
         for architecture, asset in K3S_ASSETS.items():
             # The archives come first, to catch a reader that matches names loosely.
-            files = airgap_images.archives(version, architecture)
+            files = airgap_images.archives(version, architecture, _busybox_layer())
             files[asset] = _k3s_binary(version, architecture, list(broken_on))
             lines = [f"{sha256(write(self.asset(version, name), data))}  {name}\n" for name, data in files.items()]
             write(self.asset(version, f"sha256sum-{architecture}.txt"), "".join(lines))
@@ -87,6 +117,11 @@ class Mirror:
 
     def restore(self, version):
         self.add_release(version)
+
+
+@cache
+def _busybox_layer():
+    return busybox.layer_of(image.location())
 
 
 def _k3s_binary(version, architecture, broken_on):

@@ -1,4 +1,4 @@
-"""The mirror's HTTP server: mirror_server.py DIRECTORY PUBLIC_ADDRESS PRIVATE_ADDRESS."""
+"""The mirror's HTTP server: mirror_server.py DIRECTORY PUBLIC_ADDRESS PRIVATE_ADDRESS REGISTRY_PORT."""
 
 import sys
 import threading
@@ -27,14 +27,32 @@ class Handler(SimpleHTTPRequestHandler):
         return None
 
 
+class Registry(SimpleHTTPRequestHandler):
+    """As much of one as a pull needs."""
+
+    def send_head(self):
+        with Path(self.directory).with_name("pulls.log").open("a") as log:
+            log.write(self.path + "\n")
+        return super().send_head()
+
+    def guess_type(self, path):
+        return "application/vnd.oci.image.manifest.v1+json" if "/manifests/" in path else "application/octet-stream"
+
+
 class Server(ThreadingHTTPServer):
     request_queue_size = 64
     server_bind = TCPServer.server_bind  # HTTPServer's own looks up its name, and the lab has no DNS.
 
 
 if __name__ == "__main__":
-    directory, public, private = sys.argv[1:]
-    for address, name in ((public, "public"), (private, "private")):
-        server = Server((address, 80), partial(Handler, directory=Path(directory, name)))
+    directory, public, private, registry_port = sys.argv[1:]
+    services = {
+        "public": ((public, 80), Handler),
+        "private": ((private, 80), Handler),
+        "registry": ((public, int(registry_port)), Registry),
+    }
+    for name, (address, handler) in services.items():
+        server = Server(address, partial(handler, directory=Path(directory, name)))
         threading.Thread(target=server.serve_forever).start()
+    Path(directory, "pulls.log").touch()
     Path(directory, "requests.log").touch()

@@ -23,6 +23,7 @@ KUBERNETES = (
 )
 OLD_KUBERNETES_VERSION = "1.33.4"
 OLD_KUBERNETES = (f"kubernetes-server =={OLD_KUBERNETES_VERSION}", f"kubernetes-node =={OLD_KUBERNETES_VERSION}")
+COREDNS = ("coredns ==1.8.4",)
 
 
 def binary(name):
@@ -56,6 +57,10 @@ def provide_release(version):
             else:
                 (partial / name).hardlink_to(source / name)
         partial.rename(folder)
+
+
+def coredns():
+    return _environment(COREDNS) / "bin/coredns"
 
 
 def python38():

@@ -16,6 +16,7 @@ class Host:
     user: str = "ubuntu"
     sudo_password: str | None = None
     server: bool = False  # A further K3s server. The gateway is one without it.
+    kernel: str = "full"  # Or another of kernels.LACKS.
 
     def __post_init__(self):
         if self.kind not in KINDS:

@@ -78,10 +78,9 @@ if [ "$KIND" = hgx ]; then
 fi
 modprobe nvidia 2> /dev/null || true
 
-# A table of its own, which neither ufw nor firewalld flushes. Pods go out under their node's address, as with flannel.
-nft 'add table ip lab; add chain ip lab nat { type nat hook postrouting priority 100; }
-    add rule ip lab nat iifname cni0 oifname != cni0 masquerade'
 if [ "$GATEWAY" = yes ]; then
     echo 1 > /proc/sys/net/ipv4/ip_forward
-    nft 'add rule ip lab nat iifname eth1 oifname eth0 masquerade'
+    # A table of its own, which neither ufw nor firewalld flushes.
+    nft 'add table ip lab; add chain ip lab nat { type nat hook postrouting priority 100; }
+        add rule ip lab nat iifname eth1 oifname eth0 masquerade'
 fi

@@ -14,6 +14,7 @@ from .journal import Fatal, log
 AUTHORITIES = ("server-ca", "client-ca", "request-header-ca", "etcd/server-ca", "etcd/peer-ca")
 FILES = (*(f"tls/{name}.{kind}" for name in AUTHORITIES for kind in ("crt", "key")), "tls/service.key", "cred/passwd")
 ENCRYPTION = "cred/encryption-config.json"
+ENCRYPTION_STAGE = "cred/encryption-state.json"
 PREFIX = "/bootstrap/"
 CLOCK_SKEW = 3
 
@@ -28,15 +29,17 @@ def stored(datastore, password):
 
 
 def on_disk(directory):
-    names = [*FILES, *[ENCRYPTION] * (directory / ENCRYPTION).exists()]
+    names = [*FILES, *(name for name in (ENCRYPTION, ENCRYPTION_STAGE) if (directory / name).exists())]
     return {name: [(directory / name).read_text(), (directory / name).stat().st_mtime] for name in names}
 
 
-def store(datastore, password, directory):
+def store(datastore, password, directory, in_place_of=None):
     log("info", "Saving cluster bootstrap data to datastore")
     files = on_disk(directory)
     nonce = os.urandom(12)
     datastore.put(_key(password), nonce + _cipher(password).encrypt(nonce, json.dumps(files).encode(), None))
+    if in_place_of not in (None, password):
+        datastore.delete(_key(in_place_of))
 
 
 def reconcile(directory, files, force=False):
@@ -71,10 +74,17 @@ def ensure_encryption_key(directory, provider):
         raise Fatal(f"unsupported secrets-encryption-provider {provider}")
     if (file := directory / ENCRYPTION).exists() and file.stat().st_size:
         return
-    key = {"name": f"{provider}key", "secret": base64.b64encode(os.urandom(32)).decode()}
-    resources = [{"resources": ["secrets"], "providers": [{provider: {"keys": [key]}}, {"identity": {}}]}]
+    write_encryption(directory, [new_provider(provider)])
+
+
+def new_provider(kind, suffix=""):
+    return {kind: {"keys": [{"name": f"{kind}key{suffix}", "secret": base64.b64encode(os.urandom(32)).decode()}]}}
+
+
+def write_encryption(directory, providers):
+    resources = [{"resources": ["secrets"], "providers": [*providers, {"identity": {}}]}]
     kind = {"kind": "EncryptionConfiguration", "apiVersion": "apiserver.config.k8s.io/v1"}
-    save(file, json.dumps({**kind, "resources": resources}))
+    save(directory / ENCRYPTION, json.dumps({**kind, "resources": resources}))
 
 
 def _key(password):

@@ -8,6 +8,7 @@ import threading
 import time
 import traceback
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from .journal import Fatal, Shutdown
@@ -30,6 +31,7 @@ class Children:
 
     def start(self, program, options, extra=(), search_first=RUNTIME / "bin", on_success=None, output=None):
         """With `on_success`, the program may end with status 0, and that is called. `output` replaces the journal."""
+        again = partial(self.start, program, options, extra, search_first, on_success, output)
         argv = [program, *(f"--{name}={value}" for name, value in options.items())]
         argv += [f"--{argument.lstrip('-')}" for argument in extra]
         # Readiness is ours to announce.
@@ -39,7 +41,7 @@ class Children:
         process = subprocess.Popen(
             ["setpriv", "--pdeathsig=KILL", *argv], env=env, stdout=output, stderr=output or subprocess.PIPE
         )
-        self._parts[program.name] = _Part(process, on_success)
+        self._parts[program.name] = _Part(process, on_success, again)
         stop = self._agents_stop if program.name in _OF_THE_AGENT else self.at_stop
         stop.callback(process.wait)
         stop.callback(process.kill)
@@ -72,6 +74,13 @@ class Children:
 
         self.in_background(kill)
 
+    def restart(self, name):
+        """From another thread. The main one starts it again, since a program ends with the thread that started it."""
+        part = self._parts[name]
+        part.restarts = True
+        part.process.kill()
+        part.process.wait()
+
     def stop(self):
         self._agents_stop.close()
         self.at_stop.close()
@@ -81,6 +90,8 @@ class Children:
             if part.process.poll() == 0 and part.on_success:
                 del self._parts[name]
                 part.on_success()
+            elif part.process.returncode is not None and part.restarts:
+                part.again()
             elif part.process.returncode is not None:
                 raise Shutdown(f"{name} exited: {part.last_words()}")
         if self._failure:
@@ -90,8 +101,9 @@ class Children:
 class _Part:
     """In K3s a part is a function, and returns its error. Here that is read from the program's log."""
 
-    def __init__(self, process, on_success):
-        self.process, self.on_success = process, on_success
+    def __init__(self, process, on_success, again):
+        self.process, self.on_success, self.again = process, on_success, again
+        self.restarts = False
         self._error = None
         self._reader = threading.Thread(target=self._pass_on, daemon=True)
         self._reader.start()

@@ -44,6 +44,10 @@ def _run(command, arguments, version):
         _module("snapshots").command(arguments)
     elif command == "certificate":
         _module("certificates").command(arguments)
+    elif command == "token":
+        _module("tokens").command(arguments)
+    elif command == "secrets-encrypt":
+        _module("encryption").command(arguments)
     else:
         sys.exit(f"The lab's stand-in for k3s has no command {command!r}.")
 

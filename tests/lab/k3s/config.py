@@ -23,7 +23,7 @@ class Config:
         known = flags.OF_COMMAND[command]
         given, self.words = _parse_arguments(arguments, command)
         file = dict(given).get("config") or os.environ.get("K3S_CONFIG_FILE") or CONFIG_FILE
-        self._values = {} if command == "certificate" else _read_files(Path(file))
+        self._values = _read_files(Path(file)) if command in ("server", "agent", "etcd-snapshot") else {}
         for key in [key for key in self._values if key not in known]:
             if command == "agent":
                 raise Fatal(f"flag provided but not defined: -{key}")

@@ -41,6 +41,8 @@ OF_COMMAND = {
         etcd-s3 name node-name
     """),
     "certificate": _names("config data-dir debug output"),
+    "token": _names("data-dir debug new-token server token"),
+    "secrets-encrypt": _names("data-dir debug output server token"),
 }
 # Those that take no value.
 SWITCHES = _names("""
@@ -64,6 +66,8 @@ ALIASES = {
         "t": "etcd-token",
     },
     "certificate": {**_SHORT, "o": "output"},
+    "token": {**_SHORT, "s": "server", "t": "token"},
+    "secrets-encrypt": {**_SHORT, "o": "output", "s": "server", "t": "token"},
 }
 _NAMED_ALIKE = _names("""
     agent-token agent-token-file apiserver-bind-address apiserver-port cluster-init cluster-reset data-dir

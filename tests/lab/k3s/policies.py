@@ -24,8 +24,9 @@ class Controller:
     def _follow_policies(self):
         """Pods are watched from the first policy on, which keeps a large lab cheap."""
         waiting = [_PODS, _NAMESPACES]
-        for count, self._known[_POLICIES] in enumerate(self._api.follow(_POLICIES)):
-            while waiting and self._known[_POLICIES]:
+        for count, policies in enumerate(self._api.follow(_POLICIES)):
+            self._known[_POLICIES] = policies
+            while waiting and policies:
                 # Listed first, or a restart would lift the rules for a moment.
                 collection = waiting.pop()
                 self._known[collection] = (self._api.call("GET", collection) or {}).get("items", [])
@@ -35,7 +36,8 @@ class Controller:
                 self._in_background(self._chains.keep)
 
     def _follow(self, collection):
-        for self._known[collection] in self._api.follow(collection):
+        for objects in self._api.follow(collection):
+            self._known[collection] = objects
             self._enforce()
 
     def _enforce(self):

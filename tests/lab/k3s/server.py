@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from socketserver import BaseRequestHandler
 
-from . import addons, bootstrap, certificates, critical, endpoints, faults, kine, kubernetes, network, pki
+from . import addons, bootstrap, certificates, critical, encryption, endpoints, faults, kine, kubernetes, network, pki
 from .api import Api
 from .etcd import Member
 from .files import lasting_password, save
@@ -38,7 +38,8 @@ class Cluster:
         self.advertised = config.get("advertise-address") or config.get("node-external-ip") or config.node_ip()
         self._api_address = f"{self.advertised}:{self.port}"
         self.member, self.nodes = Member(config, children), None
-        self.passwords = None
+        # What the server lets in, and what seals the shared files. A rotation changes only the second.
+        self.passwords = self.seal = None
         self._token = config.secret("token")
         Listener("0.0.0.0", self.port, BaseRequestHandler).server_close()
 
@@ -100,7 +101,13 @@ class Cluster:
         return self.node_files(name, self.config.node_ip())
 
     def mark_own_node(self):
-        return self.nodes.mark_server(self.config.node_name, self._api_address)
+        return self.nodes.mark_server(self.config.node_name, self._api_address) and encryption.annotate(self)
+
+    def reload_api_server(self):
+        """K3s's own reads a new key within seconds, and upstream's only once a minute."""
+        self._children.restart("kube-apiserver")
+        while not self.api.call("GET", "/readyz"):
+            time.sleep(0.25)
 
     def node_files(self, name, address):
         issued = {
@@ -162,18 +169,25 @@ class Cluster:
         if config.is_on("secrets-encryption"):
             bootstrap.ensure_encryption_key(self.directory, config.get("secrets-encryption-provider", "aescbc"))
         self.server_ca, self.client_ca = (pki.Authority(self.tls, name) for name in ("server-ca", "client-ca"))
-        self._write_tokens()
-        names = ["127.0.0.1", "localhost", "kubernetes.default.svc", str(config.service_cidrs()[0][1]), config.node_name]
+        self.seal = password
+        self.write_tokens(self.passwords)
+        names = [
+            "127.0.0.1",
+            "localhost",
+            "kubernetes.default.svc",
+            str(config.service_cidrs()[0][1]),
+            config.node_name,
+        ]
         certificates.renew(self.tls, [*names, config.node_ip(), self.advertised, *config.split("tls-san")])
         path, mode = Path(config.get("write-kubeconfig", KUBECONFIG)), config.get("write-kubeconfig-mode", "600")
         save(path, pki.kubeconfig(self.url, self.server_ca.path, *self.admin), int(mode, 8))
 
-    def _write_tokens(self):
+    def write_tokens(self, passwords):
         prefix = f"K10{hashlib.sha256(self.server_ca.text.encode()).hexdigest()}"
-        token = save(self.directory / "token", f"{prefix}::server:{self.passwords['server']}\n")
+        token = save(self.directory / "token", f"{prefix}::server:{passwords['server']}\n")
         links = [self.directory / "node-token"]
         if self.config.secret("agent-token"):
-            save(self.directory / "agent-token", f"{prefix}::node:{self.passwords['node']}\n")
+            save(self.directory / "agent-token", f"{prefix}::node:{passwords['node']}\n")
         else:
             links.append(self.directory / "agent-token")
         for link in links:

@@ -8,7 +8,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import BaseRequestHandler
 
-from . import bootstrap, snapshots
+from . import bootstrap, encryption, snapshots, tokens
 from .etcd_client import EtcdError
 from .journal import Fatal, log
 from .peer import SERVER_NAME, Refused
@@ -26,10 +26,11 @@ class Supervisor(Listener):
 class Dispatcher(BaseRequestHandler):
     def handle(self):
         with suppress(OSError):
-            if SERVER_NAME.encode() in self.request.recv(4096, socket.MSG_PEEK):
+            hello = self.request.recv(4096, socket.MSG_PEEK)
+            if SERVER_NAME.encode() in hello:
                 with self.server.tls.wrap_socket(self.request, server_side=True) as connection:
                     Endpoints(connection, self.client_address, self.server)
-            else:
+            elif hello:
                 with socket.create_connection(("127.0.0.1", self.server.cluster.api_port)) as upstream:
                     relay(self.request, upstream)
 
@@ -46,7 +47,7 @@ class Endpoints(BaseHTTPRequestHandler):
                 raise Refused("not authorized", HTTPStatus.UNAUTHORIZED)
             if self.path in _FOR_SERVERS and request["user"] != "server":
                 raise Refused("forbidden", HTTPStatus.FORBIDDEN)
-            if self.path in _FOR_SERVERS and not cluster.member:
+            if self.path in _OF_ETCD and not cluster.member:
                 raise Refused("etcd datastore disabled", HTTPStatus.BAD_REQUEST)
             self._answer(HTTPStatus.OK, json.dumps((_FOR_NODES | _FOR_SERVERS)[self.path](cluster, request)))
         except Refused as refusal:
@@ -86,8 +87,9 @@ _FOR_NODES = {
     "/v1-k3s/apiservers": _api_servers,
     "/v1-k3s/config": lambda cluster, _: cluster.settings,
 }
-_FOR_SERVERS = {
-    "/v1-k3s/server-bootstrap": lambda cluster, _: bootstrap.stored(cluster.datastore, cluster.passwords["server"]),
+_OF_ETCD = {
+    "/v1-k3s/server-bootstrap": lambda cluster, _: bootstrap.stored(cluster.datastore, cluster.seal),
     "/db/info": lambda cluster, _: cluster.datastore.members(),
     "/db/snapshot": lambda cluster, request: snapshots.serve(cluster.config, request),
 }
+_FOR_SERVERS = {**_OF_ETCD, "/v1-k3s/token": tokens.rotate, "/v1-k3s/encrypt": encryption.serve}
