@@ -15,6 +15,7 @@ from .._node.facts.model import Address, NetworkFacts
 
 MADE_BY_KUBERNETES = re.compile(r"cni\d|flannel|veth|kube-|cilium|cali|tunl|vxlan\.calico|nodelocaldns")
 _LOCAL_BRIDGE = re.compile(r"docker|br-|virbr|lxdbr|podman|l4tbr")
+_CARRIERS = ip_network("100.64.0.0/10")
 
 
 class Range(NamedTuple):
@@ -43,6 +44,7 @@ def own_address(network: NetworkFacts, preferred: Iterable[str]) -> Address | No
         key=lambda entry: (
             ip_address(entry["address"]).version,
             not is_private(entry["address"]),
+            ip_address(entry["address"]).is_global,
             entry["interface"] not in default_interfaces,
         ),
         default=None,
@@ -54,10 +56,19 @@ def entry_for(network: NetworkFacts, address: str) -> Address | None:
 
 
 def is_private(address: str) -> bool:
+    """Not so one in a carrier's range, whose neighbours are its other customers."""
     try:
-        return not ip_address(address).is_global
+        return not ip_address(address).is_global and ip_address(address) not in _CARRIERS
     except ValueError:
         return False
+
+
+def if_inside(network: NetworkFacts, address: str) -> list[str]:
+    """The address, if it is private or a mesh VPN's. Those use the carriers' range too, but not as an uplink."""
+    entry = entry_for(network, address)
+    uplinks = {route["interface"] for route in network["routes"] if route["to"] == "default"}
+    is_mesh = bool(entry and ip_address(address) in _CARRIERS and entry["interface"] not in uplinks)
+    return [address] * (is_private(address) or is_mesh)
 
 
 def site_cidrs(own: Address, peers: Iterable[str], covered: Sequence[str] = ()) -> list[str]:

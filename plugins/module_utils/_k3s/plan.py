@@ -14,7 +14,7 @@ from .._node.facts.model import Address, FirewallFacts, K3sFacts, NodeFacts
 from .._node.firewall.rules import Openings
 from .._node.k3s import layout
 from .._node.k3s.originals import Originals
-from . import addresses, config_keys, families, firewall, installation, joining, labels, servers
+from . import addresses, config_keys, exposure, families, firewall, installation, joining, labels, servers
 from .adoption import settings
 from .adoption.takeover import Takeover, inherited
 from .config import (
@@ -83,6 +83,8 @@ class Request:
     manage_firewall: bool = True
     extra_ports: Any = None
     of_k3s_ansible: bool = False
+    close_ports: bool | None = None
+    close_node_ports: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -118,8 +120,12 @@ class Plan:
     adopted: bool = False
     # What another installer's K3s runs with, until the node is adopted.
     adopts: Config | None = None
-    # The options of the module k3s_firewall, if it has anything to change.
+    # What ufw or firewalld must let in, if there is anything to change.
     firewall: Openings | None = None
+
+    @property
+    def ports(self) -> list[str]:
+        return firewall.site_ports(self.role, self.server_config, self.extra_ports)
 
 
 def plan_node(request: Request, facts: NodeFacts, server: Server | None) -> Plan:
@@ -172,20 +178,23 @@ def plan_node(request: Request, facts: NodeFacts, server: Server | None) -> Plan
     else:
         config = joining.with_bootstrap(ranges | joining.from_lead(lead) | config, running, lead or None, peers)
         config = server_config(config, _advertised(config, running), {api_address, fixed_address} - {""})
-        findings += _unguarded_api(api_clients, facts["firewall"])
         findings += [] if server else servers.check_count(request.server_states, peers.external_datastore)
     if takeover:
         # Through SSH the API is reached at 127.0.0.1, which every certificate has.
         is_asked = api_clients or request.api_address != request.ssh_address
         names = {api_address if is_asked else "", fixed_address} - {""}
         config = takeover.hold(config, names, joins_elsewhere=bool(fixed_address) and request.role == "agent")
+    if_new = not is_adopted and _closes_node_ports(request, facts)
+    config = exposure.node_ports(config, running, version or "", request.close_node_ports, if_new)
     if "node-ip" not in config.get(layout.LEFT_TO_K3S, ()):
         findings += families.check(node_ips, ranges)
     lead_config = server.config if server else config
     findings += _left_behind(request, facts, server, lead_config)
     site, too_many = _site(request, given_site, own, lead_config["advertise-address"], facts["firewall"])
     findings += too_many
-    openings = firewall.openings_due(request.role, lead_config, site, api_clients, facts["firewall"], extra_ports)
+    of_other_family = [] if given_site else exposure.own_subnets(config, facts["network"])[1:]
+    sources = [*site, *of_other_family]
+    openings = firewall.openings_due(request.role, lead_config, sources, api_clients, facts["firewall"], extra_ports)
     port = api_port(lead_config)
     return Plan(
         findings,
@@ -367,7 +376,7 @@ def _own_address(
                 return None, [Finding("address", f"flannel-iface is {interface}, which has no address here", remedy)]
         # The owner of an adopted cluster has chosen its network.
         preferred += families.beside(network, lead.get("node-ip", [])) if layout.ADOPTED in lead else []
-        through_ssh = [request.ssh_address] if addresses.is_private(request.ssh_address) else []
+        through_ssh = addresses.if_inside(network, request.ssh_address)
         own = addresses.own_address(network, [*preferred, *through_ssh])
     if own:
         return own, []
@@ -407,8 +416,8 @@ def _site(
     return list(dict.fromkeys([*site, *through_tunnel])), findings
 
 
-def _unguarded_api(api_clients: list[str], firewalls: FirewallFacts) -> list[Finding]:
-    if not api_clients or any(firewalls.values()):
-        return []
-    problem = "neither ufw nor firewalld runs here, so nothing limits the API port to k3s_api_allowed_cidrs"
-    return [Finding("firewall", problem, "Turn one on, or filter the port upstream.", blocking=False)]
+def _closes_node_ports(request: Request, facts: NodeFacts) -> bool:
+    """For a new node. In a cluster that runs with them open, it does as the others do."""
+    servers = [state["config"] for state in request.server_states.values() if state and state["joined"]]
+    is_usual = not servers or any(map(exposure.closes_node_ports, servers))
+    return is_usual and request.close_ports is not False and exposure.is_exposed(request.device, facts["network"])

@@ -66,9 +66,19 @@ argument_specs:
         type: bool
         default: true
       k3s_manage_firewall:
-        description: Whether to open K3s's ports in ufw or firewalld.
+        description: Whether to open K3s's ports in ufw or firewalld and, unless k3s_close_ports says, to close them.
         type: bool
         default: true
+      k3s_close_ports:
+        description: >-
+          Whether rules of our own drop what reaches K3s's ports from outside the site. By default they do on a node
+          that strangers may reach and that runs neither ufw nor firewalld, unless its cluster was adopted.
+        type: bool
+      k3s_close_node_ports:
+        description: >-
+          Whether NodePorts answer only at the node's own address. By default they do on a new cluster's nodes that
+          strangers may reach. A change restarts K3s.
+        type: bool
       k3s_site_cidrs:
         description: >-
           The ranges that the firewall lets in. By default, the node's private subnet and its cluster's nodes.

@@ -9,6 +9,7 @@
   vars:
     site_steps:
       - {tasks: k3s/backup, name: Backing up before a change that cannot be undone}
+      - {tasks: k3s/admit, name: Letting new nodes through the firewalls}
       - {tasks: k3s/release, name: Getting K3s}
       - {tasks: k3s/join, name: Fetching what nodes need to join}
       - {tasks: k3s/server, name: "Setting up K3s servers, one at a time"}

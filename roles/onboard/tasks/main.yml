@@ -19,6 +19,7 @@
     site_steps:
       - {tasks: nvidia_toolkit/bundle, name: Checking the bundle}
       - {tasks: k3s/backup, name: Backing up before a change that cannot be undone}
+      - {tasks: k3s/admit, name: Letting new nodes through the firewalls}
       - {tasks: preflight/raspberry_pi, name: Turning a Raspberry Pi's cgroups on}
       - {tasks: preflight/kernel, name: Giving the kernel what the pods' traffic needs}
       - {tasks: network/gateway, name: Setting up the gateway}

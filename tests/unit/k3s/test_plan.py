@@ -66,6 +66,7 @@ def test_a_gateway_keeps_the_cluster_on_its_private_side(bare):
         "cluster-cidr": ["10.42.0.0/16"],
         "service-cidr": ["10.43.0.0/16"],
         "secrets-encryption": True,
+        "kube-proxy-arg": ["nodeport-addresses=primary"],
     }
 
 

@@ -39,3 +39,20 @@ def saved(*parts):
         own = [line for part in parts for line in part.get(table, ())]
         lines += [f"*{table}", *sorted(own, key=lambda line: line[0] != ":"), "COMMIT"]
     return "".join(f"{line}\n" for line in lines)
+
+
+# Of the form that Oracle Cloud's Ubuntu images have.
+LAST_REJECT = """\
+*filter
+:INPUT ACCEPT [0:0]
+:FORWARD ACCEPT [0:0]
+:OUTPUT ACCEPT [0:0]
+-A INPUT -m state --state RELATED,ESTABLISHED -j ACCEPT
+-A INPUT -p icmp -j ACCEPT
+-A INPUT -i lo -j ACCEPT
+-A INPUT -p udp -m udp --sport 123 -j ACCEPT
+-A INPUT -p tcp -m state --state NEW -m tcp --dport 22 -m comment --comment "ssh -j ACCEPT" -j ACCEPT
+-A INPUT -j REJECT --reject-with icmp-host-prohibited
+-A FORWARD -j REJECT --reject-with icmp-host-prohibited
+COMMIT
+"""

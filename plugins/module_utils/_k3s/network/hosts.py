@@ -105,7 +105,7 @@ class Host:
         """The address, prefix and interface that K3s takes without a tunnel."""
         named = [*items(self.config.get("node-ip")), str(self.given("k3s_node_ip"))]
         named += families.on_interface(self.network, str(self.config.get("flannel-iface")))
-        through_ssh = [self.ssh_address] if addresses.is_private(self.ssh_address) else []
+        through_ssh = addresses.if_inside(self.network, self.ssh_address)
         entry = addresses.own_address(self.network, [*named, *through_ssh])
         return entry if entry and is_ipv4(entry["address"]) else None
 

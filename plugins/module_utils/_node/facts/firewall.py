@@ -27,7 +27,7 @@ def filtering(root: Path, ask: Callable[..., str], firewalls: FirewallFacts) -> 
         "by_firewall": bool(ufw and not lenient) or bool(firewalld and firewalld["default_zone"] != "trusted"),
         "ours": port_filter.describe(root, ask),
         "others": rulesets.describe(root, ask, firewalls),
-        "unconfirmed": bool(way_back.pending(root)),
+        "unconfirmed": str(script) if (script := way_back.pending(root)) else None,
     }
 
 

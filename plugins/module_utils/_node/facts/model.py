@@ -206,8 +206,8 @@ class Filtering(TypedDict):
     by_firewall: bool
     ours: InstalledFilter | None
     others: list[Ruleset]
-    # A change waits for a fresh login, or else for its timer.
-    unconfirmed: bool
+    # The script that undoes a change which no fresh login has confirmed yet.
+    unconfirmed: str | None
 
 
 class Package(TypedDict):

@@ -31,7 +31,16 @@ _NETWORK_KEYS = (
 )
 _AS_THEY_ARE = (
     *("node_ip", "config", "config_extra_keys", "node_labels", "node_taints", "api_allowed_cidrs", "site_cidrs"),
-    *("proxy", "no_proxy", "registries", "fixed_address", "manage_firewall", "extra_ports"),
+    *(
+        "proxy",
+        "no_proxy",
+        "registries",
+        "fixed_address",
+        "manage_firewall",
+        "extra_ports",
+        "close_ports",
+        "close_node_ports",
+    ),
 )
 
 
@@ -60,6 +69,10 @@ class Host:
     @property
     def role(self) -> str:
         return self.place.role if self.place else "agent"
+
+    @property
+    def device(self) -> Mapping[str, Any]:
+        return self.variables["accelfleet_device"] or {}
 
     @property
     def address(self) -> str:
@@ -112,7 +125,7 @@ class Host:
             api_address=self.api_address,
             schedulable=self.schedulable,
             version="stable" if given["k3s_version"] in (None, "") else given["k3s_version"],
-            device=given["accelfleet_device"] or {},
+            device=self.device,
             peers=cluster.peers,
             server_states=lead.states,
             server_addresses=cluster.server_addresses,
@@ -138,7 +151,7 @@ class Host:
     def in_network(self) -> network.Host:
         # What a host outside the play runs counts, not what it would be given.
         config = variables.read_mapping("k3s_config", self.variables["k3s_config"] if self.in_play else None)[0] or {}
-        if self.originals:
+        if self.reading and self.originals:
             config = {**adoption.read(self.originals, self.role).settings, **config}
         bearing = {key: config[key] for key in _NETWORK_KEYS if config.get(key) is not None}
         given = {

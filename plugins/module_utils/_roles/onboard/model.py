@@ -10,6 +10,7 @@ from ..._base.findings import Finding
 from ..._gpu import toolkit
 from ..._k3s import plan as k3s
 from ..._k3s.network import plan as network
+from ..._node.facts.model import PortFilter
 from ..site.failures import Failure
 from ..site.steps import Step
 
@@ -45,6 +46,8 @@ class HostPlan:
     findings: list[Finding] = field(default_factory=list)
     k3s: k3s.Plan | None = None
     toolkit: toolkit.Plan | None = None
+    # The option of the module k3s_firewall, if our own rules are to change.
+    port_filter: Mapping[str, Any] | None = None
     # Whether K3s's files or service may differ from the plan.
     k3s_due: bool = False
     # Task files of the role k3s, for what must be there before K3s starts.
@@ -60,6 +63,8 @@ class ClusterPlan:
     nodes: dict[str, Node] = field(default_factory=dict)
     # By host: the texts of K3s's files that may hold passwords.
     secrets: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
+    # By host: our rules there, widened for new nodes or a tunnel before any host's own step.
+    widenings: dict[str, PortFilter] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)

@@ -10,7 +10,7 @@ from typing import Any, cast
 from ..._base.findings import Finding
 from ..._gpu import driver, toolkit
 from ..._k3s import plan as k3s
-from ..._k3s import servers, uniqueness
+from ..._k3s import pod_routes, servers, uniqueness
 from ..._k3s.network import plan as network
 from ..k3s import files as k3s_files
 from ..preflight import checks
@@ -19,6 +19,7 @@ from ..site.failures import Failure
 from ..site.rollout import Team, blocked_by
 from ..site.state import Cluster, Lead
 from ..site.steps import Step
+from .firewalls import Firewalls
 from .hosts import Host
 from .model import ClusterPlan, HostPlan, Node, Question
 from .steps import Work
@@ -66,6 +67,8 @@ class Planner:
         result.notes = {"has_api": self._has_api}
         layout = self._layout if self._plans_k3s else None
         if layout:
+            widenings = self._firewalls.widenings() if {"k3s", "network"} & {*self.roles} else {}
+            result.widenings = {name: rules for name, rules in widenings.items() if name not in result.failures}
             result.notes |= {"version": self._lead_plan.version, "api_url": self._lead_plan.api_url}
             result.notes["network"] = asdict(replace(layout, plans={})) if layout.in_use else {}
         result.steps = Work(sound, result, self.lead, layout, self.roles, self.check_mode, self._has_api).steps()
@@ -110,12 +113,21 @@ class Planner:
         def of(tasks: str, details: Mapping[str, object]) -> Question:
             return Question(tasks, [Step(tasks, [*details], details={"of": details})] if details else [])
 
+        asker = self.lead.server if self.lead.in_play else next((host.name for host in self._playing), "")
+        if asker and not self.check_mode and {"k3s", "network"} & {*self.roles}:
+            read = (host for host in self.hosts.values() if host.reading and host.name not in self.failed)
+            scripts = {host.name: it for host in read if (it := host.facts["filtering"]["unconfirmed"])}
+            yield of("site/unconfirmed", {asker: scripts} if scripts else {})
         yield of("k3s/k3s_ansible", {it.name: self._addresses for it in self._playing if it.of_k3s_ansible})
         yield of("k3s/facts", {it.name: None for it in self._playing if it.faults and not it.of_k3s_ansible})
         yield of("k3s/originals", {host.name: None for host in self._playing if host.is_anothers})
         layout = self._layout
         yield of("network/probe", {name: {"there": layout.target, "back": back} for name, back in layout.probe.items()})
         yield Question("visit", visit=layout.visit)
+        if "k3s" in self.roles:
+            yield Question("visit for firewalls", visit=self._firewalls.to_visit())
+        if "k3s" in self.roles or "preflight" in self.roles:
+            yield of("k3s/node_addresses", {asker: None} if self._firewalls.needs_nodes() else {})
         if "preflight" in self.roles:
             untried = (host for host in self._playing if not self._answers(host))
             yield of("preflight/reach", {host.name: it for host in untried if (it := self._server_to_reach(host))})
@@ -149,6 +161,11 @@ class Planner:
         others = (host for host in self._playing if not host.faults and host is not self._server)
         plans = {host.name: k3s.plan_node(self._request(host), host.facts, server) for host in others}
         return plans | {self.lead.server: self._lead_plan}
+
+    @cached_property
+    def _firewalls(self) -> Firewalls:
+        plans = {name: plan for name, plan in self._k3s_plans.items() if plan.server_config}
+        return Firewalls(self.cluster, self.lead, self.hosts, plans, self._layout)
 
     @cached_property
     def _disagreement(self) -> list[Finding]:
@@ -195,17 +212,30 @@ class Planner:
             plan.k3s = self._k3s_plans[host.name]
             of_k3s = plan.k3s.findings + (self._disagreement if host.role == "server" else [])
             of_k3s += self._duplicates.get(host.name, [])
+            of_k3s += self._firewalls.findings(host, visits="k3s" in self.roles)
             of_k3s += k3s_files.check_token(host.variables["k3s_token"], host.read, self.digest_key)
             of_k3s += self._without_backup if host is self._server else []
             plan.findings += of_k3s if "k3s" in self.roles or "preflight" in self.roles else plan.network.findings
         if plan.k3s and "preflight" in self.roles:
             plan.findings += checks.check_host(host.read, plan.k3s, host.variables)
-            if answers := self._answers(host):
-                plan.findings += checks.check_reach(plan.k3s, answers, self._server.facts, self.lead.in_play)
+            plan.findings += self._check_routes(host, plan.k3s, plan.network)
         if "nvidia_toolkit" in self.roles or "preflight" in self.roles:
             plan.toolkit = toolkit.plan_toolkit(host.toolkit_request(), host.facts)
             plan.findings += plan.toolkit.findings
         return plan
+
+    def _check_routes(self, host: Host, plan: k3s.Plan, routed: network.Plan) -> list[Finding]:
+        if not plan.server_config:
+            return []
+        own, is_new = host.facts["network"], not (host.facts["k3s"]["joined"] or plan.adopted)
+        findings = pod_routes.check_flannel(plan.config, plan.server_config, own, is_new and len(self.hosts) > 1)
+        if not any(route["to"] == "default" for route in (routed.settings or {}).get("routes", ())):
+            findings += pod_routes.check_default_route(plan.server_config, own)
+        if answers := self._answers(host):
+            explained = self._firewalls.at_server(host) if answers[str(plan.api_port)] == "silent" else None
+            usual = checks.check_reach(plan, answers, self._server.facts, self.lead.in_play)
+            findings += usual if explained is None or set(answers.values()) == {"silent"} else explained
+        return findings
 
     def _secrets(self, host: Host) -> dict[str, str]:
         texts = k3s.secret_texts(self._request(host), self._k3s_plans[host.name].site_cidrs)
@@ -214,8 +244,9 @@ class Planner:
 
     def _plan_k3s_work(self, host: Host, plan: HostPlan, secrets: Mapping[str, Mapping[str, str]]) -> None:
         facts, given, of_k3s = host.facts, host.variables, self._k3s_plans[host.name]
+        plan.port_filter = self._firewalls.change(host)
         needed = {
-            "firewall": of_k3s.firewall,
+            "firewall": of_k3s.firewall or plan.port_filter is not None,
             "selinux": of_k3s.config.get("selinux")
             and facts["os"]["family"] == "rhel"
             and "k3s-selinux" not in facts["packages"],

@@ -55,6 +55,7 @@ class Work:
         steps = [
             *self._bundle(),
             *self._backup(),
+            *self._widening(),
             *(step for role, of in by_role.items() if role in self.roles for step in of()),
         ]
         return [step for step in steps if step.leader or step.hosts]
@@ -81,6 +82,10 @@ class Work:
             yield self._for_cluster("k3s/backup", label="before-etcd")
         elif state["datastore"] in ("sqlite", "etcd") and any(plan.adopts is not None for plan in planned):
             yield self._for_cluster("k3s/backup", label="before-adoption")
+
+    def _widening(self) -> Iterator[Step]:
+        if self.plan.widenings:
+            yield self._for_cluster("k3s/admit", rules=self.plan.widenings)
 
     def _preflight(self) -> Iterator[Step]:
         to_mend = (name for name, host in self.hosts.items() if checks.pi_cmdline(host.facts))
