@@ -4,12 +4,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-import yaml
-
 from ...filter.ssh_command import ssh_command
 from ...module_utils._base.awx import under_awx
-from ...module_utils._input.misspellings import misspellings
 from ...module_utils._roles.site import targets
+from ...plugin_utils import _unused
 from ...plugin_utils._action import ControllerAction
 from ...plugin_utils._variables import before_facts
 
@@ -38,10 +36,8 @@ class ActionModule(ControllerAction):
         if options["list_members"]:
             return {"members": [vars(member) for member in members]}
         if options["warn_of_misspellings"]:
-            used = (
-                name for member in members if member.host in targeted for name in variables["hostvars"][member.host]
-            )
-            for warning in misspellings(used, _role_variables()):
+            playing = (variables["hostvars"].raw_get(member.host) for member in members if member.host in targeted)
+            for warning in _unused.warnings(playing):
                 self._display.warning(warning)
             return {}
         servers = [server for cluster in clusters.values() for server in cluster["servers"]]
@@ -66,11 +62,6 @@ def _must_be_read(sources: list[str]) -> Iterator[str]:
             yield from (str(found) for pattern in ("*devices.yml", "*devices.yaml") for found in path.glob(pattern))
         elif "," not in source and source != _DEFAULT_SOURCE:
             yield source
-
-
-def _role_variables() -> set[str]:
-    defaults = Path(__file__).parents[3].glob("roles/*/defaults/main.yml")
-    return {"k3s_cluster"}.union(*(yaml.safe_load(path.read_text()) for path in defaults))
 
 
 def _members(variables: Mapping[str, Any]) -> Iterator[targets.Member]:

@@ -6,10 +6,12 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
+from ansible.release import __version__
 
-from ...module_utils._roles.site import failures, survey
+from ...module_utils._base.errors import InvalidInput
+from ...module_utils._roles.site import failures, survey, systems
 from ...module_utils._roles.site.state import Reading, RunState, Unread
-from ...plugin_utils._variables import plain
+from ...plugin_utils._variables import HostVariables, plain
 
 _BOOT_POLL_SECONDS = 3
 
@@ -38,13 +40,40 @@ class ActionModule(ActionBase):
             return unread
         if place and place.likely_server and options.get("needs_server"):
             options = {**options, "server": place.likely_server}
-        deadline = time.monotonic() + (survey.seconds_to_boot(place) if place else 0)
+        began = time.monotonic()
         while True:
             result = self._attempt(state, host, options, variables)
-            if isinstance(result, dict) or time.monotonic() >= deadline:
+            if isinstance(result, dict):
                 return result
+            try:
+                patience = survey.seconds_to_try(place, result, *self._timeouts(host))
+            except InvalidInput as error:
+                return Unread("", failures.Failure(str(error), error.code))
+            if time.monotonic() >= began + patience:
+                return self._explained(result)
             time.sleep(_BOOT_POLL_SECONDS)
             self._discovered_interpreter_key = None
+
+    def _timeouts(self, host: str) -> list[int]:
+        given, seconds = HostVariables(self, host), []
+        for name in ("site_ssh_timeout", "site_boot_timeout"):
+            if not str(value := given.get(name) or 0).isdecimal():
+                raise InvalidInput(f"{name} is {value!r}. Give a number of seconds.")
+            seconds.append(int(value))
+        return seconds
+
+    def _explained(self, unread: Unread) -> Unread:
+        """Where the login works but no module does, a plain shell can tell what the system lacks."""
+        said = unread.failure.msg if unread.failure else unread.said
+        if not systems.may_explain(said):
+            return unread
+        try:
+            probed = self._low_level_execute_command(systems.PROBE, sudoable=False)["stdout"]
+        except AnsibleError:
+            return unread
+        major, minor = map(int, __version__.split(".")[:2])
+        failure = failures.of_findings(systems.check(probed, said, (major, minor)))
+        return Unread("", failure) if failure else unread
 
     def _attempt(
         self, state: RunState, host: str, options: dict[str, Any], variables: Mapping[str, Any]

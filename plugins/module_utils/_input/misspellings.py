@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import difflib
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from .._base.findings import Finding
 
 _LIKENESS = 0.9
+# A name that begins so can hardly be meant for anyone else.
+_OUR_PREFIXES = ("k3s_", "nvidia_toolkit_", "gpu_operator_", "fpga_operator_")
+_ONBOARDING = (*_OUR_PREFIXES, "preflight_", "network_", "onboard_")
+_EVERYBODYS = {"no_proxy"}
 
 
 def misspellings(used: Iterable[str], known: Collection[str]) -> list[str]:
@@ -16,6 +21,28 @@ def misspellings(used: Iterable[str], known: Collection[str]) -> list[str]:
         for name in sorted(set(used).difference(known))
         if (close := difflib.get_close_matches(name, known, 1, _LIKENESS))
     ]
+
+
+def without_effect(used: Iterable[str], known: Collection[str]) -> dict[str, str]:
+    """By name, a warning for each that is nearly ours, ours less a word, or unknown under a prefix of ours."""
+    longer: dict[str, list[str]] = defaultdict(list)
+    for name in sorted(known):
+        for short in _less_a_word(name):
+            longer[short].append(name)
+    found = {}
+    for name in sorted(set(used).difference(known, _EVERYBODYS)):
+        if meant := difflib.get_close_matches(name, known, 1, _LIKENESS) or longer[name]:
+            found[name] = f"The variable {name} has no effect. Did you mean {' or '.join(meant)}?"
+        elif name.startswith(_OUR_PREFIXES):
+            found[name] = f"The variable {name} has no effect: no role of accelfleet.core has it."
+    return found
+
+
+def _less_a_word(name: str) -> list[str]:
+    """One word alone, or another role's name without its prefix, is too likely to be someone else's."""
+    words = name.split("_")
+    dropped = range(0 if name.startswith(_ONBOARDING) else 1, len(words)) if len(words) > 2 else ()
+    return ["_".join(words[:at] + words[at + 1 :]) for at in dropped]
 
 
 def misspelt(used: Iterable[str], known: Collection[str]) -> list[Finding]:

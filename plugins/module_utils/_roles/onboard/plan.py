@@ -39,7 +39,7 @@ class Planner:
 
     def question(self, asked: Collection[str]) -> Question | None:
         """The first that has yet to be asked. Each may depend on the answers to those before it."""
-        if not self._plans_k3s or self._refusals:
+        if not (self._plans_k3s and self._playing) or self._refusals:
             return None
         return next((it for it in self._questions() if it.name not in asked and (it.steps or it.visit)), None)
 

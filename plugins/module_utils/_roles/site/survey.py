@@ -15,7 +15,6 @@ from .failures import Failure
 from .rollout import Team, blocked_by
 from .state import Cluster, Lead, Place, RunState, Unread
 
-_NEW_FOR_SECONDS, _BOOT_SECONDS = 600, 300
 NOT_READ = Failure("it took no part in the role. Run again with it in the play.", "not_found")
 
 
@@ -40,12 +39,13 @@ def is_schedulable(given: Any, usual: bool) -> bool:
     return usual if given in (None, "") else bool(boolean(given, strict=False))
 
 
-def seconds_to_boot(place: Place) -> int:
-    """A cloud reports a machine as running before its sshd is up."""
-    if not place.launched:
-        return 0
+def seconds_to_try(place: Place | None, unread: Unread, ssh_timeout: int, boot_timeout: int) -> int:
+    """A cloud reports a machine as running before its sshd is up, and before cloud-init has made its user."""
+    patience = ssh_timeout if unread.failure is None else 0
+    if not (place and place.launched):
+        return patience
     age = datetime.now(UTC) - datetime.fromisoformat(place.launched[:19]).replace(tzinfo=UTC)
-    return _BOOT_SECONDS if age.total_seconds() < _NEW_FOR_SECONDS else 0
+    return max(patience, boot_timeout if age.total_seconds() < 2 * boot_timeout else 0)
 
 
 def choose_server(state: RunState, cluster: Cluster, avoid: Collection[str]) -> Lead:

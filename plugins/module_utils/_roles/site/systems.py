@@ -14,7 +14,8 @@ PROBE = (
     "for path in /usr/bin/python3* /usr/local/bin/python3* /usr/libexec/platform-python; do "
     'case $path in *[0-9n]) test -x "$path" && echo python "$path" $("$path" -V 2>&1);; esac; done; true'
 )
-SUDO_TIMEOUT = "waiting for privilege escalation prompt"
+_SUDO_TIMEOUT = "waiting for privilege escalation prompt"
+_NO_SUDO = re.compile(r"sudo: (command )?not found")
 _PYTHON = re.compile(r"^python (\S+) Python (\d+)\.(\d+)", re.MULTILINE)
 _OF_PYTHON = re.compile(r"SyntaxError|minimum of Python|module interpreter|python[\d.]*: (not found|No such)")
 
@@ -26,17 +27,21 @@ def oldest_python(core: Version) -> Version:
     return (3, 9) if core >= (2, 20) else (3, 8)
 
 
+def may_explain(said: str) -> bool:
+    return _SUDO_TIMEOUT in said or bool(_NO_SUDO.search(said) or _OF_PYTHON.search(said))
+
+
 def check(probed: str, said: str, core: Version) -> list[Finding]:
     """`probed` is PROBE's output, and `said` why the module failed. With no finding, that stands as it is."""
     lines = [line.strip() for line in probed.splitlines()]
     name = next((line.removeprefix("system ").strip("\"'") for line in lines if line.startswith("system ")), None)
     if name is None:
         return []
-    if SUDO_TIMEOUT in said:
+    if _SUDO_TIMEOUT in said:
         problem = f"{name} has sudo-rs, whose password prompt this ansible-core does not know"
         remedy = "Set ansible_become_exe to sudo.ws for this host."
         return [Finding("sudo", problem, remedy)] * ("program sudo.ws" in lines)
-    if "program sudo" not in lines and re.search(r"sudo: (command )?not found", said):
+    if "program sudo" not in lines and _NO_SUDO.search(said):
         return [Finding("sudo", f"{name} has no sudo", "Install it, or log in as root.", code="not_found")]
     if not _OF_PYTHON.search(said):
         return []
