@@ -90,6 +90,7 @@ plugin_routing:
     gpu_flavor: *launch
     gpu_telemetry_info: *launch
     gpu_telemetry_record: *launch
+    gpu_usage_info: *launch
     gpu_workload_info: *launch
     host_key: *launch
     image_registry: *launch

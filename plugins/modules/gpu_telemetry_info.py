@@ -77,8 +77,10 @@ time:
   type: str
 summary:
   description:
-    - The counts C(gpus), C(cards), C(slices), C(allocated), C(allocation_unknown) and C(idle).
-    - C(utilization_percent) (the mean over the GPUs), C(vram_used_mib), C(vram_total_mib) and C(power_watts).
+    - In cards, with a slice as its share of one, C(cards), C(cards_allocated), C(cards_allocation_unknown),
+      C(cards_idle), C(cards_free), C(cards_broken) and C(cards_measured). Also C(slices) and C(slices_allocated).
+    - C(gpus), C(allocated), C(allocation_unknown) and C(idle) count the rows of RV(gpus), in which a slice is one.
+    - C(utilization_percent) (the mean over the measured cards), C(vram_used_mib), C(vram_total_mib) and C(power_watts).
   returned: success
   type: dict
 matched:
@@ -88,7 +90,9 @@ matched:
 gpus:
   description:
     - Each has C(node), C(card) (its index), C(uuid), C(product), C(model), C(flavor), C(is_slice), C(instance),
-      C(profile) (Kubernetes' name), C(dcgm_profile), C(shared), C(allocated), C(idle) and C(pods).
+      C(profile) (Kubernetes' name), C(dcgm_profile), C(card_share), C(shared), C(replicas), C(allocated), C(idle),
+      C(pods), and the C(namespaces) whose pods may be on it.
+    - C(free) says that a pod could get it. C(xid) is the card's last error, and C(fault) what is wrong with the card.
     - The figures are C(utilization_percent), C(vram_used_mib), C(vram_total_mib), C(power_watts) and
       C(temperature_celsius). On a slice, the last two and the UUID are the whole card's.
   returned: success
@@ -96,8 +100,8 @@ gpus:
   elements: dict
 namespaces:
   description:
-    - Each C(namespace) with its C(gpus), C(shared_gpus), C(idle), C(utilization_percent), C(vram_used_mib) and
-      C(shared_vram_used_mib).
+    - Each C(namespace) with its C(cards), C(gpus), C(shared_gpus), C(idle), C(utilization_percent),
+      C(vram_used_mib) and C(shared_vram_used_mib).
   returned: success
   type: list
   elements: dict
@@ -108,12 +112,18 @@ exporters:
 silent_exporters:
   description:
     - Those that gave no metrics, each with C(namespace), C(pod), C(node), C(message) and C(reason).
-    - That is V(not_running), V(unreachable), V(timeout), V(no_permission), V(bad_answer) or V(no_gpus).
+    - That is V(not_running), V(unreachable), V(timeout), V(no_permission), V(bad_answer), V(unknown_metrics) or
+      V(no_gpus).
   returned: success
   type: list
   elements: dict
 nodes_without_exporter:
   description: The discovered nodes with NVIDIA GPUs that have no exporter pod, but for Jetsons.
+  returned: success
+  type: list
+  elements: str
+nodes_with_several_exporters:
+  description: Those on which more than one answers. It is also a warning.
   returned: success
   type: list
   elements: str
@@ -125,7 +135,7 @@ nodes_left_out:
 unattributed:
   description:
     - Where running pods ask for more than the exporter names pods for, the C(node), the C(resource), and how many
-      are C(requested) and C(attributed). It is also a warning.
+      are C(requested) and C(attributed), and the C(namespaces) that share a GPU unnamed. It is also a warning.
   returned: success
   type: list
   elements: dict
@@ -136,8 +146,8 @@ nodes_not_measurable:
   elements: str
 history:
   description:
-    - The recorded samples, oldest first, each with C(time), C(gpus), C(allocated), C(utilization_percent),
-      C(vram_used_mib), C(power_watts) and C(partial), which says that GPU nodes were left out.
+    - The recorded samples, oldest first, each with C(time), C(cards), C(cards_allocated), C(gpus), C(allocated),
+      C(utilization_percent), C(vram_used_mib), C(power_watts) and C(partial) (GPU nodes were left out).
     - The last 576 are as recorded. Before them come 720 hourly means, and before those 730 daily ones.
   returned: success
   type: list
@@ -155,11 +165,12 @@ from ..module_utils._input.options import read_filter
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
-from ..module_utils._telemetry.collect import IDLE_OPTIONS, TIMEOUT_OPTION, look_filtered, read_telemetry, record_view
+from ..module_utils._telemetry.collect import IDLE_OPTIONS, TIMEOUT_OPTION, look_filtered, read_telemetry
 from ..module_utils._telemetry.filters import matched
 from ..module_utils._telemetry.gpu_view import warnings_of
 from ..module_utils._telemetry.gpus import is_wanted
 from ..module_utils._telemetry.history import stored_history
+from ..module_utils._telemetry.recording import record_view
 
 ARGUMENT_SPEC = {
     "cluster": {"type": "str", "required": True},

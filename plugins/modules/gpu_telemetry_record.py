@@ -5,12 +5,14 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: gpu_telemetry_record
-short_description: Add a sample to the GPU timeline of many clusters
+short_description: Add a sample to the GPU timeline and hours of many clusters
 version_added: 0.3.0
 description:
   - Does for several clusters at once what C(record) of M(accelfleet.core.gpu_telemetry_info) does for one.
-  - A cluster that cannot be read gets a warning and no sample, and one with no exporter just no sample. Neither fails
-    the task. A sample counts as no change, and check mode adds none.
+  - Where there is a pool or a project, it also counts the hours that M(accelfleet.core.gpu_usage_info) shows. That
+    needs no exporter. Run it every few minutes.
+  - A cluster that cannot be read gets a warning and no sample, and one with no exporter no point on its timeline.
+    Neither fails the task. A sample counts as no change, and check mode adds none.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core.store
@@ -34,6 +36,7 @@ RETURN = r"""
 samples:
   description:
     - By cluster, C(recorded), C(status), C(message) and C(summary) as M(accelfleet.core.gpu_telemetry_info) has them.
+    - C(hours_recorded) says whether its GPU hours were counted.
   returned: success
   type: dict
 """
@@ -44,7 +47,8 @@ from ..module_utils._clusters.records import selected
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
-from ..module_utils._telemetry.collect import TIMEOUT_OPTION, limits_from, record_all
+from ..module_utils._telemetry.collect import TIMEOUT_OPTION, limits_from
+from ..module_utils._telemetry.recording import record_all
 
 ARGUMENT_SPEC = {
     "clusters": {"type": "list", "elements": "str"},

@@ -73,9 +73,10 @@ def exporter(network, name, cards=WHOLE, **options):
 
 @pytest.fixture
 def running(network):
-    """The operator's exporter, and an old one from the chart on another port."""
+    """The operator's exporter with the names of 4.9, and an old one from the chart on another port."""
     old = Quirks(legacy_labels=True, zero_util_on_slices=True, leaks_sentinel=True)
-    return exporter(network, "gpu-1"), exporter(network, "mig-1", CARVED, quirks=old, labels=CHART, port=9500)
+    new = exporter(network, "gpu-1", quirks=Quirks(names_of_4_9=True))
+    return new, exporter(network, "mig-1", CARVED, quirks=old, labels=CHART, port=9500)
 
 
 def add_pod(plane, namespace, name, limits, on=None, phase="Running", **spec):
@@ -117,7 +118,9 @@ def test_every_exporter_is_read_through_the_api_server(fleet, running):
     assert columns([result], "status", "exporters", "changed", "warnings", "history") == [("ok", 2, False, [], [])]
     assert result["summary"] == {
         **{"gpus": 5, "cards": 4, "slices": 3, "allocated": 3, "allocation_unknown": 0, "idle": 1},
-        **{"utilization_percent": 35.0, "vram_used_mib": 69_600, "vram_total_mib": 253_952, "power_watts": 670.5},
+        **{"cards_allocated": 3, "cards_allocation_unknown": 0, "cards_idle": 1, "cards_free": 0.286},
+        **{"cards_broken": 0, "cards_measured": 3.857, "slices_allocated": 1},
+        **{"utilization_percent": 34.1, "vram_used_mib": 69_600, "vram_total_mib": 253_952, "power_watts": 670.5},
     }
     assert columns(result["gpus"], "node", "card", "dcgm_profile", "flavor", "utilization_percent") == [
         ("gpu-1", 0, None, A100, 90),
@@ -141,6 +144,7 @@ def test_exporters_that_give_no_metrics_are_named_and_spoil_nothing(fleet, plane
     answers = {
         "endless": (200, {}, itertools.repeat(b"#" * 65_535 + b"\n")),
         "garbled": (200, {}, b'DCGM_FI_DEV_GPU_UTIL{gpu="0\n'),
+        "renamed": (200, {}, b'DCGM_FI_DEV_BUSY{gpu="0"} 1\nDCGM_FI_DEV_XID_ERROR{gpu="0"} 0\n'),
         "guarded": (403, {}, b"Forbidden"),
         "gpu-1": (200, {"Content-Encoding": "gzip"}, gzip.compress(render("gpu-1", WHOLE).encode())),
     }
@@ -153,10 +157,10 @@ def test_exporters_that_give_no_metrics_are_named_and_spoil_nothing(fleet, plane
     result = fleet.gpu_telemetry_info(**PROD)
     assert dict(columns(result["silent_exporters"], "node", "reason")) == {
         **dict.fromkeys(("endless", "garbled", "guarded"), "bad_answer"),
-        **{"dead": "unreachable", "empty": "no_gpus", "starting": "not_running"},
+        **{"dead": "unreachable", "empty": "no_gpus", "starting": "not_running", "renamed": "unknown_metrics"},
     }
     assert (result["status"], result["summary"]["gpus"], result["nodes_without_exporter"]) == ("partial", 2, ["mig-1"])
-    assert "6 of 7 exporters" in result["warnings"][0]
+    assert "7 of 8 exporters" in result["warnings"][0]
     assert f"{SYSTEM}/nvidia-dcgm-exporter-dead on dead (unreachable)" in result["warnings"][0]
 
 
@@ -183,6 +187,11 @@ def test_what_is_not_measured_or_not_there_is_not_told_as_free_or_as_0(fleet, pl
         assert f"Did you mean {VISION}?" in fleet.run(module, **PROD, namespace="use-vison")["warnings"][0]
     for module in ("gpu_telemetry_info", "gpu_workload_info"):
         assert "no node 'gpu1'. Did you mean gpu-1?" in fleet.run(module, **PROD, node="gpu1")["warnings"][0]
+
+
+def test_a_cordon_since_the_last_discovery_leaves_nothing_free(fleet, plane, running):
+    plane.admin.merge_patch("/api/v1/nodes/mig-1", {"spec": {"unschedulable": True}})
+    assert fleet.gpu_telemetry_info(**PROD)["summary"]["cards_free"] == 0
 
 
 def test_a_slow_exporter_is_given_up_even_if_it_keeps_sending(fleet, network):
@@ -235,7 +244,8 @@ def test_samples_are_of_the_whole_cluster_and_leave_no_audit_event(fleet, runnin
     with ThreadPoolExecutor(4) as threads:
         assert all(threads.map(lambda _: fleet.gpu_telemetry_record()["samples"]["prod"]["recorded"], range(4)))
     result = fleet.gpu_telemetry_info(**PROD, record=True, node="gpu-1")
-    sample = {"gpus": 5, "allocated": 3, "utilization_percent": 35, "vram_used_mib": 69_600, "power_watts": 670.5}
+    sample = {"gpus": 5, "allocated": 3, "utilization_percent": 34.1, "vram_used_mib": 69_600, "power_watts": 670.5}
+    sample |= {"cards": 4, "cards_allocated": 3}
     assert (len(result["history"]), result["history"][-1]) == (5, {"time": result["time"], "partial": False, **sample})
     assert (result["changed"], fleet.audit_info()["events"]) == (False, events)
     fleet.cluster(name="prod", state="absent")

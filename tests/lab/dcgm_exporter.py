@@ -14,7 +14,7 @@ SENTINEL = 9223372036854775794
 _RESERVED_MIB = 4
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 # The default metrics that say nothing about use, which a reader has to pass over.
-_OF_ANY = {"DEV_SM_CLOCK": 1410, "DEV_MEM_CLOCK": 1593, "DEV_MEMORY_TEMP": 44, "DEV_XID_ERRORS": 0}
+_OF_ANY = {"DEV_SM_CLOCK": 1410, "DEV_MEM_CLOCK": 1593, "DEV_MEMORY_TEMP": 44}
 _COUNTERS = {"DEV_TOTAL_ENERGY_CONSUMPTION": 91_542_771_904, "DEV_PCIE_REPLAY_COUNTER": 0}
 _OF_WHOLE = {"DEV_MEM_COPY_UTIL": 3, "DEV_ENC_UTIL": 0, "DEV_DEC_UTIL": 0, "DEV_VGPU_LICENSE_STATUS": 0}
 _PROFILING = {
@@ -22,6 +22,15 @@ _PROFILING = {
     "PROF_DRAM_ACTIVE": 0.02,
     "PROF_PCIE_TX_BYTES": 9,
     "PROF_PCIE_RX_BYTES": 9,
+}
+# The new name, and what the value is multiplied by.
+_FROM_4_9 = {
+    "DEV_GPU_UTIL": ("DEV_GPU_UTIL_RATIO", 0.01),
+    "PROF_GR_ENGINE_ACTIVE": ("PROF_GR_ENGINE_UTIL_RATIO", 1),
+    "DEV_GPU_TEMP": ("DEV_GPU_TEMP_CELSIUS", 1),
+    "DEV_POWER_USAGE": ("DEV_BOARD_POWER_WATTS", 1),
+    "DEV_XID_ERRORS": ("DEV_XID_ERROR", 1),
+    **{f"DEV_FB_{part}": (f"DEV_FB_{part}_BYTES", 2**20) for part in ("USED", "FREE", "RESERVED")},
 }
 
 
@@ -48,7 +57,7 @@ class Slice:
 
 @dataclass(frozen=True)
 class Card:
-    """With `slices`, only its model and power count."""
+    """With `slices`, only its model, power and XID count."""
 
     model: str = "NVIDIA A100-SXM4-80GB"
     memory_mib: int = 81920
@@ -57,6 +66,7 @@ class Card:
     power_watts: float | None = 60.0
     pods: Sequence[Holder] = ()
     slices: Sequence[Slice] = ()
+    xid: int = 0
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,7 @@ class Quirks:
     virtual_gpus: bool = False
     per_process: bool = False
     rows_for_parents: bool = False
+    names_of_4_9: bool = False
 
 
 class DcgmExporter:
@@ -152,7 +163,9 @@ def render(node, cards, quirks=None):
             for metric, value in _values(card, part, quirks).items():
                 if value is not None or quirks.leaks_sentinel:
                     rows = _rows(metric, SENTINEL if value is None else value, part.pods, quirks)
-                    lines.setdefault(metric, []).extend(_line(metric, labels | more, each) for more, each in rows)
+                    name, scale = _FROM_4_9.get(metric, (metric, 1)) if quirks.names_of_4_9 else (metric, 1)
+                    rows = [(more, each if each == SENTINEL else each * scale) for more, each in rows]
+                    lines.setdefault(name, []).extend(_line(name, labels | more, each) for more, each in rows)
     return "".join(
         f"# HELP DCGM_FI_{metric} As DCGM has it.\n"
         f"# TYPE DCGM_FI_{metric} {'counter' if metric in _COUNTERS else 'gauge'}\n{''.join(rows)}"
@@ -168,6 +181,7 @@ def _values(card, part, quirks):
     elif quirks.zero_util_on_slices:
         values |= {"DEV_GPU_UTIL": 0}
     return values | {
+        "DEV_XID_ERRORS": card.xid,
         "DEV_GPU_TEMP": 41,
         "DEV_POWER_USAGE": card.power_watts,
         "DEV_FB_USED": used,

@@ -37,6 +37,7 @@ from .._store.backends.contract import Content, Stale
 from .._store.store import Kind, Record, Store
 from .._store.wrapper import retrying
 from .._telemetry.history import HISTORY
+from .._telemetry.hours.records import remove_hours
 
 
 def register(store: Store, name: str, edit: Edit, options: Mapping[str, Any]) -> list[Difference]:
@@ -217,6 +218,8 @@ def _take_back(store: Store, name: str, old: Record | None) -> None:
 def _remove_dependants(store: Store, name: str) -> None:
     for kind in (LEDGER, NODES, STATUS, HISTORY, INTERNET, REGISTRY, MODELS, RUN):
         _remove(store, kind, name)
+    if not store.get(CLUSTER, name):
+        remove_hours(store, name)
 
 
 def _remove(store: Store, kind: Kind, name: str) -> None:

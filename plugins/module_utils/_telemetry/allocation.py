@@ -2,54 +2,43 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 from .._hardware.mig.cards import as_in_mig
 from .._hardware.model import DiscoveredNode
 from .._hardware.offers import GPU, MIG, RENAMED
-from .._kube.client import Client
-from .._kube.pod_requests import requests_of
-from .exporters import Answer
+from .dcgm import PodName
 from .gpus import allocation
-from .model import (
-    Gpu,
-    Unattributed,
-    Workload,
-)
+from .model import Gpu, Unattributed, Workload
 
-Demand = Mapping[str, Counter[str]]
-"""By node, what its running pods ask for."""
+Demand = Mapping[str, Sequence[Workload]]
+"""By node, the pods that are bound to it."""
 
 
-def read_demand(client: Client, answers: Iterable[Answer]) -> Demand:
-    """Only of the nodes that have a GPU with no pod."""
+@dataclass
+class _Kind:
+    """A node's whole cards, or its slices of one profile, with what its running pods ask of them."""
 
-    def of_node(name: str) -> Counter[str]:
-        # Version 0 is answered from the API server's cache, which has the pods by node.
-        found = client.get(
-            "/api/v1/pods", fieldSelector=f"spec.nodeName={name},status.phase=Running", resourceVersion=0
-        )
-        return sum((Counter(requests_of(pod)) for pod in found["items"]), Counter())
-
-    names = {each.exporter.node for each in answers if each.exporter.node and not all(it.pods for it in each.devices)}
-    with ThreadPoolExecutor(client.connections) as threads:
-        return dict(zip(names, threads.map(of_node, names), strict=True))
+    resource: str
+    gpus: Sequence[Gpu]
+    asked: int = 0
+    pods: list[PodName] = field(default_factory=list)
 
 
 def demand_of(workloads: Iterable[Workload]) -> Demand:
-    demand: dict[str, Counter[str]] = defaultdict(Counter)
+    demand = defaultdict(list)
     for workload in workloads:
-        if workload["node"] and workload["status"] in ("Running", "Terminating"):
-            demand[workload["node"]].update({each["resource"]: each["count"] for each in workload["requests"]})
+        if workload["node"]:
+            demand[workload["node"]].append(workload)
     return demand
 
 
 def reconcile(
     gpus: Iterable[Gpu], demand: Demand, nodes: Sequence[DiscoveredNode], idle_below: float
 ) -> list[Unattributed]:
-    """Corrects the GPUs that only look free, and returns where that was needed."""
+    """Corrects the GPUs that only look free, or like one namespace's, and returns where that was needed."""
     on_node = defaultdict(list)
     for gpu in gpus:
         if gpu["node"]:
@@ -57,47 +46,81 @@ def reconcile(
     flavors = {node["name"]: node["flavors"] for node in nodes}
     found: list[Unattributed] = []
     for node, own in on_node.items():
-        for resource, asked, kind in _by_kind(own, demand.get(node, {})):
-            unnamed = [gpu for gpu in kind if not gpu["pods"]]
-            named = len(kind) - len(unnamed)
-            is_shared = resource.endswith(RENAMED) or asked > len(kind) or any(gpu["shared"] for gpu in kind)
-            # Of the pods that share a GPU only one is named, so there the counts cannot be compared.
-            if not unnamed or named >= (1 if is_shared else asked):
-                continue
-            shares = next((each["total"] for each in flavors.get(node, ()) if each["resource"] == resource), 0)
-            are_all_held = len(kind) == 1 or (len(kind) < shares <= asked if is_shared else asked == len(kind))
-            for gpu in unnamed:
-                corrected = allocation(are_all_held or None, gpu["utilization_percent"], idle_below)
-                gpu["allocated"], gpu["idle"] = corrected["allocated"], corrected["idle"]
-            found.append({"node": node, "resource": resource, "requested": asked, "attributed": named})
+        for kind in _kinds(own, demand.get(node, ())):
+            offered = next((each["total"] for each in flavors.get(node, ()) if each["resource"] == kind.resource), 0)
+            named = sum(bool(gpu["pods"]) for gpu in kind.gpus)
+            is_short = _correct_unnamed(kind, named, offered, idle_below)
+            if (unnamed := _note_sharers(kind)) or is_short:
+                found.append(
+                    Unattributed(
+                        node=node, resource=kind.resource, requested=kind.asked, attributed=named, namespaces=unnamed
+                    )
+                )
     return found
 
 
 def in_words(case: Unattributed) -> str:
+    if case["namespaces"]:
+        return f"pods of {', '.join(case['namespaces'])} share {case['resource']}, but the exporter names none of them"
     return (
         f"running pods ask for {case['requested']} {case['resource']}, "
         f"but the exporter names a pod for {case['attributed']}"
     )
 
 
-def _by_kind(gpus: Sequence[Gpu], requests: Mapping[str, int]) -> Iterator[tuple[str, int, list[Gpu]]]:
-    """By the resource's name alone, since the node may have been carved since it was discovered."""
-    kinds: dict[str | None, tuple[str, int]] = {}
-    for resource, count in sorted(requests.items()):
-        name = resource.removesuffix(RENAMED)
-        if name == GPU or name.startswith(MIG):
-            profile = None if name == GPU else _plain(as_in_mig(name.removeprefix(MIG)))
-            first, asked = kinds.get(profile, (resource, 0))
-            kinds[profile] = first, asked + count
-    slices = [gpu for gpu in gpus if gpu["is_slice"]]
-    for profile, (resource, asked) in kinds.items():
-        if profile:
-            yield resource, asked, [gpu for gpu in slices if _plain(gpu["profile"] or profile) == profile]
-        else:
-            # Under the strategy single, the slices have the name of a card.
-            yield resource, asked, [gpu for gpu in gpus if not gpu["is_slice"]] or slices
-
-
-def _plain(profile: str) -> str:
+def plain_profile(profile: str) -> str:
     """DCGM cannot tell 1g.10gb+me from 1g.10gb."""
     return profile.partition("gb")[0]
+
+
+def _correct_unnamed(kind: _Kind, named: int, offered: int, idle_below: float) -> bool:
+    count, asked = len(kind.gpus), kind.asked
+    is_shared = kind.resource.endswith(RENAMED) or asked > count or any(gpu["shared"] for gpu in kind.gpus)
+    # Of the pods that share a GPU only one is named, so there the counts cannot be compared.
+    if named == count or named >= (1 if is_shared else asked):
+        return False
+    are_all_held = count == 1 or (count < offered <= asked if is_shared else asked == count)
+    for gpu in kind.gpus:
+        if not gpu["pods"]:
+            corrected = allocation(are_all_held or None, gpu["utilization_percent"], idle_below)
+            gpu["allocated"], gpu["idle"] = corrected["allocated"], corrected["idle"]
+    return True
+
+
+def _note_sharers(kind: _Kind) -> list[str]:
+    """Unless the exporter measures each pod, any that asks for a share may be on any GPU. Returns who is not named."""
+    shared = [gpu for gpu in kind.gpus if gpu["shared"] and gpu["pods"]]
+    named = {(pod["namespace"], pod["pod"]) for gpu in shared for pod in gpu["pods"]}
+    asking = {namespace for namespace, _ in kind.pods}
+    unmeasured = [gpu for gpu in shared if all(pod["vram_used_mib"] is None for pod in gpu["pods"])]
+    for gpu in unmeasured:
+        gpu["namespaces"] = sorted({*gpu["namespaces"], *asking})
+        if len(kind.gpus) == 1:
+            gpu["pods"] += [
+                {"namespace": namespace, "pod": pod, "utilization_percent": None, "vram_used_mib": None}
+                for namespace, pod in sorted(set(kind.pods) - named)
+            ]
+    return sorted(asking - {namespace for namespace, _ in named}) if unmeasured else []
+
+
+def _kinds(gpus: Sequence[Gpu], pods: Iterable[Workload]) -> Iterator[_Kind]:
+    """By the resource's name alone, since the node may be in the middle of a change."""
+    kinds: dict[str | None, _Kind] = {}
+    for pod in pods:
+        for request in pod["requests"] if pod["status"] in ("Running", "Terminating") else ():
+            name = request["resource"].removesuffix(RENAMED)
+            if name == GPU or name.startswith(MIG):
+                profile = None if name == GPU else plain_profile(as_in_mig(name.removeprefix(MIG)))
+                if profile not in kinds:
+                    kinds[profile] = _Kind(request["resource"], _of_profile(gpus, profile))
+                kinds[profile].asked += request["count"]
+                kinds[profile].pods.append((pod["namespace"], pod["pod"]))
+    yield from sorted(kinds.values(), key=lambda kind: kind.resource)
+
+
+def _of_profile(gpus: Sequence[Gpu], profile: str | None) -> list[Gpu]:
+    slices = [gpu for gpu in gpus if gpu["is_slice"]]
+    if profile:
+        return [gpu for gpu in slices if plain_profile(gpu["profile"] or profile) == profile]
+    # Under the strategy single, the slices have the name of a card.
+    return [gpu for gpu in gpus if not gpu["is_slice"]] or slices

@@ -1,7 +1,7 @@
 """What a cluster's GPUs, workloads and namespaces are doing now.
 
-The `read_` functions take a client and plain data, so they can run on any thread. They say in `status` what the login
-may not read, and raise FleetError only if the API itself fails.
+The `read_` functions take a client and the nodes as they are now, so they can run on any thread. They say in `status`
+what the login may not read, and raise FleetError only if the API itself fails.
 """
 
 from __future__ import annotations
@@ -9,9 +9,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
-from functools import partial
 from typing import Any, TypeVar
 
 from .._base.dig import dig
@@ -21,31 +19,29 @@ from .._capacity.namespaces import PROJECT_LABEL
 from .._clusters.connect import Connector, connector_for
 from .._clusters.discovery import advice_on
 from .._clusters.records import stored_nodes
+from .._clusters.survey import current_nodes
 from .._hardware.model import DiscoveredNode
 from .._input.options import read_filter
 from .._kube.client import Client, is_forbidden
 from .._store.store import Record, Store
-from .allocation import demand_of, read_demand
-from .exporters import ALL_SECONDS, ANSWER_SECONDS, Exporter, ask_all, find_exporters
+from .allocation import demand_of
+from .exporters import ALL_SECONDS, ANSWER_SECONDS, Exporter, ask_all
 from .filters import wrong_names
-from .gpu_view import gpu_view, unattributed_warnings, warnings_of
+from .gpu_view import gpu_view, unattributed_warnings
 from .gpus import IDLE_BELOW_PERCENT
-from .history import record_sample
 from .live_use import read_live_use
 from .model import (
     MeasuredWorkload,
     Namespaces,
-    Recording,
     Status,
     Telemetry,
     Workloads,
 )
 from .namespace_usage import read_accounts, usage_row
-from .pod_summary import PodSummary, read_pod_summary
+from .pod_summary import Note, PodSummary, read_pod_summary
 from .statuses import NO_ANSWER, NO_EXPORTER, NO_PERMISSION, OK, PARTIAL, lacking
 from .workloads import with_live_use
 
-_CLUSTERS_AT_ONCE = 8
 TIMEOUT_OPTION = {"timeout": {"type": "raw", "default": ANSWER_SECONDS}}
 IDLE_OPTIONS = {"idle": {"type": "bool"}, "idle_below": {"type": "raw", "default": IDLE_BELOW_PERCENT}}
 _LIMITS = {"timeout": (ALL_SECONDS, "seconds", "s|secs?|seconds?"), "idle_below": (100, "percent", "%|percent")}
@@ -60,15 +56,9 @@ def read_telemetry(
     nodes: Sequence[DiscoveredNode],
     timeout: float = ANSWER_SECONDS,
     idle_below: float = IDLE_BELOW_PERCENT,
+    note: Note | None = None,
 ) -> Telemetry:
-    try:
-        exporters = find_exporters(client)
-    except FleetError as error:
-        if not is_forbidden(error):
-            raise
-        return gpu_view(None, nodes, idle_below)
-    answers = ask_all(client, _outside_projects(client, exporters), timeout)
-    return gpu_view(answers, nodes, idle_below, read_demand(client, answers))
+    return _telemetry(client, read_pod_summary(client, nodes, note), nodes, timeout, idle_below)
 
 
 def read_workloads(
@@ -91,9 +81,10 @@ def read_everything(
     nodes: Sequence[DiscoveredNode],
     timeout: float = ANSWER_SECONDS,
     idle_below: float = IDLE_BELOW_PERCENT,
+    note: Note | None = None,
 ) -> tuple[Telemetry, Workloads, Namespaces]:
     """The three views, from one list of the pods."""
-    summary = read_pod_summary(client, nodes)
+    summary = read_pod_summary(client, nodes, note)
     telemetry = _telemetry(client, summary, nodes, timeout, idle_below)
     return telemetry, _workloads(summary, telemetry), _namespaces(client, summary)
 
@@ -122,7 +113,7 @@ def look_filtered(store: Store, record: Record, read: Callable[..., View], optio
     def checked(client: Client) -> View:
         wrong = wrong_names(client, nodes, read_filter(options, "node"), read_filter(options, "namespace"))
         store.warnings += [f"{record.name}: {each}" for each in wrong]
-        return read(client, nodes, **limits)
+        return read(client, current_nodes(client, nodes), **limits)
 
     return look_at(store, record, checked)
 
@@ -153,53 +144,6 @@ def _limit(name: str, text: str, most: int, unit: str, spellings: str) -> float:
         if 0 < (value := float(re.sub(f"({spellings})$", "", text.strip().lower()).replace(",", "."))) <= most:
             return value
     raise InvalidInput(f"{name} must be more than 0, and at most {most} {unit}. It is {shown(text)}.")
-
-
-def record_view(store: Store, cluster: str, telemetry: Telemetry) -> bool:
-    """Where nothing was measured, the timeline has a gap."""
-    if store.check_mode or not telemetry["gpus"]:
-        return False
-    record_sample(
-        store, cluster, telemetry["time"], {**telemetry["summary"], "partial": bool(telemetry["nodes_left_out"])}
-    )
-    return True
-
-
-def record_all(store: Store, records: Sequence[Record], timeout: float = ANSWER_SECONDS) -> dict[str, Recording]:
-    """By cluster, how it went. Threads only talk to clusters; the store stays with the caller."""
-
-    def failed(name: str, error: FleetError) -> Recording:
-        store.warnings.append(f"GPU telemetry of {name}: {error}")
-        return {"status": error.code, "message": str(error), "recorded": False, "summary": None}
-
-    results, visits = {}, {}
-    secrets = {record.name: store.secrets(record) for record in records}
-    with ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as threads:
-        for record in records:
-            try:
-                connect = connector_for(store, record.body, secrets[record.name])
-            except FleetError as error:
-                results[record.name] = failed(record.name, error)
-                continue
-            read = partial(read_telemetry, nodes=stored_nodes(store, record.name), timeout=timeout)
-            visits[threads.submit(visit, record.name, connect, read)] = record.name
-        for future in as_completed(visits):
-            name = visits.pop(future)
-            try:
-                view = future.result()
-            except FleetError as error:
-                results[name] = failed(name, error)
-                continue
-            if view["status"] != NO_EXPORTER:
-                store.warnings += [f"GPU telemetry of {name}: {each}" for each in warnings_of(view)]
-            recorded = record_view(store, name, view)
-            results[name] = {
-                "status": view["status"],
-                "message": view["message"],
-                "summary": view["summary"],
-                "recorded": recorded,
-            }
-    return dict(sorted(results.items()))
 
 
 def _telemetry(

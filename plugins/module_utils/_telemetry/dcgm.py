@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -10,18 +11,31 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from .._kube.node_resources import number
 
-_BUSY, _ENGINE, _POWER, _TEMPERATURE, _USED, _FREE, _RESERVED, _TOTAL = _METRICS = (
-    "DCGM_FI_DEV_GPU_UTIL",
-    "DCGM_FI_PROF_GR_ENGINE_ACTIVE",
-    "DCGM_FI_DEV_POWER_USAGE",
-    "DCGM_FI_DEV_GPU_TEMP",
-    "DCGM_FI_DEV_FB_USED",
-    "DCGM_FI_DEV_FB_FREE",
-    "DCGM_FI_DEV_FB_RESERVED",
-    "DCGM_FI_DEV_FB_TOTAL",
-)
-# The smallest of the numbers by which DCGM says "no value". Old exporters let them through.
-_BLANK = 0x7FFFFFF0
+_BUSY, _ENGINE, _POWER, _TEMPERATURE = "busy", "engine", "power", "temperature"
+_USED, _FREE, _RESERVED, _TOTAL = "used", "free", "reserved", "total"
+_XID, _REMAP_FAILED = _OF_HEALTH = "xid", "remap failed"
+_BYTE = 1 / 2**20
+# Each figure's name up to dcgm-exporter 4.8 and from 4.9, and what turns the new unit into the old.
+_NAMES = {
+    _BUSY: ("DEV_GPU_UTIL", "DEV_GPU_UTIL_RATIO", 100),
+    _ENGINE: ("PROF_GR_ENGINE_ACTIVE", "PROF_GR_ENGINE_UTIL_RATIO", 1),
+    _POWER: ("DEV_POWER_USAGE", "DEV_BOARD_POWER_WATTS", 1),
+    _TEMPERATURE: ("DEV_GPU_TEMP", "DEV_GPU_TEMP_CELSIUS", 1),
+    _USED: ("DEV_FB_USED", "DEV_FB_USED_BYTES", _BYTE),
+    _FREE: ("DEV_FB_FREE", "DEV_FB_FREE_BYTES", _BYTE),
+    _RESERVED: ("DEV_FB_RESERVED", "DEV_FB_RESERVED_BYTES", _BYTE),
+    _TOTAL: ("DEV_FB_TOTAL", "DEV_FB_CAPACITY_BYTES", _BYTE),
+    _XID: ("DEV_XID_ERRORS", "DEV_XID_ERROR", 1),
+    _REMAP_FAILED: ("DEV_ROW_REMAP_FAILURE", "DEV_ROW_REMAP_FAILED", 1),
+}
+_METRICS: dict[str, tuple[str, float]] = {
+    f"DCGM_FI_{name}": (figure, scale)
+    for figure, (old, new, to_old) in _NAMES.items()
+    for name, scale in ((old, 1), (new, to_old))
+}
+_RATIO = "DCGM_FI_DEV_GPU_UTIL_RATIO"
+# DCGM says "no value" by the highest numbers of 32 bits, or by those from 2**47. Old exporters let them through.
+_BLANK, _BLANK_OF_64_BITS = 0x7FFFFFF0, 2**47
 _LONGEST_LINE = 32_768
 
 PodName = tuple[str, str]
@@ -48,6 +62,8 @@ class Device:
     power_watts: float | None
     temperature_celsius: int | None
     pods: Mapping[PodName, Use]
+    xid: int | None = None
+    remap_failed: bool = False
 
     @property
     def is_slice(self) -> bool:
@@ -56,7 +72,7 @@ class Device:
 
 @dataclass
 class _Rows:
-    """A device's values by metric and pod. The pod is None in a row for the device itself."""
+    """A device's values by figure and pod. The pod is None in a row for the device itself."""
 
     labels: Mapping[str, str] = field(default_factory=dict)
     values: dict[str, dict[PodName | None, float | None]] = field(default_factory=lambda: defaultdict(dict))
@@ -74,11 +90,19 @@ class _Rows:
 def devices_in(text: str) -> list[Device]:
     """Raises ValueError if a line of a metric that is needed is not in Prometheus' format."""
     cards: dict[str, dict[str | None, _Rows]] = defaultdict(lambda: defaultdict(_Rows))
-    for metric, labels, value in _samples(text):
+    samples = list(_samples(text))
+    # DCGM 4.6 has this name too, for the percentage.
+    is_percent = any(metric == _RATIO and 1 < value <= 100 for metric, _, value in samples)
+    if all(_METRICS[metric][0] in _OF_HEALTH for metric, _, _ in samples):
+        return []
+    for metric, labels, value in samples:
+        figure, scale = (_BUSY, 1) if is_percent and metric == _RATIO else _METRICS[metric]
         if card := labels.get("UUID") or labels.get("uuid") or labels.get("gpu"):
             rows = cards[card][labels.get("GPU_I_ID") or labels.get("GPU_I_PROFILE") or None]
             rows.labels = labels
-            rows.values[metric][_pod_in(labels)] = value if 0 <= value < _BLANK else None
+            by_pod, pod = rows.values[figure], _pod_in(labels)
+            if by_pod.get(pod) is None:
+                by_pod[pod] = _measured(value, scale)
     # A partitioned card may have rows of its own, but is no device beside its slices.
     return [
         _device(rows, parts)
@@ -86,6 +110,15 @@ def devices_in(text: str) -> list[Device]:
         for instance, rows in parts.items()
         if instance or len(parts) == 1
     ]
+
+
+def names_in(text: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"^DCGM_\w{1,80}", text, re.MULTILINE)))
+
+
+def _measured(value: float, scale: float) -> float | None:
+    is_blank = _BLANK <= value < 2**31 or value >= _BLANK_OF_64_BITS or value * scale >= _BLANK
+    return value * scale if value >= 0 and not is_blank else None
 
 
 def _samples(text: str) -> Iterator[tuple[str, Mapping[str, str], float]]:
@@ -98,9 +131,11 @@ def _samples(text: str) -> Iterator[tuple[str, Mapping[str, str], float]]:
         labels, _, after = rest.rpartition("}")
         if len(line) > _LONGEST_LINE or not after.split():
             raise ValueError(f"A line of {metric} is cut off or too long.")
+        # An XID's own words come after the labels that matter, and may have quotes that are not escaped.
+        labels = labels.partition("err_msg=")[0] if _METRICS[metric][0] == _XID else labels
         try:
             if labels not in known:
-                [family] = text_string_to_metric_families(line)
+                [family] = text_string_to_metric_families(f"{metric}{{{labels.rstrip(',')}}} 0")
                 known[labels] = family.samples[0].labels
             value = float(after.split()[0])
         except (ValueError, IndexError):
@@ -130,6 +165,13 @@ def _device(rows: _Rows, card: Mapping[str | None, _Rows]) -> Device:
     used, free, total, power = rows.of_device(_USED), rows.of_device(_FREE), rows.of_device(_TOTAL), of_card(_POWER)
     if total is None and used is not None and free is not None:
         total = used + free + (rows.of_device(_RESERVED) or 0)
+    pods = {
+        pod: _use(rows.of_pod(_BUSY, pod) if is_whole else None, rows.of_pod(_USED, pod))
+        for pod in sorted({pod for by_pod in rows.values.values() for pod in by_pod if pod})
+    }
+    # An exporter that cannot find the pods' processes gives 0 for each.
+    if used and not any(use.vram_used_mib or use.utilization_percent for use in pods.values()):
+        pods = dict.fromkeys(pods, Use(None, None))
     return Device(
         card=number(labels.get("gpu")),
         uuid=labels.get("UUID") or labels.get("uuid") or None,
@@ -140,10 +182,9 @@ def _device(rows: _Rows, card: Mapping[str | None, _Rows]) -> Device:
         vram_total_mib=_whole(total),
         power_watts=None if power is None else round(power, 1),
         temperature_celsius=_whole(of_card(_TEMPERATURE)),
-        pods={
-            pod: _use(rows.of_pod(_BUSY, pod) if is_whole else None, rows.of_pod(_USED, pod))
-            for pod in sorted({pod for by_pod in rows.values.values() for pod in by_pod if pod})
-        },
+        pods=pods,
+        xid=_whole(max((part.of_device(_XID) or 0 for part in card.values()), default=0)) or None,
+        remap_failed=any(part.of_device(_REMAP_FAILED) for part in card.values()),
     )
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from .._base.dig import dig
 from .._base.errors import FleetError, Timeout, Unreachable
+from .._base.names import some_of
 from .._hardware.offers import RENAMED
 from .._kube.client import Client, is_forbidden
-from .._kube.pod_requests import UNFINISHED
-from .dcgm import Device, devices_in
+from .dcgm import Device, devices_in, names_in
 from .statuses import NO_PERMISSION
 
 ANSWER_SECONDS = 10
@@ -66,14 +66,6 @@ def exporter_in(pod: Mapping[str, Any]) -> Exporter | None:
     )
 
 
-def find_exporters(client: Client) -> list[Exporter]:
-    selectors = (f"{key} in ({','.join(values)})" for key, values in _LABELS.items())
-    pods = (
-        pod for each in selectors for pod in client.items("/api/v1/pods", labelSelector=each, fieldSelector=UNFINISHED)
-    )
-    return list(dict.fromkeys(filter(None, map(exporter_in, pods))))
-
-
 def ask_all(client: Client, exporters: Sequence[Exporter], seconds: float) -> list[Answer]:
     deadline = time.monotonic() + ALL_SECONDS
 
@@ -91,11 +83,14 @@ def ask(client: Client, exporter: Exporter, seconds: float) -> Answer:
         return Answer(exporter, (), "not_running", f"Its pod is {exporter.phase}.")
     path = f"/api/v1/namespaces/{exporter.namespace}/pods/{exporter.pod}:{exporter.port}/proxy/metrics"
     try:
-        devices = devices_in(client.bounded_text(path, seconds, MAX_ANSWER_BYTES))
+        devices = devices_in(text := client.bounded_text(path, seconds, MAX_ANSWER_BYTES))
     except FleetError as error:
         return Answer(exporter, (), _reason_for(error), str(error))
     except ValueError as error:
         return Answer(exporter, (), "bad_answer", str(error))
+    if not devices and (names := names_in(text)):
+        said = f"It gives no utilization, memory or power under a name that is known here, only {some_of(names, 3)}."
+        return Answer(exporter, (), "unknown_metrics", said)
     return Answer(exporter, devices) if devices else Answer(exporter, (), "no_gpus", "Its answer has no GPU's metrics.")
 
 

@@ -48,4 +48,4 @@ def matched(gpus: Sequence[Gpu], view: Telemetry, filters: Mapping[str, Any]) ->
     if filters.get("namespace") or filters.get("search") or filters.get("idle"):
         unseen.update(each["node"] for each in view["unattributed"])
     is_unknown = not view["gpus"] or (filters["node"] in unseen if filters.get("node") else unseen)
-    return summary_of(None if is_unknown and not gpus else gpus)
+    return summary_of(None if is_unknown and not gpus else gpus, view["gpus"])

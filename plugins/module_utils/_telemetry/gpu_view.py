@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -9,6 +10,7 @@ from .._base.names import some_of
 from .._hardware.hints import is_jetson
 from .._hardware.model import DiscoveredNode
 from .allocation import Demand, in_words, reconcile
+from .availability import mark_free
 from .exporters import Answer
 from .gpus import by_namespace, gpu_rows, summary_of
 from .model import (
@@ -23,6 +25,10 @@ NAME_THE_PODS = (
     "Unless the pods have just started, the exporter gives no pod labels: set DCGM_EXPORTER_KUBERNETES=true on it, "
     "and check its mount of the kubelet's pod-resources and its NVIDIA_RESOURCE_NAMES."
 )
+MEASURE_EACH_POD = (
+    "To measure each pod on a shared GPU, the exporter needs KUBERNETES_VIRTUAL_GPUS=true, hostPID and enablePodUID."
+)
+ONE_EXPORTER = "Of each GPU the fuller reading counts, and then the busier. Remove all exporters but one."
 
 
 def gpu_view(
@@ -31,12 +37,14 @@ def gpu_view(
     """`answers` is None if the login may not look for exporters."""
     gpus = gpu_rows(answers or (), nodes, idle_below)
     unattributed = reconcile(gpus, demand or {}, nodes, idle_below)
+    mark_free(gpus, demand or {}, nodes)
     measured = {gpu["node"] for gpu in gpus}
     jetsons = {node["name"] for node in nodes if _is_jetson(node)} - measured
     # The exporter's own chart puts a pod on a Jetson too, where it cannot work.
     answers = answers and [answer for answer in answers if answer.exporter.node not in jetsons]
     covered = {answer.exporter.node for answer in answers or ()}
     measurable = {node["name"] for node in nodes if node["gpu_manufacturer"] == "NVIDIA"} - jetsons
+    answering = Counter(answer.exporter.node for answer in answers or () if answer.devices)
     undiscovered = covered - {node["name"] for node in nodes}
     status, message = (
         (NO_EXPORTER, ONLY_JETSONS)
@@ -53,6 +61,7 @@ def gpu_view(
         "exporters": None if answers is None else len(answers),
         "silent_exporters": [_silent(answer) for answer in answers or () if answer.reason],
         "nodes_without_exporter": [] if answers is None else sorted(measurable - covered),
+        "nodes_with_several_exporters": sorted(name for name, count in answering.items() if name and count > 1),
         "nodes_left_out": sorted(filter(None, (measurable | undiscovered) - measured)),
         "nodes_not_measurable": sorted(jetsons),
         "unattributed": unattributed,
@@ -63,12 +72,17 @@ def warnings_of(view: Telemetry) -> list[str]:
     warnings = [view["message"]] if view["message"] not in ("", ONLY_JETSONS) else []
     if view["gpus"] and (bare := view["nodes_without_exporter"]):
         warnings.append(f"GPU nodes with no exporter pod are left out: {some_of(bare)}.")
+    if several := view["nodes_with_several_exporters"]:
+        warnings.append(f"Several exporters answer on {some_of(several)}. {ONE_EXPORTER}")
+    if broken := dict.fromkeys(f"card {gpu['card']} of {gpu['node']}" for gpu in view["gpus"] if gpu["fault"]):
+        warnings.append(f"These report a hardware fault, and do not count as free: {some_of(broken)}.")
     return warnings + unattributed_warnings(view["unattributed"])
 
 
 def unattributed_warnings(cases: Sequence[Unattributed]) -> list[str]:
     said = some_of([f"on {case['node']}, {in_words(case)}" for case in cases], separator="; ")
-    return [f"It is not known which pods hold some GPUs: {said}. {NAME_THE_PODS}"] if cases else []
+    advice = " ".join(dict.fromkeys(MEASURE_EACH_POD if case["namespaces"] else NAME_THE_PODS for case in cases))
+    return [f"It is not known which pods hold some GPUs: {said}. {advice}"] if cases else []
 
 
 def _is_jetson(node: DiscoveredNode) -> bool:

@@ -17,7 +17,10 @@ from .model import (
 
 # A sample is no change of anyone's, so the audit trail shows none.
 HISTORY = Kind("gpu-history", lambda _: None)
-FIGURES = ("gpus", "allocated", "utilization_percent", "vram_used_mib", "power_watts", "partial")
+FIGURES = (
+    *("gpus", "allocated", "utilization_percent", "vram_used_mib", "power_watts", "partial"),
+    *("cards", "cards_allocated"),
+)
 # Each tier's name, the seconds that a point covers, and how many it keeps. 576 samples of 5 minutes are two days.
 TIERS = (("samples", 0, 576), ("hours", 3600, 30 * 24), ("days", 86_400, 730))
 
@@ -40,8 +43,8 @@ def stored_history(store: Store, cluster: str) -> list[Sample]:
 
 
 def with_sample(body: Content, time: str, summary: Mapping[str, Any]) -> Content:
-    known = {"partial": None, **summary, **({"allocated": None} if summary.get("allocation_unknown") else {})}
-    values = [known[name] for name in FIGURES]
+    unknown = ("allocated", "cards_allocated") if summary.get("allocation_unknown") else ()
+    values = [None if name in unknown else summary.get(name) for name in FIGURES]
     seconds = int(datetime.fromisoformat(time).timestamp())
     arriving = [[seconds, [+(value or 0) for value in values], [int(value is not None) for value in values]]]
     body = dict(body)
@@ -59,11 +62,13 @@ def timeline(body: Content) -> list[Sample]:
 
 
 def _shown(seconds: int, sums: Sequence[float], counts: Sequence[int]) -> Sample:
-    """A mean is partial if any of its samples was. A point from before that was recorded has one figure less."""
+    """A mean is partial if any of its samples was. A point of an earlier release lacks the last figures."""
     means = dict(zip_longest(FIGURES, map(_mean, sums, counts)))
     partial = None if means["partial"] is None else sums[FIGURES.index("partial")] > 0
     return {
         "time": datetime.fromtimestamp(seconds, UTC).isoformat(),
+        "cards": means["cards"],
+        "cards_allocated": means["cards_allocated"],
         "gpus": means["gpus"],
         "allocated": means["allocated"],
         "utilization_percent": means["utilization_percent"],
@@ -84,7 +89,7 @@ def _merged(points: Sequence[Point], width: int) -> list[Point]:
 
 
 def _added(some: Sequence[float], others: Sequence[float]) -> list[float]:
-    return [round(one + other, 1) for one, other in zip_longest(some, others, fillvalue=0)]
+    return [round(one + other, 3) for one, other in zip_longest(some, others, fillvalue=0)]
 
 
 def _mean(total: float, count: int) -> float | None:

@@ -18,7 +18,7 @@ class Allocation(TypedDict):
 
 
 class Gpu(Allocation):
-    """A whole card or a MIG slice, however many pods share it."""
+    """A whole card or a MIG slice, however many pods share it. `namespaces` are those whose pods may be on it."""
 
     node: str | None
     card: int | None
@@ -30,7 +30,13 @@ class Gpu(Allocation):
     dcgm_profile: str | None
     profile: str | None
     flavor: str | None
+    card_share: float
     shared: bool
+    replicas: int | None
+    free: bool | None
+    xid: int | None
+    fault: str | None
+    namespaces: list[str]
     utilization_percent: float | None
     vram_used_mib: int | None
     vram_total_mib: int | None
@@ -40,6 +46,15 @@ class Gpu(Allocation):
 
 
 class GpuSummary(TypedDict):
+    """What starts with `cards` is in cards. The other counts are of rows, in which a slice is one."""
+
+    cards_allocated: float | None
+    cards_idle: float | None
+    cards_free: float | None
+    cards_broken: int | None
+    cards_allocation_unknown: float | None
+    cards_measured: float | None
+    slices_allocated: int | None
     gpus: int | None
     cards: int | None
     slices: int | None
@@ -54,6 +69,7 @@ class GpuSummary(TypedDict):
 
 class NamespaceGpus(TypedDict):
     namespace: str
+    cards: float
     gpus: int
     shared_gpus: int
     idle: int
@@ -71,12 +87,16 @@ class SilentExporter(TypedDict):
 
 
 class Unattributed(TypedDict):
-    """A node whose running pods ask for more of a resource than its exporter names pods for."""
+    """A node whose running pods ask for more of a resource than its exporter names pods for.
+
+    `namespaces` are those that share its GPUs, and of which no pod is named.
+    """
 
     node: str
     resource: str
     requested: int
     attributed: int
+    namespaces: list[str]
 
 
 class Status(TypedDict):
@@ -94,6 +114,7 @@ class Telemetry(Status):
     exporters: int | None
     silent_exporters: list[SilentExporter]
     nodes_without_exporter: list[str]
+    nodes_with_several_exporters: list[str]
     nodes_left_out: list[str]
     nodes_not_measurable: list[str]
     unattributed: list[Unattributed]
@@ -101,11 +122,14 @@ class Telemetry(Status):
 
 class Recording(Status):
     recorded: bool
+    hours_recorded: bool
     summary: GpuSummary | None
 
 
 class Sample(TypedDict):
     time: str
+    cards: float | None
+    cards_allocated: float | None
     gpus: float | None
     allocated: float | None
     utilization_percent: float | None

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.errors import FleetError
 from .._hardware.model import DiscoveredNode
 from .._kube.client import Client, is_forbidden
-from .._kube.pod_requests import UNFINISHED, requests_of
+from .._kube.pod_requests import UNFINISHED, is_finished, requests_of
 from .exporters import Exporter, exporter_in
 from .model import (
     Workload,
 )
 from .resources import Offers
 from .workloads import workload_in
+
+Note = Callable[[Mapping[str, Any], Mapping[str, int]], None]
+"""For whoever needs more of the same pass. It gets each pod, also a finished one, with its requests."""
 
 
 @dataclass(frozen=True)
@@ -28,20 +31,27 @@ class PodSummary:
     requests: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
 
-def read_pod_summary(client: Client, nodes: Sequence[DiscoveredNode]) -> PodSummary | None:
+def read_pod_summary(client: Client, nodes: Sequence[DiscoveredNode], note: Note | None = None) -> PodSummary | None:
     """None if the login may not list pods."""
     try:
-        return summarize_pods(client.items("/api/v1/pods", fieldSelector=UNFINISHED), nodes)
+        pods = client.items("/api/v1/pods") if note else client.items("/api/v1/pods", fieldSelector=UNFINISHED)
+        return summarize_pods(pods, nodes, note)
     except FleetError as error:
         if is_forbidden(error):
             return None
         raise
 
 
-def summarize_pods(pods: Iterable[Mapping[str, Any]], nodes: Sequence[DiscoveredNode]) -> PodSummary:
+def summarize_pods(
+    pods: Iterable[Mapping[str, Any]], nodes: Sequence[DiscoveredNode], note: Note | None = None
+) -> PodSummary:
     summary, offers = PodSummary(), Offers(nodes)
     for pod in pods:
         requests = requests_of(pod)
+        if note:
+            note(pod, requests)
+        if is_finished(pod):
+            continue
         summary.requests[pod["metadata"]["namespace"]].update(requests, pods=1)
         if exporter := exporter_in(pod):
             summary.exporters.append(exporter)

@@ -123,7 +123,7 @@ const TONES = new Map(
     good: ["Connected", "Ready", "Running", "Applied", "up_to_date"],
     use: ["busy", "allocated"],
     warning: ["Cordoned", "Pending", "Applying", "Rebooting", "idle", "outdated", "missing", "unwanted", "not_ours"],
-    critical: ["Disconnected", "Error", "Not ready", "No Node", "Gone", "Failed"],
+    critical: ["Disconnected", "Error", "Not ready", "No Node", "Gone", "Failed", "broken"],
   }).flatMap(([tone, states]) => states.map((state) => [state, tone])),
 );
 const state = (value) => tag(TONES.get(value) ?? "", spaced(value));
@@ -294,7 +294,6 @@ function drawTotals(body) {
   const clusters = inCluster(tables.clusters);
   const total = (name) => sum(known(clusters, name));
   const part = (name, text) => total(name) !== null && `${count(total(name))} ${text}`;
-  const busy = known(inCluster(tables.gpus), "utilization_percent");
   const tile = (label, value, show, ...parts) =>
     h("div", {}, h("dt", {}, label), h("dd", {}, h("b", {}, orUnknown(value, show)), small(parts)));
   const small = (parts) => h("small", {}, parts.filter(Boolean).join(", "));
@@ -303,16 +302,24 @@ function drawTotals(body) {
   const fpgas = total("fpgas") && part("fpgas", "FPGAs");
   const memory = total("vram_total_mib") && `of ${mebibytes(total("vram_total_mib"))}`;
   const some = (name, text) => total(name) && part(name, text);
-  const doubtful = total("allocation_unknown");
-  const allocated = doubtful && !total("allocated") ? null : total("allocated");
-  const ofGpus = [total("gpus") && `of ${part("gpus", "GPUs")}`, some("allocation_unknown", "unknown")];
+  const cards = (name, text) => `${decimal.format(total(name))} ${text}`;
+  const doubtful = total("cards_allocation_unknown");
+  const allocated = doubtful && !total("cards_allocated") ? null : total("cards_allocated");
+  const ofCards = [
+    total("cards") && `of ${part("cards", "cards")}`,
+    doubtful && cards("cards_allocation_unknown", "unknown"),
+    allocated !== null && cards("cards_idle", "idle"),
+    total("slices") && `${count(total("slices_allocated"))} of ${part("slices", "slices")}`,
+    some("cards_broken", "broken"),
+  ];
   const leftOut = some("gpu_nodes_left_out", total("gpu_nodes_left_out") === 1 ? "GPU node" : "GPU nodes");
-  const mean = busy.length ? sum(busy) / busy.length : null;
+  const busy = sum(clusters.map((cluster) => cluster.utilization_percent * cluster.cards_measured));
+  const mean = total("cards_measured") ? busy / total("cards_measured") : null;
   const tiles = [
     tile("Nodes", total("nodes"), count, part("gpu_nodes", "with GPUs")),
     tile("GPU cards", total("gpu_cards"), count, part("schedulable_devices", "devices"), fpgas, uncounted),
-    tile("Allocated", allocated, count, ...ofGpus, allocated !== null && part("idle", "idle")),
-    tile("Utilization", mean, percent, leftOut ? `mean without ${leftOut}` : "mean of all GPUs"),
+    tile("Allocated", allocated, decimal.format, ...ofCards),
+    tile("Utilization", mean, percent, leftOut ? `mean without ${leftOut}` : "mean of all cards"),
     tile("VRAM in use", total("vram_used_mib"), mebibytes, memory),
     tile("Power draw", total("power_watts"), watts),
   ];
@@ -371,7 +378,9 @@ function chart(cluster, points) {
   const [first, last] = [points[0].at, points.at(-1).at];
   const x = (point) => (last > first ? (100 * (point.at - first)) / (last - first) : 50);
   const busy = (point) => point.utilization_percent;
-  const held = (point) => (point.gpus && point.allocated !== null ? (100 * point.allocated) / point.gpus : null);
+  const ratio = (some, all) => (all && some !== null ? (100 * some) / all : null);
+  // Samples of an earlier release have no figures in cards.
+  const held = (point) => (point.cards ? ratio(point.cards_allocated, point.cards) : ratio(point.allocated, point.gpus));
   const line = (run, valueOf) => `M${run.map((point) => `${x(point)},${100 - valueOf(point)}`).join("L")}`;
   const path = (kind, parts) => svg("path", { class: kind, d: parts.join("") });
   const runs = runsOf(points, busy);
@@ -456,7 +465,8 @@ function strip(card, words, placements, gpus) {
     const [gpu] = index < 0 ? [] : unclaimed.splice(index, 1);
     if (!gpu?.use) return slice(text, "unmeasured", start, size, { title: `${text}: its use is unknown` });
     const use = gpu.use === "busy" ? percent(gpu.utilization_percent) : gpu.use === "allocated" ? "held" : gpu.use;
-    return slice(text, gpu.use, start, size, { use, title: [text, use, ...gpu.pods].join(", ") });
+    const kind = ["broken", "unavailable"].includes(gpu.use) ? "unmeasured" : gpu.use;
+    return slice(text, kind, start, size, { use, title: [text, use, ...gpu.pods].join(", ") });
   };
   let parts;
   if (words === "whole") parts = drawn("whole card", null, 0, slots);
@@ -584,6 +594,32 @@ function machinesSection() {
   );
 }
 
+function usageSection() {
+  const money = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+  const hours = (name, label) => number(name, label, decimal.format);
+  const uncovered = (row) => row.uncovered_hours >= 1 && muted(` ${decimal.format(row.uncovered_hours)} h not sampled`);
+  tableSection(
+    "usage",
+    "Card hours and cost",
+    tables.usage,
+    [
+      column("project", "Project"),
+      ...CLUSTER,
+      column("tenant", "Tenant", plain, always),
+      column("month", "Month", (value, row) => [value, uncovered(row)], { class: "long" }),
+      column("flavor", "Flavor", plain, { class: "long" }),
+      hours("granted_hours", "Granted"),
+      hours("held_hours", "Held"),
+      hours("busy_hours", "Busy"),
+      hours("borrowed_hours", "Borrowed"),
+      number("cost", "Cost", (value, row) => [money.format(value), " ", muted(row.currency)], {
+        none: (row) => row.currency === null,
+      }),
+    ],
+    { empty: "Nothing was granted or recorded in these two months. gpu_telemetry_record counts hours.", short: "Cost" },
+  );
+}
+
 function tableSections() {
   const unread = "None was found, or the cluster was not read: see What is missing.";
   const long = { class: "long" };
@@ -687,7 +723,8 @@ function tableSections() {
       column("namespace", "Namespace"),
       ...CLUSTER,
       column("tenant", "Tenant", plain, always),
-      ofQuota("gpus_requested", "gpus_quota", "GPUs", count),
+      ofQuota("gpus_requested", "gpus_quota", "Devices", count),
+      number("cards", "Cards", decimal.format, holdsNoGpu),
       number("gpu_utilization_percent", "GPU use", utilization, holdsNoGpu),
       ofQuota("cpu_requested_millis", "cpu_quota_millis", "CPU asked", cores),
       number("cpu_live_millis", "CPU live", cores),
@@ -723,6 +760,8 @@ function tableSections() {
     ],
     { empty: "Nothing is granted. tenant_envelope gives a tenant capacity.", short: "Grants" },
   );
+
+  usageSection();
 
   tableSection(
     "access",

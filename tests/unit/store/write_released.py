@@ -15,12 +15,16 @@ from pathlib import Path
 from unittest import mock
 
 import yaml
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
+from ansible_collections.accelfleet.core.plugins.module_utils._capacity.records import stored_ledger
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER, stored_nodes
 from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet.probe import REACHED, Probe, Result
 from ansible_collections.accelfleet.core.plugins.module_utils._registry.internet.records import save_result
 from ansible_collections.accelfleet.core.plugins.module_utils._resources.instance_types import note_models
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.runs import Run
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.gpu_pods import GpuPod, offers_of
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.history import record_sample
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.hours.reading import Reading
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.hours.records import record_hours
 
 from tests.api.mig import PROD, PURPOSES, SEVEN, plan, register
 from tests.clouds.aws import FakeAws
@@ -81,6 +85,10 @@ def add_what_needs_real_nodes(fleet):
     with fleet.opened() as store:
         save_result(store, "prod", Probe("https://example.com/"), Result(REACHED, "HTTP 200", "gpu-1"))
         record_sample(store, "prod", "2026-03-01T12:00:00+00:00", SAMPLE)
+        for second in (1_772_366_400, 1_772_452_800, 1_772_452_900):
+            pod = GpuPod("1", "vision", "train", "gpu-1", {"nvidia.com/gpu": 1}, {}, False, 1_772_360_000, None)
+            reading = Reading(second, "1", offers_of(stored_nodes(store, "prod")), {pod.uid: pod})
+            record_hours(store, "prod", reading, stored_ledger(store, "prod"))
         note_models(store, "prod", {"gpu-1": {"name": "DGX"}})
         run = Run(store, "prod", "run", 60)
         run.take()

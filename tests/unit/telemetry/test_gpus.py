@@ -6,6 +6,7 @@ import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.mig.cards import CARDS, card_for
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.nodes import describe
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry import exporters
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.allocation import demand_of
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.dcgm import devices_in
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.exporters import Answer, Exporter
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.gpu_view import gpu_view, warnings_of
@@ -40,8 +41,14 @@ def answer(cards, node="gpu-1", maps_renamed=False, **quirks):
     return Answer(exporter, devices_in(render(node, cards, Quirks(**quirks))))
 
 
-def view(*answers, nodes=(), idle_below=5, demand=None):
-    return gpu_view(answers, [describe(each) for each in nodes], idle_below, demand)
+def view(*answers, nodes=(), idle_below=5, pods=()):
+    return gpu_view(answers, [describe(each) for each in nodes], idle_below, demand_of(pods))
+
+
+def bound(requests, holder=ANN, node="gpu-1", status="Running"):
+    asked = [{"resource": resource, "count": count} for resource, count in requests.items()]
+    names = {"namespace": holder.namespace, "pod": holder.pod}
+    return {**names, "node": node, "status": status, "requests": asked, "claims": []}
 
 
 def columns(rows, *names):
@@ -74,7 +81,8 @@ def test_a_slice_has_both_names_and_its_cards_power():
             **{"product": "NVIDIA-H200", "model": "NVIDIA H200", "flavor": "NVIDIA-H200/3g.71gb"},
             **{"dcgm_profile": "3g.70gb", "profile": "3g.71gb", "shared": False, "allocated": True, "idle": True},
             **{"utilization_percent": 2, "vram_used_mib": 5, "vram_total_mib": 71_424},
-            **{"power_watts": 400, "temperature_celsius": 41},
+            **{"power_watts": 400, "temperature_celsius": 41, "xid": None, "fault": None, "free": False},
+            **{"card_share": 3 / 7, "replicas": None, "namespaces": ["vision"]},
             "pods": [{"namespace": "vision", "pod": "ann", "utilization_percent": None, "vram_used_mib": None}],
         }
     ]
@@ -153,10 +161,82 @@ SLICES = [Card(slices=[Slice(1, 9728), Slice(1, 9728), Slice(3, 40_192)]), Card(
     ],
 )
 def test_a_gpu_is_not_free_because_the_exporter_names_no_pod(raw, cards, asked, allocated):
-    found = view(answer(cards), nodes=[raw], demand={"gpu-1": asked})
+    found = view(answer(cards), nodes=[raw], pods=[bound(asked)])
     assert columns(found["gpus"], "allocated", "idle") == [(each, each) for each in allocated]
     is_corrected = any(gpu["allocated"] is not False and not gpu["pods"] for gpu in found["gpus"])
     assert ["on gpu-1, running pods ask for" in each for each in warnings_of(found)] == [True] * is_corrected
+
+
+NEW_NAMES = {"GPU_UTIL_RATIO": 0.85, "BOARD_POWER_WATTS": 61.5, "GPU_TEMP_CELSIUS": 58, "FB_USED_BYTES": 20 << 30}
+NEW_NAMES |= {"FB_FREE_BYTES": 2085 << 20, "FB_RESERVED_BYTES": 469 << 20}
+
+
+@pytest.mark.parametrize(
+    "more", [{}, {"FB_CAPACITY_BYTES": 23_034 << 20}, {"GPU_UTIL": 85, "FB_USED": 20_480}, {"GPU_UTIL_RATIO": 85}]
+)
+def test_the_names_of_4_9_alone_or_beside_the_old(more):
+    text = "".join(f'DCGM_FI_DEV_{name}{{gpu="0"}} {value}\n' for name, value in (NEW_NAMES | more).items())
+    found = view(Answer(Exporter("a", "b", "gpu-1"), devices_in(text)))["gpus"]
+    names = "utilization_percent", "vram_used_mib", "vram_total_mib", "power_watts", "temperature_celsius"
+    assert columns(found, *names) == [(85, 20_480, 23_034, 61.5, 58)]
+
+
+@pytest.mark.parametrize(
+    ("raw", "cards", "pods", "free"),
+    [
+        (gpu_node("gpu-1", cards=2), [Card(xid=13), Card(xid=43)], [], [True, True]),
+        (gpu_node("gpu-1", cards=2), [Card(xid=79), Card(xid=999)], [], [False, False]),
+        (gpu_node("gpu-1", cards=2, resources={GPU: (1, 2)}), [Card(xid=79), Card()], [], [False, True]),
+        (gpu_node("gpu-1", cards=2, resources={GPU: (1, 2)}), [Card(), Card()], [], [None, None]),
+        (gpu_node("gpu-1", cards=2, resources={GPU: (1, 2)}), [Card(pods=[ANN]), Card()], [], [False, False]),
+        (gpu_node("gpu-1", cards=1, cordoned=True), [Card()], [], [False]),
+        (gpu_node("gpu-1", cards=1, ready=False), [Card()], [], [False]),
+        (gpu_node("gpu-1", cards=1), [Card()], [bound({GPU: 1}, status="Pending")], [False]),
+        (gpu_node("gpu-1", cards=2, replicas=4), [Card(pods=[ANN]), Card()], [bound({GPU: 3})], [False, True]),
+        (mig_mixed_node("gpu-1", slices={"1g.10gb": 2}), SLICES, [], [True, True, False, True]),
+        (mig_single_node("gpu-1"), [Card(slices=[Slice(1, 9728)] * 2, xid=48)], [], [False, False]),
+        (gpu_node("another"), [Card()], [], [None]),
+    ],
+)
+def test_a_gpu_is_free_only_if_a_pod_could_get_it(raw, cards, pods, free):
+    assert [gpu["free"] for gpu in view(answer(cards), nodes=[raw], pods=pods)["gpus"]] == free
+
+
+def test_of_two_exporters_the_same_one_counts_in_any_order():
+    busy, quiet = answer([Card(utilization=90, pods=[ANN])]), answer([Card(utilization=2, pods=[ANN], xid=79)])
+    one, other = view(busy, quiet), view(quiet, busy)
+    assert one["gpus"] == other["gpus"]
+    assert columns(one["gpus"], "utilization_percent", "idle", "xid") == [(90, False, 79)]
+    assert "Several exporters answer on gpu-1" in warnings_of(one)[0]
+
+
+@pytest.mark.parametrize(
+    ("cards", "quirks", "pods", "expected"),
+    [
+        (1, {}, [ANN, BOB], [("speech", 1, None, 20_000), ("vision", 1, None, 20_000)]),
+        (2, {}, [ANN, BOB], [("vision", 1, None, 20_000)]),
+        (2, {}, [ANN], [("vision", 0, 20_000, None)]),
+        (1, {"per_process": True}, [ANN, BOB], [("speech", 1, None, 20_000), ("vision", 1, None, 20_000)]),
+    ],
+)
+def test_the_one_pod_that_is_named_is_not_taken_for_the_only_one(cards, quirks, pods, expected):
+    """The last case is an exporter that finds no pod's processes, and says 0 for each."""
+    zeros = [Holder(each.namespace, each.pod) for each in reversed(pods)]
+    measured = answer([Card(vram_used_mib=20_000, pods=zeros), Card()][:cards], **quirks)
+    asking = [bound({GPU: 1}, each) for each in pods]
+    found = view(measured, nodes=[gpu_node("gpu-1", cards=cards, replicas=4)], pods=asking)
+    assert columns(found["namespaces"], "namespace", "shared_gpus", "vram_used_mib", "shared_vram_used_mib") == expected
+    assert columns(found["unattributed"], "namespaces") == [(["speech"],)] * (len(pods) == 2 and not quirks)
+    assert {each["cards"] for each in found["namespaces"]} == {0.25}
+
+
+@pytest.mark.parametrize("idle", [[], [Slice(1, 9728)] * 7, [Slice(3, 40_192)] * 2, [Slice(1, 9728)]])
+def test_totals_are_in_cards_and_carving_an_idle_one_moves_none(idle):
+    cards = [Card(utilization=90, pods=[ANN]), Card(slices=[Slice(1, 9728, pods=[ANN])] * 7), Card(slices=idle)]
+    found = view(answer([*cards, *[Card()] * 7]))
+    names = "cards", "cards_allocated", "cards_idle", "utilization_percent", "slices_allocated"
+    assert columns([found["summary"]], *names) == [(10, 2, 1, 9, 7)]
+    assert columns(found["namespaces"], "cards", "utilization_percent") == [(2, 45)]
 
 
 def test_a_jetson_is_not_measurable_which_is_no_fault():

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 SMALL = (("samples", 0, 3), ("hours", 3600, 2), ("days", 86_400, 2))
 SAMPLE = {
+    "cards": 2,
+    "cards_allocated": 1.5,
     "gpus": 8,
     "allocated": 4,
     "utilization_percent": 50.5,
@@ -51,8 +53,9 @@ def test_samples_in_any_order_give_a_bounded_timeline_in_order(samples):
 
 
 def test_a_full_history_of_a_huge_cluster_is_far_below_a_records_limit():
-    point = [4_000_000_000, [99_999_999, 99_999_999, 28_799.9, 9_999_999_999_999, 99_999_999_999.9, 288], [288] * 6]
-    assert len(json.dumps({tier: [point] * most for tier, _, most in history.TIERS})) < 250_000
+    point = [4_000_000_000, [99_999_999, 99_999_999, 28_799.9, 9_999_999_999_999, 99_999_999_999.9, 288], [288] * 8]
+    point[1] += [99_999_999, 99_999_999.999]
+    assert len(json.dumps({tier: [point] * most for tier, _, most in history.TIERS})) < 350_000
 
 
 def test_a_sample_of_a_cluster_that_has_been_removed_is_not_kept(fleet):
@@ -67,7 +70,7 @@ def test_a_sample_of_a_cluster_that_has_been_removed_is_not_kept(fleet):
 def test_a_mean_is_partial_if_one_sample_was_and_points_without_that_figure_still_count():
     old = [0, [8, 4, 50.5, 1000, 0], [1, 1, 1, 1, 0]]
     body = {"samples": [old], "hours": [], "days": []}
-    assert history.timeline(body) == [{"time": at(0), **SAMPLE, "partial": None}]
+    assert history.timeline(body) == [{"time": at(0), **SAMPLE, **dict.fromkeys(history.FIGURES[5:])}]
     with mock.patch.object(history, "TIERS", (("samples", 0, 1), *SMALL[1:])):
         for n in range(1, 30):
             body = history.with_sample(body, at(n), SAMPLE | {"partial": n == 1, "allocation_unknown": n == 29})

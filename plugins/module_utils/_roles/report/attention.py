@@ -12,7 +12,7 @@ from ..._base.errors import SealerUnconfigured, WrongMasterKey
 from ..._clusters.discovery import DISCONNECTED, ERROR
 from ..._providers.machines.costs import NO_POLICY, UNCLAIMED, cost_in_words
 from ..._registry.pull_secrets import NO_NAMESPACE, UP_TO_DATE
-from ..._telemetry.gpu_view import NAME_THE_PODS
+from ..._telemetry.gpu_view import MEASURE_EACH_POD, NAME_THE_PODS, ONE_EXPORTER
 from ..._telemetry.statuses import NOT_MEASURABLE
 from ..._telemetry.workloads import STARTING
 from .columns import (
@@ -35,7 +35,7 @@ from .columns import (
 )
 from .hardware import GONE
 from .machines import NO_NODE
-from .usage import ALLOCATION, EXPORTER, LIVE_PARTS, WHOLE_CLUSTER
+from .usage import ALLOCATION, EXPORTER, LIVE_PARTS, SEVERAL, UNDIVIDED, WHOLE_CLUSTER
 
 CRITICAL, WARNING, NOTICE = SEVERITIES = ("critical", "warning", "notice")
 NOT_ASKED = "not_asked"
@@ -43,6 +43,7 @@ MOST_EXAMPLES = 3
 _EXPIRY_NOTICE, _STALE_AFTER = timedelta(days=14), timedelta(hours=1)
 _UNATTENDED_AFTER, _JOINED_AFTER = timedelta(days=1), timedelta(hours=1)
 _NO_KEY = (SealerUnconfigured.code, WrongMasterKey.code)
+_BROKEN = "gpu_broken"
 _CHANGING = ("Applying", "Rebooting")
 
 
@@ -89,8 +90,8 @@ def flag(tables: Tables, now: datetime) -> list[Item]:
             if detail := rule.finds(row):
                 row["attention"] = [*row["attention"], rule.kind]
                 subject = "/".join(str(part) for part in map(row.get, rule.table.subject) if part)
-                # A project has a row for each resource, and is still one case.
-                key = (row["cluster"], subject) if rule.table is GRANTS else index
+                # A project has a row for each resource, and a card for each slice. Each is still one case.
+                key = (row["cluster"], subject, detail) if rule.table is GRANTS or rule.kind == _BROKEN else index
                 cases[key] = {"cluster": row["cluster"], "subject": subject, "detail": str(detail)}
         if cases:
             items.append(_item(rule, list(cases.values())))
@@ -159,6 +160,11 @@ def _critical(now: datetime) -> Iterator[Rule]:
         "Check the machine and its kubelet. kubectl describe node has its conditions.",
         lambda row: row["gpu_node"] and row["status"] == "Not ready" and _cards(row),
     )
+    yield _rule(
+        *(CRITICAL, _BROKEN, GPUS, "Cards that report a hardware fault"),
+        "Read the node's kernel log for NVRM lines. Drain it, then reset the card or reboot. Else replace the card.",
+        lambda row: row["fault"] and f"card {row['card']}: {row['fault']}",
+    )
 
 
 def _warnings(now: datetime) -> Iterator[Rule]:
@@ -195,6 +201,11 @@ def _warnings(now: datetime) -> Iterator[Rule]:
         *(WARNING, "advertises_nothing", NODES, "GPU nodes that advertise no device"),
         "Check the driver and the device plugin's pod on the node.",
         lambda row: _advertises_nothing(row) and _cards(row),
+    )
+    yield _rule(
+        *(WARNING, "devices_missing", NODES, "GPU nodes that offer fewer devices than they have"),
+        "The device plugin's log names the XID. Restarting the plugin offers the card again, and does not mend it.",
+        lambda row: row["schedulable_devices"] and row["missing_devices"] and _missing(row),
     )
     yield _rule(
         *(WARNING, "fpga_unadvertised", NODES, "Nodes with FPGAs that no pod can get"),
@@ -263,12 +274,12 @@ def _warnings(now: datetime) -> Iterator[Rule]:
     yield _rule(
         *(WARNING, "exporter_silent", GAPS, "GPU nodes that give no metrics"),
         "Check the node's DCGM exporter pod. Its GPUs are left out of every live figure.",
-        lambda row: row["part"] == EXPORTER and (row["message"] or row["reason"]),
+        lambda row: row["part"] == EXPORTER and row["reason"] != SEVERAL and (row["message"] or row["reason"]),
     )
     yield _rule(
         *(WARNING, "gpu_unattributed", GAPS, "GPU nodes whose exporter does not say which pods hold the GPUs"),
         NAME_THE_PODS,
-        lambda row: row["part"] == ALLOCATION and row["message"],
+        lambda row: row["part"] == ALLOCATION and row["reason"] != UNDIVIDED and row["message"],
     )
     yield _rule(
         *(WARNING, "internet_disagrees", CLUSTERS, "Internet access that is not as declared"),
@@ -282,6 +293,16 @@ def _notices(now: datetime) -> Iterator[Rule]:
         *(NOTICE, "gpu_idle", GPUS, "GPUs that are allocated but idle"),
         "This is one reading. If it stays so, ask the owner to release the GPU or to take a smaller slice.",
         lambda row: row["use"] == "idle" and f"card {row['card']}, held by {', '.join(row['pods']) or 'some pod'}",
+    )
+    yield _rule(
+        *(NOTICE, "gpu_undivided", GAPS, "Shared GPUs whose use cannot be divided among namespaces"),
+        MEASURE_EACH_POD,
+        lambda row: row["reason"] == UNDIVIDED and row["message"],
+    )
+    yield _rule(
+        *(NOTICE, "exporters_several", GAPS, "GPU nodes with several exporters"),
+        ONE_EXPORTER,
+        lambda row: row["reason"] == SEVERAL and row["message"],
     )
     yield _rule(
         *(NOTICE, "plan_stale", NODES, "Saved MIG plans whose node has changed since"),
@@ -314,9 +335,17 @@ def _notices(now: datetime) -> Iterator[Rule]:
 
 
 def _advertises_nothing(node: NodeRow) -> bool:
-    """Not where another item has the cause, or where the DRA driver hands the GPUs out."""
-    is_explained = node["status"] == "Not ready" or node["mig_state"] in _CHANGING or node["dra"]
-    return bool(node["gpu_node"] and not node["schedulable_devices"] and not is_explained)
+    """Not where another item has the cause, or where the GPUs are handed out in another way."""
+    is_otherwise = node["dra"] or node["offered_through"]
+    return bool(node["gpu_node"] and not (node["schedulable_devices"] or is_otherwise or _is_explained(node)))
+
+
+def _missing(node: NodeRow) -> str | None:
+    return None if _is_explained(node) else f"{node['missing_devices']} cannot be allocated, of {_cards(node)}"
+
+
+def _is_explained(node: NodeRow) -> bool:
+    return node["status"] == "Not ready" or node["mig_state"] in _CHANGING
 
 
 def _is_unreported(gap: GapRow) -> bool:

@@ -16,6 +16,7 @@ from ..._clusters.connect import REQUEST_SECONDS, Connector, connector_for
 from ..._clusters.identity import read_identity
 from ..._clusters.records import stored_nodes
 from ..._clusters.running_machines import RunningMachine, recorded, unclaimed
+from ..._clusters.survey import current_nodes
 from ..._clusters.views import cluster_view
 from ..._kube.client import Client, is_forbidden
 from ..._mig.plan.save import own_cards
@@ -24,9 +25,13 @@ from ..._registry.edit import registry_view, stored_wanted
 from ..._registry.internet.records import internet_view
 from ..._registry.pull_secrets import Wanted, look
 from ..._scaling.paid_machines import as_unclaimed, with_reasons
+from ..._store.audit import Event
 from ..._store.store import Record, Store
 from ..._telemetry.collect import read_everything, visit
 from ..._telemetry.history import stored_history
+from ..._telemetry.hours.granted import events_since
+from ..._telemetry.hours.records import month_start
+from ..._telemetry.hours.usage import recent_months
 from ..._telemetry.statuses import NO_PERMISSION, lacking
 from .attention import NOT_ASKED
 from .facts import Facts, Gap, Live, Machines
@@ -39,7 +44,8 @@ Part = TypeVar("Part")
 
 
 def gather(store: Store, records: Sequence[Record], *, live: bool, timeout: float, idle_below: float) -> list[Facts]:
-    fleet = [_stored(store, record) for record in records]
+    events = events_since(store, month_start(store.now(), -1)) if records else []
+    fleet = [_stored(store, record, events) for record in records]
     if not live:
         unasked = Live(gaps=[Gap(LIVE_PARTS, NOT_ASKED, "The report was made from the store alone.")])
         return [replace(facts, live=unasked) for facts in fleet]
@@ -82,7 +88,7 @@ def gather_machines(store: Store, fleet: Sequence[Facts], *, live: bool, whole: 
     return Machines(found, gaps)
 
 
-def _stored(store: Store, record: Record) -> Facts:
+def _stored(store: Store, record: Record, events: Sequence[Event]) -> Facts:
     return Facts(
         cluster=cluster_view(store, record),
         internet=internet_view(store, record),
@@ -90,6 +96,7 @@ def _stored(store: Store, record: Record) -> Facts:
         ledger=stored_ledger(store, record.name),
         own_cards=own_cards(record),
         history=stored_history(store, record.name),
+        months=recent_months(store, record.name, events),
         registry=registry_view(store, record.name),
     )
 
@@ -116,7 +123,8 @@ def _read(client: Client, facts: Facts, wanted: Wanted | None, timeout: float, i
             gaps.append(Gap(part, NO_PERMISSION if is_denied else error.code, message))
             return None
 
-    read_use = partial(read_everything, client, facts.nodes, timeout, idle_below)
+    nodes = attempt("nodes", "discovery", partial(current_nodes, client, facts.nodes)) or facts.nodes
+    read_use = partial(read_everything, client, nodes, timeout, idle_below)
     use = attempt("telemetry, workloads and namespaces", "telemetry", read_use)
     telemetry, workloads, namespaces = use or (None, None, None)
     # A node that is being repartitioned may have lost the label that says that it can be.
@@ -125,4 +133,4 @@ def _read(client: Client, facts: Facts, wanted: Wanted | None, timeout: float, i
     if mig and mig.nodes and mig.operator.unreadable:
         gaps.append(Gap("layout of each card", Refused.code, mig.operator.unreadable))
     pull_secrets = attempt("pull secrets", "secrets", partial(look, client, wanted)) if wanted else None
-    return Live(telemetry, workloads, namespaces, mig, pull_secrets, gaps)
+    return Live(telemetry, workloads, namespaces, mig, pull_secrets, gaps, nodes=nodes)

@@ -32,6 +32,15 @@ class ClusterRow(Row):
     schedulable_devices: int | None
     fpgas: int | None
     live: bool
+    cards: int | None
+    cards_allocated: float | None
+    cards_allocation_unknown: float | None
+    cards_idle: float | None
+    cards_free: float | None
+    cards_broken: int | None
+    cards_measured: float | None
+    slices: int | None
+    slices_allocated: int | None
     gpus: int | None
     allocated: int | None
     allocation_unknown: int | None
@@ -72,6 +81,8 @@ class NodeRow(Row):
     gpu_cards: int | None
     schedulable_devices: int | None
     total_devices: int | None
+    missing_devices: int | None
+    offered_through: str | None
     gpu_memory_mib: int | None
     fpgas: int | None
     fpga_boards: list[str] | None
@@ -138,7 +149,10 @@ class GpuRow(Row):
     product: str | None
     profile: str | None
     dcgm_profile: str | None
+    card_share: float
     use: str | None
+    xid: int | None
+    fault: str | None
     shared: bool
     utilization_percent: float | None
     vram_used_mib: int | None
@@ -151,6 +165,8 @@ class GpuRow(Row):
 
 class SampleRow(Row):
     time: str
+    cards: float | None
+    cards_allocated: float | None
     gpus: float | None
     allocated: float | None
     utilization_percent: float | None
@@ -179,6 +195,22 @@ class GrantRow(Row):
     amount: float
     used: float | None
     synced: bool | None
+
+
+class UsageRow(Row):
+    month: str
+    tenant: str | None
+    project: str
+    flavor: str
+    granted_hours: float | None
+    held_hours: float | None
+    busy_hours: float | None
+    borrowed_hours: float | None
+    device_hours: float | None
+    cost: float | None
+    currency: str | None
+    until: str
+    uncovered_hours: float
 
 
 class WorkloadRow(Row):
@@ -215,6 +247,7 @@ class NamespaceRow(Row):
     storage_quota_bytes: int | None
     gpus_requested: int | None
     gpus_quota: int | None
+    cards: float | None
     gpu_utilization_percent: float | None
     vram_used_mib: float | None
     quotas: list[str]
@@ -244,6 +277,7 @@ class Tables(TypedDict):
     timeline: list[SampleRow]
     capacity: list[CapacityRow]
     grants: list[GrantRow]
+    usage: list[UsageRow]
     workloads: list[WorkloadRow]
     namespaces: list[NamespaceRow]
     pull_secrets: list[PullSecretRow]
@@ -282,6 +316,7 @@ GPUS = Table("gpus", GpuRow, ("node",))
 TIMELINE = Table("timeline", SampleRow)
 CAPACITY = Table("capacity", CapacityRow, ("resource",))
 GRANTS = Table("grants", GrantRow, ("project",))
+USAGE = Table("usage", UsageRow)
 WORKLOADS = Table("workloads", WorkloadRow, ("namespace", "pod"))
 NAMESPACES = Table("namespaces", NamespaceRow)
 PULL_SECRETS = Table("pull_secrets", PullSecretRow, ("namespace",))
@@ -295,6 +330,7 @@ TABLES: tuple[Table[Any], ...] = (
     TIMELINE,
     CAPACITY,
     GRANTS,
+    USAGE,
     WORKLOADS,
     NAMESPACES,
     PULL_SECRETS,

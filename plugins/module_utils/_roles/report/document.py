@@ -8,7 +8,7 @@ from typing import Final
 
 from ..._clusters.discovery import status_for
 from ..._providers.machines.costs import hourly_costs
-from ..._telemetry.figures import mean, total
+from ..._telemetry.figures import total, weighted_mean
 from .attention import SEVERITIES, Item, flag
 from .columns import (
     CAPACITY,
@@ -22,13 +22,14 @@ from .columns import (
     NODES,
     PULL_SECRETS,
     TIMELINE,
+    USAGE,
     WORKLOADS,
     AnyRow,
     Table,
     Tables,
 )
 from .facts import Facts, Machines, Source
-from .grants import capacity_rows, grant_rows
+from .grants import capacity_rows, grant_rows, usage_rows
 from .hardware import card_rows, node_rows
 from .machines import machine_rows
 from .usage import gap_rows, gpu_rows, live_figures, namespace_rows, workload_rows
@@ -40,6 +41,10 @@ _SUMMED: Final = (
     "gpu_cards",
     "schedulable_devices",
     "fpgas",
+    "cards",
+    "slices",
+    "slices_allocated",
+    "cards_broken",
     "gpus",
     "allocated",
     "idle",
@@ -47,6 +52,7 @@ _SUMMED: Final = (
     "gpu_nodes_left_out",
     "power_watts",
 )
+_IN_CARDS: Final = ("cards_allocated", "cards_allocation_unknown", "cards_idle", "cards_free")
 
 
 class Report(Tables):
@@ -70,6 +76,7 @@ def build(fleet: Sequence[Facts], now: datetime, machines: Machines | None = Non
         "timeline": rows(TIMELINE, lambda facts: facts.history),
         "capacity": rows(CAPACITY, capacity_rows),
         "grants": rows(GRANTS, grant_rows),
+        "usage": rows(USAGE, usage_rows),
         "workloads": rows(WORKLOADS, workload_rows),
         "namespaces": rows(NAMESPACES, namespace_rows),
         "pull_secrets": rows(PULL_SECRETS, _pull_secret_rows),
@@ -90,7 +97,10 @@ def _summary(tables: Tables, attention: Sequence[Item]) -> dict[str, object]:
     return {
         "clusters": len(tables["clusters"]),
         **{name: total(row[name] for row in tables["clusters"]) for name in _SUMMED},
-        "utilization_percent": mean(row["utilization_percent"] for row in tables["gpus"]),
+        **{name: total((row[name] for row in tables["clusters"]), 3) for name in _IN_CARDS},
+        "utilization_percent": weighted_mean(
+            (row["utilization_percent"], row["cards_measured"]) for row in tables["clusters"]
+        ),
         "machines": len(tables["machines"]),
         "machines_unpriced": sum(row["hourly_cost"] is None for row in tables["machines"]),
         "hourly_cost": hourly_costs(tables["machines"]),

@@ -15,6 +15,7 @@ from ..._registry.edit import RegistryView
 from ..._registry.internet.records import InternetView
 from ..._registry.pull_secrets import FoundSecrets
 from ..._scaling.paid_machines import PaidMachine
+from ..._telemetry.hours.usage import Usage
 from ..._telemetry.model import Namespaces, Sample, Telemetry, Workloads
 
 # What a table's row is cut from. It may have more fields than the table has columns, or fewer.
@@ -41,6 +42,7 @@ class Live:
     pull_secrets: FoundSecrets | None = None
     gaps: Sequence[Gap] = ()
     failure: FleetError | None = None
+    nodes: Sequence[DiscoveredNode] = ()
 
 
 @dataclass(frozen=True)
@@ -59,5 +61,6 @@ class Facts:
     ledger: Ledger = field(default_factory=Ledger)
     own_cards: Sequence[Card] = ()
     history: Sequence[Sample] = ()
+    months: Sequence[Usage] = ()
     registry: RegistryView | None = None
     live: Live = field(default_factory=Live)

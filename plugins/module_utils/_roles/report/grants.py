@@ -44,6 +44,11 @@ def grant_rows(facts: Facts) -> Iterator[Source]:
             yield from ({**owner, **_named(key), "amount": _in_unit(key, count)} for key, count in quota.items())
 
 
+def usage_rows(facts: Facts) -> Iterator[Source]:
+    for month in facts.months:
+        yield from ({**month, "month": month["since"][:7], **row} for row in month["usage"])
+
+
 def _is_of_interest(key: str) -> bool:
     return not key.startswith(RESOURCES) or is_fpga(name_of(key)) or is_accelerator(name_of(key))
 

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Final
 
 from ..._capacity.amounts import excess, in_words, name_of, of_node
+from ..._hardware.dra import DRA, DRA_LABELS
 from ..._hardware.mig.lookup import find_card
 from ..._hardware.model import DiscoveredNode, FpgaBoard
 from ..._mig import layouts
@@ -17,13 +18,13 @@ from ..._mig.views import STATES, card_view, node_views
 from .facts import Facts, Source
 
 GONE = "Gone"
-_DRA_LABEL = "nvidia.com/gpu.deploy.dra-driver"
 _OF_MIG: Final = ("partitioning", "drift", "plan_stale", "paused_operands", "unfinished")
 
 
 def node_rows(facts: Facts) -> Iterator[Source]:
     ledger, survey = facts.ledger, facts.live.mig
     carved = {view["name"]: view for view in node_views(survey.nodes.values(), ledger)} if survey else {}
+    current = {node["name"]: node for node in facts.live.nodes}
     for node in facts.nodes:
         name = node["name"]
         plan = ledger.plans.get(name)
@@ -33,7 +34,8 @@ def node_rows(facts: Facts) -> Iterator[Source]:
             "managed": name in ledger.pool,
             "lost": _listed(excess(ledger.pool[name], of_node(node))) if name in ledger.pool else None,
             **_of_fpgas(node),
-            "dra": node["labels"].get(_DRA_LABEL) == "true",
+            "missing_devices": _missing_devices(current.get(name, node)),
+            "dra": node.get("offered_through") == DRA or any(node["labels"].get(key) == "true" for key in DRA_LABELS),
             "mig_state": STATES.get(node["mig_state"] or "", node["mig_state"]),
             "plan_id": plan and plan.id,
             "plan_stale": True if plan and survey else None,
@@ -73,6 +75,13 @@ def card_rows(facts: Facts) -> Iterator[Source]:
             if index < len(planned) and now[index : index + 1] != (planned[index],):
                 row["planned"], row["placements_planned"], _ = drawn(model, planned[index])
             yield row
+
+
+def _missing_devices(node: DiscoveredNode) -> int:
+    """An unhealthy device stays in the capacity, until the plugin starts again without it."""
+    is_uncarved = node["mig_slices"] == {} and len(node["flavors"]) == 1
+    expected = (node["gpu_cards"] or 0) * (node["replicas"] or 0) if is_uncarved else 0
+    return max(node["total_devices"], expected) - node["schedulable_devices"]
 
 
 def _of_mig(view: MigNodeView) -> Source:

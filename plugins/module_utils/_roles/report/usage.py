@@ -11,6 +11,7 @@ from .facts import Facts, Live, Source
 
 EXPORTER, TELEMETRY, WHOLE_CLUSTER = "exporter", "telemetry", "cluster"
 ALLOCATION, LIVE_PARTS = "allocation", "telemetry, workloads, namespaces and partitioning"
+SEVERAL, UNDIVIDED = "several_exporters", "not_divided"
 
 
 def live_figures(live: Live) -> Source:
@@ -44,6 +45,7 @@ def namespace_rows(facts: Facts) -> Iterator[Source]:
     for row in live.namespaces["namespaces"] if live.namespaces else ():
         quota, use = facts.ledger.quotas.get(row["namespace"]), of_gpus.get(row["namespace"])
         figures = {
+            "cards": use["cards"] if use else 0 if row.get("gpus_requested") == 0 else None,
             "gpu_utilization_percent": use and use["utilization_percent"],
             "vram_used_mib": use and use["vram_used_mib"],
         }
@@ -76,11 +78,16 @@ def _telemetry_gaps(telemetry: Telemetry) -> Iterator[Source]:
         yield {**each, "part": EXPORTER, "message": f"{each['namespace']}/{each['pod']}: {each['message']}"}
     for name in telemetry["nodes_without_exporter"]:
         yield {"part": EXPORTER, "node": name, "reason": NO_EXPORTER, "message": "It has no exporter pod."}
+    for name in telemetry["nodes_with_several_exporters"]:
+        yield {"part": EXPORTER, "node": name, "reason": SEVERAL, "message": "More than one exporter answers."}
     for case in telemetry["unattributed"]:
-        yield {"part": ALLOCATION, "node": case["node"], "reason": "not_attributed", "message": in_words(case)}
+        reason = UNDIVIDED if case["namespaces"] else "not_attributed"
+        yield {"part": ALLOCATION, "node": case["node"], "reason": reason, "message": in_words(case)}
 
 
 def _use(gpu: Gpu) -> str | None:
+    if gpu["fault"] and not gpu["allocated"]:
+        return "broken"
     if not gpu["allocated"]:
-        return None if gpu["allocated"] is None else "free"
+        return "free" if gpu["free"] else "unavailable" if gpu["free"] is gpu["allocated"] is False else None
     return "allocated" if gpu["idle"] is None else "idle" if gpu["idle"] else "busy"

@@ -12,6 +12,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._mig.survey import
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.document import Report, build
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.facts import Facts, Live, Machines
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.files import write_report
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.allocation import demand_of
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.dcgm import devices_in
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.exporters import Answer, Exporter
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.gpu_view import gpu_view
@@ -54,7 +55,7 @@ def surveyed(*manifests):
     return Survey(Operator("policy", "gpu-operator", "layouts"), {each.name: each for each in nodes if each}, {})
 
 
-def measured(manifests, demand=None, **cards):
+def measured(manifests, pods=(), **cards):
     """By node, its cards, or the reason why its exporter is silent."""
     answers = [
         Answer(exporter, (), found, "No answer.")
@@ -63,7 +64,7 @@ def measured(manifests, demand=None, **cards):
         for name, found in cards.items()
         for exporter in [Exporter("gpu-operator", f"dcgm-{name}", name)]
     ]
-    return gpu_view(answers, [describe(each) for each in manifests], 5, demand)
+    return gpu_view(answers, [describe(each) for each in manifests], 5, demand_of(pods))
 
 
 def plan(*cards, basis="other"):
@@ -109,7 +110,10 @@ def busy_cluster(name="prod"):
     ]
     secrets = [{"namespace": "vision", "state": "outdated", "last_written": at(days=-1)}]
     live = Live(telemetry, pods, namespaces, survey)
-    return cluster(*manifests, name=name, ledger=ledger, history=history, registry=registry(*secrets), live=live)
+    hours = {"tenant": "research", "project": "vision", "flavor": A100, "held_hours": 9, "cost": 18, "currency": "EUR"}
+    months = [{"since": at(days=-28), "until": at(), "uncovered_hours": 2, "usage": [hours]}]
+    stored = {"ledger": ledger, "history": history, "months": months, "registry": registry(*secrets)}
+    return cluster(*manifests, name=name, live=live, **stored)
 
 
 def large_cluster(count, cards=8):

@@ -13,9 +13,10 @@ from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.usag
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.lab.dcgm_exporter import Card, Holder
+from tests.lab.dcgm_exporter import Card, Holder, Slice
 from tests.unit.hardware.nodes import A100, GPU, gpu_node, mig_mixed_node, node
 from tests.unit.roles.report.fleets import registry
+from tests.unit.telemetry.test_gpus import ANN, BOB, bound
 
 from .fleets import (
     INTERNET,
@@ -34,6 +35,7 @@ from .fleets import (
 )
 
 ONE = gpu_node("a", cards=2)
+SHARED = gpu_node("a", cards=1, replicas=4)
 STATE, CONFIG = "nvidia.com/mig.config.state", "nvidia.com/mig.config"
 PAUSED = {f"{GPU}.deploy.device-plugin": "paused-for-mig-change"}
 HELD = {JOURNAL: json.dumps({"plan": "plan-1", "product": A100, "count": 2, "was_cordoned": False})}
@@ -57,9 +59,14 @@ CASES = {
     "mig_failed": (cluster(gpu_node("a", labels={STATE: "failed", CONFIG: "all-1g"})), "a", "not apply all-1g"),
     "node_lost": (cluster(gpu_node("a", cards=1), ledger=Ledger(pool(ONE))), "a", f"lost {A100} 1"),
     "gpu_node_not_ready": (cluster(gpu_node("a", ready=False, resources={GPU: (0, 8)})), "a", f"8 x {A100}"),
+    "gpu_broken": (
+        cluster(ONE, live=Live(measured([ONE], a=[Card(slices=[Slice(1, 9728)] * 2, xid=79)]))),
+        *("a", "card 0: XID 79: it fell off the bus. That is the last one seen, and may be old."),
+    ),
     "no_master_key": (cluster(live=Live(gaps=[Gap(LIVE_PARTS, "wrong_master_key", "Not it.")])), "", "Not it."),
     "cluster_unread": (cluster(live=Live(gaps=[Gap(LIVE_PARTS, "not_found", "No SSH key.")])), "", "No SSH key."),
     "advertises_nothing": (cluster(gpu_node("a", resources={GPU: (0, 8)})), "a", A100),
+    "devices_missing": (cluster(gpu_node("a", resources={GPU: (6, 7)})), "a", "2 cannot be allocated, of 8 x"),
     "fpga_unadvertised": (cluster(node("a", labels=U250)), "a", "2 x xilinx u250"),
     "mig_unfinished": (live_node(gpu_node("a", cards=2, annotations=HELD)), "a", "cordoned"),
     "mig_changing": (
@@ -92,11 +99,19 @@ CASES = {
     ),
     "exporter_silent": (cluster(ONE, live=Live(measured([ONE], a="timeout"))), "a", "gpu-operator/dcgm-a: No answer."),
     "gpu_unattributed": (
-        cluster(ONE, live=Live(measured([ONE], {"a": {GPU: 1}}, a=[Card()] * 2))),
+        cluster(ONE, live=Live(measured([ONE], [bound({GPU: 1}, node="a")], a=[Card()] * 2))),
         *("a", f"ask for 1 {GPU}"),
     ),
     "internet_disagrees": (cluster(internet=INTERNET | {"disagreement": "It got out."}), "", "It got out."),
     "gpu_idle": (cluster(ONE, live=Live(measured([ONE], a=[Card(pods=[Holder("ml", "nb")])]))), "a", "held by ml/nb"),
+    "gpu_undivided": (
+        cluster(live=Live(measured([SHARED], [bound({GPU: 1}, BOB, "a")], a=[Card(utilization=50, pods=[ANN])]))),
+        *("a", "pods of speech share"),
+    ),
+    "exporters_several": (
+        cluster(live=Live(measured([ONE], a=[Card()]) | {"nodes_with_several_exporters": ["a"]})),
+        *("a", "More than one"),
+    ),
     "plan_stale": (live_node(ONE, ledger=Ledger(plans={"a": plan("whole", "3g.40gb=2")})), "a", "plan-1"),
     "repartitioning_on": (cluster(view={"allow_repartitioning": True}), "", "is on"),
     "internet_not_started": (
@@ -222,6 +237,13 @@ def test_fpgas_have_their_vendor_and_board():
         (["intel pac_a10"], []),
         ([], []),
     ]
+
+
+def test_a_broken_card_and_one_on_a_cordoned_node_are_not_free():
+    nodes = gpu_node("a", resources={GPU: (7, 8)}), gpu_node("b", cards=1, cordoned=True)
+    report = report_of(cluster(*nodes, live=Live(measured(nodes, a=[Card(xid=79), *[Card()] * 7], b=[Card()]))))
+    assert [row["use"] for row in report["gpus"]] == ["broken", *["free"] * 7, "unavailable"]
+    assert columns([report["summary"]], "cards", "cards_free", "cards_broken") == [(9, 7, 1)]
 
 
 def test_a_jetson_is_named_as_not_measurable():

@@ -25,6 +25,7 @@ TABLES = (
     "workloads",
     "namespaces",
     "grants",
+    "usage",
     "access",
     "pull_secrets",
     "gaps",
