@@ -11,7 +11,7 @@ from functools import cache
 
 import yaml
 
-from tests.lab import airgap_images, busybox, cgroups, debs, image, network, tools
+from tests.lab import airgap_images, busybox, cgroups, cuda_images, debs, image, network, tools
 from tests.lab.apt_repository import publish, sha256, signing_keys
 from tests.lab.k3s.containerd import REGISTRY_PORT
 from tests.lab.machine import LabError, write
@@ -55,6 +55,8 @@ class Mirror:
             self.set_channel(channel, version)
         for name, settings in airgap_images.OF_K3S.items():
             self.add_image(name, _busybox_layer(), settings)
+        for name, (layer, settings) in cuda_images.images().items():
+            self.add_image(name, layer, settings)
         _publish_helm()
         for chart in (SOURCE / "charts").iterdir():
             _publish_chart(chart)

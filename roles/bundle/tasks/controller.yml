@@ -25,6 +25,7 @@
             accelerators: "{{ bundle_accelerators }}"
             kernels: "{{ bundle_kernels }}"
             extra_images: "{{ bundle_extra_images }}"
+            cuda_image: "{{ verify_cuda_image }}"
             packages: "{{ bundle_packages | bool }}"
             extra_packages: "{{ bundle_extra_packages }}"
             apt_sources: "{{ bundle_apt_sources }}"

@@ -12,6 +12,11 @@
     name: accelfleet.core.preflight
     tasks_from: variables.yml
 
+- name: Know which image verify would run
+  ansible.builtin.import_role:
+    name: accelfleet.core.verify
+    tasks_from: variables.yml
+
 - name: Ask the devices
   ansible.builtin.include_tasks: devices.yml
   when: bundle_gather | bool and bundle_ask_devices | bool and inventory_hostname != 'localhost'

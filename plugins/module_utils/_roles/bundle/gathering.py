@@ -14,7 +14,7 @@ from ..._base.errors import InvalidInput
 from ..._k3s import release
 from ..._kube import helm
 from . import apt, charts, image_names, packages, skopeo, systems
-from .devices import AMD_FPGA, EXTRA, NVIDIA
+from .devices import AMD_FPGA, EXTRA, JETSON, NVIDIA
 from .folder import Folder
 from .request import BundleSpec
 
@@ -64,6 +64,8 @@ def gather_operators(folder: Folder, spec: BundleSpec, origins: Origins) -> list
                 # In check mode, which images a chart needs is not known until it and Helm are here.
                 if folder.has(name) and program.exists():
                     images = charts.images_of(program, chart, folder.path / name)
+                    if spec.cuda_image and accelerator in (NVIDIA, JETSON):
+                        images.setdefault(spec.cuda_image, False)
                     warnings += _gather_images(folder, spec, accelerator, images)
                     folder.manifest.charts[chart.name] = {"version": chart.version, "file": name}
                     folder.save()

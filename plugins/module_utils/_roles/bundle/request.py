@@ -34,6 +34,8 @@ class BundleSpec:
     controllers: list[str]
     charts: dict[str, Chart]
     amd_plugin: Mapping[str, Any]
+    # What verify runs CUDA in, on nodes with a GPU.
+    cuda_image: str | None
     extra_images: list[str]
     extra_packages: list[str]
     apt_sources: dict[str, list[str]]
@@ -67,6 +69,7 @@ def read(variables: Mapping[str, Any], devices: Sequence[Device]) -> BundleSpec:
     charts[INACCEL] = Chart(
         CHARTS[INACCEL], fpga.chart_version, fpga.values, fpga.chart, variables["fpga"].get("chart_repo")
     )
+    cuda_image = str(variables.get("cuda_image") or "").strip()
     spec = BundleSpec(
         k3s_versions=_k3s_versions(variables),
         architectures=architectures,
@@ -75,6 +78,7 @@ def read(variables: Mapping[str, Any], devices: Sequence[Device]) -> BundleSpec:
         controllers=_matching(variables, "controllers", r"(linux|darwin)-[a-z0-9]+", "linux-amd64"),
         charts=charts,
         amd_plugin=fpga.daemon_set,
+        cuda_image=image_names.full_name(cuda_image, "verify_cuda_image") if cuda_image else None,
         extra_images=[image_names.full_name(name, "bundle_extra_images") for name in _items(variables, "extra_images")],
         extra_packages=sorted(_matching(variables, "extra_packages", _PACKAGE, "nfs-common")),
         apt_sources=_apt_sources(variables.get("apt_sources")),

@@ -131,7 +131,7 @@ def plan(node: Json, pods: Sequence[Json], cuda_image: str | None) -> Plan:
         any(held[name] for name in offered),
         [*_programs(node, pods, cuda_image)],
         text_at(plugin, "spec", "runtimeClassName"),
-        "envvar" not in (strategy or "envvar"),
+        strategy == "volume-mounts",
     )
 
 

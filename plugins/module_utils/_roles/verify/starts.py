@@ -14,6 +14,8 @@ from .model import Check, Json, Settings, failed, untried
 from .workspace import Workspace, in_parallel
 
 _TICK_SECONDS = 0.25
+# A kubelet that runs reports on a new pod at once. A node that has just died is still Ready for about as long.
+_SILENT_SECONDS = 60
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "RegistryUnavailable")
 _LONGEST = 400
 
@@ -47,12 +49,14 @@ def start(
             return Stall("refused", str(error)[:_LONGEST])
 
     names = dict(zip(wanted, in_parallel(create, wanted.values()), strict=True))
+    began = time.monotonic()
     stuck_since: dict[str, float] = {}
 
     def is_over(name: str, pod: Json) -> bool:
         if dig(state_of(pod), "waiting", "reason") not in (None, "ContainerCreating"):
             return time.monotonic() - stuck_since.setdefault(name, time.monotonic()) >= settings.patience
-        return is_done(pod) or has_ended(pod)
+        is_silent = not state_of(pod) and time.monotonic() - began >= _SILENT_SECONDS
+        return is_silent or is_done(pod) or has_ended(pod)
 
     own, parts = {name for name in names.values() if isinstance(name, str)}, {each.part for each in wanted.values()}
     seen = poll(

@@ -18,6 +18,7 @@ import yaml
 
 from tests.clouds.isolation import isolated
 from tests.lab import debs, origins, tools
+from tests.lab.cuda_images import PYTHON_IMAGE
 from tests.lab.machine import write
 from tests.lab.paths import SOURCE
 from tests.lab.registry import Registry, web_server
@@ -63,9 +64,9 @@ def publish_images(registry):
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w") as archive:
         archive.addfile(tarfile.TarInfo("empty"))
-    for image in (OPERATOR, PLUGIN, AMD, EXTRA):
+    for image in (OPERATOR, PLUGIN, AMD, EXTRA, PYTHON_IMAGE):
         name, tag = image.partition("/")[2].split(":")
-        both = ["amd64", "arm64"] if image in (OPERATOR, PLUGIN) else None
+        both = ["amd64", "arm64"] if image in (OPERATOR, PLUGIN, PYTHON_IMAGE) else None
         registry.push(name, tag, layer.getvalue(), {"Cmd": [name]}, both)
 
 

@@ -24,7 +24,7 @@ from tests.fleet import Fleet
 from tests.lab.registry import PULL, PUSH, Registry, basic
 
 from .calls import call, device, gather
-from .conftest import AMD, EXTRA, KERNEL, OLD, OPERATOR, PLUGIN, STABLE
+from .conftest import AMD, EXTRA, KERNEL, OLD, OPERATOR, PLUGIN, PYTHON_IMAGE, STABLE
 
 SITE = {"architectures": "amd64,arm64", "systems": "debian12", "kernels": KERNEL, "k3s_versions": [OLD, STABLE]}
 PARTS = ("k3s", "operators", "packages")
@@ -56,6 +56,7 @@ def test_the_playbook_says_what_it_gathered_and_the_checksums_cover_every_file(g
         "chart gpu-operator v26.7.0",
         f"image {OPERATOR} for amd64, arm64, on all nodes",
         f"image {PLUGIN} for amd64, arm64, on nvidia nodes",
+        f"image {PYTHON_IMAGE} for amd64, arm64, on nvidia nodes",
         f"image {AMD} for amd64, on amd-fpga nodes",
         f"{EXTRA} is not built for arm64",
         "12 packages for debian12-arm64",
@@ -87,7 +88,7 @@ def test_an_archive_has_its_architecture_and_the_name_that_pods_use(gathered):
 
 def test_a_second_run_asks_for_nothing_and_a_later_one_mends_only_what_is_damaged(connected, bundle):
     before = len(connected.server.requests), connected.registry.requests()
-    settings = SITE | {"extra_images": EXTRA, "accelerators": "amd-fpga"}
+    settings = SITE | {"extra_images": EXTRA, "accelerators": "amd-fpga", "cuda_image": PYTHON_IMAGE}
     assert [gather(connected, bundle, part, **settings)["changed"] for part in PARTS] == [False] * 3
     assert (len(connected.server.requests), connected.registry.requests()) == before
 
@@ -162,7 +163,10 @@ def test_a_missing_tool_or_image_and_a_busy_folder_are_named(connected, tmp_path
     [
         (device(), ["k3s", "docker.io+team+app", "nvcr.io+nvidia+gpu-operator"]),
         (device("arm64"), ["k3s", "nvcr.io+nvidia+gpu-operator"]),
-        (device("arm64", "nvidia"), ["k3s", "nvcr.io+nvidia+gpu-operator", "nvcr.io+nvidia+k8s-device-plugin"]),
+        (
+            device("arm64", "nvidia"),
+            ["k3s", "docker.io+library+python", "nvcr.io+nvidia+gpu-operator", "nvcr.io+nvidia+k8s-device-plugin"],
+        ),
         (
             device(fpgas=["amd-fpga", "inaccel"]),
             ["k3s", "public.ecr.aws+xilinx_dcg+k8s-device-plugin", "docker.io+team+app", "nvcr.io+nvidia+gpu-operator"],
@@ -278,7 +282,7 @@ def test_images_are_pushed_once_with_the_push_account_for_all_their_architecture
         assert "not-the-one" not in fleet.refusal("bundle_push", "refused", **options)
         store_registry(fleet, registry, {"push_password": PUSH["password"]})
 
-        assert len(fleet.bundle_push(check_mode=True, **options)["pushed"]) == 4
+        assert len(fleet.bundle_push(check_mode=True, **options)["pushed"]) == 5
         assert not any(request.startswith(("PUT", "POST")) for request in registry.requests())
         pushed = fleet.bundle_push(**options)
         assert pushed["images"][PLUGIN] == f"{registry.host}/team/nvidia/k8s-device-plugin:v2"
