@@ -124,7 +124,8 @@ def test_the_gateway_runs_no_workloads(lab, first_run):
     assert gateway["spec"]["taints"] == [{"key": "CriticalAddonsOnly", "value": "true", "effect": "NoSchedule"}]
     assert gateway["metadata"]["labels"]["svccontroller.k3s.cattle.io/enablelb"] == "false"
     assert get(lab, GATEWAY, "node", A100)["metadata"]["labels"]["svccontroller.k3s.cattle.io/enablelb"] == "true"
-    assert {pod["spec"]["nodeName"] for pod in get(lab, GATEWAY, "pods", "-A")["items"]} == {JETSON, A100}
+    workloads = get(lab, GATEWAY, "pods", "-A", "--field-selector=metadata.namespace!=kube-system")["items"]
+    assert {pod["spec"]["nodeName"] for pod in workloads} == {JETSON, A100}
 
 
 @pytest.mark.parametrize(("host", "asked"), [(A100, 0), (A100, 1), (JETSON, 1)])

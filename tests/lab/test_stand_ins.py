@@ -2,10 +2,11 @@
 
 import pytest
 
-from tests.lab import tools
+from tests.lab import k3s_faults, kernels, tools
 from tests.lab.by_hand import eventually, install_driver, install_toolkit, start_k3s
 from tests.lab.lab import STABLE, Host, Lab, LabError, Site
 from tests.lab.pods import run_pod
+from tests.lab.web_pods import WebPods
 
 pytestmark = pytest.mark.lab
 
@@ -16,6 +17,7 @@ A100 = Host("a100", "a100", "192.0.2.13")
 SITE = Site("bench", "203.0.113.10", [GATEWAY, PI, HGX, A100])
 CONTAINERD_CONFIG = "/var/lib/rancher/k3s/agent/etc/containerd/config.toml"
 SERVER_DIR = "/var/lib/rancher/k3s/server"
+SERVER = {"flannel-iface": "eth1", "agent-token": "for-agents"}
 EVERY_GPU = {"NVIDIA_VISIBLE_DEVICES": "all"}
 
 
@@ -29,7 +31,7 @@ def lab():
 def agent_config(lab):
     """Start the server behind a firewall, and return what an agent needs to join it."""
     lab.on(GATEWAY, "ufw allow 22 && ufw allow from 192.0.2.0/24 to any port 6443 proto tcp && ufw --force enable")
-    start_k3s(lab, GATEWAY, "server", {"node-ip": GATEWAY.address, "agent-token": "for-agents", "misspelt": 1})
+    start_k3s(lab, GATEWAY, "server", {**SERVER, "misspelt": 1})
     token = lab.on(GATEWAY, f"cat {SERVER_DIR}/agent-token").stdout.strip()
     return {"server": f"https://{GATEWAY.address}:6443", "token": token}
 
@@ -94,7 +96,7 @@ def test_an_unknown_key_is_only_a_warning_on_a_server(lab, agent_config):
         ({"token": f"K10{'0' * 64}::node:for-agents"}, "token CA hash does not match"),
         ({"tls-san": ["a"]}, 'level=fatal msg="flag provided but not defined: -tls-san"'),
         ({"node-label": ["node-role.kubernetes.io/worker=true"]}, "unknown 'kubernetes.io' or 'k8s.io' labels"),
-        ({"default-runtime": "nvidia"}, 'level=fatal msg="default runtime nvidia was not found"'),
+        ({"default-runtime": "nvidia"}, "failed to start container runtime: default runtime nvidia was not found"),
     ],
     ids=["token", "ca-hash", "server-key", "label", "runtime"],
 )
@@ -180,3 +182,41 @@ def test_with_volume_mounts_a_pod_sees_only_what_it_requested(lab, gpu_node):
         assert len(visible_gpus(lab, "asks-for-one", gpus=1, env=EVERY_GPU)) == 1
     finally:
         lab.on(A100, f"mv {config}.default {config}")
+
+
+@pytest.fixture(scope="module")
+def web(lab, gpu_node):
+    return WebPods(lab, GATEWAY).start()
+
+
+def test_pods_talk_once_the_firewall_admits_vxlan(lab, web):
+    lab.on(GATEWAY, "ufw allow from 10.42.0.0/16")
+    eventually(lambda: web.fetches("gw", "gw") and web.fetches("a100", "a100"))
+    assert not web.fetches("a100", "gw")
+    lab.on(GATEWAY, "ufw allow 8472/udp")
+    web.assert_all_talk("gw", "a100")
+    assert web.run("a100", "cat /sys/class/net/eth0/mtu") == "1450"
+    assert "404" in web.run("a100", f"wget -O- {lab.mirror.variables['nvidia_toolkit_repo_url']}/none")
+
+
+def test_a_policy_bites_except_where_the_kernel_has_no_ipset(lab, web):
+    kernels.install(lab, A100, without=["ip_set"])
+    assert "not found" in lab.on(A100, "modprobe ip_set", check=False).stderr
+    lab.on(A100, "systemctl restart k3s")
+    assert "Skipping network policy controller start" in journal(lab, A100)
+    web.apply("networking.k8s.io/v1", "NetworkPolicy", {"podSelector": {}})
+    eventually(lambda: "refused" in web.run("a100", "timeout 3 wget -qO/dev/null {gw}"), timeout=20)
+    assert web.fetches("gw", "a100")
+
+
+def test_a_server_is_ready_before_its_kubelet_fails_and_then_exits_with_0(lab, agent_config):
+    k3s_faults.slow_import(lab, GATEWAY, 1)
+    start_k3s(lab, GATEWAY, "server", {**SERVER, "kubelet-arg": ["no-such-flag=1"]}, wait=False)
+    eventually(lambda: "k3s.service: Deactivated successfully" in journal(lab, GATEWAY))
+    marks = [
+        "Started k3s.service",
+        r'level=error msg="Shutdown request received: \"kubelet exited: failed to parse kubelet flag: unknown flag',
+        'err="context canceled"',
+    ]
+    places = [journal(lab, GATEWAY).rindex(mark) for mark in marks]
+    assert places == sorted(places)

@@ -35,7 +35,9 @@ class WebPods:
 
     def run(self, node, script):
         """In that node's pod. Other nodes' names in braces become their pods' addresses."""
-        pods = {pod["spec"]["nodeName"]: pod for pod in json.loads(self.kubectl("get", "pods", "-ojson").stdout)["items"]}
+        pods = {
+            pod["spec"]["nodeName"]: pod for pod in json.loads(self.kubectl("get", "pods", "-ojson").stdout)["items"]
+        }
         addresses = {name: pod["status"].get("podIP") for name, pod in pods.items()}
         try:
             command = [pods[node]["metadata"]["name"], "--", "sh", "-c", script.format_map(addresses)]

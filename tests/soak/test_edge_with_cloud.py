@@ -5,6 +5,7 @@ import pytest
 from tests.integration.runs import get, onboard, ready_nodes, starts
 from tests.lab.by_hand import eventually
 from tests.lab.lab import Host, Lab, Site
+from tests.lab.web_pods import WebPods
 from tests.soak import two_networks as net
 
 pytestmark = pytest.mark.lab
@@ -32,7 +33,7 @@ def lab():
 
 
 def not_of_k3s(lab, host):
-    of_k3s = ("cni0", "veth", "CNI-", "KUBE-", "ufw-user-input", "comment 'accelfleet'")
+    of_k3s = ("cni0", "veth", "CNI-", "KUBE-", "flannel", "FLANNEL-", "ufw-user-input", "comment 'accelfleet'")
     lines = net.routes_and_rules(lab, host).splitlines()
     return sorted(line for line in lines if not any(mark in line for mark in of_k3s))
 
@@ -69,6 +70,7 @@ def test_a_run_limited_to_a_cloud_worker_joins_it_without_a_restart_of_the_site(
     assert ready_nodes(lab, "gw") == set(HOSTS)
     assert node_addresses(lab) == {"gw": "192.0.2.1", "orin": "192.0.2.11", "vm": net.tunnel_address(lab, "vm")}
     assert kubelets_reach_each_other(lab, node_addresses(lab))
+    WebPods(lab, "gw").start().assert_all_talk(*HOSTS)
     assert starts(lab, SITE) == lab.started
 
 
@@ -88,6 +90,7 @@ def test_it_all_comes_back_after_a_power_cut(lab):
     eventually(lambda: kubelets_reach_each_other(lab, address), 90)
     eventually(lambda: lab.on("vm", "systemctl is-active k3s-agent", check=False).stdout == "active\n")
     eventually(lambda: ready_nodes(lab, "gw") == set(HOSTS))
+    WebPods(lab, "gw").assert_all_talk(*HOSTS)
     lab.on("orin", "curl --fail --max-time 3 http://203.0.113.3/os/InRelease")
     assert onboard(lab, inventories=[lab.source]).changed == set()
 
