@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tests.lab.install_script import UNIT
 from tests.unit.node.trees import blocking, facts_of
 
-from .test_plan import V34, request
+from ..test_plan import V34, request
 
 SECRET = "their-Pa55"
 
