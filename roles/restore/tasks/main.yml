@@ -24,7 +24,7 @@
       # All that can fail from afar comes before anything stops.
       - {tasks: restore/images, name: Putting the release's images in place}
       - {tasks: restore/release, name: Getting the backup's release}
-      - {tasks: restore/firewall, name: Opening a re-imaged server's firewall}
+      - {tasks: restore/firewall, name: Setting up the firewalls for a re-imaged server}
       - {tasks: k3s/selinux, name: Installing the SELinux policy}
       - {tasks: restore/stage, name: Copying and checking the snapshot and the release}
       - {tasks: restore/stop, name: Stopping K3s}

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..._base.findings import Finding
-from ..._input import variables
-from ..._k3s import addresses, families, firewall
+from ..._k3s import addresses, families
 from ..._k3s.config import api_port, for_version, https_url
-from ..._node.firewall.rules import Openings
 from ..._node.k3s.layout import LEFT_TO_K3S
 from ..backup.model import Manifest
 from .model import Config, Host
@@ -57,17 +55,6 @@ def for_hosts(
         config = host.k3s["config"]
         configs[host.name] = {**config, "server": url} if config.get("server") in gone else {**config}
     return configs, with_etcd if grows else None, []
-
-
-def firewall_openings(host: Host, config: Mapping[str, Any], configs: Iterable[Mapping[str, Any]]) -> Openings | None:
-    """What a re-imaged server must let in for the others to come back. The rest of its rules are onboard's."""
-    firewalls = host.facts["firewall"]
-    if host.k3s["config"] or not any(firewalls.values()):
-        return None
-    own: Any = addresses.entry_for(host.facts["network"], config["node-ip"][0])
-    peers = [address for each in configs for address in each.get("node-ip", [])]
-    site = variables.read_cidrs("k3s_site_cidrs", host.site_cidrs)[0] or addresses.site_cidrs(own, peers)
-    return firewall.openings_due("server", config, site, [], firewalls)
 
 
 def _own_config(manifest: Manifest, host: Host, version: str) -> Config:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
-from ..._node.facts.model import K3sFacts, NodeFacts
+from ..._node.facts.model import K3sFacts, NodeFacts, PortFilter
 from ..._node.firewall.rules import Openings
 
 Config = dict[str, Any]
@@ -30,7 +30,8 @@ class Host:
     name: str
     node_name: str
     node_ip: str | None
-    site_cidrs: Any
+    # The variables that bear on it, less their prefix, and the inventory's `device` and `peers`.
+    firewall: dict[str, Any]
     has_bundle: bool
     previous: str | None
     facts: NodeFacts
@@ -57,6 +58,7 @@ class Part(TypedDict):
     # For a server that starts on the backup's SQLite file, and must then move it to etcd.
     etcd_config: Config | None
     firewall: Openings | None
+    port_filter: PortFilter | None
     selinux: bool
 
 

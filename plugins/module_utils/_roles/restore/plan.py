@@ -13,7 +13,8 @@ from ..._k3s.config import data_dir
 from ..._k3s.plan import ARCHITECTURES
 from ..backup.model import Manifest
 from ..site.steps import Step
-from .config import firewall_openings, for_hosts
+from . import firewalls
+from .config import for_hosts
 from .model import Config, Host, Part, Plan, Record, State
 from .steps import steps_of
 
@@ -224,6 +225,7 @@ def _part(host: Host, stops: bool, version: str, configs: Mapping[str, Config], 
         "architecture": ARCHITECTURES.get(machine, machine) if installs and host.previous != version else None,
         "snapshot_sha256": "",
         "etcd_config": etcd_config,
-        "firewall": firewall_openings(host, etcd_config or config, configs.values()) if stops else None,
+        "firewall": firewalls.openings(host, etcd_config or config, configs.values()) if stops else None,
+        "port_filter": firewalls.port_filter(host, config, configs.values()) if stops else None,
         "selinux": stops and lacks_policy and bool(config.get("selinux")),
     }

@@ -34,7 +34,7 @@ def _stopping(plan: Plan, servers: Sequence[str]) -> Iterator[Step]:
     stopped = {name: part for name, part in plan["parts"].items() if part["stops"]}
     due = {
         "restore/release": [plan["founder"]] * any(part["architecture"] for part in stopped.values()),
-        "restore/firewall": [name for name, part in stopped.items() if part["firewall"]],
+        "restore/firewall": [name for name, part in stopped.items() if part["firewall"] or part["port_filter"]],
         "k3s/selinux": [name for name, part in stopped.items() if part["selinux"]],
         "restore/stage": [name for name, part in stopped.items() if part["new_version"] or part["snapshot_sha256"]],
         "restore/stop": [*stopped],

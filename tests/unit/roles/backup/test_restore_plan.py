@@ -35,13 +35,14 @@ def host(name, record=None, address=None, **k3s):
         "os": {"family": "debian"},
         "cgroup": {"version": 2},
         "firewall": {"ufw": None, "firewalld": None},
+        "filtering": {"by_firewall": False, "ours": None},
         "network": {
             "addresses": [{"address": address or ADDRESSES[name], "prefix": 24, "interface": "eth1"}],
             "routes": [],
         },
     }
-    unset = dict.fromkeys(("node_ip", "site_cidrs", "previous", "has_bundle"))
-    return {"name": name, "node_name": name, "facts": facts, "record": record or {}, **unset}
+    unset = dict.fromkeys(("node_ip", "previous", "has_bundle"))
+    return {"name": name, "node_name": name, "facts": facts, "record": record or {}, "firewall": {}, **unset}
 
 
 def record(stage, **more):
@@ -183,6 +184,19 @@ def test_servers_get_the_backups_version_and_no_agent_stays_newer(minor, patch):
 def test_the_binary_that_an_upgrade_kept_spares_the_download():
     made = plan(SQLITE, host("one", version="v1.35.0+k3s1") | {"previous": VERSION})
     assert (made["parts"]["one"]["new_version"], hosts_of(made, "release")) == (VERSION, [])
+
+
+def test_a_reimaged_server_is_closed_before_it_starts_and_the_others_let_its_new_address_in():
+    server, other = host("one", address="198.51.100.1", **BLANK), host("two")
+    server["firewall"] = {"api_allowed_cidrs": "203.0.113.7", "peers": ["192.0.2.77"]}
+    other["facts"]["filtering"]["ours"] = {"settings": {"sources": ["192.0.2.0/24"]}, "in_force": True}
+    parts = plan(ETCD, server, other, servers=("one", "two"))["parts"]
+    closed = parts["one"]["port_filter"]
+    assert {"198.51.100.0/24", "192.0.2.2/32", "192.0.2.77/32"} <= {*closed["sources"]}
+    assert closed["api_clients"] == ["203.0.113.7/32"] and {"6443/tcp", "8472/udp"} <= {*closed["ports"]}
+    assert parts["two"]["port_filter"]["sources"] == ["192.0.2.0/24", "198.51.100.1/32"]
+    server["firewall"] = {"close_ports": "false"}
+    assert plan(ETCD, server, other, servers=("one", "two"))["parts"]["one"]["port_filter"] is None
 
 
 def test_a_reimaged_servers_firewall_is_opened_to_the_site():
