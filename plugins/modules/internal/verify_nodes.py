@@ -36,7 +36,7 @@ options:
   patience:
     description: Seconds for which a probe that fails is repeated.
     type: int
-    default: 30
+    default: 60
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.internal
@@ -67,7 +67,7 @@ ARGUMENT_SPEC = {
     "cuda_image": {"type": "str"},
     "outside_name": {"type": "str"},
     "timeout": {"type": "int", "default": 300},
-    "patience": {"type": "int", "default": 30},
+    "patience": {"type": "int", "default": 60},
 }
 
 

@@ -30,4 +30,4 @@ argument_specs:
       verify_patience:
         description: Seconds for which a probe that fails is repeated, before it counts.
         type: int
-        default: 30
+        default: 60

@@ -11,8 +11,13 @@
     site_steps:
       - {tasks: verify/cluster, name: Running pods on the nodes, hosts: leader}
 
+- name: Sum up
+  ansible.builtin.set_fact:
+    verify_summary: "{{ {'clusters': _site_outcomes} | accelfleet.core.decide('verify_summary') }}"
+  run_once: true
+
 - name: Disconnect, show the summary, and fail the hosts that did not pass
   ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: finish.yml}
   vars:
-    site_summary: "{{ {'clusters': _site_outcomes} | accelfleet.core.decide('verify_summary') }}"
+    site_summary: "{{ verify_summary }}"
     site_verdict: not verified

@@ -29,7 +29,7 @@ class Settings:
     cuda_image: str | None = None
     outside_name: str | None = None
     timeout: float = 300
-    patience: float = 30
+    patience: float = 60
 
     @classmethod
     def of(cls, options: Json) -> Settings:
