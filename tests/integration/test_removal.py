@@ -6,6 +6,7 @@ from tests.integration.backups import replaced_data, restore, write, written
 from tests.integration.installed import install
 from tests.integration.removals import device_state, differences, node_names, pods_on, run_service
 from tests.integration.runs import play
+from tests.lab.by_hand import eventually
 from tests.lab.lab import Host, Lab, Site
 
 pytestmark = pytest.mark.lab
@@ -22,7 +23,12 @@ def lab():
         yield lab
 
 
-def test_a_backup_brings_back_what_was_deleted(lab):
+def dns_processes(lab):
+    return {(host, pid) for host in lab.bare for pid in lab.on(host, "pgrep -x coredns", check=False).stdout.split()}
+
+
+def test_a_backup_brings_back_what_was_deleted_and_pods_start_anew(lab):
+    watching = eventually(lambda: dns_processes(lab), timeout=60)
     write(lab, GATEWAY, "before")
     play(lab, "backup")
     lab.kubectl(GATEWAY, "delete", "configmap", "before")
@@ -32,6 +38,7 @@ def test_a_backup_brings_back_what_was_deleted(lab):
 
     assert written(lab, GATEWAY) == {"before"}
     assert b"configmaps/default/after" in replaced_data(lab, GATEWAY, run)
+    assert not watching & eventually(lambda: dns_processes(lab), timeout=60)
 
 
 def test_a_live_agent_is_drained_and_left_as_it_was_before_k3s(lab):
