@@ -114,7 +114,7 @@ check() {{
 }} 2> /dev/null
 
 load_nft() {{
-    nft -f /dev/stdin <<'RULES'
+    nft -f - <<'RULES'
 {_nft_rules(settings)}RULES
 }}
 
