@@ -103,7 +103,7 @@ jobs:
           sudo k3s kubectl wait --for=create serviceaccount/default --timeout=120s
           sudo k3s kubectl run kept --image=registry.k8s.io/pause:3.10
           sudo k3s kubectl wait --for=condition=Ready pod/kept --timeout=180s
-          sudo k3s kubectl get pod kept --output 'jsonpath={.status.containerStatuses[0].containerID}' > container
+          sudo k3s kubectl get pod kept --output 'jsonpath={.status.containerStatuses[0].containerID}' | tee container
       - name: Look first
         run: |
           before=$(sha256sum /etc/systemd/system/k3s.service)

@@ -3,7 +3,7 @@ argument_specs:
   main:
     short_description: Move a cluster to another K3s release
     description: >-
-      It also reads the k3s role's k3s_version, k3s_start_timeout, k3s_bundle and the variables that say where releases
+      It also reads the k3s role's k3s_version, k3s_start_timeout, k3s_settle_seconds, k3s_bundle and the variables that say where releases
       are, and the backup role's backup_dir, backup_key_file and backup_recipients.
     options:
       upgrade_version:
