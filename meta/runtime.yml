@@ -104,12 +104,14 @@ plugin_routing:
     internal.bundle_share_info: *launch
     internal.cluster_enrol: *launch
     internal.cluster_forget: *launch
+    internal.driver_branches_info: *launch
     internal.fleet_report: *launch
     internal.fpga_plugin_finish: *launch
     internal.fpga_plugin_prepare: *launch
     internal.fpga_readiness_info: *launch
     internal.gpu_chart_prepare: *launch
     internal.gpu_readiness_info: *launch
+    internal.gpu_software_info: *launch
     internal.helm_program: *launch
     internal.host_keys_step: *launch
     internal.k3s_binary: *launch

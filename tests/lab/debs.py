@@ -65,7 +65,11 @@ class Package:
 
 def operating_system():
     # An epoch and a plus, which apt quotes in file names and URLs.
-    return [Package(KERNEL_HEADERS, "1.0-1"), Package("dkms", "1:3.0.10-8+deb12u1")]
+    return [
+        Package(KERNEL_HEADERS, "1.0-1"),
+        Package("dkms", "1:3.0.10-8+deb12u1"),
+        Package("infiniband-diags", "44.0-2"),
+    ]
 
 
 def l4t_core():
@@ -81,7 +85,7 @@ def toolkits():
 
 
 def drivers():
-    return [package for version in DRIVER_VERSIONS for package in _driver(version)]
+    return [Package("nvlsm", "2025.06.5-1"), *(package for version in DRIVER_VERSIONS for package in _driver(version))]
 
 
 def _toolkit(version):

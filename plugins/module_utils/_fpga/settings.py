@@ -10,6 +10,7 @@ from typing import Any
 from .._base.dig import dig
 from .._base.errors import InvalidInput
 from .._base.names import shown, suggestion
+from .._gpu.values import merged
 from .._input.variables import read_mapping
 from . import plugins
 
@@ -54,7 +55,7 @@ def read(variables: Mapping[str, Any]) -> Settings:
         plugins.NONE if absent else plugin,
         absent,
         version,
-        _merged(_inaccel_values(registry), values),
+        merged(_inaccel_values(registry), values),
         _amd_daemon_set(_mirrored(image, registry), _mapping(variables, "amd_env")),
         _chart(variables, version),
     )
@@ -83,11 +84,6 @@ def _mapping(variables: Mapping[str, Any], name: str) -> Mapping[str, Any]:
     if findings:
         raise InvalidInput(str(findings[0]))
     return mapping or {}
-
-
-def _merged(base: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    both = [key for key in given if isinstance(given[key], Mapping) and isinstance(base.get(key), Mapping)]
-    return {**base, **given, **{key: _merged(base[key], given[key]) for key in both}}
 
 
 def _mirrored(image: str, registry: str) -> str:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
+from .._base.dig import dig
 from .._kube import helm
 from .._kube.client import Client
+from .._node.gpu_software import PRIVILEGED
 
 _MIG_CONFIG = {
     "version": "v1",
@@ -29,7 +31,7 @@ class Release:
 
 
 def prepare(
-    client: Client, release: Release, keep_installed: bool, check_mode: bool
+    client: Client, release: Release, history: Sequence[helm.Revision], keep_installed: bool, check_mode: bool
 ) -> tuple[bool, list[tuple[str, str, str]]]:
     """Whether Helm must run, and the differences. With `keep_installed`, any deployed release will do."""
     differences = []
@@ -41,7 +43,6 @@ def prepare(
             if not check_mode:
                 client.create(collection, manifest)
 
-    history = helm.revisions(client, release.namespace, release.name)
     current = history[0] if history and history[0].status == "deployed" else None
     if current and (keep_installed or current.is_of(release.version, release.values)):
         return False, differences
@@ -52,10 +53,9 @@ def prepare(
 
 
 def _prerequisites(release: Release) -> list[tuple[str, dict[str, Any]]]:
-    labels = {"pod-security.kubernetes.io/enforce": "privileged"}
-    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": release.namespace, "labels": labels}}
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": release.namespace, "labels": PRIVILEGED}}
     needed: list[tuple[str, dict[str, Any]]] = [("/api/v1/namespaces", namespace)]
-    mig_config = release.values.get("migManager", {}).get("config", {})
+    mig_config = dig(release.values, "migManager", "config") or {}
     if mig_config.get("name") and not mig_config.get("create"):
         config_map = {
             "apiVersion": "v1",

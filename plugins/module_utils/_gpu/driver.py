@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from .._base.findings import Finding
-from .._node.facts.model import Card, NodeFacts
-from .._node.facts.packages import version_of
+from .._node.facts.model import Distribution, Gpu, NodeFacts
+from . import cards
+from .cards import LAST_BRANCH_WITH_PRE_TURING, Driver
 
-FABRIC_MANAGER = "nvidia-fabricmanager"
 OLDEST_BRANCH = 580
-LAST_BRANCH_WITH_PRE_TURING = 580
 OPEN, CLOSED = "nvidia-open", "cuda-drivers"
-_ANY_DRIVER = re.compile(r"nvidia-(driver(?!-pinning)|open|headless|dkms)|cuda-drivers")
-_KERNEL_METAPACKAGE = re.compile(r"linux-image-(?!unsigned)")
-# PCI device IDs rise with each generation. The open modules start at Turing.
-_FIRST_MAXWELL, _FIRST_TURING = "1340", "1e00"
+# NVIDIA's repositories for these systems start after 580.
+_LATER_BRANCHES = {"debian13": 595, "ubuntu2604": 595}
+_DRIVER_PART = re.compile(
+    r"nvidia-(driver(?!-pinning)|open|headless|dkms|kernel-(open-)?dkms|linux-grid|(tesla|legacy).*-driver)"
+    r"|cuda-drivers|a?kmod-nvidia|linux-modules-nvidia"
+)
+_KERNEL_METAPACKAGE = re.compile(r"linux-image-(?!unsigned|extra|uc-|.*-(dbg|dbgsym|signed-template)$)[a-z]")
 _DO_IT_YOURSELF = "Install a driver yourself, or set nvidia_toolkit_enabled to false to join without the GPU."
+_FOR_A_VGPU = (
+    "Install the guest (GRID) driver that your cloud or hypervisor names, or use an image that has it. "
+    "NVIDIA's data-centre driver does not load on a vGPU, and can hang its boot."
+)
 
 
-def usable_cards(facts: NodeFacts) -> list[Card]:
-    """A card bound to vfio-pci is set aside for virtual machines."""
-    return [card for card in facts["gpus"] if card["driver"] != "vfio-pci"]
+def usual_branch(system: Distribution) -> int:
+    return _LATER_BRANCHES.get(f"{system['id']}{(system['version'] or '').replace('.', '')}", OLDEST_BRANCH)
 
 
 def our_version(facts: NodeFacts) -> str | None:
@@ -30,18 +36,18 @@ def our_version(facts: NodeFacts) -> str | None:
 
 
 def is_missing(facts: NodeFacts) -> bool:
-    """Also when a killed run left ours half installed. Anyone else's driver is left alone."""
-    nvidia = facts["nvidia"]
-    if nvidia["driver_managed"]:
-        return our_version(facts) is None
-    return not (nvidia["driver_loaded"] or nvidia["driver_installed"] or any(map(_ANY_DRIVER.match, facts["packages"])))
+    """A loaded module with no file is no driver, and nor is ours that a killed run left half installed.
 
-
-def is_running(facts: NodeFacts) -> bool:
-    """Loaded, so not kept out by nouveau. NVSwitches also need Fabric Manager, now and after a reboot."""
+    Anyone else's is left alone, also beside our mark, which a try that failed leaves as well.
+    """
     nvidia = facts["nvidia"]
-    fabric_is_up = not facts["nvswitches"] or (nvidia["fabric_manager_active"] and nvidia["fabric_manager_enabled"])
-    return bool(nvidia["driver_loaded"]) and fabric_is_up
+    parts, recorded = set(filter(_DRIVER_PART.match, facts["packages"])), set(nvidia["recorded_packages"])
+    if not parts and not nvidia["driver_installed"]:
+        return True
+    if not nvidia["driver_managed"] or our_version(facts) or not recorded & {OPEN, CLOSED}:
+        return False
+    is_unfinished = facts["dpkg_interrupted"] or (bool(parts) and not nvidia["driver_loaded"])
+    return not nvidia["driver_installed"] or (parts <= recorded and is_unfinished)
 
 
 def our_packages(facts: NodeFacts) -> list[str]:
@@ -53,67 +59,101 @@ def our_packages(facts: NodeFacts) -> list[str]:
     ]
 
 
-def pin_package(branch: str) -> str:
+def pin_package(branch: int) -> str:
     return f"nvidia-driver-pinning-{branch}"
 
 
-def transactions(branch: str, facts: NodeFacts, bundled: bool = False) -> list[list[str]]:
-    """The pin goes first, since apt reads it only at the start of the next transaction."""
-    open_modules = _oldest_card(facts) >= _FIRST_TURING
-    driver, release = OPEN if open_modules else CLOSED, facts["kernel"]["release"]
+def headers_of(release: str, facts: NodeFacts) -> str:
     if facts["os"]["family"] == "debian":
-        # With the headers' metapackage, DKMS can build the driver for later kernels too. A bundle brings none.
-        later = [name.replace("image", "headers", 1) for name in filter(_KERNEL_METAPACKAGE.match, facts["packages"])]
-        return [[pin_package(branch), f"linux-headers-{release}", *(() if bundled else later)], [driver]]
+        return f"linux-headers-{release}"
+    version, _, variant = release.partition("+")
+    flavour = "-".join(filter(None, ("uek" * ("uek" in version), variant)))
+    return f"kernel-{flavour}-devel-{version}" if flavour else f"kernel-devel-{version}"
+
+
+def later_headers(facts: NodeFacts) -> list[str]:
+    """With these, DKMS builds the driver for later kernels too. The names are derived, so some may not exist."""
+    metapackages = [
+        name.replace("image", "headers", 1) for name in filter(_KERNEL_METAPACKAGE.match, facts["packages"])
+    ]
+    later = facts["boot"]["next_kernel"]
+    return [*metapackages, *([headers_of(later, facts)] if later else [])]
+
+
+def transactions(driver: Driver, facts: NodeFacts, further_headers: Sequence[str]) -> list[list[str]]:
+    """The pin goes first, since apt reads it only at the start of the next transaction."""
+    package = OPEN if driver.open_modules else CLOSED
+    headers = [headers_of(facts["kernel"]["release"], facts), *further_headers]
+    if facts["os"]["family"] == "debian":
+        return [[pin_package(driver.branch), *headers], [package]]
     # RHEL 10 has no module streams.
     has_streams = (facts["os"]["version"] or "").partition(".")[0] in ("8", "9")
-    stream = [f"@nvidia-driver:{branch}-{'open' if open_modules else 'dkms'}"] * has_streams
-    return [[f"kernel-devel-{release}", *stream], [f"{driver}-{branch}.*"]]
+    stream = [f"@nvidia-driver:{driver.branch}-{'open' if driver.open_modules else 'dkms'}"] * has_streams
+    return [[*headers, *stream], [f"{package}-{driver.branch}.*"]]
 
 
-def missing_fabric_manager(facts: NodeFacts) -> str | None:
-    """The version to install. It starts only beside a driver of exactly its version."""
-    version = our_version(facts)
-    installed = version_of(facts["packages"], FABRIC_MANAGER)
-    return version if facts["nvswitches"] and not installed.startswith(f"{version}-") else None
-
-
-def check_install(branch: str, facts: NodeFacts, allowed: bool, has_source: bool) -> list[Finding]:
+def check_install(facts: NodeFacts, wanted: Sequence[Gpu], allowed: bool, has_source: bool) -> list[Finding]:
+    if of_vgpus := _check_vgpus(wanted):
+        return of_vgpus
+    loaded = facts["nvidia"]["driver_loaded"]
+    lack = f"driver {loaded} is loaded but not installed, and gone after a reboot" if loaded else "there is no driver"
     if not allowed:
-        return [Finding("driver", "there is no driver, and nvidia_toolkit_install_driver is off", _DO_IT_YOURSELF)]
-    oldest = _oldest_card(facts)
+        return [Finding("driver", f"{lack}, and nvidia_toolkit_install_driver is off", _DO_IT_YOURSELF)]
     findings = []
     if not has_source:
-        problem = f"there is no driver, and NVIDIA has no packages for {facts['os']['id']} on {facts['machine']}"
-        findings.append(Finding("driver", problem, _DO_IT_YOURSELF))
-    if oldest < _FIRST_MAXWELL:
-        findings.append(Finding("driver", f"the card 10de:{oldest} is too old for current drivers", _DO_IT_YOURSELF))
-    elif oldest < _FIRST_TURING and int(branch) > LAST_BRANCH_WITH_PRE_TURING:
-        remedy = f"Set nvidia_toolkit_driver_branch to {LAST_BRANCH_WITH_PRE_TURING}."
-        findings.append(Finding("driver", f"branch {branch} has dropped the card 10de:{oldest}", remedy))
+        findings.append(Finding("driver", f"{lack}, and NVIDIA has no packages for {_system(facts)}", _DO_IT_YOURSELF))
     if facts["secure_boot"]:
-        problem = "there is no driver, and Secure Boot would refuse one that is built here"
         remedy = "Install your distribution's signed driver, or turn Secure Boot off."
-        findings.append(Finding("secure_boot", problem, remedy))
+        findings.append(Finding("secure_boot", f"{lack}, and Secure Boot would refuse one that is built here", remedy))
+    if loaded and not findings:
+        remedy = "This run installs one. If that has another version, it takes a reboot."
+        findings.append(Finding("driver", lack, remedy, blocking=False))
     return findings
 
 
-def check_present(branch: str, facts: NodeFacts) -> list[Finding]:
+def check_branch(branch: int, facts: NodeFacts, wanted: Sequence[Gpu], offered: Sequence[int] | None) -> list[Finding]:
+    """`offered` is what the repository's index has, if that was read."""
+    usual = usual_branch(facts["os"])
+    usable = [each for each in offered or () if each >= OLDEST_BRANCH]
+    if offered is not None and branch not in usable:
+        remedy = f"Set nvidia_toolkit_driver_branch to one that it has: {', '.join(map(str, usable))}."
+        problem = f"the driver's repository has no branch {branch} for {_system(facts)}"
+        return [Finding("driver", problem, remedy if usable else _DO_IT_YOURSELF, code="not_found")]
+    if offered is None and branch == OLDEST_BRANCH < usual:
+        problem = f"NVIDIA has no branch {branch} for {_system(facts)}"
+        return [Finding("driver", problem, f"Set nvidia_toolkit_driver_branch to {usual}.", code="not_found")]
+    old = [card for card in wanted if cards.is_pre_turing(card) and not cards.is_kepler(card)]
+    if not old or branch <= LAST_BRANCH_WITH_PRE_TURING or any(map(cards.needs_open_modules, wanted)):
+        return []
+    problem = f"branch {branch} has dropped {cards.named(old[0])}"
+    if LAST_BRANCH_WITH_PRE_TURING in (usable or [usual]):
+        remedy = f"Set nvidia_toolkit_driver_branch to {LAST_BRANCH_WITH_PRE_TURING}. {cards.IGNORE_IT}"
+        return [Finding("driver", problem, remedy)]
+    problem += f", and NVIDIA has no older one for {_system(facts)}"
+    return [Finding("driver", problem, _DO_IT_YOURSELF)] * all(map(cards.is_pre_turing, wanted))
+
+
+def check_present(facts: NodeFacts, wanted: Sequence[Gpu], asked_branch: str | None) -> list[Finding]:
     nvidia, ours = facts["nvidia"], our_version(facts)
-    loaded, installed = nvidia["driver_loaded"], nvidia["driver_installed"]
-    findings = []
-    if ours and not ours.startswith(f"{branch}."):
-        problem = f"the driver is {ours}, not of branch {branch}"
+    loaded, later = nvidia["driver_loaded"], facts["boot"]["next_kernel"]
+    findings = _check_vgpus(wanted) if ours else []
+    present = cards.present_driver(facts)
+    if asked_branch and present and present.branch != int(asked_branch):
+        problem = f"the driver is {nvidia['driver_installed'] or loaded}, not of branch {asked_branch}"
         findings.append(Finding("driver", problem, "Onboarding never replaces a driver, so it stays.", blocking=False))
-    if not loaded and not installed:
+    if not nvidia["driver_installed"] and not (loaded and nvidia["next_driver"]):
         problem = f"the driver's packages have no module for kernel {facts['kernel']['release']}"
+        problem += ", so the one that is loaded is gone after a reboot" * bool(loaded)
         findings.append(Finding("driver", problem, "Install that kernel's headers and run `dkms autoinstall`."))
-    if loaded and installed and loaded != installed:
-        problem = f"driver {loaded} is loaded, but {installed} is installed"
-        findings.append(Finding("driver", problem, "Reboot: until then, new containers cannot use the GPUs."))
-    if facts["nvswitches"] and not ours and not nvidia["fabric_manager"]:
-        remedy = "Install the Fabric Manager of exactly your driver's version."
-        findings.append(Finding("driver", "CUDA cannot start on NVSwitches without Fabric Manager", remedy))
+    elif later and not nvidia["next_driver"]:
+        problem = f"kernel {later} is installed and has no NVIDIA module, so after a reboot there is no GPU"
+        remedy = f"Install {headers_of(later, facts)} and run `dkms autoinstall -k {later}`."
+        findings.append(Finding("reboot", problem, remedy, blocking=False))
+    if mismatch := _mismatch(facts):
+        findings.append(Finding("driver", mismatch, "Reboot: until then, new containers cannot use the GPUs."))
+    if nvidia["nouveau_at_boot"]:
+        problem = "nothing bars nouveau, which may take the cards at the next boot"
+        findings.append(Finding("reboot", problem, "Blacklist it in /etc/modprobe.d.", blocking=False))
     return findings
 
 
@@ -127,5 +167,24 @@ def check_nouveau(facts: NodeFacts, allow_reboot: bool) -> list[Finding]:
     return [Finding("nouveau", "it holds the cards", f"This run will bar it and {then}.", blocking=False)]
 
 
-def _oldest_card(facts: NodeFacts) -> str:
-    return min(card["device_id"] for card in usable_cards(facts))
+def reason_to_reboot(facts: NodeFacts) -> str | None:
+    is_kept_out = facts["nvidia"]["nouveau"] and not facts["nvidia"]["driver_loaded"]
+    return "nouveau lets go of the cards only at a reboot" if is_kept_out else _mismatch(facts)
+
+
+def _mismatch(facts: NodeFacts) -> str | None:
+    nvidia = facts["nvidia"]
+    loaded, installed = nvidia["driver_loaded"], nvidia["driver_installed"] or nvidia["next_driver"]
+    return (
+        f"driver {loaded} is loaded, but {installed} is installed"
+        if loaded and installed not in (None, loaded)
+        else None
+    )
+
+
+def _check_vgpus(wanted: Sequence[Gpu]) -> list[Finding]:
+    return [Finding("driver", f"{cards.named(card)} is a vGPU", _FOR_A_VGPU) for card in wanted if card["vgpu"]]
+
+
+def _system(facts: NodeFacts) -> str:
+    return f"{facts['os']['id']} {facts['os']['version'] or ''}".strip() + f" on {facts['machine']}"

@@ -1,26 +1,35 @@
-"""Waiting for GPU nodes to advertise their devices, and saying what holds one up."""
+"""Waiting for GPU nodes to advertise their devices and pass the operator's checks, and saying what holds one up."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
+from .._base.dig import dig
 from .._base.polling import poll
+from .._hardware.offers import GPU, MIG, RENAMED, offers
 from .._kube import pods
 from .._kube.client import Client
 from .._kube.node_metadata import not_ready_reason, read_nodes
-from .._kube.node_resources import amount
+from .._kube.node_resources import advertised, amount, number
 
-_WHOLE = ("nvidia.com/gpu", "nvidia.com/gpu.shared")
-_SLICE_PREFIX = "nvidia.com/mig-"
+_DRA_DRIVER = "gpu.nvidia.com"
+_VALIDATOR, _CUDA_VALIDATOR, _CUDA_CHECK = "nvidia-operator-validator", "nvidia-cuda-validator", "cuda-validation"
 _PODS_NAMED = 4
+
+Json = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Expected:
+    """`namespace` has its plugin, which may be `foreign`. The operator's CUDA check fails unless it `fits_sample`."""
+
     cards: int
     namespace: str
+    fits_sample: bool = True
+    foreign: bool = False
+    uses_dra: bool = False
 
 
 class Readiness(TypedDict):
@@ -28,60 +37,136 @@ class Readiness(TypedDict):
     problem: str | None
 
 
+@dataclass(frozen=True)
+class _Seen:
+    node: Json | None
+    devices: dict[str, int]
+    # The most cards that those can come from.
+    cards: int
+    failing_validator: Json | None
+
+
 def _is_gpu(resource: str) -> bool:
-    return resource in _WHOLE or resource.startswith(_SLICE_PREFIX)
+    return resource in (GPU, GPU + RENAMED) or resource.startswith(MIG)
 
 
-def devices(node: Mapping[str, Any] | None, is_wanted: Callable[[str], bool] = _is_gpu) -> dict[str, int]:
+def devices(node: Json | None, is_wanted: Callable[[str], bool] = _is_gpu) -> dict[str, int]:
     """Names that a plugin no longer serves linger at 0."""
     allocatable = node["status"].get("allocatable", {}) if node else {}
     counts = {name: amount(count) for name, count in allocatable.items() if is_wanted(name)}
     return {name: count for name, count in counts.items() if count}
 
 
-def advertises_all(advertised: Mapping[str, int], cards: int) -> bool:
-    """Slices do not tell how many cards they come from."""
-    return any(name.startswith(_SLICE_PREFIX) for name in advertised) or sum(advertised.values()) >= cards
+def most_cards(node: Json) -> int:
+    """That its usable devices can come from. Replicas count once, and a slice as a card unless labels know better."""
+    labels, status = node["metadata"].get("labels", {}), node["status"]
+    has = advertised(status.get("allocatable", {}), status.get("capacity", {}))
+    found, lacking = 0, False
+    for offer in offers(labels, has):
+        # Devices that are shared, by a number that no label states, have two replicas at the least.
+        usable = has.allocatable.get(offer.resource, 0) // (offer.replicas or 2)
+        found += usable
+        lacking = lacking or bool(offer.profile and offer.count and usable < offer.count)
+    counted = number(labels.get(f"{GPU}.count"))
+    # With two models in a node the label counts one of them, so it is believed only where slices hide the cards.
+    is_sliced = any(name.startswith(MIG) for name in devices(node))
+    return 0 if lacking else min(found, counted) if counted and is_sliced else found
 
 
 def wait(client: Client, expected: Mapping[str, Expected], timeout: int) -> dict[str, Readiness]:
-    def is_done(nodes: Mapping[str, Any], name: str) -> bool:
-        return advertises_all(devices(nodes.get(name)), expected[name].cards)
+    def is_done(name: str, seen: _Seen) -> bool:
+        return seen.cards >= expected[name].cards and not seen.failing_validator
 
-    nodes = poll(lambda: read_nodes(client), lambda nodes: all(is_done(nodes, name) for name in expected), timeout)
-    late = {name: wanted for name, wanted in expected.items() if not is_done(nodes, name)}
+    found = poll(lambda: _look(client, expected), lambda found: all(is_done(*each) for each in found.items()), timeout)
+    late = [name for name, seen in found.items() if not is_done(name, seen)]
     pods_in = {
         namespace: list(client.items(f"/api/v1/namespaces/{namespace}/pods"))
-        for namespace in {wanted.namespace for wanted in late.values()}
+        for namespace in {expected[name].namespace for name in late}
     }
     problems = {
-        name: f"it advertises {sum(devices(nodes.get(name)).values())} of {wanted.cards} GPUs after {timeout} s: "
-        + (
-            not_ready_reason(nodes.get(name))
-            or _explain_delay(client, name, wanted.namespace, pods_in[wanted.namespace])
-        )
-        for name, wanted in late.items()
+        name: _problem(client, name, expected[name], found[name], pods_in[expected[name].namespace], timeout)
+        for name in late
     }
-    return {name: {"devices": devices(nodes.get(name)), "problem": problems.get(name)} for name in expected}
+    return {name: {"devices": seen.devices, "problem": problems.get(name)} for name, seen in found.items()}
 
 
-def stuck_pods(client: Client, node: str, candidates: Sequence[Mapping[str, Any]]) -> str:
+def stuck_pods(client: Client, node: str, candidates: Sequence[Json]) -> str:
     """Which of an operator's pods hold up the node, and why. Empty if none does."""
     here = [pod for pod in candidates if pod["spec"].get("nodeName") == node]
     # The operator and its helpers run on any node, and hold up all of them.
-    shared = [pod for pod in candidates if pod not in here and not _of_daemon_set(pod)]
+    shared = [pod for pod in candidates if pod not in here and not _follows_a_node(pod)]
     stuck = [pod for pod in here + shared if not pods.is_settled(pod)]
     return "; ".join(pods.explain(client, pod) for pod in stuck[:_PODS_NAMED])
 
 
-def _explain_delay(client: Client, node: str, namespace: str, candidates: Sequence[Mapping[str, Any]]) -> str:
+def _look(client: Client, expected: Mapping[str, Expected]) -> dict[str, _Seen]:
+    nodes, validators = read_nodes(client), list(client.items("/api/v1/pods", labelSelector=f"app={_VALIDATOR}"))
+    # One that is ending has passed its checks, but the next has yet to.
+    unready = {
+        pod["spec"].get("nodeName"): pod
+        for pod in validators
+        if not pods.is_settled(pod) or "deletionTimestamp" in pod["metadata"]
+    }
+    by_dra = _dra_devices(client) if any(each.uses_dra for each in expected.values()) else {}
+    found = {}
+    for name, wanted in expected.items():
+        node, validator = nodes.get(name), unready.get(name)
+        offered, cards = devices(node), most_cards(node) if node else 0
+        if wanted.uses_dra and name in by_dra:
+            offered, cards = {_DRA_DRIVER: len(by_dra[name])}, len(set(by_dra[name]))
+        elif wanted.foreign and not offered:
+            # Other plugins have names and units of their own, so any of their devices will do.
+            offered = devices(node, lambda resource: "gpu" in resource.lower() or resource.startswith("nvidia.com/"))
+            cards = wanted.cards if offered else 0
+        is_excused = validator and not wanted.fits_sample and _failing_check(validator) == _CUDA_CHECK
+        found[name] = _Seen(node, offered, cards, None if is_excused else validator)
+    return found
+
+
+def _dra_devices(client: Client) -> dict[str, list[str]]:
+    """By node, the card of each device."""
+    found: dict[str, list[str]] = {}
+    for each in client.items("/apis/resource.k8s.io/v1/resourceslices", fieldSelector=f"spec.driver={_DRA_DRIVER}"):
+        for device in each["spec"].get("devices") or ():
+            names = (dig(device, "attributes", key, "string") for key in ("parentUUID", "uuid"))
+            found.setdefault(each["spec"].get("nodeName", ""), []).append(next(filter(None, names), device["name"]))
+    return found
+
+
+def _failing_check(validator: Json) -> str | None:
+    checks = validator["status"].get("initContainerStatuses", ())
+    return next((check["name"] for check in checks if not check["ready"]), None)
+
+
+def _problem(client: Client, name: str, wanted: Expected, seen: _Seen, candidates: Sequence[Json], timeout: int) -> str:
+    if seen.cards >= wanted.cards and seen.failing_validator:
+        check = _failing_check(seen.failing_validator) or "its checks"
+        # The sample's own pod has CUDA's words.
+        samples = [pod for pod in _labelled(candidates, _CUDA_VALIDATOR) if check == _CUDA_CHECK]
+        why = stuck_pods(client, name, samples) or pods.explain(client, seen.failing_validator)
+        cause = ". Fabric Manager is not up on this host" * ("system not yet initialized" in why)
+        late = f"after {timeout} s the GPU Operator's validator has not passed {check}"
+        return f"it advertises its GPUs, but {late}: {why}{cause}"
+    listed = ", ".join(f"{count} x {resource}" for resource, count in seen.devices.items())
+    as_what = f" ({listed})" if sum(seen.devices.values()) != seen.cards else ""
+    why = not_ready_reason(seen.node) or _explain_delay(client, name, wanted, candidates)
+    return f"it advertises {seen.cards} of {wanted.cards} GPUs{as_what} after {timeout} s: {why}"
+
+
+def _explain_delay(client: Client, node: str, wanted: Expected, candidates: Sequence[Json]) -> str:
     if stuck := stuck_pods(client, node, candidates):
         return stuck
     here = [pod for pod in candidates if pod["spec"].get("nodeName") == node]
-    if not any("device-plugin" in pod["metadata"]["name"] for pod in here):
-        return f"no device plugin pod in {namespace} was given to this node, so its labels or taints keep it away"
-    return f"its pods in {namespace} are ready, so a card is unhealthy or in MIG mode with no slices"
+    if not any("plugin" in pod["metadata"]["name"] for pod in here):
+        plugin = f"{'pod of the other device plugin' if wanted.foreign else 'device plugin pod'} in {wanted.namespace}"
+        return f"no {plugin} was given to this node, so its labels or taints keep it away"
+    return f"its pods in {wanted.namespace} are ready, so a card is unhealthy or in MIG mode with no slices"
 
 
-def _of_daemon_set(pod: Mapping[str, Any]) -> bool:
-    return any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences", []))
+def _labelled(candidates: Iterable[Json], app: str) -> list[Json]:
+    return [pod for pod in candidates if dig(pod, "metadata", "labels", "app") == app]
+
+
+def _follows_a_node(pod: Json) -> bool:
+    owners = pod["metadata"].get("ownerReferences", [])
+    return any(owner["kind"] == "DaemonSet" for owner in owners) or bool(_labelled([pod], _CUDA_VALIDATOR))

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import gzip
-import json
 import platform
 import shutil
 import subprocess
@@ -17,6 +14,7 @@ from typing import Any
 from .._base.downloads import fetch_verified
 from .._base.errors import Refused
 from .._base.files import replacing
+from .._node.gpu_software import release_record
 from .client import Client
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm"}
@@ -101,8 +99,7 @@ def in_the_way(history: Sequence[Revision], version: str, values: Mapping[str, A
 
 
 def _revision(secret: Mapping[str, Any]) -> Revision:
-    # Helm encodes the record, and the API encodes it again.
-    record = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
+    record = release_record(secret)
     return Revision(
         secret["metadata"]["name"],
         secret["metadata"]["labels"]["status"],

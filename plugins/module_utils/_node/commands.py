@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 from .._base.errors import Refused
 
@@ -15,6 +16,10 @@ _TIMEOUT_SECONDS = 60
 
 def find(program: str) -> str | None:
     return shutil.which(program, path=SYSTEM_PATH)
+
+
+def is_installed(root: Path, program: str) -> bool:
+    return any((root / folder.lstrip("/") / program).exists() for folder in SYSTEM_PATH.split(":"))
 
 
 def run(*argv: str) -> str:

@@ -2,29 +2,27 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: gpu_chart_prepare
-short_description: Get a cluster ready for one of NVIDIA's charts
+short_description: Get a cluster ready for NVIDIA's charts
 description:
+  - Leaves GPUs that someone else's operator or device plugin serves to that, unless it is to be taken over.
   - Makes the namespace and the MIG ConfigMap where they are missing, and clears a revision that a killed or failed
     run left.
-  - It reads the release from the API, so a cluster that is up to date needs neither Helm nor the chart's
-    repository.
+  - It reads the releases from the API, so a cluster that is up to date needs neither Helm nor the charts'
+    repositories.
 options:
-  name:
-    description: The release.
-    type: str
-    required: true
-  namespace:
-    description: Its namespace.
-    type: str
-    required: true
-  version:
-    description: The chart's version.
-    type: str
-    required: true
-  values:
-    description: The chart's values.
+  nodes:
+    description: For each kind of GPU that this run has, the names of its nodes.
     type: dict
     required: true
+  releases:
+    description: For each kind, the release's C(name), C(repo), C(version) and C(chart_values), and whether it must be
+      C(exactly) that version.
+    type: dict
+    required: true
+  take_over:
+    description: For each kind, whether to take over from someone else's.
+    type: dict
+    default: {}
   keep_installed:
     description: Leave a deployed release alone, whatever its version and values.
     type: bool
@@ -37,34 +35,42 @@ extends_documentation_fragment:
 """
 
 RETURN = r"""
-install:
-  description: Whether Helm must run.
-  type: bool
+due:
+  description: The releases that Helm must install.
+  type: list
+  returned: success
+foreign:
+  description: For each kind that someone else's software serves, what that is.
+  type: dict
   returned: success
 """
 
 from pathlib import Path
 from typing import Any
 
-from ...module_utils._gpu import charts
+from ...module_utils._gpu import installation
 from ...module_utils._kube.kubeconfig.client import client_for
 from ...module_utils._module import Outcome, run_module
 
 ARGUMENT_SPEC = {
     "kubeconfig": {"type": "path", "required": True},
-    "name": {"type": "str", "required": True},
-    "namespace": {"type": "str", "required": True},
-    "version": {"type": "str", "required": True},
-    "values": {"type": "dict", "required": True},
+    "nodes": {"type": "dict", "required": True},
+    "releases": {"type": "dict", "required": True},
+    "take_over": {"type": "dict", "default": {}},
     "keep_installed": {"type": "bool", "default": False},
 }
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    release = charts.Release(options["name"], options["namespace"], options["version"], options["values"])
-    client = client_for(Path(options["kubeconfig"]))
-    install, differences = charts.prepare(client, release, options["keep_installed"], check_mode)
-    return Outcome({"install": install}, changed=bool(differences), diff=differences)
+    requests = {
+        kind: installation.Request(
+            options["releases"][kind], nodes, bool(options["take_over"].get(kind)), options["keep_installed"]
+        )
+        for kind, nodes in options["nodes"].items()
+    }
+    plan = installation.prepare(client_for(Path(options["kubeconfig"])), requests, check_mode)
+    result = {"due": plan.due, "foreign": plan.foreign}
+    return Outcome(result, changed=bool(plan.differences), diff=plan.differences, warnings=plan.warnings)
 
 
 if __name__ == "__main__":

@@ -2,12 +2,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: gpu_readiness_info
-short_description: Wait for nodes to advertise their GPUs
+short_description: Wait for nodes to advertise their GPUs, and to pass the GPU Operator's validator
 description:
   - For a node that does not, it finds the pod that is stuck, and why. Check mode does not wait.
 options:
   nodes:
-    description: For each node's name, its number of C(cards) and its device plugin's C(namespace).
+    description: For each node's name, its number of C(cards) and its device plugin's C(namespace). Also whether it
+      C(fits_sample) of the operator's CUDA check, and whether the plugin is C(foreign) and C(uses_dra).
     type: dict
     required: true
   timeout:
@@ -42,9 +43,7 @@ ARGUMENT_SPEC = {
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    expected = {
-        name: readiness.Expected(int(node["cards"]), node["namespace"]) for name, node in options["nodes"].items()
-    }
+    expected = {name: readiness.Expected(**node) for name, node in options["nodes"].items()}
     client = client_for(Path(options["kubeconfig"]))
     return Outcome({"nodes": readiness.wait(client, expected, 0 if check_mode else options["timeout"])})
 

@@ -7,9 +7,8 @@ argument_specs:
       node advertises its devices.
     options:
       gpu_operator_chart_version:
-        description: The version of the gpu-operator chart.
+        description: The exact version of the gpu-operator chart. By default v26.7.0, and a newer one that is installed stays.
         type: str
-        default: v26.7.0
       gpu_operator_chart_repo:
         description: Its repository.
         type: str
@@ -22,10 +21,21 @@ argument_specs:
         description: The ConfigMap of MIG layouts. It is made once and never overwritten.
         type: str
         default: accelfleet-mig-config
+      gpu_operator_mig_reboot:
+        description: >-
+          Whether the MIG manager may reboot a node to switch MIG on or off. An A100 or A30 needs that in a virtual
+          machine that may not reset it, as in most clouds.
+        type: bool
+        default: false
+      gpu_operator_take_over:
+        description: >-
+          Whether to replace the values of someone else's release gpu-operator with ours, or to install ours although
+          another device plugin serves other nodes. `--check --diff` shows the values.
+        type: bool
+        default: false
       gpu_operator_jetson_chart_version:
-        description: The version of the nvidia-device-plugin chart.
+        description: The exact version of the nvidia-device-plugin chart. By default 0.20.0, and a newer one stays.
         type: str
-        default: "0.20.0"
       gpu_operator_jetson_chart_repo:
         description: Its repository.
         type: str
@@ -34,8 +44,12 @@ argument_specs:
         description: Values for it, merged over the role's.
         type: dict
         default: {}
+      gpu_operator_jetson_take_over:
+        description: As gpu_operator_take_over, for the release nvidia-device-plugin.
+        type: bool
+        default: false
       gpu_operator_timeout:
-        description: Seconds that GPU nodes get to advertise their devices.
+        description: Seconds that GPU nodes get to advertise their devices and pass the operator's validator.
         type: int
         default: 900
       gpu_operator_helm_version:

@@ -15,23 +15,21 @@
         owner: gpu-operator
         nodes: "{{ gpu_operator_nodes.labels }}"
 
-    - name: Compare the releases with what they should be
+    - name: Compare the releases with what they should be, and leave someone else's alone
+      vars:
+        _gpu_operator_isolates: "{{ _site_notes.gpu_settings.isolates }}"
       accelfleet.core.internal.gpu_chart_prepare:
         kubeconfig: "{{ _site_kubeconfig }}"
-        name: "{{ gpu_operator_charts[item].name }}"
-        namespace: "{{ gpu_operator_charts[item].name }}"
-        version: "{{ gpu_operator_charts[item].version }}"
-        values: "{{ gpu_operator_charts[item].chart_values }}"
+        nodes: "{{ gpu_operator_nodes.kinds }}"
+        releases: "{{ gpu_operator_charts }}"
+        take_over: "{{ _site_notes.gpu_settings.take_over }}"
         # A run that only adds workers changes nothing for the rest of the cluster.
         keep_installed: "{{ not _site_server_in_play }}"
-      loop: "{{ gpu_operator_nodes.kinds }}"
       register: gpu_operator_prepared
 
     - name: Run Helm
       vars:
-        gpu_operator_releases: >-
-          {{ gpu_operator_prepared.results | selectattr('install') | map(attribute='item')
-             | map('extract', gpu_operator_charts) | list }}
+        gpu_operator_releases: "{{ gpu_operator_prepared.due }}"
       when: not ansible_check_mode and gpu_operator_releases | length > 0
       ansible.builtin.import_tasks: helm.yml
 

@@ -3,7 +3,7 @@
   ansible.builtin.debug:
     msg: "The chart {{ gpu_operator_charts[item].name }} {{ gpu_operator_charts[item].version }} would be installed."
   changed_when: true
-  loop: "{{ [] if _site_notes.has_api else gpu_operator_nodes.kinds }}"
+  loop: "{{ [] if _site_notes.has_api else gpu_operator_nodes.kinds | list }}"
 
 - name: Install the charts, and wait for the GPUs
   ansible.builtin.include_tasks: charts.yml

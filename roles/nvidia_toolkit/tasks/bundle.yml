@@ -9,8 +9,8 @@
     version: "{{ _site_notes.version if k3s_plan.needs_binary | default(false) else none }}"
     images: "{{ k3s_plan is truthy and k3s_bundle_images | bool }}"
     charts:
-      nvidia: "{{ gpu_operator_chart_version | default('') }}"
-      jetson: "{{ gpu_operator_jetson_chart_version | default('') }}"
+      nvidia: "{{ '' if _site_plan.toolkit_request.foreign else gpu_operator_charts.discrete.version }}"
+      jetson: "{{ '' if _site_plan.toolkit_request.foreign else gpu_operator_charts.jetson.version }}"
     packages: "{{ nvidia_toolkit_bundled and nvidia_toolkit_plan.missing | length > 0 }}"
   register: nvidia_toolkit_share
   delegate_to: localhost
@@ -38,5 +38,5 @@
     # Which Fabric Manager is known only once the driver is there, but the bundle has only one.
     names: >-
       {{ nvidia_toolkit_plan.missing
-         + (['nvidia-fabricmanager'] if nvidia_toolkit_plan.driver_transactions and nvidia_toolkit_facts.nvswitches else []) }}
+         + (['nvidia-fabricmanager'] if nvidia_toolkit_plan.driver_transactions and nvidia_toolkit_plan.start_fabric else []) }}
   when: nvidia_toolkit_share.package_index is not none

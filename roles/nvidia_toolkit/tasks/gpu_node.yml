@@ -18,6 +18,11 @@
   ansible.builtin.include_tasks: discrete.yml
   when: nvidia_toolkit_plan.kind == 'discrete'
 
+- name: Stop for what is left for you to do
+  accelfleet.core.internal.report_findings:
+    findings: "{{ nvidia_toolkit_plan.findings | selectattr('blocking') | list }}"
+  when: not ansible_check_mode
+
 # Last, since K3s will not start if its default runtime is missing.
 - name: Make NVIDIA's runtime the default
   ansible.builtin.copy:
@@ -25,7 +30,7 @@
     src: 30-accelfleet-nvidia.yaml
     mode: "0600"
     directory_mode: "0755"
-  when: not nvidia_toolkit_facts.k3s.nvidia_config
+  when: nvidia_toolkit_plan.make_default
 
 - name: Restart K3s if it has yet to see the runtime
   accelfleet.core.internal.k3s_service:
@@ -34,7 +39,4 @@
     timeout: "{{ k3s_start_timeout | default(omit) }}"
     settle: "{{ k3s_settle_seconds | default(omit) }}"
     runtime_only: true
-  when:
-    - nvidia_toolkit_restart_k3s | bool and not _site_step.k3s_follows
-    - nvidia_toolkit_facts.k3s.active
-    - nvidia_toolkit_facts.k3s.default_runtime != 'nvidia'
+  when: nvidia_toolkit_restart_k3s | bool and not _site_step.k3s_follows and nvidia_toolkit_plan.restart_k3s

@@ -10,7 +10,17 @@
 - name: Install the driver
   when: nvidia_toolkit_plan.driver_transactions | length > 0
   block:
-    # Before the packages, so that it gets into the initramfs. It also marks the driver as ours to finish.
+    - name: See that the host's own repositories have what builds it
+      ansible.builtin.include_tasks: offered.yml
+      when: nvidia_toolkit_plan.build_packages | length > 0
+
+    - name: Add the driver's repository
+      ansible.builtin.include_tasks: "{{ nvidia_toolkit_facts.os.family }}/repository.yml"
+      vars:
+        nvidia_toolkit_source: "{{ nvidia_toolkit_plan.driver_source }}"
+      when: nvidia_toolkit_plan.driver_source is not none
+
+    # Before the packages, so that it gets into the initramfs. With the record of packages, it marks the driver as ours.
     - name: Bar nouveau
       ansible.builtin.copy:
         dest: /etc/modprobe.d/accelfleet-nvidia.conf
@@ -19,16 +29,12 @@
           blacklist nouveau
         mode: "0644"
 
-    - name: Add the driver's repository
-      ansible.builtin.include_tasks: "{{ nvidia_toolkit_facts.os.family }}/repository.yml"
-      vars:
-        nvidia_toolkit_source: "{{ nvidia_toolkit_plan.driver_source }}"
-      when: nvidia_toolkit_plan.driver_source is not none
-
     - name: Install the driver's packages
       ansible.builtin.include_tasks: "{{ nvidia_toolkit_installer }}"
       vars:
-        nvidia_toolkit_transactions: "{{ nvidia_toolkit_plan.driver_transactions }}"
+        nvidia_toolkit_transactions: >-
+          {{ nvidia_toolkit_plan.driver_transactions | map('reject', 'in', _site_host_notes.not_offered | default([]))
+             | map('list') | list }}
 
 - name: Find out which driver is there now
   accelfleet.core.internal.read_host:

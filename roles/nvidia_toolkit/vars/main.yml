@@ -1,20 +1,15 @@
 ---
 nvidia_toolkit_facts: "{{ _site_facts }}"
 # Bundles ask this too, also with no host.
-nvidia_toolkit_sources: &sources
-  version: "{{ nvidia_toolkit_version | string }}"
+nvidia_toolkit_sources:
+  version: "{{ nvidia_toolkit_version | default('', true) | string }}"
   repo_url: "{{ nvidia_toolkit_repo_url }}"
   install_driver: "{{ nvidia_toolkit_install_driver | bool }}"
-  driver_branch: "{{ nvidia_toolkit_driver_branch | string }}"
+  driver_branch: "{{ nvidia_toolkit_driver_branch | default('', true) | string }}"
   driver_repo_url: "{{ nvidia_toolkit_driver_repo_url }}"
-nvidia_toolkit_settings:
-  <<: *sources
-  enabled: "{{ nvidia_toolkit_enabled | bool and _site_place.schedulable }}"
-  allow_reboot: "{{ preflight_allow_reboot | bool }}"
-  bundled: "{{ k3s_bundle is truthy }}"
 # A variable and not a fact, so that it follows the facts as each step changes them.
 nvidia_toolkit_plan: >-
-  {{ {'facts': nvidia_toolkit_facts, 'request': nvidia_toolkit_settings} | accelfleet.core.decide('toolkit_plan') }}
+  {{ {'facts': nvidia_toolkit_facts, 'request': _site_plan.toolkit_request} | accelfleet.core.decide('toolkit_plan') }}
 nvidia_toolkit_proxy: >-
   {{ {'proxy': k3s_proxy | default(none), 'no_proxy': k3s_no_proxy | default([])}
      | accelfleet.core.decide('proxy_variables') }}
@@ -24,6 +19,7 @@ nvidia_toolkit_installer: "{{ nvidia_toolkit_facts.os.family }}/{{ 'bundled' if 
 # Upgrades and bundles ask this too, and have no plan.
 nvidia_toolkit_bundle_device: >-
   {{ {'facts': nvidia_toolkit_facts, 'gpus': _site_place.schedulable and nvidia_toolkit_enabled | bool,
-      'fpga_plugin': nvidia_toolkit_fpga_plugin} | accelfleet.core.decide('bundle_device') }}
+      'ignored_cards': nvidia_toolkit_ignored_cards, 'fpga_plugin': nvidia_toolkit_fpga_plugin}
+     | accelfleet.core.decide('bundle_device') }}
 nvidia_toolkit_fpga_plugin: >-
   {{ fpga_operator_plugin | default('auto', true) if _site_place.schedulable and fpga_operator_enabled | bool else 'none' }}

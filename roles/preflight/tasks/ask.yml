@@ -15,6 +15,7 @@
       - {tasks: network/probe, name: Looking for a route to the site}
       - {tasks: k3s/node_addresses, name: Listing the nodes that the firewalls must let in}
       - {tasks: preflight/reach, name: Trying the way to the server}
+      - {tasks: nvidia_toolkit/survey, name: Looking at NVIDIA's software and repositories}
 
 - name: Plan again
   ansible.builtin.include_tasks: plan.yml

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..._base.errors import InvalidInput
 from .. import commands
-from . import firewall, fpga, host, k3s, kernel, network, nvidia, packages, pci
+from . import boot, firewall, fpga, host, k3s, kernel, l4t, network, nvidia, packages, pci, runtimes
 from .model import NodeFacts
 
 
@@ -18,20 +18,23 @@ def gather(root: Path, data_dir: str | None = None) -> NodeFacts:
     ask = commands.ask if root == Path("/") else commands.ask_nothing
     functions = pci.physical_functions(root)
     installed = packages.installed(root, ask)
-    jetson = nvidia.jetson(root, installed)
     k3s_facts = k3s.describe(root, ask)
     firewalls = firewall.describe(root, ask)
+    release = os.uname().release
+    next_boot = boot.describe(root, release, data_dir or k3s_facts["data_dir"])
     return {
-        # Thor's integrated GPU sits on the PCI bus, but is no discrete card.
-        "gpus": [] if jetson else pci.gpus(functions),
+        "gpus": pci.gpus(functions),
+        "nvlink5": pci.has_nvlink5(root, functions),
         "nvswitches": pci.nvswitch_count(functions),
         "fpgas": fpga.cards(functions),
         "possible_fpgas": fpga.custom_designs(functions),
         "xrt": fpga.xrt(root),
         "inaccel_runtimes": fpga.inaccel_runtimes(root),
-        "jetson": jetson,
+        "jetson": l4t.jetson(root, installed),
         "raspberry_pi": host.raspberry_pi(root),
-        "nvidia": nvidia.software(root, ask),
+        "nvidia": nvidia.software(root, ask, installed, release, next_boot["next_kernel"]),
+        "runtimes": runtimes.describe(root, k3s_facts["data_dir"]),
+        "boot": next_boot,
         "secure_boot": host.secure_boot(root),
         "hostname": os.uname().nodename,
         "machine": os.uname().machine,

@@ -17,6 +17,10 @@ class Card(TypedDict):
     driver: str | None
 
 
+class Gpu(Card):
+    vgpu: bool
+
+
 class FpgaCard(Card):
     board: str
     shell: str | None
@@ -45,14 +49,46 @@ class RaspberryPi(TypedDict):
 class NvidiaFacts(TypedDict):
     driver_loaded: str | None
     driver_installed: str | None
+    # That of the kernel which boots next, if that is another.
+    next_driver: str | None
+    open_modules: bool | None
+    driver_in_container: bool
     driver_managed: bool
+    # All that we have brought, or were about to.
+    recorded_packages: list[str]
     nouveau: bool
+    nouveau_at_boot: bool
     fabric_manager: bool
+    fabric_manager_version: str | None
     fabric_manager_active: bool
     fabric_manager_enabled: bool
+    subnet_manager: bool
+    missing_nvlink_modules: list[str]
+    nvlink_modules_at_boot: bool
     runtime: bool
     runtime_switches: dict[str, str]
     operator_runtime: bool
+
+
+class Runtimes(TypedDict):
+    """`own_template` is one for K3s's containerd that ignores default-runtime."""
+
+    docker: bool
+    # Of the host's docker, containerd and crio, and of that template.
+    defaults: dict[str, str | None]
+    own_template: str | None
+    k3s_has_nvidia: bool
+
+
+class Boot(TypedDict):
+    """`next_kernel` is None if it is the one that runs. `volatile` says why a folder's files would be gone."""
+
+    next_kernel: str | None
+    lost_modules: list[str]
+    lost_xrt: bool
+    volatile: dict[str, str]
+    # What this boot's command line said of cgroups.
+    cmdline: list[str]
 
 
 class Distribution(TypedDict):
@@ -246,8 +282,9 @@ class K3sFacts(TypedDict):
 
 
 class NodeFacts(TypedDict):
-    gpus: list[Card]
+    gpus: list[Gpu]
     nvswitches: int
+    nvlink5: bool
     fpgas: list[FpgaCard]
     possible_fpgas: list[FpgaCard]
     xrt: Xrt
@@ -255,6 +292,8 @@ class NodeFacts(TypedDict):
     jetson: Jetson | None
     raspberry_pi: RaspberryPi | None
     nvidia: NvidiaFacts
+    runtimes: Runtimes
+    boot: Boot
     secure_boot: bool
     hostname: str
     machine: str

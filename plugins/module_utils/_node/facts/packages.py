@@ -9,7 +9,9 @@ from typing import Callable, Mapping
 from ..._base.files import text_or_empty
 from .model import Package
 
-_OF_INTEREST = re.compile(r"nvidia|^cuda-drivers|^libcuda|^libnvcuvid|^linux-image-[a-z]|^k3s-selinux$")
+_OF_INTEREST = re.compile(
+    r"nvidia|^cuda-drivers|^libcuda|^libnvcuvid|^linux-image-[a-z]|^(k3s-selinux|nvlsm|infiniband-diags)$"
+)
 _URL = re.compile(r"https?://[^\s\]]+")
 _SOURCE_FILES = ("etc/apt/sources.list", "etc/apt/sources.list.d/*.list", "etc/apt/sources.list.d/*.sources")
 

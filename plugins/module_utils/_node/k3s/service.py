@@ -107,7 +107,9 @@ def _start_reasons(role: str, data_dir: str, state: unit.State, unwritten: Seque
 
 def _runtime_reasons(data_dir: str) -> list[str]:
     unseen = Path(layout.NVIDIA_CONFIG).exists() and k3s.default_runtime(Path(data_dir)) != "nvidia"
-    return ["it had yet to see the NVIDIA runtime"] * unseen
+    # If it has started with the file already, K3s runs no containerd that heeds it, and a restart would not help.
+    is_new = layout.NVIDIA_CONFIG not in text_or_empty(Path(layout.START_RECORD))
+    return ["it had yet to see the NVIDIA runtime"] * (unseen and is_new)
 
 
 def _is_unproved(state: unit.State) -> bool:

@@ -24,7 +24,7 @@ def new_with_dnf(specs: Sequence[str]) -> list[str]:
     new = []
     for spec in (spec for spec in specs if not spec.startswith("@")):
         # Kernel headers of several versions lie side by side, so those keep their version.
-        name = spec if spec.startswith("kernel-devel-") else re.sub(r"-\d.*", "", spec)
+        name = spec if re.match(r"kernel-(.*-)?devel-", spec) else re.sub(r"-\d.*", "", spec)
         if not commands.ask("rpm", "--query", name):
             new.append(name)
     return new

@@ -10,17 +10,19 @@ from typing import Collection
 from ..._base.errors import Refused
 from ..._base.files import text_or_empty, write_text
 from ..facts import packages
+from ..facts.nvidia import DRIVER_MARK, NVLINK_MODULES
 from ..k3s import layout
 from ..packages import manager
 from .sweep import Sweep
 
 INSTALLED = "/var/lib/accelfleet/installed-packages"
-_DRIVER_MARK = "/etc/modprobe.d/accelfleet-nvidia.conf"
 _RUNTIME_CONFIG = "/etc/nvidia-container-runtime/config.toml"
 _SOURCES = ("/etc/apt/sources.list.d/{}.list", "/usr/share/keyrings/{}.*", "/etc/yum.repos.d/{}.repo")
 _NAME = re.compile(r"[A-Za-z0-9][\w.+-]*")
 _TOOLKIT = re.compile(r"(lib)?nvidia-container")
-_DRIVER = re.compile(r"(?!(lib)?nvidia-container).*(nvidia|cuda|nvcuvid|dkms|linux-headers|kernel-devel|versionlock)")
+_DRIVER = re.compile(
+    r"(?!(lib)?nvidia-container).*(nvidia|cuda|nvcuvid|dkms|linux-headers|kernel-(.*-)?devel|versionlock|nvlsm|infiniband)"
+)
 _DRIVER_ITSELF = {"nvidia-open", "cuda-drivers"}
 # Headers may have brought a kernel, which the device may run by now.
 _KERNEL = re.compile(r"linux-(image|modules)-")
@@ -28,7 +30,7 @@ _MODULE = "/sys/module/nvidia"
 _NETWORK = re.compile(r"wireguard|iptables|nftables")
 # The role puts them at the top, where NVIDIA's own file has comments.
 _OUR_SWITCHES = re.compile(
-    r"\A(accept-nvidia-visible-devices-(as-volume-mounts = true|envvar-when-unprivileged = false)\n)+"
+    r"\A(accept-nvidia-visible-devices-(as-volume-mounts = true|envvar-when-unprivileged = (false|true))\n)+"
 )
 
 
@@ -38,7 +40,8 @@ def remove_packages(sweep: Sweep, keep_driver: bool, keep_network: bool, lock_se
     listed, known = _on_record(sweep, is_debian, lock_seconds), packages.installed(sweep.root, sweep.ask)
     wanted = {name for name in listed if not (_KERNEL.match(name) or (keep_network and _NETWORK.match(name)))}
     going = set() if keep_driver else _free_to_go(sweep, wanted, is_debian)
-    has_our_driver = sweep.at(_DRIVER_MARK).exists()
+    # A try that failed leaves the mark too, and the user may have installed another driver since.
+    has_our_driver = sweep.at(DRIVER_MARK).exists() and bool(known.keys() & _DRIVER_ITSELF)
     driver_stays = has_our_driver and bool((known.keys() - going) & _DRIVER_ITSELF)
     if keep_driver or driver_stays:
         wanted = {name for name in wanted if not _DRIVER.match(name)}
@@ -56,7 +59,7 @@ def remove_packages(sweep: Sweep, keep_driver: bool, keep_network: bool, lock_se
     if set_up:
         _restore_runtime_config(sweep, has_toolkit)
     sources = _source_files(sweep, "accelfleet-nvidia-toolkit" if driver_stays else "accelfleet-nvidia-*")
-    sweep.delete(*sources, *([] if driver_stays else [sweep.at(_DRIVER_MARK)]))
+    sweep.delete(*sources, *([] if driver_stays else [sweep.at(DRIVER_MARK), sweep.at(NVLINK_MODULES)]))
     _shorten_list(sweep, listed - going)
     kept = {
         "NVIDIA's driver, with its repository, holds and the bar on nouveau": driver_stays,
@@ -101,7 +104,7 @@ def _free_to_go(sweep: Sweep, wanted: set[str], is_debian: bool) -> set[str]:
 def _free_of_rpm(sweep: Sweep, wanted: set[str]) -> set[str]:
     """rpm only says whether a set can go. The headers cannot while DKMS, which dnf removes afterwards, is there."""
     driver = set(filter(_DRIVER.match, wanted))
-    headers = {name for name in wanted if name.startswith("kernel-devel")}
+    headers = {name for name in wanted if re.match("kernel-(.*-)?devel", name)}
     for names in filter(None, (wanted, wanted - headers, wanted - driver, driver - headers)):
         with suppress(Refused):
             sweep.run("rpm", "--erase", "--test", *sorted(names))

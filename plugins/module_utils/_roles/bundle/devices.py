@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from ..._fpga import plugins
 from ..._fpga.hosts import Host
 from ..._gpu import toolkit
+from ..._input.variables import items
 from ..._node.facts.model import NodeFacts
 
 NVIDIA, JETSON, AMD_FPGA, INACCEL = "nvidia", "jetson", "amd-fpga", "inaccel"
@@ -34,8 +36,8 @@ class Device:
     kernel: str
 
 
-def describe(facts: NodeFacts, gpus: bool, fpga_plugin: str) -> Device:
-    gpu = _OF_GPU_KIND.get(toolkit.gpu_kind(facts) or "") if gpus else None
+def describe(facts: NodeFacts, gpus: bool, fpga_plugin: str, ignored_cards: Any = None) -> Device:
+    gpu = _OF_GPU_KIND.get(toolkit.gpu_kind(facts, items(ignored_cards)) or "") if gpus else None
     return Device(
         ARCHITECTURES.get(facts["machine"], facts["machine"]),
         gpu,

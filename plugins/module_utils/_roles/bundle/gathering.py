@@ -91,7 +91,7 @@ def gather_packages(folder: Folder, spec: BundleSpec) -> list[str]:
                 "A device that needs one must have it installed already."
             )
         held = folder.manifest.packages.get(f"{system}-{architecture}")
-        if held and spec.driver_branch and not systems.is_jetson(system) and not held["request"].get("kernels"):
+        if held and spec.install_driver and not systems.is_jetson(system) and not held["request"].get("kernels"):
             warnings.append(
                 f"The driver for {system}-{architecture} is built on the device, from its kernel's headers. "
                 "Unless the devices have those, put what `uname -r` says on them in bundle_kernels."

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._base.errors import Refused
-from ..._gpu import driver, sources, toolkit
+from ..._gpu import cards, driver, fabric, sources, toolkit
 from ..._node.facts.model import Distribution
 from . import apt, systems
 from .folder import Folder
@@ -24,12 +24,13 @@ def gather(folder: Folder, spec: BundleSpec, system: str, architecture: str) -> 
     name = f"{system}-{architecture}"
     held = folder.manifest.packages.get(name, {})
     lines = [*spec.own_sources(system, architecture), *_nvidias_sources(spec, system, architecture)]
+    branch = int(spec.driver_branch or driver.usual_branch(_distribution(system))) if spec.install_driver else None
     request: dict[str, Any] = {
         "sources": hashlib.sha256(repr(lines).encode()).hexdigest(),
         "extra": spec.extra_packages,
     }
     if not systems.is_jetson(system):
-        request |= {"toolkit": spec.toolkit_version, "driver": spec.driver_branch}
+        request |= {"toolkit": spec.toolkit_version, "driver": branch and str(branch), "nvlink": fabric.FOR_NVLINK5[0]}
         request["kernels"] = sorted(
             {*spec.kernels_of(system, architecture), *held.get("request", {}).get("kernels", ())}
         )
@@ -48,8 +49,8 @@ def gather(folder: Folder, spec: BundleSpec, system: str, architecture: str) -> 
             choice.take(toolkit.PACKAGES[:1])
         else:
             choice.take([f"{package}={spec.toolkit_version}" for package in toolkit.PACKAGES])
-            if spec.driver_branch:
-                _take_driver(choice, spec.driver_branch, request["kernels"])
+            if branch:
+                _take_driver(choice, branch, request["kernels"])
     files = sorted(choice.files)
     text = "".join(apt.stanza(folder.path / file, folder.manifest.files[file]["sha256"]) for file in files)
     folder.put(index, lambda path: path.write_text(text, encoding="utf-8"))
@@ -83,7 +84,7 @@ class _Choice:
         return next(file for file in self.take([package]) if file.startswith(f"{self.place}/{package}_"))
 
 
-def _take_driver(choice: _Choice, branch: str, kernels: Sequence[str]) -> None:
+def _take_driver(choice: _Choice, branch: int, kernels: Sequence[str]) -> None:
     """The two kinds of kernel module conflict, so each is resolved apart."""
     choice.apt.obey(choice.folder.path / choice.file_of(driver.pin_package(branch)))
     version = choice.file_of(driver.OPEN).split("_")[-2].partition("-")[0]
@@ -91,21 +92,26 @@ def _take_driver(choice: _Choice, branch: str, kernels: Sequence[str]) -> None:
         raise Refused(
             f"The driver's repository offers {version} for branch {branch}. Check nvidia_toolkit_driver_repo_url."
         )
-    if int(branch) <= driver.LAST_BRANCH_WITH_PRE_TURING:
+    if branch <= cards.LAST_BRANCH_WITH_PRE_TURING:
         choice.take([driver.CLOSED], optional=True)
-    choice.take([f"{driver.FABRIC_MANAGER}={version}-*"], optional=True)
+    choice.take([f"{fabric.MANAGER}={version}-*"], optional=True)
+    choice.take(fabric.FOR_NVLINK5, optional=True)
     for kernel in kernels:
         choice.take([f"linux-headers-{kernel}"], optional=True)
+
+
+def _distribution(system: str) -> Distribution:
+    name = re.sub(r"\d+$", "", system)
+    return Distribution(id=name, version=system[len(name) :], family="debian")
 
 
 def _nvidias_sources(spec: BundleSpec, system: str, architecture: str) -> list[str]:
     """A Jetson's toolkit is JetPack's own."""
     if systems.is_jetson(system):
         return []
-    name = re.sub(r"\d+$", "", system)
-    distribution = Distribution(id=name, version=system[len(name) :], family="debian")
+    distribution = _distribution(system)
     found = [sources.toolkit_source(spec.repo_url, distribution)]
-    if spec.driver_branch:
+    if spec.install_driver:
         if not (source := sources.driver_source(spec.driver_repo_url, distribution, _MACHINES[architecture])):
             raise Refused(f"NVIDIA has no driver packages for {system}. Set nvidia_toolkit_install_driver to false.")
         found.append(source)

@@ -40,6 +40,8 @@ class BundleSpec:
     extra_packages: list[str]
     apt_sources: dict[str, list[str]]
     toolkit_version: str
+    install_driver: bool
+    # None for each system's usual one.
     driver_branch: str | None
     repo_url: str
     driver_repo_url: str
@@ -83,7 +85,8 @@ def read(variables: Mapping[str, Any], devices: Sequence[Device]) -> BundleSpec:
         extra_packages=sorted(_matching(variables, "extra_packages", _PACKAGE, "nfs-common")),
         apt_sources=_apt_sources(variables.get("apt_sources")),
         toolkit_version=toolkit.full_version(request.version),
-        driver_branch=request.driver_branch if request.install_driver else None,
+        install_driver=request.install_driver,
+        driver_branch=request.driver_branch,
         repo_url=request.repo_url,
         driver_repo_url=request.driver_repo_url,
     )

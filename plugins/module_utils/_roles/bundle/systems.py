@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 
+from ..._node.facts import l4t
+
 _DEBIAN = {"debian12": "bookworm", "debian13": "trixie"}
 _UBUNTU = {"ubuntu2004": "focal", "ubuntu2204": "jammy", "ubuntu2404": "noble", "ubuntu2604": "resolute"}
-_UBUNTU_OF_L4T = {"35": "ubuntu2004", "36": "ubuntu2204", "38": "ubuntu2404"}
 _JETPACK = "https://repo.download.nvidia.com/jetson"
-KNOWN = (*_DEBIAN, *_UBUNTU, "l4t35.6", "l4t36.4", "l4t38.2")
+KNOWN = (*_DEBIAN, *_UBUNTU, "l4t35.6", "l4t36.4", "l4t38.2", "l4t39.2")
 
 
 def spelled(text: str) -> str:
@@ -34,7 +35,7 @@ def own_sources(system: str, architecture: str) -> list[str]:
         start = f"deb [signed-by=/usr/share/keyrings/ubuntu-archive-keyring.gpg] {url} {suite}"
         return [f"{start}{pocket} main universe" for pocket in ("", "-updates", "-security")]
     release = re.fullmatch(r"l4t((\d+)\.\d+)", system)
-    if release and (base := _UBUNTU_OF_L4T.get(release[2])):
+    if release and (known := l4t.RELEASES.get(release[2])) and known.ubuntu in _UBUNTU:
         jetpack = f"deb [signed-by={_JETPACK}/jetson-ota-public.asc] {_JETPACK}/common r{release[1]} main"
-        return [*own_sources(base, architecture), jetpack]
+        return [*own_sources(known.ubuntu, architecture), jetpack]
     return []

@@ -139,12 +139,14 @@ class Host:
         given = self.variables
         return toolkit.Request(
             enabled=bool(given["nvidia_toolkit_enabled"]) and self.schedulable,
-            version=str(given["nvidia_toolkit_version"]),
+            version=str(given["nvidia_toolkit_version"] or "").strip() or None,
             repo_url=given["nvidia_toolkit_repo_url"],
             install_driver=bool(given["nvidia_toolkit_install_driver"]),
-            driver_branch=str(given["nvidia_toolkit_driver_branch"]),
+            driver_branch=str(given["nvidia_toolkit_driver_branch"] or "").strip() or None,
             driver_repo_url=given["nvidia_toolkit_driver_repo_url"],
             allow_reboot=bool(given["preflight_allow_reboot"]),
+            isolation=given["nvidia_toolkit_isolation"],
+            ignored_cards=variables.items(given["nvidia_toolkit_ignored_cards"]),
             bundled=bool(given["k3s_bundle"]),
         )
 

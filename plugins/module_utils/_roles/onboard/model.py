@@ -30,6 +30,9 @@ class Node(TypedDict):
     joined: bool
     gpu_kind: str | None
     gpu_cards: int
+    # Whether a pod is to see only the GPUs that it asks for, and whether the GPU Operator's CUDA sample can run.
+    gpu_isolated: bool
+    gpu_fits_sample: bool
     # An item of the FPGA modules' option `nodes`.
     fpga: Mapping[str, Any]
     fpga_required: bool | None
@@ -45,6 +48,7 @@ class HostPlan:
     network: network.Plan
     findings: list[Finding] = field(default_factory=list)
     k3s: k3s.Plan | None = None
+    toolkit_request: toolkit.Request | None = None
     toolkit: toolkit.Plan | None = None
     # The option of the module k3s_firewall, if our own rules are to change.
     port_filter: Mapping[str, Any] | None = None

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
 from ..._base.findings import Finding
-from ..._gpu import driver, toolkit
+from ..._gpu import cards
 from ..._k3s import plan as k3s
 from ..._k3s import pod_routes, servers, uniqueness
 from ..._k3s.network import plan as network
@@ -20,6 +20,7 @@ from ..site.rollout import Team, blocked_by
 from ..site.state import Cluster, Lead
 from ..site.steps import Step
 from .firewalls import Firewalls
+from .gpus import GpuPlanner
 from .hosts import Host
 from .model import ClusterPlan, HostPlan, Node, Question
 from .steps import Work
@@ -39,7 +40,7 @@ class Planner:
 
     def question(self, asked: Collection[str]) -> Question | None:
         """The first that has yet to be asked. Each may depend on the answers to those before it."""
-        if not (self._plans_k3s and self._playing) or self._refusals:
+        if not self._playing or self._refusals:
             return None
         return next((it for it in self._questions() if it.name not in asked and (it.steps or it.visit)), None)
 
@@ -63,8 +64,8 @@ class Planner:
             result.secrets = {name: self._secrets(host) for name, host in sound.items()}
             for name, host in sound.items():
                 self._plan_k3s_work(host, result.hosts[name], result.secrets)
-        result.nodes = {name: _node(host, result.hosts[name]) for name, host in sound.items()}
-        result.notes = {"has_api": self._has_api}
+        result.nodes = {name: _node(host, result.hosts[name], self._gpus) for name, host in sound.items()}
+        result.notes = {"gpu_settings": self._gpus.settings(), "has_api": self._has_api}
         layout = self._layout if self._plans_k3s else None
         if layout:
             widenings = self._firewalls.widenings() if {"k3s", "network"} & {*self.roles} else {}
@@ -77,6 +78,15 @@ class Planner:
     @property
     def _plans_k3s(self) -> bool:
         return any(role in self.roles for role in ("preflight", "network", "k3s"))
+
+    @property
+    def _plans_toolkit(self) -> bool:
+        return "nvidia_toolkit" in self.roles or "preflight" in self.roles
+
+    @cached_property
+    def _gpus(self) -> GpuPlanner:
+        configs = {name: plan.config for name, plan in self._k3s_plans.items()} if self._plans_k3s else {}
+        return GpuPlanner(self._playing, self._server, configs)
 
     @property
     def _has_api(self) -> bool:
@@ -113,6 +123,12 @@ class Planner:
         def of(tasks: str, details: Mapping[str, object]) -> Question:
             return Question(tasks, [Step(tasks, [*details], details={"of": details})] if details else [])
 
+        if self._plans_k3s:
+            yield from self._questions_of_k3s(of)
+        if self._plans_toolkit:
+            yield of("nvidia_toolkit/survey", self._gpus.question())
+
+    def _questions_of_k3s(self, of: Callable[[str, Mapping[str, object]], Question]) -> Iterator[Question]:
         asker = self.lead.server if self.lead.in_play else next((host.name for host in self._playing), "")
         if asker and not self.check_mode and {"k3s", "network"} & {*self.roles}:
             read = (host for host in self.hosts.values() if host.reading and host.name not in self.failed)
@@ -219,8 +235,8 @@ class Planner:
         if plan.k3s and "preflight" in self.roles:
             plan.findings += checks.check_host(host.read, plan.k3s, host.variables)
             plan.findings += self._check_routes(host, plan.k3s, plan.network)
-        if "nvidia_toolkit" in self.roles or "preflight" in self.roles:
-            plan.toolkit = toolkit.plan_toolkit(host.toolkit_request(), host.facts)
+        if self._plans_toolkit:
+            plan.toolkit_request, plan.toolkit = self._gpus.plan(host)
             plan.findings += plan.toolkit.findings
         return plan
 
@@ -269,9 +285,9 @@ class Planner:
         )
 
 
-def _node(host: Host, plan: HostPlan) -> Node:
+def _node(host: Host, plan: HostPlan, gpus: GpuPlanner) -> Node:
     facts, given, of_k3s = host.facts, host.variables, plan.k3s or k3s.Plan([], host.role)
-    kind = toolkit.gpu_kind(facts) if host.schedulable and given["nvidia_toolkit_enabled"] else None
+    of_gpus = plan.toolkit or gpus.count(host)
     wants_fpgas = host.schedulable and given["fpga_operator_enabled"] and host.keeps_fpgas
     fpgas = [*facts["fpgas"], *(facts["possible_fpgas"] if given["fpga_operator_custom_designs"] else [])]
     return {
@@ -284,8 +300,10 @@ def _node(host: Host, plan: HostPlan) -> Node:
         "addresses": of_k3s.config.get("node-ip", []),
         "lacks": of_k3s.architecture if of_k3s.needs_binary else None,
         "joined": facts["k3s"]["joined"],
-        "gpu_kind": kind,
-        "gpu_cards": 1 if kind == "jetson" else len(driver.usable_cards(facts)),
+        "gpu_kind": of_gpus.kind,
+        "gpu_cards": of_gpus.cards,
+        "gpu_isolated": of_gpus.isolated,
+        "gpu_fits_sample": cards.fits_sample(facts),
         "fpga": {
             "name": host.node_name,
             "cards": fpgas if wants_fpgas else [],

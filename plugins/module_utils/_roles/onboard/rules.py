@@ -6,10 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..._base.errors import InvalidInput
-from ..._gpu import toolkit
+from ..._gpu import toolkit, values
+from ..._gpu.readiness import Expected
 from ..._input import variables
 from ..._k3s.adoption import k3s_ansible
 from ..._node.facts.model import NodeFacts
+from ..._node.gpu_software import RELEASES, Foreign
 from ..preflight import checks
 from . import findings, summary
 from .model import Node
@@ -33,12 +35,31 @@ def _mapping(variable: str, value: Any) -> Mapping[str, Any]:
     return mapping or {}
 
 
-def _gpu_nodes(nodes: Sequence[Node], labels: Mapping[str, Any], namespaces: Mapping[str, str]) -> dict[str, Any]:
-    gpus = {node["name"]: (kind, node["gpu_cards"]) for node in nodes if (kind := node["gpu_kind"])}
+def _gpu_nodes(nodes: Sequence[Node], labels: Mapping[str, Any], foreign: Mapping[str, Foreign]) -> dict[str, Any]:
+    kinds: dict[str, list[str]] = {}
+    expected = {}
+    for node in nodes:
+        if kind := node["gpu_kind"]:
+            kinds.setdefault(kind, []).append(node["name"])
+            theirs = foreign.get(kind)
+            namespace, uses_dra = (theirs["namespace"], theirs["uses_dra"]) if theirs else (RELEASES[kind], False)
+            expected[node["name"]] = Expected(
+                node["gpu_cards"], namespace, node["gpu_fits_sample"], bool(theirs), uses_dra
+            )
     return {
-        "kinds": sorted({kind for kind, _ in gpus.values()}),
+        "kinds": dict(sorted(kinds.items())),
         "labels": {node["name"]: {"labels": labels.get(node["gpu_kind"] or "", {})} for node in nodes},
-        "expected": {name: {"cards": cards, "namespace": namespaces[kind]} for name, (kind, cards) in gpus.items()},
+        "expected": expected,
+    }
+
+
+def _gpu_charts(
+    discrete: Mapping[str, Any], jetson: Mapping[str, Any], mig: Mapping[str, Any], isolation: bool
+) -> dict[str, values.Release]:
+    of_operator = values.of_operator(mig["config_map"], isolation, mig["reboot"])
+    return {
+        "discrete": values.release("discrete", values.Chart(**discrete), of_operator),
+        "jetson": values.release("jetson", values.Chart(**jetson), values.of_jetson_plugin()),
     }
 
 
@@ -51,6 +72,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "proxy_variables": lambda proxy, no_proxy: variables.proxy_variables(proxy, variables.items(no_proxy)),
     "namesakes": findings.namesakes,
     "not_ready": findings.not_ready,
+    "gpu_charts": _gpu_charts,
     "gpu_nodes": _gpu_nodes,
     "gpu_outcomes": findings.gpus,
     "fpga_outcomes": findings.fpgas,

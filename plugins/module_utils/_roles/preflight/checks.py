@@ -9,10 +9,12 @@ from ..._base.findings import Finding
 from ..._k3s import addresses, firewall
 from ..._k3s.config import api_port, data_dir, https_url
 from ..._k3s.plan import Plan
+from ..._node.facts.kernel import FOR_BACKEND
 from ..._node.facts.model import NodeFacts
 from ..._node.k3s.layout import DEFAULT_DATA_DIR
 from ..site.state import Reading
 from . import kernel
+from .reboot import check_reboot
 
 _GIB = 1 << 30
 _CONTROLLERS = {1: {"memory"}, 2: {"memory", "cpu", "cpuset"}}
@@ -27,6 +29,7 @@ def check_host(reading: Reading, plan: Plan, variables: Mapping[str, Any]) -> li
         *check_cgroups(facts, variables["preflight_allow_reboot"]),
         *kernel.check(facts, plan, bundled=bool(variables["k3s_bundle"])),
         *check_selinux(facts, plan),
+        *check_reboot(facts, {"overlay", FOR_BACKEND.get(plan.server_config.get("flannel-backend", "vxlan"))}),
         *check_clock(facts["time"], reading.began, reading.ended, variables["preflight_max_clock_skew"]),
         *check_disk(facts, variables["preflight_min_disk_gib"]),
         *check_network(facts, plan),

@@ -1,11 +1,11 @@
 """What a bundle is to hold, and what a device keeps of it."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
 from ansible_collections.accelfleet.core.plugins.module_utils._node import commands
+from ansible_collections.accelfleet.core.plugins.module_utils._node.facts import l4t
 from ansible_collections.accelfleet.core.plugins.module_utils._node.packages import record as package_record
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.bundle import (
     devices,
@@ -17,7 +17,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._roles.bundle.cont
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.unit.gpu.test_toolkit_plan import REQUEST, plan_for
+from tests.unit.gpu.hosts import plan_for
 from tests.unit.node.trees import A100, ORIN, ROCKY, alveo, blocking, dpkg, facts_of
 
 from .calls import call, variables
@@ -137,15 +137,21 @@ def test_releases_are_ordered_by_their_numbers():
 
 
 def test_with_a_bundle_apt_gets_no_source_and_dnf_needs_a_mirror(tmp_path):
-    bundled = replace(REQUEST, bundled=True)
-    plan = plan_for(tmp_path / "apt", A100, dpkg(("linux-image-generic", "6.8", "install")), request=bundled)
+    bundled = {"bundled": True}
+    plan = plan_for(tmp_path / "apt", A100, dpkg(("linux-image-generic", "6.8", "install")), asked=bundled)
     assert (plan.driver_source, plan.toolkit_source) == (None, None)
     assert plan.driver_transactions[0] == ["nvidia-driver-pinning-580", "linux-headers-6.8.0-1"]
-    assert plan_for(tmp_path / "dnf", A100, ROCKY, request=bundled).findings == []
-    public = replace(bundled, repo_url="https://nvidia.github.io/libnvidia-container")
-    assert blocking(plan_for(tmp_path / "dnf", A100, ROCKY, request=public).findings) == [
+    assert plan_for(tmp_path / "dnf", A100, ROCKY, asked=bundled).findings == []
+    public = bundled | {"repo_url": "https://nvidia.github.io/libnvidia-container"}
+    assert blocking(plan_for(tmp_path / "dnf", A100, ROCKY, asked=public).findings) == [
         "bundle: a bundle holds no RPMs. Set nvidia_toolkit_repo_url to a mirror at the site."
     ]
+
+
+def test_every_jetpack_that_is_served_has_its_sources():
+    assert "common r39.2 main" in systems.own_sources("l4t39.2", "arm64")[-1]
+    assert " noble " in systems.own_sources("l4t39.2", "arm64")[0]
+    assert [major for major in l4t.RELEASES if not systems.own_sources(f"l4t{major}.1", "arm64")] == ["32"]
 
 
 def test_a_device_keeps_the_running_release_and_others_archives(tmp_path):
