@@ -19,6 +19,7 @@ dpkg --get-selections
 ip -brief link | cut -d' ' -f1 | cut -d@ -f1; ip route; ip netns; ls -d /run/k3s /run/accelfleet*
 cut -d' ' -f2 /proc/mounts | grep -v ^/run/user/
 for saving in iptables-save ip6tables-save; do $saving | grep -E '^(-A|:[^ ]+ -)' | sed 's/ \[.*\]$//'; done
+nft list tables | grep accelfleet
 cat /proc/[0-9]*/comm | grep -E 'k3s|containerd|kube|etcd|^sleep'
 for view in --permanent ''; do firewall-cmd $view --list-all-zones 2> /dev/null | cat -n; done
 """

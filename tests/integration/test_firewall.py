@@ -1,4 +1,7 @@
-"""The module k3s_firewall on real ufw and firewalld, starting from the rule for each peer that 0.4.0 wrote."""
+"""The module k3s_firewall on real ufw and firewalld, starting from the rule for each peer that 0.4.0 wrote.
+
+And the way back from a change that locks us out.
+"""
 
 import json
 
@@ -6,6 +9,7 @@ import pytest
 import yaml
 
 from tests.integration.runs import Run
+from tests.lab.by_hand import eventually
 from tests.lab.lab import Host, Lab, Site
 
 pytestmark = pytest.mark.lab
@@ -50,12 +54,16 @@ def write_inventory(lab):
         f"StrictHostKeyChecking accept-new\nUser ubuntu\nHost 192.0.2.*\nProxyJump {SITE.public_address}\n"
     )
     hosts = {UFW: {"ansible_host": SITE.public_address}, FIREWALLD: {"ansible_host": ADDRESSES[FIREWALLD]}}
-    group = {"hosts": hosts, "vars": {"ansible_ssh_common_args": f"-F {config}"}}
+    group = {"hosts": hosts, "vars": {"ansible_ssh_common_args": f"-F {config}", "ansible_pipelining": True}}
     (lab.directory / "inventory/hosts.yml").write_text(yaml.safe_dump({"all": group}))
 
 
 def converge(lab, *arguments, hosts="all", **changes):
-    task = {"accelfleet.core.internal.k3s_firewall": {"openings": OPENINGS | changes}}
+    return run_module(lab, hosts, "k3s_firewall", {"openings": OPENINGS | changes}, *arguments)
+
+
+def run_module(lab, hosts, name, options, *arguments):
+    task = {f"accelfleet.core.internal.{name}": options}
     playbook = lab.directory / "firewall.yml"
     playbook.write_text(yaml.safe_dump([{"hosts": hosts, "gather_facts": False, "become": True, "tasks": [task]}]))
     done = lab.controller(["ansible-playbook", "-i", "inventory/hosts.yml", playbook, *arguments], cwd=lab.directory)
@@ -110,6 +118,46 @@ def test_merged_rules_take_the_place_of_the_old_ones_and_the_owners_stay(lab):
     assert (again.status, again.changed) == (0, set())
 
 
+def left_behind(lab, host):
+    return lab.on(host, "find /etc/systemd /usr/local /var/lib /run -maxdepth 3 -name '*accelfleet*'").stdout
+
+
+def lets_us_in(lab, host):
+    login = ["ssh", "-F", lab.directory / "ssh_config", "-o", "ConnectTimeout=1", ADDRESSES[host], "true"]
+    return lab.controller(login).returncode == 0
+
+
+def cut_off(lab, name, options, seconds):
+    """Without sharing, and quick to give a silent connection up."""
+    variables = {"site_undo_seconds": seconds, "ansible_ssh_args": "-o ServerAliveInterval=1"}
+    run = run_module(lab, FIREWALLD, name, options, "-e", json.dumps(variables))
+    assert run.failed == {FIREWALLD} and f"the device undoes it after {seconds} s" in run.output
+    assert not lets_us_in(lab, FIREWALLD)
+
+
+def test_a_change_that_shuts_out_only_new_logins_is_undone_at_once(lab):
+    ours = "allow from 203.0.113.0/24 to any port 22 proto tcp comment accelfleet"
+    lab.on(UFW, f"ufw {ours} && ufw delete allow 22/tcp")
+    before = rules(lab)
+
+    run = converge(lab, "-e", "ansible_ssh_timeout=1", hosts=UFW)
+
+    assert run.failed == {UFW} and "so the change was undone, and logins work again" in run.output
+    assert rules(lab) == before and not left_behind(lab, UFW)
+    lab.on(UFW, "ufw allow 22/tcp")
+
+
+def test_a_change_that_cuts_the_connection_is_undone_by_the_devices_timer(lab):
+    before = rules(lab)
+    own_rules = {"ports": ["22/tcp"], "interfaces": ["lo"], "sources": [], "api_clients": []}
+    own_rules |= {"api_port": 6443, "data_dir": "/var/lib/rancher/k3s"}
+
+    cut_off(lab, "k3s_firewall", {"openings": OPENINGS | {"api_clients": []}, "port_filter": own_rules}, 12)
+
+    eventually(lambda: not left_behind(lab, FIREWALLD), 40)
+    assert lets_us_in(lab, FIREWALLD) and rules(lab) == before
+
+
 def test_a_source_that_left_is_shut_out(lab):
     assert converge(lab, sources=["192.0.2.3/32"]).status == 0
     assert not admits(lab, UFW) and not admits(lab, FIREWALLD)
@@ -125,3 +173,16 @@ def test_a_range_that_firewalld_has_in_another_zone_fails_the_task(lab):
     lab.on(FIREWALLD, "firewall-cmd --zone=home --add-source=10.43.0.0/16")
     run = converge(lab, hosts=FIREWALLD, ranges=["10.43.0.0/16", "10.45.0.0/16"], sources=[])
     assert run.failed == {FIREWALLD} and "10.43.0.0/16" in run.output
+    assert "10.45.0.0/16" not in lab.on(FIREWALLD, "firewall-cmd --zone=trusted --list-sources").stdout
+
+
+def test_a_route_that_cuts_us_off_does_not_outlast_a_reboot_that_comes_before_the_timer(lab):
+    before = lab.on(FIREWALLD, "ip route").stdout
+    astray = {"to": f"{ADDRESSES[UFW]}/32", "via": "192.0.2.254", "interface": "eth0"}
+    cut_off(lab, "node_network", {"settings": {"routes": [astray]}}, 600)
+
+    lab.power_off(FIREWALLD)
+    lab.power_on(FIREWALLD)
+
+    eventually(lambda: not left_behind(lab, FIREWALLD), 30)
+    assert lets_us_in(lab, FIREWALLD) and lab.on(FIREWALLD, "ip route").stdout == before

@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from tests.integration import strangers
 from tests.integration.runs import disk_state, get, module, onboard, ready_nodes, set_variables, starts
 from tests.lab import tools
 from tests.lab.by_hand import eventually
@@ -105,6 +106,11 @@ def test_firewalls_open_to_the_site_and_the_allowed_ranges_only(lab):
     assert [rule.split()[4] for rule in rich_rules] == ['address="192.0.2.0/24"'] * 2
     kubectl = [tools.binary("kubectl"), "--kubeconfig", lab.directory / "both.yaml", "--context=oslo", "get", "nodes"]
     assert "oslo-pi" in lab.controller(kubectl).stdout
+
+
+def test_a_gateway_without_a_firewall_is_closed_to_strangers(lab):
+    assert strangers.answering(lab, LIMA.public_address) == [22]
+    assert not strangers.enters_pod_network(lab, "lima-gw", LIMA.public_address)
 
 
 def ask_for_dongles(lab, name):
