@@ -31,7 +31,9 @@ class Patience:
 def prove(role: str, data_dir: str, patience: Patience) -> bool:
     """False if the rest was deferred."""
     start, deadline = unit.last_start(), time.monotonic() + patience.timeout
-    since, seen, dead, fault = None, set(), set(), "it had not begun"
+    seen: set[str] = set()
+    dead: set[str] = set()
+    since, fault = None, "it had not begun"
     while True:
         state = unit.state(role, commands.run)
         if state.invocation not in ("", start.replaces):

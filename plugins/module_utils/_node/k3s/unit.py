@@ -58,7 +58,7 @@ def state(role: str, run: Callable[..., str]) -> State:
     shown = dict(re.findall(r"(?m)^(\w+)=(.*)$", run("systemctl", "show", "-p", _PROPERTIES, layout.UNITS[role])))
     return State(
         active=shown.get("ActiveState") == "active",
-        dead=shown.get("SubState", "").startswith(("auto-restart", "failed")),
+        dead=shown.get("SubState", "").startswith(("auto-restart", "failed", "dead")),
         enabled=shown.get("UnitFileState") == "enabled",
         invocation=shown.get("InvocationID", ""),
         restarts=int(shown.get("NRestarts") or 0),
