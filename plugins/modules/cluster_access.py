@@ -12,6 +12,8 @@ description:
     M(accelfleet.core.cluster) needs to register the cluster.
   - Each run returns a new token, which alone is no change. Earlier tokens work until they expire, the account gains
     a purpose or it is removed. Check mode makes no token.
+  - With the purpose V(projects) it also installs the admission policies that hold projects to their grants, and
+    one that keeps the account to projects. Run it again after an upgrade of the collection or of Kubernetes.
   - The store is opened only when the account gains a purpose, to replace the token that it holds of that account.
   - A result with a token is hidden from Ansible's output, and C(register) still gets it.
 extends_documentation_fragment:
@@ -106,10 +108,19 @@ ca_cert:
   returned: success
   type: str
 manifests:
-  description: The namespace, the account, and a role and a binding for each purpose. Empty with O(state=absent).
+  description:
+    - The namespace, the account, and a role and a binding for each purpose. Empty with O(state=absent).
+    - With the purpose V(projects) also the validating admission policies, which need Kubernetes 1.30.
   returned: success
   type: list
   elements: dict
+steering_manifests:
+  description:
+    - The policy that steers pods and its binding, by the version of MutatingAdmissionPolicy that a cluster serves.
+    - That is C(v1) from Kubernetes 1.36, and where it is switched on C(v1beta1) from 1.34 and C(v1alpha1) from 1.32.
+  returned: with O(manifests_only) and the purpose V(projects)
+  type: dict
+  version_added: 0.6.0
 purposes:
   description: The purposes, with V(all) spelled out. Empty with O(state=absent).
   returned: success
@@ -126,7 +137,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from ..module_utils._base.errors import InvalidInput
-from ..module_utils._clusters.access import accounts
+from ..module_utils._clusters.access import accounts, policies
 from ..module_utils._clusters.access.purposes import purposes_from
 from ..module_utils._clusters.access.tokens import claims
 from ..module_utils._fleet.account_tokens import grant_purposes
@@ -163,6 +174,8 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
                 "manifests_only removes nothing. Leave it out, or run `kubectl delete` on the manifests."
             )
         values |= _described(account, purposes or ("discovery",))
+        if "projects" in purposes:
+            values["steering_manifests"] = {each: policies.steering(each) for each in policies.STEERING_VERSIONS}
         return Outcome({**values, "token_command": accounts.token_command(account, lifetime)})
     with as_administrator(options["kubeconfig"], options["context"]) as (client, ca_cert):
         values.update(api_url=client.url, ca_cert=ca_cert)
@@ -173,6 +186,13 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
             client, account, purposes, lambda: _store(options, check_mode), exclusive=exclusive, dry=check_mode
         )
         values |= _described(account, granted.purposes)
+        if not check_mode and any("AdmissionPolicy" in title and after for title, _, after in granted.differences):
+            policies.await_effect()
+        if "projects" in granted.purposes and not policies.served(client).holding:
+            granted.warnings.append(
+                "The cluster has no admission policies, which came with Kubernetes 1.30. So the purpose projects can "
+                "bind roles in every namespace, and projects are not held to the pool."
+            )
         values["token"] = None if check_mode else accounts.request_token(client, account, lifetime)
     said, warnings = claims(values["token"] or ""), granted.warnings
     if said.expires:

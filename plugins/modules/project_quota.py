@@ -8,8 +8,10 @@ module: project_quota
 short_description: Give a project a namespace and a part of its tenant's envelope
 version_added: 0.2.0
 description:
-  - Makes the namespace, a ResourceQuota and a LimitRange, binds the members, and on request adds a NetworkPolicy.
-    Every GPU and extended resource that is not granted is set to 0.
+  - Makes the namespace, its ResourceQuotas, a LimitRange and a NetworkPolicy, and binds the members.
+  - The cluster then holds the project's pods to the pool, to the granted GPU models and their counts, and to a
+    Pod Security level. A project of an earlier release is enforced from this module's first run for it.
+  - Pods that run are not touched. RV(pods) names those that break the grant, in check mode too.
   - A tenant's quotas together must fit its envelope. The cluster's login needs the purpose C(projects).
   - An option that is left out keeps its stored value, and an empty one clears it. Every run mends the namespace.
 extends_documentation_fragment:
@@ -35,8 +37,31 @@ options:
     description: The members' ClusterRole, V(admin), V(edit) or V(view). It is V(edit) for a new project.
     type: str
   isolate:
-    description: Keep the pods of other projects out, with a NetworkPolicy. It is off for a new project.
+    description: Keep the pods of other projects out, with a NetworkPolicy. It is on for a new project.
     type: bool
+  pod_security:
+    description:
+      - The Pod Security level, V(privileged), V(baseline) or V(restricted). A privileged pod can reach every card.
+      - Unless it is given, the level is V(baseline), or V(restricted) where the namespace has that already.
+    type: str
+    version_added: 0.6.0
+  priority_classes:
+    description: PriorityClasses that its pods may use beside the default. A higher one evicts other projects' pods.
+    type: list
+    elements: str
+    version_added: 0.6.0
+  borrow:
+    description:
+      - How many idle devices of its granted models it may use beyond its grant. It is 0 for a new project.
+      - A pod borrows by naming the priority class C(accelfleet-borrowed), and is evicted when a holder needs the card.
+    type: str
+    version_added: 0.6.0
+  device_classes:
+    description:
+      - Counts by DeviceClass, of the devices that it may claim through DRA. Without any, it can make no claim.
+      - They are not counted against the envelope or the pool.
+    type: raw
+    version_added: 0.6.0
   force:
     description:
       - With O(state=absent), only give the quota back, for a cluster that is gone or that another store grants.
@@ -44,7 +69,7 @@ options:
     type: bool
     default: false
   state:
-    description: With V(absent), give the quota back and unbind the members. The namespace stays, closed to devices.
+    description: With V(absent), give the quota back and unbind the members. The namespace stays, and can start no pod.
     type: str
     choices: [present, absent]
     default: present
@@ -60,17 +85,36 @@ EXAMPLES = r"""
     memory: 128Gi
     gpus: {A100: 2}
     members: ["group:vision"]
-    isolate: true
+    borrow: 2
 """
 
 RETURN = r"""
 quota:
   description:
-    - Null once it is removed. Else its C(project), C(tenant), C(members), C(member_role), C(isolate), C(synced) and
+    - Null once it is removed. Else its C(project), C(tenant), C(members), C(member_role), C(isolate), C(enforced),
+      C(pod_security), C(priority_classes), C(device_classes), C(borrow), C(synced) and
       amounts, which are C(cpu), C(memory), C(storage), C(memory_bytes), C(storage_bytes), C(gpus) and C(resources).
     - C(burst) has the same keys.
   returned: success
   type: dict
+pods:
+  description:
+    - The project's pods that break its grant or whose next start would be refused, and all of a removed one.
+    - Each has C(project), C(pod), C(node), C(devices), C(refused) and C(reasons). Null if they were not listed.
+  returned: success
+  type: list
+  elements: dict
+  version_added: 0.6.0
+holds:
+  description: Whether the cluster holds pods to the pool and to their models. Null if that was not read.
+  returned: success
+  type: bool
+  version_added: 0.6.0
+steers:
+  description: Whether the cluster adds the selectors that a pod lacks, rather than refuse it. Null if not read.
+  returned: success
+  type: bool
+  version_added: 0.6.0
 exceeded:
   description: Each C(resource) that does not fit, with its C(capacity), what would be C(granted), and the C(holders).
   returned: when it does not fit
@@ -96,6 +140,10 @@ ARGUMENT_SPEC = {
     "members": {"type": "list", "elements": "raw"},
     "member_role": {"type": "str"},
     "isolate": {"type": "bool"},
+    "pod_security": {"type": "str"},
+    "priority_classes": {"type": "list", "elements": "str"},
+    "borrow": {"type": "str"},
+    "device_classes": {"type": "raw"},
     "force": {"type": "bool", "default": False},
     **AMOUNTS,
     **STATE,
@@ -105,10 +153,11 @@ ARGUMENT_SPEC = {
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     cluster, project = RegisteredCluster(store, options["cluster"]), read_option(options, "project", project_name)
-    differences = (remove_quota if options["state"] == "absent" else set_quota)(cluster, project, options)
+    done = (remove_quota if options["state"] == "absent" else set_quota)(cluster, project, options)
     ledger = cluster.ledger()
     quota = quota_view(ledger, project) if project in ledger.quotas else None
-    return Outcome({"quota": quota}, bool(differences), differences)
+    values = {"quota": quota, "pods": done.pods, "holds": done.holds, "steers": done.steers}
+    return Outcome(values, bool(done.differences), done.differences)
 
 
 def main() -> None:

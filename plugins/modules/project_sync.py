@@ -10,6 +10,8 @@ version_added: 0.2.0
 description:
   - Finishes what a failed M(accelfleet.core.project_quota) left, undoes changes by hand, and closes the resources
     of nodes that have joined since. The C(discover) playbook runs it.
+  - A change by hand that it undoes is named in a warning and in the audit trail. It also mends the pool's labels
+    and the priority classes. A project of an earlier release stays not enforced.
   - It also writes and removes the pull secrets of M(accelfleet.core.image_registry), wherever they are out of date.
   - After a restore of the store, it changes nothing on a cluster where it would add a member, raise a quota or write a
     pull secret. RV(failures) lists those, until M(accelfleet.core.fleet_store) is run with C(accept_restore).
@@ -41,7 +43,7 @@ from typing import Any
 
 from ..module_utils._clusters.records import selected
 from ..module_utils._module import Outcome
-from ..module_utils._projects.quotas import sync_clusters
+from ..module_utils._projects.sync import sync_clusters
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 

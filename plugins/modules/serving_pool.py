@@ -8,7 +8,9 @@ module: serving_pool
 short_description: Choose the nodes whose capacity may be granted
 version_added: 0.2.0
 description:
-  - The pool is the nodes whose GPUs, CPU, memory and other resources tenants can be granted. Nothing on a node changes.
+  - The pool is the nodes whose GPUs, CPU, memory and other resources tenants can be granted.
+  - Once the cluster has a project that is enforced, the nodes get the label C(accelfleet.io/pool) and one for each GPU
+    flavor, by which projects' pods are held to them. The login then needs the purpose C(projects).
   - Nodes are added to those in it. Taking one out is refused if what is granted needs it.
 extends_documentation_fragment:
   - accelfleet.core._common
@@ -85,7 +87,8 @@ ARGUMENT_SPEC = {
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     cluster = RegisteredCluster(store, options["cluster"])
-    return Outcome({"pool": pool_view(edit_pool(cluster, options), cluster.nodes)})
+    differences = edit_pool(cluster, options)
+    return Outcome({"pool": pool_view(cluster.ledger(), cluster.nodes)}, bool(differences), differences)
 
 
 def main() -> None:

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import accounts
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import accounts, policies
 
 from tests.lab.control_plane import ControlPlane
 
@@ -7,7 +7,8 @@ from tests.lab.control_plane import ControlPlane
 @pytest.fixture(scope="package")
 def control_plane():
     """One for all these tests, which therefore use names of their own. It ends with them, as it is never idle."""
-    with ControlPlane() as plane:
+    with ControlPlane(steers=True) as plane:
+        policies.install(plane.admin, policies.wanted_on(policies.served(plane.admin)), dry=False)
         yield plane
 
 

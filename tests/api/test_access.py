@@ -60,8 +60,16 @@ def getting(*paths):
     return [lambda client, path=path: client.get(path) for path in paths]
 
 
-def patching(path):
-    return lambda client: client.merge_patch(path, {"metadata": {"annotations": {"a": "b"}}}, dryRun="All")
+def patching(path, metadata=None):
+    return lambda client: client.merge_patch(path, {"metadata": metadata or {"annotations": {"a": "b"}}}, dryRun="All")
+
+
+def project(name):
+    return {
+        "apiVersion": "v1",
+        "kind": "Namespace",
+        "metadata": {"name": name, "labels": {"accelfleet.io/project": name}},
+    }
 
 
 def renewing(client):
@@ -90,11 +98,13 @@ VOLUMES = "/api/v1/persistentvolumes"
 LOG = f"/api/v1/namespaces/{WORK}/pods/exporter/log"
 # The first request of each is one that no other purpose allows.
 JOBS = {
-    "discovery": getting("/api/v1/nodes", "/version", "/api/v1/namespaces/kube-system", "/api/v1/resourcequotas"),
+    "discovery": getting("/api/v1/persistentvolumeclaims", "/api/v1/nodes", "/version", "/api/v1/resourcequotas"),
     "projects": [
-        writing(manifest("v1", "Namespace", "access-new", None)),
-        patching("/api/v1/namespaces/kube-system"),
+        writing(project("access-new")),
+        patching("/api/v1/namespaces/kube-system", {"annotations": {"accelfleet.io/store": "b"}}),
+        patching("/api/v1/nodes/access-node", {"labels": {"accelfleet.io/pool": "true"}}),
         *applying(
+            manifest("scheduling.k8s.io/v1", "PriorityClass", "accelfleet-access", None, value=0),
             QUOTA,
             manifest("v1", "LimitRange", "limits", spec={"limits": []}),
             manifest("networking.k8s.io/v1", "NetworkPolicy", "closed", spec={"podSelector": {}}),
@@ -150,7 +160,7 @@ def workplace(plane):
         definition("postgresql.cnpg.io", "Cluster", "clusters", "Namespaced"),
     ]
     definitions = [each for each in definitions if not plane.admin.exists(path_of(each))]
-    converge(plane.admin, [*definitions, manifest("v1", "Namespace", WORK, None)], [], dry=False)
+    converge(plane.admin, [*definitions, project(WORK)], [], dry=False)
     for path in ("/apis/nvidia.com/v1/clusterpolicies", "/apis/postgresql.cnpg.io/v1/clusters"):
         assert poll(lambda path=path: plane.admin.exists(path), bool, 20, 0.05)
     objects = [
@@ -218,11 +228,45 @@ def test_the_limits_within_a_purpose_hold(plane, workplace, run):
         "read another ConfigMap": getting(f"/api/v1/namespaces/{WORK}/configmaps/other")[0],
         "list ConfigMaps": getting("/api/v1/configmaps")[0],
         "write another ConfigMap": writing(manifest("v1", "ConfigMap", "default-mig-parted-config")),
-        "delete a pod": lambda client: client.delete(f"/api/v1/namespaces/{WORK}/pods/exporter", dryRun="All"),
         "a neighbour's token": lambda client: accounts.request_token(client, Account(HOME, "default"), 600),
         "a namesake's token": lambda client: accounts.request_token(client, Account(WORK, "limited"), 600),
     }
     assert [name for name, request in requests.items() if not is_forbidden(request, client)] == []
+
+
+def test_the_purpose_projects_reaches_only_projects(plane, workplace, run):
+    client = plane.client(run("fenced", purposes=["discovery", "projects"])["token"])
+    assert_granted(client, "discovery", "projects")
+
+    def elsewhere(each, namespace):
+        return writing({**each, "metadata": {**each["metadata"], "namespace": namespace}})
+
+    def priority(name, **more):
+        return writing(manifest("scheduling.k8s.io/v1", "PriorityClass", name, None, value=1, **more))
+
+    node, policy = "/api/v1/nodes/access-node", "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies"
+    requests = {
+        **{f"bind in {name}": elsewhere(binding("admin"), name) for name in ("kube-system", "default", HOME)},
+        **{f"make a project of {name}": writing(project(name)) for name in ("kube-system", HOME)},
+        "limit another namespace": elsewhere(QUOTA, "default"),
+        "unbind in kube-system": lambda client: client.delete(
+            f"/apis/{RBAC}/v1/namespaces/kube-system/rolebindings/system::leader-locking-kube-scheduler", dryRun="All"
+        ),
+        "annotate another namespace": patching("/api/v1/namespaces/default"),
+        "label another namespace": patching("/api/v1/namespaces/default", {"labels": {"a": "b"}}),
+        "label a node": patching(node, {"labels": {"a": "b"}}),
+        "cordon a node": lambda client: client.merge_patch(node, {"spec": {"unschedulable": True}}, dryRun="All"),
+        "another class": priority("high"),
+        "a default class": priority("accelfleet-x", globalDefault=True),
+        "lift the fence": patching(f"{policy}/accelfleet-fence.{HOME}.fenced"),
+        "lift the hold": patching(f"{policy}/accelfleet-hold"),
+        "delete a pod": lambda client: client.delete(f"/api/v1/namespaces/{WORK}/pods/exporter", dryRun="All"),
+    }
+    assert [name for name, request in requests.items() if not is_forbidden(request, client)] == []
+    run("fenced", state="absent")
+    assert not plane.admin.exists(f"{policy}/accelfleet-fence.{HOME}.fenced") and plane.admin.exists(
+        f"{policy}/accelfleet-hold"
+    )
 
 
 def test_an_accounts_life(plane, run):
@@ -235,7 +279,7 @@ def test_an_accounts_life(plane, run):
 
     first = life(purposes=["all"])
     assert (first["api_url"], first["ca_cert"], first["warnings"]) == (plane.url, plane.ca_cert, [])
-    assert list(first["diff"]) == list(rehearsed["diff"]) and len(first["diff"]) == 2 + 2 * len(PURPOSES)
+    assert list(first["diff"]) == list(rehearsed["diff"]) and len(first["diff"]) == 4 + 2 * len(PURPOSES)
     assert abs(datetime.fromisoformat(first["expires"]) - datetime.now(UTC) - timedelta(days=90)) < timedelta(hours=1)
     client = plane.client(first["token"])
     assert_granted(client, *PURPOSES)
@@ -246,7 +290,7 @@ def test_an_accounts_life(plane, run):
 
     assert (life()["changed"], life()["purposes"]) == (False, list(PURPOSES))
     assert life(purposes=["discovery"], check_mode=True)["changed"]
-    assert [after for _, after in life(purposes=["discovery"])["diff"].values()] == [""] * 2 * (len(PURPOSES) - 1)
+    assert [after for _, after in life(purposes=["discovery"])["diff"].values()] == [""] * 2 * len(PURPOSES)
     assert_granted(client, "discovery")
     assert is_forbidden(JOBS["secrets"][0], client)
 
@@ -260,12 +304,12 @@ def test_an_accounts_life(plane, run):
     assert plane.admin.get("/api/v1/namespaces/access-life")["status"]["phase"] == "Active"
 
 
-def test_a_grant_that_is_in_place_takes_six_reads(plane):
+def test_a_grant_that_is_in_place_only_reads(plane):
     account = Account(HOME, "quiet")
     accounts.grant(plane.admin, account, PURPOSES, dry=False)
     with mock.patch.object(plane.admin, "_send", wraps=plane.admin._send) as send:
         assert accounts.grant(plane.admin, account, ["discovery"], dry=False, exclusive=False) == []
-    assert [call.args[0] for call in send.call_args_list] == ["GET"] * 6
+    assert {call.args[0] for call in send.call_args_list} == {"GET"}
 
 
 def test_an_edited_role_shows_as_missing_rights_and_is_mended(plane, run):
@@ -327,10 +371,16 @@ def test_manifests_applied_with_kubectl_give_the_same_rights(plane, run, tmp_pat
         command = [tools.binary("kubectl"), f"--kubeconfig={plane.kubeconfig}", *arguments]
         return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout.strip()
 
-    options = {"namespace": "access-by-hand", "purposes": ["discovery", "mig_read", "renewal"], "expires": "2h"}
+    options = {"namespace": "access-by-hand", "purposes": ["discovery", "projects", "renewal"], "expires": "2h"}
     made = run("by-hand", manifests_only=True, kubeconfig=str(tmp_path / "none"), **options)
     assert (made["changed"], made["token"], made["api_url"]) == (False, None, None)
-    kubectl("apply", "--validate=false", "-f", "-", text=yaml.safe_dump_all(made["manifests"]))
+    kubectl(
+        "apply",
+        "--validate=false",
+        "-f",
+        "-",
+        text=yaml.safe_dump_all(made["manifests"] + made["steering_manifests"]["v1beta1"]),
+    )
     token = kubectl(*shlex.split(made["token_command"])[1:])
     assert claims(token).expires - claims(token).issued == timedelta(hours=2)
     assert_granted(plane.client(token), *options["purposes"])

@@ -11,7 +11,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._kube.client impor
 
 from tests.fleet import Fleet, result_of
 from tests.lab.control_plane import free_ports
-from tests.unit.hardware.nodes import A100, GPU, gpu_node, mig_mixed_node, node
+from tests.unit.hardware.nodes import A100, GPU, gpu_node, mig_mixed_node, mig_single_node, node
 from tests.unit.store.backends import Killed, interrupting
 
 from .logins import eventually, login
@@ -80,10 +80,11 @@ def test_a_pod_over_its_quota_is_refused_and_so_is_any_device_that_was_not_grant
         GPU: "1",
     }
     assert refusal_of_pod(plane.admin, project, **{GPU: "1"}) is None
-    for over in (GPU, SLICE_RESOURCE, "nvidia.com/mig-3g.40gb", f"{GPU}.shared", FPGA):
-        assert f"exceeded quota: accelfleet, requested: requests.{over}=1" in refusal_of_pod(
-            plane.admin, project, **{over: "1"}
-        )
+    assert f"exceeded quota: accelfleet, requested: requests.{GPU}=1" in refusal_of_pod(
+        plane.admin, project, **{GPU: "1"}
+    )
+    for other in (SLICE_RESOURCE, "nvidia.com/mig-3g.40gb", f"{GPU}.shared", FPGA):
+        assert limits[other] == "0" and f"no grant of {other}" in refusal_of_pod(plane.admin, project, **{other: "1"})
     assert "requests.cpu=2" in refusal_of_pod(plane.admin, project, cpu="2")
 
 
@@ -183,14 +184,37 @@ def test_a_node_that_vanishes_stays_in_the_pool_and_shows_as_shortfall(fleet, pl
     fleet.serving_pool(**PROD, nodes=["fpga-1", "gpu-2", "mig-1"], exclusive=True)
     assert fleet.capacity_info(**PROD)["shortfall"][0]["short"] == 2
     assert f"{A100} 4 of 2" in fleet.cluster_discovery()["warnings"][-1]
-    assert "may not get all" in fleet.project_quota(**project, gpus={A100: 1})["warnings"][-1]
+    assert "may not get all" in str(fleet.project_quota(**project, gpus={A100: 1})["warnings"])
 
 
 def test_what_kubernetes_cannot_enforce_is_said(fleet, plane, project):
-    plane.add_nodes(gpu_node("l4-1", "NVIDIA-L4", 1))
+    plane.add_nodes(mig_single_node("mig-2", cards=3))
     fleet.cluster_discovery()
-    warnings = fleet.project_quota(**project, memory="1Gi", gpus={A100: 1})["warnings"]
-    assert f"{A100}, NVIDIA-L4 share the resource {GPU}" in warnings[0] and "has no cpu" in warnings[1]
+    fleet.serving_pool(**PROD, nodes=["mig-2"])
+    warnings = fleet.project_quota(**project, memory="1Gi", gpus={SLICE: 4})["warnings"]
+    assert f"gets 3 as {GPU} and 1 as {SLICE_RESOURCE}" in warnings[0] and "has no cpu" in warnings[1]
+    assert "NVIDIA_VISIBLE_DEVICES" in warnings[2] and len(warnings) == 3
+    assert [hard(plane, project)[name] for name in (GPU, SLICE_RESOURCE)] == ["3", "1"]
+
+
+def test_what_daemon_sets_request_is_not_granted_again(fleet, plane, project):
+    def daemon(namespace, name, cpu, **spec):
+        containers = [{"name": "main", "image": "none", "resources": {"requests": {"cpu": cpu, "memory": "1Gi"}}}]
+        template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": containers, **spec}}
+        body = {"metadata": {"name": name}, "spec": {"selector": {"matchLabels": {"app": name}}, "template": template}}
+        plane.admin.create(f"/apis/apps/v1/namespaces/{namespace}/daemonsets", body)
+
+    fleet.project_quota(**project, cpu=1)
+    fleet.tenant_envelope(**VISION, cpu=192)
+    plane.admin.merge_patch("/api/v1/nodes/fpga-1", {"spec": {"taints": [{"key": "own", "effect": "NoSchedule"}]}})
+    daemon("kube-system", "on-two", "500m")
+    daemon("kube-system", "on-three", "1", tolerations=[{"operator": "Exists"}])
+    daemon("kube-system", "on-one", "4", nodeSelector={"kubernetes.io/hostname": "gpu-1"})
+    daemon(project["project"], "of-a-member", "60")
+    fleet.cluster_discovery()
+    capacity = fleet.capacity_info(**PROD)
+    assert (capacity["pool"]["cpu"], capacity["pool"]["memory"], capacity["pool"]["lost"]) == (184, "1530Gi", [])
+    assert [(each["resource"], each["short"]) for each in capacity["shortfall"]] == [("cpu", 8)]
 
 
 def test_twenty_processes_race_for_the_last_gpus(fleet):

@@ -14,10 +14,10 @@ def test_revoked_access_stays_revoked_until_the_restore_is_accepted(fleet, plane
     fleet.cluster(name="prod", **login(plane, "discovery", "projects"))
     fleet.serving_pool(**PROD, nodes=["gpu-1"])
     fleet.tenant_envelope(**PROD, tenant="vision", gpus={A100: 4})
-    fleet.project_quota(**team, gpus={A100: 1}, members=["alice", "bob"])
+    fleet.project_quota(**team, gpus={A100: 1}, members=["alice", "bob"], isolate=False, pod_security="privileged")
     fleet.project_quota(**closed, gpus={A100: 2})
     fleet.fleet_store(copy_to=(backup := str(fleet.folder / "backup.db")))
-    fleet.project_quota(**team, members=["alice"], isolate=True)
+    fleet.project_quota(**team, members=["alice"], isolate=True, pod_security="baseline")
     fleet.project_quota(**closed, state="absent")
 
     def live():
@@ -42,13 +42,14 @@ def test_revoked_access_stays_revoked_until_the_restore_is_accepted(fleet, plane
             "bob gets the role edit",
             f"{GPU} rises from 0 to 2",
             "its isolation ends",
+            "level falls from baseline to privileged",
             "accept_restore: true",
         ):
             assert part in stopped["failures"]["prod"]
     assert "bob" in fleet.refusal("project_quota", "conflict", **team, gpus={A100: 2})
     assert live() == (["alice"], "0")
 
-    fleet.project_quota(**team, members=["alice", "carol"], isolate=True)
+    fleet.project_quota(**team, members=["alice", "carol"], isolate=True, pod_security="baseline")
     fleet.fleet_store(accept_restore=True)
     assert fleet.project_sync()["failures"] == {}
     assert live() == (["alice", "carol"], "2")

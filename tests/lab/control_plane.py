@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
 from ansible_collections.accelfleet.core.plugins.module_utils._base.polling import poll
+from ansible_collections.accelfleet.core.plugins.module_utils._k3s import steering
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.direct import Endpoint, connected
 
 from tests.lab import tools
@@ -30,11 +31,14 @@ _WORKLOADS = {
 
 
 class ControlPlane:
-    """`admin` is a client with every right, `kubeconfig` the same as a file, `admin_files` its certificate and key."""
+    """`admin` is a client with every right, `kubeconfig` the same as a file, `admin_files` its certificate and key.
 
-    def __init__(self, controllers=CONTROLLERS):
-        self._controllers = controllers
-        self._processes = {}
+    With `steers` it has the arguments that onboard gives a new cluster. With `old` it is the minor before.
+    """
+
+    def __init__(self, controllers=CONTROLLERS, steers=False, old=False):
+        self._controllers, self._steers, self._old = controllers, steers, old
+        self._processes, self._options = {}, {}
 
     def __enter__(self):
         with ExitStack() as self._stack:
@@ -81,6 +85,13 @@ class ControlPlane:
         self._launch("kube-apiserver", self._processes["kube-apiserver"].args)
         if wait:
             self._await("/readyz")
+
+    def upgrade_api_server(self):
+        """From the old minor."""
+        self.kill_api_server()
+        self._old = False
+        self._run("kube-apiserver", **self._options["kube-apiserver"])
+        self._await("/readyz")
 
     def _start(self):
         etcd, peer, self.port = free_ports(3)
@@ -135,8 +146,14 @@ class ControlPlane:
 
     def _run(self, program, **options):
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+        self._options[program], old = options, self._old and program != "etcd"
+        if self._steers and program == "kube-apiserver":
+            minor = int((tools.OLD_KUBERNETES_VERSION if old else tools.KUBERNETES_VERSION).split(".")[1])
+            flags += [f"--{each}" for each in steering.for_minor(steering.switched_on({}), minor)["kube-apiserver-arg"]]
         # It ends with this process, however that ends.
-        self._launch(program, ["setpriv", "--pdeathsig=KILL", tools.binary(program), *flags])
+        self._launch(
+            program, ["setpriv", "--pdeathsig=KILL", _old_binary(program) if old else tools.binary(program), *flags]
+        )
 
     def _launch(self, program, command):
         log = self._stack.enter_context((self.folder / f"{program}.log").open("a"))
@@ -153,6 +170,11 @@ class ControlPlane:
 
         logs = self.folder.glob("*.log")
         assert poll(answers, bool, 120, 0.2), "\n".join(log.read_text()[-2000:] for log in logs)
+
+
+def _old_binary(program):
+    tools.provide_release(number := f"v{tools.OLD_KUBERNETES_VERSION}")
+    return tools.binary(program).with_name("releases") / number / program
 
 
 def _egress(pod_socket):

@@ -64,6 +64,12 @@ def excess(amounts: Amounts, limits: Amounts) -> dict[str, int]:
 
 
 def of_node(node: DiscoveredNode) -> dict[str, int]:
+    """What a discovered node has for tenants: all but what its DaemonSets request."""
+    taken = node.get("daemon_requests", {})
+    return {key: max(0, count - taken.get(key, 0)) for key, count in allocatable_of(node).items()}
+
+
+def allocatable_of(node: DiscoveredNode) -> dict[str, int]:
     """What a discovered node offers the scheduler. A cordon, or a spell of not being ready, takes nothing away."""
     flavors = ({key_of(GPUS, each["flavor"]): each["allocatable"]} for each in node["flavors"])
     basic = {CPU: node["allocatable_cpu_millis"] or 0, MEMORY: node["allocatable_memory_bytes"] or 0}

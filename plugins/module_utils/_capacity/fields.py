@@ -7,16 +7,17 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from .._base.errors import InvalidInput
-from .._base.names import is_label_key, is_node_name, shown
+from .._base.names import is_label_key, is_node_name, is_subdomain, shown
 from .._base.quantities import quantity, size_in_bytes
 from .._clusters.access.purposes import MEMBER_ROLES
-from .._input.fields import Fields, Nested, flag, one_of
+from .._input.fields import Fields, Nested, flag, one_of, texts
 from .._input.options import read_options
-from . import flavors
+from .._kube.tenancy import CLASS_PREFIX, SYSTEM_NAMESPACES
+from . import flavors, pod_security
 from .amounts import BASIC, GPUS, RESOURCES, Amounts, key_of
 
 _NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
-_SYSTEM_NAMESPACE = re.compile(r"kube-.*|openshift(-.*)?|accelfleet-system|gpu-operator")
+_SYSTEM_NAMESPACE = re.compile(SYSTEM_NAMESPACES)
 _KINDS = {"user": "User", "group": "Group", "serviceaccount": "ServiceAccount"}
 _MEMBER = Fields({"kind": one_of(*_KINDS), "name": str, "namespace": str, "apiGroup": None}, required=("name",))
 _MOST = 2**62
@@ -106,6 +107,24 @@ def _member(item: Any) -> dict[str, str]:
     return {"kind": kind, "name": name, **({"namespace": namespace} if namespace else {})}
 
 
+def _priority_classes(data: Any) -> list[str]:
+    names = {name.strip() for name in texts(data.split(",") if isinstance(data, str) else data)} - {""}
+    for name in names:
+        if name.startswith(CLASS_PREFIX):
+            raise InvalidInput(f"has {name}. Classes named {CLASS_PREFIX}* come with gpus and borrow: leave it out.")
+        # A twin's name is its model's and this one.
+        if not is_subdomain(name) or len(name) > 170:
+            raise InvalidInput(f"has {shown(name)}. Name a PriorityClass, of at most 170 characters.")
+    return sorted(names)
+
+
+def _device_classes(data: Any) -> dict[str, int]:
+    counts = named_counts(data)
+    if bad := [name for name in counts if not is_subdomain(name)]:
+        raise InvalidInput(f"has {shown(bad[0])}, which cannot name a DeviceClass. Those read like gpu.nvidia.com.")
+    return {name: count for name, count in counts.items() if count}
+
+
 _AMOUNTS = Fields(
     {
         "cpu": _cores,
@@ -118,7 +137,18 @@ _AMOUNTS = Fields(
 _BURST = Fields(
     {"burst": Fields({"cpu": _cores, "memory": size, GPUS: Nested(named_counts), RESOURCES: Nested(_resources)})}
 )
-_PROJECT = Fields({"members": Nested(_members), "member_role": one_of(*MEMBER_ROLES), "isolate": flag})
+_PROJECT = Fields(
+    {
+        "members": Nested(_members),
+        "member_role": one_of(*MEMBER_ROLES),
+        "isolate": flag,
+        "pod_security": one_of(*pod_security.LEVELS),
+        "priority_classes": Nested(_priority_classes),
+        "device_classes": Nested(_device_classes),
+        "borrow": _count,
+    }
+)
+PROJECT_SETTINGS = _PROJECT.names
 
 
 def read_amounts(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -139,10 +169,15 @@ def read_burst(value: Any, known_flavors: Collection[str]) -> Amounts:
 
 
 def read_project(options: Mapping[str, Any]) -> dict[str, Any]:
-    values = read_options(_PROJECT, options)
-    return {
-        name: [] if value is None else value for name, value in values.items() if value is not None or name == "members"
+    empty: dict[str, Any] = {
+        "members": [],
+        "pod_security": None,
+        "priority_classes": [],
+        "device_classes": {},
+        "borrow": 0,
     }
+    values = read_options(_PROJECT, options)
+    return {name: empty[name] if it is None else it for name, it in values.items() if it is not None or name in empty}
 
 
 def amended(stored: Amounts, given: Mapping[str, Any], known_flavors: Collection[str]) -> Amounts:

@@ -8,12 +8,14 @@ from typing import Any
 
 from .._base.errors import ExceedsEnvelope, ExceedsPool, FleetError, TakesGrantedCapacity
 from .._base.names import suggestion
+from .._clusters.access.purposes import MEMBER_ROLES
 from .amounts import BASIC, STORAGE, Amounts, excess, in_words, least_gpus, name_of, total, value_of
+from .pod_security import BASELINE, LEVELS
 
 
 @dataclass(frozen=True)
 class Quota:
-    """`members` are the subjects of a RoleBinding."""
+    """`members` are the subjects of a RoleBinding. An earlier release's is not `enforced` until it is set again."""
 
     tenant: str
     amounts: Amounts = field(default_factory=dict)
@@ -21,11 +23,31 @@ class Quota:
     member_role: str = "edit"
     isolate: bool = False
     burst: Amounts = field(default_factory=dict)
+    enforced: bool = False
+    pod_security: str | None = None
+    priority_classes: list[str] = field(default_factory=list)
+    device_classes: Mapping[str, int] = field(default_factory=dict)
+    borrow: int = 0
 
     @property
     def limits(self) -> Amounts:
         """What the namespace may ask for. Where it has no limit, a burst does not make one."""
         return total([self.amounts, {k: n for k, n in self.burst.items() if k in self.amounts or k not in BASIC}])
+
+    def keeps_its_members_in(self, other: Quota) -> bool:
+        """Whether each has at least the same role there."""
+        is_as_high = MEMBER_ROLES.index(other.member_role) <= MEMBER_ROLES.index(self.member_role)
+        return all(is_as_high and member in other.members for member in self.members)
+
+    def is_within(self, other: Quota) -> bool:
+        mine, theirs = (LEVELS.index(each.pod_security or BASELINE) for each in (self, other))
+        return (
+            not (excess(self.limits, other.limits) or excess(self.device_classes, other.device_classes))
+            and all(key in self.limits for key in BASIC if key in other.limits)
+            and self.keeps_its_members_in(other)
+            and (self.isolate >= other.isolate and self.borrow <= other.borrow and mine >= theirs)
+            and set(self.priority_classes) <= set(other.priority_classes)
+        )
 
 
 @dataclass(frozen=True)
@@ -85,6 +107,10 @@ class Ledger:
     def quotas_of(self, tenant: str) -> dict[str, Amounts]:
         return {project: quota.amounts for project, quota in self.quotas.items() if quota.tenant == tenant}
 
+    def with_enforced_unsynced(self) -> Ledger:
+        enforced = (name for name, quota in self.quotas.items() if quota.enforced)
+        return replace(self, unsynced=sorted({*self.unsynced, *enforced}))
+
     def unbuyable(self) -> dict[str, int]:
         return excess(total(self.bursts.values()), self.buyable)
 
@@ -139,6 +165,17 @@ def _check_bursts(cluster: str, before: Ledger, after: Ledger) -> None:
 def grants_more(before: Ledger, after: Ledger) -> bool:
     pairs = ((after.envelopes, before.envelopes), (after.bursts, before.bursts))
     return any(excess(amounts, had.get(tenant, {})) for has, had in pairs for tenant, amounts in has.items())
+
+
+def only_takes_away(before: Ledger, after: Ledger) -> bool:
+    """Of what projects have on the cluster, something goes and nothing comes."""
+
+    def grants(ledger: Ledger) -> dict[str, Quota]:
+        return {name: replace(quota, enforced=False) for name, quota in ledger.quotas.items()}
+
+    is_within = all(name in before.quotas and it.is_within(before.quotas[name]) for name, it in after.quotas.items())
+    differs = grants(before) != grants(after) or before.pool.keys() != after.pool.keys()
+    return differs and is_within and after.pool.keys() <= before.pool.keys()
 
 
 def _refusal(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from .._base.plain import plain
@@ -11,6 +12,8 @@ from .._store.store import Kind, Record, Store
 from .._store.wrapper import retrying
 from .amounts import Amounts, name_of, value_of
 from .ledger import Ledger, Plan, Quota
+
+_LATER_FIELDS = ("enforced", "priority_classes", "device_classes", "borrow")
 
 
 def _written(amounts: Amounts) -> Content:
@@ -46,7 +49,13 @@ LEDGER = Kind("ledger", _summary)
 
 
 def ledger_body(cluster: str, ledger: Ledger) -> Content:
-    return {"cluster": cluster, **plain(ledger)}
+    body = {"cluster": cluster, **plain(ledger)}
+    # So a project of an earlier release stays as that wrote it, and can still read it.
+    for quota in body["quotas"].values():
+        for name in _LATER_FIELDS:
+            if not quota[name]:
+                del quota[name]
+    return body
 
 
 def ledger_from(record: Record | None) -> Ledger:
@@ -61,6 +70,24 @@ def ledger_from(record: Record | None) -> Ledger:
 
 def stored_ledger(store: Store, cluster: str) -> Ledger:
     return ledger_from(store.get(LEDGER, cluster))
+
+
+def note_drift(store: Store, cluster: str, drifted: Mapping[str, list[str]]) -> None:
+    """Marks those projects as unsynced, in an event that names their objects which were changed by hand."""
+
+    def summary(body: Content) -> Content:
+        return _summary(body) | {
+            f"drift of project {name}": {"tenant": body["quotas"][name]["tenant"], "put_back": titles}
+            for name, titles in drifted.items()
+            if name in body["unsynced"] and name in body["quotas"]
+        }
+
+    def attempt() -> None:
+        ledger = ledger_from(record := store.get(LEDGER, cluster))
+        marked = replace(ledger, unsynced=sorted({*ledger.unsynced, *drifted}))
+        store.write(replace(LEDGER, summary=summary), cluster, record, ledger_body(cluster, marked))
+
+    retrying(attempt)
 
 
 def mark_unsynced(store: Store, cluster: str) -> list[str]:

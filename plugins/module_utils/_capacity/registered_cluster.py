@@ -17,8 +17,8 @@ from .._kube.client import Client, is_forbidden
 from .._store.store import Store
 from .._store.wrapper import retrying
 from .amounts import GPUS, group_of, of_node
+from .devices import Devices
 from .ledger import Ledger, check_change
-from .namespaces import Devices
 from .records import LEDGER, ledger_body, ledger_from, stored_ledger
 from .views import shortfall_view
 
@@ -47,7 +47,7 @@ class RegisteredCluster:
 
     def devices(self, ledger: Ledger) -> Devices:
         if not self._devices or self._devices[0] != ledger.pool.keys():
-            self._devices = set(ledger.pool), Devices.of(self.nodes, ledger.pool)
+            self._devices = set(ledger.pool), Devices(self.name, self.nodes, set(ledger.pool))
         return self._devices[1]
 
     def shortfall(self) -> list[Shortfall]:

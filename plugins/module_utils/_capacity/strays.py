@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from .._kube.client import Client
+from .._kube.tenancy import TENANT_LABEL
 from .ledger import Ledger
-from .namespaces import PROJECT_LABEL
 
 
 def stray_warnings(client: Client, cluster: str, ledger: Ledger) -> list[str]:
-    labelled = {each["metadata"]["name"] for each in client.items("/api/v1/namespaces", labelSelector=PROJECT_LABEL)}
+    labelled = {each["metadata"]["name"] for each in client.items("/api/v1/namespaces", labelSelector=TENANT_LABEL)}
     if not (strays := sorted(labelled - {*ledger.quotas, *ledger.unsynced})):
         return []
     return [

@@ -7,8 +7,9 @@ from typing import TypedDict
 
 from .._clusters.views import Shortfall
 from .._hardware.model import DiscoveredNode, Flavor
-from .amounts import GPUS, Amounts, AmountsView, excess, key_of, name_of, of_node, total, value_of, view
+from .amounts import GPUS, Amounts, AmountsView, allocatable_of, excess, key_of, name_of, of_node, total, value_of, view
 from .ledger import Ledger
+from .pod_security import BASELINE
 
 
 class GpuType(TypedDict):
@@ -50,6 +51,11 @@ class QuotaView(AmountsView):
     members: list[dict[str, str]]
     member_role: str
     isolate: bool
+    enforced: bool
+    pod_security: str | None
+    priority_classes: list[str]
+    device_classes: dict[str, int]
+    borrow: int
     synced: bool
 
 
@@ -65,6 +71,7 @@ class TenantView(TypedDict):
 def pool_view(ledger: Ledger, nodes: Sequence[DiscoveredNode]) -> PoolView:
     managed = [node for node in nodes if node["name"] in ledger.pool]
     offers = {node["name"]: of_node(node) for node in managed}
+    has = {node["name"]: allocatable_of(node) for node in managed}
     capacity, granted = ledger.capacity(offers), ledger.granted()
     return {
         "nodes": sorted(ledger.pool),
@@ -75,7 +82,7 @@ def pool_view(ledger: Ledger, nodes: Sequence[DiscoveredNode]) -> PoolView:
         "lost": [
             {"node": name, "gone": name not in offers, **view(lost)}
             for name, had in sorted(ledger.pool.items())
-            if (lost := excess(had, offers.get(name, {}))) or name not in offers
+            if (lost := excess(had, has.get(name, {}))) or name not in offers
         ],
     }
 
@@ -132,6 +139,11 @@ def quota_view(ledger: Ledger, project: str) -> QuotaView:
         "members": quota.members,
         "member_role": quota.member_role,
         "isolate": quota.isolate,
+        "enforced": quota.enforced,
+        "pod_security": quota.pod_security or (BASELINE if quota.enforced else None),
+        "priority_classes": quota.priority_classes,
+        "device_classes": dict(quota.device_classes),
+        "borrow": quota.borrow,
         "synced": project not in ledger.unsynced,
     }
 

@@ -14,6 +14,7 @@ from .._hardware.mig.entries import lazy_entries
 from .._hardware.model import DiscoveredNode
 from .._hardware.nodes import describe, unreadable
 from .._kube.client import Client, is_forbidden
+from .daemons import daemon_requests, read_daemons
 from .platforms import PlatformHints
 
 _OF_NVIDIA = f"spec.driver={DRIVER}"
@@ -54,7 +55,7 @@ def _nodes(
     client: Client, read: Read, warn: Callable[[str], None], note: Callable[[Any], None]
 ) -> Iterator[DiscoveredNode]:
     entries, (dra, refusal) = lazy_entries(read, warn), _dra_gpus(client)
-    odd, unexplained = [], []
+    odd, unexplained, daemons = [], [], read_daemons(client)
     for raw in client.items("/api/v1/nodes"):
         try:
             note(raw)
@@ -67,6 +68,8 @@ def _nodes(
             node = unreadable(name)
         if refusal and not node["total_devices"] and any(node["labels"].get(key) == "true" for key in DRA_LABELS):
             unexplained.append(node["name"])
+        if taken := daemon_requests(node, daemons):
+            node["daemon_requests"] = taken
         yield node
     if odd:
         warn(f"These nodes could not be understood, and count as empty: {some_of(odd)}. Check their objects.")

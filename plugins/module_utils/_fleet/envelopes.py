@@ -1,25 +1,59 @@
-"""serving_pool and tenant_envelope, which change only the ledger."""
+"""serving_pool and tenant_envelope."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from .._base.errors import ExceedsPool, InvalidInput, NotFound
+from .._base.errors import ExceedsPool, FleetError, InvalidInput, NotFound, NotOwner, Unreachable
 from .._base.names import shown, suggestion
 from .._capacity import fields
-from .._capacity.amounts import BASIC, GPUS, Amounts, excess, group_of
+from .._capacity.amounts import BASIC, GPUS, Amounts, allocatable_of, excess, group_of
 from .._capacity.ledger import Ledger, grants_more
 from .._capacity.registered_cluster import RegisteredCluster
+from .._clusters.connect import reach
+from .._clusters.discovery import CONNECTED
+from .._clusters.views import cluster_view
 from .._input.options import as_texts, read_option
+from .._kube.objects import Difference
 from .._kube.selectors import selector
 from .._mig.grants import shortfall_after
+from .._projects.quotas import apply_grants
+from .._projects.sync import Sync
 from .._providers.rules import refuse_if_any
 from .._scaling.policy import with_policy
 
 
-def edit_pool(cluster: RegisteredCluster, options: Mapping[str, Any]) -> Ledger:
+def edit_pool(cluster: RegisteredCluster, options: Mapping[str, Any]) -> list[Difference]:
+    """Once a project is enforced, the nodes' labels follow. Nothing on the cluster can keep a node in the pool."""
+    edit, before = pool_edit(cluster, options), cluster.ledger()
+    planned = cluster.planned(before, edit)
+    enforced = {name for name, quota in before.quotas.items() if quota.enforced}
+    if not enforced:
+        cluster.change_ledger(edit)
+        return _unlabelled(cluster) if before.pool.keys() - planned.pool.keys() else []
+    try:
+        return apply_grants(cluster, edit, enforced.intersection(before.unsynced)).differences
+    except (Unreachable, NotOwner) as error:
+        if isinstance(error, NotOwner) and planned.pool.keys() - before.pool.keys():
+            raise
+        cluster.change_ledger(lambda now: edit(now).with_enforced_unsynced() if edit(now) != now else now)
+        cluster.store.warnings.append(f"The nodes' labels have not followed the pool. project_sync mends that. {error}")
+        return []
+
+
+def _unlabelled(cluster: RegisteredCluster) -> list[Difference]:
+    """Labels outlast the last project, whose pods select them. Any that cannot go now go with the next grant."""
+    if cluster_view(cluster.store, cluster.record)["status"] == CONNECTED:
+        with suppress(FleetError), reach(cluster.store, cluster.record) as client:
+            cluster.check_owner(client)
+            return Sync(cluster, client).label_nodes()
+    return []
+
+
+def pool_edit(cluster: RegisteredCluster, options: Mapping[str, Any]) -> Callable[[Ledger], Ledger]:
     absent, chooses = options["state"] == "absent", bool(options.keys() & {"nodes", "selector"})
     if not (absent or chooses or "storage" in options):
         raise InvalidInput("There is nothing to do. Give nodes, selector or storage.")
@@ -40,10 +74,11 @@ def edit_pool(cluster: RegisteredCluster, options: Mapping[str, Any]) -> Ledger:
             raise NotFound(f"No node {shown(unknown[0])} has been discovered on {cluster.name}. {advice}")
         kept = {name: had for name, had in ledger.pool.items() if name in names or not options["exclusive"]}
         # A node keeps what it offered when it was put in, so that a re-run does not hide that it has shrunk.
-        pool = kept | {name: cluster.offers[name] for name in sorted(names - kept.keys())}
+        added = names - kept.keys()
+        pool = kept | dict(sorted((it["name"], allocatable_of(it)) for it in cluster.nodes if it["name"] in added))
         return replace(ledger, pool=pool, **storage)
 
-    return cluster.change_ledger(edit)
+    return edit
 
 
 def with_envelope(ledger: Ledger, tenant: str, options: Mapping[str, Any], flavors: Collection[str]) -> Ledger:
@@ -54,6 +89,12 @@ def with_envelope(ledger: Ledger, tenant: str, options: Mapping[str, Any], flavo
     return _with_burst(ledger, tenant, fields.read_burst(options["burst"], group_of(ledger.buyable, GPUS)))
 
 
+def without_envelope(ledger: Ledger, tenant: str) -> Ledger:
+    refuse_if_any(ledger.quotas_of(tenant), f"The envelope of {tenant}", "Remove those projects' quotas first.")
+    others = {name: held for name, held in ledger.envelopes.items() if name != tenant}
+    return _with_burst(replace(ledger, envelopes=others), tenant, {})
+
+
 def _with_burst(ledger: Ledger, tenant: str, burst: Amounts) -> Ledger:
     return replace(ledger, bursts={name: held for name, held in {**ledger.bursts, tenant: burst}.items() if held})
 
@@ -61,9 +102,7 @@ def _with_burst(ledger: Ledger, tenant: str, burst: Amounts) -> Ledger:
 def edit_envelope(cluster: RegisteredCluster, tenant: str, options: Mapping[str, Any]) -> Ledger:
     def edit(ledger: Ledger) -> Ledger:
         if options["state"] == "absent":
-            refuse_if_any(ledger.quotas_of(tenant), f"The envelope of {tenant}", "Remove those projects' quotas first.")
-            others = {name: held for name, held in ledger.envelopes.items() if name != tenant}
-            return _with_burst(replace(ledger, envelopes=others), tenant, {})
+            return without_envelope(ledger, tenant)
         if options.get("burst") and ledger.autoscale:
             ledger = with_policy(cluster, ledger, ledger.autoscale)
         return with_envelope(ledger, tenant, options, cluster.flavors(ledger))

@@ -87,3 +87,4 @@ class DiscoveredNode(NodeGpus, NodeFpgas):
     taints: list[dict[str, str]]
     accelerators: dict[str, int]
     resources: dict[str, int]
+    daemon_requests: NotRequired[dict[str, int]]

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._base.dig import dig, text_at
 from .._kube.node_resources import advertised, amount, is_accelerator
+from .._kube.tenancy import is_pool_label
 from .amd_intel import amd_gpus, intel_gpus
 from .dra import DraGpus
 from .fpgas import fpgas_of
@@ -32,7 +33,8 @@ _MACHINE_OF_A_SET = re.compile(r".*/(.+)-[a-z0-9]{5}")
 
 def describe(node: Mapping[str, Any], entries: Entries = lambda _: None, dra: DraGpus | None = None) -> DiscoveredNode:
     status = node.get("status") or {}
-    labels = dict(dig(node, "metadata", "labels") or {})
+    # The pool's labels say what the store knows already, and would make each grant a change of the nodes.
+    labels = {key: value for key, value in (dig(node, "metadata", "labels") or {}).items() if not is_pool_label(key)}
     labels.pop("nvidia.com/gfd.timestamp", None)
     capacity, allocatable = status.get("capacity") or {}, status.get("allocatable") or {}
     has = advertised(allocatable, capacity)

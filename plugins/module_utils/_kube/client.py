@@ -8,6 +8,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator, Mapping
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -113,12 +114,13 @@ class Client:
             raise Unreachable(f"{self.url} keeps no connection open.")
         return connection, [f"{name}: {value}" for name, value in headers.items()]
 
-    def items(self, path: str, **query: Any) -> Iterator[dict[str, Any]]:
+    def items(self, path: str, *, only_metadata: bool = False, **query: Any) -> Iterator[dict[str, Any]]:
         while True:
-            page = self.get(path, limit=_PAGE_SIZE, **query)
+            read = partial(self.page, only_metadata=True) if only_metadata else self.get
+            page = read(path, limit=_PAGE_SIZE, **query)
             query["continue"] = page["metadata"].get("continue")
             # Popped, so that this page is freed before the next is read.
-            yield from page.pop("items")
+            yield from page.pop("items") or ()
             if not query["continue"]:
                 return
 

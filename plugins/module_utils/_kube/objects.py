@@ -19,11 +19,16 @@ _DRY_RUN = {"dryRun": "All"}
 
 
 def path_of(manifest: Manifest) -> str:
-    version, metadata = manifest["apiVersion"], manifest["metadata"]
-    kind = manifest["kind"].lower()
-    plural = f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}s"
-    within = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
-    return f"/{'apis' if '/' in version else 'api'}/{version}{within}/{plural}/{quote(metadata['name'], safe='')}"
+    metadata = manifest["metadata"]
+    collection = collection_of(manifest["apiVersion"], manifest["kind"], metadata.get("namespace"))
+    return f"{collection}/{quote(metadata['name'], safe='')}"
+
+
+def collection_of(version: str, kind: str, namespace: str | None = None) -> str:
+    word = kind.lower()
+    plural = f"{word[:-1]}ies" if word.endswith("y") else f"{word}es" if word.endswith("s") else f"{word}s"
+    within = "" if namespace is None else f"/namespaces/{namespace}"
+    return f"/{'apis' if '/' in version else 'api'}/{version}{within}/{plural}"
 
 
 def converge(client: Client, wanted: Iterable[Manifest], unwanted: Iterable[Manifest], dry: bool) -> list[Difference]:
@@ -40,16 +45,16 @@ def converge(client: Client, wanted: Iterable[Manifest], unwanted: Iterable[Mani
             before, after = client.find(path_of(manifest)), client.apply(path_of(manifest), manifest, **query)
         if dry and not before and manifest["kind"] == "Namespace":
             imagined.add(metadata["name"])
-        differences.append((_title(manifest), _shown(before), _shown(after)))
+        differences.append((title_of(manifest), _shown(before), _shown(after)))
     for manifest in unwanted:
         if before := client.find(path_of(manifest)):
             with suppress(NotFound):
                 client.delete(path_of(manifest), **query)
-            differences.append((_title(manifest), _shown(before), ""))
+            differences.append((title_of(manifest), _shown(before), ""))
     return [(title, before, after) for title, before, after in differences if before != after]
 
 
-def _title(manifest: Manifest) -> str:
+def title_of(manifest: Manifest) -> str:
     metadata = manifest["metadata"]
     return "/".join(filter(None, (manifest["kind"], metadata.get("namespace"), metadata["name"])))
 

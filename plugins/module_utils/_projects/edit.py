@@ -15,6 +15,12 @@ from .._capacity.registered_cluster import RegisteredCluster
 from .._input.options import read_option
 
 
+def with_project(cluster: RegisteredCluster, ledger: Ledger, project: str, options: Mapping[str, Any]) -> Ledger:
+    """A project of an earlier release is enforced from then on."""
+    ledger = with_amounts(cluster, ledger, project, options)
+    return _with_quota(ledger, project, replace(ledger.quotas[project], enforced=True))
+
+
 def with_amounts(cluster: RegisteredCluster, ledger: Ledger, project: str, options: Mapping[str, Any]) -> Ledger:
     given, settings = fields.read_amounts(options), fields.read_project(options)
     tenant = _tenant(options)
@@ -49,7 +55,7 @@ def _new_quota(cluster: RegisteredCluster, ledger: Ledger, project: str, tenant:
     if tenant not in ledger.envelopes:
         advice = suggestion(tenant, ledger.envelopes)
         raise NotFound(f"{tenant} has no envelope on {cluster.name}. {advice} tenant_envelope grants one.")
-    return Quota(tenant)
+    return Quota(tenant, isolate=True, enforced=True)
 
 
 def _with_quota(ledger: Ledger, project: str, quota: Quota | None) -> Ledger:

@@ -1,186 +1,218 @@
-"""project_quota: the ledger first, then the namespace. Until that follows, the project is listed as unsynced."""
+"""Changing grants: what the cluster would refuse is found first, then the ledger is written, then the cluster."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from .._base.errors import Conflict, FleetError
-from .._capacity.gains import gains
-from .._capacity.ledger import Ledger, Quota
-from .._capacity.namespaces import TENANT_LABEL, caveats, objects_for
+from .._base.errors import Conflict, FleetError, NotFound, Refused
+from .._base.names import some_of, suggestion
+from .._capacity.caveats import cluster_caveats, project_caveats
+from .._capacity.cluster_state import ClusterState, in_parallel
+from .._capacity.drift import shared_changes
+from .._capacity.ledger import Ledger, only_takes_away
+from .._capacity.pod_security import PRIVILEGED
 from .._capacity.registered_cluster import RegisteredCluster, needing
-from .._capacity.strays import stray_warnings
 from .._clusters.connect import reach
-from .._clusters.discovery import CONNECTED
-from .._clusters.views import cluster_view
-from .._kube.client import Client
-from .._kube.objects import Difference, converge, path_of
-from .._registry.edit import sync_pull_secrets
-from .._registry.records import REGISTRY
-from .._store.store import Record, Store
-from .edit import with_amounts, without_quota
+from .._kube.client import Client, is_forbidden
+from .._kube.objects import Difference
+from .._kube.tenancy import POD_SECURITY_LABEL, PROJECT_LABEL, TENANT_LABEL
+from . import notices
+from .edit import with_amounts, with_project, without_quota
+from .sync import Sync, lacks_rights, refuse_if_ending
+from .writing import rehearse
+
+Edit = Callable[[Ledger], Ledger]
 
 
-def set_quota(cluster: RegisteredCluster, project: str, options: Mapping[str, Any]) -> list[Difference]:
-    edit = partial(with_amounts, cluster, project=project, options=options)
-    planned = cluster.planned(before := cluster.ledger(), edit)
-    with reach(cluster.store, cluster.record) as client:
-        found = cluster.check_owner(client)
-        # What the cluster would refuse is found before the ledger changes.
-        _converge(cluster, client, project, planned, dry=True)
-        if project not in before.quotas:
-            _check_adoption(cluster, client, project, planned.quotas[project].tenant, force=options["force"])
-        # What this very task asks for is meant. What it only leaves as it is may have come back with a restore.
-        _hold_revived(cluster, client, [project], [project], before, planned)
-        cluster.claim(client, found)
-        ledger = cluster.change_ledger(edit)
-        differences = _sync(cluster, client, [project], pull_secrets_in=[project])
-    short = ledger.shortfall(cluster.offers)
-    cluster.store.warnings += caveats(ledger.quotas[project], ledger, short, cluster.devices(ledger))
-    return differences
+@dataclass
+class Applied:
+    """`holds` and `steers` are what the cluster does for enforced projects. Each is None if it was not read."""
+
+    differences: list[Difference] = field(default_factory=list)
+    pods: list[notices.PodNotice] | None = None
+    holds: bool | None = None
+    steers: bool | None = None
 
 
-def remove_quota(cluster: RegisteredCluster, project: str, options: Mapping[str, Any]) -> list[Difference]:
+def set_quota(cluster: RegisteredCluster, project: str, options: Mapping[str, Any]) -> Applied:
+    edit = partial(with_project, cluster, project=project, options=options)
+    return apply_grants(cluster, edit, [project], force=options["force"])
+
+
+def set_amounts(cluster: RegisteredCluster, quotas: Mapping[str, Mapping[str, Any]]) -> Applied:
+    """As project_quota would for each, but a project of an earlier release stays as enforced as it is."""
+
+    def edit(ledger: Ledger) -> Ledger:
+        for project, options in quotas.items():
+            ledger = with_amounts(cluster, ledger, project, options)
+        return ledger
+
+    return apply_grants(cluster, edit, quotas)
+
+
+def remove_quota(cluster: RegisteredCluster, project: str, options: Mapping[str, Any]) -> Applied:
     """It also closes a project that the cluster has and the ledger does not."""
-
     edit = partial(without_quota, project=project, options=options)
-    planned = cluster.planned(cluster.ledger(), edit)
+    planned = cluster.planned(before := cluster.ledger(), edit)
     if options["force"]:
-        cluster.change_ledger(lambda ledger: _synced(edit(ledger), project))
-        return []
+        cluster.change_ledger(lambda now: replace(edit(now), unsynced=[it for it in now.unsynced if it != project]))
+        if project in before.quotas:
+            cluster.store.warnings.append(
+                f"{cluster.name} was not touched: {project} keeps its members, its pods and its limits there, while "
+                "its share can be granted again. If the cluster is still this store's, run this task without force."
+            )
+        return Applied()
+    connection = reach(cluster.store, cluster.record)
+    try:
+        with connection as client:
+            namespace = client.find(f"/api/v1/namespaces/{project}") or {"metadata": {}}
+            if project not in planned.unsynced and TENANT_LABEL not in namespace["metadata"].get("labels", {}):
+                return Applied()
+            return _apply(cluster, client, edit, [project], force=False)
+    except FleetError as error:
+        if cluster.ledger() != before:
+            raise
+        remedy = "force gives the quota back without touching the cluster."
+        raise type(error)(f"{str(error).rstrip('.')}. Or: {remedy}") from None
+
+
+def apply_grants(cluster: RegisteredCluster, edit: Edit, projects: Collection[str], *, force: bool = False) -> Applied:
+    """Judges and writes what `edit` makes of the ledger, and syncs `projects` with all others that it changes.
+
+    `edit` is called several times. `force` takes a namespace that is another tenant's project on the cluster.
+    """
+    cluster.planned(cluster.ledger(), edit)
     with reach(cluster.store, cluster.record) as client:
-        try:
-            if project not in planned.unsynced and not _tenant_on_cluster(client, project):
-                return []
-            cluster.check_owner(client)
-            _converge(cluster, client, project, planned, dry=True)
-        except FleetError as error:
-            remedy = "force gives the quota back without touching the cluster."
-            raise type(error)(f"{str(error).rstrip('.')}. Or: {remedy}") from None
-        cluster.store.refuse_if_read_only()
-        cluster.change_ledger(edit)
-        return _sync(cluster, client, [project], pull_secrets_in=[project])
+        return _apply(cluster, client, edit, projects, force=force)
 
 
-def _tenant_on_cluster(client: Client, project: str) -> str | None:
-    """None if there is no such namespace, and empty if it is no project."""
-    namespace = client.find(f"/api/v1/namespaces/{project}")
-    return str(namespace["metadata"].get("labels", {}).get(TENANT_LABEL, "")) if namespace else None
+def rehearse_grants(run: Sync, ledger: Ledger, projects: Collection[str], state: ClusterState) -> None:
+    """Raises what the cluster would refuse of the projects' own objects."""
+    changes = run.changes(projects, ledger, state)
+
+    def check(project: str) -> None:
+        refuse_if_ending(project, ledger, state)
+        rehearse(run.client, changes[project], is_project=bool(state.setting(project).label(PROJECT_LABEL)))
+
+    with needing(run.cluster, "projects"):
+        in_parallel(run.client, check, projects)
 
 
-def _check_adoption(cluster: RegisteredCluster, client: Client, project: str, tenant: str, *, force: bool) -> None:
-    holder = _tenant_on_cluster(client, project)
-    if holder and holder != tenant and not force:
-        raise Conflict(f"On the cluster, {project} is a project of {holder}. Choose another name, or set force.")
-    if holder is not None:
+def rehearse_enforcement(run: Sync, ledger: Ledger, state: ClusterState) -> None:
+    """Raises unless the login can put in place all that enforced projects share."""
+    if state.denied:
+        raise lacks_rights(run.cluster.name, state.denied)
+    if not (found := state.enforcement):
+        return
+    # One of each kind tells.
+    changes = {it.subject["kind"]: it for it in shared_changes(ledger, run.cluster.devices(ledger), found)}
+    try:
+        rehearse(run.client, changes.values())
+    except Refused as error:
+        raise lacks_rights(run.cluster.name, error) if is_forbidden(error) else error from None
+    Sync(run.cluster, run.client).install_policies(found, dry=True)
+
+
+def _apply(
+    cluster: RegisteredCluster, client: Client, edit: Edit, projects: Collection[str], *, force: bool
+) -> Applied:
+    before, edit = cluster.ledger(), partial(_marking, edit)
+    planned = cluster.planned(before, edit)
+    changed = (
+        name for name in {*before.quotas, *planned.quotas} if before.quotas.get(name) != planned.quotas.get(name)
+    )
+    names = sorted({*projects, *changed, *(set(planned.unsynced) - set(before.unsynced))})
+    identity = cluster.check_owner(client)
+    is_removal = bool(names) and planned.quotas.keys().isdisjoint(names) and planned.pool.keys() <= before.pool.keys()
+    run = Sync(cluster, client, revoking=is_removal or only_takes_away(before, planned))
+    state = run.read(names, planned)
+    try:
+        rehearse_enforcement(run, planned, state)
+    except Refused as error:
+        if not run.revoking:
+            raise
+        cluster.store.warnings.append(str(error))
+        planned = cluster.planned(before, edit := partial(_enforcing_no_more, edit))
+    rehearse_grants(run, planned, names, state)
+    _check_classes(cluster.name, before, planned, state)
+    _check_adoptions(cluster, before, planned, state, force=force)
+    # What this very task asks for is meant. What it only leaves as it is may have come back with a restore.
+    run.hold_revived(state, names, names, before, planned)
+    # A revocation needs no mark on the cluster.
+    if not is_removal:
+        cluster.claim(client, identity)
+    ledger = cluster.change_ledger(edit)
+    cluster.store.warnings += notices.binding_warnings(before, ledger, set(names) - ledger.quotas.keys(), state)
+    run.carry_out(names, names, state if ledger == before or cluster.store.check_mode else None)
+    return _outcome(run, ledger, names, state)
+
+
+def _marking(edit: Edit, ledger: Ledger) -> Ledger:
+    """The pool's nodes are part of what an enforced project has on the cluster."""
+    after = edit(ledger)
+    if after.pool.keys() == ledger.pool.keys():
+        return after
+    return after.with_enforced_unsynced()
+
+
+def _enforcing_no_more(edit: Edit, ledger: Ledger) -> Ledger:
+    after = edit(ledger)
+    quotas = {name: replace(it, enforced=ledger.quotas.get(name, it).enforced) for name, it in after.quotas.items()}
+    return replace(after, quotas=quotas)
+
+
+def _check_classes(cluster: str, before: Ledger, after: Ledger, state: ClusterState) -> None:
+    for project, quota in after.quotas.items() if state.enforcement else ():
+        had = before.quotas[project].priority_classes if project in before.quotas else ()
+        for name in quota.priority_classes:
+            if state.enforcement and name not in (*had, *state.enforcement.classes):
+                advice = suggestion(name, state.enforcement.classes)
+                raise NotFound(f"The priority_classes of {project} has {name}, which {cluster} does not have. {advice}")
+
+
+def _check_adoptions(
+    cluster: RegisteredCluster, before: Ledger, after: Ledger, state: ClusterState, *, force: bool
+) -> None:
+    adopted = sorted((after.quotas.keys() - before.quotas.keys()) & state.namespaces.keys())
+    for project in adopted:
+        holder = state.setting(project).label(TENANT_LABEL)
+        if holder and holder != after.quotas[project].tenant and not force:
+            raise Conflict(f"On the cluster, {project} is a project of {holder}. Choose another name, or set force.")
+    if adopted:
         cluster.store.warnings.append(
-            f"The namespace {project} was there before. Its pods, secrets and role bindings stay, "
+            f"The namespace {some_of(adopted, 20)} was there before. Its pods, secrets and role bindings stay, "
             "and pods that are over the new quota go on running."
         )
+    for project, quota in after.quotas.items():
+        is_new = quota.enforced and not (project in before.quotas and before.quotas[project].enforced)
+        if is_new and not quota.pod_security and state.setting(project).label(POD_SECURITY_LABEL) == PRIVILEGED:
+            cluster.store.warnings.append(
+                f"The Pod Security level of {project} goes from privileged to baseline. To keep it, give pod_security."
+            )
 
 
-def sync_clusters(store: Store, clusters: Iterable[Record]) -> tuple[list[Difference], dict[str, str]]:
-    """Every project and pull secret of those that are connected and ours. Returns the diff, and the failures."""
-    differences, failures = [], {}
-    for record in clusters:
-        cluster, view = RegisteredCluster(store, record.name), cluster_view(store, record)
-        ledger = cluster.ledger()
-        projects = sorted({*ledger.quotas, *ledger.unsynced})
-        if not ((projects or store.get(REGISTRY, record.name)) and view["status"] == CONNECTED and view["grantable"]):
-            continue
-        connection = reach(store, record)
-        try:
-            with connection as client:
-                found = cluster.check_owner(client)
-                _hold_revived(cluster, client, projects, None, ledger)
-                cluster.claim(client, found)
-                differences += _sync(cluster, client, projects, pull_secrets_in=None)
-                store.warnings += stray_warnings(client, record.name, cluster.ledger())
-        except FleetError as error:
-            failures[record.name] = str(error)
-    return differences, failures
-
-
-def sync(cluster: RegisteredCluster, client: Client, projects: Iterable[str]) -> list[Difference]:
-    names = list(projects)
-    _hold_revived(cluster, client, names, names, cluster.ledger())
-    return _sync(cluster, client, names, pull_secrets_in=names)
-
-
-def _hold_revived(
-    cluster: RegisteredCluster, client: Client, projects: list[str], pull_secrets_in: list[str] | None, *ledgers: Ledger
-) -> None:
-    """After a restore, refuse what each of the ledgers would give. The cluster tells, as the old store may be lost."""
-    cluster.store.refuse_if_read_only()
-    if not cluster.store.unaccepted_restore():
-        return
-
-    def given(project: str, ledger: Ledger) -> list[str]:
-        objects = objects_for(project, ledger, cluster.devices(ledger)) if project in ledger.quotas else ([], [])
-        return gains(*objects, lambda manifest: client.find(path_of(manifest)))
-
-    revived = []
-    with needing(cluster, "projects"):
-        for project in projects:
-            first, *others = (given(project, ledger) for ledger in ledgers)
-            revived += [f"in {project}, {each}" for each in first if all(each in other for other in others)]
-    (view := cluster.store.rehearsal()).check_mode = True
-    secrets = sync_pull_secrets(RegisteredCluster(view, cluster.name), client, pull_secrets_in)
-    revived += [f"{title} is written" for title, _, after in secrets if after]
-    if revived:
-        cluster.store.refuse_if_unaccepted("; ".join(revived))
-
-
-def _sync(
-    cluster: RegisteredCluster, client: Client, projects: list[str], pull_secrets_in: list[str] | None
-) -> list[Difference]:
-    """Without `pull_secrets_in`, those of all namespaces are mended."""
-    differences, failures = [], []
-    for project in projects:
-        try:
-            differences += _sync_one(cluster, client, project)
-        except FleetError as error:
-            failures.append(error)
-    try:
-        differences += sync_pull_secrets(cluster, client, pull_secrets_in)
-    except FleetError as error:
-        failures.append(error)
-    if failures:
-        said = " ".join(map(str, failures[:5]))
-        raise type(failures[0])(f"The store has the change, but the cluster does not yet. {said} Run again to mend it.")
-    return differences
-
-
-def _sync_one(cluster: RegisteredCluster, client: Client, project: str) -> list[Difference]:
-    """Another run may have written an older quota after ours, so this ends only when the ledger has stood still."""
-    differences: list[Difference] = []
-    while True:
-        applied = cluster.ledger()
-        differences += _converge(cluster, client, project, applied, dry=cluster.store.check_mode)
-        quota = applied.quotas.get(project)
-
-        def settle(ledger: Ledger, quota: Quota | None = quota) -> Ledger:
-            return _synced(ledger, project) if ledger.quotas.get(project) == quota else ledger
-
-        if cluster.change_ledger(settle).quotas.get(project) == quota:
-            return differences
-
-
-def _converge(
-    cluster: RegisteredCluster, client: Client, project: str, ledger: Ledger, *, dry: bool
-) -> list[Difference]:
-    with needing(cluster, "projects"):
-        namespace = client.find(f"/api/v1/namespaces/{project}")
-        ending = bool(namespace and "deletionTimestamp" in namespace["metadata"])
-        if project not in ledger.quotas and (ending or not namespace):
-            return []
-        if ending:
-            raise Conflict(f"The namespace {project} is being deleted. Run again when it has gone.")
-        return converge(client, *objects_for(project, ledger, cluster.devices(ledger)), dry)
-
-
-def _synced(ledger: Ledger, project: str) -> Ledger:
-    return replace(ledger, unsynced=[name for name in ledger.unsynced if name != project])
+def _outcome(run: Sync, ledger: Ledger, names: list[str], state: ClusterState) -> Applied:
+    cluster, found, warnings = run.cluster, run.enforcement, run.cluster.store.warnings
+    devices, short = cluster.devices(ledger), ledger.shortfall(cluster.offers)
+    present = [name for name in names if name in ledger.quotas]
+    warnings += [each for name in present for each in project_caveats(name, ledger, short, devices)]
+    if lax := [name for name in present if not ledger.quotas[name].enforced]:
+        warnings.append(f"These projects are still not enforced: {some_of(lax, 20)}.")
+    if found and present:
+        warnings += [*cluster_caveats(ledger, devices, found), *notices.runtime_warnings(cluster, run.client, devices)]
+    outcome = Applied(run.differences, None, found and found.holds, found and found.steers)
+    # A namespace that was not there has no pods.
+    if (pods := notices.read_pods(run.client, state.namespaces.keys() - set(lax))) is not None:
+        judged = (
+            notices.judged(pod, ledger.quotas.get(name), devices, state.setting(name), found)
+            for name in sorted(pods)
+            for pod in pods[name]
+        )
+        outcome.pods = list(filter(None, judged))
+        warnings += notices.pod_warnings(outcome.pods, ledger)
+    elif len(present) < len(names):
+        warnings.append("The pods of a removed project run on. This login may not list them.")
+    return outcome

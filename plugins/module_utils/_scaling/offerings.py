@@ -14,6 +14,7 @@ from functools import cached_property
 
 from .._base.errors import InvalidInput, NotFound
 from .._base.names import folded, is_label_value, near_miss, shown, some_of, suggestion
+from .._capacity.devices import bought_names
 from .._capacity.registered_cluster import RegisteredCluster
 from .._clusters.running_machines import recorded
 from .._hardware.fpgas import Board, labels_for
@@ -35,7 +36,6 @@ from .._store.store import Store
 from .model import ARCH, BASIC, CPU, DISK, MEMORY, PODS, Host, NodeTemplate, Why
 from .node_states import CloudNode, Node
 from .options import Patterns, Request
-from .runs import bought_names
 
 # What the firmware and the kernel keep of the memory on the price list. A small machine loses a larger share.
 _MEMORY_SHARE, _MEMORY_MIB = 0.05, 150

@@ -7,13 +7,14 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import TypedDict
 
+from .._capacity.devices import bought_names
 from .._capacity.records import stored_ledger
 from .._clusters.records import CLUSTER
 from .._clusters.running_machines import RunningMachine
 from .._providers.machines.costs import BY_HAND, NO_POLICY, NOT_PLANNED, UNCLAIMED
 from .._store.store import Store
 from .model import Why
-from .runs import Run, bought_names, last_run
+from .runs import Run, last_run
 
 # They must fit the run's record. The report calls the rest not planned.
 _MOST_NOTED, _LONGEST_REASON = 1500, 400

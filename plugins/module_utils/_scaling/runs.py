@@ -17,11 +17,6 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 600, 6 * 3600
 SHORTAGE_SECONDS = 900
 
 
-def bought_names(cluster: str) -> str:
-    """The pattern of the names that autoscale gives."""
-    return f"{cluster}-auto-{'?' * 6}"
-
-
 def last_run(store: Store, cluster: str) -> Content:
     record = store.get(RUN, cluster)
     return record.body if record else {}

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any
 
 from .._base.errors import Refused
+from .._capacity.devices import bought_names
 from .._capacity.registered_cluster import RegisteredCluster, needing
 from .._clusters.connect import reach
 from .._kube.client import Client, is_forbidden
@@ -32,7 +33,7 @@ from .results import (
     ScalePlan,
     ScaleUpView,
 )
-from .runs import bought_names, last_run, shortages_in
+from .runs import last_run, shortages_in
 from .scale_down import read_budgets
 from .scale_up import Share
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +13,12 @@ from ..._base.errors import InvalidInput
 from ..._base.names import is_node_name, shown
 from ..._kube.client import Client
 from ..._kube.objects import Difference, Manifest, converge, path_of
+from ..._kube.tenancy import POD_SECURITY_LABEL
+from . import policies
+from .fence import fence
 from .purposes import PURPOSES, Rule
 
+_PROJECTS = "projects"
 _RBAC = "rbac.authorization.k8s.io"
 # The API's own limits.
 _SHORTEST_LIFETIME, _LONGEST_LIFETIME = 600, 1 << 32
@@ -58,22 +62,35 @@ def token_lifetime(text: str) -> int:
     return seconds
 
 
-def manifests(account: Account, purposes: Iterable[str]) -> list[dict[str, Any]]:
+def manifests(account: Account, purposes: Iterable[str]) -> list[Manifest]:
     """In the order to apply them."""
-    roles = [each for purpose in purposes for each in _role_and_binding(account, purpose)]
-    return [_namespace(account), _service_account(account), *roles]
+    purposes = list(purposes)
+    guards = [*policies.holding(), *_fence(account, purposes)] if _PROJECTS in purposes else []
+    return [_namespace(account), _service_account(account), *guards, *_roles(account, purposes)]
 
 
 def grant(
     client: Client, account: Account, purposes: Iterable[str], *, dry: bool, exclusive: bool = True
 ) -> list[Difference]:
-    """With `exclusive`, other purposes are taken away. When all is in place, this is six reads and no write."""
-    namespace, service_account, *roles = manifests(account, purposes)
+    """With `exclusive`, other purposes are taken away. When all is in place, it only reads."""
+    purposes, own = list(purposes), (_namespace(account), _service_account(account))
     found = {path_of(each): each for each in _roles_on_cluster(client, account)}
+    had = {purpose for purpose in PURPOSES if path_of(_role_and_binding(account, purpose)[0]) in found}
+    held = {*purposes, *(() if exclusive else had)}
+    # Before the rights that they limit.
+    differences = _guard(client, account, held, dry=dry) if _PROJECTS in held else []
     # A namespace or an account that exists may be someone else's, so it is used as it is.
-    wanted = [each for each in (namespace, service_account) if not client.exists(path_of(each))]
-    wanted += [each for each in roles if not _grants_the_same(each, found.pop(path_of(each), {}))]
-    return converge(client, wanted, found.values() if exclusive else (), dry)
+    wanted = [each for each in own if not client.exists(path_of(each))]
+    wanted += [each for each in _roles(account, purposes) if not _grants_the_same(each, found.pop(path_of(each), {}))]
+    unwanted = [*found.values(), *(_fence(account, ()) if _PROJECTS in had - held else ())] if exclusive else []
+    return differences + converge(client, wanted, unwanted, dry)
+
+
+def _guard(client: Client, account: Account, purposes: Collection[str], *, dry: bool) -> list[Difference]:
+    """The account may only read the policies: one that could write them could lift its own fence."""
+    served = policies.served(client)
+    wanted = [*policies.wanted_on(served), *(_fence(account, purposes) if served.holding else ())]
+    return policies.install(client, policies.outdated(client, wanted), dry=dry)
 
 
 def revoke(client: Client, account: Account, *, dry: bool) -> list[Difference]:
@@ -81,7 +98,8 @@ def revoke(client: Client, account: Account, *, dry: bool) -> list[Difference]:
     unwanted = _roles_on_cluster(client, account)
     if (found := find_account(client, account)) and is_ours(account, found):
         unwanted.append(found)
-    return converge(client, (), unwanted, dry)
+    # The other policies stay, for the projects that they hold.
+    return converge(client, (), [*unwanted, *_fence(account, ())], dry)
 
 
 def held_purposes(client: Client, account: Account) -> set[str]:
@@ -145,12 +163,22 @@ def _grants_the_same(wanted: Manifest, found: Manifest) -> bool:
 
 
 def _namespace(account: Account) -> dict[str, Any]:
-    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": account.namespace}}
+    # Any other may be there already, with pods of its own.
+    level = {"labels": {POD_SECURITY_LABEL: "baseline"}} if account.namespace == Account.namespace else {}
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": account.namespace, **level}}
 
 
 def _service_account(account: Account) -> dict[str, Any]:
     metadata = {"name": account.name, "namespace": account.namespace, "labels": _labels(account)}
     return {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata, "automountServiceAccountToken": False}
+
+
+def _fence(account: Account, purposes: Collection[str]) -> list[Manifest]:
+    return fence(account.namespace, account.name, purposes)
+
+
+def _roles(account: Account, purposes: Iterable[str]) -> list[Manifest]:
+    return [each for purpose in purposes for each in _role_and_binding(account, purpose)]
 
 
 def _role_and_binding(account: Account, purpose: str) -> list[dict[str, Any]]:

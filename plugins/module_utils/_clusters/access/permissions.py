@@ -59,7 +59,8 @@ def permissions(client: Client, account: Account | None = None) -> dict[str, Per
 
 def lacks(client: Client, purpose: str, *, apart_from: Collection[str] = ()) -> bool:
     """`apart_from` names resources that the caller can do without."""
-    rights = (right for right, _ in _rights(PURPOSES[purpose], None) if right.resource not in apart_from)
+    needed = (right for right, rule in _rights(PURPOSES[purpose], None) if not rule.dispensable)
+    rights = (right for right in needed if right.resource not in apart_from)
     return not all(_is_allowed(client, right) for right in rights)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..._base.errors import InvalidInput
 from ..._base.names import folded, near_miss, shown
+from . import policies
 
 MEMBER_ROLES = ("admin", "edit", "view")
 OUR_MIG_CONFIG_MAP = "accelfleet-mig-config"
@@ -19,12 +20,20 @@ _READ = ("get", "list")
 # A server-side apply is a patch, and a create as well if the object is new.
 _APPLY = ("get", "create", "patch")
 _CONVERGE = (*_APPLY, "delete")
+_MANAGE = (*_CONVERGE, "list")
+_POLICY_KINDS = tuple(
+    f"{kind}admissionpolic{end}" for kind in ("validating", "mutating") for end in ("ies", "ybindings")
+)
+_NOT_ENFORCED = "Grants cannot be enforced, so none can be given."
 _WRITE = (*_READ, "create", "patch", "update", "delete")
 
 
 @dataclass(frozen=True)
 class Rule:
-    """`consequence` replaces the purpose's. With `only_if_served`, a cluster that lacks the group needs no right."""
+    """`consequence` replaces the purpose's. With `only_if_served`, a cluster that lacks the group needs no right.
+
+    The purpose's work goes on without a `dispensable` right, which a login of an earlier release lacks.
+    """
 
     verbs: tuple[str, ...]
     resources: tuple[str, ...]
@@ -32,6 +41,7 @@ class Rule:
     names: tuple[str, ...] = ()
     consequence: str = ""
     only_if_served: bool = False
+    dispensable: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,9 @@ class Purpose:
     on_own_account: bool = False
 
 
+_ENDS_BORROWERS = Rule(
+    ("delete",), ("pods",), consequence="A pod that borrows a card can hold its node up.", dispensable=True
+)
 PURPOSES = {
     "discovery": Purpose(
         "The cluster's nodes and GPUs cannot be discovered.",
@@ -65,6 +78,13 @@ PURPOSES = {
                 only_if_served=True,
             ),
             Rule(
+                ("list",),
+                ("daemonsets",),
+                "apps",
+                consequence="What DaemonSets request is not taken off the pool.",
+                dispensable=True,
+            ),
+            Rule(
                 _READ,
                 ("clusterversions", "infrastructures", "ingresses"),
                 "config.openshift.io",
@@ -76,15 +96,19 @@ PURPOSES = {
     "projects": Purpose(
         "A project's quota cannot be set on the cluster.",
         (
-            Rule(_APPLY, ("namespaces",)),
-            Rule(_CONVERGE, ("resourcequotas", "limitranges")),
+            Rule((*_APPLY, "list"), ("namespaces",)),
+            Rule(_MANAGE, ("resourcequotas", "limitranges")),
+            Rule(("list", "get", "patch"), ("nodes",), consequence=_NOT_ENFORCED),
+            Rule(_MANAGE, ("priorityclasses",), "scheduling.k8s.io", consequence=_NOT_ENFORCED),
+            Rule(("get",), _POLICY_KINDS, policies.GROUP, policies.NAMES, _NOT_ENFORCED),
+            Rule(("list",), ("pods",), consequence="The pods that break a grant cannot be named."),
             Rule(
-                _CONVERGE,
+                _MANAGE,
                 ("networkpolicies",),
                 "networking.k8s.io",
                 consequence="A project cannot be closed to other projects' traffic.",
             ),
-            Rule(_CONVERGE, ("rolebindings",), _RBAC, consequence="A project's members cannot be given access."),
+            Rule(_MANAGE, ("rolebindings",), _RBAC, consequence="A project's members cannot be given access."),
             Rule(("bind",), ("clusterroles",), _RBAC, MEMBER_ROLES, "A project's members cannot be given access."),
         ),
     ),
@@ -162,6 +186,7 @@ PURPOSES = {
             Rule(("get", "patch"), ("nodes",)),
             # To refuse a node that is busy.
             Rule(("list",), ("pods",)),
+            _ENDS_BORROWERS,
             Rule(_APPLY, ("configmaps",), "", (OUR_MIG_CONFIG_MAP,), "No new MIG layout can be added."),
             Rule(
                 ("patch",),
@@ -179,6 +204,7 @@ PURPOSES = {
             Rule(("list",), ("pods",)),
             Rule(("list",), ("persistentvolumes",), consequence="The volumes that are tied to a node cannot be seen."),
             Rule(("create",), ("pods/eviction",)),
+            _ENDS_BORROWERS,
         ),
         optional=True,
     ),

@@ -15,7 +15,7 @@ from ..._clusters.access.purposes import OUR_MIG_CONFIG_MAP
 from ..._clusters.discovery import LIST_SECONDS, read_cluster, save_reading
 from ..._kube import drains, holds
 from ..._kube.client import Client
-from ..._projects.quotas import sync_clusters
+from ..._projects.sync import sync_clusters
 from .. import grants, views
 from ..plan import planning
 from ..plan.save import without_plans

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._base.errors import InvalidInput
 from ..._base.names import plain_name
-from ..._capacity.fields import project_name, read_amounts, read_project
+from ..._capacity.fields import PROJECT_SETTINGS, project_name, read_amounts, read_project
 from ..._input.fields import Fields, Nested
 from ..._mig.requests import read_list
 
@@ -21,8 +21,8 @@ _QUOTA = Fields(
         "project": project_name,
         "tenant": plain_name,
         **_AMOUNTS,
+        **dict.fromkeys(PROJECT_SETTINGS, _AS_GIVEN),
         "members": Nested(lambda value: value.split(",") if isinstance(value, str) else value),
-        **dict.fromkeys(("member_role", "isolate"), _AS_GIVEN),
     },
     required=("project",),
 )

@@ -10,7 +10,6 @@ from ..._base.errors import Conflict, FleetError, InvalidInput, Refused
 from ..._base.names import near_miss
 from ..._capacity.amounts import GPUS, group_of, least_gpus
 from ..._capacity.ledger import Ledger, check_change
-from ..._capacity.namespaces import objects_for
 from ..._capacity.registered_cluster import RegisteredCluster, needing
 from ..._clusters.access.permissions import lacks
 from ..._fleet.envelopes import with_envelope
@@ -18,7 +17,7 @@ from ..._input.misspellings import misspellings
 from ..._kube import drains, eviction
 from ..._kube.client import Client
 from ..._kube.losses import Drain, losses
-from ..._kube.objects import Difference, converge
+from ..._kube.objects import Difference
 from ..._mig import grants
 from ..._mig.apply import selection
 from ..._mig.apply.rollout import Rollout
@@ -29,7 +28,8 @@ from ..._mig.requests import possible_flavors
 from ..._mig.survey import Survey
 from ..._mig.workloads import GpuUsers, gpu_users_by_node, read_gpu_users, refuse_if_busy
 from ..._projects.edit import with_amounts
-from ..._projects.quotas import set_quota, sync
+from ..._projects.quotas import rehearse_enforcement, rehearse_grants, set_amounts
+from ..._projects.sync import Sync, sync
 from .final_grants import FinalGrants, read_final_grants
 
 _REQUEST = {"node", "cards", "src", "entry", "demand"}
@@ -71,9 +71,10 @@ def prepare(cluster: RegisteredCluster, client: Client, options: Mapping[str, An
     view = save.draft_view(cluster, found, planned, draft)
     try:
         _check_start(rollout, planned, pods, options)
-        with needing(cluster, "projects"):
-            for project in final.quotas:
-                converge(client, *objects_for(project, end, cluster.devices(end)), dry=True)
+        if final.quotas:
+            state = (run := Sync(cluster, client)).read(final.quotas, end)
+            rehearse_enforcement(run, end, state)
+            rehearse_grants(run, end, final.quotas, state)
     except FleetError as error:
         if not cluster.store.check_mode:
             raise
@@ -123,7 +124,7 @@ def finish(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any
         return _ended(cluster, ledger, existing, cluster.flavors(ledger))
 
     cluster.change_ledger(edit)
-    return [each for name, it in final.quotas.items() for each in set_quota(cluster, name, {**it, "force": False})]
+    return set_amounts(cluster, final.quotas).differences if final.quotas else []
 
 
 def _refuse_misspellings(variables: Collection[str]) -> None:

@@ -1,0 +1,67 @@
+"""What a grant does not give, and what a cluster cannot enforce, in words for people."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .amounts import BASIC, CPU, GPUS, MEMORY, Amounts, group_of, name_of
+from .cluster_state import Enforcement
+from .devices import Devices
+from .ledger import Ledger
+from .priority_classes import PREEMPTS
+from .resource_quotas import divided
+
+INSTALL = "Run cluster_access for its account with an administrator's kubeconfig, or onboard if that registered it."
+
+
+def project_caveats(project: str, ledger: Ledger, short: Amounts, devices: Devices) -> Iterator[str]:
+    quota = ledger.quotas[project]
+    gpus = {flavor: count for flavor, count in group_of(quota.amounts, GPUS).items() if count}
+    for flavor, count in gpus.items():
+        if flavor not in devices.offered:
+            yield f"No node of the pool has {flavor} now, so {project} is allowed none until one does."
+        elif flavor not in devices.options:
+            yield f"No pod can be led to {flavor}, the second model of its nodes, so {project} is allowed none."
+        elif len(devices.offered[flavor]) > 1:
+            parts = " and ".join(f"{n} as {name}" for name, n in divided(count, devices.offered[flavor]).items())
+            yield f"{flavor} has two resource names, which no quota can add up. So {project} gets {parts}."
+    if quota.borrow and not gpus:
+        yield f"{project} can borrow only models that it is granted, and it has none."
+    if closed := [key for key in (CPU, MEMORY) if quota.limits.get(key) == 0]:
+        yield f"{project} has no {' and no '.join(closed)}, so no pod that asks for any can run in it. Give it some."
+    promised = {*ledger.granted(), *ledger.capacity({})}
+    if unlimited := [key for key in BASIC if key in promised and key not in quota.amounts]:
+        yield (
+            f"{project} has no limit on {', '.join(unlimited)}, so it can take what others are granted. "
+            "Give its envelope and its quota some."
+        )
+    if lacking := [name_of(key) for key in sorted(short) if quota.amounts.get(key)]:
+        yield f"The pool now has less {', '.join(lacking)} than is granted, so {project} may not get all its share."
+
+
+def cluster_caveats(ledger: Ledger, devices: Devices, found: Enforcement) -> Iterator[str]:
+    """The same words for each project, so that Ansible says them once in a run."""
+    cluster = devices.cluster
+    if not found.served.holding:
+        yield (
+            f"{cluster} has no admission policies, which came with Kubernetes 1.30. Its projects are not held to the "
+            "pool or to their GPU models."
+        )
+    elif not found.holds:
+        yield f"The admission policies of {cluster} are missing or changed, so no project is held to them. {INSTALL}"
+    elif not found.steers:
+        why = f"lacks the policy that steers pods. {INSTALL}" if found.served.steering else "cannot steer pods."
+        yield (
+            f"{cluster} {why} A project's GPU pod must select the pool and its model itself, and is refused with the "
+            "lines to add. A pod with no device may run outside the pool."
+        )
+    usual = found.classes.get(found.default_class, {})
+    if usual.get("preemptionPolicy", PREEMPTS) != PREEMPTS and any(it.borrow for it in ledger.quotas.values()):
+        yield f"The default class {found.default_class} of {cluster} never preempts, so holders wait for borrowers."
+    mixed = (
+        name
+        for name, node in devices.pool.items()
+        if len(node["flavors"]) > len({it["resource"] for it in node["flavors"]})
+    )
+    if names := sorted(mixed):
+        yield f"{', '.join(names[:10])} of {cluster}: two models are under one resource name, and a pod may get either."
