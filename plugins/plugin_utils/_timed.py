@@ -1,4 +1,7 @@
-"""For tasks that can take long: a sign of life meanwhile, and the time for the rollout, which sets slow sites aside."""
+"""For tasks that can take long: a sign of life meanwhile, and the time for the rollout, which sets slow sites aside.
+
+It also notes which devices a run has changed, since those are verified again.
+"""
 
 from __future__ import annotations
 
@@ -19,11 +22,13 @@ class Timed(ActionBase):
         began, ended = time.monotonic(), threading.Event()
         if not _progress.has_heartbeat():
             threading.Thread(target=self._beat, args=(task_vars["inventory_hostname"], ended), daemon=True).start()
+        result: Any = {}
         try:
-            return super().run(tmp, task_vars)
+            result = super().run(tmp, task_vars)
+            return result
         finally:
             ended.set()
-            self._record(task_vars, time.monotonic() - began)
+            self._record(task_vars, time.monotonic() - began, bool(result.get("changed")))
 
     def _beat(self, host: str, ended: threading.Event) -> None:
         seconds = 0
@@ -31,7 +36,7 @@ class Timed(ActionBase):
             seconds += pause
             _progress.show([f"    {host}: still at it after {seconds} s ({self._task.name})"])
 
-    def _record(self, variables: Mapping[str, Any], seconds: float) -> None:
+    def _record(self, variables: Mapping[str, Any], seconds: float, changed: bool) -> None:
         if "site_run" not in variables:
             return
         # Here, so that a task outside our roles does not pay for them.
@@ -41,3 +46,6 @@ class Timed(ActionBase):
         state, host = RunState(variables["site_run"]["path"]), variables["inventory_hostname"]
         if place := state.places.get(host):
             state.waits[f"{host} {time.monotonic_ns()}"] = Wait(self._task._uuid, place.cluster, seconds)
+        if changed and (device := self._task.delegate_to or host) in state.places:
+            # By both, since several hosts may work on one device at once.
+            state.changes[f"{host} {device}"] = str(device)

@@ -11,6 +11,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._kube import verif
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.kubeconfig.client import client_for
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.verify import run
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.verify.model import Settings
+from ansible_collections.accelfleet.core.plugins.modules.internal import node_metadata, restore_nodes
 
 from tests.lab.pod_network import PodNetwork
 from tests.lab.probe_kubelets import POLICIES, SYSTEM, ProbeKubelets
@@ -82,6 +83,15 @@ def test_a_sound_cluster_passes_in_few_execs_and_keeps_only_the_outcome(plane, k
 
     kubelets.started.clear()
     assert (verify(plane, only_due=True).checks, kubelets.started) == ({}, [])
+
+    def unverified(*changed):
+        options = {"nodes": {name: {"labels": {}} for name in NODES}, "owner": "k3s", "own_cni": False}
+        return node_metadata.act(usual | options | {"changed_nodes": changed}, False).values["unverified"]
+
+    usual = {"kubeconfig": str(plane.kubeconfig), "timeout": 0}
+    assert [unverified(), unverified("a"), unverified()] == [[], ["a"], ["a"]]
+    restore_nodes.act(usual | {"step": "readmit", "nodes": ["b"], "forget": []}, False)
+    assert unverified() == ["a", "b"]
 
 
 def test_only_a_node_that_failed_was_changed_or_was_never_tried_is_due(plane, kubelets):

@@ -84,6 +84,7 @@ class Converged:
     without_cni: list[str]
     owners: list[str]
     differences: list[tuple[str, str, str]]
+    nodes: Mapping[str, Any]
 
 
 def converge(
@@ -102,7 +103,7 @@ def converge(
     notes = {key for name in wanted.keys() & nodes.keys() for key in nodes[name]["metadata"].get("annotations", {})}
     owners = sorted(key.removeprefix(_NOTE) for key in notes if key.startswith(_NOTE))
     differences = patch_nodes(client, nodes, wanted, owner, check_mode)
-    return Converged(not_ready(nodes), sorted(excused(nodes)), owners, differences)
+    return Converged(not_ready(nodes), sorted(excused(nodes)), owners, differences, nodes)
 
 
 def patch_nodes(

@@ -57,6 +57,11 @@ def _node_names(state: RunState, host: str) -> dict[str, str]:
     return {each: name(each) for each in state.remaining(state.places[host].cluster)}
 
 
+def _changed_nodes(state: RunState, host: str) -> list[str]:
+    places = (state.places[each] for each in {*state.changes.all().values()})
+    return sorted(place.node_name for place in places if place.cluster == state.places[host].cluster)
+
+
 def _k3s_files(state: RunState, host: str) -> dict[str, Any]:
     plan: HostPlan = state.table("plans")[host]
     cluster, reading = state.places[host].cluster, state.reading(host)
@@ -80,6 +85,7 @@ VIEWS: dict[str, Callable[[RunState, str], Any]] = {
     "plan": lambda state, host: asdict(state.table("plans")[host]),
     "k3s_states": _k3s_states,
     "nodes": _nodes,
+    "changed_nodes": _changed_nodes,
     "node_names": _node_names,
     "k3s_files": _k3s_files,
     "upgrade_survey": lambda state, host: asdict(survey_cluster(state, state.places[host].cluster)),

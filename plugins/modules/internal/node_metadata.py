@@ -22,6 +22,11 @@ options:
     description: Whether the user installs the CNI. Until some node is Ready, a node then only has to register.
     type: bool
     default: false
+  changed_nodes:
+    description: Nodes that the run has changed. Their last outcome of C(verify) is forgotten.
+    type: list
+    elements: str
+    default: []
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.internal
@@ -39,6 +44,11 @@ without_cni:
   type: list
   elements: str
   returned: success
+unverified:
+  description: Those of O(nodes) that are due for C(verify).
+  type: list
+  elements: str
+  returned: success
 owners:
   description: Those who had set a label or taint on any of these nodes before.
   type: list
@@ -49,7 +59,7 @@ owners:
 from pathlib import Path
 from typing import Any
 
-from ...module_utils._kube import node_metadata
+from ...module_utils._kube import node_metadata, verified
 from ...module_utils._kube.kubeconfig.client import client_for
 from ...module_utils._module import Outcome, run_module
 
@@ -59,6 +69,7 @@ ARGUMENT_SPEC = {
     "owner": {"type": "str", "required": True},
     "timeout": {"type": "int", "default": 0},
     "own_cni": {"type": "bool", "default": False},
+    "changed_nodes": {"type": "list", "elements": "str", "default": []},
 }
 
 
@@ -69,7 +80,12 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     }
     client = client_for(Path(options["kubeconfig"]))
     done = node_metadata.converge(client, wanted, options["owner"], options["timeout"], check_mode, options["own_cni"])
-    result = {"not_ready": done.not_ready, "without_cni": done.without_cni, "owners": done.owners}
+    result: dict[str, Any] = {"not_ready": done.not_ready, "without_cni": done.without_cni, "owners": done.owners}
+    stale = {
+        name for name in options["changed_nodes"] if name in done.nodes and verified.last_outcome(done.nodes[name])
+    }
+    verified.forget(client, () if check_mode else stale)
+    result["unverified"] = [name for name in wanted if name in stale or verified.is_due(done.nodes.get(name, {}))]
     return Outcome(result, changed=bool(done.differences), diff=done.differences)
 
 

@@ -9,6 +9,7 @@
     nodes: "{{ _site_nodes | community.general.groupby_as_dict('name') }}"
     timeout: "{{ k3s_start_timeout }}"
     own_cni: "{{ _site_step.own_cni }}"
+    changed_nodes: "{{ lookup('accelfleet.core.internal.run', 'changed_nodes') }}"
   register: k3s_nodes
   delegate_to: localhost
   vars:
@@ -32,6 +33,7 @@
     cluster:
       fpga_labels: "{{ 'fpga-cards' in k3s_nodes.owners }}"
       has_pod_network: "{{ not k3s_nodes.without_cni }}"
+      to_verify: "{{ k3s_nodes.unverified | length > 0 and not k3s_nodes.without_cni }}"
     findings: >-
       {{ {'reasons': k3s_nodes.not_ready, 'journals': k3s_journals.results, 'timeout': k3s_start_timeout}
          | accelfleet.core.decide('not_ready') }}

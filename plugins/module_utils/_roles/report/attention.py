@@ -213,6 +213,11 @@ def _warnings(now: datetime) -> Iterator[Rule]:
         lambda row: ", ".join(row["fpgas_unadvertised"] or ()),
     )
     yield _rule(
+        *(WARNING, "isolation_void", NODES, "Nodes where isolated projects are open to others"),
+        "Give the node a kernel with ip_set and run the verify playbook, or keep those projects' pods off it.",
+        lambda row: row["isolation_void"] and "verify found that a NetworkPolicy has no effect here",
+    )
+    yield _rule(
         *(WARNING, "mig_unfinished", NODES, "Nodes held by an unfinished repartitioning"),
         "If no run is under way, run mig_apply again. It finishes the change and uncordons the node.",
         lambda row: row["unfinished"] and "cordoned for a change of layout",

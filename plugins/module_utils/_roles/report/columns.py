@@ -94,6 +94,7 @@ class NodeRow(Row):
     compute_capability: str | None
     sharing: str | None
     dra: bool | None
+    isolation_void: bool | None
     mig_state: str | None
     mig_strategy: str | None
     mig_config: str | None

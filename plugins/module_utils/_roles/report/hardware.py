@@ -10,6 +10,7 @@ from ..._capacity.amounts import excess, in_words, name_of, of_node
 from ..._hardware.dra import DRA, DRA_LABELS
 from ..._hardware.mig.lookup import find_card
 from ..._hardware.model import DiscoveredNode, FpgaBoard
+from ..._kube.verified import POLICY_LABEL, UNENFORCED
 from ..._mig import layouts
 from ..._mig.layouts import MOST_CARDS, WHOLE, WHOLE_CARD, Layout, Layouts, from_texts
 from ..._mig.nodes import SUCCESS
@@ -25,6 +26,7 @@ def node_rows(facts: Facts) -> Iterator[Source]:
     ledger, survey = facts.ledger, facts.live.mig
     carved = {view["name"]: view for view in node_views(survey.nodes.values(), ledger)} if survey else {}
     current = {node["name"]: node for node in facts.live.nodes}
+    isolates = any(quota.isolate for quota in ledger.quotas.values())
     for node in facts.nodes:
         name = node["name"]
         plan = ledger.plans.get(name)
@@ -35,6 +37,7 @@ def node_rows(facts: Facts) -> Iterator[Source]:
             "lost": _listed(excess(ledger.pool[name], of_node(node))) if name in ledger.pool else None,
             **_of_fpgas(node),
             "missing_devices": _missing_devices(current.get(name, node)),
+            "isolation_void": isolates and current.get(name, node)["labels"].get(POLICY_LABEL) == UNENFORCED,
             "dra": node.get("offered_through") == DRA or any(node["labels"].get(key) == "true" for key in DRA_LABELS),
             "mig_state": STATES.get(node["mig_state"] or "", node["mig_state"]),
             "plan_id": plan and plan.id,

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from ..._base.errors import NotFound
 from ..._base.polling import poll
+from ..._kube import verified
 from ..._kube.client import Client
 from ..._kube.node_metadata import not_ready_reason
 
@@ -14,10 +15,11 @@ _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 _SECRETS = "/api/v1/namespaces/kube-system/secrets"
 
 
-def readmit(client: Client, nodes: Iterable[str], passwords: Iterable[str], timeout: int) -> None:
+def readmit(client: Client, nodes: Sequence[str], passwords: Iterable[str], timeout: int) -> None:
     """A node re-imaged since the backup has another password, which it may set once the old one is gone.
 
-    The backup also says that every node is Ready. Only a Lease that a kubelet has made anew proves it.
+    The backup also says that every node is Ready, and verified. Only a Lease that a kubelet has made anew proves
+    the first.
     """
     paths = [*(f"{_LEASES}/{name}" for name in nodes), *(f"{_SECRETS}/{name}.node-password.k3s" for name in passwords)]
 
@@ -25,6 +27,7 @@ def readmit(client: Client, nodes: Iterable[str], passwords: Iterable[str], time
         for path in paths:
             with suppress(NotFound):
                 client.delete(path)
+        verified.forget(client, nodes)
 
     poll(delete, lambda _: True, timeout)
 

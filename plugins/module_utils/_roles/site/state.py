@@ -142,6 +142,8 @@ class RunState:
         self.readings: Table[Reading | Unread] = self.table("readings")
         self.failures: Table[Failure] = self.table("failures")
         self.host_notes: Table[dict[str, Any]] = self.table("host-notes")
+        # The hosts on which a task has changed something.
+        self.changes: Table[str] = self.table("changes")
         # By cluster.
         self.clusters: Table[Cluster] = self.table("clusters")
         self.leads: Table[Lead] = self.table("leads")

@@ -51,6 +51,7 @@ def live_node(manifest, **facts):
     return cluster(manifest, live=Live(mig=surveyed(manifest)), **facts)
 
 
+NO_POLICIES = {"accelfleet.io/network-policy": "unenforced"}
 CASES = {
     "cluster_refused": (cluster(live=Live(failure=Refused("401"))), "", "401"),
     "cluster_down": (cluster(view={"status": "Disconnected", "message": "no route"}), "", "no route"),
@@ -68,6 +69,12 @@ CASES = {
     "advertises_nothing": (cluster(gpu_node("a", resources={GPU: (0, 8)})), "a", A100),
     "devices_missing": (cluster(gpu_node("a", resources={GPU: (6, 7)})), "a", "2 cannot be allocated, of 8 x"),
     "fpga_unadvertised": (cluster(node("a", labels=U250)), "a", "2 x xilinx u250"),
+    "isolation_void": (
+        cluster(
+            gpu_node("a", labels=NO_POLICIES), gpu_node("b"), ledger=Ledger(quotas={"p": Quota("t", {}, isolate=True)})
+        ),
+        *("a", "NetworkPolicy has no effect"),
+    ),
     "mig_unfinished": (live_node(gpu_node("a", cards=2, annotations=HELD)), "a", "cordoned"),
     "mig_changing": (
         live_node(gpu_node("a", labels={STATE: "pending", CONFIG: "x", **PAUSED})),
@@ -160,6 +167,7 @@ def test_machines_are_summed_by_currency_and_flagged_if_nothing_looks_after_them
 @pytest.mark.parametrize(
     "facts",
     [
+        cluster(gpu_node("a", labels=NO_POLICIES), ledger=Ledger(quotas={"p": Quota("t", {}, isolate=False)})),
         live_node(ONE, ledger=Ledger(pool(ONE), envelopes={"t": {WHOLE_CARDS: 2, "storage": 5}})),
         cluster(view={"token_expires": at(days=15), "last_discovered": at(minutes=-59)}),
         cluster(node("plain", ready=False)),
