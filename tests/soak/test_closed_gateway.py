@@ -8,6 +8,7 @@ from tests.integration import strangers
 from tests.integration.runs import get, onboard, play, ready_nodes, starts
 from tests.lab.by_hand import eventually
 from tests.lab.lab import Host, Lab, Site
+from tests.lab.machine import write
 from tests.soak import two_networks as net
 
 pytestmark = pytest.mark.lab
@@ -28,7 +29,7 @@ def lab():
 
 
 def run(lab, *arguments, **variables):
-    return onboard(lab, *arguments, inventories=[lab.source], **variables)
+    return onboard(lab, *arguments, inventories=[lab.source], **{"onboard_verify": False} | variables)
 
 
 def is_closed(lab):
@@ -72,12 +73,27 @@ def test_a_gateway_that_ran_open_is_closed_to_all_but_its_nodes_without_a_restar
     lab.kubectl("gw", "create", "--filename=-", input=json.dumps(by_hand))
     assert get(lab, "gw", "node", "by-hand")["status"]["addresses"]
 
-    run(lab, "--limit=gw", onboard_verify=False)
+    run(lab, "--limit=gw")
 
     assert is_closed(lab) and starts(lab, ["gw"]) == started
     assert "203.0.113.77" in lab.on("gw", "nft list table inet accelfleet").stdout
     assert run(lab).changed == set()
     lab.kubectl("gw", "delete", "node", "by-hand")
+
+
+def test_a_change_that_a_run_left_unconfirmed_is_not_built_on_by_the_next(lab):
+    """The device sees what it would of a controller that is killed between the change and the fresh login."""
+    ssh = '#!/bin/sh\ncase "$*" in *accelfleet-way-back*) exit 255 ;; esac\nexec /usr/bin/ssh "$@"\n'
+    opened = {"k3s_api_allowed_cidrs": ["203.0.113.0/24"], "site_undo_seconds": 600}
+    dying = str(write(lab.directory / "dying-ssh", ssh, 0o755))
+    assert "undoes the change by itself" in run(
+        lab, "--limit=gw", succeeds=False, ansible_ssh_executable=dying, **opened
+    ).reason("gw")
+
+    run(lab, "--limit=gw", **opened)
+
+    assert strangers.answering(lab, PUBLIC) == [22, 6443]
+    assert "way-back" not in lab.on("gw", "ls /var/lib /etc/systemd/system; systemctl list-units").stdout
 
 
 def test_the_rules_are_loaded_before_k3s_starts(lab):
@@ -88,7 +104,7 @@ def test_the_rules_are_loaded_before_k3s_starts(lab):
         return int(lab.on("gw", f"systemctl show --value --property={name}TimestampMonotonic {unit}").stdout)
 
     assert 0 < moment("accelfleet-firewall", "ActiveEnter") <= moment("k3s", "InactiveExit")
-    assert strangers.answering(lab, PUBLIC) == [22]
+    assert strangers.answering(lab, PUBLIC, [22, 10250]) == [22]
 
 
 def test_reset_takes_them_away(lab):
@@ -96,4 +112,4 @@ def test_reset_takes_them_away(lab):
 
     left = "nft list tables; find /etc/systemd /usr/local /var/lib -name '*accelfleet*'; systemctl list-units"
     assert not [host for host in ("gw", "vm") if "accelfleet" in lab.on(host, left).stdout]
-    assert 6443 in strangers.answering(lab, PUBLIC)
+    assert 10250 in strangers.answering(lab, PUBLIC)
