@@ -33,7 +33,10 @@ def describe(root: Path) -> Kernel:
     present = {_RENAMED.get(name, name).replace("-", "_") for name in (*listed, *loaded)}
     # A kernel with no module list tells us nothing.
     missing = [name for name in _OF_INTEREST if listed and name not in present]
-    return {"release": release, "missing_modules": missing, "iptables": _iptables(root)}
+    # A container's files are not those of the kernel that it runs on.
+    has_others = any(folder.parent.glob("*/modules.dep")) and not (root / "run/systemd/container").exists()
+    replaced = has_others and not folder.exists()
+    return {"release": release, "missing_modules": missing, "replaced": replaced, "iptables": _iptables(root)}
 
 
 def _iptables(root: Path) -> str | None:

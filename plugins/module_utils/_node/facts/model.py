@@ -105,6 +105,8 @@ class OperatingSystem(Distribution):
 class Kernel(TypedDict):
     release: str
     missing_modules: list[str]
+    # An update has taken the running kernel's modules away.
+    replaced: bool
     # The back end of the host's iptables, `nft` or `legacy`.
     iptables: str | None
 

@@ -23,6 +23,9 @@ class Mend(TypedDict):
 
 def check(facts: NodeFacts, plan: Plan, bundled: bool) -> list[Finding]:
     lacking, release = _lacking(facts, plan), facts["kernel"]["release"]
+    if facts["kernel"]["replaced"]:
+        problem = f"kernel {release} runs, but an update has taken its modules away"
+        return [Finding("kernel", problem, "Reboot, and run again.", blocking=not facts["k3s"]["joined"])]
     if not lacking:
         return _check_policies(facts, plan)
     problem = f"kernel {release} has no {', '.join(lacking)} module{'s' * (len(lacking) > 1)}"

@@ -88,6 +88,12 @@ def test_the_package_names_the_release(release, package):
     assert kernel.extra_modules(release) == package
 
 
+def test_a_kernel_that_an_update_has_replaced_needs_a_reboot_unless_it_is_a_containers(tmp_path):
+    newer = {"lib/modules/99.0-newer/modules.dep": "kernel/fs/overlay.ko:\n"}
+    assert "Reboot" in blocking(kernel.check(facts_of(tmp_path, newer), PLAN, False))[0]
+    assert said(facts_of(tmp_path, newer, {"run/systemd/container": "lxc"})) == []
+
+
 def test_only_the_parts_that_run_need_their_modules(tmp_path):
     facts = host(tmp_path, {"overlay", "veth"})
     bare = {"flannel-backend": "none", "disable-kube-proxy": True, "disable-network-policy": True}
@@ -108,7 +114,7 @@ def bare(tmp_path_factory):
 @given(st.sets(st.sampled_from(sorted(FULL))), st.sampled_from(["debian", "rhel", None]), st.booleans())
 def test_a_new_node_that_lacks_a_module_is_stopped_or_mended(bare, missing, family, bundled):
     facts = bare | {
-        "kernel": {"release": "6.1", "missing_modules": sorted(missing), "iptables": "nft"},
+        "kernel": {"release": "6.1", "missing_modules": sorted(missing), "replaced": False, "iptables": "nft"},
         "os": bare["os"] | {"family": family},
     }
     outcomes = [bool(blocking(kernel.check(facts, PLAN, bundled))), bool(kernel.mend(facts, PLAN, bundled))]
