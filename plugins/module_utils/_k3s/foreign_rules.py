@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from ipaddress import ip_address, ip_network
+from ipaddress import ip_address, ip_network, summarize_address_range
 
 from .._base.findings import Finding
 from .._node.facts.model import Condition, FilterRule, Hook, Ruleset
@@ -90,7 +90,7 @@ def _matches(condition: Condition, flow: Flow) -> bool | None:
         return None
     try:
         return any(_holds(field, value, own) for value in condition["values"]) != condition["negated"]
-    except (TypeError, ValueError):
+    except ValueError:
         return None
 
 
@@ -99,9 +99,8 @@ def _holds(field: str, value: str, own: str) -> bool:
     if field.endswith("port"):
         return int(first) <= int(own) <= int(last or first)
     if field in ("source", "destination"):
-        return (
-            ip_address(first) <= ip_address(own) <= ip_address(last) if last else ip_address(own) in ip_network(value)
-        )
+        ranges = summarize_address_range(ip_address(first), ip_address(last)) if last else [ip_network(value)]
+        return any(ip_address(own) in each for each in ranges)
     return fnmatchcase(own, {"6": "tcp", "17": "udp"}.get(value, value))
 
 

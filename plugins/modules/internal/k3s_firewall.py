@@ -38,7 +38,7 @@ ARGUMENT_SPEC = {
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
-    own_rules = "keep" if options["port_filter"] is None else options["port_filter"] or None
+    own_rules: Any = "keep" if options["port_filter"] is None else options["port_filter"] or None
     with way_back.turn(options["undo_seconds"], check_mode) as turn:
         diff = converge(options["openings"], own_rules, turn, check_mode)
     return Outcome({"way_back": turn.script}, bool(diff), diff)

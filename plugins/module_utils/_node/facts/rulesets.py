@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable, Iterator, Mapping
 
@@ -37,7 +38,9 @@ def describe(root: Path, ask: Callable[..., str], firewalls: FirewallFacts) -> l
     hooked = {(it["family"], it["table"]): it["name"] for it in chains if it.get("hook") in _HOOKS}
     for (family, table), chain in hooked.items():
         if family in _NFT_FAMILIES and not _KNOWN_TABLES.match(table) and not _is_of_iptables(family, chain):
-            found.append(from_nft(family, table, ask("nft", "-j", "list", "table", family, table)))
+            # A form of nft's that is new to us must not cost a device all its facts.
+            with suppress(AttributeError, KeyError, TypeError, ValueError):
+                found.append(from_nft(family, table, ask("nft", "-j", "list", "table", family, table)))
     for version, program in () if any(firewalls.values()) else ((4, "iptables"), (6, "ip6tables")):
         # To ask the legacy back end would load it, and K3s would then take it for the one in use.
         legacy = "filter" in text_or_empty(root / f"proc/net/{program.replace('tables', '_tables')}_names")

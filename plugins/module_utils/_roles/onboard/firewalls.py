@@ -44,8 +44,9 @@ class Firewalls:
     def to_visit(self) -> list[str]:
         """The hosts outside the play whose rules may not let a new node in."""
         new = [self.hosts[name] for name in self.plans if not self.hosts[name].facts["k3s"]["joined"]]
-        # The role network visits the site for a tunnel's workers.
-        new = [host for host in new if host.name not in self.layout.tunnelled]
+        # The role network visits the site for a tunnel's workers, and they let in the whole site.
+        tunnelled = set(self.layout.tunnelled)
+        new = [host for host in new if host.name not in tunnelled]
         subnets = [addresses.parse(self._subnets(host)) for host in new]
         arriving = addresses.parse(address for host in new for address in self._addresses[host.name])
         # A site that gives this one a public address, as over IPv6, gives the others one too.
@@ -53,7 +54,9 @@ class Firewalls:
 
         def may_refuse(host: Host, address: str) -> bool:
             exposed = public or exposure.is_exposed(host.device, None)
-            if not self._closes(host, exposed and (not self._is_adopted or bool(self._server_rules))):
+            if host.name in tunnelled or not self._closes(
+                host, exposed and (not self._is_adopted or bool(self._server_rules))
+            ):
                 return False
             if site := addresses.parse(_cidrs(host, "k3s_site_cidrs")):
                 return not all(any(cidr.holds(each) for cidr in site) for each in arriving)
@@ -93,7 +96,7 @@ class Firewalls:
         return findings
 
     def at_server(self, host: Host) -> list[Finding] | None:
-        """Why the server's API port is silent to this host, if its rules say. Nothing, if this run will mend it."""
+        """Why the server's API port turns this host away, if its rules say. Nothing, if this run will mend it."""
         facts, own = self.hosts[self.lead.server].facts, self._addresses[host.name][:1]
         server, port = self._server["advertise-address"], f"{api_port(self._server)}/tcp"
         filtering, entry = facts["filtering"], addresses.entry_for(facts["network"], server)

@@ -132,7 +132,7 @@ class Planner:
         asker = self.lead.server if self.lead.in_play else next((host.name for host in self._playing), "")
         if asker and not self.check_mode and {"k3s", "network"} & {*self.roles}:
             read = (host for host in self.hosts.values() if host.reading and host.name not in self.failed)
-            scripts = {host.name: it for host in read if (it := host.facts["filtering"]["unconfirmed"])}
+            scripts = {host.name: path for host in read if (path := host.facts["filtering"]["unconfirmed"])}
             yield of("site/unconfirmed", {asker: scripts} if scripts else {})
         yield of("k3s/k3s_ansible", {it.name: self._addresses for it in self._playing if it.of_k3s_ansible})
         yield of("k3s/facts", {it.name: None for it in self._playing if it.faults and not it.of_k3s_ansible})
@@ -248,7 +248,9 @@ class Planner:
         if not any(route["to"] == "default" for route in (routed.settings or {}).get("routes", ())):
             findings += pod_routes.check_default_route(plan.server_config, own)
         if answers := self._answers(host):
-            explained = self._firewalls.at_server(host) if answers[str(plan.api_port)] == "silent" else None
+            # A rule that rejects sounds like a port on which nothing listens.
+            said, runs = answers[str(plan.api_port)], self._server.facts["k3s"]["healthy"]
+            explained = self._firewalls.at_server(host) if said == "silent" or (said == "closed" and runs) else None
             usual = checks.check_reach(plan, answers, self._server.facts, self.lead.in_play)
             findings += usual if explained is None or set(answers.values()) == {"silent"} else explained
         return findings
