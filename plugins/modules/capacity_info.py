@@ -8,7 +8,7 @@ module: capacity_info
 short_description: Show a cluster's pool and who holds it
 version_added: 0.2.0
 description:
-  - Goes by the last discovery, and contacts no cluster.
+  - Goes by the last discovery, and contacts no cluster, unless O(live) is set.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core.store
@@ -17,6 +17,13 @@ options:
     description: The cluster's name.
     type: str
     required: true
+  live:
+    description:
+      - Also read the cluster and compare it with the store. It changes nothing.
+      - The login needs the purposes C(telemetry) for the pods, and C(projects) for the projects' objects.
+    type: bool
+    default: false
+    version_added: 0.5.0
 """
 
 EXAMPLES = r"""
@@ -24,6 +31,13 @@ EXAMPLES = r"""
   accelfleet.core.capacity_info:
     cluster: prod
   register: capacity
+
+- name: Fail if a pod breaks its grant
+  accelfleet.core.capacity_info:
+    cluster: prod
+    live: true
+  register: capacity
+  failed_when: capacity.live.violations != []
 """
 
 RETURN = r"""
@@ -52,6 +66,18 @@ unsynced:
   returned: success
   type: list
   elements: str
+live:
+  description:
+    - The pool's C(granted), C(used), C(idle), C(free), C(borrowed) and C(waiting), each in devices by flavor, and in
+      C(cards) their totals, by C(card_shares). C(tenants) and C(projects) have the same, each with its C(tenant) or
+      C(project). A project also has C(synced) and C(enforced).
+    - C(violations) are the pods that break a grant, and C(outside_projects) those that hold the pool's GPUs in no
+      project. Each has C(kind), C(tenant), C(project), C(pod), C(node) and C(reason).
+    - C(drift) has each C(object) that is not as the store wants it, with its C(project) and C(problem). C(caveats)
+      say what the cluster does not enforce.
+    - What could not be read is null. C(status) is then V(partial), and C(message) and a warning say why.
+  returned: with O(live)
+  type: dict
 """
 
 from typing import Any
@@ -61,9 +87,11 @@ from ..module_utils._capacity.views import pool_view, shortfall_view, tenant_vie
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
+from ..module_utils._telemetry.grants.live import look_at_grants
 
 ARGUMENT_SPEC = {
     "cluster": {"type": "str", "required": True},
+    "live": {"type": "bool", "default": False},
     **STORE_OPTIONS,
 }
 
@@ -71,14 +99,19 @@ ARGUMENT_SPEC = {
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     cluster = RegisteredCluster(store, options["cluster"])
     ledger = cluster.ledger()
-    return Outcome(
-        {
-            "pool": pool_view(ledger, cluster.nodes),
-            "tenants": [tenant_view(ledger, tenant) for tenant in sorted(ledger.envelopes)],
-            "shortfall": shortfall_view(ledger, cluster.offers),
-            "unsynced": ledger.unsynced,
-        }
-    )
+    values = {
+        "pool": pool_view(ledger, cluster.nodes),
+        "tenants": (tenants := [tenant_view(ledger, tenant) for tenant in sorted(ledger.envelopes)]),
+        "shortfall": shortfall_view(ledger, cluster.offers),
+        "unsynced": ledger.unsynced,
+    }
+    if not options["live"]:
+        return Outcome(values)
+    live = look_at_grants(cluster, ledger)
+    differing = {each["project"] for each in live["projects"] if each["synced"] is False}
+    for project in (project for tenant in tenants for project in tenant["projects"]):
+        project["synced"] = project["synced"] and project["project"] not in differing
+    return Outcome({**values, "live": live}, warnings=[f"{cluster.name}: {live['message']}"] if live["message"] else [])
 
 
 def main() -> None:

@@ -13,11 +13,12 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from .._base.dig import dig
-from .._base.errors import FleetError, InvalidInput, Refused
+from .._base.errors import Conflict, FleetError, InvalidInput, Refused
 from .._base.names import shown, some_of
 from .._capacity.namespaces import PROJECT_LABEL
 from .._clusters.connect import Connector, connector_for
 from .._clusters.discovery import advice_on
+from .._clusters.identity import read_identity
 from .._clusters.records import stored_nodes
 from .._clusters.survey import current_nodes
 from .._hardware.model import DiscoveredNode
@@ -100,6 +101,11 @@ def visit(cluster: str, connect: Connector, read: Callable[[Client], Read]) -> R
     except (OSError, KeyError, TypeError, AttributeError) as error:
         message = f"{cluster} could not be read ({error!r}). Check that api_url leads to a Kubernetes API."
         raise Refused(message, status=Refused.code) from None
+
+
+def check_identity(client: Client, uid: str | None) -> None:
+    if uid not in (None, read_identity(client).uid):
+        raise Conflict(f"{client.url} now leads to another cluster than the one that was registered")
 
 
 def look_at(store: Store, record: Record, read: Callable[[Client], View]) -> View:

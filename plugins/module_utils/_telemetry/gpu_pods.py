@@ -1,8 +1,8 @@
-"""The pods that ask for GPUs: which flavor they hold or wait for, and from when to when."""
+"""The pods that ask for GPUs: which flavor they hold, and from when to when."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -11,9 +11,8 @@ from .._base.dig import dig, text_at
 from .._hardware.model import DiscoveredNode
 from .._hardware.shares import card_share
 from .._kube.pod_requests import is_finished
+from .._kube.tenancy import is_borrower
 from .resources import GPU_KINDS, kind_of
-
-BORROWED = "accelfleet-borrowed"
 
 NodeOffers = Mapping[str, Mapping[str, Sequence[Any]]]
 """By node and resource, the flavor and one device's share of a card. It is stored, so the pair may be a list."""
@@ -28,7 +27,6 @@ class GpuPod:
     name: str
     node: str | None
     requests: Mapping[str, int]
-    selector: Mapping[str, str]
     borrows: bool
     start: float
     end: float | None
@@ -55,8 +53,7 @@ def gpu_pod(pod: Mapping[str, Any], requests: Mapping[str, int], *, deleted: boo
         name=metadata["name"],
         node=spec.get("nodeName"),
         requests=gpus,
-        selector=spec.get("nodeSelector") or {},
-        borrows=spec.get("priorityClassName") == BORROWED,
+        borrows=is_borrower(pod),
         start=start,
         end=end,
     )
@@ -75,19 +72,6 @@ def held_as(pod: GpuPod, resource: str, *offers: NodeOffers) -> tuple[str, float
     """By the first of `offers` that knows. If none does, as of a node that has gone, the resource stands for it."""
     flavor, share = next(filter(None, (dig(each, pod.node or "", resource) for each in offers)), (resource, None))
     return flavor, share
-
-
-def awaited_as(
-    pod: GpuPod, resource: str, nodes: Iterable[DiscoveredNode], granted: Collection[str]
-) -> tuple[str, float | None]:
-    """Of the nodes that its selector allows, a granted flavor first. If none has the resource, that stands for it."""
-    possible = [
-        (each["flavor"], card_share(node, each))
-        for node in nodes
-        for each in node["flavors"]
-        if each["resource"] == resource and pod.selector.items() <= node["labels"].items()
-    ]
-    return min(possible, key=lambda each: (each[0] not in granted, each[0]), default=(resource, None))
 
 
 def _latest(times: Iterable[str | None]) -> float | None:

@@ -10,6 +10,7 @@ from typing import Any
 from .._base.dig import dig
 from .._kube.client import Client
 from .._kube.node_resources import amount
+from .._kube.tenancy import OURS
 from .live_use import LiveUse
 from .model import (
     NamespaceUsage,
@@ -37,7 +38,8 @@ class Account:
     def add_quota(self, quota: Mapping[str, Any]) -> None:
         """Every quota must hold, so the smallest counts. One with scopes limits only some of the pods."""
         self.quotas.append(quota["metadata"]["name"])
-        if dig(quota, "spec", "scopes") or dig(quota, "spec", "scopeSelector"):
+        # A project's own has a scope if it borrows, and is still its grant.
+        if quota["metadata"]["name"] != OURS and (dig(quota, "spec", "scopes") or dig(quota, "spec", "scopeSelector")):
             return
         for name, limit in _amounts(dig(quota, "spec", "hard")):
             self.hard[name] = min(limit, self.hard.get(name, limit))

@@ -594,6 +594,42 @@ function machinesSection() {
   );
 }
 
+function grantUseSections() {
+  const wasRead = (cluster) => cluster.violations !== null;
+  const figure = (name) => number(name, name[0].toUpperCase() + name.slice(1), decimal.format);
+  tableSection(
+    "pool_use",
+    "Granted and used",
+    tables.pool_use,
+    [
+      column("level", "Holder", (value, row) => (value === "pool" ? "the pool" : (row.project ?? row.tenant))),
+      ...CLUSTER,
+      column("tenant", "Tenant", plain, always),
+      column("unit", "Of", (value, row) => row.flavor ?? `all, in ${value}`, { class: "long" }),
+      ...["granted", "used", "idle", "free", "borrowed", "waiting"].map(figure),
+    ],
+    {
+      empty: "The pool has no GPU, or the cluster was not read.",
+      only: { label: "Totals only", ticked: true, keeps: (row) => row.flavor === null },
+      short: "Use",
+      wasRead,
+    },
+  );
+  tableSection(
+    "violations",
+    "Pods outside their grant",
+    tables.violations,
+    [
+      column("pod", "Pod"),
+      ...CLUSTER,
+      column("project", "Namespace"),
+      column("tenant", "Tenant", plain, always),
+      column("reason", "It", plain, { class: "wide" }),
+    ],
+    { empty: "None was found, or the cluster was not read.", short: "Violations", wasRead },
+  );
+}
+
 function usageSection() {
   const money = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
   const hours = (name, label) => number(name, label, decimal.format);
@@ -626,6 +662,7 @@ function tableSections() {
   const noGpu = { ...long, none: (row) => row.gpu_node === false };
   const unmeasurable = { none: (row) => ["not_running", "not_nvidia", "not_measurable"].includes(row.live_reason) };
   const holdsNoGpu = { none: (row) => row.gpus_requested === 0 };
+  const ofEnvelope = { none: (row) => row.project === null };
   const hasFpgas = tables.nodes.some((row) => row.fpgas !== 0 && row.status !== "Gone");
   const fpgaColumns = [number("fpgas", "FPGAs"), column("fpga_boards", "FPGA boards", plain, { ...long, ...always })];
   const wide = { class: "wide", ...always };
@@ -757,10 +794,13 @@ function tableSections() {
         (value, row) => [amount(value, row), meter((100 * value) / row.amount || 0)],
         always,
       ),
+      column("synced", "Synced", plain, ofEnvelope),
+      column("enforced", "Enforced", plain, ofEnvelope),
     ],
     { empty: "Nothing is granted. tenant_envelope gives a tenant capacity.", short: "Grants" },
   );
 
+  grantUseSections();
   usageSection();
 
   tableSection(

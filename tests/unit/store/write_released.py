@@ -86,7 +86,7 @@ def add_what_needs_real_nodes(fleet):
         save_result(store, "prod", Probe("https://example.com/"), Result(REACHED, "HTTP 200", "gpu-1"))
         record_sample(store, "prod", "2026-03-01T12:00:00+00:00", SAMPLE)
         for second in (1_772_366_400, 1_772_452_800, 1_772_452_900):
-            pod = GpuPod("1", "vision", "train", "gpu-1", {"nvidia.com/gpu": 1}, {}, False, 1_772_360_000, None)
+            pod = GpuPod("1", "vision", "train", "gpu-1", {"nvidia.com/gpu": 1}, False, 1_772_360_000, None)
             reading = Reading(second, "1", offers_of(stored_nodes(store, "prod")), {pod.uid: pod})
             record_hours(store, "prod", reading, stored_ledger(store, "prod"))
         note_models(store, "prod", {"gpu-1": {"name": "DGX"}})

@@ -36,7 +36,7 @@ def at(hours):
 
 def pod(start, end=None, requests=None, namespace="vision", node="a", borrows=False):
     times = MARCH + start * HOUR, None if end is None else MARCH + end * HOUR
-    return GpuPod(repr(times), namespace, "p", node, requests or {GPU: 1}, {}, borrows, *times)
+    return GpuPod(repr(times), namespace, "p", node, requests or {GPU: 1}, borrows, *times)
 
 
 def reading(hours, *pods, offers=OFFERS, **fields):

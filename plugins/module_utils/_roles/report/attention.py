@@ -9,10 +9,12 @@ from datetime import datetime, timedelta
 from typing import Any, TypedDict
 
 from ..._base.errors import SealerUnconfigured, WrongMasterKey
+from ..._base.names import some_of
 from ..._clusters.discovery import DISCONNECTED, ERROR
 from ..._providers.machines.costs import NO_POLICY, UNCLAIMED, cost_in_words
 from ..._registry.pull_secrets import NO_NAMESPACE, UP_TO_DATE
 from ..._telemetry.gpu_view import MEASURE_EACH_POD, NAME_THE_PODS, ONE_EXPORTER
+from ..._telemetry.grants.tally import NO_PROJECT
 from ..._telemetry.statuses import NOT_MEASURABLE
 from ..._telemetry.workloads import STARTING
 from .columns import (
@@ -24,6 +26,7 @@ from .columns import (
     MACHINES,
     NODES,
     PULL_SECRETS,
+    VIOLATIONS,
     WORKLOADS,
     AnyRow,
     CapacityRow,
@@ -261,9 +264,34 @@ def _warnings(now: datetime) -> Iterator[Rule]:
         ),
     )
     yield _rule(
-        *(WARNING, "project_unsynced", GRANTS, "Projects whose namespace lags behind the store"),
+        *(WARNING, "grant_broken", VIOLATIONS, "Pods that break their project's grant"),
+        "Running pods are never stopped. Have the project delete the pod, or widen its grant.",
+        lambda row: row["kind"] != NO_PROJECT and row["reason"],
+    )
+    yield _rule(
+        *(WARNING, "gpu_outside_projects", VIOLATIONS, "Pods that hold GPUs of the pool outside any project"),
+        "These cards may be granted to others. Make the namespace a project with project_quota, or move the pod.",
+        lambda row: row["kind"] == NO_PROJECT and row["reason"],
+    )
+    yield _rule(
+        *(WARNING, "project_unsynced", GRANTS, "Projects whose namespace is not as the store wants it"),
         "Run project_sync, or the discover playbook.",
-        lambda row: row["synced"] is False and f"of the tenant {row['tenant']}",
+        lambda row: row["synced"] is False and (some_of(row["drift"] or (), 3) or f"of the tenant {row['tenant']}"),
+    )
+    yield _rule(
+        *(
+            WARNING,
+            "enforcement_drifted",
+            CLUSTERS,
+            "Clusters whose policies, classes or pool labels are not as wanted",
+        ),
+        "Run project_sync. If its login may not install the policies, run cluster_access first.",
+        lambda row: some_of(row["drift"] or (), 3),
+    )
+    yield _rule(
+        *(WARNING, "project_not_enforced", GRANTS, "Projects whose grant the cluster does not enforce"),
+        "Run project_quota or fleet_apply for them, first with --check, which names the pods that would be refused.",
+        lambda row: row["enforced"] is False and row["synced"] is not False and f"of the tenant {row['tenant']}",
     )
     yield _rule(
         *(WARNING, "pull_secret_outdated", PULL_SECRETS, "Pull secrets that are not as they should be"),
@@ -308,6 +336,11 @@ def _notices(now: datetime) -> Iterator[Rule]:
         *(NOTICE, "exporters_several", GAPS, "GPU nodes with several exporters"),
         ONE_EXPORTER,
         lambda row: row["reason"] == SEVERAL and row["message"],
+    )
+    yield _rule(
+        *(NOTICE, "enforcement_limited", CLUSTERS, "Clusters that enforce grants only in part"),
+        "Each says what is missing.",
+        lambda row: " ".join(row["caveats"] or ()),
     )
     yield _rule(
         *(NOTICE, "plan_stale", NODES, "Saved MIG plans whose node has changed since"),

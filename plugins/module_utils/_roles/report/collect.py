@@ -9,11 +9,11 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from ..._base.errors import Conflict, FleetError, Refused
+from ..._base.errors import FleetError, Refused
 from ..._base.names import registered_name
+from ..._capacity.devices import Devices
 from ..._capacity.records import stored_ledger
 from ..._clusters.connect import REQUEST_SECONDS, Connector, connector_for
-from ..._clusters.identity import read_identity
 from ..._clusters.records import stored_nodes
 from ..._clusters.running_machines import RunningMachine, recorded, unclaimed
 from ..._clusters.survey import current_nodes
@@ -27,7 +27,10 @@ from ..._registry.pull_secrets import Wanted, look
 from ..._scaling.paid_machines import as_unclaimed, with_reasons
 from ..._store.audit import Event
 from ..._store.store import Record, Store
-from ..._telemetry.collect import read_everything, visit
+from ..._telemetry.collect import check_identity, read_everything, visit
+from ..._telemetry.grants.comparison import compare, not_compared
+from ..._telemetry.grants.live import live_grants
+from ..._telemetry.grants.tally import Tally
 from ..._telemetry.history import stored_history
 from ..._telemetry.hours.granted import events_since
 from ..._telemetry.hours.records import month_start
@@ -39,6 +42,7 @@ from .machines import UNCLAIMED_PART
 from .usage import LIVE_PARTS
 
 _CLUSTERS_AT_ONCE = 16
+GRANTS_PART = "projects' objects"
 
 Part = TypeVar("Part")
 
@@ -110,8 +114,7 @@ def _visit(cluster: str, connect: Connector, read: Callable[[Client], Live]) -> 
 
 def _read(client: Client, facts: Facts, wanted: Wanted | None, timeout: float, idle_below: float) -> Live:
     """Once the cluster has said who it is, a part that fails takes no other with it."""
-    if facts.cluster["uid"] not in (None, read_identity(client).uid):
-        raise Conflict(f"{client.url} now leads to another cluster than the one that was registered")
+    check_identity(client, facts.cluster["uid"])
     gaps: list[Gap] = []
 
     def attempt(part: str, purpose: str, read: Callable[[], Part]) -> Part | None:
@@ -124,13 +127,21 @@ def _read(client: Client, facts: Facts, wanted: Wanted | None, timeout: float, i
             return None
 
     nodes = attempt("nodes", "discovery", partial(current_nodes, client, facts.nodes)) or facts.nodes
-    read_use = partial(read_everything, client, nodes, timeout, idle_below)
+    name, ledger = facts.cluster["name"], facts.ledger
+    read_objects = partial(compare, client, ledger, Devices(name, facts.nodes, ledger.pool))
+    comparison = attempt(GRANTS_PART, "projects", read_objects) or not_compared(ledger)
+    gaps += [Gap(GRANTS_PART, NO_PERMISSION, comparison.gap)] if comparison.gap else []
+    tally = Tally(ledger, Devices(name, nodes, ledger.pool), comparison.default_class)
+    read_use = partial(read_everything, client, nodes, timeout, idle_below, tally.note)
     use = attempt("telemetry, workloads and namespaces", "telemetry", read_use)
     telemetry, workloads, namespaces = use or (None, None, None)
+    grants = live_grants(comparison, tally, telemetry) if telemetry else None
     # A node that is being repartitioned may have lost the label that says that it can be.
     has_mig = any(node["mig_capable"] or node["mig_config"] for node in facts.nodes) or facts.ledger.plans
     mig = attempt("partitioning", "discovery", partial(survey, client, facts.own_cards)) if has_mig else None
     if mig and mig.nodes and mig.operator.unreadable:
         gaps.append(Gap("layout of each card", Refused.code, mig.operator.unreadable))
     pull_secrets = attempt("pull secrets", "secrets", partial(look, client, wanted)) if wanted else None
-    return Live(telemetry, workloads, namespaces, mig, pull_secrets, gaps, nodes=nodes)
+    return Live(
+        telemetry, workloads, namespaces, mig, pull_secrets, gaps, nodes=nodes, comparison=comparison, grants=grants
+    )

@@ -58,6 +58,9 @@ class ClusterRow(Row):
     renew_token: bool | None
     allow_repartitioning: bool | None
     grantable: bool | None
+    violations: int | None
+    drift: list[str] | None
+    caveats: list[str] | None
     internet_declared: str | None
     internet_measured: str | None
     internet_checked_at: str | None
@@ -196,6 +199,33 @@ class GrantRow(Row):
     amount: float
     used: float | None
     synced: bool | None
+    enforced: bool | None
+    drift: list[str] | None
+
+
+class PoolUseRow(Row):
+    """In devices. Each holder also has a row with no flavor, for its total in cards."""
+
+    level: str
+    tenant: str | None
+    project: str | None
+    flavor: str | None
+    unit: str
+    granted: float | None
+    used: float | None
+    idle: float | None
+    free: float | None
+    borrowed: float | None
+    waiting: float | None
+
+
+class ViolationRow(Row):
+    project: str
+    pod: str
+    tenant: str | None
+    node: str | None
+    kind: str
+    reason: str
 
 
 class UsageRow(Row):
@@ -278,6 +308,8 @@ class Tables(TypedDict):
     timeline: list[SampleRow]
     capacity: list[CapacityRow]
     grants: list[GrantRow]
+    pool_use: list[PoolUseRow]
+    violations: list[ViolationRow]
     usage: list[UsageRow]
     workloads: list[WorkloadRow]
     namespaces: list[NamespaceRow]
@@ -317,6 +349,8 @@ GPUS = Table("gpus", GpuRow, ("node",))
 TIMELINE = Table("timeline", SampleRow)
 CAPACITY = Table("capacity", CapacityRow, ("resource",))
 GRANTS = Table("grants", GrantRow, ("project",))
+POOL_USE = Table("pool_use", PoolUseRow)
+VIOLATIONS = Table("violations", ViolationRow, ("project", "pod"))
 USAGE = Table("usage", UsageRow)
 WORKLOADS = Table("workloads", WorkloadRow, ("namespace", "pod"))
 NAMESPACES = Table("namespaces", NamespaceRow)
@@ -331,6 +365,8 @@ TABLES: tuple[Table[Any], ...] = (
     TIMELINE,
     CAPACITY,
     GRANTS,
+    POOL_USE,
+    VIOLATIONS,
     USAGE,
     WORKLOADS,
     NAMESPACES,

@@ -20,16 +20,18 @@ from .columns import (
     MACHINES,
     NAMESPACES,
     NODES,
+    POOL_USE,
     PULL_SECRETS,
     TIMELINE,
     USAGE,
+    VIOLATIONS,
     WORKLOADS,
     AnyRow,
     Table,
     Tables,
 )
 from .facts import Facts, Machines, Source
-from .grants import capacity_rows, grant_rows, usage_rows
+from .grants import capacity_rows, grant_figures, grant_rows, pool_use_rows, usage_rows, violation_rows
 from .hardware import card_rows, node_rows
 from .machines import machine_rows
 from .usage import gap_rows, gpu_rows, live_figures, namespace_rows, workload_rows
@@ -45,6 +47,7 @@ _SUMMED: Final = (
     "slices",
     "slices_allocated",
     "cards_broken",
+    "violations",
     "gpus",
     "allocated",
     "idle",
@@ -76,6 +79,8 @@ def build(fleet: Sequence[Facts], now: datetime, machines: Machines | None = Non
         "timeline": rows(TIMELINE, lambda facts: facts.history),
         "capacity": rows(CAPACITY, capacity_rows),
         "grants": rows(GRANTS, grant_rows),
+        "pool_use": rows(POOL_USE, pool_use_rows),
+        "violations": rows(VIOLATIONS, violation_rows),
         "usage": rows(USAGE, usage_rows),
         "workloads": rows(WORKLOADS, workload_rows),
         "namespaces": rows(NAMESPACES, namespace_rows),
@@ -116,6 +121,7 @@ def _cluster_rows(facts: Facts) -> Iterator[Source]:
         **({"status": status_for(live.failure), "message": str(live.failure)} if live.failure else {}),
         "managed_nodes": len(facts.ledger.pool),
         **live_figures(live),
+        **grant_figures(facts),
         **{f"internet_{name}": value for name, value in facts.internet.items()},
         "internet_not_started_at": attempt.get("at"),
         "internet_not_started": attempt.get("reason"),

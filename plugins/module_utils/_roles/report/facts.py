@@ -15,6 +15,8 @@ from ..._registry.edit import RegistryView
 from ..._registry.internet.records import InternetView
 from ..._registry.pull_secrets import FoundSecrets
 from ..._scaling.paid_machines import PaidMachine
+from ..._telemetry.grants.comparison import Comparison
+from ..._telemetry.grants.live import LiveGrants
 from ..._telemetry.hours.usage import Usage
 from ..._telemetry.model import Namespaces, Sample, Telemetry, Workloads
 
@@ -43,6 +45,8 @@ class Live:
     gaps: Sequence[Gap] = ()
     failure: FleetError | None = None
     nodes: Sequence[DiscoveredNode] = ()
+    comparison: Comparison | None = None
+    grants: LiveGrants | None = None
 
 
 @dataclass(frozen=True)

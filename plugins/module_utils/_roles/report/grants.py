@@ -1,11 +1,14 @@
-"""The rows of pool against envelopes against quotas, in cores, bytes and devices."""
+"""The rows of pool against envelopes against quotas, in cores, bytes and devices, and of what is used of them."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 
-from ..._capacity.amounts import BASIC, CPU, MEMORY, RESOURCES, STORAGE, name_of, of_node, total
+from ..._capacity.amounts import BASIC, CPU, GPUS, MEMORY, RESOURCES, STORAGE, name_of, of_node, total
 from ..._kube.node_resources import is_accelerator, is_fpga
+from ..._telemetry.grants.comparison import Comparison, not_compared
+from ..._telemetry.grants.use import FIGURES, Use
 from .facts import Facts, Source
 
 _UNITS = {CPU: "cores", MEMORY: "bytes", STORAGE: "bytes"}
@@ -33,6 +36,8 @@ def capacity_rows(facts: Facts) -> Iterator[Source]:
 def grant_rows(facts: Facts) -> Iterator[Source]:
     """Each envelope, with what its quotas take of it, and then those quotas."""
     ledger = facts.ledger
+    comparison = facts.live.comparison or not_compared(ledger)
+    drift = _drift_by_project(comparison)
     for tenant, held in sorted(ledger.envelopes.items()):
         quotas = ledger.quotas_of(tenant)
         used = total(quotas.values())
@@ -40,13 +45,64 @@ def grant_rows(facts: Facts) -> Iterator[Source]:
             amounts = {"amount": _in_unit(key, count), "used": _in_unit(key, used.get(key, 0))}
             yield {"tenant": tenant, "level": "envelope", **_named(key), **amounts}
         for project, quota in sorted(quotas.items()):
-            owner = {"tenant": tenant, "project": project, "level": "quota", "synced": project not in ledger.unsynced}
-            yield from ({**owner, **_named(key), "amount": _in_unit(key, count)} for key, count in quota.items())
+            owner = {
+                **{"tenant": tenant, "project": project, "level": "quota"},
+                "synced": comparison.synced.get(project),
+                "enforced": comparison.enforced.get(project),
+                "drift": None if comparison.drift is None else drift[project],
+            }
+            # One that is granted nothing still has a row, to be flagged in.
+            for key, count in (quota or {GPUS: 0}).items():
+                yield {**owner, **_named(key), "amount": _in_unit(key, count)}
+
+
+def grant_figures(facts: Facts) -> Source:
+    """Of the cluster's own row."""
+    comparison, grants = facts.live.comparison, facts.live.grants
+    figures: dict[str, object] = {}
+    if comparison and comparison.drift is not None:
+        figures |= {"drift": _drift_by_project(comparison)[None], "caveats": list(comparison.caveats)}
+    if grants and grants["violations"] is not None:
+        figures["violations"] = len(grants["violations"])
+    return figures
+
+
+def pool_use_rows(facts: Facts) -> Iterator[Source]:
+    if not (grants := facts.live.grants):
+        return
+    yield from _use_rows(grants, {"level": "pool"})
+    for tenant in grants["tenants"]:
+        yield from _use_rows(tenant, {"level": "tenant", "tenant": tenant["tenant"]})
+        for project in (each for each in grants["projects"] if each["tenant"] == tenant["tenant"]):
+            yield from _use_rows(
+                project, {"level": "project", "tenant": tenant["tenant"], "project": project["project"]}
+            )
+
+
+def violation_rows(facts: Facts) -> Iterator[Source]:
+    """Until the pool is granted to someone, a pod outside any project takes nobody's card."""
+    if grants := facts.live.grants:
+        yield from grants["violations"] or ()
+        yield from grants["outside_projects"] or () if facts.ledger.envelopes else ()
 
 
 def usage_rows(facts: Facts) -> Iterator[Source]:
     for month in facts.months:
         yield from ({**month, "month": month["since"][:7], **row} for row in month["usage"])
+
+
+def _use_rows(use: Use, holder: Source) -> Iterator[Source]:
+    if use["granted"]:
+        yield {**holder, "unit": "cards", **use["cards"]}
+    for flavor in use["granted"]:
+        yield {**holder, "flavor": flavor, "unit": "devices", **{name: use[name][flavor] for name in FIGURES}}
+
+
+def _drift_by_project(comparison: Comparison) -> dict[str | None, list[str]]:
+    found = defaultdict(list)
+    for each in comparison.drift or ():
+        found[each["project"]].append(f"{each['object']} is {each['problem']}")
+    return found
 
 
 def _is_of_interest(key: str) -> bool:

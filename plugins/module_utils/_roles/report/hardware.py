@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Final
 
-from ..._capacity.amounts import excess, in_words, name_of, of_node
+from ..._capacity.amounts import allocatable_of, excess, in_words, name_of
 from ..._hardware.dra import DRA, DRA_LABELS
 from ..._hardware.mig.lookup import find_card
 from ..._hardware.model import DiscoveredNode, FpgaBoard
@@ -34,7 +34,7 @@ def node_rows(facts: Facts) -> Iterator[Source]:
             **node,
             "node": name,
             "managed": name in ledger.pool,
-            "lost": _listed(excess(ledger.pool[name], of_node(node))) if name in ledger.pool else None,
+            "lost": _listed(excess(ledger.pool[name], allocatable_of(node))) if name in ledger.pool else None,
             **_of_fpgas(node),
             "missing_devices": _missing_devices(current.get(name, node)),
             "isolation_void": isolates and current.get(name, node)["labels"].get(POLICY_LABEL) == UNENFORCED,

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.amounts import of_node
+from ansible_collections.accelfleet.core.plugins.module_utils._capacity.devices import Devices
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.ledger import Ledger, Plan, Quota
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.nodes import describe
 from ansible_collections.accelfleet.core.plugins.module_utils._mig.nodes import mig_node
@@ -16,10 +17,14 @@ from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.allocat
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.dcgm import devices_in
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.exporters import Answer, Exporter
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.gpu_view import gpu_view
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.grants.comparison import not_compared
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.grants.live import live_grants
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.grants.tally import Tally
 
 from tests.lab.dcgm_exporter import Card, Holder, Slice, render
+from tests.lab.gpu_stack import gpu_pod
 from tests.typed import checked
-from tests.unit.hardware.nodes import A100, gpu_node, mig_mixed_node, node
+from tests.unit.hardware.nodes import A100, GPU, gpu_node, mig_mixed_node, node
 
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
 ASSETS = Path(__file__).parents[4] / "roles/report/files"
@@ -67,6 +72,17 @@ def measured(manifests, pods=(), **cards):
     return gpu_view(answers, [describe(each) for each in manifests], 5, demand_of(pods))
 
 
+def with_grants(live, manifests, ledger, *pods, comparison=None):
+    """Each pod is a namespace, and the node on which it holds a card."""
+    tally = Tally(ledger, Devices("prod", [describe(each) for each in manifests], ledger.pool))
+    for namespace, name in pods:
+        raw = gpu_pod("p", namespace, GPU, 1, name)
+        tally.note(raw | {"metadata": raw["metadata"] | {"uid": "1"}}, {GPU: 1})
+    comparison = comparison or not_compared(ledger)
+    telemetry = live.telemetry or measured(manifests)
+    return replace(live, comparison=comparison, grants=live_grants(comparison, tally, telemetry))
+
+
 def plan(*cards, basis="other"):
     return Plan("plan-1", 1, basis, A100, list(cards), {})
 
@@ -109,7 +125,7 @@ def busy_cluster(name="prod"):
         for minutes, busy in ((-20, 10), (-15, 20), (-10, None), (-5, 60), (0, 70))
     ]
     secrets = [{"namespace": "vision", "state": "outdated", "last_written": at(days=-1)}]
-    live = Live(telemetry, pods, namespaces, survey)
+    live = with_grants(Live(telemetry, pods, namespaces, survey), manifests, ledger, ("stray", "whole"))
     hours = {"tenant": "research", "project": "vision", "flavor": A100, "held_hours": 9, "cost": 18, "currency": "EUR"}
     months = [{"since": at(days=-28), "until": at(), "uncovered_hours": 2, "usage": [hours]}]
     stored = {"ledger": ledger, "history": history, "months": months, "registry": registry(*secrets)}

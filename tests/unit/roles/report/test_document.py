@@ -10,6 +10,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._mig.journal impor
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.attention import SEVERITIES
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.facts import Gap, Live
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.usage import LIVE_PARTS
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.grants.comparison import Comparison
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -31,6 +32,7 @@ from .fleets import (
     pool,
     report_of,
     surveyed,
+    with_grants,
     workloads,
 )
 
@@ -52,6 +54,14 @@ def live_node(manifest, **facts):
 
 
 NO_POLICIES = {"accelfleet.io/network-policy": "unenforced"}
+
+
+def held(*pods, **options):
+    one = {WHOLE_CARDS: 1}
+    ledger = Ledger(pool(ONE), envelopes={"t": one}, quotas={"p": Quota("t", one, enforced=True)})
+    return cluster(ONE, ledger=ledger, live=with_grants(Live(), [ONE], ledger, *pods, **options))
+
+
 CASES = {
     "cluster_refused": (cluster(live=Live(failure=Refused("401"))), "", "401"),
     "cluster_down": (cluster(view={"status": "Disconnected", "message": "no route"}), "", "no route"),
@@ -92,8 +102,18 @@ CASES = {
         cluster(live=Live(workloads=workloads({"pod": "p", "reason": "CrashLoopBackOff"}))),
         *("vision/p", "CrashLoopBackOff"),
     ),
+    "grant_broken": (held(("p", "a"), ("p", "a")), "p/p", f"makes it 2 x {A100}, of 1 that it may hold"),
+    "gpu_outside_projects": (held(("other", "a")), "other/p", f"holds 1 x {A100} of the pool"),
     "project_unsynced": (
         cluster(ledger=Ledger(envelopes={"t": {}}, quotas={"p": Quota("t", {"cpu": 0, "memory": 0})}, unsynced=["p"])),
+        *("p", "tenant t"),
+    ),
+    "enforcement_drifted": (
+        held(comparison=Comparison([{"project": None, "object": "Node/a", "problem": "changed"}])),
+        *("", "Node/a is changed"),
+    ),
+    "project_not_enforced": (
+        cluster(ledger=Ledger(envelopes={"t": {}}, quotas={"p": Quota("t", enforced=False)})),
         *("p", "tenant t"),
     ),
     "pull_secret_outdated": (
@@ -119,6 +139,7 @@ CASES = {
         cluster(live=Live(measured([ONE], a=[Card()]) | {"nodes_with_several_exporters": ["a"]})),
         *("a", "More than one"),
     ),
+    "enforcement_limited": (held(comparison=Comparison([], caveats=["It cannot steer."])), "", "It cannot steer."),
     "plan_stale": (live_node(ONE, ledger=Ledger(plans={"a": plan("whole", "3g.40gb=2")})), "a", "plan-1"),
     "repartitioning_on": (cluster(view={"allow_repartitioning": True}), "", "is on"),
     "internet_not_started": (

@@ -25,6 +25,8 @@ TABLES = (
     "workloads",
     "namespaces",
     "grants",
+    "pool_use",
+    "violations",
     "usage",
     "access",
     "pull_secrets",
