@@ -140,3 +140,13 @@ def test_the_role_site_hides_no_variable_of_a_users_sites(folder):
     (folder / "play.yml").write_text(json.dumps([play]))
     result = ansible(folder, "ansible-playbook", "play.yml", "-i", "good.devices.yml")
     assert result.returncode == 0, result.stdout[-2000:]
+
+
+def test_an_inventory_of_masters_and_nodes_may_use_facts_in_our_variables(folder):
+    variables = "k3s_node_ip='{{ ansible_facts.eth0.ipv4.address }}'\nk3s_node_name='{{ ansible_facts.hostname }}'\n"
+    groups = "[master]\n192.0.2.1\n[node]\n192.0.2.2\n[k3s_cluster:children]\nmaster\nnode\n"
+    (folder / "theirs.ini").write_text(f"{groups}[k3s_cluster:vars]\nansible_ssh_retries=0\n{variables}")
+
+    result = ansible(folder, "ansible-playbook", "accelfleet.core.onboard", "-i", "theirs.ini")
+
+    assert "Cluster k3s: 0 of 2 nodes" in result.stdout and "has no attribute" not in result.stdout

@@ -65,13 +65,15 @@ rm -f /usr/local/bin/k3s /usr/local/bin/k3s-killall.sh "$0"
 """
 
 
-def install_by_script(lab, host, role, arguments=(), env=None, version=STABLE, config_yaml=None, wait=True):
+def install_by_script(
+    lab, host, role, arguments=(), env=None, version=STABLE, config_yaml=None, wait=True, unit_lines=""
+):
     """As `curl -sfL https://get.k3s.io | ENV sh -s - ROLE ARGUMENTS`. `config_yaml` is the text of config.yaml."""
     unit = "k3s" if role == "server" else "k3s-agent"
     words = "".join(f"\t{_quoted(word)} \\\n" for word in arguments)
     variables = "".join(f"{name}={_quoted(value)}\n" for name, value in sorted((env or {}).items()))
     files = {
-        f"/etc/systemd/system/{unit}.service": (UNIT.format(unit=unit, role=role, arguments=words), "644"),
+        f"/etc/systemd/system/{unit}.service": (UNIT.format(unit=unit, role=role, arguments=words) + unit_lines, "644"),
         f"/etc/systemd/system/{unit}.service.env": (variables, "600"),
         "/usr/local/bin/k3s-killall.sh": (KILLALL, "755"),
         f"/usr/local/bin/{unit}-uninstall.sh": (UNINSTALL.format(unit=unit), "755"),

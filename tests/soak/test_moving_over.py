@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.integration.runs import disk_state, get, onboard, ready_nodes, starts
+from tests.integration.runs import disk_state, get, play, ready_nodes, starts
 from tests.lab.by_hand import eventually
 from tests.lab.install_script import install_by_script
 from tests.lab.lab import STABLE, Host, Lab, Site
@@ -14,7 +14,7 @@ SITE = Site("bern", "203.0.113.10", (Host("first", "plain", "192.0.2.1"), Host("
 HOSTS = ["first", "second"]
 TOKEN = "their-Pa55-token"
 DATA = "/srv/k3s"
-SERVER_ARGUMENTS = f"--node-ip 192.0.2.1 --data-dir={DATA} --kubelet-arg=max-pods=50"
+SERVER_ARGUMENTS = f"--flannel-iface eth1 --data-dir={DATA} --kubelet-arg=max-pods=50"
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def lab():
         yield lab
 
 
-def run_theirs(lab, *arguments, agents=("192.0.2.11",), **options):
+def run_theirs(lab, *arguments, agents=("192.0.2.11",), playbook="onboard", **options):
     ssh = "-o StrictHostKeyChecking=accept-new"
     jump = f"{ssh} -o ProxyCommand='ssh {ssh} -i {lab.key_file(SITE)} -W %h:%p ubuntu@203.0.113.10'"
     groups = {
@@ -50,7 +50,7 @@ def run_theirs(lab, *arguments, agents=("192.0.2.11",), **options):
     }
     inventory = lab.directory / "inventory/theirs.yml"
     inventory.write_text(yaml.safe_dump({"k3s_cluster": {"children": groups, "vars": variables}}))
-    run = onboard(lab, *arguments, inventories=[inventory], **options)
+    run = play(lab, playbook, *arguments, inventories=[inventory], **options)
     assert TOKEN not in run.output
     return run
 
@@ -61,7 +61,7 @@ def test_check_mode_shows_what_adoption_would_change(lab):
     run = run_theirs(lab, "--check", "--diff", "-vvv")
 
     assert (starts(lab, HOSTS), disk_state(lab, HOSTS)) == before
-    assert '+tls-san: ["203.0.113.10"]' in run.output
+    assert '+tls-san: ["203.0.113.10"]' in run.output and "+flannel-iface" not in run.output
     assert "+ExecStart=/usr/local/bin/k3s server" in run.output
     assert "extra_manifests is not honoured" in run.output
     assert "-kubelet-arg" not in run.output.replace("--kubelet-arg", "") and "\n-disable" not in run.output
@@ -91,3 +91,12 @@ def test_a_new_agent_joins_and_the_adopted_nodes_are_left_alone(lab):
 
     assert ready_nodes(lab, "first") == {*HOSTS, "third"}
     assert (starts(lab, HOSTS), disk_state(lab, HOSTS)) == before
+    assert "enablelb" not in str([node["metadata"]["labels"] for node in get(lab, "first", "nodes")["items"]])
+
+
+def test_the_backup_from_before_the_adoption_can_be_restored(lab):
+    lab.kubectl("first", "delete", "configmap", "theirs")
+
+    run_theirs(lab, playbook="restore", agents=["192.0.2.11", "192.0.2.12"], restore_confirm="k3s")
+
+    assert get(lab, "first", "configmap", "theirs")

@@ -68,7 +68,9 @@ class Device:
         return self.write({f"/etc/systemd/system/{self.unit}.service": unit, **(tree or {})}).has_run(**state)
 
     def read(self):
-        facts = facts_of(self.root, network=self.network, hostname=self.hostname)
+        system = self.root / "etc/os-release"
+        kept = {"etc/os-release": system.read_text()} if system.exists() else {}
+        facts = facts_of(self.root, kept, network=self.network, hostname=self.hostname)
         runs = facts["k3s"]["joined"]
         facts["k3s"] |= {"version": V34 if runs else None, "active": runs, "healthy": runs, "ca_hash": None}
         password = drift.password_digest("key", TOKEN) if runs else None
