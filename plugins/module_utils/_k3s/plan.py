@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from typing import Any
 
 from .._base.findings import Finding
-from .._base.names import is_node_name
 from .._input import variables
 from .._node.facts.model import Address, FirewallFacts, K3sFacts, NodeFacts
 from .._node.firewall.rules import Openings
 from .._node.k3s import layout
-from .._node.k3s.originals import Originals
-from . import addresses, config_keys, exposure, families, firewall, installation, joining, labels, servers
-from .adoption import settings
-from .adoption.takeover import Takeover, inherited
+from . import addresses, config_keys, exposure, families, firewall, installation, joining, labels, servers, wanted
 from .config import (
     Config,
     agent_config,
@@ -24,9 +20,9 @@ from .config import (
     data_dir,
     https_url,
     keep_what_cannot_change,
-    read_user_config,
     server_config,
 )
+from .request import Request
 
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "armhf", "armv8l": "armhf"}
 # These releases of iptables pile up duplicate rules.
@@ -34,57 +30,6 @@ _FAULTY_IPTABLES = {f"1.8.{patch}" for patch in range(5)}
 
 # Each costs a rule for each port, which ufw takes one by one, and a place in NO_PROXY.
 MOST_PEER_RANGES = 256
-
-
-class FromNetwork(TypedDict, total=False):
-    """Of the role network's plan: the node's address in a tunnel, further ranges of its site, and findings as data."""
-
-    own: Address | None
-    site_cidrs: list[str]
-    findings: list[dict[str, Any]]
-
-
-class NodeMetadata(TypedDict):
-    name: str
-    labels: dict[str, str]
-    taints: list[str]
-    # Set only where nobody else has.
-    default_labels: dict[str, str]
-
-
-@dataclass(frozen=True)
-class Request:
-    """The role's variables for one node, and its place in its cluster."""
-
-    role: str
-    node_name: str
-    node_ip: str | None
-    ssh_address: str
-    api_address: str
-    schedulable: bool
-    version: Any
-    config: Any
-    config_extra_keys: Any
-    node_labels: Any
-    node_taints: Any
-    api_allowed_cidrs: Any
-    site_cidrs: Any
-    proxy: str | None
-    no_proxy: Any
-    registries: Any
-    device: Mapping[str, Any]
-    peers: Sequence[str]
-    server_states: servers.States
-    server_addresses: list[str]
-    fixed_address: str | None
-    network: FromNetwork
-    # Another installer's files, on a node that is or will be adopted.
-    originals: Originals | None = None
-    manage_firewall: bool = True
-    extra_ports: Any = None
-    of_k3s_ansible: bool = False
-    close_ports: bool | None = None
-    close_node_ports: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -111,7 +56,7 @@ class Plan:
     # For NO_PROXY, in the spelling that the node has.
     site_cidrs: list[str] = field(default_factory=list)
     data_dir: str | None = None
-    node: NodeMetadata | None = None
+    node: wanted.NodeMetadata | None = None
     registration_labels: list[str] = field(default_factory=list)
     # Those that an adopted node registered with. Its owner may have lifted them since.
     registration_taints: list[str] = field(default_factory=list)
@@ -138,12 +83,12 @@ def plan_node(request: Request, facts: NodeFacts, server: Server | None) -> Plan
 
     server_k3s = server.k3s if server else None
     lead = server.config if server else {}
-    given, takeover = noting(_settings(request, facts, lead))
+    given, takeover = noting(wanted.node_settings(request, facts, lead))
     k3s = takeover.k3s if takeover else facts["k3s"]
     running = k3s["config"] if k3s["joined"] else {}
     is_owners = layout.ADOPTED in {*lead, *given} or bool(takeover and not takeover.is_of_earlier_release)
     is_adopted = is_owners or bool(takeover) or bool(server and server.k3s["adopted"])
-    node, first_taints = noting(_labels_and_taints(request, given, is_owners, takeover))
+    node, first_taints = noting(wanted.labels_and_taints(request, given, is_owners, takeover))
     extra_ports = noting(variables.read_ports("k3s_extra_ports", request.extra_ports))
     version = noting(installation.version_for(noting(variables.read_version(request.version)), k3s, server_k3s))
     api_clients = noting(variables.read_cidrs("k3s_api_allowed_cidrs", request.api_allowed_cidrs))
@@ -228,7 +173,8 @@ def running_server(k3s: K3sFacts, api_allowed_cidrs: Any, api_address: str) -> P
 
 def secret_texts(request: Request, site: list[str]) -> dict[str, str]:
     """The files that may hold passwords, as text, less those that the variables say nothing about."""
-    given, _, adopted = _user_config(request)[0]
+    user = wanted.user_config(request)
+    given, adopted = user.given, user.adopted
     fixed_address = variables.split_port(request.fixed_address)[0]
     secrets = sorted(config_keys.SECRETS & given.keys())
     texts = {
@@ -257,86 +203,12 @@ def files_for_joining(k3s: K3sFacts, config: Config, written: Mapping[str, str],
     }
 
 
-def _user_config(request: Request) -> tuple[tuple[dict[str, Any], set[str], settings.Adopted | None], list[Finding]]:
-    """k3s_config over what the node was adopted with, the keys that it names, and the adoption."""
-    given, findings = variables.read_mapping("k3s_config", request.config)
-    config, faults = read_user_config(given or {}, request.role, variables.items(request.config_extra_keys))
-    named = {key.removesuffix("+") for key in given or {}}
-    if not request.originals:
-        return (config, named, None), findings + faults
-    adopted = settings.read(request.originals, request.role)
-    if request.of_k3s_ansible:
-        # Its inventory repeats what it installed, which asks for nothing.
-        named -= {key for key, value in config.items() if adopted.installers.get(key) == value}
-    dropped = {key for key, value in (given or {}).items() if value is None}
-    faults += settings.check_variables(request.originals, request.role, dropped, request.proxy is not None)
-    return (
-        adopted.beneath({key: config[key] for key in named & config.keys()}, named),
-        named,
-        adopted,
-    ), findings + faults
-
-
-def _settings(
-    request: Request, facts: NodeFacts, lead: Config
-) -> tuple[tuple[dict[str, Any], Takeover | None], list[Finding]]:
-    (given, named, adopted), findings = _user_config(request)
-    k3s = facts["k3s"]
-    has_default_folder = k3s["joined"] and "data-dir" not in {*k3s["config"], *(adopted.settings if adopted else ())}
-    if (
-        has_default_folder
-        and k3s["data_link"]
-        and str(given.get("data-dir")).rstrip("/") == k3s["data_link"].rstrip("/")
-    ):
-        del given["data-dir"]
-    if not adopted:
-        given, faults = inherited(k3s, lead, given, named) if request.role == "server" else (given, [])
-        return (given, None), findings + faults
-    takeover = Takeover(adopted, request.role, facts, given, named, lead)
-    findings += adopted.findings + (adopted.remarks if takeover.is_due else [])
-    own = takeover.settings.get("node-ip", [])
-    if request.node_ip and own and request.node_ip not in own and "node-ip" not in named:
-        problem = f"k3s_node_ip (a device's privateIp) is {request.node_ip}, but this node keeps its address {own[0]}"
-        findings.append(Finding("adoption", problem, "To move an agent, set node-ip in its k3s_config.", False))
-    return (dict(takeover.settings), takeover), findings
-
-
-def _labels_and_taints(
-    request: Request, given: Config, is_owners: bool, takeover: Takeover | None
-) -> tuple[tuple[NodeMetadata, list[str]], list[Finding]]:
-    """In a cluster that `is_owners`, our standard labels replace no value, and ServiceLB runs where it ran."""
-    standard = labels.standard_labels(request.device, request.schedulable)
-    node_labels = dict(request.device.get("labels", {})) if is_owners else standard
-    taints = [] if request.schedulable else [labels.NO_WORKLOADS]
-    first_taints: list[str] = []
-    findings = []
-    for variable, value in (("k3s_config", given.get("node-label")), ("k3s_node_labels", request.node_labels)):
-        more_labels, faults = labels.read_labels(variable, value)
-        node_labels |= more_labels
-        findings += faults
-    are_adopted = takeover and not takeover.is_of_earlier_release and "node-taint" not in takeover.named
-    for variable, value in (("k3s_config", given.get("node-taint")), ("k3s_node_taints", request.node_taints)):
-        more_taints, faults = labels.read_taints(variable, value)
-        (first_taints if are_adopted and variable == "k3s_config" else taints).extend(more_taints)
-        findings += faults
-    if not is_node_name(request.node_name):
-        remedy = "Set k3s_node_name to at most 63 lower-case letters, digits, '-' and '.'."
-        findings.append(variables.invalid("k3s_node_name", f"is {request.node_name!r}", remedy))
-    node: NodeMetadata = {
-        "name": request.node_name,
-        "labels": node_labels,
-        "taints": labels.one_per_key_and_effect(taints),
-        "default_labels": {key: it for key, it in standard.items() if key not in (*node_labels, labels.SERVICE_LB)},
-    }
-    return (node, first_taints), findings
-
-
 def _advertised(config: Config, running: Config) -> str:
     """Of the Services' first family. Nodes that are told to meet at their external addresses find the API there too."""
     external = variables.items(config.get("node-external-ip")) if config.get("flannel-external-ip") else []
     usable = [it for it in external if running.get("advertise-address", it) == it] + config["node-ip"]
-    wanted = families.family(config["service-cidr"][0])
-    return str(min(usable, key=lambda address: families.family(address) != wanted))
+    first = families.family(config["service-cidr"][0])
+    return str(min(usable, key=lambda address: families.family(address) != first))
 
 
 def _left_behind(request: Request, facts: NodeFacts, server: Server | None, lead: Config) -> list[Finding]:

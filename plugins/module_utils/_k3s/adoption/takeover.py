@@ -69,6 +69,17 @@ class Takeover:
         kept |= {key: running[key] for key in made & running.keys() - {*self.named}}
         return {**implied, **kept, **self.given}
 
+    def findings(self, node_ip: str | None) -> list[Finding]:
+        """`node_ip` is the variable k3s_node_ip."""
+        remarks, own = {}, self.settings.get("node-ip", [])
+        if node_ip and own and node_ip not in own and "node-ip" not in self.named:
+            problem = f"k3s_node_ip (a device's privateIp) is {node_ip}, but this node keeps its address {own[0]}"
+            remarks[problem] = "To move an agent, set node-ip in its k3s_config."
+        if self.is_due and self.facts["os"]["selinux"] and "selinux" not in self.given:
+            remarks["this host has SELinux, and K3s does not use it"] = "To confine pods, set selinux in k3s_config."
+        own_findings = [Finding("adoption", problem, remedy, blocking=False) for problem, remedy in remarks.items()]
+        return [*self.adopted.findings, *(self.adopted.remarks if self.is_due else ()), *own_findings]
+
     def hold(self, planned: Config, names: Collection[str], joins_elsewhere: bool) -> dict[str, Any]:
         """`planned` less what nobody asked for. `names` are asked for in the certificate."""
         if self.is_of_earlier_release:

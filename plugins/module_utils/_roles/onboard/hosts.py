@@ -10,9 +10,9 @@ from typing import Any
 from ..._base.findings import Finding
 from ..._gpu import toolkit
 from ..._input import variables
-from ..._k3s import plan as k3s
 from ..._k3s.adoption import settings as adoption
 from ..._k3s.network import hosts as network
+from ..._k3s.request import FromNetwork, Request
 from ..._node.facts.model import NodeFacts
 from ..._node.k3s.originals import Originals
 from ..site.state import Cluster, Lead, Place, Reading
@@ -116,9 +116,9 @@ class Host:
         """False where the plugin is to go, and for a word that its own step must refuse."""
         return str(self.variables["fpga_operator_state"]).strip().lower() == "present"
 
-    def k3s_request(self, cluster: Cluster, lead: Lead, network_plan: k3s.FromNetwork) -> k3s.Request:
+    def k3s_request(self, cluster: Cluster, lead: Lead, network_plan: FromNetwork) -> Request:
         given = self.variables
-        return k3s.Request(
+        return Request(
             role=self.role,
             node_name=self.node_name,
             ssh_address=self.address,

@@ -12,6 +12,7 @@ from ..._gpu import cards
 from ..._k3s import plan as k3s
 from ..._k3s import pod_routes, servers, uniqueness
 from ..._k3s.network import plan as network
+from ..._k3s.request import FromNetwork, Request
 from ..k3s import files as k3s_files
 from ..preflight import checks
 from ..site import failures
@@ -159,8 +160,8 @@ class Planner:
     def _network_plan(self, host: Host) -> network.Plan:
         return (self._layout.plans.get(host.name) if self._plans_k3s else None) or network.Plan()
 
-    def _request(self, host: Host) -> k3s.Request:
-        return host.k3s_request(self.cluster, self.lead, cast("k3s.FromNetwork", asdict(self._network_plan(host))))
+    def _request(self, host: Host) -> Request:
+        return host.k3s_request(self.cluster, self.lead, cast("FromNetwork", asdict(self._network_plan(host))))
 
     @cached_property
     def _lead_plan(self) -> k3s.Plan:
