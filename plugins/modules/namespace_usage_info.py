@@ -42,6 +42,7 @@ namespaces:
     - C(memory_requested_bytes), C(memory_quota_bytes) and C(memory_live_bytes).
     - C(storage_claimed_bytes) and C(storage_quota_bytes).
     - C(gpus_requested), C(gpus_quota), and C(devices), which has C(requested) and C(quota) by resource name.
+    - C(cards_requested) is C(gpus_requested) in cards, with a slice or a replica as its share of one.
     - A quota of null is no limit. Any other null is not known.
   returned: success
   type: list
@@ -66,9 +67,10 @@ live_message:
   type: str
 """
 
+from functools import partial
 from typing import Any
 
-from ..module_utils._clusters.records import registered
+from ..module_utils._clusters.records import registered, stored_nodes
 from ..module_utils._input.options import read_filter
 from ..module_utils._module import Outcome
 from ..module_utils._store.store import Store
@@ -86,7 +88,8 @@ ARGUMENT_SPEC = {
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     cluster = registered(store, options["cluster"])
-    view = permitted(cluster.name, look_at(store, cluster, read_namespaces))
+    read = partial(read_namespaces, nodes=stored_nodes(store, cluster.name))
+    view = permitted(cluster.name, look_at(store, cluster, read))
     if name := read_filter(options, "namespace"):
         rows = [row for row in view["namespaces"] if row["namespace"] == name]
     else:

@@ -317,7 +317,7 @@ def test_namespaces_show_requests_against_quota_and_live_use(fleet, plane, netwo
         **{"namespace": SPEECH, "system": False, "quotas": ["limits"], "pods": 2, "pods_quota": None},
         **{"cpu_requested_millis": 1750, "cpu_quota_millis": 4000, "cpu_live_millis": None},
         **{"memory_requested_bytes": 1 << 30, "memory_quota_bytes": None, "memory_live_bytes": None},
-        **{"storage_claimed_bytes": 10 << 30, "storage_quota_bytes": 1 << 40},
+        **{"storage_claimed_bytes": 10 << 30, "storage_quota_bytes": 1 << 40, "cards_requested": 1},
         **{"gpus_requested": 1, "gpus_quota": 2, "devices": {GPU: {"requested": 1, "quota": 2}}},
     }
     assert speech() == ("ok", "no_metrics_api", row)
@@ -335,7 +335,11 @@ def test_namespaces_show_requests_against_quota_and_live_use(fleet, plane, netwo
         assert speech() == ("ok", "no_answer", row)
     fleet.cluster(name="prod", **login(plane, "discovery"))
     assert eventually(lambda: plane.admin.get(quota)["status"]["used"]["cpu"] == "1750m")
-    assert speech() == ("partial", "no_permission", row | {"pods": None, "memory_requested_bytes": None})
+    assert speech() == (
+        "partial",
+        "no_permission",
+        row | dict.fromkeys(("pods", "memory_requested_bytes", "cards_requested")),
+    )
     plane.admin.delete(quota)
     fleet.cluster(name="prod", **login(plane, "telemetry"))
     assert "the purpose discovery" in fleet.refusal("namespace_usage_info", "refused", **PROD)

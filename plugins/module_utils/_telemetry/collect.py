@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 from .._base.dig import dig
 from .._base.errors import Conflict, FleetError, InvalidInput, Refused
 from .._base.names import shown, some_of
-from .._capacity.namespaces import PROJECT_LABEL
 from .._clusters.connect import Connector, connector_for
 from .._clusters.discovery import advice_on
 from .._clusters.identity import read_identity
@@ -24,6 +23,7 @@ from .._clusters.survey import current_nodes
 from .._hardware.model import DiscoveredNode
 from .._input.options import read_filter
 from .._kube.client import Client, is_forbidden
+from .._kube.tenancy import PROJECT_LABEL
 from .._store.store import Record, Store
 from .allocation import demand_of
 from .exporters import ALL_SECONDS, ANSWER_SECONDS, Exporter, ask_all
@@ -72,9 +72,9 @@ def read_workloads(
     return _workloads(summary, _telemetry(client, summary, nodes, timeout, idle_below))
 
 
-def read_namespaces(client: Client) -> Namespaces:
+def read_namespaces(client: Client, nodes: Sequence[DiscoveredNode]) -> Namespaces:
     """System namespaces too: each row says whether it is one."""
-    return _namespaces(client, read_pod_summary(client, ()))
+    return _namespaces(client, read_pod_summary(client, nodes))
 
 
 def read_everything(
@@ -197,7 +197,13 @@ def _namespaces(client: Client, summary: PodSummary | None) -> Namespaces:
     requests = summary.requests if summary else {}
     live = read_live_use(client, {name: counts["pods"] for name, counts in requests.items()})
     rows = [
-        usage_row(name, accounts[name], requests.get(name, Counter()) if summary else None, live)
+        usage_row(
+            name,
+            accounts[name],
+            requests.get(name, Counter()) if summary else None,
+            live,
+            summary.cards_of(name) if summary else None,
+        )
         for name in sorted(accounts)
     ]
     return {

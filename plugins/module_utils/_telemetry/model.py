@@ -193,6 +193,7 @@ class NamespaceUsage(TypedDict):
     memory_live_bytes: int | None
     storage_claimed_bytes: int
     storage_quota_bytes: int | None
+    cards_requested: float | None
     gpus_requested: int | None
     gpus_quota: int | None
     devices: dict[str, dict[str, int | None]]

@@ -62,7 +62,9 @@ def read_accounts(client: Client) -> dict[str, Account]:
     return accounts
 
 
-def usage_row(namespace: str, account: Account, requests: Counter[str] | None, live: LiveUse) -> NamespaceUsage:
+def usage_row(
+    namespace: str, account: Account, requests: Counter[str] | None, live: LiveUse, cards: float | None = None
+) -> NamespaceUsage:
     """Without `requests`, since pods may not be listed, it has only what the quotas have counted."""
     hard = account.hard
 
@@ -86,6 +88,7 @@ def usage_row(namespace: str, account: Account, requests: Counter[str] | None, l
         "memory_live_bytes": None if used is None else used["memory"],
         "storage_claimed_bytes": account.claimed_bytes,
         "storage_quota_bytes": hard.get("storage"),
+        "cards_requested": cards,
         "gpus_requested": None if requests is None and not gpus else sum(requested(name) or 0 for name in gpus),
         "gpus_quota": sum(hard[name] for name in gpus) if gpus and hard.keys() >= set(gpus) else None,
         # A project's quota closes every device that it is not granted. Those are left out.

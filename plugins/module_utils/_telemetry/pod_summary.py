@@ -12,6 +12,7 @@ from .._hardware.model import DiscoveredNode
 from .._kube.client import Client, is_forbidden
 from .._kube.pod_requests import UNFINISHED, is_finished, requests_of
 from .exporters import Exporter, exporter_in
+from .figures import in_cards
 from .model import (
     Workload,
 )
@@ -24,11 +25,16 @@ Note = Callable[[Mapping[str, Any], Mapping[str, int]], None]
 
 @dataclass(frozen=True)
 class PodSummary:
-    """`requests` are by namespace, and count its `pods` too."""
+    """`requests` are by namespace, and count its `pods` too. `cards` has what each of its workloads asks for."""
 
     exporters: list[Exporter] = field(default_factory=list)
     workloads: list[Workload] = field(default_factory=list)
     requests: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    cards: dict[str, list[float | None]] = field(default_factory=lambda: defaultdict(list))
+
+    def cards_of(self, namespace: str) -> float | None:
+        asked = self.cards.get(namespace, [])
+        return None if None in asked else in_cards(filter(None, asked))
 
 
 def read_pod_summary(client: Client, nodes: Sequence[DiscoveredNode], note: Note | None = None) -> PodSummary | None:
@@ -57,4 +63,5 @@ def summarize_pods(
             summary.exporters.append(exporter)
         if workload := workload_in(pod, requests, offers):
             summary.workloads.append(workload)
+            summary.cards[workload["namespace"]].append(offers.cards(workload))
     return summary

@@ -9,9 +9,11 @@ from functools import lru_cache
 from .._hardware.gpus import SHARED
 from .._hardware.model import DiscoveredNode
 from .._hardware.nodes import describe
+from .._hardware.shares import card_share, share_by_name
 from .._kube.node_resources import is_accelerator, is_fpga
 from .model import (
     DeviceRequest,
+    Workload,
 )
 
 CARD, SLICE = GPU_KINDS = ("card", "slice")
@@ -39,10 +41,23 @@ class Offers:
 
     def __init__(self, nodes: Sequence[DiscoveredNode]) -> None:
         self._flavors: dict[tuple[str | None, str], set[str]] = defaultdict(set)
+        self._shares: dict[tuple[str | None, str], set[float | None]] = defaultdict(set)
         for node in nodes:
             for each in node["flavors"]:
                 for where in (node["name"], None):
                     self._flavors[where, each["resource"]].add(each["flavor"])
+                    self._shares[where, each["resource"]].add(card_share(node, each))
+
+    def cards(self, workload: Workload) -> float | None:
+        """What it asks for. None if a name could mean devices of several sizes, or if it has a claim."""
+        total = 0.0
+        for each in (each for each in workload["requests"] if each["kind"] in GPU_KINDS):
+            name = each["resource"]
+            shares = self._shares.get((workload["node"], name)) or {share_by_name(_bare_flavor(name) or "")}
+            if len(shares) > 1 or not (share := next(iter(shares))):
+                return None
+            total += each["count"] * share
+        return None if workload["claims"] else total
 
     def request(self, resource: str, count: int, node: str | None) -> DeviceRequest:
         """A pod with no node yet has a flavor only if the cluster has just one under that name."""

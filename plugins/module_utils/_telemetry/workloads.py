@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from .._base.dig import dig
 from .._kube.pods import condition
-from .figures import mean, total
+from .figures import total, weighted_mean
 from .model import (
     Gpu,
     MeasuredWorkload,
@@ -93,7 +93,7 @@ def _live(held: Sequence[tuple[Gpu, PodUse]]) -> WorkloadUse:
     idle = [gpu["idle"] for gpu, _ in held]
     of_others = (gpu["shared"] and own[name] is None and gpu[name] is not None for gpu, own in held for name in names)
     return {
-        "utilization_percent": mean(busy),
+        "utilization_percent": weighted_mean(zip(busy, (gpu["card_share"] for gpu, _ in held), strict=True)),
         "vram_used_mib": total(used),
         "includes_others": any(of_others) if held else None,
         "idle": False if False in idle else None if None in idle or not idle else True,

@@ -761,7 +761,7 @@ function tableSections() {
       ...CLUSTER,
       column("tenant", "Tenant", plain, always),
       ofQuota("gpus_requested", "gpus_quota", "Devices", count),
-      number("cards", "Cards", decimal.format, holdsNoGpu),
+      number("cards_requested", "Cards", decimal.format, holdsNoGpu),
       number("gpu_utilization_percent", "GPU use", utilization, holdsNoGpu),
       ofQuota("cpu_requested_millis", "cpu_quota_millis", "CPU asked", cores),
       number("cpu_live_millis", "CPU live", cores),

@@ -51,6 +51,14 @@ def test_a_resize_counts_the_larger_size_unless_it_was_refused():
     assert requests_of(pod({"cpu": "64", "memory": "1Ki"}, status=refused)) == {"cpu": 1000, "memory": 2048}
 
 
+def test_a_namespaces_requests_are_in_cards_unless_a_name_could_mean_several_sizes():
+    pods = [pod({GPU: "2"}), pod({GPU: "7"}, node="mig-1"), pod({"nvidia.com/mig-3g.40gb": "7"}, node=None)]
+    assert [summarize_pods(each, NODES).cards_of("vision") for each in (pods, [pod({GPU: "1"}, node=None)])] == [
+        4.5,
+        None,
+    ]
+
+
 def test_odd_amounts_and_phases():
     assert requests_of(pod({"memory": "1500m", GPU: "0", "a.io/b": "1e200"})) == {"memory": 2, "a.io/b": 2**63 - 1}
     phases = ("Pending", "Running", "Unknown", "Succeeded", "Failed")

@@ -278,7 +278,7 @@ class NamespaceRow(Row):
     storage_quota_bytes: int | None
     gpus_requested: int | None
     gpus_quota: int | None
-    cards: float | None
+    cards_requested: float | None
     gpu_utilization_percent: float | None
     vram_used_mib: float | None
     quotas: list[str]

@@ -9,6 +9,7 @@ from typing import Final
 from ..._clusters.discovery import status_for
 from ..._providers.machines.costs import hourly_costs
 from ..._telemetry.figures import total, weighted_mean
+from ..._telemetry.hours.usage import cost_by_currency
 from .attention import SEVERITIES, Item, flag
 from .columns import (
     CAPACITY,
@@ -97,6 +98,12 @@ def build(fleet: Sequence[Facts], now: datetime, machines: Machines | None = Non
     }
 
 
+def gpu_costs(tables: Tables) -> dict[str, dict[str, float]]:
+    """By month and currency."""
+    months = sorted({row["month"] for row in tables["usage"] if row["cost"]})
+    return {month: cost_by_currency(row for row in tables["usage"] if row["month"] == month) for month in months}
+
+
 def _summary(tables: Tables, attention: Sequence[Item]) -> dict[str, object]:
     """A sum is over the clusters that have the figure, and None if none has."""
     return {
@@ -106,6 +113,7 @@ def _summary(tables: Tables, attention: Sequence[Item]) -> dict[str, object]:
         "utilization_percent": weighted_mean(
             (row["utilization_percent"], row["cards_measured"]) for row in tables["clusters"]
         ),
+        "gpu_cost": gpu_costs(tables),
         "machines": len(tables["machines"]),
         "machines_unpriced": sum(row["hourly_cost"] is None for row in tables["machines"]),
         "hourly_cost": hourly_costs(tables["machines"]),

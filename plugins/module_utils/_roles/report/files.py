@@ -14,7 +14,7 @@ from ..._base.names import shown
 from ..._input.variables import items
 from ..._providers.machines.costs import cost_in_words
 from .attention import MOST_EXAMPLES
-from .document import Report
+from .document import Report, gpu_costs
 from .page import Assets, page
 from .spreadsheet import csv_files
 
@@ -83,6 +83,8 @@ def report_lines(report: Report, files: Mapping[str, str], *, dry: bool) -> Iter
         yield f"  and {len(attention) - _PRINTED} more"
     if machines := report["machines"]:
         yield f"Cloud machines: {len(machines):,}, at {cost_in_words(machines)}."
+    for month, costs in gpu_costs(report).items():
+        yield f"GPU hours of {month}: {' and '.join(f'{cost:,.2f} {currency}' for currency, cost in costs.items())}."
     if not files:
         yield "No file was written, as it would end with this job. To get the files, set report_dest to a mount."
         return

@@ -45,7 +45,6 @@ def namespace_rows(facts: Facts) -> Iterator[Source]:
     for row in live.namespaces["namespaces"] if live.namespaces else ():
         quota, use = facts.ledger.quotas.get(row["namespace"]), of_gpus.get(row["namespace"])
         figures = {
-            "cards": use["cards"] if use else 0 if row.get("gpus_requested") == 0 else None,
             "gpu_utilization_percent": use and use["utilization_percent"],
             "vram_used_mib": use and use["vram_used_mib"],
         }

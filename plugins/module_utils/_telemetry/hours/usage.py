@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import pairwise
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from ..._base.errors import InvalidInput
 from ..._base.quantities import moment
@@ -92,7 +92,7 @@ def recent_months(store: Store, cluster: str, events: Sequence[Event]) -> list[U
     return [usage_of(store, cluster, since, until, events) for since, until in periods]
 
 
-def cost_by_currency(rows: Iterable[UsageRow]) -> dict[str, float]:
+def cost_by_currency(rows: Iterable[Mapping[str, Any]]) -> dict[str, float]:
     costs: dict[str, float] = defaultdict(float)
     for row in rows:
         if row["currency"] and row["cost"] is not None:
