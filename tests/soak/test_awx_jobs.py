@@ -115,6 +115,11 @@ def test_onboard_leaves_the_kubeconfig_and_the_host_keys_in_the_hub(world):
     assert ours["users"][0]["user"] == theirs["users"][0]["user"]
 
 
+def test_verify(cluster):
+    results = cluster.awx.launch("verify").artifacts["verify_results"]
+    assert {host: result["passed"] for host, result in results.items()} == {"gw": True, "w1": True}
+
+
 def test_discover_goes_through_the_gateway_and_feeds_the_other_inventory(cluster):
     result = cluster.awx.launch("discover").artifacts["discover_results"]["prod"]
     assert (result["status"], result["nodes"]) == ("Connected", 2)
