@@ -24,11 +24,18 @@ def output_of(client: Client, pod_path: str, command: Sequence[str], seconds: fl
     query = urlencode({"command": command, "stdout": "true"}, doseq=True)
     url = f"{client.url.replace('http', 'ws', 1)}{pod_path}/exec?{query}"
     connection, headers = client.own_connection()
-    options = {"socket": connection, "header": headers, "subprotocols": [_PROTOCOL], "suppress_origin": True}
     try:
         with closing(connection):
             connection.settimeout(seconds)
-            stream = websocket.create_connection(url, seconds, redirect_limit=0, **options)
+            stream = websocket.create_connection(
+                url,
+                seconds,
+                socket=connection,
+                header=headers,
+                subprotocols=[_PROTOCOL],
+                suppress_origin=True,
+                redirect_limit=0,
+            )
             while not status and len(output) < _MOST_BYTES:
                 connection.settimeout(max(deadline - time.monotonic(), 0.01))
                 opcode, message = stream.recv_data()

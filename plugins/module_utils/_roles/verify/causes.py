@@ -168,7 +168,7 @@ class Judge:
         problem = (
             f"pods here and on {some_of(others)} do not reach each other ({self._said(POD_TO_POD, node, others[0])})"
         )
-        for name in (node, *others):
+        for name in (node, *filter(self._cut_off.get, others)):
             given = text_at(self.found.nodes[name], "metadata", "annotations", f"{_FLANNEL}public-ip")
             own = [each["address"] for each in dig(self.found.nodes[name], "status", "addresses") or ()]
             if given and own and given not in own:
@@ -225,6 +225,8 @@ class Judge:
             return failed(SERVICE, "service_across", f"{problem} translated packets are lost on the way", remedy)
         if peer or len(self.found.nodes) == 1:
             return passed(SERVICE)
+        if node in self._cut_off:
+            return after(SERVICE, POD_TO_POD)
         return untried(SERVICE, "no_peer", "its back end on another node could not be reached directly either")
 
     def _explained(self, node: str, name: str) -> Check | None:

@@ -75,9 +75,11 @@ class _Gpus:
         return again
 
     def _pods_on(self, name: str) -> list[Json]:
-        selectors = {"fieldSelector": f"spec.nodeName={name},{UNFINISHED}"}
+        chosen = f"spec.nodeName={name},{UNFINISHED}"
         found = poll(
-            lambda: [*self.space.client.items("/api/v1/pods", **selectors)], lambda _: True, self.settings.patience
+            lambda: [*self.space.client.items("/api/v1/pods", fieldSelector=chosen)],
+            lambda _: True,
+            self.settings.patience,
         )
         return [pod for pod in found if dig(pod, "metadata", "labels", RUN_LABEL) != self.space.name]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
@@ -99,7 +99,7 @@ def has_run(pod: Json) -> bool:
     return not dig(pod, "status", "reason") and not _is_leaving(pod) and bool(was_started or "running" in state_of(pod))
 
 
-def stall_of(pod: Json | None, events: list[Json]) -> Stall:
+def stall_of(pod: Json | None, events: Sequence[Json]) -> Stall:
     if not pod or _is_leaving(pod):
         return Stall("gone", "someone else removed it")
     if reason := dig(pod, "status", "reason"):
@@ -107,7 +107,7 @@ def stall_of(pod: Json | None, events: list[Json]) -> Stall:
         if reason.startswith("OutOf"):
             return Stall("no_room", said)
         return Stall("no_device" if reason == "UnexpectedAdmissionError" else "kubelet", said)
-    state = next(iter(state_of(pod).values()), {})
+    state: Json = next(iter(state_of(pod).values()), {})
     if state.get("reason") not in (None, "ContainerCreating"):
         said = f"{state['reason']}: {state.get('message', '')}"[:_LONGEST]
         return Stall("no_image" if state["reason"] in _NO_IMAGE else "runtime", said)
