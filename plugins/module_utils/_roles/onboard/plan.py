@@ -193,7 +193,7 @@ class Planner:
     @cached_property
     def _duplicates(self) -> dict[str, list[Finding]]:
         running = {name: it.facts["k3s"] for name, it in self.hosts.items() if it.reading and it.facts["k3s"]["joined"]}
-        configs = {name: state["config"] for name, state in running.items()}
+        configs: dict[str, Mapping[str, Any]] = {name: state["config"] for name, state in running.items()}
         configs |= {name: plan.config for name, plan in self._k3s_plans.items() if plan.config}
         return uniqueness.check(configs, running, self.lead.server)
 
