@@ -7,7 +7,7 @@ import yaml
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
 from ansible_collections.accelfleet.core.plugins.module_utils._base.polling import poll
 
-from tests.lab.gpu_stack import GpuStack, gpu_pod
+from tests.lab.gpu_stack import NVIDIAS_GUIDE, GpuStack, gpu_pod, installed_values
 from tests.lab.gpu_stack.labels import CONFIG, DEPLOY, PAUSED, STATE
 
 HOME = "/api/v1/namespaces/gpu-operator"
@@ -33,7 +33,7 @@ def quick(plane, **options):
 
 @pytest.fixture
 def stack(plane):
-    with quick(plane) as stack:
+    with quick(plane, chart_values=installed_values(mig_reboot=True)) as stack:
         add(stack, sliced=[carved(SEVEN), WHOLE], impossible=[carved({"4g.40gb": 2}), WHOLE])
         yield stack
 
@@ -160,7 +160,7 @@ def test_a_manager_that_is_frozen_or_gone_does_nothing_and_single_refuses_a_mixt
 
 def test_the_operators_maps_cannot_be_edited_and_naming_another_rolls_every_manager(plane):
     client = plane.admin
-    with quick(plane, config_name=None, generated=True) as stack:
+    with quick(plane, chart_values=NVIDIAS_GUIDE, generated=True) as stack:
         balanced = stack.add_node("stack-1", product="NVIDIA-A30", cards=1, config="all-balanced")
         by_hand = stack.add_node("stack-2", config=None)
         assert (balanced.layout, by_hand.labels[CONFIG]) == ([{"1g.6gb": 2, "2g.12gb": 1}], "all-disabled")

@@ -9,7 +9,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._mig.journal impor
 from ansible_collections.accelfleet.core.plugins.module_utils._store.store import Store
 
 from tests.fleet import result_of
-from tests.lab.gpu_stack import GpuStack, gpu_pod
+from tests.lab.gpu_stack import NVIDIAS_GUIDE, GpuStack, gpu_pod, installed_values
 from tests.unit.hardware.nodes import A100, GPU
 from tests.unit.store.backends import Killed
 
@@ -20,8 +20,8 @@ POLICY = "/apis/nvidia.com/v1/clusterpolicies/cluster-policy"
 
 
 @pytest.fixture
-def stack(fleet, plane):
-    with GpuStack(plane) as stack:
+def stack(fleet, plane, request):
+    with GpuStack(plane, installed_values(**getattr(request, "param", {}))) as stack:
         stack.add_node("gpu-1", layout=[TWO, None])
         register(fleet, plane, stack)
         yield stack
@@ -32,10 +32,14 @@ def node(stack):
     return stack.nodes["gpu-1"]
 
 
+@pytest.mark.parametrize("stack", [{"mig_reboot": True}], indirect=True, ids=["may-reboot"])
 def test_a_pending_pod_gets_its_slice_although_the_config_map_is_late_and_the_node_reboots(fleet, plane, stack, node):
     start(plane, gpu_pod("wants-a-slice", "default", "nvidia.com/mig-1g.10gb"))
     stack.mount_delay, node.needs_reboot = 0.8, True
     plan_id = plan(fleet, "gpu-1", TWO, SEVEN)["plan_id"]
+    start(plane, gpu_pod("web", "default", None, node="gpu-1"))
+    assert "1 pod(s), and this change may reboot it" in fleet.refusal("mig_apply", "node_busy", **PROD)
+    plane.admin.delete("/api/v1/namespaces/default/pods/web", gracePeriodSeconds=0)
     assert fleet.mig_apply(**PROD, check_mode=True)["changed"] and node.runs == []
     assert "No saved plan has the id" in fleet.refusal("mig_apply", "conflict", **PROD, plan_id="plan-0123")
     assert not any(fleet.mig_apply(**PROD, **none)["changed"] for none in ({"plan_id": "plan-none"}, {"nodes": []}))
@@ -49,6 +53,15 @@ def test_a_pending_pod_gets_its_slice_although_the_config_map_is_late_and_the_no
     assert "gpu-1-layout" in stack.entries()
     assert not fleet.mig_apply(**PROD, plan_id=plan_id)["changed"]
     assert not plan(fleet, "gpu-1", TWO, SEVEN)["changed"]
+
+
+def test_a_card_that_cannot_be_reset_is_foreseen_and_its_failure_names_the_remedy(fleet, plane, node):
+    node.needs_reboot = True
+    assert "reboot" not in str(plan(fleet, "gpu-1", SEVEN)["summary"])
+    assert "it takes a reboot. The change then fails" in str(plan(fleet, "gpu-1", TWO, SEVEN)["summary"])
+    error = failure(fleet.mig_apply)
+    assert "stays pending" in str(error) and "gpu_operator_mig_reboot: true" in str(error)
+    assert (node.layout, node.reboots, held(plane, "gpu-1")) == ([TWO, None], 0, (False, False))
 
 
 def test_it_is_off_by_default_and_refuses_a_busy_node_even_if_the_pod_slips_in(fleet, plane, node, monkeypatch):
@@ -219,11 +232,11 @@ def test_discarding_a_plan_frees_the_node_that_a_killed_run_held(fleet, plane, n
     assert (held(plane, "gpu-1"), node.runs) == ((False, False), [])
 
 
-@pytest.mark.parametrize("operator", [{"config_name": None}, {"config_name": None, "generated": True}])
+@pytest.mark.parametrize("generated", [False, True])
 def test_an_operator_that_we_did_not_install_is_switched_without_touching_other_nodes(
-    fleet, plane, operator, monkeypatch
+    fleet, plane, generated, monkeypatch
 ):
-    with GpuStack(plane, **operator) as stack:
+    with GpuStack(plane, NVIDIAS_GUIDE, generated) as stack:
         node, balanced = stack.add_node("gpu-1"), stack.add_node("balanced", config="all-balanced")
         by_hand = stack.add_node("by-hand")
         register(fleet, plane, stack)
@@ -247,7 +260,7 @@ def test_an_operator_that_we_did_not_install_is_switched_without_touching_other_
 
 
 def test_under_the_single_strategy_a_node_gets_one_profile_or_none(fleet, plane):
-    with GpuStack(plane, strategy="single") as stack:
+    with GpuStack(plane, installed_values({"mig": {"strategy": "single"}})) as stack:
         node = stack.add_node("gpu-1")
         register(fleet, plane, stack)
         error = failure(fleet.mig_plan, node="gpu-1", cards=cards(SEVEN))

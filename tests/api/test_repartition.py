@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.clouds.isolation import isolated
-from tests.lab.gpu_stack import GpuStack, gpu_pod
+from tests.lab.gpu_stack import NVIDIAS_GUIDE, GpuStack, gpu_pod, installed_values
 from tests.unit.hardware.nodes import A100, GPU
 
 from .logins import eventually, login
@@ -92,6 +92,28 @@ def test_two_teams_move_to_a_new_carve_up_in_one_run(fleet, plane, stack):
     again = fleet.repartition_step(**prepare, plan_id=plan_id)
     assert (again["changed"], again["batches"]) == (False, [])
     assert not fleet.repartition_step(**prepare | {"step": "finish"})["changed"]
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_a_drain_of_a_sites_only_worker_leaves_nfds_master_a_node_or_is_refused(fleet, plane, is_ours):
+    with GpuStack(plane, installed_values() if is_ours else NVIDIAS_GUIDE) as stack:
+        node = stack.add_node("gpu-1", cards=1)
+        stack.run_nfd_master()
+        stack.add_plain_node("gateway", taints=[{"key": "CriticalAddonsOnly", "value": "true", "effect": "NoSchedule"}])
+        register(fleet, plane, stack)
+        start(plane, gpu_pod("trainer", "default", GPU, node="gpu-1", owner="StatefulSet"))
+        plan(fleet, "gpu-1", SEVEN)
+        if not is_ours:
+            for step in ("prepare", "drain"):
+                said = fleet.refusal("repartition_step", "node_busy", **PROD, step=step, drain=True)
+                assert "would evict Node Feature Discovery's master" in said
+            assert plane.admin.exists(f"{PODS}/trainer") and held(plane, "gpu-1") == (False, False)
+            return
+        fleet.repartition_step(**PROD, step="prepare", drain=True)
+        fleet.repartition_step(**PROD, step="drain")
+        fleet.mig_apply(**PROD, timeout=20)
+        (master,) = plane.admin.items(f"{stack.home}/pods", labelSelector="role=master")
+        assert (master["spec"]["nodeName"], node.labels["nvidia.com/mig-1g.10gb.count"]) == ("gateway", "7")
 
 
 def test_the_roll_stops_at_the_first_failure(fleet, plane, stack):

@@ -32,6 +32,7 @@ class Operator:
     entries: Mapping[str, Any] = field(default_factory=dict)
     unreadable: str | None = None
     names_no_map: bool = False
+    may_reboot: bool = False
 
     @property
     def reads_ours(self) -> bool:
@@ -85,14 +86,16 @@ def read_operator(client: Client) -> Operator:
     policy = dig(policies, "items", 0)
     name, is_unnamed = text_at(policy, "metadata", "name"), not dig(policy, "spec", "migManager", "config", "name")
     places = config_maps(policy)
+    may_reboot = {"name": "WITH_REBOOT", "value": "true"} in (dig(policy, "spec", "migManager", "env") or ())
     for namespace, config_map in places:
         found, refusal = _read(client, f"/api/v1/namespaces/{namespace}/configmaps/{config_map}")
         unreadable = unreadable or refusal
         if text := text_at(found, "data", FILE):
             entries = parse(text)
             fault = f"ConfigMap {namespace}/{config_map} is not a mig-parted file. Mend its {FILE}."
-            return Operator(name, namespace, config_map, entries or {}, unreadable if entries else fault, is_unnamed)
-    return Operator(name, *places[0], unreadable=unreadable, names_no_map=is_unnamed)
+            unreadable = unreadable if entries else fault
+            return Operator(name, namespace, config_map, entries or {}, unreadable, is_unnamed, may_reboot)
+    return Operator(name, *places[0], unreadable=unreadable, names_no_map=is_unnamed, may_reboot=may_reboot)
 
 
 def _read(client: Client, path: str) -> tuple[Any, str | None]:

@@ -10,6 +10,7 @@ from .._capacity.amounts import GPUS, Amounts, group_of
 from .._capacity.ledger import Ledger, Plan
 from .._hardware.mig.cards import Card
 from .._hardware.mig.layouts import Placement, board, place
+from . import reboots
 from .layouts import WHOLE, WHOLE_CARD, Layout, Layouts, from_texts, in_words, totals
 from .nodes import FAILED, PENDING, REBOOTING, SUCCESS, MigNode
 from .parted import as_file, entry_for, group_for, names_for
@@ -68,7 +69,9 @@ def card_view(card: Card | None, index: int, layout: Layout, pinned: Sequence[Pl
     return view
 
 
-def plan_view(node: MigNode, plan: Plan, offer: Amounts, found: GpuUsers | None, pins: Pins) -> PlanView:
+def plan_view(
+    node: MigNode, plan: Plan, offer: Amounts, found: GpuUsers | None, pins: Pins, may_reboot: bool = False
+) -> PlanView:
     """`found` is None if the pods could not be listed."""
     target = from_texts(plan.cards)
     before = node.layouts or (node.journal.layouts_before if node.journal else None)
@@ -93,7 +96,10 @@ def plan_view(node: MigNode, plan: Plan, offer: Amounts, found: GpuUsers | None,
         "capacity_before": group_of(offer, GPUS),
         "capacity_after": group_of(plan.gpus, GPUS),
         "workloads": found.workloads() if found else None,
-        "warnings": list(_warnings(node, before, target)),
+        "warnings": [
+            *_warnings(node, before, target),
+            *[reboots.warning(may_reboot)] * reboots.resets_a_card(node, target),
+        ],
         "entry": names_for(target)[0],
         "override_reason": plan.override_reason,
     }

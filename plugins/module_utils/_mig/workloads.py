@@ -31,6 +31,11 @@ class GpuUsers:
     manager: PodOnNode | None = None
     manager_maps: tuple[str, ...] = ()
 
+    def stopped_by_reboot(self) -> list[PodOnNode]:
+        """Users' pods. The cluster's own and the operator's start again by themselves."""
+        own = ("kube-system", self.manager.namespace if self.manager else "")
+        return [pod for pod in self.pods if pod.is_evictable and pod.namespace not in own]
+
     def workloads(self) -> list[GpuPodView]:
         return [{**_view(pod), "gpus": gpus} for pod, gpus in self.gpu_pods.items()]
 
@@ -54,15 +59,23 @@ def read_gpu_users(client: Client, node: str) -> GpuUsers:
     return gpu_users_by_node(running_pods(client, node))[node]
 
 
-def refuse_if_busy(node: str, found: GpuUsers) -> None:
-    if not found.gpu_pods:
+def is_busy(found: GpuUsers, may_reboot: bool) -> bool:
+    return bool(found.gpu_pods or (may_reboot and found.stopped_by_reboot()))
+
+
+def refuse_if_busy(node: str, found: GpuUsers, may_reboot: bool = False) -> None:
+    if not is_busy(found, may_reboot):
         return
+    harmed = (
+        f"{len(found.gpu_pods)} GPU pod(s), which repartitioning would kill"
+        if found.gpu_pods
+        else f"{len(found.stopped_by_reboot())} pod(s), and this change may reboot it"
+    )
     evicted, command = [pod for pod in found.pods if pod.is_evictable], drain_command(node, found.pods)
     lines = [f"{pod}{_marks(pod, found)}" for pod in sorted(evicted, key=lambda pod: pod not in found.gpu_pods)]
     staying = ", ".join(str(pod) for pod in found.gpu_pods if not pod.is_evictable)
     message = [
-        f"{node} runs {len(found.gpu_pods)} GPU pod(s), which repartitioning would kill. "
-        f"Drain it first, or run the repartition playbook with repartition_drain: {command}",
+        f"{node} runs {harmed}. Drain it first, or run the repartition playbook with repartition_drain: {command}",
         *(["A drain evicts:"] if lines else []),
         *(f"- {line}" for line in lines[:_LINES_SHOWN]),
         *([f"- and {len(lines) - _LINES_SHOWN} more"] if len(lines) > _LINES_SHOWN else []),

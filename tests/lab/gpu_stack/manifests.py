@@ -8,6 +8,7 @@ from tests.lab.gpu_stack.labels import DEPLOY
 MANAGER = "nvidia-mig-manager"
 STATIC_MAP = "default-mig-parted-config"
 ACCOUNT = "gpu-operator"
+NFD_MASTER = {"app.kubernetes.io/name": "node-feature-discovery", "role": "master"}
 # Each DaemonSet of a GPUCluster: its deploy label, and its pods' `app`.
 DRA_OPERANDS = {
     "nvidia-dra-driver-kubelet-plugin": ("dra-driver", "nvidia-dra-driver-kubelet-plugin"),
@@ -87,6 +88,18 @@ def manager_daemon_set(map_name, env):
     ]
     mounts = [{"name": "mig-parted-config", "mountPath": "/mig-parted-config"}]
     return daemon_set(MANAGER, "mig-manager", MANAGER, volumes, env=[file, *env], volumeMounts=mounts)
+
+
+def nfd_master(chart_values):
+    """A ReplicaSet, since no controller of Deployments runs here."""
+    usual = [{"key": "node-role.kubernetes.io/control-plane", "operator": "Equal", "value": "", "effect": "NoSchedule"}]
+    pod = {
+        "serviceAccountName": ACCOUNT,
+        "tolerations": chart_values.get("tolerations", usual),
+        "containers": [{"name": "master", "image": "none"}],
+    }
+    spec = {"selector": {"matchLabels": NFD_MASTER}, "template": {"metadata": {"labels": NFD_MASTER}, "spec": pod}}
+    return named("apps/v1", "ReplicaSet", "node-feature-discovery-master", spec=spec)
 
 
 def daemon_pod(owner, node):

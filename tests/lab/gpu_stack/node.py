@@ -45,7 +45,7 @@ class GpuNode:
         assert len(layout) == len(self.layout) and all(self.card.holds(counts or {}) for counts in layout), layout
         with self._stack.loop.lock:
             self.layout = copy.deepcopy(layout)
-            self._advertise()
+            self.advertise()
 
     def fail_next(self, n=1):
         """So many of the runs that would change cards fail, and leave those cards empty."""
@@ -257,13 +257,13 @@ class GpuNode:
     def _advertise_later(self):
         yield self._stack.advertise_delay
         self._advertising = None
-        self._advertise()
+        self.advertise()
 
-    def _advertise(self):
+    def advertise(self):
         strategy = self._seen["metadata"]["labels"].get(STRATEGY, "none")
         options = self._options | {"labels": {}}
         now = advertising.described(self.name, self.product, self.layout, strategy, **options)
-        if self._runs(_DISCOVERY):
+        if self._runs(_DISCOVERY) and self._stack.writes_labels:
             own = {STRATEGY, *self._options.get("labels", {})}
             labels = dict.fromkeys(advertising.discovered(self._advertised)) | advertising.discovered(now)
             self.label({key: value for key, value in labels.items() if key not in own})

@@ -4,6 +4,7 @@ from contextlib import ExitStack, suppress
 
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import NotFound
 from ansible_collections.accelfleet.core.plugins.module_utils._base.polling import poll
+from ansible_collections.accelfleet.core.plugins.module_utils._gpu import values
 
 from tests.lab.gpu_stack import config_file, kubelet, manifests
 from tests.lab.gpu_stack.cards import CARDS
@@ -19,8 +20,20 @@ _STATIC_TEXT = config_file.render(config_file.stock_entries(CARDS.values()))
 _FROM_LAYOUT = object()
 
 
+# What NVIDIA's chart has where it is given nothing.
+_CHART = {"mig": {"strategy": "single"}, "migManager": {"enabled": True, "config": {"default": "all-disabled"}}}
+NVIDIAS_GUIDE = {"mig": {"strategy": "mixed"}}
+
+
+def installed_values(given=None, **settings):
+    """Those that the role gpu_operator installs, with `given` as gpu_operator_values."""
+    ours = values.of_operator("accelfleet-mig-config", **settings)
+    return values.release("discrete", values.Chart("", None, given or {}), ours)["chart_values"]
+
+
 class GpuStack:
-    """`generated` is the operator from 26.3 on, whose managers make their own file when no map is named.
+    """`chart_values` are by default the role's. `generated` is the operator from 26.3 on, whose managers make their own
+    file when no map is named.
 
     The delays are in seconds, and may be changed at any time. The namespace is left behind, empty: it would take
     seconds to go, and could not be made again until then.
@@ -32,25 +45,18 @@ class GpuStack:
     advertise_delay = 0.2
     reboot_seconds = 0.5
 
-    def __init__(
-        self,
-        plane,
-        strategy="mixed",
-        config_name="accelfleet-mig-config",
-        generated=False,
-        namespace="gpu-operator",
-        default_config="all-disabled",
-    ):
+    def __init__(self, plane, chart_values=None, generated=False, namespace="gpu-operator"):
         self.client, self.namespace, self.home = plane.admin, namespace, f"/api/v1/namespaces/{namespace}"
         self.nodes, self.daemon_set = {}, None
         self._plane, self._generated = plane, generated
         self._daemon_sets = f"/apis/apps/v1/namespaces/{namespace}/daemonsets"
         self._with_kubelet, self._dra_daemon_sets, self._template = set(), [], None
         # Before 26.3 the CRD fills in the static map's name.
-        name = config_name or (None if generated else STATIC_MAP)
-        config = {"default": default_config, **({"name": name} if name else {})}
-        manager = {"enabled": True, "config": config, "env": [{"name": "WITH_REBOOT", "value": "true"}]}
-        self._spec = {"mig": {"strategy": strategy}, "migManager": manager}
+        chart = _CHART if generated else values.with_value(_CHART, ("migManager", "config", "name"), STATIC_MAP)
+        self._values = values.merged(chart, installed_values() if chart_values is None else chart_values)
+        self._spec = {key: self._values[key] for key in _CHART}
+        # The pods of NFD's master that run. None until it is asked for, as it would land among a test's own pods.
+        self._masters = None
 
     def __enter__(self):
         with ExitStack() as self._made:
@@ -103,6 +109,13 @@ class GpuStack:
             self._adopt(created["metadata"]["name"])
         return created
 
+    def run_nfd_master(self):
+        """From now on GFD's findings become labels only while it runs, wherever the values let the scheduler put it."""
+        master = self._values.get(values.NFD, {}).get("master", {})
+        self._masters = set()
+        self._make(f"/apis/apps/v1/namespaces/{self.namespace}/replicasets", manifests.nfd_master(master))
+        self.loop.wait(lambda: self._masters, "NFD's master")
+
     def entries(self):
         """The entries by name that a new manager pod would find. A malformed file has none."""
         if not self._map_name:
@@ -131,6 +144,10 @@ class GpuStack:
     @property
     def default_config(self):
         return self.daemon_set and self._config.get("default")
+
+    @property
+    def writes_labels(self):
+        return self._masters is None or bool(self._masters)
 
     def put(self, collection, manifest):
         return self.client.apply(f"{collection}/{manifest['metadata']['name']}", manifest, fieldManager="gpu-operator")
@@ -218,11 +235,20 @@ class GpuStack:
 
     def _see_pod(self, pod, gone):
         name = pod["spec"].get("nodeName")
+        if self._masters is not None and pod["metadata"].get("labels") == manifests.NFD_MASTER:
+            self._see_master(pod, gone)
         node = self.nodes.get(name)
         if node and (not node.see_pod(pod, gone) or node.is_down):
             return
         if name in self._with_kubelet and not gone:
             kubelet.tend(self.client, pod)
+
+    def _see_master(self, pod, gone):
+        self._masters.discard(pod["metadata"]["uid"])
+        if pod["status"]["phase"] == "Running" and not gone and not kubelet.is_ending(pod):
+            self._masters.add(pod["metadata"]["uid"])
+            for node in self.nodes.values():
+                node.advertise()
 
     def _see_map(self, config_map, gone):
         name = config_map["metadata"]["name"]

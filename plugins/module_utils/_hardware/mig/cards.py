@@ -148,7 +148,14 @@ CARDS = (
         "nvidia-mock",
         min_driver_for_4g_with_3g=510,
     ),
-    Card("a800-40gb", {"20f6": ("A800 40GB Active",)}, "8.0", _40GB, _BOTH),
+    Card(
+        "a800-40gb",
+        {"20f6": ("A800 40GB Active",), "20bd": ("A800-SXM4-40GB",)},
+        "8.0",
+        _40GB,
+        _BOTH,
+        note="No source has the profiles of the SXM4 card. They are inferred from its chip and memory.",
+    ),
     Card(
         "a800-80gb",
         {"20f3": ("A800-SXM4-80GB",), "20f5": ("A800 80GB PCIe", "A800 80GB PCIe LC")},

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ..._base.errors import Conflict, FleetError, NodeBusy, Refused, Timeout
 from ..._base.polling import poll
@@ -15,10 +14,12 @@ from ..._hardware.mig.cards import Card
 from ..._kube import holds
 from ..._kube.client import Client
 from ..._kube.holds import Patch
+from .. import reboots
 from ..journal import APPLIED, APPLYING, RESTORING, Applied, Journal, as_annotation
 from ..layouts import Layouts, as_text, from_texts, in_words, totals
 from ..nodes import CONFIG, FAILED, PENDING, REBOOTING, STATE, SUCCESS, MigNode
 from ..parted import entry_for, names_for
+from ..survey import Operator
 from ..workloads import read_gpu_users, refuse_if_busy
 from .held_node import POLL_SECONDS, HeldNode, noting
 
@@ -37,16 +38,18 @@ class _Wait:
 
 class NodeChange(HeldNode):
     def __init__(
-        self, client: Client, node: MigNode, plan: Plan, entries: Mapping[str, Any], own_cards: Sequence[Card]
+        self, client: Client, node: MigNode, plan: Plan, operator: Operator, own_cards: Sequence[Card]
     ) -> None:
         self.plan, self.target = plan, from_texts(plan.cards)
         self._names = names_for(self.target)
+        self._resets = reboots.resets_a_card(node, self.target)
+        self.may_reboot = self._resets and operator.may_reboot
         before = node.journal.layouts_before if node.journal else node.layouts
         self.entries = dict.fromkeys(self._names, entry_for(self.target))
         if before:
             # Written with the others, so that it is mounted by the time it is needed.
             self.entries.setdefault(names_for(before)[0], entry_for(before))
-        super().__init__(client, node.name, {**entries, **self.entries}, own_cards)
+        super().__init__(client, node.name, {**operator.entries, **self.entries}, own_cards)
 
     def is_in_place(self, node: MigNode) -> bool:
         return node.rests_on(self.target) and node.advertises(self.target)
@@ -99,6 +102,8 @@ class NodeChange(HeldNode):
             restored, sequel = False, "The cards are left as the manager left them. Run mig_apply again to retry."
         if not restored:
             sequel += f" {self.name} stays cordoned until then, or until you discard its plan."
+        if node.state == FAILED and wait.worked and self._resets and not self.may_reboot:
+            sequel += f" {reboots.remedy(self.name)}"
         paused = self._read().paused
         raise (Refused if node.state == FAILED else Timeout)(
             " ".join([cause, sequel, *_about_paused(self.name, paused, node.is_changing)]),

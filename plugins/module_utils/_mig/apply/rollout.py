@@ -38,7 +38,7 @@ class Rollout:
     ) -> None:
         self.cluster, self.client, self.found, self.plans, self._later = cluster, client, found, chosen, later
         self.changes = {
-            name: NodeChange(client, found.nodes[name], plan, found.operator.entries, found.own_cards)
+            name: NodeChange(client, found.nodes[name], plan, found.operator, found.own_cards)
             for name, plan in chosen.items()
         }
         # The others have their layout already, by hand or from a run that was killed.
@@ -68,7 +68,7 @@ class Rollout:
                     "Check the ClusterPolicy's migManager.enabled, and the pods with the label app=nvidia-mig-manager."
                 )
             if not may_be_busy:
-                refuse_if_busy(name, users)
+                refuse_if_busy(name, users, self.changes[name].may_reboot)
         if self.to_change:
             self.client.merge_patch(f"/api/v1/nodes/{self.to_change[0]}", {}, dryRun="All")
             self._offer_entries(self.to_change, dry=True)
@@ -104,7 +104,7 @@ class Rollout:
             self.hold(changing)
             for name in changing:
                 if not self.changes[name].is_under_way(self.found.nodes[name]):
-                    refuse_if_busy(name, read_gpu_users(self.client, name))
+                    refuse_if_busy(name, read_gpu_users(self.client, name), self.changes[name].may_reboot)
             if changing:
                 self._offer_entries(changing, dry=False)
         except FleetError:

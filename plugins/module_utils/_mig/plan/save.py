@@ -113,7 +113,14 @@ def draft_view(cluster: RegisteredCluster, found: Survey, ledger: Ledger, draft:
     proposal, pods = draft.proposal, draft.pods
     saved = {name: ledger.plans[name] for name in proposal.plans}
     each = [
-        views.plan_view(found.nodes[name], plan, found.offers[name], None if pods is None else pods[name], draft.pins)
+        views.plan_view(
+            found.nodes[name],
+            plan,
+            found.offers[name],
+            None if pods is None else pods[name],
+            draft.pins,
+            found.operator.may_reboot,
+        )
         for name, plan in saved.items()
     ]
     cluster.store.warnings += [*views.survey_warnings(found), *proposal.warnings]

@@ -26,11 +26,12 @@ from ..._mig.layouts import in_words
 from ..._mig.plan import planning, save
 from ..._mig.requests import possible_flavors
 from ..._mig.survey import Survey
-from ..._mig.workloads import GpuUsers, gpu_users_by_node, read_gpu_users, refuse_if_busy
+from ..._mig.workloads import GpuUsers, gpu_users_by_node, is_busy, read_gpu_users, refuse_if_busy
 from ..._projects.edit import with_amounts
 from ..._projects.quotas import rehearse_enforcement, rehearse_grants, set_amounts
 from ..._projects.sync import Sync, sync
 from .final_grants import FinalGrants, read_final_grants
+from .stranding import refuse_stranding
 
 _REQUEST = {"node", "cards", "src", "entry", "demand"}
 # The role's, with those that it keeps for itself.
@@ -83,7 +84,7 @@ def prepare(cluster: RegisteredCluster, client: Client, options: Mapping[str, An
     planned = cluster.change_ledger(edit)
     if not cluster.store.check_mode:
         sync(cluster, client, planned.unsynced)
-    order = rollout.order(planned, last=[name for name in chosen if name in pods and pods[name].gpu_pods])
+    order = rollout.order(planned, last=_busy(rollout, pods))
     size = options["batch_size"]
     view["summary"][:0] = _moves(ledger, end)
     batches = [order[start : start + size] for start in range(0, len(order), size)]
@@ -104,9 +105,11 @@ def drain(cluster: RegisteredCluster, client: Client, options: Mapping[str, Any]
     try:
         # The idle ones too, or an evicted pod could start again on one of them.
         rollout.hold(rollout.to_change)
-        busy = {name: found for name in rollout.to_change if (found := read_gpu_users(client, name)).gpu_pods}
-        for name, found in busy.items():
-            _check_drainable(name, found, force=options["drain_force"])
+        pods = {name: read_gpu_users(client, name) for name in rollout.to_change}
+        busy = _busy(rollout, pods)
+        for name in busy:
+            _check_drainable(name, pods[name], force=options["drain_force"])
+        refuse_stranding(client, busy, rollout.to_change, switches_map=not rollout.found.operator.reads_ours)
         with needing(cluster, "drain"):
             return [pod for name in busy for pod in eviction.drain(client, name, options["drain_timeout"])]
     except FleetError:
@@ -214,13 +217,22 @@ def _saved(ledger: Ledger, found: Survey, options: Mapping[str, Any]) -> grants.
 def _check_start(rollout: Rollout, ledger: Ledger, pods: Mapping[str, GpuUsers], options: Mapping[str, Any]) -> None:
     with needing(rollout.cluster, "mig_write"):
         rollout.check(ledger, may_be_busy=options["drain"])
-    busy = [name for name in rollout.to_change if name in pods and pods[name].gpu_pods]
+    busy = _busy(rollout, pods)
     if busy and lacks(rollout.client, "drain"):
         raise Refused(
             f"{busy[0]} must be drained, for which the login of {rollout.cluster.name} needs the purpose drain."
         )
     for name in busy:
         _check_drainable(name, pods[name], force=options["drain_force"])
+    order, size = rollout.order(ledger, last=busy), options["batch_size"]
+    for batch in (order[start : start + size] for start in range(0, len(order), size)):
+        refuse_stranding(rollout.client, set(busy) & set(batch), batch, not rollout.found.operator.reads_ours)
+
+
+def _busy(rollout: Rollout, pods: Mapping[str, GpuUsers]) -> list[str]:
+    return [
+        name for name in rollout.to_change if name in pods and is_busy(pods[name], rollout.changes[name].may_reboot)
+    ]
 
 
 def _check_drainable(node: str, found: GpuUsers, *, force: bool) -> None:
