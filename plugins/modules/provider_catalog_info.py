@@ -48,7 +48,7 @@ instance_types:
       C(architecture) and C(generation); C(price), C(spot), C(spot_price), C(currency) and C(price_date);
       C(gpus) (cards, which may be a fraction), C(gpu_model), C(gpu_manufacturer), C(gpu_memory_mib) and C(fpgas).
     - C(burstable) is true for a type that includes only a part of each vCPU, and C(surplus_price) is what full load
-      adds to its price.
+      adds to its price. C(vgpu) is true for one whose GPU is an NVIDIA vGPU, which needs the cloud's GRID driver.
     - C(accelerators) lists them all, each with C(kind) (gpu, fpga, neuron or other), C(count), C(fraction),
       C(manufacturer), C(model), C(memory_mib) and C(resource), its name in Kubernetes.
   returned: success

@@ -23,6 +23,7 @@ from .._k3s.labels import standard_labels
 from .._kube.node_resources import is_fpga
 from .._providers.catalog.offerings import AMD64, FPGA, GPU, Accelerator, Offering
 from .._providers.catalog.search import DEFAULT_MAX_PRICE, Requirements
+from .._providers.catalog.vgpus import NEEDS_ITS_IMAGE
 from .._providers.devices.model import SERVER, with_founders
 from .._providers.machines.placement import candidates
 from .._providers.machines.request import GPU_DISK_GIB
@@ -203,6 +204,8 @@ class Offerings:
         labels = tuple(sorted({each.name_label for each in images}))
         if wanted and wanted.lower() not in known and (meant := near_miss(wanted, labels)):
             raise NotFound(f"{self.profile.name} has no image {shown(wanted)}. Did you mean {meant}?")
+        if not wanted and self._offerings and all(each.vgpu for each in self._offerings):
+            return set()
         return {
             offering for offering, _ in candidates(self.profile, self._catalog, Requirements(), self._request.image)
         }
@@ -220,6 +223,8 @@ class Offerings:
         }
         if option := next((name for name, allows in allowed.items() if not allows), None):
             return Why("no_type", f"{would} {option} leaves it out.")
+        if offering.vgpu and not request.image:
+            return Why("no_type", f"{would} {NEEDS_ITS_IMAGE}")
         if bootable is not None and offering not in bootable:
             return Why("no_type", f"{would} no image boots it. Add one with provider_catalog.")
         if request.spot and offering.spot is False:
@@ -298,6 +303,8 @@ def _drawback(offering: Offering) -> str | None:
     cards = offering.accelerators or ()
     if any(each.fraction < 1 for each in cards):
         return "it has only a part of a card"
+    if offering.vgpu:
+        return "its GPU is a vGPU"
     if not all(each.is_set_up for each in cards):
         return "onboard does not set up its accelerator"
     return "it is burstable, and includes only a part of each vCPU" if offering.burstable else None

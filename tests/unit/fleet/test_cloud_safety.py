@@ -170,11 +170,20 @@ def test_a_catalog_that_was_stored_without_the_flag_knows_its_burstable_types(fl
 
 
 def test_a_shortage_leads_to_nothing_much_dearer_unless_max_price_allows_it(fleet, east):
-    fleet.provider_catalog(provider="east", instance_types=[{"name": "g6f.large", "price": 0.1}])
+    fleet.provider_catalog(provider="east", instance_types=[{"name": "g4dn.xlarge", "price": 0.29}])
     east.shortages = {("m5.large", zone) for zone in east.ZONES}
     node = {"name": "n1", "provider": "east", "min_vcpus": 2}
     assert fleet.refusal("cloud_node", "no_capacity", **node).count("\n- m5.large") == len(east.calls("RunInstances"))
-    assert fleet.cloud_node(**node, max_price=0.3)["device"]["instance_type"] == "g6f.large"
+    assert fleet.cloud_node(**node, max_price=0.3)["device"]["instance_type"] == "g4dn.xlarge"
+
+
+def test_a_vgpu_is_bought_only_with_an_image_that_is_named(fleet, east):
+    assert [each["name"] for each in fleet.provider_catalog_info()["instance_types"] if each["vgpu"]][:1] == [
+        "g6f.large"
+    ]
+    node = {"name": "n1", "provider": "east", "instance_type": "g6f.large"}
+    assert "GRID driver" in fleet.refusal("cloud_node", "not_found", **node) and not east.calls("RunInstances")
+    assert fleet.cloud_node(**node, image="ubuntu-24.04")["changed"]
 
 
 def test_one_familys_quota_leads_to_another_family(fleet, east):

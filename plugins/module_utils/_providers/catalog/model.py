@@ -13,6 +13,7 @@ from ..._base.quantities import mebibytes
 from ..profiles.model import Profile
 from .bursting import with_bursting
 from .offerings import AMD64, FPGA, GPU, Accelerator, Image, Offering
+from .vgpus import with_vgpu
 
 # In SkyCluster's shape, with snake_case names, and with `source`: the name of the document that it came from.
 Entry = Mapping[str, Any]
@@ -66,7 +67,7 @@ class Catalog:
                 in_zone[zone] = replace(_overlaid(in_zone.get(zone), entry), zone=zone)
         zones = profile.open_zones
         offered = (in_zone[zone] for in_zone in zones_of.values() for zone in zones if zone in in_zone)
-        return [with_bursting(profile.platform, offering) for offering in offered]
+        return [with_vgpu(profile.platform, with_bursting(profile.platform, offering)) for offering in offered]
 
     def images(self, profile: Profile) -> list[Image]:
         """Those of a zone come before those of all zones."""

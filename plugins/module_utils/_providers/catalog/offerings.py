@@ -64,6 +64,8 @@ class Offering:
     generation: str | None = None
     burstable: bool | None = None
     surplus_price: float | None = None
+    # Its GPU is an NVIDIA vGPU.
+    vgpu: bool | None = None
 
     def hourly_cost(self, spot: bool) -> float | None:
         """At full load."""

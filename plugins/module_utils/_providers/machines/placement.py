@@ -10,6 +10,7 @@ from ..._base.names import shown, suggestion
 from ..catalog.model import Catalog, boots
 from ..catalog.offerings import AMD64, ARM64, FPGA, GPU, Image, Offering
 from ..catalog.search import DEFAULT_MAX_PRICE, Requirements, cheapest_first, gpu_models
+from ..catalog.vgpus import NEEDS_ITS_IMAGE
 from ..profiles.model import OPENSTACK, Profile
 
 # The newest release for which NVIDIA has had driver packages for long.
@@ -69,6 +70,8 @@ def _usual(
             lambda each: all(card.is_set_up for card in each.accelerators or () if card.kind == GPU),
             lambda _: "onboard does not set up its GPU. Allow it with gpu_manufacturer.",
         )
+    # An image may have been named for any type, so it does not show that a vGPU is meant.
+    fitting = [each for each in fitting if not each.vgpu] or fitting
     if needs.max_price is not None:
         return fitting
     fitting = [each for each in fitting if {card.kind for card in each.accelerators or ()} <= needs.kinds] or fitting
@@ -95,6 +98,10 @@ def _at_most_twice(later: Offering, first: Offering, spot: bool) -> bool:
 def _with_images(
     profile: Profile, fitting: list[Offering], catalog: Catalog, image: str | None, architectures: Iterable[str]
 ) -> list[tuple[Offering, Image]]:
+    if not image:
+        if all(offering.vgpu for offering in fitting):
+            raise NotFound(f"Of what {profile.name} offers, {fitting[0].name} would do, but {NEEDS_ITS_IMAGE}")
+        fitting = [offering for offering in fitting if not offering.vgpu]
     choices = _images_called(image, catalog.images(profile), architectures)
     chosen = [(offering, next((each for each in choices if boots(each, offering)), None)) for offering in fitting]
     if bootable := [(offering, each) for offering, each in chosen if each]:

@@ -30,7 +30,7 @@ def refuse_stranding(client: Client, drained: Collection[str], cordoned: Collect
             raise NodeBusy(
                 f"A drain of {pod['spec']['nodeName']} would evict {what} "
                 f"({pod['metadata']['namespace']}/{pod['metadata']['name']}), which no other node admits, and the "
-                "change cannot end without it. Let it tolerate another node's taints, as onboard does for the gateway's. "
+                "change cannot end without it. Let it tolerate another node's taints, as onboard does. "
                 "Or stop the node's pods yourself, and run without repartition_drain."
             )
 

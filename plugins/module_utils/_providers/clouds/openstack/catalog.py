@@ -8,7 +8,7 @@ from ...catalog.offerings import Offering
 from ..contract import Account, Discovery
 from .connection import Region
 from .errors import well_formed
-from .flavors import accelerators, flavor_architecture, unmapped_warning
+from .flavors import accelerators, flavor_architecture, has_vgpu, unmapped_warning
 from .images import ubuntu_images
 from .names import Json, nova_zone
 
@@ -47,6 +47,7 @@ def _offerings(region: Region, account: Account) -> tuple[list[Offering], list[s
                 architecture=flavor_architecture(specs),
                 accelerators=devices,
                 spot=False,
+                vgpu=(has_vgpu(specs) and any(each.is_set_up for each in devices)) or None,
             )
             for zone in sorted(set(account.zones))
         ]

@@ -65,6 +65,10 @@ def accelerators(
     return tuple(sorted(found, key=lambda each: (each.kind, each.model or ""))), unmapped
 
 
+def has_vgpu(specs: Mapping[str, str]) -> bool:
+    return any((way, name) == ("resources", "VGPU") for way, name, _ in _requests(specs))
+
+
 def unmapped_warning(name: str, flavors: list[str]) -> str:
     kind = _KIND_OF_CLASS.get(name)
     taken = f"a {kind.upper()} of unknown model" if kind == GPU else f"an accelerator of the kind `{kind or OTHER}`"
