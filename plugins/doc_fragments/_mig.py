@@ -32,6 +32,7 @@ options:
     description:
       - The least that the pool is to have of each flavor, as a mapping or as C(flavor=count,...).
       - Flavors that are not named may be used up, but for what is granted.
+      - V(pending) asks for what the pods that wait need, within their projects' grants, beside what running pods hold.
     type: raw
   override_reason:
     description: Why the plan may take capacity that is granted to tenants. It goes into the audit trail.

@@ -18,6 +18,8 @@ class Outcome:
     changed: bool = False
     diff: Iterable[tuple[str, str, str]] = ()
     warnings: Sequence[str] = ()
+    # Kinds of the store's records whose changes `diff` shows in a way of its own.
+    kinds_in_diff: Sequence[str] = ()
 
 
 class _Module(AnsibleModule):

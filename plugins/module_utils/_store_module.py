@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -12,6 +12,7 @@ import yaml
 from ansible.module_utils.basic import env_fallback
 
 from ._module import Outcome, run_module
+from ._store.audit import Event
 from ._store.opening import open_store
 from ._store.store import Store
 
@@ -53,12 +54,12 @@ def with_store(act: Act, options: dict[str, Any], check_mode: bool) -> Outcome:
     return replace(
         outcome,
         changed=outcome.changed or bool(store.events),
-        diff=chain(outcome.diff, _diff(store)),
+        diff=chain(outcome.diff, _diff(event for event in store.events if event["kind"] not in outcome.kinds_in_diff)),
         warnings=list(dict.fromkeys([*store.warnings, *outcome.warnings])),
     )
 
 
-def _diff(store: Store) -> Iterator[tuple[str, str, str]]:
-    for event in store.events:
+def _diff(events: Iterable[Event]) -> Iterator[tuple[str, str, str]]:
+    for event in events:
         before, after = (yaml.safe_dump(event[side]) if event[side] else "" for side in ("before", "after"))
         yield f"{event['kind']} {event['name']}", before, after

@@ -5,13 +5,15 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: fleet_apply
-short_description: Put SkyCluster manifests and spreadsheets into the store
+short_description: Put manifests, spreadsheets and grants into the store
 version_added: 0.2.0
 description:
   - Takes ProviderProfile, Image, InstanceType, DeviceNode and Secret documents in any order, and tables of
     devices, as CSV, TSV or Excel workbooks.
   - It also takes extended resource definitions in Ocean's JSON, as the body of a request or as the API's answer.
   - It takes ci-operator's C(cluster-profiles-config.yaml) and Boskos' resource file, bare or in its ConfigMap.
+  - It takes Grants documents, which hold a cluster's pool, envelopes and quotas. Their end state is judged as a whole,
+    and the projects' namespaces follow as with M(accelfleet.core.project_quota).
   - It checks them all, against each other and against the store, before it writes any. If it is killed, the next run
     finishes the work.
   - An encrypted value is a fault, be it Ansible Vault's, SOPS' or another's. So is a YAML tag such as C(!env).
@@ -40,6 +42,7 @@ options:
         they name.
       - If the documents hold a cluster profile, remove the other cluster profiles and Konflux groups. If they hold a
         pool, remove the other pools, but for those made from devices.
+      - Remove the tenants, projects and pool nodes that a cluster's Grants lack.
       - Other provider profiles, secrets, cloud nodes, discovered entries and extended resource definitions are never
         pruned. Nothing is pruned while a file, a sheet or a row that may hold devices is not understood.
     type: bool
@@ -82,6 +85,14 @@ deleted:
   returned: success
   type: list
   elements: str
+grants:
+  description:
+    - For each C(cluster) with a Grants document, its C(changes) as lines of text, and C(pods), C(holds) and
+      C(steers) as M(accelfleet.core.project_quota) returns them.
+  returned: success
+  type: list
+  elements: dict
+  version_added: 0.5.0
 faults:
   description: The first 100 faults, each with its file and place.
   returned: when the documents have faults
@@ -92,6 +103,7 @@ faults:
 from typing import Any
 
 from ..module_utils._base.names import plain_name
+from ..module_utils._capacity.records import LEDGER
 from ..module_utils._input.option_specs import STATE
 from ..module_utils._input.options import read_option
 from ..module_utils._manifests.apply import apply
@@ -113,8 +125,10 @@ ARGUMENT_SPEC = {
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     name = read_option(options, "name", plain_name) if options.get("name") else None
     absent = options["state"] == "absent"
-    apply(store, options.get("src", []), options.get("definition"), name, absent=absent, prune=options["prune"])
-    return Outcome(by_action(store.events))
+    done = apply(store, options.get("src", []), options.get("definition"), name, absent=absent, prune=options["prune"])
+    values = {**by_action(store.events), "grants": [each.view for each in done]}
+    diff = [difference for each in done for difference in each.differences]
+    return Outcome(values, any(each.changed for each in done), diff, kinds_in_diff=[LEDGER.name])
 
 
 def main() -> None:

@@ -18,9 +18,9 @@ extends_documentation_fragment:
 options:
   kind:
     description:
-      - Any of V(ProviderProfile), V(Image), V(InstanceType), V(DeviceNode), V(ExtendedResourceDefinition)
-        and V(ConfigMap).
-      - By default all that O(format) has.
+      - Any of V(ProviderProfile), V(Image), V(InstanceType), V(DeviceNode), V(ExtendedResourceDefinition),
+        V(ConfigMap) and V(Grants).
+      - By default all that O(format) has. That leaves out V(Grants), which need their clusters to be registered.
     type: list
     elements: str
   format:
@@ -31,6 +31,10 @@ options:
   provider:
     description: Only this profile, with its devices and catalog, and no extended resource definitions.
     type: str
+  cluster:
+    description: Only this cluster's Grants.
+    type: str
+    version_added: 0.5.0
   dest:
     description:
       - A file to write, as JSON if its name ends in C(.json), else as YAML. Its folder must exist.
@@ -42,6 +46,12 @@ EXAMPLES = r"""
 - name: Save the fleet as manifests
   accelfleet.core.fleet_export:
     dest: fleet.yaml
+
+- name: Begin a cluster's grants file from what is granted now
+  accelfleet.core.fleet_export:
+    kind: Grants
+    cluster: prod
+    dest: grants.yml
 
 - name: Get the catalogs as ConfigMaps
   accelfleet.core.fleet_export:
@@ -71,6 +81,7 @@ ARGUMENT_SPEC = {
     "kind": {"type": "list", "elements": "str"},
     "format": {"type": "str", "choices": ["manifests", "configmap"], "default": "manifests"},
     "provider": {"type": "str"},
+    "cluster": {"type": "str"},
     "dest": {"type": "path"},
     **STORE_OPTIONS,
 }
@@ -78,7 +89,7 @@ ARGUMENT_SPEC = {
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     kinds = [CONFIG_MAP] if options["format"] == "configmap" else options.get("kind") or RECORD_KINDS
-    listed = list(documents(Snapshot(store), kinds, read_filter(options, "provider")))
+    listed = list(documents(Snapshot(store), kinds, read_filter(options, "provider"), read_filter(options, "cluster")))
     diff = save(listed, Path(options["dest"]), check_mode=store.check_mode) if options.get("dest") else []
     return Outcome({"documents": listed}, bool(diff), diff)
 

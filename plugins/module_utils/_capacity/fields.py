@@ -155,7 +155,7 @@ def read_amounts(options: Mapping[str, Any]) -> dict[str, Any]:
     return read_options(_AMOUNTS, options)
 
 
-def read_burst(value: Any, known_flavors: Collection[str]) -> Amounts:
+def read_burst(value: Any, known_flavors: Collection[str], short_names: flavors.ShortNames | None = None) -> Amounts:
     """A mapping like the options' own or, as a survey gives it, `cpu=4, example.com/dongle=2, NVIDIA-L4=1`."""
     if isinstance(value, str):
         pairs = [
@@ -165,7 +165,7 @@ def read_burst(value: Any, known_flavors: Collection[str]) -> Amounts:
         for name, text in (pair for pair in pairs if pair[0].lower() not in BASIC):
             value.setdefault(RESOURCES if "/" in name else GPUS, {})[name] = text
     given = read_options(_BURST, {"burst": value}).get("burst") or {}
-    return {key: count for key, count in amended({}, given, known_flavors).items() if count}
+    return {key: count for key, count in amended({}, given, known_flavors, short_names).items() if count}
 
 
 def read_project(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -180,13 +180,18 @@ def read_project(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: empty[name] if it is None else it for name, it in values.items() if it is not None or name in empty}
 
 
-def amended(stored: Amounts, given: Mapping[str, Any], known_flavors: Collection[str]) -> Amounts:
+def amended(
+    stored: Amounts,
+    given: Mapping[str, Any],
+    known_flavors: Collection[str],
+    short_names: flavors.ShortNames | None = None,
+) -> Amounts:
     """An option that is given takes the place of all that it stood for. A device with the count 0 is not kept."""
     amounts = {key: count for key, count in stored.items() if key.partition(":")[0] not in given}
     amounts |= {key: given[key] for key in BASIC if given.get(key) is not None}
     for group in (GPUS, RESOURCES):
         for text, count in (given.get(group) or {}).items():
-            name = flavors.resolve(text, known_flavors) if group == GPUS else text
+            name = flavors.resolve(text, known_flavors, GPUS, short_names) if group == GPUS else text
             if key_of(group, name) in amounts:
                 raise InvalidInput(f"gpus names {name} twice. Keep one.")
             amounts[key_of(group, name)] = count

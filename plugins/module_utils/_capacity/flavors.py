@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from .._base.errors import InvalidInput
 from .._base.names import folded, shown
@@ -12,12 +12,19 @@ from .._hardware.mig.cards import as_in_mig
 from .._hardware.model import DiscoveredNode
 
 _SHARED = "-shared"
+# The flavor of each name that gpu_flavor has given.
+ShortNames = Mapping[str, str]
 
 
-def resolve(text: str, known: Collection[str], option: str = "gpus") -> str:
+def resolve(text: str, known: Collection[str], option: str = "gpus", short_names: ShortNames | None = None) -> str:
     """`A100/1g.10gb` will do where it can mean only one flavor. One that nobody knows stays as it is."""
     if exact := [flavor for flavor in known if _spelling(flavor) == _spelling(text)]:
         return exact[0]
+    name, slash, profile = text.partition("/")
+    if meant := (short_names or {}).get(name.strip().lower()):
+        # Just that flavor, even where another is near it.
+        spelt = meant + slash + profile
+        return next((flavor for flavor in known if _spelling(flavor) == _spelling(spelt)), spelt)
     words, variant = _parts(text)
     close = sorted(flavor for flavor in known if words and words <= _parts(flavor)[0] and variant == _parts(flavor)[1])
     if len(close) > 1:

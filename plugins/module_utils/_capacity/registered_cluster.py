@@ -19,6 +19,7 @@ from .._store.wrapper import retrying
 from .amounts import GPUS, group_of, of_node
 from .devices import Devices
 from .ledger import Ledger, check_change
+from .named_flavors import short_names
 from .records import LEDGER, ledger_body, ledger_from, stored_ledger
 from .views import shortfall_view
 
@@ -37,6 +38,10 @@ class RegisteredCluster:
     @cached_property
     def offers(self) -> dict[str, dict[str, int]]:
         return {node["name"]: of_node(node) for node in self.nodes}
+
+    @cached_property
+    def short_names(self) -> dict[str, str]:
+        return short_names(self.store)
 
     def ledger(self) -> Ledger:
         return stored_ledger(self.store, self.name)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from .._base.errors import ExceedsPool, FleetError, InvalidInput, NotFound, NotOwner, Unreachable
-from .._base.names import shown, suggestion
+from .._base.names import shown, some_of, suggestion
 from .._capacity import fields
 from .._capacity.amounts import BASIC, GPUS, Amounts, allocatable_of, excess, group_of
-from .._capacity.ledger import Ledger, grants_more
+from .._capacity.flavors import ShortNames
+from .._capacity.ledger import Ledger, check_change, grants_more
 from .._capacity.registered_cluster import RegisteredCluster
 from .._clusters.connect import reach
 from .._clusters.discovery import CONNECTED
@@ -81,12 +82,14 @@ def pool_edit(cluster: RegisteredCluster, options: Mapping[str, Any]) -> Callabl
     return edit
 
 
-def with_envelope(ledger: Ledger, tenant: str, options: Mapping[str, Any], flavors: Collection[str]) -> Ledger:
-    amounts = fields.amended(ledger.envelopes.get(tenant, {}), fields.read_amounts(options), flavors)
+def with_envelope(
+    ledger: Ledger, tenant: str, options: Mapping[str, Any], flavors: Collection[str], short_names: ShortNames
+) -> Ledger:
+    amounts = fields.amended(ledger.envelopes.get(tenant, {}), fields.read_amounts(options), flavors, short_names)
     ledger = replace(ledger, envelopes={**ledger.envelopes, tenant: amounts})
     if "burst" not in options:
         return ledger
-    return _with_burst(ledger, tenant, fields.read_burst(options["burst"], group_of(ledger.buyable, GPUS)))
+    return _with_burst(ledger, tenant, fields.read_burst(options["burst"], group_of(ledger.buyable, GPUS), short_names))
 
 
 def without_envelope(ledger: Ledger, tenant: str) -> Ledger:
@@ -105,28 +108,39 @@ def edit_envelope(cluster: RegisteredCluster, tenant: str, options: Mapping[str,
             return without_envelope(ledger, tenant)
         if options.get("burst") and ledger.autoscale:
             ledger = with_policy(cluster, ledger, ledger.autoscale)
-        return with_envelope(ledger, tenant, options, cluster.flavors(ledger))
+        return with_envelope(ledger, tenant, options, cluster.flavors(ledger), cluster.short_names)
 
     before = cluster.ledger()
-    try:
-        after = cluster.planned(before, edit)
-    except ExceedsPool as error:
-        if group_of(edit(before).envelopes[tenant], GPUS).keys() <= cluster.flavors(before):
-            raise
-        known = ", ".join(sorted(cluster.flavors(before))) or "none"
-        raise ExceedsPool(f"{error}\nThe pool's flavors are: {known}.", **error.details) from None
+    check_envelopes(cluster, before, after := edit(before))
     if grants_more(before, after):
         cluster.claim_if_reachable()
     ledger = cluster.change_ledger(edit)
-    if ledger.plans and excess(shortfall_after(ledger, cluster.offers, ledger.plans), ledger.shortfall(cluster.offers)):
-        cluster.store.warnings.append("The saved MIG plans would take some of what is granted now. Plan again.")
-    limited = ledger.envelopes.get(tenant, {}).keys() & set(BASIC)
-    if free := sorted(project for project, amounts in ledger.quotas_of(tenant).items() if limited - amounts.keys()):
-        cluster.store.warnings.append(
-            f"The envelope now limits {', '.join(sorted(limited))}, but the quotas of {', '.join(free[:20])} do not. "
-            "Give each its share with project_quota, whose next run sets what it leaves out to 0."
-        )
+    cluster.store.warnings += envelope_warnings(cluster, ledger, [tenant])
     return ledger
+
+
+def check_envelopes(cluster: RegisteredCluster, before: Ledger, after: Ledger) -> None:
+    """A flavor that the pool lacks is often mistyped, so that refusal lists those that it has."""
+    try:
+        check_change(cluster.name, before, after, cluster.offers)
+    except ExceedsPool as error:
+        known = cluster.flavors(replace(after, envelopes=before.envelopes))
+        if group_of(after.granted(), GPUS).keys() <= known:
+            raise
+        listed = ", ".join(sorted(known)) or "none"
+        raise ExceedsPool(f"{error}\nThe pool's flavors are: {listed}.", **error.details) from None
+
+
+def envelope_warnings(cluster: RegisteredCluster, ledger: Ledger, tenants: Collection[str]) -> Iterator[str]:
+    if ledger.plans and excess(shortfall_after(ledger, cluster.offers, ledger.plans), ledger.shortfall(cluster.offers)):
+        yield "The saved MIG plans would take some of what is granted now. Plan again."
+    for tenant in tenants:
+        limited = ledger.envelopes.get(tenant, {}).keys() & set(BASIC)
+        if free := sorted(name for name, amounts in ledger.quotas_of(tenant).items() if limited - amounts.keys()):
+            yield (
+                f"The envelope now limits {', '.join(sorted(limited))}, but the quotas of {some_of(free, 20)} do not. "
+                "Give each its share with project_quota, whose next run sets what it leaves out to 0."
+            )
 
 
 def _selected(cluster: RegisteredCluster, options: Mapping[str, Any], absent: bool) -> set[str]:

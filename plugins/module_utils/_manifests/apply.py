@@ -30,13 +30,16 @@ from .._providers.snapshot import Snapshot
 from .._resources.edit import check_grants, plan_definitions, remove_definitions, save_definitions
 from .._resources.records import stored_definitions
 from .._store.store import Store
+from .grants import Granted, apply_files, rehearse_files
 from .site_files import Declared
 
 _DEFINITION = "definition"
 _MOST_DEFINITIONS = 1000
 
 
-def apply(store: Store, src: Sequence[str], definition: Any, name: str | None, *, absent: bool, prune: bool) -> None:
+def apply(
+    store: Store, src: Sequence[str], definition: Any, name: str | None, *, absent: bool, prune: bool
+) -> list[Granted]:
     if absent and prune:
         raise InvalidInput("prune keeps what the files hold, and state: absent removes just that. Give only one.")
     findings = Findings()
@@ -44,14 +47,27 @@ def apply(store: Store, src: Sequence[str], definition: Any, name: str | None, *
     declared.settle_profiles({record.name for record in store.items(PROFILE)})
     of_sites = declared.profiles or declared.devices or declared.listings or declared.secrets
     of_jobs = declared.cluster_profiles.profiles or declared.cluster_profiles.groups or declared.boskos.pools
-    if not (of_sites or of_jobs or declared.definitions or findings.faults):
+    of_others = bool(of_sites or of_jobs or declared.definitions)
+    if not (of_others or declared.grants or findings.faults):
         raise InvalidInput(
-            "There is no ProviderProfile, Image, InstanceType, DeviceNode or Secret to apply, and no "
+            "There is no ProviderProfile, Image, InstanceType, DeviceNode, Secret or Grants to apply, and no "
             "extendedResourceDefinition, cluster_profiles or Boskos resources. "
             "Name files or folders that hold some in src, or give a definition."
         )
     if len(declared.definitions) > _MOST_DEFINITIONS:
         raise InvalidInput(f"There are over {_MOST_DEFINITIONS:,} extended resource definitions. Apply fewer at once.")
+    if not of_others:
+        findings.raise_faults()
+        store.warnings += findings.warnings
+    # One cluster's grants are checked before they are written anyway.
+    if of_others + len(declared.grants) > 1 and not (findings.faults or store.check_mode):
+        rehearse_files(store, declared.grants, absent=absent, prune=prune)
+    if of_others:
+        _apply_records(store, declared, findings, absent=absent, prune=prune)
+    return apply_files(store, declared.grants, absent=absent, prune=prune)
+
+
+def _apply_records(store: Store, declared: Declared, findings: Findings, *, absent: bool, prune: bool) -> None:
     check_configs(store, declared.cluster_profiles, declared.boskos, findings, absent=absent, prune=prune)
     if absent:
         # A definition that is attached stops the run before anything is removed.

@@ -11,6 +11,8 @@ from .._base.errors import InvalidInput, NotFound
 from .._base.files import text_or_empty, write_text
 from .._base.names import folded, shown
 from .._base.text import decoded
+from .._capacity.records import stored_ledger
+from .._clusters.records import selected
 from .._input.locations import Findings
 from .._input.yaml_documents import parse_documents
 from .._providers.catalog.model import IMAGES, INSTANCE_TYPES
@@ -18,17 +20,24 @@ from .._providers.rules import by_provider
 from .._providers.snapshot import Snapshot
 from .._resources.fields import ocean_document
 from .._resources.records import stored_definitions
+from .._store.store import Store
 from . import documents as exports
 from .documents import Document
+from .grants_file import GRANTS, grants_document
 
 _DEFINITION = "ExtendedResourceDefinition"
 RECORD_KINDS = ("ProviderProfile", "Image", "InstanceType", "DeviceNode", _DEFINITION)
 CONFIG_MAP = "ConfigMap"
+_KINDS = (*RECORD_KINDS, CONFIG_MAP, GRANTS)
 _CONFIG_MAP_BYTES = 1 << 20
 
 
-def documents(snapshot: Snapshot, kinds: Sequence[str], provider: str | None) -> Iterator[Document]:
+def documents(
+    snapshot: Snapshot, kinds: Sequence[str], provider: str | None, cluster: str | None
+) -> Iterator[Document]:
     wanted = set(map(_kind, kinds))
+    if cluster and GRANTS not in wanted:
+        raise InvalidInput(f"cluster chooses among {GRANTS}. Give kind: {GRANTS}, or leave it out.")
     sites = by_provider(snapshot.devices.values())
     for profile in [snapshot.profile(provider)] if provider else snapshot.profiles.values():
         catalog, devices = snapshot.catalog(profile.name), sites.get(profile.name, [])
@@ -46,6 +55,13 @@ def documents(snapshot: Snapshot, kinds: Sequence[str], provider: str | None) ->
                 )
     if _DEFINITION in wanted and not provider:
         yield from map(ocean_document, stored_definitions(snapshot.store))
+    yield from _grants(snapshot.store, cluster) if GRANTS in wanted else ()
+
+
+def _grants(store: Store, cluster: str | None) -> Iterator[Document]:
+    for record in selected(store, [cluster] if cluster else None):
+        if (ledger := stored_ledger(store, record.name)).pool or ledger.envelopes or cluster:
+            yield grants_document(record.name, ledger)
 
 
 def save(listed: list[Document], dest: Path, *, check_mode: bool) -> list[tuple[str, str, str]]:
@@ -78,7 +94,7 @@ def _is_exported(document: Any) -> bool:
         return False
     if document.get("kind") == "List" and isinstance(document.get("items"), list):
         return all(map(_is_exported, document["items"]))
-    return document.get("kind") in (*RECORD_KINDS, CONFIG_MAP) or "extendedResourceDefinition" in document
+    return document.get("kind") in _KINDS or "extendedResourceDefinition" in document
 
 
 def _as_text(listed: list[Document], dest: Path) -> str:
@@ -88,9 +104,11 @@ def _as_text(listed: list[Document], dest: Path) -> str:
 
 
 def _kind(text: str) -> str:
-    kinds = (*RECORD_KINDS, CONFIG_MAP)
-    spellings = {folded(kind): kind for kind in kinds} | {"profile": "ProviderProfile", "device": "DeviceNode"}
+    spellings = {folded(kind).removesuffix("s"): kind for kind in _KINDS} | {
+        "profile": "ProviderProfile",
+        "device": "DeviceNode",
+    }
     if kind := spellings.get(folded(text).removesuffix("s")):
         return kind
     why = "is never exported" if folded(text).startswith("secret") else "is unknown"
-    raise InvalidInput(f"kind {shown(text)} {why}. Use one of: {', '.join(kinds)}.")
+    raise InvalidInput(f"kind {shown(text)} {why}. Use one of: {', '.join(_KINDS)}.")

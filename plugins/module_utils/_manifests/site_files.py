@@ -24,6 +24,7 @@ from .._providers.profiles.documents import is_bare_profile, read_profile
 from .._providers.profiles.model import Profile
 from .._providers.secrets import Secret, read_secret
 from .._resources.fields import DefinitionRequest, ocean_items, read_ocean
+from .grants_file import Grants, is_meant_as_grants, read_grants
 from .unnamed_profiles import implied_by, with_names
 
 
@@ -39,6 +40,7 @@ class Declared:
     definitions: list[DefinitionRequest] = field(default_factory=list)
     cluster_profiles: ProfilesConfig = field(default_factory=ProfilesConfig)
     boskos: BoskosConfig = field(default_factory=BoskosConfig)
+    grants: dict[str, Grants] = field(default_factory=dict)
     rows: list[Device] = field(default_factory=list)
     references: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
@@ -86,6 +88,8 @@ class Declared:
         elif kind == "secret":
             secret = read_secret(document, place)
             self.secrets.setdefault(secret.name, []).append(secret)
+        elif self.whole and is_meant_as_grants(kind, document):
+            read_grants(document, kind, place, self.grants, findings)
         else:
             return self._add_other(manifest, findings)
         return True

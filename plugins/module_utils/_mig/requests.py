@@ -11,7 +11,7 @@ from typing import Any
 from .._base.errors import InvalidInput, NotFound
 from .._base.names import shown, suggestion
 from .._capacity.fields import named_counts
-from .._capacity.flavors import resolve
+from .._capacity.flavors import ShortNames, resolve
 from .._hardware.mig.cards import Card
 from .._hardware.mig.counts import read_counts, read_placements
 from .._hardware.mig.layouts import Placement, profile_name
@@ -159,7 +159,9 @@ def possible_flavors(cards: Mapping[str, Card]) -> set[str]:
     }
 
 
-def read_demand(value: Any, cards: Mapping[str, Card], others: Collection[str]) -> dict[str, int]:
+def read_demand(
+    value: Any, cards: Mapping[str, Card], others: Collection[str], short_names: ShortNames | None = None
+) -> dict[str, int]:
     """`cards` are those of the pool by product, and `others` the flavors that it has besides."""
     try:
         counts = named_counts(as_texts(value))
@@ -169,22 +171,22 @@ def read_demand(value: Any, cards: Mapping[str, Card], others: Collection[str]) 
         raise InvalidInput("demand is empty. Give a count for each flavor, as in A100/1g.10gb=14, A100=2.")
     demand, known = {}, {*possible_flavors(cards), *others}
     for text, count in counts.items():
-        flavor = _flavor(text, cards, known)
+        flavor = _flavor(text, cards, known, short_names)
         if flavor in demand:
             raise InvalidInput(f"demand names {flavor} twice. Keep one.")
         demand[flavor] = count
     return demand
 
 
-def _flavor(text: str, cards: Mapping[str, Card], known: Collection[str]) -> str:
+def _flavor(text: str, cards: Mapping[str, Card], known: Collection[str], short_names: ShortNames | None) -> str:
     product, _, profile = (part.strip() for part in text.removeprefix("nvidia.com/").partition("/"))
     if re.match(r"(mig.?)?[0-9]g\.", product, re.IGNORECASE):
         if len(cards) != 1:
             raise InvalidInput(f"demand has {shown(text)}. Write PRODUCT/{product}. {suggestion('', sorted(cards))}")
         product, profile = next(iter(cards)), product
-    if (flavor := resolve(f"{product}/{profile}" if profile else product, known, "demand")) in known:
+    if (flavor := resolve(f"{product}/{profile}" if profile else product, known, "demand", short_names)) in known:
         return flavor
-    if profile and (meant := resolve(product, cards, "demand")) in cards:
+    if profile and (meant := resolve(product, cards, "demand", short_names)) in cards:
         return f"{meant}/{profile_name(cards[meant], profile)}"
     products = sorted({flavor.partition("/")[0] for flavor in known})
     advice = suggestion(product, products) if products else "Put GPU nodes in it with serving_pool."

@@ -26,11 +26,13 @@ def with_amounts(cluster: RegisteredCluster, ledger: Ledger, project: str, optio
     tenant = _tenant(options)
     quota = _quota_of(ledger, project, tenant) or _new_quota(cluster, ledger, project, tenant)
     envelope = ledger.envelopes[quota.tenant]
-    amounts = fields.amended(quota.amounts, given, group_of(envelope, GPUS).keys() or cluster.flavors(ledger))
+    flavors = group_of(envelope, GPUS).keys() or cluster.flavors(ledger)
+    amounts = fields.amended(quota.amounts, given, flavors, cluster.short_names)
     # Kubernetes reads a missing line as unlimited, which would not fit an envelope that has a limit.
     amounts = {**{key: 0 for key in BASIC if key in envelope}, **amounts}
     if "burst" in options:
-        settings["burst"] = fields.read_burst(options["burst"], group_of(ledger.bursts.get(quota.tenant, {}), GPUS))
+        bursting = group_of(ledger.bursts.get(quota.tenant, {}), GPUS)
+        settings["burst"] = fields.read_burst(options["burst"], bursting, cluster.short_names)
     return _with_quota(ledger, project, replace(quota, amounts=amounts, **settings))
 
 

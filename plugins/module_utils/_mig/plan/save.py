@@ -10,29 +10,30 @@ from pathlib import Path
 from typing import Any
 
 from ..._base.errors import InvalidInput, InvalidLayout, NotFound, Refused
-from ..._base.names import shown, suggestion
+from ..._base.names import shown, some_of, suggestion
 from ..._capacity.amounts import GPUS, group_of
 from ..._capacity.ledger import Ledger
-from ..._capacity.registered_cluster import RegisteredCluster
+from ..._capacity.registered_cluster import RegisteredCluster, needing
 from ..._clusters.records import settings_of
 from ..._hardware.mig.cards import Card
 from ..._hardware.mig.counts import placed_on
 from ..._hardware.mig.layouts import Placement
 from ..._hardware.mig.lookup import cards_from
 from ..._kube.client import Client, is_forbidden
-from ..._kube.eviction import running_pods
+from ..._kube.eviction import UNFINISHED, running_pods
 from ..._store.store import Record
 from .. import grants, views
 from ..layouts import WHOLE, Layout, layout_of
 from ..nodes import MigNode
 from ..parted import groups_of, listed_cards
-from ..requests import CardRequest, read_cards, read_demand, read_entry
+from ..requests import CardRequest, possible_flavors, read_cards, read_demand, read_entry
 from ..results import (
     PlanResult,
 )
 from ..survey import Survey, survey
 from ..workloads import GpuUsers, gpu_users_by_node
 from . import planning
+from .pending import PENDING, pending_in
 
 _ENTRY_OPTIONS = {"src", "entry"}
 
@@ -60,9 +61,19 @@ def pool_cards(ledger: Ledger, found: Survey) -> dict[str, Card]:
     return {node.product: node.card for name, node in found.nodes.items() if name in ledger.pool and node.card}
 
 
-def demand_in(options: Mapping[str, Any], ledger: Ledger, found: Survey) -> dict[str, int]:
-    present = group_of(grants.capacity_after(ledger, found.offers, {}), GPUS)
-    return read_demand(options["demand"], pool_cards(ledger, found), present)
+def demand_in(
+    cluster: RegisteredCluster, client: Client, options: Mapping[str, Any], ledger: Ledger, found: Survey
+) -> dict[str, int]:
+    """`ledger` has the grants that waiting pods are held to."""
+    cards, present = pool_cards(ledger, found), group_of(grants.capacity_after(ledger, found.offers, {}), GPUS)
+    if str(options["demand"]).strip().lower() != PENDING:
+        return read_demand(options["demand"], cards, present, cluster.short_names)
+    with needing(cluster, "mig_read"):
+        pods = client.items("/api/v1/pods", fieldSelector=UNFINISHED)
+        pending = pending_in(pods, ledger, cluster.devices(ledger), possible_flavors(cards))
+    for why, names in pending.passed_over.items():
+        cluster.store.warnings.append(f"The demand leaves out the pods that {why}: {some_of(names)}.")
+    return pending.demand(present)
 
 
 def check_request(options: Mapping[str, Any]) -> None:
@@ -96,7 +107,7 @@ def make_plan(cluster: RegisteredCluster, client: Client, options: Mapping[str, 
     found, ledger = read_survey(cluster, client), cluster.ledger()
     found.refuse_dra()
     if "demand" in options:
-        demand = demand_in(options, ledger, found)
+        demand = demand_in(cluster, client, options, ledger, found)
         draft = draft_for_demand(cluster, client, found, ledger, demand, options["search_seconds"])
         if others := planning.counted_on(ledger, found, draft.proposal, demand):
             cluster.store.warnings.append(f"The demand is met only with the saved plans of {', '.join(others[:10])}.")

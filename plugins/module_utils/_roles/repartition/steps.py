@@ -138,7 +138,7 @@ def _refuse_misspellings(variables: Collection[str]) -> None:
 
 def _ended(cluster: RegisteredCluster, ledger: Ledger, final: FinalGrants, flavors: Collection[str]) -> Ledger:
     for tenant, options in final.envelopes.items():
-        ledger = with_envelope(ledger, tenant, options, flavors)
+        ledger = with_envelope(ledger, tenant, options, flavors, cluster.short_names)
     for project, options in final.quotas.items():
         ledger = with_amounts(cluster, ledger, project, options)
     return ledger
@@ -180,7 +180,7 @@ def _draft(
     if options.keys() & _REQUEST:
         save.check_request(options)
     if "demand" in options:
-        asked = save.demand_in(options, low, found)
+        asked = save.demand_in(cluster, client, options, end, found)
         demand |= {flavor: max(count, demand.get(flavor, 0)) for flavor, count in asked.items()}
     is_saved = names is not None or any(plan_id in (None, plan.id) and not plan.demand for plan in low.plans.values())
     if "node" in options:
