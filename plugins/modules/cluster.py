@@ -120,6 +120,8 @@ EXAMPLES = r"""
     api_url: "{{ access.api_url }}"
     token: "{{ access.token }}"
     ca_cert: "{{ access.ca_cert }}"
+    tls_server_name: "{{ access.tls_server_name }}"
+    proxy: "{{ access.proxy }}"
 
 - name: Register one behind a gateway
   accelfleet.core.cluster:

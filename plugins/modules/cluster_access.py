@@ -75,6 +75,8 @@ EXAMPLES = r"""
     api_url: "{{ access.api_url }}"
     token: "{{ access.token }}"
     ca_cert: "{{ access.ca_cert }}"
+    tls_server_name: "{{ access.tls_server_name }}"
+    proxy: "{{ access.proxy }}"
 
 - name: Get the manifests for a cluster that someone else administers
   accelfleet.core.cluster_access:
@@ -107,6 +109,16 @@ ca_cert:
   description: The cluster's CA as PEM, from the kubeconfig. Null if that has none, and with O(manifests_only).
   returned: success
   type: str
+tls_server_name:
+  description: The name to expect in the server's certificate, if the kubeconfig gives one.
+  returned: success
+  type: str
+  version_added: 0.6.0
+proxy:
+  description: The proxy through which the cluster was reached. Null without one, and if there is no token.
+  returned: success
+  type: str
+  version_added: 0.6.0
 manifests:
   description:
     - The namespace, the account, and a role and a binding for each purpose. Empty with O(state=absent).
@@ -167,7 +179,7 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     lifetime = read_option(options, "expires", accounts.token_lifetime)
     present, exclusive = options["state"] == "present", options["purposes"] is not None
     purposes = purposes_from(options["purposes"]) if present and exclusive else ()
-    values: dict[str, Any] = dict.fromkeys(("api_url", "token", "expires", "ca_cert"))
+    values: dict[str, Any] = dict.fromkeys(("api_url", "token", "expires", "ca_cert", "tls_server_name", "proxy"))
     if options["manifests_only"]:
         if not present:
             raise InvalidInput(
@@ -177,8 +189,8 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
         if "projects" in purposes:
             values["steering_manifests"] = {each: policies.steering(each) for each in policies.STEERING_VERSIONS}
         return Outcome({**values, "token_command": accounts.token_command(account, lifetime)})
-    with as_administrator(options["kubeconfig"], options["context"]) as (client, ca_cert):
-        values.update(api_url=client.url, ca_cert=ca_cert)
+    with as_administrator(options["kubeconfig"], options["context"]) as (client, endpoint):
+        values.update(api_url=client.url, ca_cert=endpoint.ca_cert, tls_server_name=endpoint.tls_server_name)
         if not present:
             differences = accounts.revoke(client, account, dry=check_mode)
             return Outcome({**values, "manifests": [], "purposes": []}, bool(differences), differences)
@@ -194,6 +206,8 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
                 "bind roles in every namespace, and projects are not held to the pool."
             )
         values["token"] = None if check_mode else accounts.request_token(client, account, lifetime)
+        # It may hold a login, and only a result with a token is hidden.
+        values["proxy"] = (endpoint.proxy or None) if values["token"] else None
     said, warnings = claims(values["token"] or ""), granted.warnings
     if said.expires:
         values["expires"] = f"{said.expires:%Y-%m-%dT%H:%M:%SZ}"

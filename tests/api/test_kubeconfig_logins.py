@@ -12,6 +12,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.direct import Endpoint
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.kubeconfig import logins
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.kubeconfig.client import with_environments_proxy
+from ansible_collections.accelfleet.core.plugins.modules import cluster_access
 
 from .logins import eventually, login
 
@@ -203,3 +204,18 @@ def test_awxs_credential_is_verified_whatever_it_says(plane, monkeypatch, tmp_pa
         with monkeypatch.context() as patch:
             patch.setenv(name, str(tmp_path / "ca"))
             assert "in K8S_AUTH_API_KEY, expires at" in log_in(None)[1][0]
+
+
+def test_the_way_that_a_kubeconfig_knows_goes_from_cluster_access_to_cluster(plane, fleet, kubeconfig, tmp_path):
+    fleet.fleet_store()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        for _ in range(8):
+            threading.Thread(target=serve_socks, args=(listener, plane.port, []), daemon=True).start()
+        proxy = f"socks5://me:p%40ss@127.0.0.1:{listener.getsockname()[1]}"
+        path = kubeconfig(server="https://api.invalid:6443", tls_server_name="localhost", proxy_url=proxy)
+        options = {name: spec.get("default") for name, spec in cluster_access.ARGUMENT_SPEC.items()}
+        options |= {"kubeconfig": str(path), "name": "by-proxy", "store": str(tmp_path / "none.db")}
+        access = cluster_access.act(options, False).values
+        way = {name: access[name] for name in ("api_url", "token", "ca_cert", "tls_server_name", "proxy")}
+        assert fleet.cluster(name="prod", **way)["cluster"]["status"] == "Connected"
+        cluster_access.act(options | {"state": "absent"}, False)

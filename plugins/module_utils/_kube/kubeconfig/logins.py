@@ -50,13 +50,13 @@ def logged_in(
 
 
 @contextmanager
-def as_administrator(kubeconfig: str | None, context: str | None) -> Iterator[tuple[Client, str | None]]:
-    """A client, and the cluster's CA as PEM if the kubeconfig has one."""
+def as_administrator(kubeconfig: str | None, context: str | None) -> Iterator[tuple[Client, Endpoint]]:
+    """A client, and the way by which it reaches the cluster."""
     chosen = read_context(kubeconfig, context)
     endpoint = with_environments_proxy(endpoint_of(chosen, _ADMIN_SECONDS))
     with connected(endpoint, _ADMIN_SECONDS) as client:
         try:
-            yield client, endpoint.ca_cert
+            yield client, endpoint
         except FleetError as error:
             if error.details.get("http_status") not in (401, 403):
                 raise
