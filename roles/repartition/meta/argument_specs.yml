@@ -7,7 +7,9 @@ argument_specs:
         description: The registered cluster. It is required.
         type: str
       repartition_demand:
-        description: The least that the pool is to have of each flavor, such as A100/1g.10gb=14, A100=2.
+        description:
+          - The least that the pool is to have of each flavor, such as A100/1g.10gb=14, A100=2.
+          - V(pending) asks for what the waiting pods need, within their projects' grants.
         type: raw
       repartition_node:
         description: One node to carve, in place of a demand.

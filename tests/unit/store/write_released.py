@@ -75,6 +75,7 @@ def add_cluster(fleet, plane, stack):
     fleet.tenant_envelope(**PROD, tenant="vision", cpu=8, gpus={"A100": 2}, burst={"cpu": 4})
     team = {"tenant": "vision", "project": "training", "members": ["group:vision"]}
     fleet.project_quota(**PROD, **team, cpu=4, gpus={"A100": 1}, burst={"cpu": 2})
+    fleet.gpu_flavor(name="big", flavor="A100", hourly_price=1.8, currency="EUR")
     plan(fleet, "gpu-1", SEVEN, None)
     account = {"username": "puller", "password": "of-no-registry"}
     fleet.image_registry(**PROD, address="registry.example/team", test_connection=False, **account)
