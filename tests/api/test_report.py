@@ -1,12 +1,13 @@
 """The path of `make demo-fleet` and the report playbook, against the real API server."""
 
+import calendar
 import json
 import subprocess
 
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER as CLUSTERS
 
-from tests.lab.demo_fleet import CLUSTER, GRANTS, PURPOSES, Ansible, run_fleet
-from tests.lab.simulated_fleet import H100, SimulatedFleet
+from tests.lab.demo_fleet import CLUSTER, PURPOSES, WAVES, Ansible, run_fleet, story
+from tests.lab.simulated_fleet import A100, H100, SimulatedFleet
 from tests.unit.roles.report.fleets import ASSETS
 
 from .logins import eventually, login
@@ -48,7 +49,7 @@ def test_the_demo_fleet_is_reported_with_every_right_and_with_few(fleet, plane, 
         fleet.fleet_store()
         fleet.cluster(name=CLUSTER, allow_repartitioning=True, **(access := login(plane, *PURPOSES)))
         run_fleet(InProcess(fleet), simulated)
-        for project in (name for projects in GRANTS.values() for name in projects):
+        for project in {pod[0] for wave in WAVES for pod in wave}:
             request.addfinalizer(lambda name=project: plane.admin.delete(f"/api/v1/namespaces/{name}"))
         assert eventually(is_unschedulable)
         # Any text may be in a pod's status.
@@ -83,10 +84,10 @@ def test_the_demo_fleet_is_reported_with_every_right_and_with_few(fleet, plane, 
             store.write(CLUSTERS, CLUSTER, record, {**record.body, "uid": "that-of-another"})
         rebuilt = report()
 
-    kinds = ["gpu_node_not_ready", "pod_pending", "exporter_silent", "gpu_idle"]
+    kinds = ["gpu_node_not_ready", "pod_pending", "grant_broken", "exporter_silent", "gpu_idle"]
     assert columns(full["attention"], "kind", "count") == [(kind, 1) for kind in kinds]
-    assert columns([full["summary"]], "nodes", "gpu_cards", "fpgas", "gpus", "allocated") == [(12, 26, 2, 44, 26)]
-    assert [each["allocated"] for each in full["timeline"]] == [8] * 3 + [18] * 3 + [25] * 3
+    assert columns([full["summary"]], "nodes", "gpu_cards", "fpgas", "gpus", "allocated") == [(12, 26, 2, 44, 28)]
+    assert [each["allocated"] for each in full["timeline"]] == [9] * 3 + [19] * 3 + [27] * 3
     cards = {(each["node"], each["card"]): (each["now"], each["planned"]) for each in full["cards"]}
     assert [cards["a100-1", 0], cards["a100-3", 0]] == [("7 x 1g.10gb", None), ("whole", "2 x 3g.40gb")]
     assert (H100, 8, 8, 8) in columns(full["capacity"], "resource", "pool", "envelopes", "quotas")
@@ -96,9 +97,18 @@ def test_the_demo_fleet_is_reported_with_every_right_and_with_few(fleet, plane, 
     assert ("llm-training", "language", 8) in columns(full["namespaces"], "namespace", "tenant", "gpus_requested")
     assert columns(full["pull_secrets"], "state", "live") == [("up_to_date", True)] * 4
 
+    loan, violation, month, *costs = story(full)
+    assert loan == f"A loan: llm-serving is granted 2 x {A100}, and borrows 1."
+    assert violation.startswith("A violation: notebooks/old-experiment holds Tesla-T4 on t4-1")
+    # 12 of an A100's 7 compute slices have been held all last month, at 1.75 for a whole card.
+    hours = 24 * calendar.monthrange(*map(int, (name := month[-8:-1]).split("-")))[1]
+    assert (len(costs), full["summary"]["gpu_cost"][name]) == (3, {"EUR": hours * 3})
+    assert f"GPU hours of {name}: {hours * 3:,.2f} EUR." in output
+    assert f"{name},vision,detection,{A100}/1g.10gb," in written
+
     assert (partial["clusters"][0]["status"], partial["summary"]["gpus"], partial["gpus"]) == ("Connected", None, [])
     lacking = {gap["part"] for gap in partial["gaps"] if gap["reason"] == "no_permission"}
-    assert lacking == {"telemetry", "workloads", "live CPU and memory", "pull secrets"}
+    assert lacking == {"telemetry", "workloads", "live CPU and memory", "pull secrets", "projects' objects"}
     assert columns(partial["pull_secrets"], "state", "live") == [("up_to_date", False)] * 4
 
     assert (rebuilt["attention"][0]["kind"], rebuilt["namespaces"], len(rebuilt["nodes"])) == (

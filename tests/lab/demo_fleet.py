@@ -6,7 +6,10 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.hours.records import month_start
 
 from tests.clouds.isolation import isolated
 from tests.lab.browser import Browser, chromium
@@ -18,13 +21,13 @@ from tests.lab.simulated_fleet import A30, A100, H100, L4, NOT_READY, SimulatedF
 CLUSTER = "research"
 PURPOSES = ("discovery", "projects", "secrets", "telemetry", "mig_read", "mig_write")
 _SMALL, _MEDIUM, _LARGE = "1g.10gb", "2g.20gb", "3g.40gb"
-# By tenant and project: cores, GiB of memory, and GPUs. An envelope has some cores and memory to spare.
-GRANTS = {
-    "language": {"llm-training": (48, 384, {H100: 8}), "llm-serving": (24, 192, {f"{A100}/{_LARGE}": 3, A100: 2})},
-    "vision": {"detection": (32, 256, {f"{A100}/{_SMALL}": 8, f"{A100}/{_MEDIUM}": 2, L4: 2})},
-    "teaching": {"notebooks": (24, 192, {f"{A100}/{_SMALL}": 6, f"{A30}/1g.6gb": 4})},
-}
+GRANTS = Path(__file__).with_name("demo_grants.yml")
+# The short names that the grants use, and made-up prices for an hour.
+FLAVORS = {"H100": (H100, 3.2), "A100": (A100, 1.75), "A30": (A30, 0.8), "L4": (L4, 0.5)}
+# It runs before its namespace is a project, on a model that the project is then not granted.
+VIOLATION = ("notebooks", "old-experiment", "t4-1", None, 1, 45)
 # Pods start in waves, with samples between. Each has a namespace, name, node, profile, count and load.
+# Those of the first have run since the beginning of last month, so that there is a month to bill.
 WAVES = (
     [
         ("llm-serving", "chat-0", "a100-2", _LARGE, 1, 62),
@@ -42,6 +45,7 @@ WAVES = (
         ("llm-training", "finetune-0", "h100-2", None, 2, 79),
         ("detection", "transcode", "l4-1", None, 2, 66),
         ("notebooks", "notebook-alan", "a100-1", _SMALL, 3, 41),
+        ("llm-serving", "batch-scoring", "a100-2", None, 1, 92, "accelfleet-borrowed"),
         # Three H100 are free, but no node has three free cards.
         ("llm-training", "pretrain-1", None, None, 3, 0),
     ],
@@ -96,11 +100,16 @@ def run_fleet(ansible, fleet):
     variables = {"cluster": CLUSTER, "node": "a100-1", "cards": cards}
     ansible.playbook("accelfleet.core.repartition", **{f"repartition_{key}": it for key, it in variables.items()})
 
-    announce("Granting capacity to three tenants, and saving a plan for a100-3")
+    fleet.start_pod(*VIOLATION)
+    announce(f"Pricing the cards, applying {GRANTS.name} for three tenants, and saving a plan for a100-3")
     planned = [{"index": 0, "slices": {_LARGE: 2}}, {"index": 1, "slices": {_MEDIUM: 3, _SMALL: 1}}]
     registry = {"address": "registry.example.com/research", "username": "puller", "password": "only-for-the-demo"}
     ansible.modules(
-        *((name, here | options) for name, options in _grants()),
+        *(
+            ("gpu_flavor", {"name": name, "flavor": flavor, "hourly_price": price, "currency": "EUR"})
+            for name, (flavor, price) in FLAVORS.items()
+        ),
+        ("fleet_apply", {"src": [str(GRANTS)]}),
         ("image_registry", {**here, **registry, "test_connection": False}),
         ("mig_plan", {**here, "node": "a100-3", "cards": planned}),
         # As after any repartitioning. The saved plan waits for the next time.
@@ -114,20 +123,23 @@ def run_fleet(ansible, fleet):
             announce(f"Silencing the exporter of {NOT_READY}, so that the report has a fault to find")
             fleet.exporters[NOT_READY].stop_answering()
         for pod in wave:
-            fleet.start_pod(*pod)
+            fleet.start_pod(*pod, since=month_start(time.time(), -1) if number == 1 else None)
         ansible.modules(*[("gpu_telemetry_record", {})] * _SAMPLES)
 
 
-def _grants():
-    def amounts(cores, memory, gpus, storage):
-        return {"cpu": cores, "memory": f"{memory}Gi", "gpus": gpus, "storage": f"{storage}Ti"}
-
-    for tenant, projects in GRANTS.items():
-        cores, memory, gpus = zip(*projects.values(), strict=True)
-        together = {flavor: count for each in gpus for flavor, count in each.items()}
-        yield "tenant_envelope", {"tenant": tenant, **amounts(sum(cores) + 32, sum(memory) + 256, together, 5)}
-        for project, quota in projects.items():
-            yield "project_quota", {"tenant": tenant, "project": project, **amounts(*quota, 2)}
+def story(report):
+    """The loan, the violation and last month's cost, as the report has them."""
+    for row in report["pool_use"]:
+        if row["project"] and row["flavor"] and row["borrowed"]:
+            yield "A loan: {project} is granted {granted} x {flavor}, and borrows {borrowed}.".format(**row)
+    for row in report["violations"]:
+        yield f"A violation: {row['project']}/{row['pod']} {row['reason']}."
+    month = min(row["month"] for row in report["usage"])
+    yield f"The cost of {month}:"
+    for row in report["usage"]:
+        if row["month"] == month and row["cost"]:
+            hours, cost = f"{row['held_hours']:6.1f} card hours", f"{row['cost']:8,.2f} {row['currency']}"
+            yield f"  {row['project']:<13}{row['flavor']:<31}{hours} {cost}"
 
 
 def take_picture(page, picture):
@@ -151,7 +163,7 @@ def main():
         with (
             signs_of_life(),
             tempfile.TemporaryDirectory() as home,
-            ControlPlane() as plane,
+            ControlPlane(steers=True) as plane,
             SimulatedFleet(plane) as fleet,
         ):
             ansible = Ansible(Path(home))
@@ -166,7 +178,8 @@ def main():
         return str(error)
     except KeyboardInterrupt:
         return 130
-    print("Kubernetes and the playbooks were real. The nodes, their GPUs and their load were simulated, and are gone.")
+    print(*story(json.loads((dest / "report.json").read_text())), sep="\n")
+    print("Kubernetes and the playbooks were real. The nodes, their GPUs, load and past were simulated, and are gone.")
     announce(f"Open {(dest / 'report.html').as_uri()}")
     return 0
 

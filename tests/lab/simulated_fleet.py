@@ -2,10 +2,10 @@
 
 import math
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
-from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
+from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Conflict, Refused
 from ansible_collections.accelfleet.core.plugins.module_utils._base.polling import poll
 
 from tests.lab.dcgm_exporter import Card, DcgmExporter, Holder, Slice
@@ -62,19 +62,37 @@ class SimulatedFleet:
         }
         self._stack.enter_context(metrics_server(self._network, self._cpu_and_memory))
 
-    def start_pod(self, namespace, name, node, profile, count, load):
-        """With no node, it is the scheduler's to place. `load` is the percentage around which it keeps its GPUs."""
-        pod = gpu_pod(name, namespace, f"nvidia.com/mig-{profile}" if profile else GPU, count, node)
+    def start_pod(self, namespace, name, node, profile, count, load, priority_class=None, since=None):
+        """The scheduler places it, on `node` if that is given. It keeps its GPUs about `load` percent busy.
+
+        With `since`, its kubelet says that it has run from that time.
+        """
+        admin, inside = self.plane.admin, f"/api/v1/namespaces/{namespace}"
+        for path, its_name in (("/api/v1/namespaces", namespace), (f"{inside}/serviceaccounts", "default")):
+            with suppress(Conflict):
+                admin.create(path, {"metadata": {"name": its_name}})
+        spec = {"nodeSelector": {"kubernetes.io/hostname": node} if node else {}, "priorityClassName": priority_class}
+        pod = gpu_pod(name, namespace, f"nvidia.com/mig-{profile}" if profile else GPU, count, **spec)
         pod["spec"]["containers"][0]["resources"]["requests"] = {"cpu": 2 * count, "memory": f"{16 * count}Gi"}
 
         def refusal():
             try:
-                self.plane.admin.create(f"/api/v1/namespaces/{namespace}/pods", pod)
+                admin.create(f"{inside}/pods", pod)
             except Refused as error:
                 return error
 
-        # A new namespace takes a moment to get its service account and its quota's status.
+        def status():
+            return admin.get(f"{inside}/pods/{name}")["status"]
+
+        # A new quota takes a moment to get its status.
         assert not (error := poll(refusal, lambda error: not error, 30, 0.1)), error
+        if node:
+            assert (found := poll(status, lambda found: found["phase"] == "Running", 30, 0.05))["phase"] == "Running", (
+                found
+            )
+        if since:
+            conditions = [each | {"lastTransitionTime": since.isoformat()} for each in status()["conditions"]]
+            admin.merge_patch(f"{inside}/pods/{name}/status", {"status": {"conditions": conditions}})
         self._held.setdefault((node, profile), []).extend([(Holder(namespace, name), load)] * count)
 
     def _cards(self, node):

@@ -14,6 +14,7 @@ _AWS: dict[str, tuple[str, int, Mapping[str, int]]] = {
     "g6": ("NVIDIA-L4", 1, _UP_TO_8),
     "gr6": ("NVIDIA-L4", 1, {}),
     "g6e": ("NVIDIA-L40S", 1, _UP_TO_8),
+    "g7e": ("NVIDIA-RTX-PRO-6000-Blackwell-Server-Edition", 1, _UP_TO_8 | {"12xlarge": 2}),
     "p3": ("Tesla-V100-SXM2-16GB", 1, {"8xlarge": 4, "16xlarge": 8}),
     "p3dn": ("Tesla-V100-SXM2-32GB", 8, {}),
     "p4d": ("NVIDIA-A100-SXM4-40GB", 8, {}),

@@ -5,11 +5,13 @@ import json
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.dra import gpus_by_node
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.gpus import keep_unnamed
+from ansible_collections.accelfleet.core.plugins.module_utils._hardware.instance_types import cards_of_type
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.nodes import describe
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.products import PRODUCTS, predicted_labels
 from ansible_collections.accelfleet.core.plugins.module_utils._hardware.shares import card_share
 from hypothesis import given
 from hypothesis import strategies as st
+from moto.ec2.models.instance_types import INSTANCE_TYPES
 
 from .nodes import A100, GPU, dra_device, gpu_node, mig_mixed_node, mig_single_node, node, resource_slice
 
@@ -111,6 +113,15 @@ def test_only_the_whole_newest_generation_of_a_dra_pool_counts():
         ]
     )
     assert {name: (each.cards, each.mig_slices) for name, each in found.items()} == {"a": (2, {"3g.40gb": 2})}
+
+
+def test_the_cards_of_aws_types_are_those_that_aws_lists():
+    known = {name: found for name in INSTANCE_TYPES if (found := cards_of_type(name))}
+    assert len(known) > 40
+    for name, (product, count) in known.items():
+        [listed] = INSTANCE_TYPES[name]["GpuInfo"]["Gpus"]
+        # It lists a part of a card as 0.
+        assert (count, listed["Name"].split()[-1].upper() in product.upper()) == (listed["Count"] or 1, True), name
 
 
 def test_a_pooled_flavor_keeps_its_name_unless_it_was_a_share():
