@@ -106,7 +106,10 @@ def _toolkit(version):
 
 def _driver(upstream):
     version, branch = f"{upstream}-1", upstream.split(".")[0]
-    module = {"usr/lib/nvidia/module-version": f"{upstream}\n"}
+    opened, closed = (
+        {"usr/lib/nvidia/module-version": f"{upstream}\n", "usr/lib/nvidia/module-license": f"{licence}\n"}
+        for licence in ("Dual MIT/GPL", "NVIDIA")
+    )
     pinned = "nvidia-open cuda-drivers nvidia-kernel-open-dkms nvidia-kernel-dkms nvidia-fabricmanager"
     pin = {
         "etc/apt/preferences.d/nvidia-driver-pin": f"Package: {pinned}\nPin: version {branch}.*\nPin-Priority: 1000\n"
@@ -120,7 +123,7 @@ def _driver(upstream):
         Package(f"nvidia-driver-pinning-{branch}", version, only_pin, pin),
         Package("nvidia-open", version, {"Depends": f"nvidia-kernel-open-dkms (= {version})"}),
         Package("cuda-drivers", version, {"Depends": f"nvidia-kernel-dkms (= {version})"}),
-        Package("nvidia-kernel-open-dkms", version, {"Depends": "dkms", "Conflicts": "nvidia-kernel-dkms"}, module),
-        Package("nvidia-kernel-dkms", version, {"Depends": "dkms", "Conflicts": "nvidia-kernel-open-dkms"}, module),
+        Package("nvidia-kernel-open-dkms", version, {"Depends": "dkms", "Conflicts": "nvidia-kernel-dkms"}, opened),
+        Package("nvidia-kernel-dkms", version, {"Depends": "dkms", "Conflicts": "nvidia-kernel-open-dkms"}, closed),
         Package("nvidia-fabricmanager", version, files=fabric_manager),
     ]

@@ -10,6 +10,8 @@ _IN_FOLDER = {
     "fs/overlayfs": "overlay",
     "drivers/net": "veth tun",
     "drivers/net/vxlan": "vxlan",
+    "drivers/infiniband": "mlx5_core mlx5_ib ib_umad",
+    "drivers/xrt": "xocl",
     "net/bridge": "bridge br_netfilter",
     "net/netfilter": f"nf_conntrack nf_nat nf_tables nft_compat nft_chain_nat x_tables {_MATCHES}",
     "net/netfilter/ipset": "ip_set",

@@ -170,6 +170,7 @@ def test_with_volume_mounts_a_pod_sees_only_what_it_requested(lab, gpu_node):
     values = ["driver.enabled=false", "toolkit.enabled=false", "devicePlugin.env[0].name=DEVICE_LIST_STRATEGY"]
     values += ["devicePlugin.env[0].value=volume-mounts", "node-feature-discovery.worker.nodeSelector.gpu=a100"]
     chart = ["gpu-operator", "--repo", lab.mirror.variables["gpu_operator_chart_repo"], "--set", ",".join(values)]
+    chart.append("--show-only=templates/device-plugin.yaml")
     manifest = lab.controller([tools.binary("helm"), "template", *chart], check=True).stdout
     config = "/etc/nvidia-container-runtime/config.toml"
     lab.on(A100, f"sed -i.default -e '/^#accept/{{s/^#//; s/false/true/; /unprivileged/s/true/false/}}' {config}")

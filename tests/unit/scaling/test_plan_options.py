@@ -169,7 +169,8 @@ def test_a_node_of_the_type_corrects_the_estimate(offerings):
         ({"zones": ["A"]}, "a.large@a f.u250@a g.t4@a m.large@a"),
         ({"instance_types": ["*.LARGE"], "architectures": ["aarch64"]}, "a.large@a a.large@b"),
         ({"instance_types": ["g.*; m.large"], "avoid": ["g.t4@a", "m.*"]}, "g.t4@b"),
-        ({"instance_types": ["g.part"], "avoid": ["@b"]}, "g.part@a"),
+        ({"instance_types": ["g.part"], "avoid": ["@b"], "image": "with-grid"}, "g.part@a"),
+        ({"instance_types": ["g.part", "g.t4"], "zones": ["a"]}, "g.t4@a"),
         ({"instance_types": ["t.*", "u.huge", "g.*"], "zones": ["a"]}, "g.t4@a"),
         (
             {"instance_types": ["t.micro", "g.amd", "u.*"], "zones": ["a"], "max_hourly_cost": 1},

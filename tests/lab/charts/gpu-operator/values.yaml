@@ -9,6 +9,8 @@ mig:
 migManager:
   config:
     name: ""
+validator:
+  image: nvcr.io/nvidia/gpu-operator:v26.7.0
 devicePlugin:
   image: docker.io/library/busybox:lab
   env: []

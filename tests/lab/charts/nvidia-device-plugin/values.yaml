@@ -1,6 +1,7 @@
 runtimeClassName: null
 deviceDiscoveryStrategy: null
 deviceListStrategy: envvar
+deviceIDStrategy: uuid
 nodeSelector: {}
 affinity:
   nodeAffinity:

@@ -25,7 +25,7 @@ from tests.lab.registry import Registry, web_server
 
 OLD, STABLE = "v1.33.7+k3s3", "v1.34.3+k3s1"
 KERNEL = debs.KERNEL_HEADERS.removeprefix("linux-headers-")
-OPERATOR, PLUGIN = "nvcr.io/nvidia/gpu-operator:v1", "nvcr.io/nvidia/k8s-device-plugin:v2"
+OPERATOR, PLUGIN = "nvcr.io/nvidia/gpu-operator:v26.7.0", "nvcr.io/nvidia/k8s-device-plugin:v2"
 AMD, EXTRA = "public.ecr.aws/xilinx_dcg/k8s-device-plugin:1.3.0", "docker.io/team/app:3"
 # As the real chart has them, beside the stand-in's DaemonSet.
 OPERATOR_TEMPLATE = f"""\

@@ -292,7 +292,9 @@ def test_images_are_pushed_once_with_the_push_account_for_all_their_architecture
         }
         assert not fleet.bundle_push(**options)["changed"]
 
-        theirs, ours = (f"docker://{registry.host}/team/{name}" for name in ("team/app:3", "nvidia/gpu-operator:v1"))
+        theirs, ours = (
+            f"docker://{registry.host}/team/{name}" for name in ("team/app:3", "nvidia/gpu-operator:v26.7.0")
+        )
         login = [
             f"--{side}-{each}"
             for side in ("src", "dest")

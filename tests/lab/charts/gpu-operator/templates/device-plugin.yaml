@@ -1,9 +1,4 @@
-{{- if or .Values.driver.enabled .Values.toolkit.enabled }}
-{{- fail "the stand-in has no driver or toolkit container: set driver.enabled and toolkit.enabled to false" }}
-{{- end }}
-{{- if not (has .Values.mig.strategy (list "none" "single" "mixed")) }}
-{{- fail "mig.strategy must be none, single or mixed" }}
-{{- end }}
+# The stand-in has no driver or toolkit container, so a host without its own stays without.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -15,17 +10,7 @@ spec:
     metadata:
       labels: {app: nvidia-device-plugin-daemonset}
     spec:
-      runtimeClassName: nvidia
-      terminationGracePeriodSeconds: 1
-      # The real operator follows the labels that NFD's workers set, so it reaches the nodes that they do.
-      nodeSelector: {{ toJson (index .Values "node-feature-discovery" "worker" "nodeSelector") }}
-      affinity:
-        nodeAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            nodeSelectorTerms:
-              - matchExpressions:
-                  - {key: nvidia.com/gpu.deploy.operands, operator: NotIn, values: ["false"]}
-      tolerations: {{ toJson .Values.daemonsets.tolerations }}
+      {{- include "operand" . | indent 6 }}
       containers:
         - name: nvidia-device-plugin
           image: {{ .Values.devicePlugin.image }}

@@ -23,6 +23,7 @@ spec:
           env:
             - {name: NVIDIA_VISIBLE_DEVICES, value: all}
             - {name: DEVICE_LIST_STRATEGY, value: {{ quote .Values.deviceListStrategy }}}
+            - {name: DEVICE_ID_STRATEGY, value: {{ quote .Values.deviceIDStrategy }}}
           {{- if eq .Values.deviceListStrategy "volume-mounts" }}
           securityContext:
             capabilities: {add: [SYS_ADMIN]}
