@@ -236,6 +236,7 @@ class UsageRow(Row):
     granted_hours: float | None
     held_hours: float | None
     busy_hours: float | None
+    measured_hours: float | None
     borrowed_hours: float | None
     device_hours: float | None
     cost: float | None
