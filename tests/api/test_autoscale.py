@@ -19,13 +19,14 @@ from ansible_collections.accelfleet.core.plugins.module_utils._scaling import ru
 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
 from tests.unit.fleet.test_cloud_nodes import _no_pauses, east  # noqa: F401
-from tests.unit.hardware.nodes import node
+from tests.unit.hardware.nodes import gpu_node, node
 from tests.unit.roles.report.fleets import ASSETS
 from tests.unit.scaling.machines import DONGLE, GPU
 from tests.unit.scaling.pods import HOSTNAME, pod
 from tests.unit.store.backends import Killed
 
 from .logins import eventually, login
+from .members import BORROWED, Member, pod_spec
 from .scheduler_judge import PODS, daemon_set
 
 PURPOSES = ("discovery", "projects", "autoscale", "drain")
@@ -128,6 +129,29 @@ def test_a_burst_lets_a_tenants_pod_pend_and_is_bounded_by_the_limits(prod, plan
     assert prod.tenant_envelope(**team, burst=f"cpu=3, {DONGLE}=3")["changed"]
     prod.refusal("autoscale_policy", "in_use", cluster="prod", state="absent")
     prod.refusal("autoscale_policy", "invalid_input", cluster="prod", max_nodes="")
+
+
+def test_a_bursts_pod_gets_the_card_that_is_bought_for_it_and_a_borrower_neither_buys_nor_keeps_one(step, prod, plane):
+    prod.autoscale_policy(cluster="prod", instance_types=["g6.xlarge"])
+    member, team = Member(plane, "bursting-cards"), {"cluster": "prod", "tenant": "vision", "burst": "L4=1"}
+    prod.tenant_envelope(**team)
+    prod.project_quota(**team, project=member.project, members=[member.subject], borrow=1)
+    own = pod_spec({GPU: 1}, terminationGracePeriodSeconds=0)
+    member.settled().create(own | {"priorityClassName": BORROWED}, "lent")
+    plan = step("begin", check_mode=True)["plan"]
+    assert (plan["scale_up"], [each["code"] for each in plan["unschedulable"]]) == ([], ["borrows"])
+
+    member.create(own, "own")
+    (name,) = step("begin")["to_onboard"]
+    labels = prod.device_node_info(name=name)["devices"][0]["labels"]
+    plane.add_nodes(gpu_node(name, "NVIDIA-L4", 1, cpu="4", memory="15Gi", labels=labels))
+    assert eventually(lambda: member.node_of("own")) == name
+    step("finish", joined=[name])
+    assert "flavor.accelfleet.io/nvidia.com_gpu" in plane.admin.get(f"/api/v1/nodes/{name}")["metadata"]["labels"]
+
+    member.client.delete(f"{member.pods}/own")
+    assert eventually(lambda: member.node_of("lent")) == name
+    assert list(step("begin")["removed"]) == [name]
 
 
 def test_runs_at_once_buy_once_and_never_past_the_limit(step, plane, east, tmp_path):  # noqa: F811

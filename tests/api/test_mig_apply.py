@@ -13,7 +13,8 @@ from tests.lab.gpu_stack import NVIDIAS_GUIDE, GpuStack, gpu_pod, installed_valu
 from tests.unit.hardware.nodes import A100, GPU
 from tests.unit.store.backends import Killed
 
-from .logins import eventually
+from .logins import eventually, login
+from .members import BORROWED, Member, pod_spec
 from .mig import LARGE, PROD, SEVEN, SMALL, TWO, cards, failure, held, info, label, plan, register, start
 
 POLICY = "/apis/nvidia.com/v1/clusterpolicies/cluster-policy"
@@ -90,6 +91,20 @@ def test_it_is_off_by_default_and_refuses_a_busy_node_even_if_the_pod_slips_in(f
         ]
         assert (held(plane, "gpu-1"), node.runs) == ((False, False), [])
     assert len(list(plane.admin.items("/api/v1/namespaces/default/pods"))) == 2
+
+
+def test_a_borrower_is_ended_for_a_new_layout_whose_slices_reach_their_holder(fleet, plane, stack, node):
+    fleet.cluster(name="prod", **login(plane, "discovery", "projects", "mig_read", "mig_write"))
+    member, team = Member(plane, "carving"), PROD | {"tenant": "vision"}
+    fleet.tenant_envelope(**team, gpus={LARGE: 1})
+    fleet.project_quota(**team, project="carving", gpus={LARGE: 1}, members=[member.subject], borrow=1)
+    lent = pod_spec({"nvidia.com/mig-3g.40gb": 1}, priorityClassName=BORROWED, terminationGracePeriodSeconds=0)
+    assert member.settled().run(lent, "lent") == "gpu-1"
+    plan(fleet, "gpu-1", TWO, SEVEN)
+    assert "were ended: carving/lent" in str(fleet.mig_apply(**PROD)["warnings"]) and node.layout == [TWO, SEVEN]
+    fleet.tenant_envelope(**team, gpus={LARGE: 1, SMALL: 1})
+    fleet.project_quota(**team, project="carving", gpus={LARGE: 1, SMALL: 1})
+    assert member.settled().run(pod_spec({"nvidia.com/mig-1g.10gb": 1})) == "gpu-1"
 
 
 def test_a_failure_is_rolled_back_unless_told_not_to_and_applying_again_retries(fleet, plane, node):

@@ -108,7 +108,7 @@ def read_enforcement(client: Client) -> Enforcement:
     served = policies.served(client)
     nodes = client.items("/api/v1/nodes", only_metadata=True, labelSelector=POOL_LABEL)
     labelled = {each["metadata"]["name"]: each["metadata"]["labels"] for each in nodes}
-    return Enforcement(served, policies.outdated(client, policies.wanted_on(served)), found, labelled)
+    return Enforcement(served, policies.outdated(client, policies.wanted_on(served), labels=False), found, labelled)
 
 
 def _listed(client: Client, kind: str, projects: Collection[str]) -> Iterator[Manifest]:

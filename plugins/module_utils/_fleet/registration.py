@@ -160,6 +160,11 @@ def release(store: Store, name: str) -> list[Difference]:
     """Unregister it, and only then take this store's mark off, so that no two stores ever grant it."""
     record, status = store.get(CLUSTER, name), store.get(STATUS, name)
     unregister(store, name)
+    if record and "onboarded_on" in record.body:
+        store.warnings.append(
+            f"The account that onboard made on {name} stays, and its token works in any copy of the store. To end it, "
+            "run cluster_access there with name: accelfleet-onboard and state: absent."
+        )
     if not (record and status and status.body.get("granted_from") == store.head().body["id"]):
         return []
     try:

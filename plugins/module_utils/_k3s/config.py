@@ -10,7 +10,7 @@ from typing import Any
 from .._base.findings import Finding
 from .._input.variables import TRUTH, invalid, items
 from .._node.k3s.layout import DEFAULT_DATA_DIR
-from . import config_keys
+from . import config_keys, steering
 
 # The keys and values of K3s's config.yaml.
 Config = Mapping[str, Any]
@@ -70,9 +70,14 @@ def agent_config(config: Config, server: Config, url: str) -> dict[str, Any]:
 
 
 def for_version(config: Config, version: str, cgroup_version: int) -> dict[str, Any]:
+    minor = int(version.split(".")[1])
+    return _for_kubelet(steering.for_minor(config, minor), minor, cgroup_version)
+
+
+def _for_kubelet(config: Config, minor: int, cgroup_version: int) -> dict[str, Any]:
     """From 1.35 the kubelet refuses cgroup v1 unless told otherwise, and JetPack 5 has only that."""
     arguments = config.get("kubelet-arg", [])
-    refuses = cgroup_version == 1 and int(version.split(".")[1]) >= _FIRST_MINOR_REFUSING_CGROUP_V1
+    refuses = cgroup_version == 1 and minor >= _FIRST_MINOR_REFUSING_CGROUP_V1
     if not refuses or any("fail-cgroupv1" in argument for argument in arguments):
         return dict(config)
     return {**config, "kubelet-arg": [*arguments, "fail-cgroupv1=false"]}

@@ -12,7 +12,19 @@ from .._input import variables
 from .._node.facts.model import Address, FirewallFacts, K3sFacts, NodeFacts
 from .._node.firewall.rules import Openings
 from .._node.k3s import layout
-from . import addresses, config_keys, exposure, families, firewall, installation, joining, labels, servers, wanted
+from . import (
+    addresses,
+    config_keys,
+    exposure,
+    families,
+    firewall,
+    installation,
+    joining,
+    labels,
+    servers,
+    steering,
+    wanted,
+)
 from .config import (
     Config,
     agent_config,
@@ -123,6 +135,7 @@ def plan_node(request: Request, facts: NodeFacts, server: Server | None) -> Plan
     else:
         config = joining.with_bootstrap(ranges | joining.from_lead(lead) | config, running, lead or None, peers)
         config = server_config(config, _advertised(config, running), {api_address, fixed_address} - {""})
+        config = steering.planned(config, running or lead, request.steer_pods, not is_adopted)
         findings += [] if server else servers.check_count(request.server_states, peers.external_datastore)
     if takeover:
         # Through SSH the API is reached at 127.0.0.1, which every certificate has.

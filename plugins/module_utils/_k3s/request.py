@@ -52,3 +52,4 @@ class Request:
     of_k3s_ansible: bool = False
     close_ports: bool | None = None
     close_node_ports: bool | None = None
+    steer_pods: bool | None = None

@@ -12,6 +12,12 @@ _GATE = f"feature-gates={_FEATURE}=true"
 _ALPHA, _BETA, _STABLE = 32, 34, 36
 
 
+def planned(config: Mapping[str, Any], model: Mapping[str, Any], asked: bool | None, is_new: bool) -> dict[str, Any]:
+    """For a server. Unasked, it is as its `model`: what it runs, or else what the leading server has."""
+    is_due = (is_on(model) if model else is_new) if asked is None else asked
+    return switched_on(config) if is_due else dict(config)
+
+
 def is_on(config: Mapping[str, Any]) -> bool:
     return any(map(_is_mark, config.get(_KEY, ())))
 

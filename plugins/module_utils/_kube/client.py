@@ -151,6 +151,10 @@ class Client:
         """Conflict unless the object still has that resourceVersion."""
         self._request("DELETE", path, {"preconditions": {"resourceVersion": version}})
 
+    def delete_one(self, path: str, uid: str) -> None:
+        """Conflict if another object has taken the name."""
+        self._request("DELETE", path, {"preconditions": {"uid": uid}})
+
     def merge_patch(self, path: str, body: Mapping[str, Any], **query: Any) -> None:
         self._request("PATCH", _with_query(path, query), body, "application/merge-patch+json")
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._base.errors import FleetError, NodeBusy, NotFound
-from .client import Client, has_cause
+from .client import Client, has_cause, is_forbidden
 from .pod_requests import UNFINISHED
+from .tenancy import is_borrower
 
 _NAMES_SHOWN = 10
 _SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
@@ -38,6 +39,7 @@ class PodOnNode:
     safe_to_evict: bool = False
     pinned_by: str | None = None
     is_ending: bool = False
+    borrows: bool = False
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -86,6 +88,7 @@ def pod_on_node(pod: Mapping[str, Any]) -> PodOnNode:
         annotations.get(_SAFE_TO_EVICT) == "true",
         next((f"{key}={value}" for key, value in _PINS if annotations.get(key) == value), None),
         "deletionTimestamp" in metadata,
+        is_borrower(pod),
     )
 
 
@@ -100,11 +103,22 @@ def drain_command(node: str, pods: Sequence[PodOnNode]) -> str:
     return f"kubectl drain {node} --ignore-daemonsets --delete-emptydir-data{force}"
 
 
-def drain(client: Client, node: str, seconds: float, go_on: Callable[[], bool] = lambda: True) -> list[str]:
+def drain(
+    client: Client,
+    node: str,
+    seconds: float,
+    go_on: Callable[[], bool] = lambda: True,
+    *,
+    only_borrowers: bool = False,
+) -> list[str]:
     """Returns the pods that it evicted, once they are gone or `go_on` says no. The node must be held."""
     deadline, pause = time.monotonic() + seconds, 0.2
     evicted: dict[str, str] = {}
-    while go_on() and (left := [pod for pod in residents(client, node) if pod.is_evictable]):
+
+    def is_due(pod: PodOnNode) -> bool:
+        return pod.is_evictable and (pod.borrows or not only_borrowers)
+
+    while go_on() and (left := list(filter(is_due, residents(client, node)))):
         refusals = {}
         for pod in (pod for pod in left if pod.uid not in evicted):
             if refusal := _evict(client, pod):
@@ -121,10 +135,23 @@ def drain(client: Client, node: str, seconds: float, go_on: Callable[[], bool] =
     return sorted(evicted.values())
 
 
+def _delete(client: Client, pod: PodOnNode) -> bool:
+    """No disruption budget keeps a borrowed card, as with the scheduler. False if the login may only evict."""
+    try:
+        client.delete_one(f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}", pod.uid)
+    except FleetError as error:
+        if not is_forbidden(error):
+            raise
+        return False
+    return True
+
+
 def _evict(client: Client, pod: PodOnNode) -> str | None:
     """Why not, if it cannot be evicted for now."""
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}}
     try:
+        if pod.borrows and _delete(client, pod):
+            return None
         client.create(
             f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}/eviction",
             # A StatefulSet's next pod has the same name.

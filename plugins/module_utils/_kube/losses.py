@@ -74,7 +74,8 @@ def losses(
 def pod_losses(drain: Drain, pod: PodOnNode, *, ready: bool = True) -> list[Loss]:
     """A node that goes while it is not `ready` is not drained: its pods are deleted without being stopped."""
     if ready or not drain.for_good:
-        found = _by_eviction(drain, pod) if pod.is_evictable and not pod.is_ending else ()
+        # A borrower has agreed to be ended at any time.
+        found = _by_eviction(drain, pod) if pod.is_evictable and not (pod.is_ending or pod.borrows) else ()
         return [Loss(cause, str(pod), reason) for cause, reason in found]
     if not drain.fenced and (pod.owner == "StatefulSet" or pod.has_claims):
         what = "has a volume claim" if pod.has_claims else "belongs to a StatefulSet"

@@ -28,13 +28,15 @@ class GpuUsers:
 
     pods: list[PodOnNode] = field(default_factory=list)
     gpu_pods: dict[PodOnNode, dict[str, int]] = field(default_factory=dict)
+    # They keep no layout from changing, and are ended before it does.
+    borrowers: list[PodOnNode] = field(default_factory=list)
     manager: PodOnNode | None = None
     manager_maps: tuple[str, ...] = ()
 
     def stopped_by_reboot(self) -> list[PodOnNode]:
         """Users' pods. The cluster's own and the operator's start again by themselves."""
         own = ("kube-system", self.manager.namespace if self.manager else "")
-        return [pod for pod in self.pods if pod.is_evictable and pod.namespace not in own]
+        return [pod for pod in self.pods if pod.is_evictable and pod.namespace not in own and not pod.borrows]
 
     def workloads(self) -> list[GpuPodView]:
         return [{**_view(pod), "gpus": gpus} for pod, gpus in self.gpu_pods.items()]
@@ -46,7 +48,9 @@ def gpu_users_by_node(pods: Iterable[Mapping[str, Any]]) -> defaultdict[str, Gpu
         who = pod_on_node(pod)
         found = by_node[who.node]
         found.pods.append(who)
-        if (gpus := _gpus_of(pod, who)) is not None:
+        if who.borrows and who.is_evictable:
+            found.borrowers.append(who)
+        elif (gpus := _gpus_of(pod, who)) is not None:
             found.gpu_pods[who] = gpus
         is_running = dig(pod, "status", "phase") == "Running" and "deletionTimestamp" not in pod["metadata"]
         if is_running and dig(pod, "metadata", "labels", "app") == _MANAGER:

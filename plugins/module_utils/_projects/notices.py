@@ -23,7 +23,7 @@ from .._kube.objects import Manifest
 from .._kube.pod_requests import UNFINISHED, requests_of
 from .._kube.tenancy import POD_SECURITY_LABEL
 
-_FEW, _SHOWN = 10, 20
+_FEW, _SHOWN = 3, 20
 _VARIABLE_IS_IGNORED = {"name": "ACCEPT_NVIDIA_VISIBLE_DEVICES_ENVVAR_WHEN_UNPRIVILEGED", "value": "false"}
 
 

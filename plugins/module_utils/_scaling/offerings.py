@@ -14,10 +14,11 @@ from functools import cached_property
 
 from .._base.errors import InvalidInput, NotFound
 from .._base.names import folded, is_label_value, near_miss, shown, some_of, suggestion
-from .._capacity.devices import bought_names
+from .._capacity.devices import PRODUCT, bought_names, pool_labels
 from .._capacity.registered_cluster import RegisteredCluster
 from .._clusters.running_machines import recorded
 from .._hardware.fpgas import Board, labels_for
+from .._hardware.offers import GPU as NVIDIA_GPU
 from .._hardware.products import predicted_labels, product_of
 from .._k3s.labels import standard_labels
 from .._kube.node_resources import is_fpga
@@ -272,6 +273,8 @@ class Offerings:
         if sample := self._samples.get((profile.name, offering.name)):
             allocatable |= {**sample.allocatable, DISK: min(sample.allocatable[DISK], allocatable[DISK])}
             labels |= sample.labels
+        # Projects' pods select these, and autoscale puts them on what it buys.
+        labels |= pool_labels({NVIDIA_GPU: labels[PRODUCT]} if PRODUCT in labels else {})
         place = {"provider": profile.name, "region": profile.region, "zone": offering.zone}
         return NodeTemplate(
             instance_type=offering.name,

@@ -12,6 +12,7 @@ from .._base.dig import dig
 from .._kube.eviction import PodOnNode, pod_on_node
 from .._kube.pod_requests import requests_of
 from .._kube.pods import condition
+from .._kube.tenancy import is_borrower
 from .disruption import kept_by_pod
 from .matching import equalities, expressions, label_selector, selects
 from .model import HOSTNAME, NODE_NAME, PODS, Pod, Rules, Selector, Shape, Toleration, Why
@@ -52,6 +53,9 @@ def read_pods(pods: Iterable[Json]) -> list[Pod]:
         nominee = None if spec.get("nodeName") else dig(pod, "status", "nominatedNodeName")
         owner: Any = next((each for each in metadata.get("ownerReferences", ()) if each.get("controller")), {})
         found = pod_on_node(pod)
+        # It gives way to any other pod, so its room is as good as free.
+        if found.borrows and found.is_evictable and (found.node or nominee):
+            continue
         read.append(
             Pod(
                 metadata["namespace"],
@@ -128,6 +132,8 @@ def _other_scheduler(spec: Json) -> bool:
 
 def _unhelped(pod: Json) -> Why | None:
     spec = pod["spec"]
+    if is_borrower(pod):
+        return Why("borrows", "It borrows, so it gets only a card that is idle. Nothing is bought for it.")
     if spec.get("schedulingGates"):
         return Why("gated", "It has scheduling gates, so no node would get it. It is planned once they are lifted.")
     if _other_scheduler(spec):

@@ -16,6 +16,7 @@ k3s_backup: true
 k3s_manage_firewall: true
 k3s_close_ports:
 k3s_close_node_ports:
+k3s_steer_pods:
 k3s_site_cidrs: []
 k3s_extra_ports: []
 k3s_proxy:

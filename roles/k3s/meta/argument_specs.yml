@@ -79,6 +79,11 @@ argument_specs:
           Whether NodePorts answer only at the node's own address. By default they do on a new cluster's nodes that
           strangers may reach. A change restarts K3s.
         type: bool
+      k3s_steer_pods:
+        description: >-
+          Whether servers of Kubernetes 1.32 to 1.35 switch MutatingAdmissionPolicy on, with which projects' pods are
+          steered to their cards. By default a new cluster's do, and others stay as they are. A change restarts K3s.
+        type: bool
       k3s_site_cidrs:
         description: >-
           The ranges that the firewall lets in. By default, the node's private subnet and its cluster's nodes.

@@ -65,6 +65,7 @@ def test_a_gateway_keeps_the_cluster_on_its_private_side(bare):
         "tls-san": ["8.8.4.10"],
         "cluster-cidr": ["10.42.0.0/16"],
         "service-cidr": ["10.43.0.0/16"],
+        "kube-apiserver-arg": ["runtime-config=admissionregistration.k8s.io/v1=true"],
         "secrets-encryption": True,
         "kube-proxy-arg": ["nodeport-addresses=primary"],
     }

@@ -52,6 +52,11 @@ def device(tmp_path):
     return Device(tmp_path)
 
 
+def test_a_setting_that_the_new_release_does_without_is_dropped():
+    config = layout.render_config({"node-name": "gw", "kube-apiserver-arg": ["v=2"]})
+    assert layout.parse_config(binaries._with_settings(config, {"kube-apiserver-arg": None})) == {"node-name": "gw"}
+
+
 def test_a_switch_is_made_once_and_leaves_only_the_previous_binary(device):
     assert Binaries(device.root, check_mode=True).switch(OLD, NEW, SETTINGS, True, None)
     assert device.state() == (OLD, OLD_CONFIG)

@@ -191,13 +191,21 @@ def wanted_on(cluster: Served) -> list[Manifest]:
     return [*(holding() if cluster.holding else ()), *(steering(cluster.steering) if cluster.steering else ())]
 
 
-def outdated(client: Client, manifests: Iterable[Manifest]) -> list[Manifest]:
+def outdated(client: Client, manifests: Iterable[Manifest], *, labels: bool = True) -> list[Manifest]:
+    """Without `labels`, only those that do not work as they should."""
+
+    def is_current(wanted: Manifest, found: Manifest | None) -> bool:
+        is_labelled = wanted["metadata"]["labels"].items() <= (dig(found, "metadata", "labels") or {}).items()
+        return dig(found, "spec") == wanted["spec"] and (is_labelled or not labels)
+
     return [each for each in manifests if not is_current(each, client.find(path_of(each)))]
 
 
-def is_current(wanted: Manifest, found: Manifest | None) -> bool:
-    labels = dig(found, "metadata", "labels") or {}
-    return bool(found and found["spec"] == wanted["spec"] and wanted["metadata"]["labels"].items() <= labels.items())
+def follow_upgrade(admin: Client, *, dry: bool) -> list[Difference]:
+    """A cluster that holds projects gets the policy that steers, in the form that its release has."""
+    if not (admin.exists(path_of(holding()[0])) and (version := served(admin).steering)):
+        return []
+    return install(admin, outdated(admin, steering(version)), dry=dry)
 
 
 def install(client: Client, manifests: Iterable[Manifest], *, dry: bool) -> list[Difference]:
@@ -205,7 +213,7 @@ def install(client: Client, manifests: Iterable[Manifest], *, dry: bool) -> list
     for manifest in manifests:
         differences += converge(client, [manifest], (), dry)
         # What someone has added, such as a selector that exempts their namespace, outlasts an apply.
-        if not dry and not is_current(manifest, client.get(path_of(manifest))):
+        if not dry and outdated(client, [manifest]):
             client.delete(path_of(manifest))
             differences += converge(client, [manifest], (), dry)
     return differences

@@ -8,12 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 from ..._base.errors import FleetError, Refused, RepartitioningOff
+from ..._base.names import some_of
 from ..._capacity.amounts import only_gpus, with_gpus
 from ..._capacity.ledger import Ledger
-from ..._capacity.registered_cluster import RegisteredCluster
+from ..._capacity.registered_cluster import RegisteredCluster, needing
 from ..._clusters.access.purposes import OUR_MIG_CONFIG_MAP
 from ..._clusters.discovery import LIST_SECONDS, read_cluster, save_reading
-from ..._kube import drains, holds
+from ..._kube import drains, eviction, holds
 from ..._kube.client import Client
 from ..._projects.sync import sync_clusters
 from .. import grants, views
@@ -102,9 +103,7 @@ class Rollout:
         changing = [name for name in names if name in self.to_change]
         try:
             self.hold(changing)
-            for name in changing:
-                if not self.changes[name].is_under_way(self.found.nodes[name]):
-                    refuse_if_busy(name, read_gpu_users(self.client, name), self.changes[name].may_reboot)
+            self._vacate([it for it in changing if not self.changes[it].is_under_way(self.found.nodes[it])], seconds)
             if changing:
                 self._offer_entries(changing, dry=False)
         except FleetError:
@@ -135,6 +134,18 @@ class Rollout:
             "capacity_before": view["capacity_before"],
             "capacity_after": view["capacity_after"],
         }
+
+    def _vacate(self, names: Sequence[str], seconds: float) -> None:
+        """Borrowers go only once no other pod keeps the batch from changing."""
+        users = {name: read_gpu_users(self.client, name) for name in names}
+        for name, found in users.items():
+            refuse_if_busy(name, found, self.changes[name].may_reboot)
+        for name in (name for name, found in users.items() if found.borrowers):
+            with needing(self.cluster, "mig_write"):
+                ended = eviction.drain(self.client, name, seconds, only_borrowers=True)
+            self.cluster.store.warnings.append(
+                f"These pods had borrowed cards of {name}, and were ended: {some_of(ended)}."
+            )
 
     def _check_grants(self, ledger: Ledger) -> None:
         current, offers = planning.current_plans(ledger, self.found), self.found.offers

@@ -23,6 +23,11 @@ PREVIOUS = "/usr/local/bin/.k3s-previous"
 TRIAL = "/etc/rancher/k3s/upgrade.json"
 
 
+def _with_settings(config: str, settings: Mapping[str, Any]) -> str:
+    merged = {**layout.parse_config(config), **settings}
+    return layout.render_config({key: value for key, value in merged.items() if value is not None})
+
+
 class Binaries:
     def __init__(self, root: Path, check_mode: bool) -> None:
         self._binary, self._next, self._previous, self._trial, self._config, self._start_record = (
@@ -51,7 +56,7 @@ class Binaries:
     ) -> bool:
         with self._locked():
             installed, trial, old_config = self._installed(), self.trial(), text_or_empty(self._config)
-            config = layout.render_config({**layout.parse_config(old_config), **settings}) if settings else old_config
+            config = _with_settings(old_config, settings) if settings else old_config
             changed = installed != version or config != old_config
             if self._check_mode:
                 return changed

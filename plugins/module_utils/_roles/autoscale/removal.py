@@ -129,7 +129,7 @@ class Remover:
             return Why("needed", "It was put to work meanwhile.")
         # A dead kubelet ends no pod.
         pods = [pod for pod in eviction.residents(self._client, node.name) if node.ready == "True" or not pod.is_ending]
-        return next((Why("needed", f"It runs {pod}.") for pod in pods if pod.is_evictable), None)
+        return next((Why("needed", f"It runs {pod}.") for pod in pods if pod.is_evictable and not pod.borrows), None)
 
     def _end(self, name: str, why: str) -> bool:
         store = self._cluster.store

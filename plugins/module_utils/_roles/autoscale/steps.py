@@ -20,6 +20,8 @@ from ..._clusters.running_machines import in_words, recorded, unclaimed
 from ..._fleet.cloud_nodes import ensure_node
 from ..._input.options import read_option
 from ..._kube.client import Client
+from ..._kube.tenancy import POOL_LABEL
+from ..._projects.sync import sync_clusters
 from ..._providers.clouds.contract import NoCapacity, OverQuota
 from ..._providers.devices.new_hosts import hosts_of
 from ..._providers.machines.logins import check_login
@@ -114,6 +116,12 @@ class Autoscaler:
         if sync.is_due(store, self._cluster.record):
             sync.sync_cluster(store, cluster, self._client, sync.WAIT_SECONDS)
 
+    def admit(self) -> None:
+        """New nodes get their flavors' labels, and the projects learn of cards that only now are known."""
+        if any(quota.enforced for quota in self._cluster.ledger().quotas.values()):
+            _, failures = sync_clusters(self.store, [self._cluster.record])
+            self.store.warnings += [f"The projects were not brought up to date. {why}" for why in failures.values()]
+
     def _joining(self, plan: ScalePlan) -> list[str]:
         """Those that other hands made are left to them."""
         names = [name for name in plan["joining"] if name.startswith(f"{self._cluster.name}-auto-")]
@@ -160,7 +168,7 @@ class Autoscaler:
             **{key: self.policy[key] for key in ("provider", "image", "root_disk") if key in self.policy},
             "cluster": self._options["inventory_cluster"],
             "k3s_role": "agent",
-            "labels": {**self._request.labels, **own_label},
+            "labels": {**self._request.labels, **own_label, POOL_LABEL: "true"},
         }
         try:
             ensure_node(self.store, name, {**node, "max_attempts": 1, "force": False, "timeout": _STEP_SECONDS})
@@ -252,6 +260,8 @@ def finish(store: Store, options: Mapping[str, Any]) -> View:
         scaler.note(run.body.get("kept", {}) | dict.fromkeys(options["joined"], Why("joined", "It has just joined.")))
         if not store.check_mode:
             scaler.tidy()
+            if options["joined"]:
+                scaler.admit()
         return scaler.outcome()
 
 

@@ -40,6 +40,7 @@ _AS_THEY_ARE = (
         "extra_ports",
         "close_ports",
         "close_node_ports",
+        "steer_pods",
     ),
 )
 

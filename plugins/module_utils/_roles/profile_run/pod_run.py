@@ -9,8 +9,12 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
-from ..._base.errors import InvalidInput
-from ..._kube.client import Client
+from ..._base.errors import InvalidInput, Refused
+from ..._capacity.admission import refusals, steered, terms_on
+from ..._capacity.pod_security import PRIVILEGED, breaks
+from ..._kube.client import Client, is_forbidden
+from ..._kube.objects import Manifest
+from ..._kube.tenancy import POD_SECURITY_LABEL
 from .pod_job import MOST_BYTES, PodPlace, job_for, secret_for
 from .pod_watch import PodWatch
 from .step import Ended, Step
@@ -41,7 +45,9 @@ def run_in_pod(client: Client, step: Step, place: PodPlace, tick: Callable[[], s
 
     with ThreadPoolExecutor(1) as thread:
         try:
-            ended = thread.submit(PodWatch(client, step, place, job, verdict).run, secret)
+            ended = thread.submit(
+                lambda: PodWatch(client, step, place, _within_grant(client, job), verdict).run(secret)
+            )
             while wait([ended], _TICK_SECONDS).not_done:
                 said = tick()
                 reason = reason or said
@@ -50,6 +56,29 @@ def run_in_pod(client: Client, step: Step, place: PodPlace, tick: Callable[[], s
             reason = reason or "the run was interrupted"
             ticked.set()
     return ended.result()
+
+
+def _within_grant(client: Client, job: Manifest) -> Manifest:
+    """In a project, the pod selects the pool and its model itself, since the cluster may not be able to steer it."""
+    name, template = job["metadata"]["namespace"], job["spec"]["template"]
+    try:
+        namespace = client.find(f"/api/v1/namespaces/{name}")
+    except Refused as error:
+        if not is_forbidden(error):
+            raise
+        return job
+    if not (terms := terms_on(namespace)):
+        return job
+    spec, level = steered(template["spec"], terms), namespace["metadata"]["labels"].get(POD_SECURITY_LABEL, PRIVILEGED)
+    faults = list(refusals(spec, terms))
+    if broken := breaks(spec, level):
+        faults.append(f"breaks the Pod Security level {level} ({', '.join(broken)}), which pod_security sets")
+    if faults:
+        raise Refused(
+            f"The project {name} would refuse the step's pod: it {' and '.join(faults)}. "
+            "Change the step, or the grant with project_quota."
+        )
+    return {**job, "spec": {**job["spec"], "template": {**template, "spec": spec}}}
 
 
 def _shared_files(folder: Path) -> dict[str, bytes]:

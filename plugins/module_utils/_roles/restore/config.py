@@ -64,7 +64,8 @@ def _own_config(manifest: Manifest, host: Host, version: str) -> Config:
         free = {key: value for key, value in host.k3s["config"].items() if key not in _BOUND_TO_DATA}
         if LEFT_TO_K3S in free:
             free[LEFT_TO_K3S] = [key for key in free[LEFT_TO_K3S] if key in ("advertise-address", "node-ip")]
-        return free | {key: source[key] for key in _BOUND_TO_DATA if key in source}
+        bound = {key: source[key] for key in _BOUND_TO_DATA if key in source}
+        return for_version(free | bound, version, host.facts["cgroup"]["version"])
     borrowed = {key: value for key, value in source.items() if key not in _OF_ONE_DEVICE}
     config = {**manifest["servers"].get(host.node_name, borrowed), "node-name": host.node_name}
     config.pop(LEFT_TO_K3S, None)

@@ -49,7 +49,7 @@ class Cluster:
 
 @dataclass(frozen=True)
 class NodePlan:
-    """One host's part. `settings` are the keys of its config that the target needs changed."""
+    """One host's part. `settings` are the keys of its config that the target needs changed. None drops one."""
 
     node: str
     before: str
@@ -177,7 +177,7 @@ def _plan_node(cluster: Cluster, host: Host, target: Release) -> NodePlan:
         may_evict=host.may_evict,
         reversible=skew.is_reversible(host.role, release(before), target, "etcd" in cluster.datastores),
         on_trial=host.switching,
-        settings={key: value for key, value in wanted.items() if running.get(key) != value},
+        settings={key: wanted.get(key) for key in {**running, **wanted} if running.get(key) != wanted.get(key)},
     )
 
 
