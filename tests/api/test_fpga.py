@@ -281,7 +281,8 @@ def test_a_plugin_that_is_not_ours_is_left_alone(site):
 
 
 def test_someone_elses_release_of_our_name_is_left_alone(site):
-    site.helm("install", "fpga-operator", "fpga-operator", "--repo", site.repository)
+    values = "--set=driver.enabled=false,fpga-discovery.enabled=false"
+    site.helm("install", "fpga-operator", "fpga-operator", "--repo", site.repository, values)
     before = site.installed()
     for variables in ({}, {"state": "absent"}):
         site.run(**variables)

@@ -122,6 +122,9 @@ def test_someone_elses_release_of_our_name_is_taken_over_only_when_asked_and_saf
     assert plan.warnings[0].endswith("these change or go: devicePlugin.config.name.")
     assert cluster.api.get(POLICY)["spec"]["mig"]["strategy"] == "mixed"
     assert cluster.prepare() == installation.Plan()
+    cluster.add_daemon_set("hami", SOCKETS)
+    plan = cluster.prepare(warns_of_sharers=True)
+    assert not plan.foreign and "default/hami may start with no GPU" in plan.warnings[0]
 
 
 def test_an_operator_of_another_name_is_found_and_leaves_no_room_for_ours(cluster):

@@ -57,7 +57,9 @@ def prepare(
     nodes, history = read_nodes(client), helm.revisions(client, NAMESPACE, RELEASE)
     cards = _cards(request, nodes)
     if history and not history[0].values.keys() >= _OUR_VALUES:
-        return _beside_foreign_release(client, request, nodes, check_mode)
+        if request.settings.plugin == INACCEL or not client.exists(plugins.daemon_set_path(AMD)):
+            return _beside_foreign_release(client, request, nodes, check_mode)
+        history = []
     installed = _installed(client, nodes, bool(history))
     # In check mode a new host is not a node yet.
     boards = {board for each in (*cards.values(), *(host.boards for host in request.hosts.values())) for board in each}

@@ -14,7 +14,7 @@ from .._kube.client import Client
 from .._kube.objects import Difference
 from .._node import gpu_software
 from .._node.gpu_software import RELEASES, Foreign, Software
-from . import charts
+from . import charts, runtime
 from .values import CONTROLLERS, Release, Values, with_value
 from .versions import numbers
 
@@ -31,6 +31,8 @@ class Request:
     nodes: Collection[str] = ()
     take_over: bool = False
     keep_installed: bool = False
+    # For a cluster that is isolated by default, and not by the user's choice.
+    warns_of_sharers: bool = False
 
 
 @dataclass
@@ -95,6 +97,8 @@ def _nodes_of(client: Client, plugin: Foreign) -> Iterator[str]:
 def _prepare_release(client: Client, software: Software, kind: str, request: Request, plan: Plan, dry: bool) -> None:
     name, version, values = RELEASES[kind], request.release["version"], request.release["chart_values"]
     if kind == "discrete":
+        if request.warns_of_sharers and software["sharers"]:
+            plan.warnings.append(str(runtime.cut_off(software["sharers"])))
         values = _with_a_node(client, values)
         if software["nfd"] and dig(values, "nfd", "enabled") is None:
             # Two masters would take away each other's labels.

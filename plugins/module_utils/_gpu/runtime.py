@@ -29,12 +29,16 @@ def is_isolating(facts: NodeFacts) -> bool:
 def check_other_users(facts: NodeFacts, sharers: Sequence[str]) -> list[Finding]:
     """For a host that is isolated by default."""
     others = [*["Docker"] * facts["runtimes"]["docker"], *sharers]
+    return [cut_off(others)] if others else []
+
+
+def cut_off(others: Sequence[str]) -> Finding:
     problem = (
         "the runtime is set to ignore NVIDIA_VISIBLE_DEVICES in unprivileged containers, on the whole host, "
         f"so those of {' and '.join(others)} may start with no GPU"
     )
     remedy = "Set nvidia_toolkit_isolation to false if they need one, or to true if they do not."
-    return [Finding("isolation", problem, remedy, blocking=False)] * bool(others)
+    return Finding("isolation", problem, remedy, blocking=False)
 
 
 def can_be_made_default(facts: NodeFacts, config: Mapping[str, Any]) -> bool:

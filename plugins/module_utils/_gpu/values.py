@@ -21,7 +21,7 @@ _OF_SERVERS = [
     {"key": "CriticalAddonsOnly", "operator": "Exists"},
 ]
 # Helm replaces a list whole. In these, the user's items are added to ours, or replace those of the same name.
-_ENVIRONMENTS = (("devicePlugin", "env"), ("migManager", "env"))
+_ENVIRONMENTS: Sequence[Sequence[str]] = (("devicePlugin", "env"), ("migManager", "env"))
 
 Values = Mapping[str, Any]
 

@@ -27,6 +27,10 @@ options:
     description: Leave a deployed release alone, whatever its version and values.
     type: bool
     default: false
+  warn_of_sharers:
+    description: Whether to warn of a scheduler that the hosts' isolation cuts off from the GPUs.
+    type: bool
+    default: false
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.internal
@@ -58,13 +62,18 @@ ARGUMENT_SPEC = {
     "releases": {"type": "dict", "required": True},
     "take_over": {"type": "dict", "default": {}},
     "keep_installed": {"type": "bool", "default": False},
+    "warn_of_sharers": {"type": "bool", "default": False},
 }
 
 
 def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     requests = {
         kind: installation.Request(
-            options["releases"][kind], nodes, bool(options["take_over"].get(kind)), options["keep_installed"]
+            options["releases"][kind],
+            nodes,
+            bool(options["take_over"].get(kind)),
+            options["keep_installed"],
+            options["warn_of_sharers"],
         )
         for kind, nodes in options["nodes"].items()
     }

@@ -23,6 +23,7 @@
         nodes: "{{ gpu_operator_nodes.kinds }}"
         releases: "{{ gpu_operator_charts }}"
         take_over: "{{ _site_notes.gpu_settings.take_over }}"
+        warn_of_sharers: "{{ _site_notes.gpu_settings.warns_of_sharers }}"
         # A run that only adds workers changes nothing for the rest of the cluster.
         keep_installed: "{{ not _site_server_in_play }}"
       register: gpu_operator_prepared

@@ -45,7 +45,8 @@ class GpuPlanner:
         return toolkit.plan_toolkit(self._request(host), host.facts)
 
     def plan(self, host: Host) -> tuple[toolkit.Request, toolkit.Plan]:
-        request, findings = self._request(host), []
+        request = self._request(host)
+        findings: list[Finding] = []
         kind = toolkit.gpu_kind(host.facts, request.ignored_cards) if request.enabled else None
         if kind:
             request, findings = self._in_cluster(host, kind, request)
@@ -60,6 +61,7 @@ class GpuPlanner:
         given = self.server.variables
         return {
             "isolates": self._isolates,
+            "warns_of_sharers": given["nvidia_toolkit_isolation"] is None,
             "take_over": {kind: given[it] for kind, it in installation.TAKE_OVER.items()},
         }
 

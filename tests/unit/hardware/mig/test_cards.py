@@ -83,3 +83,8 @@ def test_a_product_narrows_the_pci_ids():
 @given(st.text())
 def test_any_text_can_be_looked_up(text):
     assert card_for(text) in (None, *CARDS)
+
+
+def test_a_card_that_only_the_driver_names_is_known_only_if_its_profiles_can_be_inferred():
+    assert (card_for("20bd").id, card_for("NVIDIA-A800-SXM4-40GB").evidence) == ("a800-40gb", "inferred")
+    assert [card_for(pci_id) for pci_id in ("230e", "20b3", "20fd")] == [None] * 3
