@@ -278,15 +278,3 @@ def test_a_plugin_that_is_not_ours_is_left_alone(site):
     assert site.run()["u250-1"]["code"] is None
     assert (site.installed(), site.labels("u250-1")) == ([], CARD_LABELS)
     assert "only labelled" in site.warnings[0]
-
-
-def test_someone_elses_release_of_our_name_is_left_alone(site):
-    values = "--set=driver.enabled=false,fpga-discovery.enabled=false"
-    site.helm("install", "fpga-operator", "fpga-operator", "--repo", site.repository, values)
-    before = site.installed()
-    for variables in ({}, {"state": "absent"}):
-        site.run(**variables)
-        assert "is someone else's" in site.warnings[0] and site.installed() == before
-    with pytest.raises(Conflict, match="Uninstall it"):
-        site.run(plugin="inaccel")
-    site.helm("uninstall", "fpga-operator")

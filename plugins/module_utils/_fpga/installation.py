@@ -27,8 +27,6 @@ from .settings import Settings
 _CARDS_OWNER, _PLUGIN_OWNER = "fpga-cards", "fpga-plugin"
 _SIGNS_OF_A_PLUGIN = re.compile(r"fpga|xilinx|inaccel|U30NameConvention", re.IGNORECASE)
 _PODS_NAMED = 5
-# Every release of ours has these among its values, whatever the user adds.
-_OUR_VALUES = {"driver", "fpga-discovery", "tests"}
 
 
 @dataclass(frozen=True)
@@ -56,10 +54,6 @@ def prepare(
     """Choose the plugin and label the cards. Returns the plan, the differences and warnings."""
     nodes, history = read_nodes(client), helm.revisions(client, NAMESPACE, RELEASE)
     cards = _cards(request, nodes)
-    if history and not history[0].values.keys() >= _OUR_VALUES:
-        if request.settings.plugin == INACCEL or not client.exists(plugins.daemon_set_path(AMD)):
-            return _beside_foreign_release(client, request, nodes, check_mode)
-        history = []
     installed = _installed(client, nodes, bool(history))
     # In check mode a new host is not a node yet.
     boards = {board for each in (*cards.values(), *(host.boards for host in request.hosts.values())) for board in each}
@@ -82,17 +76,6 @@ def prepare(
         objects.converge(client, [request.settings.daemon_set], [], dry=True)
     wanted = {name: Wanted(labels_for(boards), []) for name, boards in cards.items()}
     return plan, patch_nodes(client, nodes, wanted, _CARDS_OWNER, check_mode), warnings
-
-
-def _beside_foreign_release(
-    client: Client, request: Request, nodes: Mapping[str, Any], check_mode: bool
-) -> tuple[Plan, list[Difference], list[str]]:
-    said = f"The release {NAMESPACE}/{RELEASE} has our name, but is someone else's."
-    if request.settings.plugin not in (AUTO, NONE):
-        raise Conflict(f"{said} Uninstall it, or set fpga_operator_plugin to none.")
-    wanted = {name: Wanted(labels_for(boards), []) for name, boards in _cards(request, nodes).items()}
-    differences = patch_nodes(client, nodes, wanted, _CARDS_OWNER, check_mode)
-    return Plan(NONE), differences, [f"{said} It is left alone, and the nodes are only labelled."]
 
 
 def finish(client: Client, request: Request, plugin: str, check_mode: bool) -> list[Difference]:
