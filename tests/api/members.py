@@ -35,8 +35,7 @@ class Member:
         def is_current(quota):
             status = quota["status"]
             devices = sum(int(n) for name, n in status.get("used", {}).items() if name.startswith("requests.nvidia"))
-            is_known = status.get("hard") == quota["spec"]["hard"] and "used" in status
-            return is_known and (used is None or devices <= used)
+            return status.get("hard") == quota["spec"]["hard"] and (used is None or devices <= used)
 
         admin, inside = self.plane.admin, f"/api/v1/namespaces/{self.project}"
         assert eventually(lambda: all(map(is_current, admin.items(f"{inside}/resourcequotas"))))

@@ -125,6 +125,8 @@ def test_where_pods_are_not_steered_a_refusal_has_the_lines_to_add(fleet, plane,
 def test_a_second_model_does_not_raise_the_count_of_the_first(fleet, grant):
     member = grant(gpus={L4: 1})
     assert member.run(ONE) == "l4-1"
+    outside = {"metadata": {"name": "free"}, "spec": pod_spec({GPU: 4}, nodeName="l4-out", hostPID=True)}
+    assert "nodeSelector" not in member.plane.admin.create("/api/v1/namespaces/default/pods", outside)["spec"]
     fleet.project_quota(**member.options, gpus={L4: 1, H100: 2})
     assert "exceeded quota: accelfleet-nvidia-l4" in member.settled().refusal(ONE)
     assert member.run(ONE | {"nodeSelector": {PRODUCT: H100}}) == "h100-1"

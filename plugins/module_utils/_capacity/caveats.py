@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from .._hardware.model import DiscoveredNode
 from .amounts import BASIC, CPU, GPUS, MEMORY, Amounts, group_of, name_of
 from .cluster_state import Enforcement
 from .devices import Devices
@@ -39,6 +40,13 @@ def project_caveats(project: str, ledger: Ledger, short: Amounts, devices: Devic
         yield f"The pool now has less {', '.join(lacking)} than is granted, so {project} may not get all its share."
 
 
+def _takes_any_pod(node: DiscoveredNode) -> bool:
+    """Once it is ready, and not cordoned."""
+    return all(
+        it["effect"] == "PreferNoSchedule" or it["key"].startswith("node.kubernetes.io/") for it in node["taints"]
+    )
+
+
 def cluster_caveats(ledger: Ledger, devices: Devices, found: Enforcement) -> Iterator[str]:
     """The same words for each project, so that Ansible says them once in a run."""
     cluster = devices.cluster
@@ -54,6 +62,11 @@ def cluster_caveats(ledger: Ledger, devices: Devices, found: Enforcement) -> Ite
         yield (
             f"{cluster} {why} A project's GPU pod must select the pool and its model itself, and is refused with the "
             "lines to add. A pod with no device may run outside the pool."
+        )
+    elif not any(map(_takes_any_pod, devices.pool.values())):
+        yield (
+            f"Projects' pods run only in the pool of {cluster}, which has no node without a taint. A pod that "
+            "tolerates none will wait: add a node for such pods with serving_pool."
         )
     usual = found.classes.get(found.default_class, {})
     if usual.get("preemptionPolicy", PREEMPTS) != PREEMPTS and any(it.borrow for it in ledger.quotas.values()):

@@ -17,7 +17,8 @@ from .._kube.tenancy import POOL_LABEL
 from .namespaces import KINDS, Setting, inside
 from .priority_classes import Classes, default_class
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 # Up to so many projects are read one by one, and more with lists of the whole cluster.
 _FEW = 3
 _THREADS = 8

@@ -81,7 +81,7 @@ def project_changes(project: str, ledger: Ledger, devices: Devices, state: Clust
 def shared_changes(ledger: Ledger, devices: Devices, found: Enforcement) -> list[Change]:
     """Of the priority classes and the nodes' labels. Nodes that have left the pool come first."""
     is_needed = any(quota.enforced for quota in ledger.quotas.values())
-    labels = {name: {} for name in found.labelled if not devices.in_pool(name)} | {
+    labels: dict[str, dict[str, str]] = {name: {} for name in found.labelled if not devices.in_pool(name)} | {
         name: pool_labels(flavors_by_resource(node)) for name, node in sorted(devices.pool.items()) if is_needed
     }
     changes = [

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from .._base.errors import ExceedsPool, FleetError, InvalidInput, NotFound, NotOwner, Unreachable
+from .._base.errors import ExceedsPool, FleetError, InvalidInput, NotFound, Unreachable
 from .._base.names import shown, some_of, suggestion
 from .._capacity import fields
 from .._capacity.amounts import BASIC, GPUS, Amounts, allocatable_of, excess, group_of
@@ -37,8 +37,8 @@ def edit_pool(cluster: RegisteredCluster, options: Mapping[str, Any]) -> list[Di
         return _unlabelled(cluster) if before.pool.keys() - planned.pool.keys() else []
     try:
         return apply_grants(cluster, edit, enforced.intersection(before.unsynced)).differences
-    except (Unreachable, NotOwner) as error:
-        if isinstance(error, NotOwner) and planned.pool.keys() - before.pool.keys():
+    except FleetError as error:
+        if not (isinstance(error, Unreachable) or planned.pool.keys() < before.pool.keys()):
             raise
         cluster.change_ledger(lambda now: edit(now).with_enforced_unsynced() if edit(now) != now else now)
         cluster.store.warnings.append(f"The nodes' labels have not followed the pool. project_sync mends that. {error}")

@@ -62,7 +62,13 @@ class NodeFpgas(TypedDict):
     fpga_boards: NotRequired[list[FpgaBoard]]
 
 
-class DiscoveredNode(NodeGpus, NodeFpgas):
+class NodeDaemons(TypedDict):
+    """`cpu` in thousandths and `memory` in bytes. It is left out if the node's DaemonSets request neither."""
+
+    daemon_requests: NotRequired[dict[str, int]]
+
+
+class DiscoveredNode(NodeGpus, NodeFpgas, NodeDaemons):
     name: str
     roles: list[str]
     role: str
@@ -87,4 +93,3 @@ class DiscoveredNode(NodeGpus, NodeFpgas):
     taints: list[dict[str, str]]
     accelerators: dict[str, int]
     resources: dict[str, int]
-    daemon_requests: NotRequired[dict[str, int]]

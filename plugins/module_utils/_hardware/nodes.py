@@ -15,7 +15,7 @@ from .fpgas import fpgas_of
 from .gpus import combined
 from .hints import INSTANCE_TYPES, nvidia_hint
 from .mig.entries import Entries
-from .model import DiscoveredNode
+from .model import DiscoveredNode, NodeDaemons
 from .nvidia import nvidia_gpus
 
 _ROLE = "node-role.kubernetes.io/"
@@ -75,6 +75,7 @@ def describe(node: Mapping[str, Any], entries: Entries = lambda _: None, dra: Dr
         ],
         **gpus,
         **fpgas,
+        **NodeDaemons(),
         "accelerators": {name: count for name, count in resources.items() if is_accelerator(name)},
         "resources": resources,
     }

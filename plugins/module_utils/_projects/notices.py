@@ -41,7 +41,7 @@ class PodNotice(TypedDict):
 def read_pods(client: Client, projects: Collection[str]) -> Mapping[str, list[Manifest]] | None:
     """Those that have not finished, by project. None if the login may not list them."""
     paths = [f"/api/v1/namespaces/{name}/pods" for name in projects] if len(projects) <= _FEW else ["/api/v1/pods"]
-    pods = defaultdict(list)
+    pods: dict[str, list[Manifest]] = defaultdict(list)
     try:
         for pod in (pod for path in paths for pod in client.items(path, fieldSelector=UNFINISHED)):
             if pod["metadata"]["namespace"] in projects and "deletionTimestamp" not in pod["metadata"]:

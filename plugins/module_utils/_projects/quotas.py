@@ -203,7 +203,7 @@ def _outcome(run: Sync, ledger: Ledger, names: list[str], state: ClusterState) -
         warnings.append(f"These projects are still not enforced: {some_of(lax, 20)}.")
     if found and present:
         warnings += [*cluster_caveats(ledger, devices, found), *notices.runtime_warnings(cluster, run.client, devices)]
-    outcome = Applied(run.differences, None, found and found.holds, found and found.steers)
+    outcome = Applied(run.differences, None, found.holds, found.steers) if found else Applied(run.differences)
     # A namespace that was not there has no pods.
     if (pods := notices.read_pods(run.client, state.namespaces.keys() - set(lax))) is not None:
         judged = (

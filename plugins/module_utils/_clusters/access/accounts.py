@@ -80,7 +80,7 @@ def grant(
     # Before the rights that they limit.
     differences = _guard(client, account, held, dry=dry) if _PROJECTS in held else []
     # A namespace or an account that exists may be someone else's, so it is used as it is.
-    wanted = [each for each in own if not client.exists(path_of(each))]
+    wanted: list[Manifest] = [each for each in own if not client.exists(path_of(each))]
     wanted += [each for each in _roles(account, purposes) if not _grants_the_same(each, found.pop(path_of(each), {}))]
     unwanted = [*found.values(), *(_fence(account, ()) if _PROJECTS in had - held else ())] if exclusive else []
     return differences + converge(client, wanted, unwanted, dry)

@@ -8,6 +8,7 @@ from ..._base.errors import FleetError, Refused, Timeout
 from ..._base.polling import poll
 from ..._kube.client import is_forbidden
 from ..._kube.objects import Difference, Manifest, converge, path_of
+from ..._kube.tenancy import POD_SECURITY_LABEL
 from .contract import Backend
 from .hub import READER, WRITER, Hub
 from .hub_objects import GROUP, KIND_LABEL, NAME_ANNOTATION, OTHERS, RESOURCES, VERSION, Resource
@@ -41,7 +42,8 @@ def install(hub: Backend, *, dry: bool) -> list[Difference]:
 
 
 def _namespace_and_roles(hub: Hub) -> list[Manifest]:
-    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": hub.namespace}}
+    metadata = {"name": hub.namespace, "labels": {POD_SECURITY_LABEL: "baseline"}}
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
     try:
         # One that exists may be someone else's, so it is used as it is.
         exists = hub.client.exists(path_of(namespace))
