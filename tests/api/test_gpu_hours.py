@@ -6,6 +6,7 @@ The test is the kubelet and the clock, so that a day's load takes seconds.
 import random
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -14,11 +15,16 @@ import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Conflict
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.ledger import Quota
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.registered_cluster import RegisteredCluster
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import Client
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.hours.reading import Reading
+from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.hours.records import record_hours
 
+from tests.fleet import Fleet, result_of
 from tests.unit.hardware.nodes import A100, GPU, gpu_node, mig_mixed_node
+from tests.unit.telemetry.test_hours import VISION, pod, reading
 
+from .hubs import empty_hub
 from .logins import eventually, login
 
 PROD = {"cluster": "prod"}
@@ -124,3 +130,19 @@ def test_a_watch_that_is_refused_or_too_old_is_not_taken_for_complete(plane, mon
     expired = '{"type": "ERROR", "object": {"kind": "Status", "metadata": {}, "reason": "Expired", "code": 410}}\n'
     monkeypatch.setattr(Client, "bounded_text", lambda *_: expired)
     assert watched(plane.admin, None) == (False, True)
+
+
+def test_a_hub_keeps_the_months_and_two_runs_at_once_count_nothing_twice(plane, tmp_path):
+    def record(hours):
+        with hub.opened() as store:
+            record_hours(store, "prod", reading(hours, pod(0)), VISION)
+
+    with empty_hub(plane) as namespace:
+        hub = Fleet(tmp_path).use_hub(namespace, plane.kubeconfig)
+        with hub.opened() as store:
+            store.write(CLUSTER, "prod", None, {"cluster": "prod"})
+        record(30)
+        with ThreadPoolExecutor(3) as threads:
+            list(threads.map(record, (50, 60, 60)))
+        found = result_of(hub.spawn("gpu_usage_info", cluster="prod", since="2024-03", until="2024-04"))
+    assert [row["held_hours"] for row in found["usage"]] == [60]
