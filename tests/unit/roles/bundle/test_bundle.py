@@ -59,7 +59,7 @@ def test_the_playbook_says_what_it_gathered_and_the_checksums_cover_every_file(g
         f"image {PYTHON_IMAGE} for amd64, arm64, on nvidia nodes",
         f"image {AMD} for amd64, on amd-fpga nodes",
         f"{EXTRA} is not built for arm64",
-        "12 packages for debian12-arm64",
+        "14 packages for debian12-arm64",
     ):
         assert line in gathered.output
     assert "duplicate" not in gathered.output
@@ -70,7 +70,14 @@ def test_the_playbook_says_what_it_gathered_and_the_checksums_cover_every_file(g
 
 def test_the_packages_are_of_the_pinned_versions_with_their_dependencies(gathered):
     names = {Path(name).name for name in manifest_of(gathered.folder)["packages"]["debian12-arm64"]["files"]}
-    assert {name.split("_")[1] for name in names} == {"580.95.05-1", "1.20.0-1", "1.0-1", "1-3.0.10-8+deb12u1"}
+    assert {name.split("_")[1] for name in names} == {
+        "580.95.05-1",
+        "1.20.0-1",
+        "1.0-1",
+        "1-3.0.10-8+deb12u1",
+        "2025.06.5-1",
+        "44.0-2",
+    }
     assert {"nvidia-kernel-dkms_580.95.05-1_arm64.deb", "nvidia-fabricmanager_580.95.05-1_arm64.deb"} < names
 
 
