@@ -6,18 +6,26 @@ import importlib.util
 import json
 import re
 import subprocess
+from functools import partial
 
 import jinja2
 import pytest
 import yaml
 from ansible.cli.playbook import PlaybookCLI
+from ansible_collections.accelfleet.core.plugins.module_utils._capacity.registered_cluster import RegisteredCluster
 from ansible_collections.accelfleet.core.plugins.module_utils._input import variables as settings
+from ansible_collections.accelfleet.core.plugins.module_utils._input.locations import Findings
+from ansible_collections.accelfleet.core.plugins.module_utils._input.manifests import read_manifests
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s import config
+from ansible_collections.accelfleet.core.plugins.module_utils._manifests.grants import with_file
+from ansible_collections.accelfleet.core.plugins.module_utils._manifests.site_files import Declared
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.profile_run.vpn_file import read_vpn
 from ansible_collections.accelfleet.core.plugins.module_utils._scaling.headroom_option import read_headroom
 
 from tests.fleet import argument_spec
 from tests.unit.calls import OURS, option_problems, returned
+from tests.unit.fleet.granting import discovered
+from tests.unit.hardware.nodes import gpu_node
 from tests.unit.manual.pages import (
     PAGES,
     Example,
@@ -121,6 +129,14 @@ def test_files_and_variables_are_taken_by_what_reads_them(example, fleet):
     if "plugin" in first:
         plugin = source.plugins()["inventory", first["plugin"].removeprefix(OURS)]
         check_against({name: _as_spec(option) for name, option in plugin["doc"]["options"].items()}, first)
+    elif first.get("kind") == "Grants":
+        discovered(fleet, first["cluster"], gpu_node("gpu-1"))
+        declared, findings = Declared(whole=True), Findings()
+        declared.add_manifests(read_manifests(example.text, "example", findings), findings)
+        with fleet.opened() as store:
+            cluster = RegisteredCluster(store, first["cluster"])
+            edit = partial(with_file, cluster, grants=declared.grants[cluster.name], prune=True)
+            assert cluster.planned(cluster.ledger(), edit).quotas and not findings.faults
     elif first.keys() & {"platform", "kind", "cluster_profiles", "resources"} and not is_kubeconfig(first):
         write(fleet.folder / "files", {"example.yaml": example.text, "key.yaml": [_harbours_key()]})
         fleet.fleet_store()
