@@ -133,7 +133,9 @@ def check_branch(branch: int, facts: NodeFacts, wanted: Sequence[Gpu], offered: 
     return [Finding("driver", problem, _DO_IT_YOURSELF)] * all(map(cards.is_pre_turing, wanted))
 
 
-def check_present(facts: NodeFacts, wanted: Sequence[Gpu], asked_branch: str | None) -> list[Finding]:
+def check_present(
+    facts: NodeFacts, wanted: Sequence[Gpu], asked_branch: str | None, allow_reboot: bool
+) -> list[Finding]:
     nvidia, ours = facts["nvidia"], our_version(facts)
     loaded, later = nvidia["driver_loaded"], facts["boot"]["next_kernel"]
     findings = _check_vgpus(wanted) if ours else []
@@ -150,7 +152,9 @@ def check_present(facts: NodeFacts, wanted: Sequence[Gpu], asked_branch: str | N
         remedy = f"Install {headers_of(later, facts)} and run `dkms autoinstall -k {later}`."
         findings.append(Finding("reboot", problem, remedy, blocking=False))
     if mismatch := _mismatch(facts):
-        findings.append(Finding("driver", mismatch, "Reboot: until then, new containers cannot use the GPUs."))
+        reboots = allow_reboot and bool(reason_to_reboot(facts))
+        remedy = "This run will reboot." if reboots else "Reboot: until then, new containers cannot use the GPUs."
+        findings.append(Finding("driver", mismatch, remedy, blocking=not reboots))
     if nvidia["nouveau_at_boot"]:
         problem = "nothing bars nouveau, which may take the cards at the next boot"
         findings.append(Finding("reboot", problem, "Blacklist it in /etc/modprobe.d.", blocking=False))
@@ -169,7 +173,10 @@ def check_nouveau(facts: NodeFacts, allow_reboot: bool) -> list[Finding]:
 
 def reason_to_reboot(facts: NodeFacts) -> str | None:
     is_kept_out = facts["nvidia"]["nouveau"] and not facts["nvidia"]["driver_loaded"]
-    return "nouveau lets go of the cards only at a reboot" if is_kept_out else _mismatch(facts)
+    if is_kept_out:
+        return "nouveau lets go of the cards only at a reboot"
+    # On a node that has joined, pods may still work with the driver that is loaded.
+    return _mismatch(facts) if our_version(facts) and not facts["k3s"]["joined"] else None
 
 
 def _mismatch(facts: NodeFacts) -> str | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._base.dig import dig
 from .._base.errors import Conflict
+from .._base.findings import Finding
 from .._base.names import some_of
 from .._kube import helm
 from .._kube.client import Client
@@ -49,8 +50,12 @@ def prepare(client: Client, requests: Mapping[str, Request], check_mode: bool) -
     software, plan = gpu_software.survey(client.find), Plan()
     theirs = {kind: gpu_software.serving(software, kind) for kind in requests}
     for kind, request in requests.items():
-        if theirs[kind] and request.take_over:
-            _refuse_take_over(client, software, kind, request)
+        if (
+            theirs[kind]
+            and request.take_over
+            and (why := why_not_taken(software, kind, request.nodes, not request.keep_installed))
+        ):
+            raise Conflict(str(why))
     for kind, request in requests.items():
         if (foreign := theirs[kind]) and not request.take_over:
             plan.foreign[kind] = foreign
@@ -63,8 +68,16 @@ def prepare(client: Client, requests: Mapping[str, Request], check_mode: bool) -
     return plan
 
 
-def why_not_taken(foreign: Foreign, kind: str) -> str | None:
-    """With the remedy, if it cannot be taken over whatever nodes it runs on."""
+def why_not_taken(software: Software, kind: str, nodes: Collection[str], whole_cluster: bool) -> Finding | None:
+    """What stands against taking over for these nodes."""
+    for foreign in (each for each in software["foreign"] if kind in each["kinds"]):
+        if remedy := _obstacle(foreign, kind, nodes, whole_cluster):
+            problem = f"{TAKE_OVER[kind]} is set, but {foreign['title']} cannot be taken over"
+            return Finding("gpus", problem, remedy, code="conflict")
+    return None
+
+
+def _obstacle(foreign: Foreign, kind: str, nodes: Collection[str], whole_cluster: bool) -> str | None:
     if foreign["uses_dra"]:
         return "DRA and a device plugin would each hand out the same cards. Uninstall it first."
     if foreign["is_operator"] and not foreign["has_our_name"]:
@@ -74,24 +87,11 @@ def why_not_taken(foreign: Foreign, kind: str) -> str | None:
         return (
             f"Our values would take its {' and '.join(operands)} from every node. Drain them and turn {settings} off."
         )
+    if foreign["has_our_name"] and foreign["namespace"] == RELEASES[kind]:
+        return None if whole_cluster else "That changes the whole cluster, so run with the server in the play."
+    if shared := sorted(set(foreign["nodes"]).intersection(nodes)):
+        return f"It runs on {some_of(shared)}, where two plugins would hand out each card twice. Take it off them."
     return None
-
-
-def _refuse_take_over(client: Client, software: Software, kind: str, request: Request) -> None:
-    for foreign in (each for each in software["foreign"] if kind in each["kinds"]):
-        why = why_not_taken(foreign, kind)
-        if not why and foreign["has_our_name"] and foreign["namespace"] == RELEASES[kind]:
-            why = "That changes the whole cluster, so run with the server in the play." * request.keep_installed
-        elif not why and (shared := sorted(set(_nodes_of(client, foreign)).intersection(request.nodes))):
-            why = f"It runs on {some_of(shared)}, where two plugins would hand out each card twice. Take it off them."
-        if why:
-            raise Conflict(f"{TAKE_OVER[kind]} is set, but {foreign['title']} cannot be taken over. {why}")
-
-
-def _nodes_of(client: Client, plugin: Foreign) -> Iterator[str]:
-    for pod in client.items(f"/api/v1/namespaces/{plugin['namespace']}/pods"):
-        if any(plugin["uid"] in (None, owner["uid"]) for owner in pod["metadata"].get("ownerReferences", ())):
-            yield pod["spec"].get("nodeName", "")
 
 
 def _prepare_release(client: Client, software: Software, kind: str, request: Request, plan: Plan, dry: bool) -> None:

@@ -98,7 +98,7 @@ def plan_toolkit(request: Request, facts: NodeFacts) -> Plan:
     elif plan.kind:
         _plan_discrete(plan, request, facts)
     plan.missing = [name for names in (*plan.driver_transactions, plan.fabric_manager, plan.toolkit) for name in names]
-    starts = (plan.load_driver, plan.load_nvlink_modules, plan.start_fabric, plan.restart_k3s)
+    starts = (plan.reboot, plan.load_driver, plan.load_nvlink_modules, plan.start_fabric, plan.restart_k3s)
     plan.due = any((plan.missing, plan.hold, plan.runtime_switches, plan.make_default, *starts))
     if not facts["os"]["family"] and (plan.missing or plan.hold):
         problem = f"NVIDIA's packages cannot be installed on {facts['os']['id']}"
@@ -183,7 +183,7 @@ def _plan_driver(plan: Plan, request: Request, facts: NodeFacts) -> None:
         plan.build_packages = [driver.headers_of(facts["kernel"]["release"], facts), *dkms]
         plan.driver_transactions = driver.transactions(chosen, facts, plan.optional)
     else:
-        findings = driver.check_present(facts, wanted, request.driver_branch)
+        findings = driver.check_present(facts, wanted, request.driver_branch, request.allow_reboot)
     if not any(finding.blocking for finding in findings):
         _count_served(plan, request, facts, chosen if is_missing else cards.present_driver(facts))
     findings += driver.check_nouveau(facts, request.allow_reboot) + fabric.check(facts, wanted, is_ours)

@@ -43,8 +43,8 @@ class Foreign(TypedDict):
     runs_driver: bool
     runs_toolkit: bool
     uses_dra: bool
-    # The DaemonSet of a plugin that stands alone.
-    uid: str | None
+    # Where a plugin that stands alone has its pods.
+    nodes: list[str]
 
 
 class Software(TypedDict):
@@ -72,10 +72,10 @@ def survey(get: Get) -> Software:
     foreign = [each for each in operators if not (each["has_our_name"] and is_ours)]
     named = [kind for kind in values if kind not in ours and not (kind == "discrete" and foreign)]
     ours = [kind for kind in ours if not (kind == "discrete" and foreign)]
-    foreign += [_release(kind, given) for kind, given in values.items() if kind in named and given is not None]
+    foreign += [_release(get, kind, given) for kind, given in values.items() if kind in named and given is not None]
 
     others = [each for each in items("/apis/apps/v1/daemonsets") if not _is_of_known_owner(each)]
-    plugins = list(_plugins(others, beside_operator=bool(operators)))
+    plugins = list(_plugins(get, others, beside_operator=bool(operators)))
     nfd = [_name(each) for each in others if re.search(r"nfd-worker|node-feature-discovery", _programs(each))]
     sharing = (each for each in others if _is_plugin(each) and _BY_VARIABLE.search(_programs(each)))
     sharers = [f"the device plugin {_name(each)}" for each in sharing]
@@ -154,11 +154,11 @@ def _operator(resource: Json, has_drivers: bool | None) -> Foreign:
         "runs_driver": bool(has_drivers) if is_dra else _is_on(spec, "driver"),
         "runs_toolkit": is_dra or _is_on(spec, "toolkit"),
         "uses_dra": is_dra,
-        "uid": None,
+        "nodes": [],
     }
 
 
-def _release(kind: str, values: Json) -> Foreign:
+def _release(get: Get, kind: str, values: Json) -> Foreign:
     """One that has our name. People run the plugin's chart for discrete cards too."""
     name, is_operator = RELEASES[kind], kind == "discrete"
     return {
@@ -170,8 +170,18 @@ def _release(kind: str, values: Json) -> Foreign:
         "runs_driver": is_operator and _is_on(values, "driver"),
         "runs_toolkit": is_operator and _is_on(values, "toolkit"),
         "uses_dra": False,
-        "uid": None,
+        "nodes": [] if is_operator else _nodes_of(get, name, None),
     }
+
+
+def _nodes_of(get: Get, namespace: str, owner: str | None) -> list[str]:
+    return sorted(
+        {
+            pod["spec"].get("nodeName", "")
+            for pod in get(f"/api/v1/namespaces/{namespace}/pods")["items"]
+            if any(owner in (None, each["uid"]) for each in pod["metadata"].get("ownerReferences", ()))
+        }
+    )
 
 
 def _is_on(settings: Json, operand: str) -> bool:
@@ -201,7 +211,7 @@ def _is_plugin(daemon_set: Json) -> bool:
     return reaches_kubelet and bool(_OF_A_PLUGIN.search(programs)) and not _OF_OTHER_DEVICES.search(programs)
 
 
-def _plugins(daemon_sets: Sequence[Json], beside_operator: bool) -> Iterator[Foreign]:
+def _plugins(get: Get, daemon_sets: Sequence[Json], beside_operator: bool) -> Iterator[Foreign]:
     for each in daemon_sets:
         is_dra = "gpu-kubelet-plugin" in _programs(each)
         if is_dra or _is_plugin(each):
@@ -214,7 +224,7 @@ def _plugins(daemon_sets: Sequence[Json], beside_operator: bool) -> Iterator[For
                 "runs_driver": False,
                 "runs_toolkit": is_dra,
                 "uses_dra": is_dra,
-                "uid": each["metadata"]["uid"],
+                "nodes": _nodes_of(get, each["metadata"]["namespace"], each["metadata"]["uid"]),
             }
 
 

@@ -83,6 +83,11 @@ def test_a_module_that_is_loaded_but_has_no_file_is_no_driver(tmp_path):
     assert "580.95.05 is loaded but not installed" in warnings(plan)[0]
     after = plan_for(tmp_path, MARK, dpkg((OPEN[0], "595.91.07-1", "hold")), nvidia={"driver_installed": "595.91.07"})
     assert after.reboot == "driver 580.95.05 is loaded, but 595.91.07 is installed"
+    # The run after one that stopped for the reboot.
+    for joined in (False, True):
+        later = {"nvidia": {"driver_installed": "595.91.07"}, "k3s": {"joined": joined}}
+        again = plan_for(tmp_path, asked={"allow_reboot": True}, **later)
+        assert (again.reboot is None, bool(blocking(again.findings))) == (joined, joined)
 
 
 def test_a_driver_that_a_container_has_loaded_is_left_alone(tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -74,6 +75,14 @@ class GpuPlanner:
     def _answers(self) -> Mapping[str, Any]:
         return next((host.notes["nvidia"] for host in self.hosts if "nvidia" in host.notes), {})
 
+    @cached_property
+    def _nodes(self) -> Mapping[str | None, list[str]]:
+        """By their kind of GPU."""
+        found = defaultdict(list)
+        for host in (host for host in self.hosts if not host.faults):
+            found[self.count(host).kind].append(host.node_name)
+        return found
+
     def _request(self, host: Host) -> toolkit.Request:
         config = self.configs.get(host.name) or host.facts["k3s"]["config"]
         return replace(
@@ -89,9 +98,8 @@ class GpuPlanner:
         foreign, variable = gpu_software.serving(software, kind), installation.TAKE_OVER[kind]
         if not foreign or not self.server.variables[variable]:
             return replace(request, foreign=foreign), []
-        if why := installation.why_not_taken(foreign, kind):
-            problem = f"{variable} is set, but {foreign['title']} cannot be taken over"
-            return replace(request, foreign=foreign), [Finding("gpus", problem, why, code="conflict")]
+        if finding := installation.why_not_taken(software, kind, self._nodes[kind], self.server.in_play):
+            return replace(request, foreign=foreign), [finding]
         return request, []
 
     def _unseen(self, host: Host, request: toolkit.Request) -> tuple[toolkit.Request, list[Finding]]:
