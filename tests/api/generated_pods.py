@@ -178,11 +178,13 @@ def _by_controller(member, spec, number):
 def _send(member, grant, rng, count, products, steers):
     """Returns the proper pods that were admitted, each with the flavor that it named; and a tally."""
     terms = admission.terms_on(member.client.get(f"/api/v1/namespaces/{member.project}"))
-    proper, tally = {}, Counter()
+    proper, tally, has_dra = {}, Counter(), member.client.exists("/apis/resource.k8s.io")
     for number in range(count):
         # The proper ones come first, so that nothing but their own count can stand in their way.
         is_proper = number < count * 0.4
         spec, flavor = _proper(rng, grant, products) if is_proper else (_any(rng, products), None)
+        # A server without DRA drops the field.
+        spec = {key: value for key, value in spec.items() if has_dra or key != "resourceClaims"}
         if not is_proper and number % 15 == 0:
             _by_controller(member, spec, number)
             tally["by controllers"] += 1

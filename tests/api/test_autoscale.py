@@ -141,7 +141,8 @@ def test_a_bursts_pod_gets_the_card_that_is_bought_for_it_and_a_borrower_neither
     plan = step("begin", check_mode=True)["plan"]
     assert (plan["scale_up"], [each["code"] for each in plan["unschedulable"]]) == ([], ["borrows"])
 
-    member.create(own, "own")
+    member.client.delete(f"{member.pods}/lent")
+    member.settled(used=0).create(own, "own")
     (name,) = step("begin")["to_onboard"]
     labels = prod.device_node_info(name=name)["devices"][0]["labels"]
     plane.add_nodes(gpu_node(name, "NVIDIA-L4", 1, cpu="4", memory="15Gi", labels=labels))
@@ -150,7 +151,7 @@ def test_a_bursts_pod_gets_the_card_that_is_bought_for_it_and_a_borrower_neither
     assert "flavor.accelfleet.io/nvidia.com_gpu" in plane.admin.get(f"/api/v1/nodes/{name}")["metadata"]["labels"]
 
     member.client.delete(f"{member.pods}/own")
-    assert eventually(lambda: member.node_of("lent")) == name
+    assert member.run(own | {"priorityClassName": BORROWED}) == name
     assert list(step("begin")["removed"]) == [name]
 
 

@@ -122,6 +122,20 @@ def test_where_pods_are_not_steered_a_refusal_has_the_lines_to_add(fleet, plane,
     assert eventually(lambda: not member.refusal(ONE))
 
 
+def test_without_admission_policies_a_quota_closes_the_classes_and_the_rest_is_said(plane, grant, monkeypatch):
+    """No server as old runs here, so this one's policies are hidden and removed."""
+    monkeypatch.setattr(policies, "served", lambda _: policies.Served(False, None))
+    converge(plane.admin, (), policies.holding(), dry=False)
+    try:
+        member = grant(gpus={L4: 2})
+        assert member.result["holds"] is False and "not held to the pool" in str(member.result["warnings"])
+        critical = ONE | {"priorityClassName": "system-node-critical"}
+        assert eventually(lambda: "accelfleet-classes" in member.refusal(critical)) and not member.refusal(ONE)
+    finally:
+        policies.install(plane.admin, policies.holding(), dry=False)
+    assert eventually(lambda: "may not use" in member.refusal(critical))
+
+
 def test_a_second_model_does_not_raise_the_count_of_the_first(fleet, grant):
     member = grant(gpus={L4: 1})
     assert member.run(ONE) == "l4-1"

@@ -82,7 +82,8 @@ def test_only_a_missing_right_counts_as_forbidden(plane):
     binding = {"metadata": {"name": "x"}, "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"}}
     no_account = gpu_pod("x", "default", None, serviceAccountName="none")
     attempts = (
-        (True, lambda: client.get(PODS)),
+        (True, lambda: client.get("/api/v1/secrets")),
+        (True, lambda: client.merge_patch("/api/v1/namespaces/default", {"metadata": {"labels": {"a": "b"}}})),
         (True, lambda: client.get("/metrics")),
         (True, lambda: client.create("/apis/rbac.authorization.k8s.io/v1/namespaces/default/rolebindings", binding)),
         (False, lambda: start(plane, no_account)),

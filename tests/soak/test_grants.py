@@ -8,6 +8,11 @@ from tests.api.members import pod_spec
 from tests.lab.control_plane import ControlPlane
 
 
+def is_steered(member):
+    made = member.create(pod_spec(), dry=True)
+    return isinstance(made, dict) and "nodeSelector" in made["spec"]
+
+
 def test_a_cluster_that_cannot_steer_holds_its_projects(fleet):
     with ControlPlane() as plane:
         members = generated_pods.grant_site(fleet, plane, "held")
@@ -28,6 +33,12 @@ def test_pods_are_steered_on_the_minor_before_and_after_its_upgrade(fleet):
 
         plane.upgrade_api_server()
         assert policies.served(plane.admin).steering == "v1beta1"
-        assert eventually(lambda: "accelfleet.io/pool" in str(members["one"].create(pod_spec(), dry=True)))
+        assert eventually(lambda: is_steered(members["one"]))
         assert fleet.project_quota(cluster="prod", project="steered-one")["steers"]
         assert [len(policies.follow_upgrade(plane.admin, dry=False)) for _ in range(2)] == [2, 0]
+
+        # Each start compiles all policies at the same moment.
+        for _ in range(8):
+            plane.kill_api_server()
+            plane.restart_api_server()
+            assert eventually(lambda: is_steered(members["one"]))

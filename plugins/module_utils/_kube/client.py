@@ -16,13 +16,17 @@ from urllib3 import HTTPHeaderDict
 from urllib3.exceptions import ConnectTimeoutError, HTTPError, ReadTimeoutError, SSLError
 
 from .._base.errors import Conflict, FleetError, NotFound, Refused, Timeout, Unreachable
+from .tenancy import FENCE
 
 _PAGE_SIZE = 250
 _THROTTLED_TRIES = 5
 _JSON = "application/json"
 _ONLY_METADATA = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, {_JSON}"
-# The words of the API server's authorizers, and of RBAC's bar on giving out more than one has.
-_MISSING_RIGHT = re.compile(r'forbidden: (User ".*" cannot \S+ (resource|path) |user ".* is attempting to grant RBAC)')
+# The words of the API server's authorizers, of RBAC's bar on giving out more than one has, and of an account's fence.
+_MISSING_RIGHT = re.compile(
+    r'forbidden: (User ".*" cannot \S+ (resource|path) |user ".* is attempting to grant RBAC'
+    rf"|ValidatingAdmissionPolicy '{FENCE}\.)"
+)
 _ERROR_OF_STATUS: dict[int, type[FleetError]] = {
     404: NotFound,
     409: Conflict,

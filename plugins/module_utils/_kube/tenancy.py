@@ -17,6 +17,8 @@ GPUS, RESOURCES, PRIORITY_CLASSES, DEFAULT_CLASS, BORROW, DEVICE_CLASSES = TERMS
     f"grant.accelfleet.io/{name}"
     for name in ("gpus", "resources", "priority-classes", "default-class", "borrow", "device-classes")
 )
+# The admission policy that limits an account, followed by that account's name.
+FENCE = f"{OURS}-fence"
 SYSTEM_NAMESPACES = "kube-.*|openshift(-.*)?|accelfleet-system|gpu-operator"
 
 # On a node. The prefix is followed by a resource's name, and the value is the flavor that is offered under it.

@@ -9,9 +9,9 @@ from contextlib import suppress
 from .._base.dig import dig
 from .._base.errors import FleetError, NotFound
 from .._capacity.drift import Change
-from .._clusters.access.fence import FENCE
 from .._kube.client import Client
 from .._kube.objects import Manifest, path_of
+from .._kube.tenancy import FENCE
 
 # What the server lets nobody change.
 _FIXED = (("roleRef",), ("value",), ("preemptionPolicy",), ("spec", "scopes"))

@@ -6,7 +6,11 @@ import time
 from datetime import datetime
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._capacity.records import stored_ledger
+from ansible_collections.accelfleet.core.plugins.module_utils._capacity.records import (
+    LEDGER,
+    ledger_body,
+    stored_ledger,
+)
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import (
     CLUSTER,
     ClusterSettings,
@@ -68,6 +72,14 @@ def test_a_releases_store_answers_as_it_did_and_so_does_its_copy(fleet, version)
     for location in (str(fleet.path), copy):
         fleet.options["store"] = location
         assert as_known_then(answers(fleet, then["time"]), then["answers"]) == then["answers"]
+
+
+@pytest.mark.parametrize("fleet", ["0.4.0.db", "0.5.0.db"], indirect=True)
+def test_projects_from_before_enforcement_say_so_and_are_written_as_they_were(fleet):
+    tenants = fleet.capacity_info(cluster="prod")["tenants"]
+    assert {(each["enforced"], each["pod_security"]) for it in tenants for each in it["projects"]} == {(False, None)}
+    with fleet.opened() as store:
+        assert ledger_body("prod", stored_ledger(store, "prod")) == store.get(LEDGER, "prod").body
 
 
 @pytest.mark.parametrize("fleet", ["format-1-clusters.db", *(f"{each}.db" for each in WHOLE)], indirect=True)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ..._kube.objects import Manifest
-from ..._kube.tenancy import CLASS_PREFIX, FLAVOR_PREFIX, POOL_LABEL, PROJECT_LABEL, SYSTEM_NAMESPACES
+from ..._kube.tenancy import CLASS_PREFIX, FENCE, FLAVOR_PREFIX, POOL_LABEL, PROJECT_LABEL, SYSTEM_NAMESPACES
 from ..identity import MARK
 from .policies import rule, validating
 
-FENCE = "accelfleet-fence"
 _WRITE = ("CREATE", "UPDATE", "DELETE")
 _RBAC = "rbac.authorization.k8s.io"
 # These purposes change nodes in other ways.

@@ -180,9 +180,9 @@ def holding() -> list[Manifest]:
 
 def steering(version: str) -> list[Manifest]:
     spec = {
-        **_common([rule("", ["pods"], "CREATE")], _VARIABLES, _ENFORCED),
+        **_common([rule("", ["pods"], "CREATE")], {}, _ENFORCED),
         "reinvocationPolicy": "IfNeeded",
-        "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": _one_line(_STEERING)}}],
+        "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": _one_line(_inlined(_STEERING))}}],
     }
     return _with_binding(version, "MutatingAdmissionPolicy", STEER, spec)
 
@@ -272,6 +272,17 @@ def _with_binding(version: str, kind: str, name: str, spec: Manifest, **binding:
         {**common, "kind": kind, "spec": spec},
         {**common, "kind": f"{kind}Binding", "spec": {"policyName": name, **binding}},
     ]
+
+
+def _inlined(expression: str) -> str:
+    """With each variable bound by a map over one item, as Kubernetes' CEL has no `let`.
+
+    An API server that compiles a mutating policy while it compiles any other, as at its start, can lose that policy's
+    `variables`. It then refuses every pod that the policy matches.
+    """
+    for name, value in reversed(_VARIABLES.items()):
+        expression = f"[dyn({value})].map(variables.{name}, {expression})[0]"
+    return expression.replace("variables.", "v_")
 
 
 def _one_line(expression: str) -> str:
