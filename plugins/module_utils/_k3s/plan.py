@@ -135,13 +135,14 @@ def plan_node(request: Request, facts: NodeFacts, server: Server | None) -> Plan
     else:
         config = joining.with_bootstrap(ranges | joining.from_lead(lead) | config, running, lead or None, peers)
         config = server_config(config, _advertised(config, running), {api_address, fixed_address} - {""})
-        config = steering.planned(config, running or lead, request.steer_pods, not is_adopted)
         findings += [] if server else servers.check_count(request.server_states, peers.external_datastore)
     if takeover:
         # Through SSH the API is reached at 127.0.0.1, which every certificate has.
         is_asked = api_clients or request.api_address != request.ssh_address
         names = {api_address if is_asked else "", fixed_address} - {""}
         config = takeover.hold(config, names, joins_elsewhere=bool(fixed_address) and request.role == "agent")
+    if request.role == "server":
+        config = steering.planned(config, running or lead, request.steer_pods, not is_adopted)
     if_new = not is_adopted and _closes_node_ports(request, facts)
     config = exposure.node_ports(config, running, version or "", request.close_node_ports, if_new)
     if "node-ip" not in config.get(layout.LEFT_TO_K3S, ()):

@@ -48,6 +48,12 @@ def test_variables_that_k3s_ignores_are_named(device):
     assert "its unit sets K3S_DISABLE, which K3s does not read" in said(planned(s=server), "s")
 
 
+def test_a_variable_that_asks_for_a_setting_gets_it(device):
+    server = device(1, "server", k3s_steer_pods=True).by_script()
+    adopt(s=server)
+    assert "MutatingAdmissionPolicy" in str(settings_of(server)["kube-apiserver-arg"])
+
+
 def test_an_outdated_token_in_the_environment_stays_overridden(device):
     server = device(1, "server").by_script(f"--token {SECRET}", {ENV: "K3S_TOKEN=outdated\n"})
     adopt(s=server)
