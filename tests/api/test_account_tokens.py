@@ -129,3 +129,4 @@ def test_onboard_brings_the_purposes_that_it_gave_up_to_date_and_ends_tokens_onl
     assert eventually(lambda: status_of(plane, stored_token(fleet, "site")) == 200)
     assert status_of(plane, copied) == 401 and not enrol()["changed"]
     accounts.revoke(plane.admin, account, dry=False)
+    assert "name: accelfleet-onboard and state: absent" in fleet.cluster(name="site", state="absent")["warnings"][0]

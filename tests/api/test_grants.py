@@ -195,6 +195,8 @@ def test_a_borrower_gives_way_evicts_nobody_and_keeps_no_node(plane, grant):
     assert first.refusal(lent | {"nodeSelector": {PRODUCT: H100}}) and "can borrow" in first.refusal(
         pod_spec(priorityClassName=BORROWED)
     )
+    daemons = [{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "all", "uid": "all"}]
+    assert "cannot borrow" in second.create(lent, dry=True, ownerReferences=daemons)
     second.create(lent, "waits")
     assert eventually(lambda: plane.admin.get(f"{second.pods}/waits")["status"].get("conditions"))
     assert second.run(own, "own-3") == "l4-1" and second.node_of("waits") is None

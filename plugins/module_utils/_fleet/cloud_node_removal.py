@@ -120,7 +120,7 @@ class _NodeRemoval:
         undrained = f"{name} is not drained", "drain"
         with self._if_allowed(*undrained):
             if self._store.check_mode:
-                client.merge_patch(f"/api/v1/nodes/{name}", {}, dryRun="All")
+                holds.check_right(client, name)
             elif holds.take(client, name, holds.CLOUD_NODE, "its machine is being ended"):
                 drains.await_bindings()
                 self._check_losses()

@@ -99,6 +99,12 @@ def merged(first: Json, second: Json) -> Patch:
     return both
 
 
+def check_right(client: Client, name: str) -> None:
+    """Raises unless the login may hold the node. One that may only label it passes an empty patch."""
+    patch = {"metadata": {"annotations": {"accelfleet.io/dry-run": ""}}}
+    client.merge_patch(f"/api/v1/nodes/{name}", patch, dryRun="All")
+
+
 def swap(client: Client, name: str, make: Callable[[Json], Patch], *, dry: bool = False) -> bool:
     """Patch only the Node that `make` saw. Returns whether there was anything to change."""
     path = f"/api/v1/nodes/{name}"

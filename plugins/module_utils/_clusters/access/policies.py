@@ -119,6 +119,9 @@ _VALIDATIONS = {
     f"!variables.borrows || object.spec.?terminationGracePeriodSeconds.orValue(0) <= {BORROWERS_GRACE_SECONDS}": (
         f"'A holder waits for a borrower to end. Set terminationGracePeriodSeconds: {BORROWERS_GRACE_SECONDS} or less.'"
     ),
+    "!variables.borrows || !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')": (
+        "'The pod of a DaemonSet cannot borrow, since no drain takes it off its node.'"
+    ),
     # A message is one line, so the lines to add are in YAML's flow style.
     "!variables.needsPool && size(variables.lacking) == 0 && !variables.miscounted": f"""
         'The project is held to the pool and to its GPU models. Set in the spec of the pod: '

@@ -71,7 +71,7 @@ class Rollout:
             if not may_be_busy:
                 refuse_if_busy(name, users, self.changes[name].may_reboot)
         if self.to_change:
-            self.client.merge_patch(f"/api/v1/nodes/{self.to_change[0]}", {}, dryRun="All")
+            holds.check_right(self.client, self.to_change[0])
             self._offer_entries(self.to_change, dry=True)
 
     def order(self, ledger: Ledger, last: Collection[str] = ()) -> list[str]:

@@ -79,8 +79,9 @@ def test_the_manifests_hold_a_role_and_a_binding_for_each_purpose_and_no_secret(
 
 def test_accounts_whose_names_join_alike_share_no_role():
     accounts = [Account("a-b", "c"), Account("a", "b-c"), Account("a", "b-c-mig")]
-    names = [each["metadata"]["name"] for account in accounts for each in manifests(account, PURPOSES)[2::2]]
-    assert len(set(names)) == 3 * len(PURPOSES)
+    names = {each["metadata"]["name"] for account in accounts for each in manifests(account, PURPOSES)[2:]}
+    # Each also has a fence. The two policies that hold projects are everyone's.
+    assert len(names) == 3 * (len(PURPOSES) + 1) + 2
 
 
 def test_the_mig_rights_name_the_config_map_that_onboarding_makes():
