@@ -34,7 +34,7 @@ def narrowed(event: Event, tenant: str | None, project: str | None) -> Event | N
     before, after = theirs(event["before"]), theirs(event["after"])
     if not (fields := dict.fromkeys(sorted(before | after))):
         return None
-    return event | {"before": event["before"] and fields | before, "after": event["after"] and fields | after}
+    return {**event, "before": event["before"] and fields | before, "after": event["after"] and fields | after}
 
 
 def _holder(field: str, value: Any) -> Holder:

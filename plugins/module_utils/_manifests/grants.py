@@ -66,7 +66,7 @@ def _apply(store: Store, name: str, grants: Grants, *, absent: bool, prune: bool
     if prune and not grants.lists_tenants:
         store.warnings.append(f"No tenant of {name} is pruned, as no document lists any. `tenants: {{}}` removes all.")
     changes = [*review(name, before, after)]
-    view = {"cluster": name, "changes": [it.line for it in changes]}
+    view: dict[str, Any] = {"cluster": name, "changes": [it.line for it in changes]}
     view |= {"pods": done.pods, "holds": done.holds, "steers": done.steers}
     return Granted(view, bool(done.differences), [it.difference for it in changes] + _mended(done, before, after))
 

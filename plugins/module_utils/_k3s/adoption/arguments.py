@@ -92,7 +92,7 @@ def from_yaml(source: str, text: str) -> dict[str, Any]:
         raise InvalidInput(f"{source} is nested too deeply") from None
     if not isinstance(document, dict):
         raise InvalidInput(f"{source} does not hold keys and values")
-    return {_SHORT.get(key, key): value for key, value in document.items()}
+    return {_SHORT.get(key) or key: value for key, value in document.items()}
 
 
 def unbound(environment: Mapping[str, str]) -> dict[str, str]:

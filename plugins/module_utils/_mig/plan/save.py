@@ -20,7 +20,8 @@ from ..._hardware.mig.counts import placed_on
 from ..._hardware.mig.layouts import Placement
 from ..._hardware.mig.lookup import cards_from
 from ..._kube.client import Client, is_forbidden
-from ..._kube.eviction import UNFINISHED, running_pods
+from ..._kube.eviction import running_pods
+from ..._kube.pod_requests import UNFINISHED
 from ..._store.store import Record
 from .. import grants, views
 from ..layouts import WHOLE, Layout, layout_of

@@ -71,11 +71,12 @@ def _iptables_rule(line: str, chains: Mapping[str, Any]) -> FilterRule | None:
         words = shlex.split(line)[2:]
     except ValueError:
         return None
-    conditions, negated = [], False
+    conditions: list[Any] = []
+    negated = False
     for word, value in zip(words, [*words[1:], ""]):
         if word in ("-j", "-g"):
             verdict = _TARGETS.get(value) or ({"-j": "jump", "-g": "goto"}[word] if value in chains else None)
-            return {"text": line, "conditions": conditions, "verdict": verdict, "chain": value} if verdict else None
+            return FilterRule(text=line, conditions=conditions, verdict=verdict, chain=value) if verdict else None
         if word in _FLAGS:
             field = _FLAGS[word]
             spelt = value.replace(":", "-") if field.endswith("port") else re.sub(r"\+$", "*", value)
