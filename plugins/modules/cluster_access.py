@@ -113,12 +113,12 @@ tls_server_name:
   description: The name to expect in the server's certificate, if the kubeconfig gives one.
   returned: success
   type: str
-  version_added: 0.6.0
+  version_added: 0.5.0
 proxy:
   description: The proxy through which the cluster was reached. Null without one, and if there is no token.
   returned: success
   type: str
-  version_added: 0.6.0
+  version_added: 0.5.0
 manifests:
   description:
     - The namespace, the account, and a role and a binding for each purpose. Empty with O(state=absent).
@@ -132,7 +132,7 @@ steering_manifests:
     - That is C(v1) from Kubernetes 1.36, and where it is switched on C(v1beta1) from 1.34 and C(v1alpha1) from 1.32.
   returned: with O(manifests_only) and the purpose V(projects)
   type: dict
-  version_added: 0.6.0
+  version_added: 0.5.0
 purposes:
   description: The purposes, with V(all) spelled out. Empty with O(state=absent).
   returned: success

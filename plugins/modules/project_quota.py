@@ -44,24 +44,24 @@ options:
       - The Pod Security level, V(privileged), V(baseline) or V(restricted). A privileged pod can reach every card.
       - Unless it is given, the level is V(baseline), or V(restricted) where the namespace has that already.
     type: str
-    version_added: 0.6.0
+    version_added: 0.5.0
   priority_classes:
     description: PriorityClasses that its pods may use beside the default. A higher one evicts other projects' pods.
     type: list
     elements: str
-    version_added: 0.6.0
+    version_added: 0.5.0
   borrow:
     description:
       - How many idle devices of its granted models it may use beyond its grant. It is 0 for a new project.
       - A pod borrows by naming the priority class C(accelfleet-borrowed), and is evicted when a holder needs the card.
     type: str
-    version_added: 0.6.0
+    version_added: 0.5.0
   device_classes:
     description:
       - Counts by DeviceClass, of the devices that it may claim through DRA. Without any, it can make no claim.
       - They are not counted against the envelope or the pool.
     type: raw
-    version_added: 0.6.0
+    version_added: 0.5.0
   force:
     description:
       - With O(state=absent), only give the quota back, for a cluster that is gone or that another store grants.
@@ -104,17 +104,17 @@ pods:
   returned: success
   type: list
   elements: dict
-  version_added: 0.6.0
+  version_added: 0.5.0
 holds:
   description: Whether the cluster holds pods to the pool and to their models. Null if that was not read.
   returned: success
   type: bool
-  version_added: 0.6.0
+  version_added: 0.5.0
 steers:
   description: Whether the cluster adds the selectors that a pod lacks, rather than refuse it. Null if not read.
   returned: success
   type: bool
-  version_added: 0.6.0
+  version_added: 0.5.0
 exceeded:
   description: Each C(resource) that does not fit, with its C(capacity), what would be C(granted), and the C(holders).
   returned: when it does not fit
