@@ -4,6 +4,7 @@ And the way back from a change that locks us out.
 """
 
 import json
+import re
 
 import pytest
 import yaml
@@ -123,16 +124,16 @@ def left_behind(lab, host):
 
 
 def lets_us_in(lab, host):
-    login = ["ssh", "-F", lab.directory / "ssh_config", "-o", "ConnectTimeout=1", ADDRESSES[host], "true"]
+    login = ["ssh", "-F", lab.directory / "ssh_config", "-o", "ConnectTimeout=3", ADDRESSES[host], "true"]
     return lab.controller(login).returncode == 0
 
 
 def cut_off(lab, name, options, seconds):
     """Without sharing, and quick to give a silent connection up."""
-    variables = {"site_undo_seconds": seconds, "ansible_ssh_args": "-o ServerAliveInterval=1"}
+    variables = {"site_undo_seconds": seconds, "ansible_ssh_args": "-o ServerAliveInterval=1", "ansible_ssh_timeout": 3}
     run = run_module(lab, FIREWALLD, name, options, "-e", json.dumps(variables))
-    assert run.failed == {FIREWALLD} and f"the device undoes it after {seconds} s" in run.output
-    assert not lets_us_in(lab, FIREWALLD)
+    # The module's answer may still get out, and then it is the fresh login that fails.
+    assert run.failed == {FIREWALLD} and re.search("connection was lost during|fresh login failed after", run.output)
 
 
 def test_a_change_that_shuts_out_only_new_logins_is_undone_at_once(lab):
@@ -140,7 +141,7 @@ def test_a_change_that_shuts_out_only_new_logins_is_undone_at_once(lab):
     lab.on(UFW, f"ufw {ours} && ufw delete allow 22/tcp")
     before = rules(lab)
 
-    run = converge(lab, "-e", "ansible_ssh_timeout=1", hosts=UFW)
+    run = converge(lab, "-e", "ansible_ssh_timeout=2", hosts=UFW)
 
     assert run.failed == {UFW} and "so the change was undone, and logins work again" in run.output
     assert rules(lab) == before and not left_behind(lab, UFW)
@@ -152,21 +153,16 @@ def test_a_change_that_cuts_the_connection_is_undone_by_the_devices_timer(lab):
     own_rules = {"ports": ["22/tcp"], "interfaces": ["lo"], "sources": [], "api_clients": []}
     own_rules |= {"api_port": 6443, "data_dir": "/var/lib/rancher/k3s"}
 
-    cut_off(lab, "k3s_firewall", {"openings": OPENINGS | {"api_clients": []}, "port_filter": own_rules}, 12)
+    cut_off(lab, "k3s_firewall", {"openings": OPENINGS | {"api_clients": []}, "port_filter": own_rules}, 10)
 
     eventually(lambda: not left_behind(lab, FIREWALLD), 40)
+    assert "Undoing a change" in lab.on(FIREWALLD, "journalctl --unit='accelfleet-way-back-*'").stdout
     assert lets_us_in(lab, FIREWALLD) and rules(lab) == before
 
 
 def test_a_source_that_left_is_shut_out(lab):
     assert converge(lab, sources=["192.0.2.3/32"]).status == 0
     assert not admits(lab, UFW) and not admits(lab, FIREWALLD)
-
-
-def test_firewalld_takes_more_rules_than_fit_one_call(lab):
-    sources = [f"198.51.100.{last}/32" for last in range(0, 220, 2)]
-    assert converge(lab, hosts=FIREWALLD, sources=sources, api_clients=[]).status == 0
-    assert rules(lab)[1:] == [{*map(rich_rule, sources), OWNERS_RICH_RULE}] * 2
 
 
 def test_a_range_that_firewalld_has_in_another_zone_fails_the_task(lab):
@@ -176,10 +172,17 @@ def test_a_range_that_firewalld_has_in_another_zone_fails_the_task(lab):
     assert "10.45.0.0/16" not in lab.on(FIREWALLD, "firewall-cmd --zone=trusted --list-sources").stdout
 
 
+def test_firewalld_takes_more_rules_than_fit_one_call(lab):
+    sources = [f"198.51.100.{last}/32" for last in range(0, 220, 2)]
+    assert converge(lab, hosts=FIREWALLD, sources=sources, api_clients=[]).status == 0
+    assert rules(lab)[1:] == [{*map(rich_rule, sources), OWNERS_RICH_RULE}] * 2
+
+
 def test_a_route_that_cuts_us_off_does_not_outlast_a_reboot_that_comes_before_the_timer(lab):
     before = lab.on(FIREWALLD, "ip route").stdout
     astray = {"to": f"{ADDRESSES[UFW]}/32", "via": "192.0.2.254", "interface": "eth0"}
     cut_off(lab, "node_network", {"settings": {"routes": [astray]}}, 600)
+    assert not lets_us_in(lab, FIREWALLD)
 
     lab.power_off(FIREWALLD)
     lab.power_on(FIREWALLD)

@@ -77,8 +77,9 @@ def test_a_gateway_that_ran_open_is_closed_to_all_but_its_nodes_without_a_restar
 
     assert is_closed(lab) and starts(lab, ["gw"]) == started
     assert "203.0.113.77" in lab.on("gw", "nft list table inet accelfleet").stdout
-    assert run(lab).changed == set()
     lab.kubectl("gw", "delete", "node", "by-hand")
+    assert run(lab).changed == {"gw"}
+    assert "203.0.113.77" not in lab.on("gw", "nft list table inet accelfleet").stdout
 
 
 def test_a_change_that_a_run_left_unconfirmed_is_not_built_on_by_the_next(lab):
