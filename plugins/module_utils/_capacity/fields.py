@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from .._base.errors import InvalidInput
-from .._base.names import is_label_key, is_node_name, is_subdomain, shown
+from .._base.names import folded, is_label_key, is_node_name, is_subdomain, shown
 from .._base.quantities import quantity, size_in_bytes
 from .._clusters.access.purposes import MEMBER_ROLES
-from .._input.fields import Fields, Nested, flag, one_of, texts
+from .._input.fields import Fields, Nested, flag, one_of, texts, whole_number
 from .._input.options import read_options
 from .._kube.tenancy import CLASS_PREFIX, SYSTEM_NAMESPACES
 from . import flavors, pod_security
@@ -19,6 +19,7 @@ from .amounts import BASIC, GPUS, RESOURCES, Amounts, key_of
 _NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 _SYSTEM_NAMESPACE = re.compile(SYSTEM_NAMESPACES)
 _KINDS = {"user": "User", "group": "Group", "serviceaccount": "ServiceAccount"}
+_MISSPELT_KINDS = {"sa": "serviceaccount"} | {f"{kind}{end}": kind for kind in _KINDS for end in ("", "s")}
 _MEMBER = Fields({"kind": one_of(*_KINDS), "name": str, "namespace": str, "apiGroup": None}, required=("name",))
 _MOST = 2**62
 
@@ -89,8 +90,15 @@ def _members(data: Any) -> list[dict[str, str]]:
 
 def _member(item: Any) -> dict[str, str]:
     """`alice`, `group:vision`, `serviceaccount:NAMESPACE/NAME`, or a RoleBinding's subject."""
+    if isinstance(item, dict) and len(item) == 1 and next(iter(item)).lower() in _KINDS:
+        # YAML's reading of `group: vision`.
+        item = ":".join(map(str, *item.items())) if all(isinstance(it, str) for it in item.values()) else item
     if isinstance(item, str):
         prefix, _, rest = item.strip().partition(":")
+        if rest and prefix.lower() not in _KINDS and (meant := _MISSPELT_KINDS.get(folded(prefix))):
+            raise InvalidInput(
+                f"has {shown(item)}. Write {meant}:{rest}, or put user: before it if it is a user's name."
+            )
         item = {"kind": prefix, "name": rest} if prefix.lower() in _KINDS else {"name": item}
     problems: list[str] = []
     member = _MEMBER.read(item, problems, "a member's ")
@@ -145,7 +153,7 @@ _PROJECT = Fields(
         "pod_security": one_of(*pod_security.LEVELS),
         "priority_classes": Nested(_priority_classes),
         "device_classes": Nested(_device_classes),
-        "borrow": _count,
+        "borrow": whole_number,
     }
 )
 PROJECT_SETTINGS = _PROJECT.names

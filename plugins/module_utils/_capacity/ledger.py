@@ -9,7 +9,7 @@ from typing import Any
 from .._base.errors import ExceedsEnvelope, ExceedsPool, FleetError, TakesGrantedCapacity
 from .._base.names import suggestion
 from .._clusters.access.purposes import MEMBER_ROLES
-from .amounts import BASIC, STORAGE, Amounts, excess, in_words, least_gpus, name_of, total, value_of
+from .amounts import BASIC, GPUS, STORAGE, Amounts, excess, group_of, in_words, least_gpus, name_of, total, value_of
 from .pod_security import BASELINE, LEVELS
 
 
@@ -129,6 +129,8 @@ def check_change(cluster: str, before: Ledger, after: Ledger, offers: Mapping[st
         if over := excess(total(quotas.values()), envelope):
             subject = f"the envelope of {tenant} on {cluster}"
             remedy = "Lower a quota, or raise the envelope."
+            if absent := sorted(group_of(over, GPUS).keys() - group_of(envelope, GPUS).keys()):
+                remedy += f" It has no flavor {absent[0]}. {suggestion(absent[0], sorted(group_of(envelope, GPUS)))}"
             raise _refusal(ExceedsEnvelope, subject, over, envelope, quotas, remedy)
     if over := excess(after.shortfall(offers), replace(before, plans=after.plans).shortfall(offers)):
         remedy = "Lower an envelope, or have more nodes in the pool." if after.pool else "Add nodes with serving_pool."

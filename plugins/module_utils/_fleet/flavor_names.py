@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._base.errors import Conflict, InvalidInput, NotFound
-from .._base.names import folded, plain_name, shown, suggestion
+from .._base.names import plain_name, shown, suggestion
 from .._capacity.amounts import GPUS, group_of, total
 from .._capacity.flavors import resolve
 from .._capacity.named_flavors import Named, NamedFlavor, change_named_flavors
@@ -63,8 +63,9 @@ def _flavor(name: str, text: str, known: Collection[str]) -> str:
     if (flavor := resolve(text, known, "flavor")) not in known:
         products = sorted(each for each in known if "/" not in each or "/" in text)
         raise NotFound(f"No discovered node or autoscale policy has {shown(text)}. {suggestion(text, products)}")
-    if taken := [each for each in known if each != flavor and folded(each) == folded(name)]:
-        raise InvalidInput(f"The name {name} is that of another flavor, {taken[0]}. Choose another.")
+    meant = sorted(each for each in known if resolve(name, [each]) == each)
+    if meant and flavor not in meant:
+        raise InvalidInput(f"The name {name} is that of another flavor, {meant[0]}. Choose another.")
     return flavor
 
 

@@ -56,6 +56,8 @@ def apply(
         )
     if len(declared.definitions) > _MOST_DEFINITIONS:
         raise InvalidInput(f"There are over {_MOST_DEFINITIONS:,} extended resource definitions. Apply fewer at once.")
+    for grants in declared.grants.values():
+        grants.passed_over = declared.passed_over
     if not of_others:
         findings.raise_faults()
         store.warnings += findings.warnings

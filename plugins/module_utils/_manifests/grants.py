@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._base.errors import FleetError
+from .._base.errors import FleetError, InvalidInput
+from .._base.names import some_of
 from .._capacity.amounts import BASIC
 from .._capacity.ledger import Ledger, Quota, grants_more
 from .._capacity.registered_cluster import RegisteredCluster
@@ -49,6 +50,11 @@ def _apply(store: Store, name: str, grants: Grants, *, absent: bool, prune: bool
         return _without(cluster, ledger, grants) if absent else with_file(cluster, ledger, grants, prune=prune)
 
     planned = edit(before := cluster.ledger())
+    if prune and grants.passed_over and (lost := sorted(before.envelopes.keys() - planned.envelopes.keys())):
+        raise InvalidInput(
+            f"{grants.passed_over[0]} is empty or is not read, and may be meant to hold {some_of(lost)}, which prune "
+            f"would remove from {name}. Nothing was changed. Mend it, or take it out of src."
+        )
     with _at(grants.place):
         check_envelopes(cluster, before, planned)
     # A project whose last sync broke off is finished too, so that a killed removal is.

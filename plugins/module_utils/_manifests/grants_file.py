@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.errors import InvalidInput
-from .._base.names import near_miss, plain_name
+from .._base.names import near_miss, plain_name, shown
 from .._capacity import fields
 from .._capacity.amounts import BASIC, GPUS, RESOURCES, STORAGE, Amounts, group_of, value_of
 from .._capacity.ledger import Ledger, Quota
@@ -22,7 +23,10 @@ _MOST_PROJECTS = 2000
 
 
 def _listed(value: Any) -> Any:
-    return value.split(",") if isinstance(value, str) else value
+    names = [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+    if isinstance(value, str) and any(" " in name for name in names):
+        raise InvalidInput(f"{shown(value)} may be one name or several. Write a list, as in [alice, bob].")
+    return names
 
 
 def _by_name(value: Any) -> dict[str, Any]:
@@ -59,19 +63,23 @@ class Entry:
 
 @dataclass
 class Grants:
-    """All documents of one cluster. Without `lists_tenants`, none of them says which tenants there are."""
+    """All documents of one cluster. Without `lists_tenants`, none of them says which tenants there are.
+
+    `passed_over` are the files and documents of the same task that gave nothing, and may have been a tenant's.
+    """
 
     place: Place
     pool: Entry | None = None
     lists_tenants: bool = False
     tenants: dict[str, Entry] = field(default_factory=dict)
     projects: dict[str, Entry] = field(default_factory=dict)
+    passed_over: list[Place] = field(default_factory=list)
 
 
 def is_meant_as_grants(kind: str, document: Any) -> bool:
     """Also with a slip in its kind: passed over, it would have its tenants pruned."""
     is_ours = lookup(document, "apiVersion") in (None, _API_VERSION)
-    has_tenants = lookup(document, "cluster") and lookup(document, "tenants")
+    has_tenants = isinstance(lookup(document, "tenants"), dict)
     return kind == GRANTS.lower() or (is_ours and bool(has_tenants or near_miss(kind, (GRANTS,))))
 
 
@@ -80,6 +88,8 @@ def read_grants(document: Any, kind: str, place: Place, clusters: dict[str, Gran
     problems = (
         [] if kind == GRANTS.lower() else [f"holds grants, but is of another kind or none. Write `kind: {GRANTS}`."]
     )
+    # Messages give the path to a field. The line at which the document begins would mislead.
+    place = Place(place.file, re.sub(r", line \d+", "", place.part))
     values = _DOCUMENT.read(document, problems)
     grants = clusters.setdefault(values["cluster"], Grants(place)) if "cluster" in values else Grants(place)
     if "pool" in values:
@@ -115,8 +125,9 @@ def _entries(
 
 def _add(entries: dict[str, Entry], kind: str, name: str, entry: Entry, problems: list[str]) -> None:
     if first := entries.get(name):
-        under = f", under {first.options['tenant']}" if "tenant" in first.options else ""
-        problems.append(f"the {kind} {name} is also in {first.place}{under}. Keep one.")
+        under = f", under {first.options['tenant']} and {entry.options['tenant']}" if kind == "project" else ""
+        elsewhere = f", first in {first.place}" if first.place != entry.place else ""
+        problems.append(f"the {kind} {name} is given twice{under}{elsewhere}. Keep one.")
     entries.setdefault(name, entry)
 
 
@@ -158,7 +169,7 @@ def _amounts(amounts: Amounts) -> Document:
 
 def _member(subject: Mapping[str, str]) -> str:
     name = "/".join(filter(None, (subject.get("namespace"), subject["name"])))
-    is_plain = subject["kind"] == "User" and name.partition(":")[0].lower() not in ("user", "group", "serviceaccount")
+    is_plain = subject["kind"] == "User" and ":" not in name
     return name if is_plain else f"{subject['kind'].lower()}:{name}"
 
 

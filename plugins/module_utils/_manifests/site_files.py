@@ -6,6 +6,7 @@ import os
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from .._base.errors import InvalidInput
@@ -41,6 +42,8 @@ class Declared:
     cluster_profiles: ProfilesConfig = field(default_factory=ProfilesConfig)
     boskos: BoskosConfig = field(default_factory=BoskosConfig)
     grants: dict[str, Grants] = field(default_factory=dict)
+    # What gave nothing, and does not say that it is something else.
+    passed_over: list[Place] = field(default_factory=list)
     rows: list[Device] = field(default_factory=list)
     references: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
@@ -56,6 +59,8 @@ class Declared:
             elif is_table_of_devices(path):
                 problem = "holds devices, but a .txt is read only when it is named. Name it, or rename it to .tsv."
                 findings.unreadable(Place(str(path)), problem)
+            elif Path(path.stem).suffix.lower() in MANIFESTS:
+                self.passed_over.append(Place(str(path)))
 
     def _add_manifest_file(self, path: Path, findings: Findings) -> None:
         try:
@@ -63,7 +68,11 @@ class Declared:
         except InvalidInput as error:
             findings.unreadable(Place(str(path)), str(error))
         else:
-            self.add_manifests(read_manifests(text, str(path), findings), findings)
+            manifests = read_manifests(text, str(path), findings)
+            if first := next(manifests, None):
+                self.add_manifests(chain([first], manifests), findings)
+            else:
+                self.passed_over.append(Place(str(path)))
 
     def add_manifests(self, manifests: Iterable[Manifest], findings: Findings) -> None:
         for manifest in manifests:
@@ -121,6 +130,7 @@ class Declared:
         elif self.whole and provider and (lookup(document, "spec", "images") or lookup(document, "spec", "offerings")):
             findings.unreadable(place, "is a catalog of another kind or none. Write `kind: Image` or InstanceType.")
         else:
+            self.passed_over += [] if kind else [place]
             if self.whole:
                 findings.warn(
                     place, f"passed over, since {f'its kind is {shown(kind)}' if kind else 'it has no kind'}."

@@ -61,7 +61,7 @@ def test_what_counts_as_a_revocation(change, expected):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ({"borrow": -1}, "borrow '-1' is negative"),
+        ({"borrow": -1}, "borrow '-1' is not a whole number"),
         ({"pod_security": "strict"}, "Use privileged or baseline or restricted"),
         ({"priority_classes": ["accelfleet-borrowed"]}, "come with gpus and borrow"),
         ({"priority_classes": ["Very High"]}, "Name a PriorityClass"),

@@ -48,6 +48,7 @@ def test_a_names_life(fleet):
         ({"flavor": "L4", "hourly_price": -1}, "invalid_input", "is not a price"),
         ({"flavor": "L4", "hourly_price": 1, "currency": "$"}, "invalid_input", "three letters"),
         ({"flavor": A100, "hourly_price": 1}, "conflict", "has a price under the name big"),
+        ({"name": "A100", "flavor": "L4"}, "invalid_input", "that of another flavor"),
         ({"name": "nvidia-l4", "flavor": A100}, "invalid_input", "that of another flavor"),
     ],
 )

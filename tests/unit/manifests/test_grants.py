@@ -49,7 +49,7 @@ def ended(cluster, text, ledger=None, prune=False):
 @pytest.mark.parametrize(
     "text",
     [
-        FILE.replace("A100", "Big"),
+        FILE.replace("A100", "Big").replace('"group:ml"', "group: ml"),
         FILE.replace("gpus: {A100: 4}", "GPUs: a100=4").replace("Grants", "grants").replace("prod", "Prod"),
         FILE.replace('[alice, "group:ml"]', '"alice, group:ml"').replace("[gpu-1]", "gpu-1").replace("train", "Train"),
         FILE.replace("tenants:", "---\n" + HEAD + "tenants:").replace("\n", "\r\n"),
@@ -67,8 +67,12 @@ def test_a_file_as_people_type_it_means_the_same(cluster, text):
         ("borrow: 4", "borrow: many", "tenants.vision.projects.train: borrow 'many'"),
         ("{A100: 4}", "{A100: -4}", "tenants.vision: gpus has 'A100', whose count '-4' is negative"),
         ("notes:", "kube-system:", "one of the cluster's own namespaces"),
-        ("notes:", "Train:", "the project train is also in"),
-        ("notes:", "notes:\n  speech: {projects: {notes: {}}}", "line 1, under vision. Keep one"),
+        ("notes:", "Train:", "the project train is given twice"),
+        ("notes:", "notes:\n  speech: {projects: {notes: {}}}", "given twice, under vision and speech. Keep one"),
+        ("borrow: 4", "borrow: true", "borrow 'true' is not a whole number"),
+        ('"group:ml"', "groups:ml", "Write group:ml, or put user: before it"),
+        ('[alice, "group:ml"]', "alice bob", "may be one name or several"),
+        (HEAD, "", "Write `kind: Grants`"),
         ("cluster: prod", "", "cluster is missing"),
         ("kind: Grants", "kind: Grant", "Write `kind: Grants`"),
         ("kind: Grants", "", "Write `kind: Grants`"),
@@ -87,9 +91,10 @@ def test_a_fault_is_named_with_its_place(fleet, cluster, old, new, said):
     ("old", "new", "code", "said"),
     [
         ("prod", "prd", "not_found", "Did you mean prod?"),
-        ("[gpu-1]", "[gpu-2]", "not_found", "line 1: pool: No node 'gpu-2'"),
+        ("[gpu-1]", "[gpu-2]", "not_found", "document 1: pool: No node 'gpu-2'"),
         ("{A100: 4}", "{A100: 9}", "exceeds_pool", "9 would be granted (vision 9), out of 8"),
         ("{A100: 4}", "{A100: 4, H100: 1}", "exceeds_pool", f"The pool's flavors are: {A100}."),
+        ("{A100: 2}", "{A10: 2}", "exceeds_envelope", f"It has no flavor A10. There are: {A100}."),
         ("{A100: 2}", "{A100: 5}", "exceeds_envelope", "5 would be granted (train 5), out of 4"),
     ],
 )
@@ -114,6 +119,23 @@ def test_prune_leaves_what_no_document_speaks_of(cluster):
     assert ended(cluster, HEAD, before, prune=True) == before
     assert ended(cluster, HEAD + "tenants: {}", before, prune=True) == replace(before, envelopes={}, quotas={})
     assert list(ended(cluster, HEAD + "pool: {nodes: l4-1}", before, prune=True).pool) == ["l4-1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("b.yml", "# gone\n"), ("b.yml", "speech: {}"), ("b.yml.txt", FILE)],
+    ids=["empty", "no header", "text"],
+)
+def test_prune_removes_no_tenant_while_a_file_gave_nothing(fleet, cluster, name, text):
+    fleet.fleet_apply(definition=HEAD + "tenants: {speech: {}, vision: {}}")
+    (folder := fleet.folder / "teams").mkdir()
+    (folder / "a.yml").write_text(HEAD + "tenants: {vision: {}}")
+    (folder / name).write_text(text)
+    said = fleet.refusal("fleet_apply", "invalid_input", src=[str(folder)], prune=True)
+    assert said.startswith(f"teams/{name}") and "may be meant to hold speech" in said
+    (folder / name).unlink()
+    pruned = fleet.fleet_apply(src=[str(folder)], prune=True)
+    assert pruned["grants"][0]["changes"] == ["tenant speech is removed"]
 
 
 def test_an_export_does_not_stop_a_project_that_is_older_than_its_envelopes_limit(cluster):
