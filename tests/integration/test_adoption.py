@@ -22,7 +22,7 @@ LimitMEMLOCK=infinity
 
 def test_a_server_runs_with_what_it_had_and_gives_its_kubeconfig_before_its_cni():
     with Lab([SITE]) as lab:
-        flags = ["--node-ip=192.0.2.1", "--flannel-backend=none"]
+        flags = ["--node-ip=192.0.2.1", "--flannel-backend=none", "--disable-network-policy"]
         install_by_script(lab, "first", "server", flags, {"K3S_TOKEN": "their-Pa55"}, unit_lines=EDITS)
         before = runs_with(lab, "first", "server")
         variables = {

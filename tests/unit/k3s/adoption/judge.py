@@ -22,6 +22,7 @@ BOUND = {
 REPEATABLE = {"disable", "kubelet-arg", "tls-san", "node-ip", "node-external-ip", "node-label", "node-taint"}
 REPEATABLE |= {"cluster-cidr", "service-cidr", "kube-apiserver-arg"}
 SWITCHES = {"debug", "selinux", "cluster-init", "docker", "with-node-id", "secrets-encryption", "prefer-bundled-bin"}
+SWITCHES |= {"disable-network-policy"}
 ALIASES = {"d": "data-dir", "t": "token", "s": "server", "i": "node-ip"}
 _OF_SERVERS = {"cluster-init", "datastore-endpoint", "write-kubeconfig-mode", "write-kubeconfig-name"}
 
