@@ -235,7 +235,13 @@ def _left_behind(request: Request, facts: NodeFacts, server: Server | None, lead
         remarks["the cluster has a CNI of its own, whose ports the role does not know"] = (
             "List them in k3s_extra_ports."
         )
-    return [Finding("config", problem, remedy, blocking=False) for problem, remedy in remarks.items()]
+    findings = [Finding("config", problem, remedy, blocking=False) for problem, remedy in remarks.items()]
+    is_first_agent = server and request.role == "agent" and not server.k3s["joined"]
+    if is_first_agent and lead.get("flannel-backend") == "none" and not lead.get("disable-network-policy"):
+        problem = "with K3s's network policy controller, an agent does not finish starting before the CNI runs"
+        remedy = "Set disable-network-policy in k3s_config, or install the CNI and run again."
+        findings.append(Finding("config", problem, remedy))
+    return findings
 
 
 def _architecture(facts: NodeFacts) -> tuple[str | None, list[Finding]]:

@@ -272,4 +272,6 @@ def test_a_cni_of_the_users_gets_its_ports(device):
     plan = planned(s=device(1, "server", **variables))
     assert plan.hosts["s"].k3s.extra_ports == ["4789/udp", "179/tcp"]
     assert plan.steps[-1].details == {"own_cni": True}
+    with_agent = planned(s=device(1, "server", **variables), a=device(2))
+    assert [*with_agent.failures] == ["a"] and "disable-network-policy" in with_agent.failures["a"].msg
     assert "holds '179'" in planned(s=device(1, "server", k3s_extra_ports=["179"])).failures["s"].msg
