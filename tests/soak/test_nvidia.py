@@ -21,8 +21,8 @@ for card in 0000:17:00.0 0000:65:00.0; do echo 0x2901 > $card/device; done
 mkdir 0000:05:00.0 0000:06:00.0
 cd 0000:05:00.0; echo 0x15b3 > vendor; echo 0x1021 > device; echo 0x020700 > class; echo SW_MNG > vpd
 cd ../0000:06:00.0; echo 0x10de > vendor; echo 0x128b > device; echo 0x030000 > class
-printf '\nPackage: linux-image-odd\nStatus: install ok installed\nVersion: 1\nArchitecture: all\n' \
-    >> /var/lib/dpkg/status
+printf '\nPackage: linux-image-odd\nStatus: install ok installed\nVersion: 1\nArchitecture: all\n%b' \
+    "Maintainer: -\nDescription: -\n" >> /var/lib/dpkg/status
 """
 NVIDIAS = "dpkg-query -W -f '${Package} ${Version} ${db:Status-Want}\\n' '*nvidia*'; cat /etc/nvidia*/*.toml"
 
@@ -46,9 +46,7 @@ def test_a_server_that_is_removed_and_onboarded_again_gets_a_driver_that_lasts(l
 
     run = onboard(lab)
     assert "2 x nvidia.com/gpu" in run.summary and "10de:128b at 0000:06:00.0 is too old" in said(run)
-    lab.on(
-        "gpu", "dpkg -s nvlsm && grep ib_umad /etc/modules-load.d/*.conf && systemctl is-active nvidia-fabricmanager"
-    )
+    lab.on("gpu", "dpkg -s nvlsm && grep ib_umad /etc/modules-load.d/acc* && systemctl is-active nvidia-fabricmanager")
 
     play(lab, "remove_nodes", remove_nodes_names="gpu")
     lab.on("gpu", "test -d /sys/module/nvidia -a ! -e /etc/modules-load.d/accelfleet-nvlink.conf && ! dpkg -s nvlsm")
