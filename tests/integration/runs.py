@@ -10,9 +10,9 @@ import yaml
 from tests.fleet import MODULES, task_name
 
 # A broken product should fail a test in minutes, not wait out the defaults.
-DEADLINES = {"k3s_start_timeout": 90, "gpu_operator_timeout": 120, "fpga_operator_timeout": 60}
-# Registering takes some seconds, so it is left to the runs whose tests look at it.
-USUAL = DEADLINES | {"onboard_register": False}
+DEADLINES = {"k3s_start_timeout": 90, "gpu_operator_timeout": 120, "fpga_operator_timeout": 60, "verify_timeout": 90}
+# Registering and verifying take some seconds, so they are left to the runs whose tests look at them.
+USUAL = DEADLINES | dict.fromkeys(("onboard_register", "onboard_verify", "upgrade_verify", "restore_verify"), False)
 ENVIRONMENT = {"ANSIBLE_DISPLAY_SKIPPED_HOSTS": "false", "ANSIBLE_FORKS": "10"}
 
 

@@ -49,7 +49,8 @@ def play(lab):
             first = {"hosts": "localhost", "gather_facts": False, "tasks": [*tasks, {"meta": "refresh_inventory"}]}
             playbook = lab.directory / "cloud.yml"
             playbook.write_text(yaml.safe_dump([first, {"import_playbook": "accelfleet.core.onboard"}]))
-            command = ["ansible-playbook", playbook, "-i", source, "-e", json.dumps(DEADLINES), "-v"]
+            variables = DEADLINES | {"onboard_verify": False}
+            command = ["ansible-playbook", playbook, "-i", source, "-e", json.dumps(variables), "-v"]
             result = lab.controller(command, env=environment, cwd=lab.directory, timeout=900)
             run = Run(result.returncode, result.stdout + result.stderr)
             print(run.output[-30_000:])

@@ -4,12 +4,13 @@ import re
 import shlex
 import stat
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.integration import installs, vpn_step
+from tests.integration import breaks, installs, vpn_step
 from tests.integration.runs import disk_state, get, module, onboard, ready_nodes, set_variables, starts
 from tests.lab import image, network, tools
 from tests.lab.by_hand import eventually
@@ -53,11 +54,12 @@ def first_run(lab, tmp_path_factory):
         lab,
         "-vvv",
         "--diff",
-        env=environment,
+        env=environment | breaks.STATS,
         k3s_registries=REGISTRIES,
         k3s_proxy="http://user:proxy-Pa55@192.0.2.1:3128",
         onboard_kubeconfig_merge="yes",
         onboard_register=True,
+        onboard_verify=True,
         onboard_purposes=["projects", "mig_read", "secrets", "jobs"],
     )
     assert f"{path}/roles/site/tasks" in run.output
@@ -82,6 +84,14 @@ def test_every_node_is_ready_and_advertises_its_gpus(lab, first_run):
     assert f"Cluster toronto ({STABLE}): 3 of 3" in first_run.summary
     assert f"{A100}: ready, 2 x nvidia.com/gpu" in first_run.summary
     assert f"{JETSON}: ready, 1 x nvidia.com/gpu" in first_run.summary
+
+
+def test_it_ends_by_proving_every_node_with_pods_and_leaves_none(lab, first_run):
+    results = breaks.results(first_run)
+    assert {host: result["passed"] for host, result in results.items()} == dict.fromkeys(FIRST_HOSTS, True)
+    assert (breaks.not_passed(first_run), breaks.left(lab, GATEWAY)) == (set(), [])
+    assert {host for host in results for check in results[host]["checks"] if check["name"] == "cuda"} == {JETSON, A100}
+    assert "Verified by running pods: " in first_run.summary
 
 
 def test_the_version_is_resolved_and_downloaded_once(lab, first_run):
@@ -255,9 +265,10 @@ def test_a_colleague_adds_an_fpga_worker_from_an_empty_home(lab, first_run, tmp_
     lab.add_host(TORONTO, Host(ALVEO, "alveo", "192.0.2.13"))
     before = starts(lab, FIRST_HOSTS), disk_state(lab, FIRST_HOSTS)
 
-    run = onboard(lab, "--limit", ALVEO, home="colleague", env=environment, onboard_register=True)
+    run = onboard(lab, "--limit", ALVEO, home="colleague", env=environment, onboard_register=True, onboard_verify=True)
 
     assert f"{path}/roles/site/tasks" in run.output
+    assert f"Verified by running pods: {ALVEO}" in run.summary
     assert "Another store grants its capacity" in run.summary
     assert module(lab, "tenant_envelope", home="colleague", cluster="toronto", tenant="mine", storage="1Gi")[
         "code"
@@ -286,9 +297,9 @@ def test_a_second_run_changes_nothing_in_one_module_run(lab, first_run):
     time.sleep(1)
     since = int(time.time())
 
-    run = onboard(lab, onboard_kubeconfig_merge=True, onboard_register=True)
+    run = onboard(lab, onboard_kubeconfig_merge=True, onboard_register=True, onboard_verify=True)
 
-    assert run.changed == set()
+    assert (run.changed, "Run the pods" in run.output) == (set(), False)
     assert (starts(lab, HOSTS), disk_state(lab, HOSTS), lab.mirror.requests()) == before
     assert get(lab, GATEWAY, "-n", "gpu-operator", "configmap", "accelfleet-mig-config")["data"] == {
         "config.yaml": "edited"
@@ -298,6 +309,26 @@ def test_a_second_run_changes_nothing_in_one_module_run(lab, first_run):
     assert module_runs == 1
     # Connections are shared, so that finding Python costs no second login.
     assert lab.on(ALVEO, f"journalctl -u ssh -o cat --since @{since}").stdout.count("Accepted") <= 1
+
+
+def test_after_a_power_cut_of_every_host_verify_passes_again(lab, first_run):
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lab.power_off, HOSTS))
+        list(pool.map(lab.power_on, HOSTS))
+
+    run = breaks.verify(lab)
+
+    assert {host: result["passed"] for host, result in breaks.results(run).items()} == dict.fromkeys(HOSTS, True)
+    assert (breaks.not_passed(run), run.changed) == (set(), set())
+
+
+def test_verify_names_a_blocked_overlay_and_cuda_that_fails(lab, first_run):
+    """tests/soak/test_verify.py has the other faults."""
+    with breaks.broken(lab, GATEWAY, {JETSON: breaks.VXLAN_BLOCKED, A100: breaks.CUDA_BROKEN}):
+        run = breaks.verify(lab, f"--limit={JETSON},{A100}", succeeds=False, verify_patience=1)
+
+    assert breaks.not_passed(run) == {(JETSON, "pod_to_pod", "overlay_blocked"), (A100, "cuda", "cuda_error")}
+    assert "8472/udp is blocked" in run.reason(JETSON) and "unknown error" in run.reason(A100)
 
 
 def test_check_mode_on_converged_hosts_shows_only_what_would_change(lab, first_run):

@@ -25,7 +25,7 @@ def test_an_agent_whose_new_binary_crashes_is_rolled_back_and_the_roll_stops(lab
     lab.mirror.add_release(STABLE, broken_on=[BROKEN])
     untouched, config = starts(lab, [LATER]), lab.on(BROKEN, "cat /etc/rancher/k3s/config.yaml").stdout
 
-    run = upgrade(lab, k3s_version=STABLE, succeeds=False)
+    run = upgrade(lab, k3s_version=STABLE, succeeds=False, upgrade_verify=True)
 
     assert run.failed == {BROKEN}
     assert ("keeps stopping" in run.reason(BROKEN), "panic" in run.output) == (True, True)
@@ -42,6 +42,7 @@ def test_an_agent_whose_new_binary_crashes_is_rolled_back_and_the_roll_stops(lab
     (snapshot,) = snapshots(lab)
     assert f"Not begun: {LATER}" in run.summary
     assert str(snapshot) in run.summary
+    assert run.summary.endswith(f"Verified by running pods: {SERVER}")
 
 
 def test_a_bad_setting_stops_at_the_server_which_goes_back_to_its_earlier_files(lab):

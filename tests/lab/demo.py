@@ -1,4 +1,4 @@
-"""`make demo`: onboard a lab site from a spreadsheet, run a GPU pod on it, and write its report."""
+"""`make demo`: onboard a lab site from a spreadsheet, run a GPU pod on it, write its report and verify it."""
 
 import json
 import os
@@ -28,7 +28,7 @@ def run():
         signal.signal(number, _interrupt)
     with signs_of_life(), Lab([TORONTO], progress=announce) as lab:
         try:
-            _onboard(lab)
+            source = _onboard(lab)
             announce("Running a pod that asks for one nvidia.com/gpu")
             print(run_pod(lab, TORONTO.gateway, "gpu-demo", 'echo "This pod sees:" /dev/nvidia*', gpus=1))
             announce("The nodes")
@@ -36,6 +36,7 @@ def run():
             announce("Starting stand-ins for DCGM's exporter and metrics-server, which a real site would now have")
             site_metrics.start(lab, TORONTO)
             _report(lab)
+            _verify(lab, source)
         finally:
             _ignore_stop_signals()
             announce("Removing the lab")
@@ -50,6 +51,16 @@ def _onboard(lab):
     controller.resolve(inventory.gateway_name(TORONTO), TORONTO.public_address)
     announce(f"The devices are listed in {source.with_name(f'{TORONTO.name}.xlsx')}")
     _play(lab, "onboard", "-i", str(source), onboard_kubeconfig=kubeconfig, onboard_purposes=purposes)
+    return source
+
+
+def _verify(lab, source):
+    """What could not be tried fails no playbook, and is not green either."""
+    _play(lab, "verify", "-i", str(source))
+    nodes = json.loads(lab.kubectl(TORONTO.gateway, "get", "nodes", "-o=json").stdout)["items"]
+    outcomes = [json.loads(node["metadata"]["annotations"]["accelfleet.io/verified"]) for node in nodes]
+    if any(outcome["warned"] or outcome["untried"] for outcome in outcomes):
+        raise LabError("Not every check has passed.")
 
 
 def _report(lab):

@@ -10,7 +10,7 @@ from .._base.dig import dig
 from .._base.errors import Conflict
 from .._base.findings import Finding
 from .._base.names import some_of
-from .._kube import helm
+from .._kube import helm, verified
 from .._kube.client import Client
 from .._kube.objects import Difference
 from .._node import gpu_software
@@ -113,6 +113,7 @@ def _prepare_release(client: Client, software: Software, kind: str, request: Req
     plan.differences += differences
     if not is_due:
         return
+    verified.forget(client, () if dry else request.nodes)
     plan.due.append({**request.release, "version": version, "chart_values": values})
     if current and is_newer and request.release["exactly"]:
         plan.warnings.append(f"{name} goes down from {current.chart_version} to {version}, as {_VERSION[kind]} says.")

@@ -45,6 +45,10 @@ options:
     description: Whether a snapshot is wanted.
     type: bool
     default: true
+  verify:
+    description: Whether the run ends with C(verify).
+    type: bool
+    default: true
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.internal
@@ -100,6 +104,7 @@ ARGUMENT_SPEC = {
     "pins": {"type": "list", "elements": "str", "default": []},
     "batch": {"type": "raw", "default": 1},
     "snapshot": {"type": "bool", "default": True},
+    "verify": {"type": "bool", "default": True},
 }
 
 
@@ -107,10 +112,15 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     hosts = {host["name"]: Host(**host) for host in options["hosts"]}
     cluster = read_cluster(client_for(Path(options["kubeconfig"])), [*hosts.values()], options["servers"])
     made = plan(cluster, UpgradeSpec(**{each.name: options[each.name] for each in fields(UpgradeSpec)}))
+    unverified = any(node.is_unverified for host in hosts.values() if (node := cluster.nodes.get(host.node)))
     return Outcome(
         {
             "cluster": ClusterNotes(
-                version=made.target, batches=made.batches, snapshot=made.snapshot, remarks=made.notes
+                version=made.target,
+                batches=made.batches,
+                snapshot=made.snapshot,
+                remarks=made.notes,
+                to_verify=options["verify"] and (unverified or bool(made.nodes)),
             ),
             "hosts": {host: {"plan": asdict(node)} for host, node in made.nodes.items()},
             "steps": [asdict(step) for step in steps.upgrade(made, list(hosts), options["leader"], check_mode)],

@@ -47,5 +47,6 @@
       {{ {'nodes': _site_nodes, 'found': gpu_operator_ready.nodes, 'check_mode': ansible_check_mode}
          | accelfleet.core.decide('gpu_outcomes') }}
   accelfleet.core.internal.note:
+    cluster: {to_verify: "{{ _site_notes.to_verify | default(false) or gpu_operator_prepared.due | length > 0 }}"}
     hosts: "{{ gpu_operator_outcomes.notes }}"
     findings: "{{ gpu_operator_outcomes.findings }}"

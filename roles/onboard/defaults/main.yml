@@ -7,3 +7,4 @@ onboard_tunnel_port:
 onboard_register: true
 onboard_purposes: [projects, mig_read]
 onboard_take_over: false
+onboard_verify: true

@@ -34,3 +34,7 @@ argument_specs:
         description: Whether to make this the store that grants the cluster, although another has marked it.
         type: bool
         default: false
+      onboard_verify:
+        description: Whether to end with verify, on the nodes that have changed, failed it last time or were never tried.
+        type: bool
+        default: true

@@ -38,6 +38,7 @@
       - {tasks: gpu_operator/cluster, name: Making the GPUs schedulable}
       - {tasks: fpga_operator/cluster, name: Making the FPGAs schedulable}
       - {tasks: onboard/register, name: Registering and discovering the cluster}
+      - {tasks: verify/cluster, name: Running pods on the nodes that are not yet verified}
 
 - name: Sum up
   ansible.builtin.set_fact:

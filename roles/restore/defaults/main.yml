@@ -6,3 +6,4 @@ restore_without: []
 restore_again: false
 restore_other_cluster: false
 restore_timeout: 300
+restore_verify: true

@@ -30,3 +30,7 @@ argument_specs:
         description: Seconds for loading the snapshot, for each start of K3s, and for the nodes to be Ready.
         type: int
         default: 300
+      restore_verify:
+        description: Whether to end with verify, on the nodes that were restored, failed it last time or were never tried.
+        type: bool
+        default: true

@@ -36,6 +36,7 @@
       - {tasks: restore/explain, name: Finding out why a node is not back}
       - {tasks: restore/finish, name: Recording that the restore is done}
       - {tasks: restore/replaced, name: Sealing the replaced data}
+      - {tasks: verify/cluster, name: Running pods on the nodes that are not yet verified}
 
 - name: Sum up
   ansible.builtin.set_fact:
@@ -49,9 +50,9 @@
     aggregate: false
   run_once: true
 
-- name: Disconnect, show the summary, and fail the hosts that were not restored
+- name: Disconnect, show the summary, and fail the hosts that were not restored or did not pass verify
   ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: finish.yml}
   vars:
     site_summary: "{{ restore_summary.lines }}"
     site_blamed: "{{ restore_summary.result.failed | list }}"
-    site_verdict: not restored
+    site_verdict: restore

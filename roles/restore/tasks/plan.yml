@@ -33,6 +33,7 @@
     cluster:
       backup: {archive: "{{ restore_found.archive }}", manifest: "{{ restore_found.manifest }}"}
       plan: "{{ restore_proposal.plan }}"
+      to_verify: "{{ restore_verify | bool }}"
     steps: "{{ restore_proposal.steps }}"
     server: "{{ restore_proposal.plan.founder | default(omit) }}"
     findings: "{{ {inventory_hostname: restore_proposal.findings} }}"

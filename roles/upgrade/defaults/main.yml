@@ -8,3 +8,4 @@ upgrade_drain_emptydir: false
 upgrade_drain_bare_pods: false
 upgrade_ready_timeout: 600
 upgrade_snapshot: true
+upgrade_verify: true

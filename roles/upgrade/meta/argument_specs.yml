@@ -38,3 +38,7 @@ argument_specs:
         description: Whether to take a snapshot before the first server is changed.
         type: bool
         default: true
+      upgrade_verify:
+        description: Whether to end with verify, on the nodes that were upgraded, failed it last time or were never tried.
+        type: bool
+        default: true

@@ -32,6 +32,7 @@
       - {tasks: upgrade/await_rollback, name: Waiting for the old binary}
       - {tasks: upgrade/put_back, name: Putting the node back as it was found}
       - {tasks: upgrade/finish, name: Bringing the notes and the store up to date}
+      - {tasks: verify/cluster, name: Running pods on the nodes that are not yet verified}
 
 - name: Sum up
   ansible.builtin.set_fact:
@@ -45,9 +46,9 @@
     aggregate: false
   run_once: true
 
-- name: Disconnect, show the summary, and fail the hosts that stopped the upgrade
+- name: Disconnect, show the summary, and fail the hosts that stopped the upgrade or did not pass verify
   ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: finish.yml}
   vars:
     site_summary: "{{ upgrade_summary.lines }}"
-    site_verdict: not upgraded
+    site_verdict: upgrade
     site_blamed: "{{ upgrade_summary.failed }}"

@@ -39,6 +39,7 @@
         release: "{{ upgrade_resolved.version }}"
         batch: "{{ upgrade_batch }}"
         snapshot: "{{ upgrade_snapshot }}"
+        verify: "{{ upgrade_verify }}"
       register: upgrade_planned
 
     - name: The plan

@@ -19,6 +19,8 @@ from tests.lab.machine import write
 
 from .work import Work, settings
 
+FIRST, RERUN = "first run", "re-run"
+
 
 @dataclass(frozen=True)
 class Collection:
@@ -28,6 +30,10 @@ class Collection:
     def commands(self, lab: Lab) -> list[list]:
         sources = [f"--inventory={lab.inventory(site)}" for site in lab.sites]
         return [["accelfleet.core.onboard", *sources, f"--extra-vars=k3s_version={STABLE}"]]
+
+    @property
+    def has_verify(self) -> bool:
+        return (self.root / "playbooks/verify.yml").exists()
 
     def variables(self) -> dict[str, str]:
         return collection_variables(self.root)
@@ -46,6 +52,7 @@ class Collection:
 class K3sAnsible:
     checkout: Path
     name: str = "k3s-ansible"
+    has_verify: bool = False
 
     def commands(self, lab: Lab) -> list[list]:
         """It makes one cluster a run. Its air-gapped way is the one that needs no internet."""
@@ -66,21 +73,23 @@ class K3sAnsible:
 Side = Collection | K3sAnsible
 
 
-def measure(side: Side, sites: int, agents: int, runs: int, log: Path) -> Iterator[Work]:
-    """The first run, and then the cheapest of `runs` re-runs."""
+def measure(side: Side, sites: int, agents: int, runs: int, log: Path) -> Iterator[tuple[str, Work]]:
+    """The first run, its `verify` as a playbook of its own, and then the cheapest of `runs` re-runs."""
     with Lab([_site(number, agents) for number in range(sites)]) as lab:
         commands = side.commands(lab)
 
-        def run() -> Work:
-            work = reduce(add, (_play(lab, command, side.variables(), log) for command in commands))
+        def run(*more: str) -> Work:
+            work = reduce(add, (_play(lab, [*command, *more], side.variables(), log) for command in commands))
             for site in lab.sites.values():
                 _await_nodes(lab, site)
             return work
 
-        yield run()
+        yield FIRST, run(*["--extra-vars=onboard_verify=false"] * side.has_verify)
+        if side.has_verify:
+            yield "its verify", _play(lab, ["accelfleet.core.verify", *commands[0][1:]], side.variables(), log)
         rerun = min((run() for _ in range(runs)), key=lambda work: work.cpu)
         side.verify(lab, rerun)
-    yield rerun
+    yield RERUN, rerun
 
 
 def _play(lab: Lab, arguments: list, variables: dict[str, str], log: Path) -> Work:

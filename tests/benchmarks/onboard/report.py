@@ -84,10 +84,11 @@ def _compare(part: str, sides: list[Side], runs: int, logs: Path) -> tuple[dict[
     for number, side in enumerate(sides):
         log = logs / f"{part}-{number}.log"
         log.write_text(f"{side.name}\n")
-        measured = in_lab.measure(side, sites, agents, runs, log)
-        for run, works, work in zip(("first run", "re-run"), (firsts, reruns), measured, strict=True):
-            works[side.name] = work
+        measured = {}
+        for run, work in in_lab.measure(side, sites, agents, runs, log):
+            measured[run] = work
             _show(f"{side.name}, {run}", work)
+        firsts[side.name], reruns[side.name] = measured[in_lab.FIRST], measured[in_lab.RERUN]
     if sites > 1 and PEER in firsts:
         print(f"{PEER} makes one cluster a run, so its figures are the sums of {sites} runs.")
     _show_ratios("First run", firsts)

@@ -50,6 +50,8 @@ def test_names_that_look_like_a_roles_variables_exist():
     known |= {name.removeprefix("internal.") for name in known}
     # What the inventory and the roles set, and a variable of k3s-ansible's.
     known |= {"k3s_cluster", "profile_run_result", "profile_run_environment", "k3s_server_location"}
+    # A check of verify's.
+    known.add("network_policy")
     found = named(rf"`((?:{'|'.join({*source.roles(), *source.playbooks()})})_[a-z0-9_]+)[`:=]")
     assert {name: page for name, page in found.items() if name not in known} == {}
 

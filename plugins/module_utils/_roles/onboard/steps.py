@@ -170,3 +170,5 @@ class Work:
         leader = self.hosts.get(self.lead.server) or next(iter(self.hosts.values()))
         if self.has_api and leader.variables["onboard_register"]:
             yield self._for_cluster("onboard/register")
+        if leader.variables["onboard_verify"] and not self.check_mode:
+            yield self._for_cluster("verify/cluster", "to_verify", only_due=True)

@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 from urllib.parse import urlsplit
 
 from ..site.state import ClusterOutcome
+from ..verify.summary import remarks
 from . import tunnel_ports
 
 
@@ -66,7 +67,7 @@ def summarise(clusters: Sequence[ClusterOutcome], check_mode: bool) -> Summary:
         in_run = (other for other, theirs in tunnelled.items() if theirs["api_url"] == own["api_url"])
         if others := sorted({*own["same_port"], *in_run} - {name}):
             results[name]["same_port"] = others
-    lines = [line for name, result in results.items() for line in _lines(name, result, check_mode)]
+    lines = [line for it in clusters for line in (*_lines(it["name"], results[it["name"]], check_mode), *remarks(it))]
     return {"clusters": results, "lines": lines}
 
 

@@ -20,6 +20,8 @@ def steps_of(plan: Plan, hosts: Mapping[str, Host], servers: Collection[str], ch
         steps.append(
             Step("restore/replaced", [*hosts] if plan["state"] == "done" else own_servers, if_noted="replaced")
         )
+        details = {"only_due": True, "hosts": [*parts]}
+        steps.append(Step("verify/cluster", [plan["founder"]], if_noted="to_verify", details=details))
     return [step for step in steps if step.hosts]
 
 

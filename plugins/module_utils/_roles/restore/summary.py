@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from ..site.state import ClusterOutcome
+from ..verify.summary import remarks
 from .model import Plan
 
 _BLOCKED = "It got no further, because a server failed."
@@ -60,7 +61,7 @@ def summarise(cluster: ClusterOutcome, check_mode: bool) -> Summary:
     result = Result(
         cluster=cluster["name"], state=state, path=backup.get("archive"), replaced=replaced, failed=failures
     )
-    return Summary(lines, result)
+    return Summary(lines + remarks(cluster), result)
 
 
 def _state(plan: Plan, finished: bool, check_mode: bool) -> str:

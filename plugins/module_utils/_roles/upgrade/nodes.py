@@ -8,6 +8,7 @@ from typing import Any
 
 from ..._base.dig import dig
 from ..._hardware.nodes import describe
+from ..._kube import verified
 from ..._kube.holds import UPGRADE, Hold, hold_of
 from ..._kube.node_metadata import not_ready_reason
 from ..._kube.node_resources import is_accelerator, is_fpga
@@ -35,6 +36,7 @@ class Node:
     accelerators: Mapping[str, int] = field(default_factory=dict)
     hold: Hold | None = None
     journal: Journal | None = None
+    is_unverified: bool = False
 
 
 def read_node(node: Mapping[str, Any]) -> Node:
@@ -63,6 +65,7 @@ def read_node(node: Mapping[str, Any]) -> Node:
         accelerators={name: count for name, count in counts.items() if count},
         hold=hold,
         journal=journal if hold and hold.holder == UPGRADE else None,
+        is_unverified=verified.is_due(node),
     )
 
 

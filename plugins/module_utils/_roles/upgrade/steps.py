@@ -23,9 +23,10 @@ def revival(snapshots: Mapping[str, str | None]) -> list[Step]:
 
 def upgrade(plan: Plan, hosts: Sequence[str], leader: str, check_mode: bool) -> list[Step]:
     """`hosts` are all of the cluster's in this run, due or not."""
+    verify = Step("verify/cluster", [leader], if_noted="to_verify", details={"only_due": True})
     if not plan.nodes:
-        return [] if check_mode else [Step("upgrade/finish", [leader])]
-    steps = [*_preparation(plan, hosts, check_mode), *(() if check_mode else _turns(plan, leader))]
+        return [] if check_mode else [Step("upgrade/finish", [leader]), verify]
+    steps = [*_preparation(plan, hosts, check_mode), *(() if check_mode else (*_turns(plan, leader), verify))]
     return [step for step in steps if step.leader or step.hosts]
 
 

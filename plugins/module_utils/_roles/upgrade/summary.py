@@ -9,6 +9,7 @@ from ..._base.findings import Finding
 from ..._k3s.skew import some
 from ..site.failures import LOST
 from ..site.state import ClusterOutcome, HostOutcome
+from ..verify.summary import remarks, results_of
 from .plan import Plan
 
 _LOST = "The connection was lost. Run again when it is back: the upgrade resumes."
@@ -29,6 +30,7 @@ class ClusterNotes(TypedDict, total=False):
     # Every host was ready for its turn.
     begun: bool
     not_recorded: str
+    to_verify: bool
 
 
 class Undo(TypedDict, total=False):
@@ -81,7 +83,9 @@ def summarise(clusters: Sequence[ClusterOutcome], check_mode: bool) -> Summary:
     results = {cluster["name"]: _result(cluster) for cluster in clusters}
     return {
         "clusters": results,
-        "lines": [line for name, result in results.items() for line in _lines(name, result, check_mode)],
+        "lines": [
+            line for it in clusters for line in (*_lines(it["name"], results[it["name"]], check_mode), *remarks(it))
+        ],
         "failed": [host for result in results.values() for host in result["failed"]],
     }
 
@@ -93,7 +97,8 @@ def _result(cluster: ClusterOutcome) -> ClusterResult:
     upgraded = [host["name"] for host in hosts if host["notes"].get("upgraded")]
     settled = {*upgraded, *failed}
     pending = [name for batch in notes.get("batches", ()) for name in batch if name not in settled]
-    concerned = {*settled, *pending}
+    # One that failed only in verify is on the release all the same.
+    concerned = {*settled, *pending} - {*results_of([cluster])}.difference(upgraded)
     stale_store = [f"The store was not brought up to date. {why}"] if (why := notes.get("not_recorded")) else []
     return {
         "version": notes.get("version"),
@@ -153,7 +158,7 @@ def _rollback_outcome(notes: HostNotes, snapshot: str | None) -> str:
 
 def _lines(name: str, result: ClusterResult, check_mode: bool) -> list[str]:
     there = len(result["upgraded"]) + len(result["unchanged"])
-    total = there + len(result["pending"]) + len(result["failed"])
+    total = len({*result["upgraded"], *result["unchanged"], *result["pending"], *result["failed"]})
     if result["version"]:
         lines = [f"Cluster {name}: {there} of {total} nodes in this run are on {result['version']}"]
     else:

@@ -46,13 +46,13 @@ def outcomes(cluster: str, nodes: Mapping[str, str], checks: Mapping[str, Sequen
     }
 
 
-def results(clusters: Sequence[ClusterOutcome]) -> dict[str, Result]:
+def results_of(clusters: Sequence[ClusterOutcome]) -> dict[str, Result]:
     return {host["name"]: it for cluster in clusters for host in cluster["hosts"] if (it := host["notes"].get(_NOTE))}
 
 
 def remarks(cluster: ClusterOutcome) -> list[str]:
     """For a playbook's summary, which tells of the failures itself."""
-    found = results([cluster])
+    found = results_of([cluster])
     good = [host for host, result in found.items() if result["passed"]]
     lines = [f"  Verified by running pods: {some_of(good)}"] if good else []
     sharing: dict[str, list[str]] = {}
@@ -65,7 +65,7 @@ def remarks(cluster: ClusterOutcome) -> list[str]:
 def summarise(clusters: Sequence[ClusterOutcome]) -> list[str]:
     lines = []
     for cluster in clusters:
-        hosts, good = cluster["hosts"], sum(bool(result["passed"]) for result in results([cluster]).values())
+        hosts, good = cluster["hosts"], sum(bool(result["passed"]) for result in results_of([cluster]).values())
         lines += [f"Cluster {cluster['name']}: {good} of {len(hosts)} nodes in this run verified", *remarks(cluster)]
         for host in hosts:
             if failure := host["failure"]:
@@ -93,6 +93,6 @@ def _remarks(checks: Sequence[Check]) -> Iterator[str]:
 RULES: dict[str, Callable[..., Any]] = {
     "verify_candidates": candidates,
     "verify_outcomes": outcomes,
-    "verify_results": results,
+    "verify_results": results_of,
     "verify_summary": summarise,
 }

@@ -234,7 +234,7 @@ def test_a_finished_restore_is_not_repeated_unasked():
     upgraded = host("one", record("done", pending=[]), version="v1.35.0+k3s1")
     made = plan(SQLITE, upgraded, host("pi"))
     assert (made["state"], summary(made)["result"]["state"]) == ("done", "already_restored")
-    assert [step["tasks"] for step in made["steps"]] == ["restore/replaced"]
+    assert [step["tasks"] for step in made["steps"]] == ["restore/replaced", "verify/cluster"]
     assert "set restore_again" in problems(plan(SQLITE, host("one", record("done", pending=[]), healthy=False)))
     for fresh in (plan(SQLITE, upgraded, again=True), plan(SQLITE | {"time": EARLIER}, upgraded)):
         assert (fresh["state"], fresh["record"]["attempt"], hosts_of(fresh, "stop")) == ("new", NOW, [["one"]])

@@ -121,7 +121,7 @@ def long_waits(tasks):
                 yield task["name"]
 
 
-@pytest.mark.parametrize("step", [each.tasks.removeprefix("upgrade/") for each in LISTED])
+@pytest.mark.parametrize("step", [each.tasks.removeprefix("upgrade/") for each in LISTED if "upgrade/" in each.tasks])
 def test_no_step_has_a_second_long_wait_even_where_it_fails(step):
     waits = list(long_waits(yaml.safe_load((TASKS / f"{step}.yml").read_text())))
     assert len(waits) == (step in (*TURN, "revive", "await_revival", "await_rollback", "put_back"))

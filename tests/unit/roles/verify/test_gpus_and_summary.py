@@ -84,7 +84,11 @@ def test_the_summary_tells_warnings_and_nulls_from_passes_and_failures():
     hosts = [{"name": host, "notes": notes, "failure": failures.get(host)} for host, notes in found["notes"].items()]
     clusters = [{"name": "site", "hosts": hosts}]
 
-    assert {host: it["passed"] for host, it in summary.results(clusters).items()} == {"A": True, "B": None, "C": False}
+    assert {host: it["passed"] for host, it in summary.results_of(clusters).items()} == {
+        "A": True,
+        "B": None,
+        "C": False,
+    }
     assert summary.summarise(clusters) == [
         "Cluster site: 1 of 3 nodes in this run verified",
         "  Verified by running pods: A",
