@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.integration.runs import disk_state, get, onboard, play, ready_nodes, set_variables
-from tests.lab import airgap_images, busybox, controller, image, mirror, network, origins
+from tests.lab import airgap_images, busybox, controller, cuda_images, image, mirror, network, origins
 from tests.lab.lab import LATEST, STABLE, Host, Lab, Site
 from tests.lab.registry import Registry
 
@@ -26,6 +26,8 @@ def site(tmp_path_factory):
         registry.serve(network.enter("controller"))
         layer = busybox.layer_of(image.location())
         registry.push("nvidia/k8s-device-plugin", "lab", layer, {"Env": ["PATH=/bin"]}, ["amd64", "arm64"])
+        for name, (layer, config) in cuda_images.images().items():
+            registry.push(*name.partition("/")[2].split(":"), layer, config, ["amd64", "arm64"])
         # The connected machine is the controller under another home, so the two share no cache.
         origins.send_skopeo_to(registry, lab.directory / "connected")
         (controller.PROGRAMS / "skopeo").unlink(missing_ok=True)
@@ -41,7 +43,7 @@ def site(tmp_path_factory):
         run = play(lab, "bundle", home="connected", bundle_dest=str(folder), **settings, **packages)
 
         def requests():
-            return lab.mirror.requests(), registry.requests()
+            return lab.mirror.requests(), lab.mirror.pulls(), registry.requests()
 
         yield SimpleNamespace(lab=lab, folder=folder, run=run, requests=requests, asked=requests())
 
@@ -68,15 +70,21 @@ def test_a_corrupted_file_is_refused_before_any_host_changes(site):
 
 def test_onboarding_needs_nothing_but_the_bundle(site):
     lab = site.lab
-    onboard(lab, k3s_bundle="bundle", k3s_version=STABLE)
+    run = onboard(lab, k3s_bundle="bundle", k3s_version=STABLE, onboard_verify=True)
+    assert "Verified by running pods: gw, gpu" in run.summary
     assert site.requests() == site.asked
     assert ready_nodes(lab, "gw") == set(HOSTS)
     assert get(lab, "gw", "node", "gpu")["status"]["allocatable"]["nvidia.com/gpu"] == "2"
     pods = get(lab, "gw", "pods", "-n", "gpu-operator")["items"]
-    assert [pod["spec"]["containers"][0]["image"] for pod in pods] == [PLUGIN]
+    assert {pod["spec"]["containers"][0]["image"] for pod in pods} == {PLUGIN, cuda_images.OPERATOR_IMAGE}
 
     assert archives(lab, "gw") == [f"accelfleet-k3s@{STABLE}"]
-    assert archives(lab, "gpu") == [f"accelfleet-k3s@{STABLE}", "accelfleet-nvcr.io+nvidia+k8s-device-plugin@lab"]
+    assert archives(lab, "gpu") == [
+        "accelfleet-docker.io+library+python@3.13-slim-trixie",
+        f"accelfleet-k3s@{STABLE}",
+        "accelfleet-nvcr.io+nvidia+gpu-operator@v26.7.0",
+        "accelfleet-nvcr.io+nvidia+k8s-device-plugin@lab",
+    ]
     files = json.loads((site.folder / "manifest.json").read_text())["files"]
     for host in HOSTS:
         sums = lab.on(host, f"sha256sum {IMAGES}/* /usr/local/bin/k3s; test ! -e /var/cache/accelfleet").stdout
@@ -89,7 +97,8 @@ def test_onboarding_needs_nothing_but_the_bundle(site):
 
 def test_an_upgrade_needs_nothing_but_the_bundle(site):
     lab = site.lab
-    play(lab, "upgrade", k3s_bundle="bundle", k3s_version="stable")
+    run = play(lab, "upgrade", k3s_bundle="bundle", k3s_version="stable", upgrade_verify=True)
+    assert "Verified by running pods: gw, gpu" in run.summary
     assert site.requests() == site.asked
     assert {node["status"]["nodeInfo"]["kubeletVersion"] for node in get(lab, "gw", "nodes")["items"]} == {LATEST}
     assert airgap_images.image_of(LATEST) in lab.on("gpu", "k3s ctr images ls -q").stdout
