@@ -34,8 +34,9 @@ def test_a_backup_brings_back_what_was_deleted_and_pods_start_anew(lab):
     lab.kubectl(GATEWAY, "delete", "configmap", "before")
     write(lab, GATEWAY, "after")
 
-    run = restore(lab)
+    run = restore(lab, restore_verify=True)
 
+    assert f"Verified by running pods: {GATEWAY}, {AGENT}" in run.output
     assert written(lab, GATEWAY) == {"before"}
     assert b"configmaps/default/after" in replaced_data(lab, GATEWAY, run)
     assert not watching & eventually(lambda: dns_processes(lab), timeout=60)
