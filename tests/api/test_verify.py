@@ -103,7 +103,6 @@ def test_only_a_node_that_failed_was_changed_or_was_never_tried_is_due(plane, ku
 
     assert not_passed(verify(plane, names)) == {
         ("a", "pod_to_pod"): (False, "no_route"),
-        ("gw", "service"): (None, "no_peer"),
         ("gw", "network_policy"): (False, "policy_unenforced"),
         ("e", "cuda"): (None, "busy"),
     }

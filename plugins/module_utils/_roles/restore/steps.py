@@ -21,7 +21,7 @@ def steps_of(plan: Plan, hosts: Mapping[str, Host], servers: Collection[str], ch
             Step("restore/replaced", [*hosts] if plan["state"] == "done" else own_servers, if_noted="replaced")
         )
         details = {"only_due": True, "hosts": [*parts]}
-        steps.append(Step("verify/cluster", [plan["founder"]], if_noted="to_verify", details=details))
+        steps.append(Step("verify/cluster", [plan["founder"]], if_noted="to_verify", about=[*parts], details=details))
     return [step for step in steps if step.hosts]
 
 

@@ -23,7 +23,9 @@ def revival(snapshots: Mapping[str, str | None]) -> list[Step]:
 
 def upgrade(plan: Plan, hosts: Sequence[str], leader: str, check_mode: bool) -> list[Step]:
     """`hosts` are all of the cluster's in this run, due or not."""
-    verify = Step("verify/cluster", [leader], if_noted="to_verify", details={"only_due": True})
+    verify = Step(
+        "verify/cluster", [leader], if_noted="to_verify", about=[*plan.nodes] or hosts, details={"only_due": True}
+    )
     if not plan.nodes:
         return [] if check_mode else [Step("upgrade/finish", [leader]), verify]
     steps = [*_preparation(plan, hosts, check_mode), *(() if check_mode else (*_turns(plan, leader), verify))]

@@ -212,9 +212,7 @@ class Judge:
         if not own.passed and (peer and tried[peer].passed):
             problem = f"a Service does not lead to a pod on the same node ({own.said}), so probably"
             remedy = "Run `modprobe br_netfilter` and `sysctl net.bridge.bridge-nf-call-iptables=1`, or restart K3s."
-            return failed(
-                SERVICE, "bridge_filter", f"{problem} bridged packets pass by iptables (br_netfilter)", remedy
-            )
+            return failed(SERVICE, "bridge_filter", f"{problem} bridged packets bypass iptables (br_netfilter)", remedy)
         if not own.passed:
             also = "" if peer else ", or br_netfilter is off"
             problem = f"a pod answers at its address but not through a Service ({own.said}), so probably"

@@ -89,12 +89,12 @@ class _Network:
             (self.found.host_stalls if part == _HOST else self.found.stalls).setdefault(name, stall)
 
     def _trials(self, order: list[str], asked: Collection[str]) -> Iterator[tuple[Trial, Probe | None]]:
-        """Two Services lead to one node each, and one to the node that asks."""
+        """One Service leads to the node that asks. Others lead to the first node, and for its own tries to two more."""
         address = {name: self.pods[name, _SERVER]["status"]["podIP"] for name in order}
         local = self._service({}, internalTrafficPolicy="Local")
         remote = {
             name: self._service({NODE_LABEL: self.pods[name, _SERVER]["metadata"]["labels"][NODE_LABEL]})
-            for name in (order[:2] if len(order) > 1 else ())
+            for name in (order[:3] if len(order) > 1 else ())
         }
         api = self.space.client.get("/api/v1/namespaces/default/services/kubernetes")["spec"]
         lookup = probes.look_up_service(local["metadata"]["name"], self.space.namespace, local["spec"]["clusterIP"])
@@ -108,7 +108,7 @@ class _Network:
             yield Trial(name, LOGS), None
             yield Trial(name, GUARDED), probes.fetch(address[name], name, probes.GUARDED_PORT)
             yield Trial(name, SERVICE, name), probes.fetch(local["spec"]["clusterIP"], name)
-            for peer in [each for each in remote if each != name][:1]:
+            for peer in order[1:3] if name == order[0] else order[:1]:
                 yield Trial(name, SERVICE, peer), probes.fetch(remote[peer]["spec"]["clusterIP"], peer)
             yield Trial(name, DNS), lookup
             yield Trial(name, API), probes.connect(api["clusterIP"], api["ports"][0]["port"])
