@@ -70,11 +70,11 @@ live:
   description:
     - The pool's C(granted), C(used), C(idle), C(free), C(borrowed) and C(waiting), each in devices by flavor, and in
       C(cards) their totals, by C(card_shares). C(tenants) and C(projects) have the same, each with its C(tenant) or
-      C(project). A project also has C(synced) and C(enforced).
+      C(project). A project also has C(synced), C(enforced) and C(other_bindings), which give others access to it.
     - C(violations) are the pods that break a grant, and C(outside_projects) those that hold the pool's GPUs in no
       project. Each has C(kind), C(tenant), C(project), C(pod), C(node) and C(reason).
     - C(drift) has each C(object) that is not as the store wants it, with its C(project) and C(problem). C(caveats)
-      say what the cluster does not enforce.
+      say what the cluster does not enforce. C(shortfall) is RV(shortfall) by the nodes as they are now.
     - What could not be read is null. C(status) is then V(partial), and C(message) and a warning say why.
   returned: with O(live)
   type: dict
@@ -99,9 +99,10 @@ ARGUMENT_SPEC = {
 def act(store: Store, options: dict[str, Any]) -> Outcome:
     cluster = RegisteredCluster(store, options["cluster"])
     ledger = cluster.ledger()
+    devices = cluster.devices(ledger)
     values = {
         "pool": pool_view(ledger, cluster.nodes),
-        "tenants": (tenants := [tenant_view(ledger, tenant) for tenant in sorted(ledger.envelopes)]),
+        "tenants": (tenants := [tenant_view(ledger, tenant, devices) for tenant in sorted(ledger.envelopes)]),
         "shortfall": shortfall_view(ledger, cluster.offers),
         "unsynced": ledger.unsynced,
     }

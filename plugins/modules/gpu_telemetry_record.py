@@ -10,7 +10,7 @@ version_added: 0.3.0
 description:
   - Does for several clusters at once what C(record) of M(accelfleet.core.gpu_telemetry_info) does for one.
   - Where there is a pool or a project, it also counts the hours that M(accelfleet.core.gpu_usage_info) shows. That
-    needs no exporter. Run it every few minutes.
+    needs no exporter. Run it every 3 minutes, since a cluster forgets deleted pods after five.
   - A cluster that cannot be read gets a warning and no sample, and one with no exporter no point on its timeline.
     Neither fails the task. A sample counts as no change, and check mode adds none.
 extends_documentation_fragment:
@@ -36,7 +36,8 @@ RETURN = r"""
 samples:
   description:
     - By cluster, C(recorded), C(status), C(message) and C(summary) as M(accelfleet.core.gpu_telemetry_info) has them.
-    - C(hours_recorded) says whether its GPU hours were counted.
+    - C(hours_recorded) says whether its GPU hours were counted. C(hours_complete) is false, with a warning, if pods
+      that were deleted since the last sample may be missed.
   returned: success
   type: dict
 """

@@ -62,7 +62,9 @@ uncovered_hours:
   returned: success
   type: float
 unwatched_hours:
-  description: The hours that are covered, but without the last minutes of pods that were deleted between two samples.
+  description:
+    - The hours between samples whose deleted pods could not all be read. Unless it is 0, the cost may be too low.
+    - A gap of more than 15 minutes is in RV(uncovered_hours) too.
   returned: success
   type: float
 since:
@@ -111,6 +113,15 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
         store.warnings.append(f"{cluster}: {no_such('tenant', tenant, sorted(tenants))}")
     if rows and all(row["device_hours"] is None for row in rows):
         store.warnings.append(f"No sample of {cluster} covers that period. Schedule gpu_telemetry_record.")
+    if since == until:
+        store.warnings.append(
+            "The period is empty. A month or a date as until stands for its start: give the next one."
+        )
+    if found["unwatched_hours"]:
+        store.warnings.append(
+            f"In {found['unwatched_hours']:g} hours of that period, pods that were deleted on {cluster} are missed, so "
+            "held hours and cost are too low. Take a sample every 3 minutes."
+        )
     return Outcome({**found, "usage": rows, "cost": cost_by_currency(rows)})
 
 

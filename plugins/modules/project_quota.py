@@ -50,6 +50,13 @@ options:
     type: list
     elements: str
     version_added: 0.5.0
+  default_gpus:
+    description:
+      - The granted flavor that a pod gets if it names none, where several share a resource name. One for each name.
+      - Without it, that is the flavor which the project has most of.
+    type: list
+    elements: str
+    version_added: 0.5.0
   borrow:
     description:
       - How many idle devices of its granted models it may use beyond its grant. It is 0 for a new project.
@@ -92,15 +99,16 @@ RETURN = r"""
 quota:
   description:
     - Null once it is removed. Else its C(project), C(tenant), C(members), C(member_role), C(isolate), C(enforced),
-      C(pod_security), C(priority_classes), C(device_classes), C(borrow), C(synced) and
+      C(pod_security), C(priority_classes), C(device_classes), C(borrow), C(default_gpus), C(synced) and
       amounts, which are C(cpu), C(memory), C(storage), C(memory_bytes), C(storage_bytes), C(gpus) and C(resources).
-    - C(burst) has the same keys.
+    - C(burst) has the same keys. C(plain_pods_get) has, by resource name, the flavor for a pod that names none.
   returned: success
   type: dict
 pods:
   description:
-    - The project's pods that break its grant or whose next start would be refused, and all of a removed one.
-    - Each has C(project), C(pod), C(node), C(devices), C(refused) and C(reasons). Null if they were not listed.
+    - The pods that break the grant, or whose next start would be refused or on another flavor, and all of a removed
+      project. Null if they were not listed.
+    - Each has C(project), C(pod), C(node), C(devices), C(breaks_grant), C(refused), C(restarts_on) and C(reasons).
   returned: success
   type: list
   elements: dict
@@ -143,6 +151,7 @@ ARGUMENT_SPEC = {
     "pod_security": {"type": "str"},
     "priority_classes": {"type": "list", "elements": "str"},
     "borrow": {"type": "str"},
+    "default_gpus": {"type": "list", "elements": "str"},
     "device_classes": {"type": "raw"},
     "force": {"type": "bool", "default": False},
     **AMOUNTS,
@@ -155,7 +164,7 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     cluster, project = RegisteredCluster(store, options["cluster"]), read_option(options, "project", project_name)
     done = (remove_quota if options["state"] == "absent" else set_quota)(cluster, project, options)
     ledger = cluster.ledger()
-    quota = quota_view(ledger, project) if project in ledger.quotas else None
+    quota = quota_view(ledger, project, cluster.devices(ledger)) if project in ledger.quotas else None
     values = {"quota": quota, "pods": done.pods, "holds": done.holds, "steers": done.steers}
     return Outcome(values, bool(done.differences), done.differences)
 

@@ -3,6 +3,7 @@
 The test is the kubelet and the clock, so that a day's load takes seconds.
 """
 
+import json
 import random
 import time
 from collections import Counter
@@ -21,11 +22,13 @@ from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.hours.r
 from ansible_collections.accelfleet.core.plugins.module_utils._telemetry.hours.records import record_hours
 
 from tests.fleet import Fleet, result_of
+from tests.lab.control_plane import ControlPlane
 from tests.unit.hardware.nodes import A100, GPU, gpu_node, mig_mixed_node
 from tests.unit.telemetry.test_hours import VISION, pod, reading
 
 from .hubs import empty_hub
 from .logins import eventually, login
+from .members import pod_spec
 
 PROD = {"cluster": "prod"}
 PROJECTS = ("hours-vision", "hours-speech")
@@ -90,18 +93,28 @@ class Job:
             self.admin.delete(self.path, gracePeriodSeconds=0)
 
 
+def churn(admin, count):
+    for _ in range(count):
+        made = admin.create("/api/v1/namespaces/default/pods", {"metadata": {"generateName": "a-"}, "spec": pod_spec()})
+        admin.delete(f"/api/v1/namespaces/default/pods/{made['metadata']['name']}", gracePeriodSeconds=0)
+
+
 def test_held_hours_match_a_replay_in_which_most_pods_come_and_go_between_samples(fleet, plane, monkeypatch):
+    """For every second sample, the watch answers as that of a busy cluster does."""
+    watch, expired = Client.bounded_text, json.dumps({"type": "ERROR", "object": {"code": 410}})
     dice, begin = random.Random(20), int(time.time()) - 86_400
     jobs, now = [Job(plane.admin, number, dice, begin) for number in range(PODS)], begin
     monkeypatch.setattr(Client, "server_time", lambda _: now)
     assert fleet.gpu_telemetry_record()["samples"]["prod"]["hours_recorded"]
     unseen = 0
-    for _ in range(SAMPLES):
+    for sample in range(SAMPLES):
+        monkeypatch.setattr(Client, "bounded_text", (lambda *_: expired) if sample % 2 else watch)
         last, now = now, now + HOURS * 3600 // SAMPLES
         started = [job for job in jobs if last < job.start <= now]
         for step in (Job.create, Job.run):
             for job in started:
                 step(job)
+            churn(plane.admin, 5)
         for job in (job for job in jobs if last < job.end <= now):
             job.finish()
             unseen += job in started and not job.stays
@@ -118,18 +131,52 @@ def test_held_hours_match_a_replay_in_which_most_pods_come_and_go_between_sample
     assert (found["uncovered_hours"], found["unwatched_hours"], unseen > 20) == (0, 0, True)
 
 
-def test_a_watch_that_is_refused_or_too_old_is_not_taken_for_complete(plane, monkeypatch):
-    def watched(client, version):
-        reading = Reading.begin(client, [])
-        reading.add_deleted(client, version or reading.version)
-        return reading.watched, reading.may_watch
+def test_deleted_pods_are_read_from_etcd_until_it_is_compacted_and_then_the_loss_is_told(tmp_path):
+    """A restart empties the watch cache, as 75 seconds on a busy cluster do."""
 
-    assert watched(plane.admin, "9" * 12) == (False, True)
-    assert watched(plane.client(login(plane, "discovery", "mig_read")["token"]), None) == (False, False)
-    # This server is too young to have forgotten anything.
-    expired = '{"type": "ERROR", "object": {"kind": "Status", "metadata": {}, "reason": "Expired", "code": 410}}\n'
-    monkeypatch.setattr(Client, "bounded_text", lambda *_: expired)
-    assert watched(plane.admin, None) == (False, True)
+    def version():
+        return plane.admin.get("/api/v1/pods", limit=1)["metadata"]["resourceVersion"]
+
+    def run(name):
+        plane.admin.create(pods, {"metadata": {"name": name}, "spec": pod_spec({GPU: 1})})
+        assert eventually(lambda: plane.admin.get(events, fieldSelector=f"involvedObject.name={name}")["items"])
+
+    def read(client, since):
+        reading = Reading.begin(client, [])
+        reading.add_deleted(client, since)
+        assert reading.watched is not bool(reading.loss)
+        return sorted(each.name for each in reading.pods.values() if each.end), reading.loss
+
+    pods, events, fleet = "/api/v1/namespaces/default/pods", "/api/v1/events", Fleet(tmp_path)
+    with ControlPlane(controllers="serviceaccount") as plane:
+        plane.add_nodes(gpu_node("l4", "NVIDIA-L4", 4))
+        fleet.fleet_store()
+        fleet.cluster(name="prod", **(access := login(plane, "discovery", "telemetry")))
+        fleet.serving_pool(**PROD, nodes=["l4"])
+        poor, versions = plane.client(login(plane, "discovery", "mig_read")["token"]), []
+        run("seen")
+        assert fleet.gpu_telemetry_record()["samples"]["prod"]["hours_complete"]
+        for name in ("early", "late"):
+            versions.append(version())
+            run(name)
+            churn(plane.admin, 3)
+            plane.admin.delete(f"{pods}/{name}", gracePeriodSeconds=0)
+        plane.admin.delete(f"{pods}/seen", gracePeriodSeconds=0)
+        plane.kill_api_server()
+        plane.restart_api_server()
+        client = plane.client(access["token"])
+        assert "too old" in client.text("/api/v1/pods", watch=1, timeoutSeconds=1, resourceVersion=versions[0])
+        assert read(client, versions[0]) == (["early", "late", "seen"], None)
+        found, loss = read(poor, versions[0])
+        assert found == ["seen"] and "may not list events" in loss
+        assert "restored" in read(client, "9" * 12)[1]
+
+        plane.compact(versions[1])
+        found, loss = read(client, versions[0])
+        assert found == ["late", "seen"] and "every 3 minutes" in loss
+        sampled = fleet.gpu_telemetry_record()
+    assert not sampled["samples"]["prod"]["hours_complete"] and "the bill is too low" in sampled["warnings"][0]
+    assert fleet.gpu_usage_info(**PROD, since="1d")["unwatched_hours"] > 0
 
 
 def test_a_hub_keeps_the_months_and_two_runs_at_once_count_nothing_twice(plane, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, Refused
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.registered_cluster import RegisteredCluster
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.access import accounts, policies
+from ansible_collections.accelfleet.core.plugins.module_utils._clusters.daemons import read_daemons
 from ansible_collections.accelfleet.core.plugins.module_utils._kube import drains, eviction
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.client import Client
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.losses import Drain
@@ -141,9 +142,75 @@ def test_a_second_model_does_not_raise_the_count_of_the_first(fleet, grant):
     assert member.run(ONE) == "l4-1"
     outside = {"metadata": {"name": "free"}, "spec": pod_spec({GPU: 4}, nodeName="l4-out", hostPID=True)}
     assert "nodeSelector" not in member.plane.admin.create("/api/v1/namespaces/default/pods", outside)["spec"]
-    fleet.project_quota(**member.options, gpus={L4: 1, H100: 2})
-    assert "exceeded quota: accelfleet-nvidia-l4" in member.settled().refusal(ONE)
-    assert member.run(ONE | {"nodeSelector": {PRODUCT: H100}}) == "h100-1"
+    changed = fleet.project_quota(**member.options, gpus={L4: 1, H100: 2})
+    assert f"names no model now gets {H100}, not {L4}" in str(changed["warnings"])
+    assert [(it["restarts_on"], it["breaks_grant"]) for it in changed["pods"]] == [([H100], False)]
+    assert "exceeded quota: accelfleet-nvidia-l4" in member.settled().refusal(ONE | {"nodeSelector": {PRODUCT: L4}})
+    assert [member.run(ONE), member.run(ONE)] == ["h100-1"] * 2 and not fleet.project_sync()["changed"]
+
+
+def test_the_same_grant_gives_the_same_objects_and_chooses_the_model_of_a_plain_pod(fleet, plane, grant):
+    def objects():
+        quotas = plane.admin.items(f"{inside}/resourcequotas")
+        return plane.admin.get(inside)["metadata"]["annotations"], [each["spec"] for each in quotas]
+
+    def plain_pod_gets(flavor):
+        return eventually(lambda: member.settled().create(ONE, dry=True)["spec"]["nodeSelector"][PRODUCT] == flavor)
+
+    member = grant(gpus={L4: 3, H100: 1})
+    inside = f"/api/v1/namespaces/{member.project}"
+    first = objects()
+    fleet.project_quota(**member.options, gpus={H100: 1})
+    assert plain_pod_gets(H100) and member.run(ONE, "classless") == "h100-1"
+    assert fleet.project_quota(**member.options, gpus={L4: 3, H100: 1})["quota"]["plain_pods_get"] == {GPU: L4}
+    assert plain_pod_gets(L4) and "exceeded quota" in member.refusal(ONE | {"nodeSelector": {PRODUCT: H100}})
+    plane.admin.delete(f"{member.pods}/classless", gracePeriodSeconds=0)
+    assert "by hand" not in str(fleet.project_sync()["warnings"]) and objects() == first
+
+    assert "Name one of" in fleet.refusal("project_quota", "invalid_input", **member.options, default_gpus=["T4"])
+    fleet.project_quota(**member.options, default_gpus=["H100"])
+    assert plain_pod_gets(H100)
+    exported = fleet.fleet_export(kind=["Grants"])["documents"]
+    assert exported[0]["tenants"]["speech"]["projects"][member.project]["default_gpus"] == [H100]
+    assert not fleet.fleet_apply(definition=exported)["changed"]
+    assert fleet.project_quota(**member.options, gpus={L4: 1})["quota"]["default_gpus"] == []
+
+
+def test_a_review_names_the_pods_beyond_a_lower_amount_and_tells_their_next_start(fleet, plane, grant):
+    def review(**options):
+        pods = fleet.project_quota(**member.options, **options, check_mode=True)["pods"]
+        return {it["pod"]: (it["refused"], " and ".join(it["reasons"])) for it in pods}
+
+    fleet.tenant_envelope(**PROD, tenant="speech", cpu=4)
+    member = grant(cpu=4, gpus={L4: 4, H100: 1}, borrow=2)
+    member.run(ONE | {"nodeSelector": {POOL: "true"}}, "a-plain", annotations={"a": "b"})
+    member.run(ONE | {"nodeSelector": {PRODUCT: L4}}, "b-named")
+    member.run(LENT | {"nodeSelector": {PRODUCT: L4}}, "c-lent")
+    member.run(LENT | {"nodeSelector": {PRODUCT: L4}}, "d-lent")
+    assert review() == {}
+    assert review(gpus={L4: 1}) == {"b-named": (True, f"makes it 2 x {L4}, of 1 that it may hold")}
+    assert review(cpu="100m") == {"b-named": (True, "makes it 0.2 cpu, of 0.1 that it may hold")}
+    assert review(borrow=1) == {"d-lent": (True, "makes it 2 borrowed, of 1 that it may borrow")}
+
+    member.create(ONE | {"nodeSelector": {"kubernetes.io/arch": "arm64"}}, "e-waits")
+    said = review(gpus={H100: 2})
+    assert f"already admitted, and can still get {L4}" in said["e-waits"][1] and "find no node" in said["e-waits"][1]
+    assert said["a-plain"] == (
+        False,
+        f"holds {L4} on l4-1, which the project is not granted and will restart on {H100}",
+    )
+    assert said["b-named"][0] and f"selects {L4}" in said["b-named"][1]
+
+
+def test_a_refusal_says_what_is_granted(fleet, plane, grant):
+    member = grant(gpus={L4: 2, H100: 1})
+    said = member.refusal(ONE | {"nodeSelector": {PRODUCT: "Tesla-T4"}})
+    assert "cannot get Tesla-T4" in said and f"It has: {L4} as {GPU}, {H100} as {GPU}." in said
+    plane.admin.delete("/api/v1/nodes/h100-1")
+    fleet.cluster_discovery()
+    fleet.project_sync()
+    absent = f"{H100} (granted, but on no node of the pool now)"
+    assert eventually(lambda: absent in member.refusal(ONE | {"nodeSelector": {PRODUCT: H100}}))
 
 
 def test_claims_classes_and_privileges_are_closed_unless_the_grant_names_them(fleet, plane, grant, request):
@@ -175,14 +242,19 @@ def test_claims_classes_and_privileges_are_closed_unless_the_grant_names_them(fl
 
     path = add_class(plane, "grant-usual", 500, globalDefault=True)
     request.addfinalizer(lambda: plane.admin.delete(path))
+    assert eventually(lambda: "ask an administrator to run project_sync" in member.refusal(ONE))
     assert "by hand" not in str(fleet.project_sync()["warnings"])
     assert eventually(lambda: not member.refusal(ONE))
     made = member.create(ONE, dry=True)["spec"]
     assert (made["priority"], made["priorityClassName"].startswith("accelfleet-nvidia")) == (500, True)
 
 
-def test_a_borrower_gives_way_evicts_nobody_and_keeps_no_node(plane, grant):
-    first, second = grant(gpus={L4: 2}, borrow=2), grant(gpus={L4: 2}, borrow=1)
+def test_a_borrower_gives_way_evicts_nobody_and_keeps_no_node(fleet, plane, grant):
+    add_class(plane, "grant-low", -500)
+    add_class(plane, "grant-lowest", -(10**9))
+    first, second = grant(gpus={L4: 2}, borrow=2), grant(gpus={L4: 2}, borrow=1, priority_classes=["grant-low"])
+    lowest = second.options | {"priority_classes": ["grant-lowest"]}
+    assert "no card back" in fleet.refusal("project_quota", "invalid_input", **lowest)
     budget = {"metadata": {"name": "all"}, "spec": {"maxUnavailable": 0, "selector": {"matchLabels": {"lent": "yes"}}}}
     first.client.create(f"/apis/policy/v1/namespaces/{first.project}/poddisruptionbudgets", budget)
     slow = LENT | {"terminationGracePeriodSeconds": 3600}
@@ -199,7 +271,7 @@ def test_a_borrower_gives_way_evicts_nobody_and_keeps_no_node(plane, grant):
     assert "cannot borrow" in second.create(lent, dry=True, ownerReferences=daemons)
     second.create(lent, "waits")
     assert eventually(lambda: plane.admin.get(f"{second.pods}/waits")["status"].get("conditions"))
-    assert second.run(own, "own-3") == "l4-1" and second.node_of("waits") is None
+    assert second.run(own | {"priorityClassName": "grant-low"}, "own-3") == "l4-1" and second.node_of("waits") is None
     left = sorted(pod["metadata"]["name"] for pod in plane.admin.items(first.pods))
     assert left[1:] == ["own-1", "own-2"]
 
@@ -226,7 +298,7 @@ def test_a_removed_project_starts_no_pod_and_what_is_left_is_named(fleet, plane,
     removed = fleet.project_quota(**member.options, state="absent")
     assert named in removed["warnings"][0] and f"{member.project}/training (1 {GPU})" in removed["warnings"][1]
     assert "limited: pods=0" in member.settled().refusal(pod_spec())
-    assert "PodSecurity" in member.refusal(pod_spec(hostPID=True))
+    assert "PodSecurity" in member.refusal(pod_spec(hostPID=True)) and "has been removed" in member.refusal(ONE)
     assert plane.admin.exists(f"/apis/networking.k8s.io/v1/namespaces/{member.project}/networkpolicies/accelfleet")
     assert not fleet.project_quota(**member.options, state="absent")["changed"]
     assert fleet.project_quota(**member.options, gpus={L4: 2})["changed"] and not member.settled().refusal(ONE)
@@ -262,7 +334,8 @@ def test_a_project_of_an_earlier_release_is_enforced_only_by_a_grant_and_revoked
 
 
 def test_changes_by_hand_are_put_back_and_told_but_new_nodes_are_no_such_change(fleet, plane, grant):
-    member = grant(gpus={L4: 2, H100: 1})
+    fleet.tenant_envelope(**PROD, tenant="speech", cpu=4)
+    member = grant(cpu=4, gpus={L4: 2, H100: 1}, borrow=6)
     inside, admin = f"/api/v1/namespaces/{member.project}", plane.admin
     scope = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": ["none"]}]}
     admin.merge_patch(f"{inside}/resourcequotas/accelfleet", {"spec": {"scopeSelector": scope, "hard": {"pods": "3"}}})
@@ -270,7 +343,11 @@ def test_changes_by_hand_are_put_back_and_told_but_new_nodes_are_no_such_change(
     notes = {"labels": {"accelfleet.io/enforced": None}, "annotations": {"grant.accelfleet.io/borrow": "9", "a": "b"}}
     admin.merge_patch(inside, {"metadata": notes})
     admin.merge_patch("/api/v1/nodes/l4-out", {"metadata": {"labels": {POOL: "true"}}})
-    (said,) = (each for each in fleet.project_sync()["warnings"] if "by hand" in each)
+    admin.merge_patch("/api/v1/nodes/h100-1", {"metadata": {"labels": {POOL: None}}})
+    said, of_pool = (each for each in fleet.project_sync()["warnings"] if "by hand" in each)
+    assert "Node/l4-out, Node/h100-1" in of_pool and "drift of the pool" in str(fleet.audit_info(kind="ledger"))
+    admin.delete("/apis/scheduling.k8s.io/v1/priorityclasses/accelfleet-nvidia-l4")
+    assert "put back: PriorityClass/accelfleet-nvidia-l4" in str(fleet.project_sync()["warnings"])
     event = next(each for each in fleet.audit_info(project=member.project)["events"] if "put_back" in str(each))
     titles = event["after"][f"drift of project {member.project}"]["put_back"]
     assert len(titles) == 3 and all(title in said for title in titles) and not fleet.project_sync()["changed"]
@@ -287,6 +364,10 @@ def test_changes_by_hand_are_put_back_and_told_but_new_nodes_are_no_such_change(
     assert pool() == ["h100-1", "l4-1", "prod-auto-0a1b2c"]
     fleet.serving_pool(**PROD, nodes=["h100-1", "l4-out"], exclusive=True)
     assert pool() == ["h100-1", "l4-out", "prod-auto-0a1b2c"] and fleet.capacity_info(**PROD)["unsynced"] == []
+    admin.delete("/api/v1/nodes/h100-1")
+    fleet.cluster_discovery()
+    synced = fleet.project_sync()
+    assert f"{member.project}/accelfleet-borrowed" in str(synced["diff"]) and "by hand" not in str(synced["warnings"])
 
 
 def test_the_policies_are_installed_by_a_login_that_may_and_missed_by_one_that_may_not(fleet, plane, grant):
@@ -296,6 +377,7 @@ def test_the_policies_are_installed_by_a_login_that_may_and_missed_by_one_that_m
     )
     plane.admin.delete(path_of(policy))
     assert "Run cluster_access" in fleet.refusal("project_quota", "refused", **member.options)
+    assert fleet.project_sync()["failures"]["prod"].endswith("Once that is mended, run again.")
     fleet.cluster(name="prod", kubeconfig=str(plane.kubeconfig))
     assert fleet.project_quota(**member.options)["changed"] and "nodeName" in member.refusal(pod_spec(nodeName="l4-1"))
 
@@ -326,3 +408,9 @@ def test_many_projects_take_a_few_lists_and_those_that_lose_go_first(fleet, plan
     ]
     assert set(written[:8]) == set(names[4:]) and set(written[8:]) == set(names[:4])
     assert not apply([1] * 4 + [0] * 4) and not any(method != "GET" or "granted-" in path for method, path in sent)
+
+
+def test_a_login_that_may_not_list_daemon_sets_is_told_what_the_pool_lacks(plane):
+    warnings = []
+    assert read_daemons(plane.client(login(plane, "mig_read")["token"]), warnings.append) == []
+    assert "not taken off the pool" in warnings[0]

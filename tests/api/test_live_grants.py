@@ -78,7 +78,8 @@ def test_granted_used_idle_free_borrowed_and_waiting(fleet, plane):
         plane.admin.merge_patch("/api/v1/nodes/mig-1", {"spec": {"unschedulable": True}})
         result, shown = fleet.capacity_info(**PROD, live=True), report(fleet)
     live = result["live"]
-    assert columns([live], "status", "violations", "outside_projects", "drift", "caveats") == [("ok", [], [], [], [])]
+    assert columns([live], "status", "violations", "outside_projects", "drift", "shortfall") == [("ok", [], [], [], [])]
+    assert "NVIDIA_VISIBLE_DEVICES" in live["caveats"][0] and "enforcement_limited" in str(shown["attention"])
     assert (figures(live, L4), figures(live, SMALL)) == ([5, 3, 1, 2, 2, 1], [4, 2, 2, 0, 0, 0])
     late, lent = live["projects"]
     assert (figures(late, L4), figures(lent, L4)) == ([4, 0, 0, 4, 0, 1], [1, 3, 1, 0, 2, 0])
@@ -126,3 +127,30 @@ def test_drift_and_pods_that_break_a_grant_need_attention(fleet, plane):
     assert columns([live], "status", "violations", "drift") == [("partial", None, None)]
     assert (figures(live, L4), live["projects"][0]["synced"]) == ([5, *[None] * 5], None)
     assert "the purpose projects" in result["warnings"][0] and "the purpose telemetry" in result["warnings"][0]
+
+
+def test_what_no_pod_could_get_is_not_free_and_a_lost_node_and_others_access_are_named(fleet, plane):
+    def live():
+        return fleet.capacity_info(**PROD, live=True)["live"]
+
+    def taint(key):
+        plane.admin.merge_patch("/api/v1/nodes/l4-1", {"spec": {"taints": [{"key": key, "effect": "NoSchedule"}]}})
+
+    add_pod(plane, "live-full", "old", node="mig-1")
+    fleet.project_quota(**PROD, tenant="speech", project="live-full", gpus={L4: 2}, members=["alice"])
+    rbac = "rbac.authorization.k8s.io"
+    for kind, name in (("User", "mallory"), ("User", "alice"), ("ServiceAccount", "chart")):
+        body = {"metadata": {"name": name}, "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "edit"}}
+        path = f"/apis/{rbac}/v1/namespaces/live-full/rolebindings"
+        plane.admin.create(path, body | {"subjects": [{"kind": kind, "name": name}]})
+    taint(GPU)
+    (project,) = live()["projects"]
+    assert (project["free"][L4], project["other_bindings"]) == (1, ["mallory (edit for mallory)"])
+    taint("example.com/repair")
+    assert live()["free"][L4] == 0
+
+    plane.admin.delete("/api/v1/nodes/l4-1")
+    found = live()
+    assert columns(found["drift"], "object", "problem") == [("Node/l4-1", "missing")]
+    assert columns(found["shortfall"], "resource", "short", "nodes") == [(L4, 5, ["l4-1"])]
+    assert "by hand" not in str(fleet.project_sync()["warnings"])

@@ -7,6 +7,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import urllib3
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
 from ansible_collections.accelfleet.core.plugins.module_utils._base.polling import poll
 from ansible_collections.accelfleet.core.plugins.module_utils._k3s import steering
@@ -75,6 +76,11 @@ class ControlPlane:
         for collection in found:
             self.admin.delete(collection, gracePeriodSeconds=0, propagationPolicy="Background")
         return found
+
+    def compact(self, version):
+        """Has etcd forget all before that version, as the API server does every five minutes."""
+        url = f"{self._options['etcd']['listen_client_urls']}/v3/kv/compaction"
+        assert urllib3.request("POST", url, json={"revision": version, "physical": True}).status == 200
 
     def kill_api_server(self):
         self._processes["kube-apiserver"].kill()

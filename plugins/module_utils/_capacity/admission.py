@@ -5,7 +5,7 @@ The policies themselves are in `_clusters/access/policies.py`. A test holds the 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from .._kube.objects import Manifest
 from .._kube.pod_requests import requests_of
 from .._kube.tenancy import BORROWED_CLASS, BORROWERS_GRACE_SECONDS, POOL_LABEL
 from .amounts import GPUS, RESOURCES, group_of
-from .devices import Devices, Option, label_safe, option_to_buy
+from .devices import Devices, Option, option_to_buy
 from .ledger import Quota
 
 Spec = Mapping[str, Any]
@@ -24,7 +24,10 @@ _GRACE = "terminationGracePeriodSeconds"
 
 @dataclass(frozen=True)
 class Terms:
-    """Of the `options` with one resource, the first is the default. `default_class` is the cluster's own, if any."""
+    """Of the `options` with one resource, the first is the default. `default_class` is the cluster's own, if any.
+
+    A pod with no model's class counts against the default too, unless `classless` has another `resource=flavor`.
+    """
 
     options: Sequence[Option] = ()
     resources: Sequence[str] = ()
@@ -32,6 +35,8 @@ class Terms:
     default_class: str = ""
     borrow: int = 0
     device_classes: Sequence[str] = ()
+    classless: Sequence[str] = ()
+    in_words: str = ""
 
     def rivals(self, option: Option) -> list[Option]:
         """The other models that the project has under the same resource name."""
@@ -39,6 +44,10 @@ class Terms:
 
     def is_default(self, option: Option) -> bool:
         return option == next(each for each in self.options if each.resource == option.resource)
+
+    def takes_classless(self, option: Option) -> bool:
+        named = [each for each in (option, *self.rivals(option)) if f"{each.resource}={each.flavor}" in self.classless]
+        return option in named if named else self.is_default(option)
 
     def twins(self, option: Option) -> dict[str, str]:
         """The classes that count a pod against that model, by the class that each stands for."""
@@ -58,6 +67,8 @@ class Terms:
         )
         texts = {
             tenancy.GPUS: "\n".join(lines),
+            tenancy.CLASSLESS: ",".join(self.classless),
+            tenancy.IN_WORDS: self.in_words,
             tenancy.RESOURCES: ",".join(self.resources),
             tenancy.PRIORITY_CLASSES: ",".join(self.priority_classes),
             tenancy.DEFAULT_CLASS: self.default_class,
@@ -85,34 +96,61 @@ def terms_on(namespace: Manifest | None) -> Terms | None:
         notes.get(tenancy.DEFAULT_CLASS, ""),
         int(borrow) if borrow.isdecimal() else 0,
         listed(notes.get(tenancy.DEVICE_CLASSES, "")),
+        listed(notes.get(tenancy.CLASSLESS, "")),
+        notes.get(tenancy.IN_WORDS, ""),
     )
 
 
-def terms_of(quota: Quota, devices: Devices, default_class: str = "", now: Terms | None = None) -> Terms:
-    """The default model stays the one that it is `now`, since the pods that have no class are counted against it."""
-    counts = {flavor: count for flavor, count in group_of(quota.limits, GPUS).items() if count}
-    bursting, own = (
-        group_of(quota.burst, GPUS),
-        {label_safe(name): n for name, n in group_of(quota.amounts, GPUS).items()},
-    )
-    options = [
-        option
-        for flavor in counts
-        for option in devices.options.get(flavor) or ([option_to_buy(flavor)] if flavor in bursting else ())
-    ]
-    defaults = {(each.resource, each.flavor) for each in now.options if now.is_default(each)} if now else set()
-    options.sort(
-        key=lambda it: (it.resource, (it.resource, it.flavor) not in defaults, -own.get(it.flavor, 0), it.flavor)
-    )
+def terms_of(quota: Quota, devices: Devices, default_class: str = "", classless: Collection[str] = ()) -> Terms:
+    """`classless` has the `resource=flavor` that running pods hold with no model's class, the most held first."""
+    pairs = _options_by_rank(quota, devices)
+    options, resources = [option for _, option in pairs], sorted(_granted(group_of(quota.limits, RESOURCES)))
+    reachable = {flavor for flavor, _ in pairs}
+    absent = [flavor for flavor in _granted(group_of(quota.limits, GPUS)) if flavor not in reachable]
+    said = [f"{flavor} as {option.resource}" for flavor, option in pairs]
+    said += [*resources, *(f"{flavor} (granted, but on no node of the pool now)" for flavor in sorted(absent))]
     terms = Terms(
         options,
-        sorted(name for name, count in group_of(quota.limits, RESOURCES).items() if count),
+        resources,
         [name for name in quota.priority_classes if name != default_class],
         default_class,
         quota.borrow,
         sorted(quota.device_classes),
+        in_words=", ".join(said),
     )
-    return replace(terms, options=[each if terms.rivals(each) else replace(each, hints=()) for each in options])
+    by_name, takers = {f"{each.resource}={each.flavor}": each for each in options}, dict[str, str]()
+    for name in filter(by_name.__contains__, classless):
+        takers.setdefault(by_name[name].resource, name)
+    return replace(
+        terms,
+        options=[each if terms.rivals(each) else replace(each, hints=()) for each in options],
+        classless=sorted(name for name in takers.values() if not terms.is_default(by_name[name])),
+    )
+
+
+def plain_pods_get(quota: Quota, devices: Devices) -> dict[str, str]:
+    """By resource name, the flavor for a pod that names none."""
+    flavors: dict[str, str] = {}
+    for flavor, option in _options_by_rank(quota, devices):
+        flavors.setdefault(option.resource, flavor)
+    return flavors
+
+
+def _options_by_rank(quota: Quota, devices: Devices) -> list[tuple[str, Option]]:
+    """With their flavors. Under each resource, those of default_gpus are first, and then those that it has most of."""
+    bursting, own = group_of(quota.burst, GPUS), group_of(quota.amounts, GPUS)
+    flavors = _granted(group_of(quota.limits, GPUS))
+    flavors.sort(key=lambda it: ([*quota.default_gpus, it].index(it), -own.get(it, 0), it))
+    pairs = [
+        (flavor, option)
+        for flavor in flavors
+        for option in devices.options.get(flavor) or ([option_to_buy(flavor)] if flavor in bursting else ())
+    ]
+    return sorted(pairs, key=lambda pair: pair[1].resource)
+
+
+def _granted(counts: Mapping[str, int]) -> list[str]:
+    return [name for name, count in counts.items() if count]
 
 
 def picks(spec: Spec, terms: Terms) -> dict[str, Option]:
@@ -166,7 +204,9 @@ def _lacks_for_models(spec: Spec, terms: Terms) -> Iterator[str]:
     selected, chosen = _selected(spec, _asked(spec, terms)), picks(spec, terms).values()
     for option in chosen:
         if option not in selected:
-            yield f"lacks the nodeSelector {option.selectors[0].replace('=', ': ')}"
+            key, _, value = option.selectors[0].partition("=")
+            other = dig(spec, "nodeSelector", key)
+            yield f"selects {other}, which it may not" if other else f"lacks the nodeSelector {key}: {value}"
     for option in dict.fromkeys((*selected, *chosen)):
         if name != BORROWED_CLASS and not _counts_against(name, option, terms):
             yield f"lacks the priority class {terms.twins(option).get(name, option.priority_class)}"
@@ -196,8 +236,8 @@ def _is_twin(name: str, option: Option) -> bool:
 
 
 def _counts_against(name: str, option: Option, terms: Terms) -> bool:
-    """A quota can tell pods apart only by their class. The default model's takes all that no other model's does."""
-    if terms.is_default(option):
+    """A quota can tell pods apart only by their class. One model's takes all that no other model's does."""
+    if terms.takes_classless(option):
         return not any(_is_twin(name, each) for each in terms.rivals(option))
     return _is_twin(name, option)
 

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from .._base.dig import dig
+from .._base.errors import FleetError
 from .._hardware.model import DiscoveredNode
+from .._kube.client import Client
 from .amounts import BASIC, CPU, GPUS, MEMORY, Amounts, group_of, name_of
 from .cluster_state import Enforcement
 from .devices import Devices
 from .ledger import Ledger
-from .priority_classes import PREEMPTS
+from .priority_classes import PREEMPTS, outranks_borrowers
 from .resource_quotas import divided
 
 INSTALL = "Run cluster_access for its account with an administrator's kubeconfig, or onboard if that registered it."
+_VARIABLE_IS_IGNORED = {"name": "ACCEPT_NVIDIA_VISIBLE_DEVICES_ENVVAR_WHEN_UNPRIVILEGED", "value": "false"}
 
 
 def project_caveats(project: str, ledger: Ledger, short: Amounts, devices: Devices) -> Iterator[str]:
@@ -68,9 +72,12 @@ def cluster_caveats(ledger: Ledger, devices: Devices, found: Enforcement) -> Ite
             f"Projects' pods run only in the pool of {cluster}, which has no node without a taint. A pod that "
             "tolerates none will wait: add a node for such pods with serving_pool."
         )
-    usual = found.classes.get(found.default_class, {})
-    if usual.get("preemptionPolicy", PREEMPTS) != PREEMPTS and any(it.borrow for it in ledger.quotas.values()):
-        yield f"The default class {found.default_class} of {cluster} never preempts, so holders wait for borrowers."
+    granted = {found.default_class, *(name for it in ledger.quotas.values() for name in it.priority_classes)}
+    for name in sorted(granted & found.classes.keys()) if any(it.borrow for it in ledger.quotas.values()) else ():
+        if found.classes[name].get("preemptionPolicy", PREEMPTS) != PREEMPTS:
+            yield f"The class {name} of {cluster} never preempts, so holders that use it wait for borrowers."
+        elif not outranks_borrowers(found.classes[name]):
+            yield f"The class {name} of {cluster} is as low as the borrowers', so holders that use it wait for them."
     mixed = (
         name
         for name, node in devices.pool.items()
@@ -78,3 +85,19 @@ def cluster_caveats(ledger: Ledger, devices: Devices, found: Enforcement) -> Ite
     )
     if names := sorted(mixed):
         yield f"{', '.join(names[:10])} of {cluster}: two models are under one resource name, and a pod may get either."
+
+
+def runtime_caveats(client: Client, devices: Devices, *, is_onboarded: bool) -> Iterator[str]:
+    """No policy sees what an image sets, so only the nodes' runtime can close this way. onboard sets it so."""
+    if is_onboarded or not any(it["gpu_manufacturer"] == "NVIDIA" for it in devices.pool.values()):
+        return
+    try:
+        found = list(client.items("/apis/nvidia.com/v1/clusterpolicies"))
+    except FleetError:
+        found = []
+    if not any(_VARIABLE_IS_IGNORED in (dig(policy, "spec", "toolkit", "env") or ()) for policy in found):
+        yield (
+            f"On {devices.cluster}, a pod may get every card of its node by setting NVIDIA_VISIBLE_DEVICES, unless the "
+            f"container toolkit has {'='.join(_VARIABLE_IS_IGNORED.values())}. No ClusterPolicy that the login can "
+            "read (with the purpose mig_read) shows that."
+        )

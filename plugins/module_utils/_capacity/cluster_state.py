@@ -58,12 +58,14 @@ class ClusterState:
     unlisted: Collection[str] = field(default_factory=set)
     enforcement: Enforcement | None = None
     denied: str | None = None
+    classless: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def setting(self, project: str) -> Setting:
         if not (shared := self.enforcement):
             has_own = any(it["metadata"]["name"].endswith("-classes") for it in self.objects.get(project, ()))
             return Setting(self.namespaces.get(project), None, not has_own)
-        return Setting(self.namespaces.get(project), shared.default_class, shared.served.holding)
+        namespace, classless = self.namespaces.get(project), self.classless.get(project)
+        return Setting(namespace, shared.default_class, shared.served.holding, classless)
 
 
 def in_parallel(client: Client, work: Callable[[Item], Result], items: Collection[Item]) -> list[Result]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
 
 from .._base.dig import dig
+from .._base.names import some_of
 from .._base.quantities import quantity
 from .._kube import tenancy
 from .._kube.objects import Difference, Manifest, title_of
@@ -20,6 +21,7 @@ from .namespaces import KINDS, objects_for, objects_when_removed
 from .priority_classes import classes_for
 
 _OUR_LABELS = (tenancy.PROJECT_LABEL, TENANT_LABEL, tenancy.ENFORCED_LABEL)
+_OF_DEVICES = (tenancy.GPUS, tenancy.CLASSLESS, tenancy.IN_WORDS)
 _CONTENT = ("spec", "roleRef", "subjects", "value", "preemptionPolicy", "globalDefault")
 
 
@@ -106,28 +108,70 @@ def by_hand(changes: Sequence[Change]) -> list[str]:
             return (
                 have_moved and change.subject["kind"] == "ResourceQuota" and change.subject["metadata"]["name"] != OURS
             )
-        theirs = [
-            it.get("fieldsV1") for it in change.found["metadata"].get("managedFields", ()) if it["manager"] != OURS
-        ]
-        is_touched = any(
-            dig(it, "f:spec") or dig(it, "f:metadata", "f:annotations", f"f:{tenancy.GPUS}") for it in theirs
-        )
-        before, after = (_without_devices(_comparable(side)) for side in change.sides())
-        return before == after and not is_touched
+        before, after = map(_comparable, change.sides())
+        theirs = (it for it in change.found["metadata"].get("managedFields", ()) if it["manager"] != OURS)
+        if any(_owns_a_difference(it.get("fieldsV1") or {}, before, after) for it in theirs):
+            return False
+        moving = {*_OF_DEVICES, tenancy.DEFAULT_CLASS}
+        # The default class is left out of those that are granted.
+        if len({dig(side, "metadata", "annotations", tenancy.DEFAULT_CLASS) for side in (before, after)}) > 1:
+            moving.add(tenancy.PRIORITY_CLASSES)
+        return _without_devices(before, moving) == _without_devices(after, moving)
 
     return [each.title for each in changes if not is_explained(each)]
 
 
-def _without_devices(part: dict[str, Any]) -> dict[str, Any]:
+def shared_by_hand(ledger: Ledger, devices: Devices, found: Enforcement, moving: Collection[str]) -> list[Change]:
+    """The pool labels and classes that a project had when it was last synced, and that have gone or come since.
+
+    The `moving` projects have changes of their own. Other labels follow the nodes' flavors, so they tell nothing.
+    """
+    synced = {name: it for name, it in ledger.quotas.items() if it.enforced and name not in ledger.unsynced}
+    still = replace(ledger, quotas={name: it for name, it in synced.items() if name not in moving})
+    had = {it["metadata"]["name"] for it in classes_for(still, devices, found.classes)}
+
+    def is_unexplained(change: Change) -> bool:
+        name = change.subject["metadata"]["name"]
+        if change.subject["kind"] != "Node":
+            return name in had and not change.found
+        # A machine that was bought may be seen for the first time.
+        return (name in ledger.pool and name not in found.labelled) or not devices.in_pool(name)
+
+    return list(filter(is_unexplained, shared_changes(ledger, devices, found))) if synced else []
+
+
+def _owns_a_difference(fields: Mapping[str, Any], before: Any, after: Any) -> bool:
+    """`fields` are a field manager's."""
+    if before == after:
+        return False
+    if not (isinstance(before, dict) and (inner := fields.keys() - {"."})):
+        return not fields
+    names = (key.removeprefix("f:") for key in inner)
+    return any(_owns_a_difference(fields[f"f:{it}"], before.get(it), dig(after, it)) for it in names if it in before)
+
+
+def _without_devices(part: dict[str, Any], moving: Collection[str]) -> dict[str, Any]:
     notes = part["metadata"].pop("annotations", {})
-    part["annotations"] = {key: it for key, it in notes.items() if key not in (tenancy.GPUS, tenancy.DEFAULT_CLASS)}
+    part["annotations"] = {key: it for key, it in notes.items() if key not in moving}
     if part["kind"] == "ResourceQuota":
         hard = part["spec"]["hard"]
         part["spec"]["hard"] = {key: it for key, it in hard.items() if not (key.startswith("requests.") and "/" in key)}
         part["usual"] = [name for name in USUAL_GPUS if f"requests.{name}" in hard]
         if part["metadata"]["name"] != OURS:
             part["spec"].pop("scopeSelector", None)
+        # What borrowers get beside each card goes by the cards that the pool has for the project.
+        if part["metadata"]["name"] == tenancy.BORROWED_CLASS:
+            part["spec"]["hard"] = sorted(part["spec"]["hard"])
     return part
+
+
+def other_bindings(project: str, state: ClusterState) -> list[Manifest]:
+    return [it for it in state.objects.get(project, ()) if it["kind"] == "RoleBinding" and not is_ours(it)]
+
+
+def binding_in_words(binding: Manifest) -> str:
+    names = some_of(each["name"] for each in binding.get("subjects") or ())
+    return f"{binding['metadata']['name']} ({binding['roleRef']['name']} for {names or 'nobody'})"
 
 
 def is_open(namespace: Manifest | None) -> bool:

@@ -126,6 +126,10 @@ def _priority_classes(data: Any) -> list[str]:
     return sorted(names)
 
 
+def _flavor_names(data: Any) -> list[str]:
+    return [name.strip() for name in texts(data.split(",") if isinstance(data, str) else data) if name.strip()]
+
+
 def _device_classes(data: Any) -> dict[str, int]:
     counts = named_counts(data)
     if bad := [name for name in counts if not is_subdomain(name)]:
@@ -154,6 +158,7 @@ _PROJECT = Fields(
         "priority_classes": Nested(_priority_classes),
         "device_classes": Nested(_device_classes),
         "borrow": whole_number,
+        "default_gpus": Nested(_flavor_names),
     }
 )
 PROJECT_SETTINGS = _PROJECT.names
@@ -183,6 +188,7 @@ def read_project(options: Mapping[str, Any]) -> dict[str, Any]:
         "priority_classes": [],
         "device_classes": {},
         "borrow": 0,
+        "default_gpus": [],
     }
     values = read_options(_PROJECT, options)
     return {name: empty[name] if it is None else it for name, it in values.items() if it is not None or name in empty}

@@ -28,6 +28,7 @@ class Quota:
     priority_classes: list[str] = field(default_factory=list)
     device_classes: Mapping[str, int] = field(default_factory=dict)
     borrow: int = 0
+    default_gpus: list[str] = field(default_factory=list)
 
     @property
     def limits(self) -> Amounts:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,16 +31,21 @@ _DEFAULT_REQUESTS = {CPU: 100, MEMORY: 128 << 20}
 
 @dataclass(frozen=True)
 class Setting:
-    """What the objects depend on beside the store. `default_class` is None if the login may not read the classes."""
+    """What the objects depend on beside the store. `default_class` is None if the login may not read the classes.
+
+    `classless` is as for `terms_of`. With None the pods were not read, and are taken to be counted rightly now.
+    """
 
     namespace: Manifest | None = None
     default_class: str | None = ""
     has_policies: bool = True
+    classless: Sequence[str] | None = None
 
     def terms(self, quota: Quota, devices: Devices) -> Terms:
-        now = terms_on(self.namespace)
-        default = (now or Terms()).default_class if self.default_class is None else self.default_class
-        return terms_of(quota, devices, default, now)
+        now = terms_on(self.namespace) or Terms()
+        default = now.default_class if self.default_class is None else self.default_class
+        takers = [f"{each.resource}={each.flavor}" for each in now.options if now.takes_classless(each)]
+        return terms_of(quota, devices, default, takers if self.classless is None else self.classless)
 
     def label(self, key: str) -> str | None:
         value: str | None = dig(self.namespace, "metadata", "labels", key)

@@ -5,19 +5,22 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from .._kube.objects import Manifest
-from .._kube.tenancy import BORROWED_CLASS, HIGHEST_PRIORITY, MANAGED_BY
+from .._kube.tenancy import BORROWED_CLASS, BORROWERS_PRIORITY, HIGHEST_PRIORITY, MANAGED_BY
 from .admission import terms_of
 from .devices import Devices
 from .ledger import Ledger
 
 Classes = Mapping[str, Manifest]
 PREEMPTS = "PreemptLowerPriority"
-_BELOW = 100
 
 
 def default_class(found: Classes) -> str:
     """Of several, Kubernetes takes the lowest."""
     return min(((it["value"], name) for name, it in found.items() if it.get("globalDefault")), default=(0, ""))[1]
+
+
+def outranks_borrowers(found: Manifest) -> bool:
+    return bool(found["value"] > BORROWERS_PRIORITY)
 
 
 def classes_for(ledger: Ledger, devices: Devices, found: Classes) -> list[Manifest]:
@@ -32,7 +35,7 @@ def classes_for(ledger: Ledger, devices: Devices, found: Classes) -> list[Manife
                     value = min(originals[name]["value"], HIGHEST_PRIORITY)
                     wanted[twin] = value, originals[name].get("preemptionPolicy", PREEMPTS)
         if quota.borrow:
-            wanted[BORROWED_CLASS] = min(originals[""]["value"], 0) - _BELOW, "Never"
+            wanted[BORROWED_CLASS] = BORROWERS_PRIORITY, "Never"
     return [
         {
             "apiVersion": "scheduling.k8s.io/v1",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from .._base.plain import plain
@@ -13,7 +13,7 @@ from .._store.wrapper import retrying
 from .amounts import Amounts, name_of, value_of
 from .ledger import Ledger, Plan, Quota
 
-_LATER_FIELDS = ("enforced", "priority_classes", "device_classes", "borrow")
+_LATER_FIELDS = ("enforced", "priority_classes", "device_classes", "borrow", "default_gpus")
 
 
 def _written(amounts: Amounts) -> Content:
@@ -72,20 +72,20 @@ def stored_ledger(store: Store, cluster: str) -> Ledger:
     return ledger_from(store.get(LEDGER, cluster))
 
 
-def note_drift(store: Store, cluster: str, drifted: Mapping[str, list[str]]) -> None:
-    """Marks those projects as unsynced, in an event that names their objects which were changed by hand."""
-
-    def summary(body: Content) -> Content:
-        return _summary(body) | {
-            f"drift of project {name}": {"tenant": body["quotas"][name]["tenant"], "put_back": titles}
-            for name, titles in drifted.items()
-            if name in body["unsynced"] and name in body["quotas"]
-        }
+def note_drift(store: Store, cluster: str, drifted: Mapping[str, list[str]], shared: Sequence[str] = ()) -> None:
+    """Marks those projects as unsynced, in an event that names their objects, and the `shared`, which are put back."""
 
     def attempt() -> None:
         ledger = ledger_from(record := store.get(LEDGER, cluster))
-        marked = replace(ledger, unsynced=sorted({*ledger.unsynced, *drifted}))
-        store.write(replace(LEDGER, summary=summary), cluster, record, ledger_body(cluster, marked))
+        marked = ledger_body(cluster, replace(ledger, unsynced=sorted({*ledger.unsynced, *drifted})))
+        told: dict[str, object] = {"drift of the pool": {"put_back": list(shared)}} if shared else {}
+        told |= {
+            f"drift of project {name}": {"tenant": ledger.quotas[name].tenant, "put_back": titles}
+            for name, titles in drifted.items()
+            if titles and name in ledger.quotas
+        }
+        kind = replace(LEDGER, summary=lambda body: _summary(body) | (told if body == marked else {}))
+        store.write(kind, cluster, record, marked)
 
     retrying(attempt)
 

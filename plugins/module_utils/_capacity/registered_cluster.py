@@ -29,6 +29,7 @@ class RegisteredCluster:
         self.store = store
         self.record = registered(store, name)
         self.name, self.settings = self.record.name, settings_of(self.record)
+        self.is_onboarded = "onboarded_on" in self.settings
         self._devices: tuple[set[str], Devices] | None = None
 
     @cached_property

@@ -86,7 +86,7 @@ def _name(option: Option, terms: Terms) -> str:
 
 def _of_model(option: Option, count: int, terms: Terms) -> Spec:
     hard = _requests({option.resource: count})
-    if not terms.is_default(option):
+    if not terms.takes_classless(option):
         return _scoped(hard, ("In", sorted(terms.twins(option).values())))
     others = {name for rival in terms.rivals(option) for name in terms.twins(rival).values()}
     return _scoped(hard, ("NotIn", sorted({*others, BORROWED_CLASS})))

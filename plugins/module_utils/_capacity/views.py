@@ -7,7 +7,9 @@ from typing import TypedDict
 
 from .._clusters.views import Shortfall
 from .._hardware.model import DiscoveredNode, Flavor
+from .admission import plain_pods_get
 from .amounts import GPUS, Amounts, AmountsView, allocatable_of, excess, key_of, name_of, of_node, total, value_of, view
+from .devices import Devices
 from .ledger import Ledger
 from .pod_security import BASELINE
 
@@ -56,6 +58,8 @@ class QuotaView(AmountsView):
     priority_classes: list[str]
     device_classes: dict[str, int]
     borrow: int
+    default_gpus: list[str]
+    plain_pods_get: dict[str, str] | None
     synced: bool
 
 
@@ -117,7 +121,7 @@ def envelope_view(ledger: Ledger, tenant: str) -> EnvelopeView:
     }
 
 
-def tenant_view(ledger: Ledger, tenant: str) -> TenantView:
+def tenant_view(ledger: Ledger, tenant: str, devices: Devices) -> TenantView:
     envelope = envelope_view(ledger, tenant)
     return {
         "name": tenant,
@@ -125,11 +129,11 @@ def tenant_view(ledger: Ledger, tenant: str) -> TenantView:
         "used": envelope["used"],
         "free": envelope["free"],
         "burst": envelope["burst"],
-        "projects": [quota_view(ledger, project) for project in envelope["projects"]],
+        "projects": [quota_view(ledger, project, devices) for project in envelope["projects"]],
     }
 
 
-def quota_view(ledger: Ledger, project: str) -> QuotaView:
+def quota_view(ledger: Ledger, project: str, devices: Devices) -> QuotaView:
     quota = ledger.quotas[project]
     return {
         "project": project,
@@ -144,6 +148,8 @@ def quota_view(ledger: Ledger, project: str) -> QuotaView:
         "priority_classes": quota.priority_classes,
         "device_classes": dict(quota.device_classes),
         "borrow": quota.borrow,
+        "default_gpus": quota.default_gpus,
+        "plain_pods_get": plain_pods_get(quota, devices) if quota.enforced else None,
         "synced": project not in ledger.unsynced,
     }
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._base.dig import dig
@@ -20,7 +20,7 @@ Daemon = tuple[Spec, Mapping[str, int]]
 _OF_CONDITIONS = "node.kubernetes.io/"
 
 
-def read_daemons(client: Client) -> list[Daemon]:
+def read_daemons(client: Client, warn: Callable[[str], None]) -> list[Daemon]:
     """A project's own count against its quota. A login of an earlier release may not list any."""
     try:
         found = [
@@ -33,6 +33,11 @@ def read_daemons(client: Client) -> list[Daemon]:
     except (Refused, NotFound) as error:
         if isinstance(error, Refused) and not is_forbidden(error):
             raise
+        if isinstance(error, Refused):
+            warn(
+                "The login may not list DaemonSets, so their CPU and memory are not taken off the pool. "
+                "Run cluster_access or onboard again, for the purpose discovery."
+            )
         return []
     return [(spec, requests) for namespace, spec, requests in found if namespace not in projects]
 
@@ -41,7 +46,7 @@ def daemon_requests(node: DiscoveredNode, daemons: Sequence[Daemon]) -> dict[str
     """CPU in thousandths, and memory in bytes."""
     taken = Counter[str]()
     for spec, requests in daemons:
-        if _selects(spec, node) and _tolerates(spec, node):
+        if selects(spec, node) and _tolerates(spec, node):
             taken.update(requests)
     return dict(sorted(taken.items()))
 
@@ -50,7 +55,7 @@ def _requests(template: Spec) -> dict[str, int]:
     return {name: amount for name, amount in requests_of(template).items() if name in ("cpu", "memory")}
 
 
-def _selects(spec: Spec, node: DiscoveredNode) -> bool:
+def selects(spec: Spec, node: DiscoveredNode) -> bool:
     labels = node["labels"]
 
     def is_met(rule: Spec, value: str | None) -> bool:

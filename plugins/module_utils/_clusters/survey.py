@@ -55,7 +55,7 @@ def _nodes(
     client: Client, read: Read, warn: Callable[[str], None], note: Callable[[Any], None]
 ) -> Iterator[DiscoveredNode]:
     entries, (dra, refusal) = lazy_entries(read, warn), _dra_gpus(client)
-    odd, unexplained, daemons = [], [], read_daemons(client)
+    odd, unexplained, daemons = [], [], read_daemons(client, warn)
     for raw in client.items("/api/v1/nodes"):
         try:
             note(raw)

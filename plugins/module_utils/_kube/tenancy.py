@@ -13,10 +13,15 @@ PROJECT_LABEL, TENANT_LABEL = "accelfleet.io/project", "accelfleet.io/tenant"
 ENFORCED_LABEL = "accelfleet.io/enforced"
 POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 # The annotations that the admission policies read. Not even the role admin can edit a namespace.
-GPUS, RESOURCES, PRIORITY_CLASSES, DEFAULT_CLASS, BORROW, DEVICE_CLASSES = TERMS = tuple(
+GPUS, CLASSLESS, IN_WORDS, RESOURCES, PRIORITY_CLASSES, DEFAULT_CLASS, BORROW, DEVICE_CLASSES = TERMS = tuple(
     f"grant.accelfleet.io/{name}"
-    for name in ("gpus", "resources", "priority-classes", "default-class", "borrow", "device-classes")
+    for name in (
+        *("gpus", "classless", "in-words", "resources"),
+        *("priority-classes", "default-class", "borrow", "device-classes"),
+    )
 )
+# On a pod: the keys of the node selectors that steering has added, and the word priorityClassName if it has set that.
+STEERED = "accelfleet.io/steered"
 # The admission policy that limits an account, followed by that account's name.
 FENCE = f"{OURS}-fence"
 SYSTEM_NAMESPACES = "kube-.*|openshift(-.*)?|accelfleet-system|gpu-operator"
@@ -30,6 +35,8 @@ BORROWED_CLASS = f"{CLASS_PREFIX}borrowed"
 BORROWERS_GRACE_SECONDS = 30
 # Only Kubernetes' own two classes may be above this.
 HIGHEST_PRIORITY = 1_000_000_000
+# A pod keeps the priority that it was made with, so this is below whatever may be granted later.
+BORROWERS_PRIORITY = -HIGHEST_PRIORITY
 
 
 def is_pool_label(key: str) -> bool:

@@ -152,6 +152,7 @@ def quota_options(quota: Quota) -> Document:
     """Without what is a new project's default."""
     settings = {
         "burst": _amounts(quota.burst),
+        "default_gpus": quota.default_gpus,
         "borrow": quota.borrow,
         "members": [_member(each) for each in quota.members],
         "member_role": quota.member_role != Quota.member_role and quota.member_role,

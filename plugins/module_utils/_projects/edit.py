@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from .._base.errors import Conflict, InvalidInput, NotFound
-from .._base.names import plain_name, suggestion
+from .._base.names import plain_name, shown, suggestion
 from .._capacity import fields
 from .._capacity.amounts import BASIC, GPUS, group_of
+from .._capacity.flavors import resolve
 from .._capacity.ledger import Ledger, Quota
 from .._capacity.registered_cluster import RegisteredCluster
 from .._input.options import read_option
@@ -33,7 +34,21 @@ def with_amounts(cluster: RegisteredCluster, ledger: Ledger, project: str, optio
     if "burst" in options:
         bursting = group_of(ledger.bursts.get(quota.tenant, {}), GPUS)
         settings["burst"] = fields.read_burst(options["burst"], bursting, cluster.short_names)
-    return _with_quota(ledger, project, replace(quota, amounts=amounts, **settings))
+    quota = replace(quota, amounts=amounts, **settings)
+    defaults = _default_gpus(cluster, quota, are_given="default_gpus" in settings)
+    return _with_quota(ledger, project, replace(quota, default_gpus=defaults))
+
+
+def _default_gpus(cluster: RegisteredCluster, quota: Quota, *, are_given: bool) -> list[str]:
+    """A stored one goes with its grant."""
+    granted = sorted(group_of(quota.limits, GPUS))
+    names = quota.default_gpus
+    if are_given:
+        names = [resolve(text, granted, "default_gpus", cluster.short_names) for text in names]
+        if wrong := [name for name in names if name not in granted]:
+            advice = f"Name one of: {', '.join(granted)}." if granted else "Give it gpus, or leave this out."
+            raise InvalidInput(f"default_gpus has {shown(wrong[0])}, which the project is not granted. {advice}")
+    return [name for name in dict.fromkeys(names) if name in granted]
 
 
 def without_quota(ledger: Ledger, project: str, options: Mapping[str, Any]) -> Ledger:

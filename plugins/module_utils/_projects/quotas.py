@@ -7,20 +7,22 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from .._base.errors import Conflict, FleetError, NotFound, Refused
+from .._base.errors import Conflict, FleetError, InvalidInput, NotFound, Refused
 from .._base.names import some_of, suggestion
-from .._capacity.caveats import cluster_caveats, project_caveats
+from .._capacity.caveats import cluster_caveats, project_caveats, runtime_caveats
 from .._capacity.cluster_state import ClusterState, in_parallel
 from .._capacity.drift import shared_changes
 from .._capacity.ledger import Ledger, only_takes_away
 from .._capacity.pod_security import PRIVILEGED
+from .._capacity.priority_classes import outranks_borrowers
 from .._capacity.registered_cluster import RegisteredCluster, needing
 from .._clusters.connect import reach
 from .._kube.client import Client, is_forbidden
 from .._kube.objects import Difference
-from .._kube.tenancy import POD_SECURITY_LABEL, PROJECT_LABEL, TENANT_LABEL
+from .._kube.tenancy import BORROWERS_PRIORITY, POD_SECURITY_LABEL, PROJECT_LABEL, TENANT_LABEL
 from . import notices
 from .edit import with_amounts, with_project, without_quota
+from .pods import read_pods
 from .sync import Sync, lacks_rights, refuse_if_ending
 from .writing import rehearse
 
@@ -146,6 +148,7 @@ def _apply(
         cluster.claim(client, identity)
     ledger = cluster.change_ledger(edit)
     cluster.store.warnings += notices.binding_warnings(before, ledger, set(names) - ledger.quotas.keys(), state)
+    cluster.store.warnings += notices.default_warnings(before, ledger, cluster.devices(ledger))
     run.carry_out(names, names, state if ledger == before or cluster.store.check_mode else None)
     return _outcome(run, ledger, names, state)
 
@@ -165,12 +168,19 @@ def _enforcing_no_more(edit: Edit, ledger: Ledger) -> Ledger:
 
 
 def _check_classes(cluster: str, before: Ledger, after: Ledger, state: ClusterState) -> None:
-    for project, quota in after.quotas.items() if state.enforcement else ():
+    classes = state.enforcement.classes if state.enforcement else None
+    for project, quota in after.quotas.items():
         had = before.quotas[project].priority_classes if project in before.quotas else ()
         for name in quota.priority_classes:
-            if state.enforcement and name not in (*had, *state.enforcement.classes):
-                advice = suggestion(name, state.enforcement.classes)
-                raise NotFound(f"The priority_classes of {project} has {name}, which {cluster} does not have. {advice}")
+            if classes is None or name in had:
+                continue
+            said = f"The priority_classes of {project} has {name}, which"
+            if name not in classes:
+                raise NotFound(f"{said} {cluster} does not have. {suggestion(name, classes)}")
+            if not outranks_borrowers(classes[name]):
+                raise InvalidInput(
+                    f"{said} could take no card back from a borrower. Grant a class above {BORROWERS_PRIORITY:,}."
+                )
 
 
 def _check_adoptions(
@@ -202,16 +212,16 @@ def _outcome(run: Sync, ledger: Ledger, names: list[str], state: ClusterState) -
     if lax := [name for name in present if not ledger.quotas[name].enforced]:
         warnings.append(f"These projects are still not enforced: {some_of(lax, 20)}.")
     if found and present:
-        warnings += [*cluster_caveats(ledger, devices, found), *notices.runtime_warnings(cluster, run.client, devices)]
+        warnings += cluster_caveats(ledger, devices, found)
+        warnings += runtime_caveats(run.client, devices, is_onboarded=cluster.is_onboarded)
     outcome = Applied(run.differences, None, found.holds, found.steers) if found else Applied(run.differences)
     # A namespace that was not there has no pods.
-    if (pods := notices.read_pods(run.client, state.namespaces.keys() - set(lax))) is not None:
-        judged = (
-            notices.judged(pod, ledger.quotas.get(name), devices, state.setting(name), found)
+    if (pods := read_pods(run.client, state.namespaces.keys() - set(lax))) is not None:
+        outcome.pods = [
+            notice
             for name in sorted(pods)
-            for pod in pods[name]
-        )
-        outcome.pods = list(filter(None, judged))
+            for notice in notices.judged(pods[name], ledger.quotas.get(name), devices, state.setting(name), found)
+        ]
         warnings += notices.pod_warnings(outcome.pods, ledger)
     elif len(present) < len(names):
         warnings.append("The pods of a removed project run on. This login may not list them.")

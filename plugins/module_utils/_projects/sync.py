@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from .._base.errors import Conflict, FleetError, Refused
+from .._base.names import some_of
 from .._capacity.caveats import INSTALL
 from .._capacity.cluster_state import ClusterState, Enforcement, in_parallel, read_enforcement, read_state
-from .._capacity.drift import Change, by_hand, is_open, project_changes, shared_changes
+from .._capacity.drift import Change, by_hand, is_open, project_changes, shared_by_hand, shared_changes
 from .._capacity.gains import gains, lowers
 from .._capacity.ledger import Ledger
 from .._capacity.records import note_drift
@@ -23,6 +24,7 @@ from .._kube.objects import Difference
 from .._registry.edit import sync_pull_secrets
 from .._registry.records import REGISTRY
 from .._store.store import Record, Store
+from .pods import with_classless
 from .writing import make
 
 Changes = Mapping[str, list[Change]]
@@ -77,7 +79,8 @@ class Sync:
 
     def read(self, projects: Collection[str], ledger: Ledger) -> ClusterState:
         with needing(self.cluster, "projects"):
-            return read_state(self.client, projects, enforcement=any(it.enforced for it in ledger.quotas.values()))
+            state = read_state(self.client, projects, enforcement=any(it.enforced for it in ledger.quotas.values()))
+        return with_classless(self.client, state, ledger, self.cluster.devices(ledger))
 
     def changes(self, projects: Iterable[str], ledger: Ledger, state: ClusterState) -> Changes:
         return {name: project_changes(name, ledger, self.cluster.devices(ledger), state) for name in projects}
@@ -113,9 +116,8 @@ class Sync:
             self._failures.append(error)
         if failures := self._failures:
             said = " ".join(dict.fromkeys(map(str, failures[:5])))
-            raise type(failures[0])(
-                f"The store has the change, but the cluster does not yet. {said} Run again to mend it."
-            )
+            again = "Once that is mended, run again." if isinstance(failures[0], Refused) else "Run again to mend it."
+            raise type(failures[0])(f"The store has the change, but the cluster does not yet. {said} {again}")
 
     def install_policies(self, found: Enforcement, *, dry: bool) -> Enforcement:
         """Where the login may. Returns the cluster as it then is. Only the policy that steers can be done without."""
@@ -143,7 +145,7 @@ class Sync:
     def _round(self, projects: list[str], applied: Ledger, state: ClusterState) -> list[str]:
         """Returns the projects that another run has changed in the meantime."""
         changes = self.changes(projects, applied, state)
-        self._note_drift(applied, changes)
+        self._note_drift(applied, state, changes)
         is_enforced = self._enforce(applied, state)
         done = self._in_waves(applied, state, changes)
         done = {name for name in done if is_enforced or not (name in applied.quotas and applied.quotas[name].enforced)}
@@ -158,18 +160,23 @@ class Sync:
         )
         return [name for name in projects if not stands(now, name)]
 
-    def _note_drift(self, ledger: Ledger, changes: Changes) -> None:
-        drifted = {
-            name: titles
-            for name, due in changes.items()
-            if name in ledger.quotas and name not in ledger.unsynced and (titles := by_hand(due))
-        }
-        if drifted:
-            note_drift(self.cluster.store, self.cluster.name, drifted)
-        self.cluster.store.warnings += [
-            f"In {name} on {self.cluster.name}, these were changed by hand, and are put back: {', '.join(titles)}."
+    def _note_drift(self, ledger: Ledger, state: ClusterState, changes: Changes) -> None:
+        store, cluster, found = self.cluster.store, self.cluster.name, state.enforcement
+        synced = [name for name in changes if name in ledger.quotas and name not in ledger.unsynced]
+        drifted = {name: titles for name in synced if (titles := by_hand(changes[name]))}
+        # Of a project that was not read, the models may have changed too.
+        moving = {name for name in ledger.quotas if changes.get(name, True)}
+        lost = shared_by_hand(ledger, self.cluster.devices(ledger), found, moving) if found else []
+        shared = [each.title for each in lost if not self._is_gone(each)]
+        if marked := drifted or {name: [] for name in synced[:1] if shared}:
+            note_drift(store, cluster, marked, shared)
+        store.warnings += [
+            f"In {name} on {cluster}, these were changed by hand, and are put back: {', '.join(titles)}."
             for name, titles in drifted.items()
         ]
+        if shared:
+            said = some_of(shared, 20)
+            store.warnings.append(f"On {cluster}, these were changed by hand or made anew, and are put back: {said}.")
 
     def _enforce(self, ledger: Ledger, state: ClusterState) -> bool:
         """The policies, the classes and the nodes' labels. False if they are not as they should be."""
@@ -214,12 +221,14 @@ class Sync:
                 break
         return done
 
+    def _is_gone(self, change: Change) -> bool:
+        """Whether it is for a node that has been deleted since it was discovered."""
+        subject = change.subject
+        return subject["kind"] == "Node" and not self.client.exists(f"/api/v1/nodes/{subject['metadata']['name']}")
+
     def _make(self, change: Change) -> list[Difference]:
         if self.cluster.store.check_mode:
-            is_gone = change.subject["kind"] == "Node" and not self.client.exists(
-                f"/api/v1/nodes/{change.subject['metadata']['name']}"
-            )
-            return [] if is_gone else [change.difference()]
+            return [] if self._is_gone(change) else [change.difference()]
         return [change.difference()] if make(self.client, change) else []
 
 

@@ -123,6 +123,7 @@ class Telemetry(Status):
 class Recording(Status):
     recorded: bool
     hours_recorded: bool
+    hours_complete: bool | None
     summary: GpuSummary | None
 
 

@@ -24,10 +24,7 @@ from .model import Recording, Telemetry
 from .statuses import NO_EXPORTER
 
 _CLUSTERS_AT_ONCE = 8
-_MAY_NOT_WATCH = (
-    "The login may not watch pods, so GPU hours leave out those that were deleted between samples. "
-    "Run cluster_access or onboard again, to bring the purpose telemetry up to date."
-)
+_LOST = "GPU hours miss pods that were deleted since the last sample, so the bill is too low."
 
 
 def record_view(store: Store, cluster: str, telemetry: Telemetry) -> bool:
@@ -83,7 +80,7 @@ def _recorded(store: Store, name: str, view: Telemetry, reading: Reading | None)
     warnings = warnings_of(view) if view["status"] != NO_EXPORTER else []
     if reading:
         record_hours(store, name, reading, stored_ledger(store, name))
-        warnings += [] if reading.may_watch else [_MAY_NOT_WATCH]
+        warnings += [f"{_LOST} {reading.loss}"] if reading.loss else []
     store.warnings += [f"GPU telemetry of {name}: {each}" for each in warnings]
     return {
         "status": view["status"],
@@ -91,9 +88,17 @@ def _recorded(store: Store, name: str, view: Telemetry, reading: Reading | None)
         "summary": view["summary"],
         "recorded": record_view(store, name, view),
         "hours_recorded": bool(reading),
+        "hours_complete": not reading.loss if reading else None,
     }
 
 
 def _failed(store: Store, name: str, error: FleetError) -> Recording:
     store.warnings.append(f"GPU telemetry of {name}: {error}")
-    return {"status": error.code, "message": str(error), "recorded": False, "hours_recorded": False, "summary": None}
+    return {
+        "status": error.code,
+        "message": str(error),
+        "recorded": False,
+        "hours_recorded": False,
+        "hours_complete": None,
+        "summary": None,
+    }

@@ -14,7 +14,8 @@ awx_extra_credentials: []
 awx_project_credential: null
 awx_image_credential: null
 awx_instance_group: null
-awx_discovery_minutes: 5
+awx_discovery_minutes: 3
+awx_record_telemetry: true
 awx_catalog_hours: 12
 awx_autoscale_clusters: []
 awx_autoscale_minutes: 5

@@ -55,9 +55,13 @@ argument_specs:
         description: The instance or container group that runs the jobs. By default, AWX chooses.
         type: str
       awx_discovery_minutes:
-        description: The minutes between discoveries.
+        description: The minutes between discoveries. With more than 4, GPU hours can miss deleted pods.
         type: int
-        default: 5
+        default: 3
+      awx_record_telemetry:
+        description: Have each scheduled discovery record the GPUs' use and hours.
+        type: bool
+        default: true
       awx_catalog_hours:
         description: The hours between refreshes of the catalogs.
         type: int

@@ -5,8 +5,11 @@
     organization: "{{ awx_organization }}"
     unified_job_template: "{{ awx_prefix }} {{ item.template }}"
     rrule: "{{ {'minutes': item.minutes} | accelfleet.core.decide('awx_recurrence') }}"
+    extra_data: "{{ item.answers | default(omit) }}"
   loop:
-    - {template: discover, minutes: "{{ awx_discovery_minutes }}"}
+    - template: discover
+      minutes: "{{ awx_discovery_minutes }}"
+      answers: {discover_record_telemetry: "{{ awx_record_telemetry | bool | string | lower }}"}
     - {template: refresh catalogs, minutes: "{{ awx_catalog_hours | int * 60 }}"}
     - {template: check certificates, minutes: 1440}
   loop_control:

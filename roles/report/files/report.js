@@ -634,6 +634,7 @@ function usageSection() {
   const money = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
   const hours = (name, label) => number(name, label, decimal.format);
   const uncovered = (row) => row.uncovered_hours >= 1 && muted(` ${decimal.format(row.uncovered_hours)} h not sampled`);
+  const unwatched = (row) => row.unwatched_hours > 0 && muted(" deleted pods are missed");
   tableSection(
     "usage",
     "Card hours and cost",
@@ -642,7 +643,7 @@ function usageSection() {
       column("project", "Project"),
       ...CLUSTER,
       column("tenant", "Tenant", plain, always),
-      column("month", "Month", (value, row) => [value, uncovered(row)], { class: "long" }),
+      column("month", "Month", (value, row) => [value, uncovered(row), unwatched(row)], { class: "long" }),
       column("flavor", "Flavor", plain, { class: "long" }),
       hours("granted_hours", "Granted"),
       hours("held_hours", "Held"),

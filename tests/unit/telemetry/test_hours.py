@@ -65,7 +65,7 @@ def usage(fleet, since, until, *names):
 def test_samples_at_any_times_add_up_to_what_was_held(spans, times):
     pods, series, last = [pod(start / 8, (start + length) / 8) for start, length in spans], {}, MARCH
     for time in (*sorted(times), 250):
-        add_reading(series, now := reading(time / 8, *pods), last, VISION, OFFERS)
+        add_reading(series, now := reading(time / 8, *pods), last, VISION, OFFERS, {})
         last = now.time
     held = sum(each[2] for each in series.get(f"research vision {A100}", {}).values())
     assert held == sum(length for _, length in spans) * HOUR / 8
@@ -94,7 +94,21 @@ def test_hours_are_in_cards_and_priced_by_the_device_or_as_a_share_of_the_card(f
 def test_time_that_no_sample_covers_is_shown_and_a_node_that_has_gone_keeps_its_flavor(fleet, sample):
     sample(reading(0), reading(0.25), reading(3), reading(5, pod(3.5, 4.5), offers={}, watched=True))
     rows, found = usage(fleet, 0, 6, "flavor", "held_hours")
-    assert (rows, found["uncovered_hours"], found["unwatched_hours"]) == ([(A100, 1)], 3.75, 0.25)
+    assert (rows, found["uncovered_hours"], found["unwatched_hours"]) == ([(A100, 1)], 3.75, 3)
+    assert "held hours and cost are too low" in found["warnings"][0]
+
+
+def test_hours_before_a_move_or_a_removal_stay_with_the_tenant_of_that_time(fleet, sample, monkeypatch):
+    def change(hours, before, after):
+        summaries = (LEDGER.summary(ledger_body("prod", each)) for each in (before, after))
+        return event_for(LEDGER.name, "prod", *summaries, "me") | {"time": at(hours)}
+
+    moved, removed = Ledger(pool={"a": {}}, quotas={"vision": Quota("students")}), Ledger(pool={"a": {}})
+    sample(reading(1, pod(0)))
+    monkeypatch.setattr(records, "events_since", lambda *_: [change(3, VISION, moved), change(9, moved, removed)])
+    sample(reading(4, pod(0)), ledger=moved)
+    sample(reading(10, pod(0)), ledger=removed)
+    assert usage(fleet, 0, 10, "tenant", "held_hours")[0] == [("research", 3), ("students", 6), (None, 1)]
 
 
 def test_a_kill_between_the_month_and_the_head_counts_nothing_twice(fleet, sample, monkeypatch):
@@ -180,5 +194,6 @@ def test_periods(fleet, sample, monkeypatch):
     assert period() == period(until="2030-01") == ("2024-03-01T00", "2024-03-10T00")
     assert period(until="2024-03") == period(since="2024-02", until="2024-03-01") == ("2024-02-01T00", "2024-03-01T00")
     assert period(since="2024-03-02T00:00+02:00", until="1d") == ("2024-03-01T22", "2024-03-09T00")
+    assert "period is empty" in fleet.gpu_usage_info(cluster="prod", since="2024-02", until="2024-02")["warnings"][0]
     for bad in ("March", "2024-13", "0001-01-01", "2025-01"):
         assert "since" in fleet.refusal("gpu_usage_info", "invalid_input", cluster="prod", since=bad)

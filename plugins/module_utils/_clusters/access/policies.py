@@ -92,9 +92,14 @@ _ONLY_TO_HOLD = {
     "needsPool": f"""
         (variables.devices.exists(names, size(names) > 0) || size(object.spec.?resourceClaims.orValue([])) > 0)
         && variables.selector[?'{POOL_LABEL}'].orValue('') != 'true'""",
+    # For each resource, the model whose quota counts the pods that have no model's class.
+    "takers": f"""
+        variables.defaults.map(first, (variables.options.filter(o,
+          o[0] == first[0] && (o[0] + '=' + o[1]) in {_terms(tenancy.CLASSLESS)}) + [first])[0])""",
+    "granted": f"'It has: ' + ({_term(tenancy.IN_WORDS)} == '' ? 'no device' : {_term(tenancy.IN_WORDS)})",
     "miscounted": f"""
         !variables.borrows && (variables.selected + variables.picks).exists(o,
-          variables.defaults.exists(first, first[0] == o[0] && first[1] == o[1])
+          variables.takers.exists(first, first[0] == o[0] && first[1] == o[1])
           ? variables.options.exists(p, p[0] == o[0] && p[1] != o[1] && {_is_twin("p")})
           : !{_is_twin("o")})""",
 }
@@ -103,16 +108,17 @@ _VALIDATIONS = {
         "'Leave spec.nodeName out: it skips the scheduler. Select the node by the label kubernetes.io/hostname.'"
     ),
     "size(variables.ungranted) == 0": f"""
-        'The project has no grant of ' + variables.ungranted[0] + ' in the pool. It has: '
-        + (variables.offered.map(o, o[1] + ' as ' + o[0]) + {_terms(tenancy.RESOURCES)}
-           + ['no other device']).join(', ')""",
+        namespaceObject.metadata.?labels[?'{tenancy.TENANT_LABEL}'].hasValue()
+        ? 'The project has no grant of ' + variables.ungranted[0] + ' in the pool. ' + variables.granted
+        : 'The project has been removed, and can start no pod.'""",
     f"size(object.spec.?resourceClaims.orValue([])) == 0 || {_term(tenancy.DEVICE_CLASSES)} != ''": (
         "'The project may claim no device through DRA. Its grant needs device_classes.'"
     ),
     f"""variables.plain || (variables.borrows && {_term(tenancy.BORROW)} != '') || variables.offered.exists(o,
         variables.class == o[2] || variables.further.exists(name, variables.class == o[2] + '.' + name))""": """
         'The project may not use the priority class ' + variables.class + '. Leave it out, or have the grant '
-        + (variables.borrows ? 'allow it with borrow.' : 'name it in priority_classes.')""",
+        + (variables.borrows ? 'allow it with borrow.' : 'name it in priority_classes. If the pod names no class, '
+           + 'this is a new default of the cluster: ask an administrator to run project_sync.')""",
     "!variables.borrows || size(variables.options) > 0": (
         f"'Only a pod that asks for a GPU can borrow. Leave the priority class {BORROWED_CLASS} out.'"
     ),
@@ -124,7 +130,10 @@ _VALIDATIONS = {
     ),
     # A message is one line, so the lines to add are in YAML's flow style.
     "!variables.needsPool && size(variables.lacking) == 0 && !variables.miscounted": f"""
-        'The project is held to the pool and to its GPU models. Set in the spec of the pod: '
+        'The project is held to the pool and to its GPU models. '
+        + variables.lacking.filter(pair, pair[0] in variables.selector).map(pair,
+            'It cannot get ' + variables.selector[pair[0]] + ' under the resource that the pod asks for. ').join('')
+        + variables.granted + '. Set in the spec of the pod: '
         + 'nodeSelector: {{{POOL_LABEL}: "true"'
         + variables.picks.map(o, ', ' + o[3].split(',')[0].replace('=', ': "') + '"').join('') + '}}'
         + (!variables.miscounted ? '' : ', priorityClassName: '
@@ -133,11 +142,18 @@ _VALIDATIONS = {
           .map(o, '. It may also select ' + o[3].split(',')[0].replace('=', ': ')
                   + (variables.borrows ? '' : ' with the class ' + o[2])).join('')""",
 }
+_ADDED = f"""
+    ((['{POOL_LABEL}'] + variables.lacking.map(pair, pair[0])).filter(key, !(key in variables.selector))
+     + (size(variables.twins) > 0 ? ['priorityClassName'] : []))"""
 # One patch: between two, the empty selector would be dropped again.
 _STEERING = f"""
     (has(object.spec.nodeSelector) ? [] : [JSONPatch{{op: 'add', path: '/spec/nodeSelector', value: {{}}}}])
     + ([['{POOL_LABEL}', 'true']] + variables.lacking.filter(pair, !(pair[0] in variables.selector))).map(pair,
         JSONPatch{{op: 'add', path: '/spec/nodeSelector/' + jsonpatch.escapeKey(pair[0]), value: pair[1]}})
+    + [{_ADDED}].filter(added, size(added) > 0).map(added, has(object.metadata.annotations)
+        ? JSONPatch{{op: 'add', path: '/metadata/annotations/' + jsonpatch.escapeKey('{tenancy.STEERED}'),
+                    value: added.join(',')}}
+        : JSONPatch{{op: 'add', path: '/metadata/annotations', value: {{'{tenancy.STEERED}': added.join(',')}}}})
     + variables.twins.map(name, JSONPatch{{op: 'add', path: '/spec/priorityClassName', value: name}})
     + (size(variables.twins) > 0 && object.spec.?priority.orValue(0) > {HIGHEST_PRIORITY}
        ? [JSONPatch{{op: 'add', path: '/spec/priority', value: {HIGHEST_PRIORITY}}}] : [])

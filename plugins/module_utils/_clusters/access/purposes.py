@@ -158,7 +158,8 @@ PURPOSES = {
         "GPU telemetry stays empty.",
         (
             Rule(_READ, ("pods",), consequence="GPU exporters and workloads cannot be found."),
-            Rule(("watch",), ("pods",), consequence="GPU hours leave out pods that were deleted between samples."),
+            Rule(("watch",), ("pods",), consequence="GPU hours find deleted pods only in a slower way."),
+            Rule(("list",), ("events",), consequence="GPU hours miss pods that came and went between samples."),
             Rule(("get",), ("pods/proxy",)),
             Rule(_READ, ("pods",), "metrics.k8s.io", consequence="Namespaces' live CPU and memory stay empty."),
         ),

@@ -26,6 +26,7 @@ from .columns import (
     MACHINES,
     NODES,
     PULL_SECRETS,
+    USAGE,
     VIOLATIONS,
     WORKLOADS,
     AnyRow,
@@ -93,8 +94,9 @@ def flag(tables: Tables, now: datetime) -> list[Item]:
             if detail := rule.finds(row):
                 row["attention"] = [*row["attention"], rule.kind]
                 subject = "/".join(str(part) for part in map(row.get, rule.table.subject) if part)
-                # A project has a row for each resource, and a card for each slice. Each is still one case.
-                key = (row["cluster"], subject, detail) if rule.table is GRANTS or rule.kind == _BROKEN else index
+                # A project has a row for each resource, a card for each slice, and a month many. Each is one case.
+                is_one = rule.table is GRANTS or rule.table is USAGE or rule.kind == _BROKEN
+                key = (row["cluster"], subject, detail) if is_one else index
                 cases[key] = {"cluster": row["cluster"], "subject": subject, "detail": str(detail)}
         if cases:
             items.append(_item(rule, list(cases.values())))
@@ -285,13 +287,19 @@ def _warnings(now: datetime) -> Iterator[Rule]:
             CLUSTERS,
             "Clusters whose policies, classes or pool labels are not as wanted",
         ),
-        "Run project_sync. If its login may not install the policies, run cluster_access first.",
+        "Run project_sync. If its login may not install the policies, run cluster_access first. For a node that is "
+        "missing, run the discover playbook.",
         lambda row: some_of(row["drift"] or (), 3),
     )
     yield _rule(
         *(WARNING, "project_not_enforced", GRANTS, "Projects whose grant the cluster does not enforce"),
         "Run project_quota or fleet_apply for them, first with --check, which names the pods that would be refused.",
         lambda row: row["enforced"] is False and row["synced"] is not False and f"of the tenant {row['tenant']}",
+    )
+    yield _rule(
+        *(WARNING, "hours_incomplete", USAGE, "Months whose GPU hours and cost miss deleted pods"),
+        "Record a sample every 3 minutes, and heed that task's warnings. What is lost cannot be recovered.",
+        lambda row: row["unwatched_hours"] and f"deleted pods are missed in {row['unwatched_hours']:g} hours",
     )
     yield _rule(
         *(WARNING, "pull_secret_outdated", PULL_SECRETS, "Pull secrets that are not as they should be"),
@@ -341,6 +349,11 @@ def _notices(now: datetime) -> Iterator[Rule]:
         *(NOTICE, "enforcement_limited", CLUSTERS, "Clusters that enforce grants only in part"),
         "Each says what is missing.",
         lambda row: " ".join(row["caveats"] or ()),
+    )
+    yield _rule(
+        *(NOTICE, "project_other_access", GRANTS, "Projects that others than their members have access to"),
+        "No sync removes these role bindings. Delete them, or make their subjects members.",
+        lambda row: some_of(row["other_bindings"] or (), 3),
     )
     yield _rule(
         *(NOTICE, "plan_stale", NODES, "Saved MIG plans whose node has changed since"),

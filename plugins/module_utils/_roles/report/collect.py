@@ -102,6 +102,7 @@ def _stored(store: Store, record: Record, events: Sequence[Event]) -> Facts:
         history=stored_history(store, record.name),
         months=recent_months(store, record.name, events),
         registry=registry_view(store, record.name),
+        is_onboarded="onboarded_on" in record.body,
     )
 
 
@@ -128,7 +129,8 @@ def _read(client: Client, facts: Facts, wanted: Wanted | None, timeout: float, i
 
     nodes = attempt("nodes", "discovery", partial(current_nodes, client, facts.nodes)) or facts.nodes
     name, ledger = facts.cluster["name"], facts.ledger
-    read_objects = partial(compare, client, ledger, Devices(name, facts.nodes, ledger.pool))
+    stored, present = Devices(name, facts.nodes, ledger.pool), {node["name"] for node in nodes}
+    read_objects = partial(compare, client, ledger, stored, present, is_onboarded=facts.is_onboarded)
     comparison = attempt(GRANTS_PART, "projects", read_objects) or not_compared(ledger)
     gaps += [Gap(GRANTS_PART, NO_PERMISSION, comparison.gap)] if comparison.gap else []
     tally = Tally(ledger, Devices(name, nodes, ledger.pool), comparison.default_class)

@@ -201,6 +201,7 @@ class GrantRow(Row):
     synced: bool | None
     enforced: bool | None
     drift: list[str] | None
+    other_bindings: list[str] | None
 
 
 class PoolUseRow(Row):
@@ -243,6 +244,7 @@ class UsageRow(Row):
     currency: str | None
     until: str
     uncovered_hours: float
+    unwatched_hours: float
 
 
 class WorkloadRow(Row):
@@ -352,7 +354,7 @@ CAPACITY = Table("capacity", CapacityRow, ("resource",))
 GRANTS = Table("grants", GrantRow, ("project",))
 POOL_USE = Table("pool_use", PoolUseRow)
 VIOLATIONS = Table("violations", ViolationRow, ("project", "pod"))
-USAGE = Table("usage", UsageRow)
+USAGE = Table("usage", UsageRow, ("month",))
 WORKLOADS = Table("workloads", WorkloadRow, ("namespace", "pod"))
 NAMESPACES = Table("namespaces", NamespaceRow)
 PULL_SECRETS = Table("pull_secrets", PullSecretRow, ("namespace",))

@@ -67,4 +67,5 @@ class Facts:
     history: Sequence[Sample] = ()
     months: Sequence[Usage] = ()
     registry: RegistryView | None = None
+    is_onboarded: bool = False
     live: Live = field(default_factory=Live)

@@ -50,6 +50,7 @@ def grant_rows(facts: Facts) -> Iterator[Source]:
                 "synced": comparison.synced.get(project),
                 "enforced": comparison.enforced.get(project),
                 "drift": None if comparison.drift is None else drift[project],
+                "other_bindings": comparison.other_bindings.get(project),
             }
             # One that is granted nothing still has a row, to be flagged in.
             for key, count in (quota or {GPUS: 0}).items():

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
 from ..._base.errors import Refused
-from ..._capacity.caveats import cluster_caveats
+from ..._capacity.caveats import cluster_caveats, runtime_caveats
 from ..._capacity.cluster_state import ClusterState, read_state
 from ..._capacity.devices import Devices
-from ..._capacity.drift import Change, project_changes, shared_changes
-from ..._capacity.ledger import Ledger
+from ..._capacity.drift import Change, binding_in_words, other_bindings, project_changes, shared_changes
+from ..._capacity.ledger import Ledger, Quota
 from ..._kube.client import Client, is_forbidden
-from ..._kube.objects import title_of
+from ..._kube.objects import Manifest, title_of
 from ..statuses import lacking
 
 MISSING, CHANGED, UNWANTED = "missing", "changed", "unwanted"
@@ -38,6 +38,7 @@ class Comparison:
     caveats: Sequence[str] = ()
     default_class: str | None = None
     gap: str | None = None
+    other_bindings: Mapping[str, list[str]] = field(default_factory=dict)
 
 
 def not_compared(ledger: Ledger, gap: str | None = None) -> Comparison:
@@ -49,8 +50,10 @@ def not_compared(ledger: Ledger, gap: str | None = None) -> Comparison:
     )
 
 
-def compare(client: Client, ledger: Ledger, devices: Devices) -> Comparison:
-    """`devices` are of the stored nodes, as a sync would have them."""
+def compare(
+    client: Client, ledger: Ledger, devices: Devices, present: Collection[str], *, is_onboarded: bool
+) -> Comparison:
+    """`devices` are of the stored nodes, as a sync would have them. `present` names the nodes that exist now."""
     if not (projects := sorted({*ledger.quotas, *ledger.unsynced})):
         return Comparison(drift=[])
     try:
@@ -59,17 +62,41 @@ def compare(client: Client, ledger: Ledger, devices: Devices) -> Comparison:
         if not is_forbidden(error):
             raise
         return not_compared(ledger, lacking("read the projects' quotas and bindings", "projects"))
-    return _compared(projects, ledger, devices, state)
+    found = _compared(projects, ledger, devices, state, present)
+    others = {
+        name: [binding_in_words(it) for it in other_bindings(name, state) if _lets_others_in(it, name, quota)]
+        for name, quota in ledger.quotas.items()
+        if "RoleBinding" not in state.unlisted
+    }
+    runtime = runtime_caveats(client, devices, is_onboarded=is_onboarded) if state.enforcement else ()
+    return replace(found, caveats=[*found.caveats, *runtime], other_bindings=others)
 
 
-def _compared(projects: Sequence[str], ledger: Ledger, devices: Devices, state: ClusterState) -> Comparison:
+def _lets_others_in(binding: Manifest, project: str, quota: Quota) -> bool:
+    """Charts bind the namespace's own service accounts, which only its members can use."""
+
+    def who(subject: Manifest) -> tuple[str, str, str]:
+        return subject["kind"], subject["name"], subject.get("namespace") or project
+
+    members = set(map(who, quota.members))
+    return any(
+        each not in members and each[::2] != ("ServiceAccount", project)
+        for each in map(who, binding.get("subjects") or ())
+    )
+
+
+def _compared(
+    projects: Sequence[str], ledger: Ledger, devices: Devices, state: ClusterState, present: Collection[str]
+) -> Comparison:
     changes = {name: project_changes(name, ledger, devices, state) for name in projects}
     drift = [_drift(name, change) for name, due in changes.items() for change in due]
     synced = {name: not due and name not in ledger.unsynced for name, due in changes.items()}
     if not (shared := state.enforcement):
         gap = state.denied and lacking("read the admission policies and priority classes", "projects")
         return Comparison(drift, synced, not_compared(ledger).enforced, gap=gap)
-    drift += [_drift(None, change) for change in shared_changes(ledger, devices, shared)]
+    for change in shared_changes(ledger, devices, shared):
+        is_gone = change.subject["kind"] == "Node" and change.subject["metadata"]["name"] not in present
+        drift.append(_drift(None, replace(change, found=None) if is_gone else change))
     drift += [Drift(project=None, object=title_of(each), problem=f"{MISSING} or {CHANGED}") for each in shared.outdated]
     # The policies go by the namespace's labels and annotations, and the counts by its quotas.
     loose = {name for name, due in changes.items() if any(it.subject["kind"] in _HOLDING for it in due)}

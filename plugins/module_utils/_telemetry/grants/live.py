@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from ..._capacity.amounts import of_node
 from ..._capacity.devices import Devices
 from ..._capacity.ledger import Ledger
 from ..._capacity.registered_cluster import RegisteredCluster
+from ..._capacity.views import shortfall_view
 from ..._clusters.survey import current_nodes
+from ..._clusters.views import Shortfall
 from ..._kube.client import Client
 from ..collect import check_identity, look_at, read_telemetry
 from ..model import Status, Telemetry
@@ -23,6 +26,7 @@ class ProjectUse(TenantUse):
     project: str
     synced: bool | None
     enforced: bool | None
+    other_bindings: list[str] | None
 
 
 class LiveGrants(Status, Use):
@@ -33,12 +37,15 @@ class LiveGrants(Status, Use):
     outside_projects: list[Violation] | None
     drift: list[Drift] | None
     caveats: list[str]
+    shortfall: list[Shortfall]
 
 
 def look_at_grants(cluster: RegisteredCluster, ledger: Ledger) -> LiveGrants:
     def read(client: Client) -> LiveGrants:
         check_identity(client, cluster.settings.get("uid"))
-        nodes, comparison = current_nodes(client, cluster.nodes), compare(client, ledger, cluster.devices(ledger))
+        nodes = current_nodes(client, cluster.nodes)
+        present = {node["name"] for node in nodes}
+        comparison = compare(client, ledger, cluster.devices(ledger), present, is_onboarded=cluster.is_onboarded)
         tally = Tally(ledger, Devices(cluster.name, nodes, ledger.pool), comparison.default_class)
         return live_grants(comparison, tally, read_telemetry(client, nodes, note=tally.note))
 
@@ -57,6 +64,7 @@ def live_grants(comparison: Comparison, tally: Tally, telemetry: Telemetry) -> L
             "tenant": quota.tenant,
             "synced": comparison.synced.get(name),
             "enforced": comparison.enforced.get(name),
+            "other_bindings": comparison.other_bindings.get(name),
             **use.of_project(name),
         }
         for name, quota in sorted(ledger.quotas.items())
@@ -72,4 +80,5 @@ def live_grants(comparison: Comparison, tally: Tally, telemetry: Telemetry) -> L
         "outside_projects": tally.outside_projects() if has_pods else None,
         "drift": None if comparison.drift is None else list(comparison.drift),
         "caveats": list(comparison.caveats),
+        "shortfall": shortfall_view(ledger, {node["name"]: of_node(node) for node in tally.devices.nodes}),
     }

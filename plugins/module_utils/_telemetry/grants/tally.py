@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 from ..._capacity.amounts import GPUS, key_of
 from ..._capacity.devices import Devices, flavors_by_resource
 from ..._capacity.ledger import Ledger
-from ..._capacity.violations import breaches, flavors_awaited
+from ..._capacity.violations import breaches, flavors_of, over_quota
 from ..._kube.pod_requests import is_finished
 from ..gpu_pods import GpuPod, gpu_pod
 
@@ -33,6 +33,7 @@ class Ask:
     """What one pod holds or awaits of one resource. Where no node tells the flavor, the resource stands for it."""
 
     pod: GpuPod
+    resource: str
     flavor: str
     count: int
 
@@ -58,8 +59,8 @@ class Tally:
             if node in self.devices.by_name:
                 flavors = flavors_by_resource(self.devices.by_name[node])
             else:
-                flavors = flavors_awaited(raw, quota, self.devices) if quota else {}
-            self.asks += [Ask(pod, flavors.get(name, name), count) for name, count in pod.requests.items()]
+                flavors = flavors_of(raw, quota, self.devices) if quota else {}
+            self.asks += [Ask(pod, name, flavors.get(name, name), count) for name, count in pod.requests.items()]
 
     def violations(self) -> list[Violation]:
         return sorted([*self._breaches, *self._over_quota()], key=lambda each: (each["project"], each["pod"]))
@@ -72,17 +73,12 @@ class Tally:
         ]
 
     def _over_quota(self) -> Iterator[Violation]:
-        """The pods that came last are those beyond it. A flavor that is not granted at all is a breach of its own."""
-        held: Counter[tuple[str, str, bool]] = Counter()
+        asks = defaultdict(list)
         for ask in sorted(self.asks, key=lambda each: (each.pod.start, each.pod.name)):
-            pod, quota = ask.pod, self.ledger.quotas.get(ask.pod.namespace)
-            if not (quota and pod.node and key_of(GPUS, ask.flavor) in quota.limits):
-                continue
-            held[pod.namespace, ask.flavor, pod.borrows] += ask.count
-            limit = quota.borrow if pod.borrows else quota.limits[key_of(GPUS, ask.flavor)]
-            if (count := held[pod.namespace, ask.flavor, pod.borrows]) > limit:
-                verb = "borrow" if pod.borrows else "hold"
-                yield self._of_ask(OVER_QUOTA, ask, f"makes it {count} x {ask.flavor}, of {limit} that it may {verb}")
+            if ask.pod.node and ask.pod.namespace in self.ledger.quotas:
+                asks[ask.pod.namespace].append((ask, ask.pod.borrows, key_of(GPUS, ask.flavor), ask.count))
+        for project, its in asks.items():
+            yield from (self._of_ask(OVER_QUOTA, *each) for each in over_quota(self.ledger.quotas[project], its))
 
     def _of_ask(self, kind: str, ask: Ask, reason: str) -> Violation:
         return self._violation(kind, ask.pod.namespace, ask.pod.name, ask.pod.node, reason)

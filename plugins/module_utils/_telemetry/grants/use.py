@@ -7,6 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Final, TypedDict
 
 from ..._capacity.amounts import GPUS, Amounts, group_of
+from ..._capacity.devices import USUAL_GPUS
+from ..._capacity.resource_quotas import divided
+from ..._hardware.model import DiscoveredNode
 from ..._hardware.shares import flavor_shares, share_by_name
 from ..availability import is_schedulable
 from ..dcgm import PodName
@@ -47,7 +50,7 @@ class PoolUse:
         self._of_pool = [ask for ask in tally.asks if not ask.pod.node or self._devices.in_pool(ask.pod.node)]
         self._free = self._free_in_pool(gpus or ())
         # A holder gets what is lent, too.
-        nodes = {name for name, node in self._devices.pool.items() if is_schedulable(node)}
+        nodes = {name for name, node in self._devices.pool.items() if _is_open(node)}
         self._within_reach = self._free + _sum(
             ask for ask in self._of_pool if ask.pod.borrows and ask.pod.node in nodes
         )
@@ -67,8 +70,15 @@ class PoolUse:
 
     def _of_holder(self, amounts: Amounts, projects: Iterable[str]) -> Use:
         granted, asks = group_of(amounts, GPUS), [ask for name in projects for ask in self._asks_of[name]]
-        own = _sum(ask for ask in asks if ask.pod.node and not ask.pod.borrows)
-        return self._use(granted, asks, (Counter(granted) - own) & self._within_reach)
+        own = [ask for ask in asks if ask.pod.node and not ask.pod.borrows]
+        # The quota on a resource name also counts the pods that hold a flavor beyond its grant.
+        room, offered = Counter[str](), self._devices.offered
+        for flavor, count in granted.items():
+            room.update(divided(count, offered[flavor]) if flavor in offered else {})
+        for ask in own:
+            room[ask.resource] -= ask.count
+        admitted = Counter({it: sum(max(room[name], 0) for name in offered.get(it, ())) for it in granted})
+        return self._use(granted, asks, (Counter(granted) - _sum(own)) & admitted & self._within_reach)
 
     def _use(self, granted: Mapping[str, int], asks: Sequence[Ask], free: Mapping[str, int]) -> Use:
         flavors, held = sorted({*granted, *(ask.flavor for ask in asks)}), [ask for ask in asks if ask.pod.node]
@@ -116,10 +126,16 @@ class PoolUse:
                 broken[gpu["node"], gpu["flavor"]] += gpu["replicas"] or 1
         free: Counter[str] = Counter()
         for name, node in self._devices.pool.items():
-            for offer in node["flavors"] if is_schedulable(node) else ():
+            for offer in node["flavors"] if _is_open(node) else ():
                 sound = min(offer["allocatable"], offer["total"] - broken[name, offer["flavor"]])
                 free[offer["flavor"]] += max(sound - held[name, offer["flavor"]], 0)
         return free
+
+
+def _is_open(node: DiscoveredNode) -> bool:
+    """A taint that is named after a device only keeps other pods off, and GPU pods tolerate it."""
+    own = {*node["gpu_resources"], *USUAL_GPUS}
+    return is_schedulable(node) and all(it["effect"] == "PreferNoSchedule" or it["key"] in own for it in node["taints"])
 
 
 def _sum(asks: Iterable[Ask]) -> Counter[str]:

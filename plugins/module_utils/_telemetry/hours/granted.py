@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
+from ..._base.dig import dig
 from ..._capacity.amounts import BASIC
 from ..._capacity.records import LEDGER
 from ..._store.audit import RESTORED, Event, read_trail
 from ..._store.store import Store
-from .series import Holder
+from .series import Holder, Moves
 
 _PROJECT = "project "
 
@@ -58,6 +59,17 @@ def granted_seconds(
     for project, quota in current.items():
         close(project, since, quota)
     return seconds
+
+
+def former_tenants(cluster: str, events: Iterable[Event]) -> Moves:
+    """Of the projects that have moved to another tenant, or were removed."""
+    moves = defaultdict(list)
+    for event in (each for each in events if each["action"] != RESTORED and each["name"] == cluster):
+        after = _projects(event["after"])
+        for project, quota in _projects(event["before"]).items():
+            if quota and quota["tenant"] != dig(after, project, "tenant"):
+                moves[project].append((datetime.fromisoformat(event["time"]).timestamp(), quota["tenant"]))
+    return moves
 
 
 def _projects(summary: Mapping[str, Any] | None) -> dict[str, Any]:

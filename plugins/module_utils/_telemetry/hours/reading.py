@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,14 +18,16 @@ from ..dcgm import PodName
 from ..figures import mean
 from ..gpu_pods import GpuPod, NodeOffers, gpu_pod, offers_of
 from ..model import Gpu
+from .past_pods import PODS, PastPods
 
-_PODS = "/api/v1/pods"
 _MOST_WATCHES, _WATCH_SECONDS, _MOST_BYTES = 10, 30, 128_000_000
+_FORGOTTEN = "The cluster keeps deleted pods for five minutes. Take a sample every 3 minutes."
+_MAY_NOT = "The login may not list events. Run cluster_access or onboard again, for the purpose telemetry."
 
 
 @dataclass
 class Reading:
-    """`version` is where the next sample's watch starts. Unless `watched`, deleted pods are missing."""
+    """`version` is where the next sample starts. Unless `watched`, deleted pods are missing: `loss` says why."""
 
     time: float
     version: str
@@ -32,21 +35,25 @@ class Reading:
     pods: dict[str, GpuPod] = field(default_factory=dict)
     busy: Mapping[PodName, float | None] = field(default_factory=dict)
     watched: bool = False
-    may_watch: bool = True
+    loss: str | None = None
+    _plain_nodes: Collection[str] = ()
+    _listed: set[str] = field(default_factory=set)
     _newest_listed: int = 0
 
     @classmethod
     def begin(cls, client: Client, nodes: Sequence[DiscoveredNode]) -> Reading | None:
         """Before the pods are listed. None if the login may not do that."""
         try:
-            version = client.get(_PODS, limit=1)["metadata"]["resourceVersion"]
+            version = client.get(PODS, limit=1)["metadata"]["resourceVersion"]
         except FleetError as error:
             if is_forbidden(error):
                 return None
             raise
-        return cls(client.server_time(), version, offers_of(nodes))
+        plain = {node["name"] for node in nodes if not node["flavors"] and not node["total_devices"]}
+        return cls(client.server_time(), version, offers_of(nodes), _plain_nodes=plain)
 
     def note(self, pod: Mapping[str, Any], requests: Mapping[str, int]) -> None:
+        self._listed.add(pod["metadata"]["uid"])
         self._newest_listed = max(self._newest_listed, _version_of(pod))
         self._keep(gpu_pod(pod, requests))
 
@@ -58,29 +65,39 @@ class Reading:
         self.busy = {pod: mean(each) for pod, each in percents.items()}
 
     def add_deleted(self, client: Client, since: str | None) -> None:
-        """The API server replays what has changed since that version, for as long as it remembers."""
-        seen = number(since)
-        # A version from the future is of an etcd that has been restored since.
-        if seen is None or seen > (number(self.version) or 0):
+        """Since that version: in one watch if the API server still has them, and else one by one from etcd."""
+        if (seen := number(since)) is None:
+            return
+        if seen > (number(self.version) or 0):
+            self.loss = "The cluster has been restored from a backup since."
             return
         try:
+            past = PastPods(client, self._listed, self._plain_nodes)
+            self.watched = self._replay(client, seen) or past.recover(seen, self._keep_deleted)
+            self.loss = None if self.watched else _FORGOTTEN
+        except FleetError as error:
+            is_forgotten = error.details.get("http_status") == 410
+            self.loss = _MAY_NOT if is_forbidden(error) else _FORGOTTEN if is_forgotten else str(error)
+
+    def _replay(self, client: Client, seen: int) -> bool:
+        # A ValueError is of an answer that was cut off inside an event.
+        with suppress(FleetError, ValueError):
             for _ in range(_MOST_WATCHES):
-                path = f"{_PODS}?watch=1&timeoutSeconds=1&resourceVersion={seen}"
+                path = f"{PODS}?watch=1&timeoutSeconds=1&resourceVersion={seen}"
                 events = list(map(json.loads, client.bounded_text(path, _WATCH_SECONDS, _MOST_BYTES).splitlines()))
                 for event in events:
                     if event["type"] == "ERROR":
-                        return
-                    pod, seen = event["object"], _version_of(event["object"])
+                        return False
+                    seen = _version_of(event["object"])
                     if event["type"] == "DELETED":
-                        self._keep(gpu_pod(pod, requests_of(pod), deleted=True))
+                        self._keep_deleted(event["object"])
                 # A watch ends by the clock, perhaps before it has caught up with the list.
-                self.watched = seen >= self._newest_listed
-                if self.watched or not events:
-                    return
-        except FleetError as error:
-            self.may_watch = not is_forbidden(error)
-        except ValueError:
-            return  # It was cut off inside an event.
+                if seen >= self._newest_listed or not events:
+                    return seen >= self._newest_listed
+        return False
+
+    def _keep_deleted(self, pod: Mapping[str, Any]) -> None:
+        self._keep(gpu_pod(pod, requests_of(pod), deleted=True))
 
     def _keep(self, pod: GpuPod | None) -> None:
         if pod and pod.node:

@@ -16,6 +16,7 @@ from ..._clusters.records import CLUSTER, write_dependant
 from ..._store.backends.contract import Content
 from ..._store.store import Kind, Record, Store
 from ..._store.wrapper import retrying
+from .granted import events_since, former_tenants
 from .reading import Reading
 from .series import DAY, HOUR, Series, add_reading, added, by_day
 
@@ -56,8 +57,13 @@ def record_hours(store: Store, cluster: str, reading: Reading, ledger: Ledger) -
             start = month_start(now, -1).timestamp()
             since = max(start, min([now, *(pod.start for pod in reading.pods.values())]))
         series, has_closed = _without_closed_days(store, cluster, head.body) if head else ({}, False)
-        add_reading(series, reading, start, ledger, head.body["offers"] if head else None)
-        state = {"since": since, "until": now, "version": reading.version, "offers": reading.offers}
+        tenants = {project: quota.tenant for project, quota in ledger.quotas.items()}
+        # Reading the trail reads the whole store, so it is left out while every project is where it was.
+        have_stayed = head and head.body.get("tenants", {}).items() <= tenants.items()
+        events = [] if have_stayed else events_since(store, datetime.fromtimestamp(start, UTC))
+        offers = head.body["offers"] if head else None
+        add_reading(series, reading, start, ledger, offers, former_tenants(cluster, events))
+        state = {"since": since, "until": now, "version": reading.version, "offers": reading.offers, "tenants": tenants}
         is_kept = write_dependant(store, HOURS, cluster, head, {"cluster": cluster, **state, "series": series})
         if has_closed and is_kept:
             _thin_out(store, cluster, start)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -16,7 +16,9 @@ SAMPLE_SECONDS = 900
 COVERAGE = "coverage"
 
 Series = dict[str, dict[str, list[float]]]
-"""By `Holder.key` and the start of the hour, a `Held`. Under COVERAGE, the seconds that are covered and watched."""
+"""By `Holder.key` and the start of the hour, a `Held`. Under COVERAGE, the covered, watched and sampled seconds."""
+Moves = Mapping[str, Sequence[tuple[float, str]]]
+"""By project, each time at which it left a tenant, and that tenant. The oldest are first."""
 
 
 class Holder(NamedTuple):
@@ -43,25 +45,25 @@ class Held(NamedTuple):
 
 
 def add_reading(
-    series: Series, reading: Reading, start: float, ledger: Ledger, earlier_offers: NodeOffers | None
+    series: Series, reading: Reading, start: float, ledger: Ledger, earlier_offers: NodeOffers | None, moves: Moves
 ) -> None:
     """From `start` to the reading's time. `earlier_offers` are the last sample's, and None for the first."""
     now, recent = reading.time, max(start, reading.time - SAMPLE_SECONDS)
-    if earlier_offers is not None and (reading.watched or recent == start):
-        _spread(series, COVERAGE, start, now, (1, reading.watched))
+    if earlier_offers is not None:
+        _spread(series, COVERAGE, start, now, (reading.watched or recent == start, reading.watched, 1))
     for pod in reading.pods.values():
         quota = ledger.quotas.get(pod.namespace)
-        if not quota and pod.node not in ledger.pool:
-            continue
-        first, last = max(pod.start, start), now if pod.end is None else min(pod.end, now)
+        first, end = max(pod.start, start), now if pod.end is None else min(pod.end, now)
         busy = reading.busy.get((pod.namespace, pod.name)) if pod.end is None else None
-        for resource, count in pod.requests.items():
-            flavor, share = held_as(pod, resource, reading.offers, earlier_offers or {})
-            key = Holder(quota.tenant if quota else "", pod.namespace, flavor).key
-            cards = count * (share or 0)
-            _spread(series, key, first, last, Held(count, 0 if share else count, cards, cards * pod.borrows))
-            if busy is not None:
-                _spread(series, key, max(first, recent), last, Held(measured=cards, busy=cards * busy / 100))
+        for left, tenant in (*moves.get(pod.namespace, ()), (end, quota.tenant if quota else "")):
+            last = min(left, end)
+            for resource, count in pod.requests.items() if tenant or pod.node in ledger.pool else ():
+                flavor, share = held_as(pod, resource, reading.offers, earlier_offers or {})
+                key, cards = Holder(tenant, pod.namespace, flavor).key, count * (share or 0)
+                _spread(series, key, first, last, Held(count, 0 if share else count, cards, cards * pod.borrows))
+                if busy is not None:
+                    _spread(series, key, max(first, recent), last, Held(measured=cards, busy=cards * busy / 100))
+            first = max(first, last)
 
 
 def by_day(series: Series) -> Series:

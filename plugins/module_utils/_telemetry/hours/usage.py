@@ -18,7 +18,7 @@ from ..._store.audit import Event
 from ..._store.store import Store
 from .granted import granted_seconds
 from .records import counted_until, month_start, seconds_between
-from .series import COVERAGE, DAY, HOUR, Held, Holder
+from .series import COVERAGE, DAY, HOUR, Held, Holder, added
 
 
 class UsageRow(TypedDict):
@@ -66,7 +66,7 @@ def usage_of(store: Store, cluster: str, since: datetime, until: datetime, event
     """`events` are those of `events_since`."""
     start, end = since.timestamp(), until.timestamp()
     sums = seconds_between(store, cluster, start, end)
-    covered, watched = sums.pop(COVERAGE, (0, 0))
+    covered, watched, sampled = added(sums.pop(COVERAGE, ()), (0, 0, 0))
     held = {Holder(*key.split(" ")): Held(*seconds) for key, seconds in sums.items()}
     granted = granted_seconds(store, cluster, events, start, end)
     shares, priced = flavor_shares(stored_nodes(store, cluster)), prices(store)
@@ -80,7 +80,7 @@ def usage_of(store: Store, cluster: str, since: datetime, until: datetime, event
             for holder in sorted({*held, *granted}, key=lambda each: (not each.tenant, each))
         ],
         "uncovered_hours": _hours(max(end - start - covered, 0)),
-        "unwatched_hours": _hours(covered - watched),
+        "unwatched_hours": _hours(max(sampled - watched, 0)),
     }
 
 

@@ -61,7 +61,7 @@ def test_it_makes_everything_and_check_mode_nothing(setup):
 
     schedules = {name: (it["rrule"].split(":")[-1], it["extra_data"]) for name, it in awx.named("schedules").items()}
     assert schedules == {
-        "accelfleet discover": ("FREQ=MINUTELY;INTERVAL=5", {}),
+        "accelfleet discover": ("FREQ=MINUTELY;INTERVAL=3", {"discover_record_telemetry": "true"}),
         "accelfleet refresh catalogs": ("FREQ=HOURLY;INTERVAL=12", {}),
         "accelfleet check certificates": ("FREQ=DAILY;INTERVAL=1", {}),
         "accelfleet backup": (

@@ -127,7 +127,7 @@ def busy_cluster(name="prod"):
     secrets = [{"namespace": "vision", "state": "outdated", "last_written": at(days=-1)}]
     live = with_grants(Live(telemetry, pods, namespaces, survey), manifests, ledger, ("stray", "whole"))
     hours = {"tenant": "research", "project": "vision", "flavor": A100, "held_hours": 9, "cost": 18, "currency": "EUR"}
-    months = [{"since": at(days=-28), "until": at(), "uncovered_hours": 2, "usage": [hours]}]
+    months = [{"since": at(days=-28), "until": at(), "uncovered_hours": 2, "unwatched_hours": 0, "usage": [hours]}]
     stored = {"ledger": ledger, "history": history, "months": months, "registry": registry(*secrets)}
     return cluster(*manifests, name=name, live=live, **stored)
 

@@ -54,6 +54,8 @@ def live_node(manifest, **facts):
 
 
 NO_POLICIES = {"accelfleet.io/network-policy": "unenforced"}
+HOURS = [{"tenant": "t", "project": name, "flavor": A100, "cost": None} for name in "pq"]
+LOSSY = {"since": at(days=-28), "until": at(), "uncovered_hours": 0, "unwatched_hours": 0.5, "usage": HOURS}
 
 
 def held(*pods, **options):
@@ -116,6 +118,7 @@ CASES = {
         cluster(ledger=Ledger(envelopes={"t": {}}, quotas={"p": Quota("t", enforced=False)})),
         *("p", "tenant t"),
     ),
+    "hours_incomplete": (cluster(months=[LOSSY]), "2026-02", "missed in 0.5 hours"),
     "pull_secret_outdated": (
         cluster(registry=registry({"namespace": "ml", "state": "not_ours"})),
         *("ml", "not ours"),
@@ -140,6 +143,7 @@ CASES = {
         *("a", "More than one"),
     ),
     "enforcement_limited": (held(comparison=Comparison([], caveats=["It cannot steer."])), "", "It cannot steer."),
+    "project_other_access": (held(comparison=Comparison([], other_bindings={"p": ["x (edit for y)"]})), "p", "for y"),
     "plan_stale": (live_node(ONE, ledger=Ledger(plans={"a": plan("whole", "3g.40gb=2")})), "a", "plan-1"),
     "repartitioning_on": (cluster(view={"allow_repartitioning": True}), "", "is on"),
     "internet_not_started": (
