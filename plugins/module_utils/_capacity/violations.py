@@ -71,7 +71,7 @@ def flavors_of(pod: Manifest, quota: Quota, devices: Devices) -> dict[str, str]:
             if any(it.resource == name and pairs.intersection(it.selectors) for it in options)
         )
         # No node of the pool may have that flavor now.
-        named = selector.get(flavor_label(name, "")[0]) or (name == GPU and selector.get(PRODUCT))
+        named = selector.get(flavor_label(name, "")[0]) or (selector.get(PRODUCT, "") if name == GPU else "")
         if flavor := next(led, None) or granted.get(named, named):
             found[name] = flavor
     return found
