@@ -126,8 +126,8 @@ JOBS = {
     ],
     "secrets": applying(manifest("v1", "Secret", "pull")),
     "vector_databases": applying(manifest("postgresql.cnpg.io/v1", "Cluster", "vectors")),
-    "telemetry": [proxying, *getting("/api/v1/pods")],
-    "events": [*getting("/api/v1/events"), writing(manifest("v1", "Event", "x", involvedObject={"namespace": WORK}))],
+    "telemetry": [proxying, *getting("/api/v1/pods", "/api/v1/events")],
+    "events": [writing(manifest("v1", "Event", "x", involvedObject={"namespace": WORK})), *getting("/api/v1/events")],
     "mig_read": getting(
         "/apis/nvidia.com/v1/clusterpolicies", f"/api/v1/namespaces/{WORK}/configmaps/default-mig-parted-config"
     ),
