@@ -126,8 +126,7 @@ def plan_node(request: Request, facts: NodeFacts, server: Server | None) -> Plan
     if own["address"] not in node_ips:
         own = addresses.entry_for(facts["network"], node_ips[0]) or own
     config = {**_host_config(request, own, facts), "node-ip": node_ips, **given}
-    for key in (*config_keys.SECRETS, "node-label", "node-taint"):
-        config.pop(key, None)
+    config = {key: it for key, it in config.items() if key not in (*config_keys.SECRETS, "node-label", "node-taint")}
     if running:
         config = noting(keep_what_cannot_change(config, running))
     if server and request.role == "agent":

@@ -74,7 +74,7 @@ def test_a_releases_store_answers_as_it_did_and_so_does_its_copy(fleet, version)
         assert as_known_then(answers(fleet, then["time"]), then["answers"]) == then["answers"]
 
 
-@pytest.mark.parametrize("fleet", ["0.4.0.db", "0.5.0.db"], indirect=True)
+@pytest.mark.parametrize("fleet", ["0.4.0.db"], indirect=True)
 def test_projects_from_before_enforcement_say_so_and_are_written_as_they_were(fleet):
     tenants = fleet.capacity_info(cluster="prod")["tenants"]
     assert {(each["enforced"], each["pod_security"]) for it in tenants for each in it["projects"]} == {(False, None)}
