@@ -29,6 +29,7 @@ action_groups:
     - gpu_flavor
     - gpu_telemetry_info
     - gpu_telemetry_record
+    - gpu_usage_info
     - gpu_workload_info
     - host_key
     - image_registry

@@ -1,6 +1,7 @@
 """fleet_apply with ci-operator's and Boskos' files."""
 
 import json
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -202,7 +203,7 @@ def test_other_files_are_still_passed_over(fleet, text):
 def test_the_inventory_passes_them_over_even_with_faults(fleet):
     files(fleet, profiles=PROFILES.replace("name:", "nmae:"), boskos=RESOURCES.replace("free", "busy"))
     findings = Findings()
-    assert read_site_files(fleet.folder.glob("*.yaml"), findings, ()) == Declared()
+    assert replace(read_site_files(fleet.folder.glob("*.yaml"), findings, ()), passed_over=[]) == Declared()
     assert findings == Findings()
 
 

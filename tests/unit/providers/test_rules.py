@@ -23,6 +23,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog
     cheapest_first,
     is_model,
 )
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog.vgpus import with_vgpu
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.machines.placement import candidates
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.profiles.model import Profile, Zone
 from hypothesis import given
@@ -119,18 +120,22 @@ def test_an_entry_changes_only_what_it_says_and_disabled_zones_offer_nothing(off
     )
     expected = {replace(each, price=7.0) if each.name == "t" else each for each in offerings if each.zone != "c"}
     expected |= {Offering("new", zone, vcpus=3) for zone in "ab"}
-    assert set(catalog.offerings(PROFILE)) == expected
+    assert {replace(each, vgpu=None) for each in catalog.offerings(PROFILE)} == expected
     assert catalog.offerings(replace(PROFILE, enabled=False)) == []
     assert {each.name for each in catalog.offerings(replace(PROFILE, region="elsewhere"))} == {"t", "new"}
 
 
-@given(OFFERINGS.filter(lambda offerings: any(each.zone != "c" for each in offerings)))
+def needs_no_image_of_its_own(offering):
+    return offering.zone != "c" and not with_vgpu(PROFILE.platform, offering).vgpu
+
+
+@given(OFFERINGS.filter(lambda offerings: any(map(needs_no_image_of_its_own, offerings))))
 def test_every_candidate_has_an_image_of_its_architecture(offerings):
     images = [
         Image(f"ubuntu-{release}", f"{release}-{cpu}", architecture=cpu)
         for release, cpu in (("26.04", "amd64"), ("24.04", "amd64"), ("22.04", "arm64"), ("26.04", "arm64"))
     ]
     chosen = candidates(PROFILE, Catalog(Discovered("", SCOPE, tuple(offerings), tuple(images))), Requirements(), None)
-    assert {offering for offering, _ in chosen} == {each for each in offerings if each.zone != "c"}
+    assert {offering for offering, _ in chosen} == set(filter(needs_no_image_of_its_own, offerings))
     for offering, image in chosen:
         assert image.name == ("26.04-arm64" if offering.architecture == "arm64" else "24.04-amd64")
