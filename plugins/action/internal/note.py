@@ -14,6 +14,7 @@ from ...plugin_utils._action import RunAction
 class ActionModule(RunAction):
     ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
         **{name: {"type": "dict", "default": {}} for name in ("cluster", "host", "hosts", "findings")},
+        "cluster_findings": {"type": "list", "elements": "dict"},
         "steps": {"type": "list", "elements": "dict"},
         "failure": {"type": "dict"},
         "server": {"type": "str"},
@@ -28,7 +29,10 @@ class ActionModule(RunAction):
             if notes:
                 state.note_host(host, notes)
         for host, findings in options["findings"].items():
-            self.report(state, host, [Finding(**finding) for finding in findings])
+            if failure := self.judge(host, [Finding(**finding) for finding in findings]):
+                state.fail(host, replace(failure, of_node=True))
+        if findings := options["cluster_findings"]:
+            self.report(state, own, [Finding(**finding) for finding in findings])
         if options["steps"] is not None:
             state.steps[cluster] = [Step(**step) for step in options["steps"]]
         if server := options["server"]:

@@ -23,6 +23,10 @@ options:
     description: By host, a list of findings. A blocking one fails that host, and the others are warnings.
     type: dict
     default: {}
+  cluster_findings:
+    description: Findings of the whole cluster. One that blocks fails this host and, if it leads the step, all others.
+    type: list
+    elements: dict
   steps:
     description: The cluster's planned steps, in order.
     type: list

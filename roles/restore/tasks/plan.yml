@@ -36,4 +36,4 @@
       to_verify: "{{ restore_verify | bool }}"
     steps: "{{ restore_proposal.steps }}"
     server: "{{ restore_proposal.plan.founder | default(omit) }}"
-    findings: "{{ {inventory_hostname: restore_proposal.findings} }}"
+    cluster_findings: "{{ restore_proposal.findings }}"

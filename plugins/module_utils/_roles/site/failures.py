@@ -50,6 +50,8 @@ class Failure:
     code: str
     origin: Origin = "own"
     blocker: str | None = None
+    # The work for the cluster found it in this host's node, so it is not the cluster's even if this host led.
+    of_node: bool = False
 
     def view(self) -> FailureView:
         return {"msg": self.msg, "code": self.code, "origin": self.origin, "blocker": self.blocker}

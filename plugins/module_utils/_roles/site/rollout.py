@@ -76,7 +76,7 @@ class Rollout:
         self.failures |= new
         self._count(waits)
         for cluster, (step, hosts) in self.under_way.items():
-            if step.leader and not step.always and hosts[0] in new:
+            if step.leader and not step.always and hosts[0] in new and not new[hosts[0]].of_node:
                 self._fail(self.teams[cluster].hosts, Failure(new[hosts[0]].msg, new[hosts[0]].code, "cluster"))
             codes = {new[host].code for host in self.teams[cluster].hosts if host in new}
             if codes & {Timeout.code, Unreachable.code}:

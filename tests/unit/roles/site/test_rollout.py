@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.site.failures import Failure
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.site.rollout import (
     PATIENCE_SECONDS,
     Listed,
@@ -135,6 +136,16 @@ def test_the_work_for_a_cluster_fails_all_its_hosts_and_no_others():
         "b-a": ("conflict", "cluster"),
     }
     assert taken[1].keys() == {"slow", "c"}
+
+
+def test_what_the_work_finds_in_the_leaders_own_node_fails_no_other_host():
+    present = {host for team in SITES.values() for host in team.hosts}
+    rollout = Rollout([Listed("role/cluster", "", "leader")], SITES, {})
+    rollout.settle(present, {})
+    rollout.begin_pass(lambda _: [])
+    rollout.begin_round(0, lambda *_: True)
+    rollout.settle(present, {"b-s": Failure("CUDA fails", "refused", of_node=True)})
+    assert list(rollout.failures) == ["b-s"]
 
 
 def test_without_the_server_in_the_run_whichever_host_is_left_leads():
