@@ -270,7 +270,11 @@ def test_onboards_registration_mends_a_token_that_no_longer_works(fleet, plane):
     options = {"kubeconfig": str(plane.kubeconfig), "cluster": "My_Site", "server": "gw", "local_url": plane.url}
     options |= {"ssh": [], "purposes": ["projects"], "take_over": False}
     new = Fleet(fleet.folder / "new")
-    assert new.cluster_enrol(**options, check_mode=True)["changed"] and not new.folder.exists()
+    foreseen = new.cluster_enrol(**options, check_mode=True)
+    assert foreseen["changed"] and not new.folder.exists()
+    (title, _, listed), *others = foreseen["diff"]
+    assert title == "new objects in my-site" and "ServiceAccount/accelfleet-system/accelfleet-onboard\n" in listed
+    assert not [after for _, before, after in others if not before and len(after.splitlines()) > 1]
     made = new.cluster_enrol(**options)["registration"]
     assert (made["name"], made["status"], made["new_key_file"]) == ("my-site", "Connected", str(new.key_file))
     plane.add_nodes(node("cpu-2"))

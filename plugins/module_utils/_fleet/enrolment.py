@@ -44,6 +44,13 @@ class Enrolment:
     new_key_file: str | None = None
     differences: list[Difference] = field(default_factory=list)
 
+    @property
+    def diff(self) -> list[Difference]:
+        """A new object takes one line. In full they have hundreds, which would bury the rest of a run's diff."""
+        new = [it for it in self.differences if not it[1] and it[2].startswith("apiVersion:")]
+        listed = [(f"new objects in {self.name}", "", "".join(f"{title}\n" for title, _, _ in new))] if new else []
+        return listed + [it for it in self.differences if it not in new]
+
 
 def enrol(store: Store, options: Mapping[str, Any]) -> Enrolment:
     purposes = purposes_from(["discovery", "renewal", *options["purposes"]])

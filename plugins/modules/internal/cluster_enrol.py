@@ -101,7 +101,7 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
         "store": store.backend.location,
         "new_key_file": enrolment.new_key_file,
     }
-    return Outcome({"registration": registration}, bool(enrolment.differences), enrolment.differences)
+    return Outcome({"registration": registration}, bool(enrolment.differences), enrolment.diff)
 
 
 def main() -> None:

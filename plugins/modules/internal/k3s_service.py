@@ -50,6 +50,7 @@ options:
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.internal
+  - accelfleet.core._common.diff
 """
 
 RETURN = r"""
@@ -67,7 +68,7 @@ reasons:
 from typing import Any
 
 from ...module_utils._module import Outcome, run_module
-from ...module_utils._node.k3s import service
+from ...module_utils._node.k3s import layout, service
 from ...module_utils._node.k3s.startup import Patience
 
 ARGUMENT_SPEC = {
@@ -91,7 +92,9 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     done = service.converge(
         role, data_dir, patience if options["wait"] else None, check_mode, options["runtime_only"], options["unwritten"]
     )
-    return Outcome({"reasons": done.reasons, "settling": done.settling}, changed=bool(done.reasons))
+    why = "".join(f"due, since {reason}\n" for reason in done.reasons)
+    diff = [(f"start of {layout.UNITS[role]}", "", why)] if why else []
+    return Outcome({"reasons": done.reasons, "settling": done.settling}, changed=bool(done.reasons), diff=diff)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import (
     startup,
     unit,
 )
+from ansible_collections.accelfleet.core.plugins.modules.internal import k3s_service
 
 PATIENCE = startup.Patience(timeout=300, settle=15)
 STOPPING, LINGERING, RESTART = 2, 5, 5
@@ -295,3 +296,20 @@ def test_an_adoption_that_fails_leaves_the_other_installers_files_and_no_copy(de
     with pytest.raises(Refused, match="are back"):
         device.converge()
     assert (theirs.read_bytes(), Path(layout.ORIGINALS).exists()) == (b"# caf\xe9\n", False)
+
+
+def test_the_diff_says_why_a_restart_is_due(device):
+    def why():
+        options = {name: spec.get("default") for name, spec in k3s_service.ARGUMENT_SPEC.items()}
+        outcome = k3s_service.act(options | {"role": "server", "data_dir": "/nowhere"}, check_mode=True)
+        return [line for _, _, after in outcome.diff for line in after.splitlines()]
+
+    assert why() == []
+    device.write("better")
+    device.write("mirrors: {}", layout.REGISTRIES)
+    assert why() == [f"due, since {layout.CONFIG} changed", f"due, since {layout.REGISTRIES} is new"]
+    device.converge()
+    Path(layout.REGISTRIES).unlink()
+    assert why() == [f"due, since {layout.REGISTRIES} is gone"]
+    Path(layout.START_RECORD).unlink()
+    assert why() == ["due, since there is no record of the files that it started on, as before an adoption"]

@@ -13,6 +13,7 @@ from .. import commands
 from . import layout, originals, unit_files
 
 _LINKS = ("kubectl", "crictl", "ctr")
+_MERGED = f"(merged into config.yaml, and kept in {layout.ORIGINALS})\n"
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,18 @@ def wanted_files(options: Mapping[str, Any]) -> list[File]:
     tokens = token_files(role, options["config"], options["token"], options["server_token"])
     config, *drop_ins, unit = settings_files(options, has_server_token=tokens[1].text is not None)
     merged = []
+    # A comment may hold a password, so a diff says only that there are some.
+    comments = "# (comments)\n"
     if options["adopts"] is not None:
-        merged = originals.merged_drop_ins(Path("/"), role)
-        config = replace(config, shown=_compared(options["adopts"], [config, *drop_ins]))
+        merged, comments = originals.merged_drop_ins(Path("/"), role), f"# (comments, kept in {layout.ORIGINALS})\n"
+        old, new = _compared(options["adopts"], [config, *drop_ins])
+        text = text_or_empty(config.path)
+        has_comments = not text.startswith(layout.HEADER) and re.search(r"(^\ufeff?|\s)#", text)
+        config = replace(config, shown=(comments + old if has_comments else old, new))
     if options.get("unit"):
-        unit = replace(unit, shown=(_masked(text_or_empty(unit.path), role), _masked(options["unit"], role)))
+        text = text_or_empty(unit.path).replace(layout.HEADER, "")
+        old = (comments if re.search(r"(?m)^\ufeff?[ \t]*[#;]", text) else "") + _masked(text, role)
+        unit = replace(unit, shown=(old, _masked(options["unit"], role)))
     return [
         # The config is first, since it marks the installation as ours for a run that follows a killed one.
         config,
@@ -43,7 +51,7 @@ def wanted_files(options: Mapping[str, Any]) -> list[File]:
         *tokens,
         *_optional(Path(layout.REGISTRIES), options["registries"], "registries" in inherited),
         *_optional(Path(layout.environment_path(role)), options["environment"], "environment" in inherited),
-        *(File(Path(path), None, secret=True) for path in merged),
+        *(File(Path(path), None, secret=True, shown=(_MERGED, "")) for path in merged),
         # Last, since an adoption counts as unfinished while the unit is not ours.
         unit,
     ]

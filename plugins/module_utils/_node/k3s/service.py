@@ -94,6 +94,9 @@ def changed_since_start(record: str, digests: Mapping[str, str]) -> list[str]:
 def _start_reasons(role: str, data_dir: str, state: unit.State, unwritten: Sequence[str]) -> list[str]:
     if not state.active:
         return ["it was not running"]
+    record = text_or_empty(Path(layout.START_RECORD))
+    if not record:
+        return ["there is no record of the files that it started on, as before an adoption"]
     digests = {
         str(path): hashlib.sha256(path.read_bytes()).hexdigest()
         for pattern in layout.read_at_start(role)
@@ -101,8 +104,11 @@ def _start_reasons(role: str, data_dir: str, state: unit.State, unwritten: Seque
         if path.is_file() and not path.name.startswith(".")
     }
     digests.update(dict.fromkeys(unwritten, "to be written"))
-    changed = changed_since_start(text_or_empty(Path(layout.START_RECORD)), digests)
-    return [f"{path} changed" for path in changed] + _runtime_reasons(data_dir)
+
+    def what_of(path: str) -> str:
+        return "is gone" if path not in digests else "changed" if f"  {path}\n" in record else "is new"
+
+    return [f"{path} {what_of(path)}" for path in changed_since_start(record, digests)] + _runtime_reasons(data_dir)
 
 
 def _runtime_reasons(data_dir: str) -> list[str]:

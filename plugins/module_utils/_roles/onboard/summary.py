@@ -119,16 +119,19 @@ def _lines(name: str, cluster: ClusterResult, check_mode: bool) -> list[str]:
         lines.append("  No node is Ready before your CNI runs. Install it, and run again to finish GPUs and FPGAs.")
     if backup := cluster.get("backup"):
         lines.append(f"  The backup from before this run: {backup}")
-    return lines + _access_lines(cluster) + _registration_lines(cluster, check_mode)
+    return lines + _access_lines(cluster, check_mode) + _registration_lines(cluster, check_mode)
 
 
-def _access_lines(cluster: ClusterResult) -> list[str]:
+def _access_lines(cluster: ClusterResult, check_mode: bool) -> list[str]:
     lines = []
     if cluster.get("tunnel"):
         key = " (add -i with the key from the Secret)" if cluster["key_in_secret"] else ""
         lines += [f"  kubectl needs this tunnel to stay open{key}:", f"    {cluster['tunnel']}"]
     if others := cluster.get("same_port"):
         lines.append(f"  That port is also the one of {', '.join(others)}. Give one its own with onboard_tunnel_port.")
+    if check_mode:
+        # It has written no kubeconfig.
+        return lines
     if path := cluster.get("kubeconfig"):
         command = ["kubectl", "--kubeconfig", path, "--context", cluster["context"], "get", "nodes"]
         lines += ["  To see the nodes:", f"    {shlex.join(command)}"]

@@ -22,7 +22,7 @@ def running(device):
 
 
 def changed_keys(before, after):
-    return {line.partition(":")[0] for line in {*before.splitlines()} ^ {*after.splitlines()}}
+    return {line.partition(":")[0] for line in {*before.splitlines()} ^ {*after.splitlines()} if line[:1] != "#"}
 
 
 # Shrinking an installation takes minutes.

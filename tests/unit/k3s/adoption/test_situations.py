@@ -275,3 +275,26 @@ def test_a_cni_of_the_users_gets_its_ports(device):
     with_agent = planned(s=device(1, "server", **variables), a=device(2))
     assert [*with_agent.failures] == ["a"] and "disable-network-policy" in with_agent.failures["a"].msg
     assert "holds '179'" in planned(s=device(1, "server", k3s_extra_ports=["179"])).failures["s"].msg
+
+
+def test_the_diff_says_where_comments_and_drop_ins_go_without_showing_them(device):
+    tree = {layout.CONFIG: f"debug: true # {SECRET}\n", f"{layout.CONFIG}.d/50-bob.yaml": "kubelet-arg+: [v=2]\n"}
+    server = device(1, "server").by_script(tree=tree)
+    unit = layout.under(server.root, layout.unit_path("server"))
+    unit.write_text(f"{unit.read_text()}\n; {SECRET}\n")
+
+    diff = adopt(s=server)["s"]
+
+    kept = "kept in /etc/rancher/k3s/before-accelfleet)\n"
+    assert diff["50-bob.yaml"] == (f"(merged into config.yaml, and {kept}", "")
+    assert all(diff[name][0].startswith(f"# (comments, {kept}") for name in ("config.yaml", "k3s.service"))
+    assert SECRET not in str(diff)
+
+    unit.write_text(f"{unit.read_text()}# A later edit\n")
+    before, after = adopt(s=server)["s"]["k3s.service"]
+    assert before == f"# (comments)\n{after}"
+
+
+def test_the_diff_names_no_comments_where_there_are_none(device):
+    server = device(1, "server").by_script(tree={layout.CONFIG: "token: a#b\n"})
+    assert "comments" not in adopt(s=server)["s"]["config.yaml"][0]

@@ -48,3 +48,14 @@ def test_a_clash_that_is_already_delivered_stays_and_is_named(tmp_path):
     lines = summary.summarise([{"name": "edge-12", "hosts": [], "notes": notes}], False)["lines"]
     assert "  That port is also the one of edge-25. Give one its own with onboard_tunnel_port." in lines
     assert deliver(tmp_path, "edge-12", TWINS, given=17000) == (17000, [])
+
+
+@pytest.mark.parametrize("check_mode", [False, True])
+def test_only_a_run_that_writes_the_kubeconfig_says_how_to_use_it(check_mode):
+    notes = {
+        "access": {"api_url": "https://192.0.2.1:6443", "tunnel": None, "same_port": []},
+        "kubeconfigs": [{"path": "/own.yaml", "context": "c"}, {"path": "/merged", "context": "c"}],
+        **{"kubeconfig_secret": None, "version": "v1", "key_in_secret": False},
+    }
+    said = str(summary.summarise([{"name": "c", "hosts": [], "notes": notes}], check_mode)["lines"])
+    assert ["/own.yaml" in said, "/merged" in said] == [not check_mode] * 2
