@@ -228,3 +228,8 @@ def test_the_cluster_removes_what_a_killed_run_left(plane, kubelets):
 
     assert len(there) == 4
     assert poll(lambda: left(plane), lambda found: not found, 60, 0.2) == []
+
+
+def test_a_host_without_a_node_is_told_which_name_was_looked_for(plane):
+    first = verify(plane, ["stranger"]).checks["stranger"][0]
+    assert (first["cause"], first["problem"]) == ("not_ready", "the cluster has no Node called stranger")

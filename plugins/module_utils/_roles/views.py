@@ -13,6 +13,7 @@ from .k3s import files as k3s_files
 from .onboard.model import HostPlan, Node
 from .site.state import ClusterOutcome, RunState
 from .upgrade.survey import survey_cluster
+from .verify.devices import Device, device_of
 
 
 def _place(state: RunState, host: str) -> dict[str, Any]:
@@ -52,9 +53,16 @@ def _node_names(state: RunState, host: str) -> dict[str, str]:
 
     def name(each: str) -> str:
         facts = None if each in state.table("plans") else _facts(state, each)
-        return str((facts and facts["k3s"]["config"].get("node-name")) or state.places[each].node_name)
+        k3s = facts["k3s"] if facts else None
+        running = k3s and (k3s["node_name"] if k3s["foreign_files"] else k3s["config"].get("node-name"))
+        return str(running or state.places[each].node_name)
 
     return {each: name(each) for each in state.remaining(state.places[host].cluster)}
+
+
+def _verify_devices(state: RunState, host: str) -> dict[str, Device]:
+    found = {each: _facts(state, each) for each in state.remaining(state.places[host].cluster)}
+    return {each: device_of(facts) for each, facts in found.items() if facts}
 
 
 def _changed_nodes(state: RunState, host: str) -> list[str]:
@@ -87,6 +95,7 @@ VIEWS: dict[str, Callable[[RunState, str], Any]] = {
     "nodes": _nodes,
     "changed_nodes": _changed_nodes,
     "node_names": _node_names,
+    "verify_devices": _verify_devices,
     "k3s_files": _k3s_files,
     "upgrade_survey": lambda state, host: asdict(survey_cluster(state, state.places[host].cluster)),
 }

@@ -22,6 +22,8 @@
     findings:
       - check: server
         problem: "could not read {{ site_missing | join(' and ') }} on {{ _site_server }}"
-        remedy: Check that it is reachable and that k3s.service runs there, and run again with it in the play.
+        remedy: >-
+          Check that it is reachable and that k3s.service runs there, and run again with it in the play.
+          Where K3s is not installed yet, run onboard first.
         code: unreachable
   when: site_missing | length > 0

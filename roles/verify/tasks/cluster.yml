@@ -24,7 +24,8 @@
 - name: Note each node's checks, and fail one that did not pass
   vars:
     verify_outcomes: >-
-      {{ {'cluster': _site_cluster, 'nodes': verify_candidates, 'checks': verify_found.checks}
+      {{ {'cluster': _site_cluster, 'nodes': verify_candidates, 'checks': verify_found.checks,
+          'devices': lookup('accelfleet.core.internal.run', 'verify_devices')}
          | accelfleet.core.decide('verify_outcomes') }}
   accelfleet.core.internal.note:
     hosts: "{{ verify_outcomes.notes }}"

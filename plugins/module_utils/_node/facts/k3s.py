@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Callable
 
 from ..._base.files import text_or_empty
-from ..k3s import layout, originals, quorum, unit, unit_files
+from ..k3s import layout, node_name, originals, quorum, unit, unit_files
 from .model import Author, K3sFacts
 
 
@@ -43,6 +43,8 @@ def describe(root: Path, ask: Callable[..., str]) -> K3sFacts:
         "members": sorted(quorum.members(ask)) if healthy and datastore == "etcd" else [],
         "node_password": at("/etc/rancher/node/password").exists(),
         "joined": any((at(data_dir) / proof).exists() for proof in ("server/token", "agent/client-kubelet.crt")),
+        "node_name": node_name.read(at(data_dir) / "agent"),
+        "forwarding_off": active and text_or_empty(at("/proc/sys/net/ipv4/ip_forward")).strip() == "0",
         "foreign_files": foreign if role else [*foreign, *others],
         "other_units": others,
         "adopted": at(layout.ORIGINALS).is_dir(),

@@ -264,6 +264,10 @@ class K3sFacts(TypedDict):
     members: list[str]
     node_password: bool
     joined: bool
+    # In its kubelet's certificate.
+    node_name: str | None
+    # K3s turns IP forwarding on as it starts, and something has turned it off since.
+    forwarding_off: bool
     foreign_files: list[str]
     # The role of each unit that runs K3s under another name or in another folder than that role's usual one.
     other_units: dict[str, str]

@@ -11,8 +11,9 @@ from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Any, Mapping
 
+from . import node_name
+
 _REQUEST_SECONDS = 5
-_USER = b"system:node:"
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 _NO_CNI = re.compile(r"container runtime network not ready: .*NetworkPluginNotReady")
 
@@ -39,18 +40,12 @@ def judge(lease: Mapping[str, Any], node: Mapping[str, Any], since: float, needs
     return f"its Node is not Ready ({message})"
 
 
-def node_name(certificate: str) -> str:
-    """The standard library parses no certificate. In DER the name's length is the byte before it."""
-    der = ssl.PEM_cert_to_DER_cert("".join(certificate.partition(ssl.PEM_FOOTER)[:2]))
-    at = der.index(_USER)
-    return der[at + len(_USER) : at + der[at - 1]].decode()
-
-
 def _read(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     server = re.search(r"server: https://(\S+)", (folder / "kubelet.kubeconfig").read_text())
     if not server:
         raise ValueError("kubelet.kubeconfig names no server")
-    name = node_name((folder / "client-kubelet.crt").read_text())
+    if not (name := node_name.read(folder)):
+        raise ValueError("client-kubelet.crt names no node")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.load_verify_locations(str(folder / "server-ca.crt"))
     context.load_cert_chain(folder / "client-kubelet.crt", folder / "client-kubelet.key")

@@ -14,10 +14,11 @@ Json = Mapping[str, Any]
 PODS, LOGS, EXEC, POD_TO_POD, PACKET_SIZE = "pods", "logs", "exec", "pod_to_pod", "packet_size"
 SERVICE, DNS, OUTSIDE_DNS, API = "service", "dns", "outside_dns", "api"
 HOST_TO_SERVICE, NETWORK_POLICY, CUDA, GPU_ISOLATION = "host_to_service", "network_policy", "cuda", "gpu_isolation"
+IP_FORWARD = "ip_forward"
 # Those that the probes in a node's pods answer.
 PROBED = (POD_TO_POD, PACKET_SIZE, SERVICE, DNS, API, HOST_TO_SERVICE, NETWORK_POLICY)
-# Ordinary pods work without these, so they fail no node.
-_ONLY_WARN = (HOST_TO_SERVICE, NETWORK_POLICY)
+# Ordinary pods can work though these do not pass, so they fail no node.
+_ONLY_WARN = (HOST_TO_SERVICE, NETWORK_POLICY, IP_FORWARD)
 
 
 @dataclass(frozen=True)

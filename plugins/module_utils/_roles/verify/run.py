@@ -57,7 +57,11 @@ def verify(client: Client, names: Collection[str], settings: Settings, *, only_d
     down = not_ready(nodes)
     found = _try(client, nodes, [name for name in asked if name not in down], settings)
     for name, reason in down.items():
-        first = failed(PODS, "not_ready", reason, "Check that the device is on, and read K3s's journal there.")
+        problem, remedy = reason, "Check that the device is on, and read K3s's journal there."
+        if name not in nodes:
+            problem = f"the cluster has no Node called {name}"
+            remedy = "Run onboard if the host is new. If its Node was deleted, restart K3s on it."
+        first = failed(PODS, "not_ready", problem, remedy)
         found.checks[name] = [first, *(after(each, PODS) for each in _names(nodes.get(name), settings)[1:])]
     workspace.in_parallel(lambda name: _record(client, nodes[name], found.checks[name]), nodes.keys() & {*asked})
     return found

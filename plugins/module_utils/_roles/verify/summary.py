@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 from ..._base.findings import Finding
 from ..._base.names import some_of
 from ..site.state import ClusterOutcome
+from .devices import Device, completed
 from .model import Check, is_failure
 
 _NOTE = "verified"
@@ -26,23 +27,17 @@ def candidates(nodes: Mapping[str, str], hosts: Sequence[str] | None) -> dict[st
     return {host: nodes[host] for host in (nodes if hosts is None else hosts) if host in nodes}
 
 
-def outcomes(cluster: str, nodes: Mapping[str, str], checks: Mapping[str, Sequence[Check]]) -> dict[str, Any]:
-    """The notes and findings for the hosts in `nodes`, whose values are their Nodes' names."""
-    tried = {
-        host: Result(cluster=cluster, node=node, passed=_passed(checks[node]), checks=checks[node])
-        for host, node in nodes.items()
-        if node in checks
-    }
+def outcomes(
+    cluster: str, nodes: Mapping[str, str], checks: Mapping[str, Sequence[Check]], devices: Mapping[str, Device]
+) -> dict[str, Any]:
+    """The notes and findings for the hosts in `nodes`, whose values are their Nodes' names. `devices` are by host."""
+    by_host = {host: completed(checks[node], devices.get(host)) for host, node in nodes.items() if node in checks}
     return {
-        "notes": {host: {_NOTE: result} for host, result in tried.items()},
-        "findings": {
-            host: [
-                Finding(f"verify, {check['name']}", check["problem"] or "", check["remedy"] or "")
-                for check in result["checks"]
-                if is_failure(check)
-            ]
-            for host, result in tried.items()
+        "notes": {
+            host: {_NOTE: Result(cluster=cluster, node=nodes[host], passed=_passed(own), checks=own)}
+            for host, own in by_host.items()
         },
+        "findings": {host: _findings(own) for host, own in by_host.items()},
     }
 
 
@@ -55,6 +50,8 @@ def remarks(cluster: ClusterOutcome) -> list[str]:
     found = results_of([cluster])
     good = [host for host, result in found.items() if result["passed"]]
     lines = [f"  Verified by running pods: {some_of(good)}"] if good else []
+    partly = [host for host, it in found.items() if it["passed"] is None and any(c["passed"] for c in it["checks"])]
+    lines += [f"  Passed all that could be tried: {some_of(partly)}"] if partly else []
     sharing: dict[str, list[str]] = {}
     for host, result in found.items():
         for line in _remarks(result["checks"]):
@@ -77,6 +74,14 @@ def _passed(checks: Sequence[Check]) -> bool | None:
     if any(map(is_failure, checks)):
         return False
     return None if any(check["passed"] is None for check in checks) else True
+
+
+def _findings(checks: Sequence[Check]) -> list[Finding]:
+    """Checks that failed in the same words are told once."""
+    names: dict[tuple[str, str], list[str]] = {}
+    for check in filter(is_failure, checks):
+        names.setdefault((check["problem"] or "", check["remedy"] or ""), []).append(check["name"])
+    return [Finding(f"verify, {', '.join(each)}", *said) for said, each in names.items()]
 
 
 def _remarks(checks: Sequence[Check]) -> Iterator[str]:

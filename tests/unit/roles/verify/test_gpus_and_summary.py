@@ -74,12 +74,13 @@ def test_a_wrong_variable_is_named(wrong):
 
 def test_the_summary_tells_warnings_and_nulls_from_passes_and_failures():
     policy = model.failed("network_policy", "policy_unenforced", "it has no effect", "Use another kernel.")
+    busy = model.untried("cuda", "busy", "all its GPUs are in use")
     checks = {
         "n1": [model.passed("dns"), policy],
-        "n2": [model.untried("cuda", "busy", "all its GPUs are in use"), model.after("gpu_isolation", "cuda")],
+        "n2": [model.passed("dns"), busy, model.after("gpu_isolation", "cuda")],
         "n3": [model.failed("dns", "dns_down", "no DNS pod is ready", "Start one.")],
     }
-    found = summary.outcomes("site", {"A": "n1", "B": "n2", "C": "n3", "D": "not-due"}, checks)
+    found = summary.outcomes("site", {"A": "n1", "B": "n2", "C": "n3", "D": "not-due"}, checks, {})
     failures = {host: {"msg": str(findings[0])} for host, findings in found["findings"].items() if findings}
     hosts = [{"name": host, "notes": notes, "failure": failures.get(host)} for host, notes in found["notes"].items()]
     clusters = [{"name": "site", "hosts": hosts}]
@@ -92,8 +93,18 @@ def test_the_summary_tells_warnings_and_nulls_from_passes_and_failures():
     assert summary.summarise(clusters) == [
         "Cluster site: 1 of 3 nodes in this run verified",
         "  Verified by running pods: A",
+        "  Passed all that could be tried: B",
         "  A: WARNING, network_policy: it has no effect. Use another kernel.",
         "  B: NOT TRIED, cuda: all its GPUs are in use.",
         "  C: FAILED",
         "    verify, dns: no DNS pod is ready. Start one.",
+    ]
+
+
+def test_checks_that_failed_in_the_same_words_are_told_once():
+    checks = [model.failed(name, "kubelet", "it is down", "Start it.") for name in ("pods", "cuda")]
+    checks.append(model.failed("dns", "dns_down", "no DNS pod is ready", "Start one."))
+    assert [*map(str, summary.outcomes("site", {"A": "a"}, {"a": checks}, {})["findings"]["A"])] == [
+        "verify, pods, cuda: it is down. Start it.",
+        "verify, dns: no DNS pod is ready. Start one.",
     ]
