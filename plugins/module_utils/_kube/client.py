@@ -144,8 +144,8 @@ class Client:
     def exists(self, path: str) -> bool:
         return self.find(path) is not None
 
-    def create(self, path: str, body: Mapping[str, Any]) -> Any:
-        return self._json("POST", path, body)
+    def create(self, path: str, body: Mapping[str, Any], **query: Any) -> Any:
+        return self._json("POST", _with_query(path, query), body)
 
     def replace(self, path: str, body: Mapping[str, Any]) -> Any:
         """Conflict unless the object still has the body's resourceVersion."""

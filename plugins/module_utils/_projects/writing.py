@@ -7,14 +7,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from .._base.dig import dig
-from .._base.errors import FleetError, NotFound
+from .._base.errors import Conflict, FleetError, NotFound
 from .._capacity.drift import Change
 from .._kube.client import Client
 from .._kube.objects import Manifest, path_of
-from .._kube.tenancy import FENCE
+from .._kube.tenancy import FENCE, OURS
 
 # What the server lets nobody change.
 _FIXED = (("roleRef",), ("value",), ("preemptionPolicy",), ("spec", "scopes"))
+# Creating costs the server less than applying, but a later apply takes away only the fields that an apply has set.
+_LOSE_NO_FIELD = ("NetworkPolicy", "RoleBinding")
 # The fence learns a moment late that a namespace has become a project.
 _PAUSES = (0.05, 0.2, 1, 3)
 
@@ -47,6 +49,10 @@ def _make(client: Client, change: Change, **query: str) -> bool:
         except NotFound:
             return False
         return True
+    if wanted and not found and (query or wanted["kind"] in _LOSE_NO_FIELD):
+        with suppress(Conflict):
+            client.create(path.rpartition("/")[0], wanted, fieldManager=OURS, **query)
+            return True
     is_replaced = found and any(dig(found, *field) != dig(wanted, *field) for field in _FIXED)
     if not wanted or is_replaced:
         with suppress(NotFound):
