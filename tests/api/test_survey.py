@@ -77,7 +77,8 @@ def test_listing_nodes_is_the_only_right_that_it_needs(plane):
 
     summary, nodes = surveyed(client)
     assert summary["platform"] == "OpenShift"
-    named = sorted(re.search(r"needs the purpose (\w+)\. .* 403", warning)[1] for warning in summary["warnings"])
-    assert named == ["discovery", "mig_read"]
+    named = sorted(re.search(r"the purpose (\w+)\.", warning)[1] for warning in summary["warnings"])
+    assert named == ["discovery", "discovery", "mig_read"]
+    assert sum("may not list DaemonSets" in warning for warning in summary["warnings"]) == 1
     assert (nodes["survey-single"]["gpu_cards"], nodes["survey-pairs"]["gpu_cards"]) == (2, None)
     assert nodes["survey-pairs"]["schedulable_devices"] == 14

@@ -15,6 +15,7 @@ from tests.integration.runs import disk_state, get, module, onboard, ready_nodes
 from tests.lab import image, network, tools
 from tests.lab.by_hand import eventually
 from tests.lab.lab import BUSYBOX_IMAGE, LATEST, STABLE, TORONTO, Host, Lab
+from tests.lab.network import MIRROR_ADDRESS
 from tests.lab.pods import run_pod
 from tests.lab.registry import PULL, Registry, layer_with
 
@@ -57,6 +58,8 @@ def first_run(lab, tmp_path_factory):
         env=environment | breaks.STATS,
         k3s_registries=REGISTRIES,
         k3s_proxy="http://user:proxy-Pa55@192.0.2.1:3128",
+        # Nothing answers at that proxy, and the nodes pull their images from the mirror.
+        k3s_no_proxy=[MIRROR_ADDRESS],
         onboard_kubeconfig_merge="yes",
         onboard_register=True,
         onboard_verify=True,
