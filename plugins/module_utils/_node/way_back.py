@@ -152,6 +152,8 @@ if [ "$1" != keep ]; then
 rm {script} || exit 1
 rm -rf {FOLDER} {_BOOT_LINK} {_BOOT_UNIT}
 sync {_LOCK}
+# If systemd has read the unit in the meantime, it would go on listing it.
+[ "$(systemctl show --property=LoadState --value {Path(_BOOT_UNIT).name})" != loaded ] || systemctl daemon-reload
 [ "$1" = wait ] || systemctl stop --no-block {_timer(script)} 2> /dev/null
 exit 0
 """
