@@ -33,7 +33,7 @@ class Collection:
 
     @property
     def has_verify(self) -> bool:
-        return (self.root / "playbooks/verify.yml").exists()
+        return (self.root / "ansible_collections/accelfleet/core/playbooks/verify.yml").exists()
 
     def variables(self) -> dict[str, str]:
         return collection_variables(self.root)
