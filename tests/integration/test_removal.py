@@ -36,7 +36,9 @@ def test_a_backup_brings_back_what_was_deleted_and_pods_start_anew(lab):
 
     run = restore(lab, restore_verify=True)
 
-    assert f"Verified by running pods: {GATEWAY}, {AGENT}" in run.output
+    assert f"Verified by running pods: {GATEWAY}" in run.output
+    # Nobody has set its GPU up.
+    assert f"Passed all that could be tried: {AGENT}" in run.output and f"{AGENT}: NOT TRIED, cuda:" in run.output
     assert written(lab, GATEWAY) == {"before"}
     assert b"configmaps/default/after" in replaced_data(lab, GATEWAY, run)
     assert not watching & eventually(lambda: dns_processes(lab), timeout=60)
