@@ -56,6 +56,8 @@ def test_a_power_cut_between_the_two_tokens_leaves_a_server_that_starts(lab, old
     await_parts(lab, "s1")
     assert passwords(lab, "s1")[0] == old["passwords"][0]
     assert "leads a rotation that is not finished" in onboard(lab, "--limit=s1", succeeds=False).output
+    refused = play(lab, "backup", succeeds=False).output
+    assert "no backup was taken" in refused and "leads a rotation that is not finished" in refused
 
 
 def test_a_kill_after_the_datastore_has_the_new_token_is_finished_by_a_run_that_is_killed_in_turn(lab, old):

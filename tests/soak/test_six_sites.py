@@ -125,6 +125,26 @@ def test_a_setting_waits_for_the_unproven_canary_and_for_its_window(lab):
     assert marked(lab) == []
 
 
+def test_a_new_node_joins_a_site_whose_own_change_waits_for_its_window(lab):
+    lab.add_host("graz", Host("graz-new", "plain", "192.0.2.11"))
+    before = starts(lab, ["graz-gw"])
+
+    run = onboard(lab, "--limit=site_graz", k3s_version=OLD)
+
+    assert waves(run)[0].startswith("Left for a later run: graz: outside its window")
+    assert (ready_nodes(lab, "graz-gw"), starts(lab, ["graz-gw"])) == ({"graz-gw", "graz-new"}, before)
+
+
+def test_a_patch_reboots_one_site_after_the_other_and_none_outside_its_window(lab):
+    before, reboot = starts(lab, GATEWAYS), {"patch_packages": "none", "patch_reboot": "always"}
+
+    run = play(lab, "patch", "--limit=site_cork,site_graz,site_van", **reboot, rollout_soak=3)
+
+    *taken, left = waves(run)
+    assert taken == ["Wave 1: cork. Passed", "Wave 2: van"] and left.startswith("Left for a later run: graz: outside")
+    assert [host for host, start in starts(lab, GATEWAYS).items() if start != before[host]] == ["cork-gw", "van-gw"]
+
+
 def test_status_names_the_cause_at_each_of_five_broken_sites(lab):
     broken = {"bern": ailments.K3S_STOPPED, "cork": ailments.BAD_FLAG, "van": ailments.DISK_FULL}
     for name, ailment in broken.items():
@@ -169,7 +189,8 @@ def test_all_is_rotated_and_outlasts_two_restarts_of_every_server(lab):
         for host in GATEWAYS:
             lab.on(host, "systemctl start k3s")
             await_parts(lab, host)
-    assert play(lab, "verify", verify_timeout=240).output.count("1 of 1 nodes in this run verified") == len(NAMES)
+    verified = re.findall(r"(\d) of \1 nodes in this run verified", play(lab, "verify", verify_timeout=240).output)
+    assert len(verified) == len(NAMES)
     assert serving(lab) == dict.fromkeys(NAMES, "1.0.0")
 
 

@@ -28,6 +28,7 @@ from ..uninstall.sweep import Sweep
 from . import binaries, earlier, layout
 from .files import File, converge
 from .own_files import ENCRYPTION_KEY
+from .rotation import paths as rotation
 from .snapshot import DROP_INS, NODE_PASSWORD, SETTINGS, discard, run_k3s, sha256
 
 FOLDER = "/var/lib/accelfleet/restore"
@@ -159,6 +160,8 @@ def replace_data(
         os.sync()
         _note(node, record, "loaded")
     (node.at(FOLDER) / "snapshot").unlink(missing_ok=True)
+    # An unfinished rotation has gone aside with the data.
+    node.at(rotation.DROP_IN).unlink(missing_ok=True)
     node.at(HOLD).unlink(missing_ok=True)
     with suppress(OSError):
         node.at(HOLD).parent.rmdir()

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from ..._base.findings import Finding
 from ..._base.names import is_subdomain, shown, suggestion
 from ..._input.variables import invalid, items
-from ..._k3s.servers import States
+from ..._k3s.servers import States, check_rotation
 from ..site.targets import Member
 from .devices import Device
 
@@ -112,6 +112,9 @@ def check_devices(server: str, leaving: Sequence[Device], states: States, force:
         elif k3s["ca_hash"] not in (None, staying["ca_hash"]) and not force:
             remedy = "Correct the inventory, or set remove_nodes_force to uninstall it all the same."
             findings.append(Finding(host, f"it belongs to another cluster than {server}", remedy, code="conflict"))
+        elif not force:
+            # Its journal would go with it. Any other server may leave, since a dead one holds the rotation up.
+            findings += check_rotation({host: k3s})
     return findings
 
 

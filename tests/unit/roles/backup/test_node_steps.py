@@ -14,6 +14,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
 from ansible_collections.accelfleet.core.plugins.module_utils._node import commands
 from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import layout, snapshot
 from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s import restore as k3s_restore
+from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s.rotation import paths as rotation
 from ansible_collections.accelfleet.core.plugins.modules.internal import restore_archive
 
 from tests.unit.roles.backup.disks import (
@@ -235,6 +236,12 @@ def test_a_server_that_joins_gets_what_is_named_and_keeps_what_it_has(tmp_path, 
     restore(tmp_path, hardened[1], founds=False, config=HARDENED | {"node-name": "two"})
     assert names(tmp_path) & {*NAMED, *UNSHARED} == {*NAMED}
     assert (tmp_path / "etc/my policies/audit.yaml").read_text() == "its own"
+
+
+def test_an_unfinished_rotation_goes_with_the_data_that_is_replaced(tmp_path, hardened):
+    left = {f"{DATA}/{rotation.JOURNAL}": "{}", rotation.DROP_IN.lstrip("/"): "[Service]"}
+    root = restore(put(server_disk(tmp_path, "rotating"), left), hardened[1], config=HARDENED)
+    assert not names(root) & {*left}
 
 
 def test_the_backups_key_replaces_the_servers_which_serves_only_a_backup_without_one(tmp_path, hardened):

@@ -108,6 +108,8 @@ def test_devices_are_checked_before_anything_is_touched():
     assert "another cluster than gw" in said(K3S | {"ca_hash": "b"})
     assert said(K3S | {"ca_hash": "b"}, force=True) == ""
     assert "another installer" in said(K3S | {"foreign_files": ["/etc/systemd/system/k3s.service"]}, force=True)
+    assert "box leads a rotation that is not finished" in said(K3S | {"rotating": True})
+    assert said(K3S | {"rotating": True}, force=True) == said(K3S, staying=K3S | {"rotating": True}) == ""
     assert "restore" in said(K3S, staying=None)
     assert "restore" in said(K3S, staying=K3S | {"healthy": False})
 
