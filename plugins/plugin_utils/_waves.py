@@ -13,7 +13,7 @@ from ..module_utils._base.errors import InvalidInput
 from ..module_utils._base.quantities import duration
 from ..module_utils._input.fields import whole_number
 from ..module_utils._input.variables import items
-from ..module_utils._roles.site import waves
+from ..module_utils._roles.site import survey, waves
 from ..module_utils._roles.site.state import RunState
 from ..module_utils._roles.site.targets import DEFAULT_CLUSTER
 from ._variables import HostVariables, role_options
@@ -39,7 +39,7 @@ def read(action: Any, state: RunState, variables: Any) -> waves.Waves:
     new, offline, unproven = set(), set(), set()
     for name, cluster in state.clusters.all().items():
         readings = [reading for server in cluster.servers if (reading := state.reading(server))]
-        if all(_is_unreachable(state, server) for server in cluster.servers):
+        if all(survey.is_silent(state, server) for server in cluster.servers):
             offline.add(name)
         elif not any(reading.facts["k3s"]["joined"] for reading in readings):
             new.add(name)
@@ -81,10 +81,6 @@ def _before(mark: str | None) -> dict[str, Any]:
         return {"sick": [*said["sick"]], "newest": str(said["newest"])}
     except (ValueError, TypeError, KeyError):
         return {"sick": [], "newest": ""}
-
-
-def _is_unreachable(state: RunState, host: str) -> bool:
-    return not state.reading(host) and getattr(state.readings.get(host), "failure", None) is None
 
 
 def _clusters_of(inventory: Any, variables: Any, pattern: str) -> set[str]:

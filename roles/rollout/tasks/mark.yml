@@ -27,7 +27,7 @@
 - name: Mark the cluster as unproven
   ansible.builtin.copy:
     content: "{{ _site_notes.before_change | to_json }}"
-    dest: /etc/rancher/k3s/unproven.json
+    dest: "{{ rollout_mark }}"
     mode: "0600"
   delegate_to: "{{ item }}"
   loop: "{{ rollout_servers }}"

@@ -20,7 +20,7 @@
 
 - name: Take the mark off one that did
   ansible.builtin.file:
-    path: /etc/rancher/k3s/unproven.json
+    path: "{{ rollout_mark }}"
     state: absent
   delegate_to: "{{ item }}"
   loop: "{{ [] if rollout_watched.findings else rollout_servers }}"

@@ -65,20 +65,20 @@ def why_unread(state: RunState, host: str) -> Failure | None:
         return failures.of_findings([of_relay])
     # An agent outside the play has no place.
     gateway = own.gateway if (own := state.places.get(host)) else None
-    answers = not _is_silent(state, gateway) if gateway and gateway in state.readings else None
+    answers = not is_silent(state, gateway) if gateway and gateway in state.readings else None
     login = (own.ssh_arguments, own.jump_difference) if own else ("", None)
     return unread.failure or failures.of_findings(failures.unreachable(unread.said, gateway, answers, *login))
 
 
 def not_worth_trying(state: RunState, host: str, place: Place, needs_server: bool) -> Unread | None:
     """Each further host of a dead site would cost a timeout of its own. Servers and gateways are read first."""
-    if place.gateway and place.gateway != host and _is_silent(state, place.gateway):
+    if place.gateway and place.gateway != host and is_silent(state, place.gateway):
         return Unread("")
-    if needs_server and place.role == "agent" and all(_is_silent(state, server) for server in place.servers):
+    if needs_server and place.role == "agent" and all(is_silent(state, server) for server in place.servers):
         return Unread("", blocked_by(place.servers[0], Team([host], place.servers[0], place.servers)))
     return None
 
 
-def _is_silent(state: RunState, host: str) -> bool:
+def is_silent(state: RunState, host: str) -> bool:
     found = state.readings.get(host)
     return isinstance(found, Unread) and found.failure is None
