@@ -30,11 +30,15 @@ options:
     description: The public host key, as a line of a C(.pub) file. By default it is learnt at first contact.
     type: str
   relay:
-    description: The host through which a gateway is reached, as C(user@host:port). By default the user is the device's.
+    description: >-
+      The host through which a gateway is reached, as C(user@host:port), with an address or a DNS name with its
+      domain. By default the user is the device's, and the port 22.
     type: str
     version_added: 0.5.0
   relay_port:
-    description: For a gateway behind NAT. It dials out to the relay, and is found at this port there.
+    description: >-
+      For a gateway behind NAT. It dials out to the relay, and is found at this port of its loopback. Use 1024 or
+      more, and best below 32768, where Linux starts to give out its own.
     type: str
     version_added: 0.5.0
   relay_host_key:
@@ -42,7 +46,9 @@ options:
     type: str
     version_added: 0.5.0
   relay_key_file:
-    description: The path of our SSH key for the relay. By default the gateway's, and ssh's agent and config.
+    description: >-
+      The path of our SSH key for the relay, starting with C(/) or C(~). By default the gateway's, and ssh's agent and
+      config.
     type: str
     version_added: 0.5.0
   window:

@@ -14,6 +14,18 @@ description:
   - Files are checked against the publisher's checksums. Layers that are there are not sent, and a download or a push
     that was cut goes on.
   - Check mode downloads no file, so it does not know the digest of a model that it has yet to fetch.
+notes:
+  - The image is for amd64, arm64 and arm/v7, or for those of them that O(base_image) has. It holds no time, name,
+    revision or token, and at most 400 files. Its tag is the start of its digest.
+  - From a folder to O(dest), it needs no network, store or other program. Links may not lead out of the folder, except
+    within huggingface_hub's cache, and a pointer of Git LFS is refused.
+  - With C(delegate_to), that host needs Python 3.11, this collection's libraries and the store, which is easiest on a
+    hub. On a node of an air-gapped cluster it takes only a folder, and a base from that cluster's registry.
+  - Files come over plain HTTPS, one at a time, and not through Xet. Hugging Face may refuse one above 50 GB. A run
+    gives up after a minute of tries that get no further.
+  - Layers are pushed in chunks of 32 MiB. Distribution 2.8 drops a layer whose chunk was cut, so that one starts again.
+  - On the controller, a line every 10 s shows the progress.
+  - Nothing is ever deleted from a registry, from O(dest) or from the cache.
 requirements:
   - olot
   - huggingface_hub 2 or later, for a model that is no folder
@@ -22,7 +34,9 @@ extends_documentation_fragment:
   - accelfleet.core.store
 options:
   model:
-    description: A folder or, if there is none of that name, an id on Hugging Face. E(HF_ENDPOINT) names a mirror.
+    description: >-
+      A folder or, if there is none of that name, an id on Hugging Face such as V(org/name) or V(org/name@revision).
+      E(HF_ENDPOINT) names a mirror.
     type: str
     required: true
   revision:
@@ -31,8 +45,9 @@ options:
   include:
     description:
       - The files to take, as patterns such as V(*.json), or folders. By default all but hidden ones.
+        One that matches nothing is refused.
       - Pickles and other frameworks' copies are left out where safetensors of the same weights are taken, unless
-        they are named here in full.
+        they are named here in full. A pickle that remains gets a warning.
     type: list
     elements: str
   cluster:
@@ -45,7 +60,9 @@ options:
     description: The image's name after the registry's address. By default V(models/) and the model's, in lower case.
     type: str
   base_image:
-    description: An image to put the files on, for a shell. It must be public, or in the cluster's registry.
+    description: >-
+      An image to put the files on, for a shell. It must be public, or in the cluster's registry. Give its digest too,
+      or a moved tag changes the model's.
     type: str
   token_secret:
     description:
@@ -53,7 +70,9 @@ options:
       - Without it, the host's E(HF_TOKEN) or login is used if there is one.
     type: str
   cache:
-    description: The folder for downloads. By default C(~/.cache/accelfleet/models).
+    description: >-
+      The folder for downloads, by default C(~/.cache/accelfleet/models). It needs room for the model, and may be
+      deleted between runs.
     type: path
 """
 

@@ -2,12 +2,24 @@
 argument_specs:
   main:
     short_description: Change a cluster's tokens, the key of its Secrets, its certificates or our SSH key
-    description: >-
-      Backs up, restarts the servers one at a time, and ends with verify. Pods keep running. What a killed run left
-      unfinished is finished first.
+    description:
+      - Backs up, restarts the servers one at a time, and ends with verify. Pods keep running. What a killed run left
+        unfinished is finished first, whatever is asked.
+      - It publishes C(rotate_results). Each of its C(clusters) has what was C(rotated), C(unfinished) and C(skipped),
+        its C(backups), why it was C(left), and who C(failed). Its C(ssh_keys) say how each key stands. No token or
+        private key is in a result, a log or a command line.
     options:
       rotate_secrets:
-        description: What to change, as a list or as text. Any of tokens, encryption, certificates and ssh_key.
+        description:
+          - What to change, as a list or as text.
+          - V(tokens) are the servers' and the agents'. One server restarts three times, and every other node once. An
+            adopted cluster whose agents held the servers' token has two tokens afterwards.
+          - V(encryption) is the key of Secrets.
+          - V(certificates) are each node's, with their keys, and the admin's in the kubeconfig that onboard
+            delivered. Every node restarts once.
+          - V(ssh_key) restarts nothing. The new key keeps the restrictions of the old one's line in
+            C(authorized_keys), and a relay that takes the old key gets it too. In the store,
+            M(accelfleet.core.fleet_apply) and M(accelfleet.core.fleet_secret) do not put the old key back.
         type: raw
         default: []
       rotate_older_than:
@@ -20,7 +32,9 @@ argument_specs:
         type: raw
         default: []
       rotate_backup:
-        description: Whether to back up before K3s's secrets change, and after new tokens or a new key of Secrets.
+        description: >-
+          Whether to back up before K3s's secrets change, and after new tokens or a new key of Secrets. The variables
+          of the role backup apply. An external datastore needs false.
         type: bool
         default: true
       rotate_batch:

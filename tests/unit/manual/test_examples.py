@@ -11,6 +11,7 @@ import jinja2
 import pytest
 import yaml
 from ansible.cli.playbook import PlaybookCLI
+from ansible.parsing.splitter import parse_kv
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.registered_cluster import RegisteredCluster
 from ansible_collections.accelfleet.core.plugins.module_utils._input import variables as settings
 from ansible_collections.accelfleet.core.plugins.module_utils._input.locations import Findings
@@ -48,7 +49,7 @@ SPANS = [
     Example(f"{name_of(page)}: {span.content}", span.content)
     for page in PAGES
     for span in inline(page, "code_inline")
-    if re.match(r"(make|ansible-playbook|python -m) \S", span.content)
+    if re.match(r"(make|ansible-playbook|ansible localhost|python -m) \S", span.content)
 ]
 
 
@@ -134,9 +135,12 @@ def test_files_and_variables_are_taken_by_what_reads_them(example, fleet):
     elif first.get("kind") in ("GitRepository", "Deployment"):
         assert len(of_file(example.text, "example", Findings())) == len(documents)
     elif any(map(addons.is_list, first)):
-        findings, lists = Findings(), {name: addons.Variable(value, None) for name, value in first.items()}
+        findings, lists = (
+            Findings(),
+            {name: addons.Variable(it, None) for name, it in first.items() if addons.is_list(name)},
+        )
         items = [each for prefix in (addons.CHARTS, addons.FILES) for each in addons._entries(prefix, lists, findings)]
-        assert len(items) == sum(map(len, first.values())) and not findings.faults
+        assert len(items) == sum(len(first[name]) for name in lists) and not findings.faults
     elif first.get("kind") == "Grants":
         discovered(fleet, first["cluster"], gpu_node("gpu-1"))
         declared, findings = Declared(whole=True), Findings()
@@ -196,6 +200,11 @@ def check_command(words):
     match words:
         case ["ansible-playbook", *_]:
             check_playbook_run(words)
+        case ["ansible", "localhost", "-m", module, *arguments] if module.startswith(OURS):
+            given = arguments[arguments.index("-a") + 1] if "-a" in arguments else ""
+            check_against(
+                argument_spec(module.removeprefix(OURS)), json.loads(given) if given[:1] == "{" else parse_kv(given)
+            )
         case ["make", *_]:
             check_make(words)
         case ["python", "-m", module, *arguments]:
@@ -229,6 +238,7 @@ def test_python_imports_what_exists(example):
         "ansible-playbook accelfleet.core.upgrade -e upgrade_verison=v1.34",
         "ansible-playbook accelfleet.core.upgrade -e upgrade_drain_timeout=soon",
         "ansible-playbook accelfleet.core.upgrade --chekc",
+        "ansible localhost -m accelfleet.core.audit_info -a sinse=7d",
     ],
 )
 def test_a_slip_in_a_command_would_be_found(command):
