@@ -203,6 +203,14 @@ def read_options(hosts: Sequence[Host], gateway: Host) -> tuple[Options, list[Fi
     return cast(Options, options), findings
 
 
+def changed_variables(options: Options, gateway: Host) -> list[str]:
+    """Those that are new to the site's running nodes. A first tunnel takes nothing from them, whatever its options."""
+    if "options" not in gateway.applied:
+        return ["network_route_workers"] * options["route_workers"]
+    before = {**DEFAULTS, **gateway.applied["options"]}
+    return [f"network_{name}" for name, value in options.items() if value != before.get(name)]
+
+
 def endpoint_of(gateway: Host, options: Options) -> tuple[str, int] | None:
     """Where workers dial."""
     try:

@@ -13,7 +13,7 @@ from ..._node.network.wireguard import INTERFACE
 from .. import firewall
 from ..config import api_port
 from . import ranges, routing
-from .hosts import Host, check_choice, choose_gateway, is_tunnelled, read_options
+from .hosts import Host, changed_variables, check_choice, choose_gateway, is_tunnelled, read_options
 from .site import Site, holds, site_faults, worker_faults
 
 # A worker that runs shakes hands every two minutes.
@@ -63,8 +63,9 @@ class Layout:
     target: Target | None = None
     visit: list[str] = field(default_factory=list)
     plans: Mapping[str, Plan] = field(default_factory=dict)
-    # For the gateway, and for the site's nodes outside the play.
+    # For the gateway, with the variables that it has yet to follow, and for the site's nodes outside the play.
     gateway_settings: Settings | None = None
+    changed: list[str] = field(default_factory=list)
     drop: list[str] = field(default_factory=list)
     outside: Mapping[str, Settings] = field(default_factory=dict)
     # For the workers.
@@ -146,7 +147,8 @@ def _plan_site(site: Site, hosts: Sequence[Host], notes: Mapping[str, list[Findi
         settings, found = (_for_gateway if node is gateway else _for_node)(site, node, has_tunnel)
         due = None if frozen or not (settings or node.is_managed) else settings
         if node is gateway:
-            layout, found = replace(layout, gateway_settings=due), warnings + passed_on
+            changed = [] if due is None else changed_variables(site.options, gateway)
+            layout, found = replace(layout, gateway_settings=due, changed=changed), warnings + passed_on
         if node.in_play:
             own_due, cidrs = None if node is gateway else due, _for_k3s(node, [site.cidr] * has_tunnel)
             plans[node.name] = Plan(notes[node.name] + unroutable + found, None, cidrs, own_due)

@@ -26,15 +26,22 @@ def keep(state: RunState, planner: Planner, plan: ClusterPlan) -> None:
     state.steps[cluster] = plan.steps
     if any(step.changes for step in plan.steps):
         running = {name for name in plan.nodes if planner.hosts[name].is_running}
-        state.fallbacks[cluster] = partial(_leave, replace(planner), running)
+        waiting = plan.notes.get("network", {}).get("changed", ())
+        state.fallbacks[cluster] = partial(_leave, replace(planner), running, waiting)
 
 
-def _leave(planner: Planner, running: Collection[str], state: RunState) -> None:
-    """New nodes wait for no wave or window, so they are planned again as if --limit had named only them."""
+def _leave(planner: Planner, running: Collection[str], waiting: Collection[str], state: RunState) -> None:
+    """New nodes wait for no wave or window, so they are planned again as if --limit had named only them.
+
+    The `waiting` variables are the whole site's. Unset, they keep the values that its gateway has.
+    """
     playing = [name for name in state.remaining(planner.cluster.name) if name not in running]
     for name in running:
         state.note_host(name, {"left": True})
     lead = state.leads[planner.cluster.name] = replace(planner.lead, in_play=planner.lead.server in playing)
-    hosts = {name: replace(host, in_play=name in playing) for name, host in planner.hosts.items()}
+    hosts = {
+        name: replace(host, in_play=name in playing, variables={**host.variables, **dict.fromkeys(waiting)})
+        for name, host in planner.hosts.items()
+    }
     narrowed = replace(planner, cluster=replace(planner.cluster, playing=playing), lead=lead, hosts=hosts)
     keep(state, narrowed, narrowed.plan())
