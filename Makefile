@@ -67,7 +67,6 @@ sanity: .venv/.installed
 
 docs: .venv/.installed-test
 	"$(BIN)/python" -m tools.manual.reference
-	"$(BIN)/python" -m tools.manual.mig_cards
 
 interface: .venv/.installed-test
 	"$(BIN)/python" -m tools.manual.snapshot

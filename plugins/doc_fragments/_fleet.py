@@ -174,7 +174,7 @@ options:
     description: Cores, such as V(16) or V(500m).
     type: str
   memory:
-    description: Such as V(64Gi). V(64GB) is the same.
+    description: Such as V(64Gi). V(64GB) is the same, and V(64G) is 64 billion bytes, as in Kubernetes.
     type: str
   storage:
     description: The size of all persistent volume claims together, such as V(2Ti).

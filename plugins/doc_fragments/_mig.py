@@ -26,16 +26,22 @@ options:
     description: A mig-parted file, or the manifest of a ConfigMap that holds one.
     type: path
   entry:
-    description: The entry of O(src), if it has several. Without O(src), an entry that the GPU Operator has.
+    description:
+      - The entry of O(src), if it has several. Without O(src), an entry that the GPU Operator has.
+      - NVIDIA's default ConfigMap has V(all-balanced) and the like. The one that C(onboard) makes does not.
     type: str
   demand:
     description:
       - The least that the pool is to have of each flavor, as a mapping or as C(flavor=count,...).
       - Flavors that are not named may be used up, but for what is granted.
       - V(pending) asks for what the pods that wait need, within their projects' grants, beside what running pods hold.
+      - For V(pending), a project's oldest pods count first. Borrowers never count, and pods outside projects only on a
+        cluster that has no project.
     type: raw
   override_reason:
-    description: Why the plan may take capacity that is granted to tenants. It goes into the audit trail.
+    description:
+      - Why the plan may take capacity that is granted to tenants. It goes into the audit trail.
+      - It covers only the shortfall of that moment.
     type: str
   search_seconds:
     description: How long to search for the best plan for O(demand).

@@ -71,10 +71,24 @@ live:
     - The pool's C(granted), C(used), C(idle), C(free), C(borrowed) and C(waiting), each in devices by flavor, and in
       C(cards) their totals, by C(card_shares). C(tenants) and C(projects) have the same, each with its C(tenant) or
       C(project). A project also has C(synced), C(enforced) and C(other_bindings), which give others access to it.
+    - The pool's C(used) is what any pod holds on its nodes, and a tenant's or project's what its pods hold on any node.
+      Of those, C(idle) are below 5 percent in this reading, or null with no exporter. C(waiting) is what projects' pods
+      with no node ask for, which leaves out pods that a quota refused. No figure has devices claimed through DRA.
+    - The pool's C(free) is what a pod could get now. It is allocatable, not held and not broken, on a node that is
+      ready, not cordoned and has no taint but one such as C(nvidia.com/gpu). A tenant's or project's is what its pods
+      leave of its grant, as far as the pool has that free or lent.
+    - A project is C(synced) if none of its objects has drifted and its last change has ended. It is C(enforced) if it
+      was granted or applied by 0.5.0 or later, its namespace and quotas have not drifted, and the cluster has the
+      admission policies. C(other_bindings) are not drift, and no sync removes them.
     - C(violations) are the pods that break a grant, and C(outside_projects) those that hold the pool's GPUs in no
       project. Each has C(kind), C(tenant), C(project), C(pod), C(node) and C(reason).
+    - A violation's C(kind) is V(outside_pool), V(not_granted), V(over_quota) (the newest pods beyond the grant),
+      V(priority), V(claim) (DRA) or V(privileged) (against the Pod Security level). Admission judges only new pods, so
+      these began before the grant or while it was not enforced.
     - C(drift) has each C(object) that is not as the store wants it, with its C(project) and C(problem). C(caveats)
       say what the cluster does not enforce. C(shortfall) is RV(shortfall) by the nodes as they are now.
+    - A C(problem) is V(missing), V(changed) or V(unwanted). Admission policies, priority classes and nodes' labels have
+      no C(project). A pool node that was deleted since the last discovery is V(missing).
     - What could not be read is null. C(status) is then V(partial), and C(message) and a warning say why.
   returned: with O(live)
   type: dict

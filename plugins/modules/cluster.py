@@ -23,7 +23,9 @@ options:
     type: str
     required: true
   api_url:
-    description: The API server's https URL. When it changes, the login must be given again.
+    description:
+      - The API server's https URL. When it changes, the login must be given again.
+      - That way a stored login is never sent to another server.
     type: str
   token:
     description: A bearer token, such as M(accelfleet.core.cluster_access) makes. A blank one keeps the stored one.
@@ -32,7 +34,10 @@ options:
     description: The CA's certificate, as PEM or as PEM in base64. By default the system's roots are trusted.
     type: str
   kubeconfig:
-    description: The path of a kubeconfig, for the URL, the CA, the token or client certificate, and whom it acts as.
+    description:
+      - The path of a kubeconfig, for the URL, the CA, the token or client certificate, and whom it acts as.
+      - If its user has C(as), C(as-groups) or C(as-uid), every request acts as that user until you give another login.
+        For a login by command, use M(accelfleet.core.cluster_access).
     type: path
   context:
     description: The kubeconfig's context. By default its current one.
@@ -45,7 +50,7 @@ options:
     default: false
     version_added: 0.4.0
   validate_certs:
-    description: Whether the server's certificate is checked. It is for a new cluster.
+    description: Whether the server's certificate is checked. It is on for a new cluster. Turn it off only for tests.
     type: bool
   tls_server_name:
     description: The name to expect in the server's certificate, if it is not the URL's.
@@ -54,7 +59,9 @@ options:
     description: An HTTP or SOCKS5 proxy's URL, which may hold a login. The environment's proxy is not used.
     type: str
   ssh_jump:
-    description: A host from which O(api_url) can be reached, as C(user@host:port). Your ssh configuration applies.
+    description:
+      - A host from which O(api_url) can be reached, as C(user@host:port). Your ssh configuration applies.
+      - A new host key is accepted, and a changed one refused.
     type: str
   private_key_secret:
     description: The stored secret with the key for O(ssh_jump), as a name or as C(name) and C(key).
@@ -78,6 +85,10 @@ options:
         C(at_most_one_of) and C(alternate_profile_names).
       - Each profile has C(name), C(compute_slices), C(memory_slices), C(start_slots) and C(max_instances), and may have
         C(min_driver). One must fill the card.
+      - A card with a built-in one's C(id) replaces it under all its names. Quote a PCI ID, as in C('0x2BB3').
+        C(at_most_one_of) lists profiles that share media engines, so that only one instance of them all fits.
+        C(alternate_profile_names) maps a profile to the name that some systems use.
+      - The limits are 64 cards, and for each card 32 profiles, 16 slices of each kind and 2,000 combinations of counts.
     type: list
     elements: dict
     version_added: 0.3.0

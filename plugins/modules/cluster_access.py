@@ -34,7 +34,8 @@ options:
       - Any of V(discovery), V(projects), V(serving), V(jobs), V(secrets), V(vector_databases), V(telemetry),
         V(events), V(mig_read), V(mig_write), V(drain), V(autoscale), V(extended_resources) and V(renewal), or
         V(all). Registering a cluster needs V(discovery).
-      - V(projects), V(serving), V(jobs), V(secrets) and V(mig_write) each amount to admin rights in practice.
+      - V(projects), V(serving), V(jobs), V(secrets), V(mig_write) and V(vector_databases) each amount to admin rights
+        in practice.
     type: list
     elements: str
   expires:
@@ -60,6 +61,18 @@ options:
     type: str
     choices: [present, absent]
     default: present
+notes:
+  - If the store cannot be opened to replace its token, the module fails before it ends any. Check mode says what would
+    end.
+  - An account that someone else made, such as a pod's, is never deleted. So its tokens gain the purposes that you add,
+    and the module says so.
+  - The policies C(accelfleet-hold) and C(accelfleet-claims) refuse a project's pod or DRA claim that is outside its
+    grant, and C(accelfleet-steer) adds the selectors and the class that a pod lacks. They are never removed. The
+    account can only read them, and the grant modules mend them only with an administrator's login.
+  - The policy C(accelfleet-fence.NAMESPACE.NAME) comes and goes with the purpose V(projects). It lets the account bind
+    roles and write quotas only in projects, and change only our priority classes and the pool's labels on nodes. It
+    cannot make a project of C(kube-*), C(openshift-*), C(gpu-operator), C(accelfleet-system) or its own namespace.
+    Before Kubernetes 1.30 there are no policies, and the account can bind roles anywhere.
 """
 
 EXAMPLES = r"""

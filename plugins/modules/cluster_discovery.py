@@ -25,6 +25,13 @@ options:
     description: The most seconds for one cluster. One request gets at most 20 of them.
     type: int
     default: 300
+notes:
+  - It reads up to 32 clusters at once. The C(discover) playbook runs it, and publishes C(discover_results).
+  - The status V(Unknown) means that a cluster was registered with a token that lacks C(discovery), and not tried since.
+  - C(platform) is the first that matches of OpenShift, K3s, EKS, GKE, AKS and OKE, by the versions and the nodes'
+    labels, and else Kubernetes. A provider ID gives only the C(infrastructure).
+  - Only the version and the nodes must be readable. A refusal of OpenShift's objects, ClusterPolicies, the MIG
+    ConfigMap or ResourceSlices is a warning. So is a node that cannot be understood, which counts as empty.
 """
 
 EXAMPLES = r"""

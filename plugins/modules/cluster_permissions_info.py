@@ -17,6 +17,9 @@ options:
     description: The cluster's name.
     type: str
     required: true
+notes:
+  - A token from any source can be checked. A right that is held in only some namespaces counts as missing, and
+    OpenShift's objects count only on OpenShift.
 """
 
 EXAMPLES = r"""

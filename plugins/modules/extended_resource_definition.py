@@ -17,18 +17,25 @@ extends_documentation_fragment:
   - accelfleet.core.store
 options:
   name:
-    description: The definition's name, which may be the resource's own, or its id.
+    description:
+      - The definition's name, which may be the resource's own, or its id.
+      - A name has letters, digits, C(-), C(_) and C(.). An id looks like C(erd-3fa1c09b).
+      - A definition is never found by its resource. Giving the resource of one that has another name makes a second
+        definition, with a warning.
     type: str
     required: true
   resource:
     description:
       - The name that pods ask for, such as V(example.com/dongle). It cannot change.
       - A new definition needs it, unless O(name) is that name. Those of well-known device plugins are refused.
+      - That covers all of C(nvidia.com), C(amd.com) and C(intel.com). Kubernetes also forbids C(kubernetes.io) and the
+        prefix C(requests.).
     type: str
   mapping:
     description:
       - Whole quantities, such as V(3) or V(2Ki), by instance type in any letter case. It replaces the stored mapping.
       - The type V(*) stands for all others, and V(0) means none.
+      - Spaces, C(-) and C(_) in a type are ignored. It may have 10,000 types, each with up to V(8Pi).
     type: dict
   override_reason:
     description:

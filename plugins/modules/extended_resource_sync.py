@@ -31,6 +31,19 @@ options:
     description: How many seconds to wait for a cluster's kubelets. Nodes that take longer give a warning.
     type: int
     default: 30
+notes:
+  - A node's type is the first of the label C(accelfleet.io/instance-type), the label
+    C(node.kubernetes.io/instance-type) or its beta form, the type of its cloud node, and its device's C(configs.name)
+    or C(configs.gpu.model), from the store or as C(onboard) last saw them. The types V(k3s) and V(rke2) count only if
+    there is no other. A mapping that gives no node anything gives a warning with the nodes' types.
+  - The Node's annotation C(accelfleet.io/extended-resources) lists what the sync has put there. If the kubelet writes
+    another count for such a name, a device plugin has come, and the sync gives the name up for good. It does not notice
+    a plugin that has the same count, or that is down again by the next sync.
+  - A sync that would leave less than the envelopes hold, as after a node has changed its type, is refused with
+    V(takes_granted_capacity). With the definition's C(override_reason) it only warns, and the grants stay.
+  - It waits only for the nodes that it changed. Later runs warn as long as a resource is C(pending).
+  - Projects' quotas close a new resource at the next M(accelfleet.core.project_sync).
+  - C(discover) counts a failed sync as an V(Error), and C(onboard) only warns of one.
 """
 
 EXAMPLES = r"""

@@ -67,6 +67,16 @@ options:
     type: str
     choices: [present, absent]
     default: present
+notes:
+  - A cluster's Grants may be spread over several documents, with the pool and each tenant and project in only one. With
+    several clusters, all are checked before the first is changed.
+  - O(prune) leaves the pool alone if no document has C(pool), and the tenants if none has C(tenants). An empty mapping
+    there removes all tenants. No tenant is pruned while one of the files is empty or not understood, and a cluster with
+    no document is not touched.
+  - It takes up to 1,000 of Ocean's definitions at once. Ocean's C(name) is the resource, and also names the definition,
+    unless several have that resource and the id does. A document with a stored definition's id means that one, and
+    needs no C(name). M(accelfleet.core.fleet_export) writes a name that differs from the resource as
+    C(accelfleet.io/name).
 """
 
 EXAMPLES = r"""
@@ -104,6 +114,7 @@ grants:
   description:
     - For each C(cluster) with a Grants document, its C(changes) as lines of text, and C(pods), C(holds) and
       C(steers) as M(accelfleet.core.project_quota) returns them.
+    - A line reads like C(tenant vision is changed), followed by each amount before and after. It suits a pull request.
   returned: success
   type: list
   elements: dict

@@ -23,6 +23,20 @@ options:
     description: The seconds that one exporter has to answer, at most 300.
     type: raw
     default: 10
+notes:
+  - C(healthy) is null if no exporter answered or it has no health field, the node is not ready, its device plugin is
+    paused, or its MIG layout is changing.
+  - C(cards_expected) is the annotation C(accelfleet.io/gpu-cards), which C(onboard) and C(repair) write. Without it the
+    last discovery's count serves, so a lost card shows only until the next discovery.
+  - C(repair) notes the XIDs that a reset has cleared in the annotation C(accelfleet.io/gpu-reset), since the kernel's
+    log keeps them and DCGM reads 79, 119 and 120 from there again. A reboot voids it.
+  - The device plugin withdraws a card even on a harmless XID. The action V(restart_pod) then means the plugin's pod.
+  - The cluster shows V(driver_mismatch) only once a GPU pod has failed to start. Only the host shows V(driver_down),
+    whose action is V(inspect) if the kernel has no module, and V(fabric_manager) on cards before Hopper.
+    V(recovery_action) is V(inspect) if the driver's request is not known.
+  - A card with MIG slices reports no remapped rows.
+  - A Jetson is V(slowed) within 5.5 degrees Celsius of its shutdown. A Xavier or Orin whose GPU has no driver has
+    V(missing_cards).
 """
 
 EXAMPLES = r"""

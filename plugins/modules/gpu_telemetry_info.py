@@ -49,6 +49,24 @@ options:
     description: The seconds that one exporter has to answer, at most 300.
     type: raw
     default: 10
+notes:
+  - An exporter is a pod labelled C(app=nvidia-dcgm-exporter), C(app=nvidia-dcgm-exporter-dra) or
+    C(app.kubernetes.io/name=dcgm-exporter), outside projects. It is read on its port C(metrics), else 9400, with the
+    names and units of dcgm-exporter before and from 4.9. Of two on a node, each GPU's fuller reading counts, and then
+    the busier.
+  - A GPU is C(allocated) if the exporter names a pod for it. If the node's pods ask for more than are named, its other
+    GPUs of that kind are null, or true if the pods ask for all. For shared GPUs that applies only if no pod is named. A
+    C(.shared) resource is null unless it is in the exporter's C(NVIDIA_RESOURCE_NAMES).
+  - A shared GPU is one row, and each named pod counts as one replica. Unless the exporter measures each pod, the GPU's
+    memory is a namespace's own only if no other namespace's pod on the node asks for that resource. Else it is in
+    C(shared_vram_used_mib). If every pod shows 0 on a card in use, as without C(hostPID) and C(enablePodUID), they
+    count as not measured.
+  - On a Jetson, utilization is the mean of five samples in 0.2 seconds. Power is the rail C(VDD_IN), or else the sum of
+    the rails. Temperature is the GPU's or, while that sleeps, the chip's hottest point. The exporter runs K3s's own
+    busybox, and knows the paths of JetPack 5 to 7.
+  - It reads 32 exporters at once, or 4 through SSH, and asks none after 300 seconds. An answer may have 8 MB, and one
+    that stalls halfway may take twice O(timeout).
+  - A node or namespace that does not exist gives a warning with the nearest name.
 """
 
 EXAMPLES = r"""
@@ -65,6 +83,8 @@ status:
   description:
     - V(ok), V(partial) (some exporters gave no metrics), V(no_answer) (none did), V(no_exporter) or V(no_permission).
     - If the API server cannot be read, the task fails, and this is its C(code), such as V(unreachable).
+    - With V(no_answer) on K3s servers that run no agent, check C(egress-selector-mode). A cluster that has only Jetsons
+      without our exporter is V(no_exporter).
   returned: unless the options or the store are at fault
   type: str
 message:
@@ -81,10 +101,13 @@ summary:
       C(cards_idle), C(cards_free), C(cards_broken) and C(cards_measured). Also C(slices) and C(slices_allocated).
     - C(gpus), C(allocated), C(allocation_unknown) and C(idle) count the rows of RV(gpus), in which a slice is one.
     - C(utilization_percent) (the mean over the measured cards), C(vram_used_mib), C(vram_total_mib) and C(power_watts).
+    - In that mean, a slice weighs as its share of a card. A card's power counts once, however many slices it has.
   returned: success
   type: dict
 matched:
-  description: The same as RV(summary), of the GPUs that the filters let through. Null where that is not known.
+  description:
+    - The same as RV(summary), of the GPUs that the filters let through. Null where that is not known.
+    - That is when nothing matches, and a match could be among what was not measured.
   returned: success
   type: dict
 gpus:
@@ -95,6 +118,12 @@ gpus:
     - C(free) says that a pod could get it. C(xid) is the card's last error, and C(fault) what is wrong with the card.
     - The figures are C(utilization_percent), C(vram_used_mib), C(vram_total_mib), C(power_watts) and
       C(temperature_celsius). On a slice, the last two and the UUID are the whole card's.
+    - Utilization is DCGM's C(DEV_GPU_UTIL) or, for a slice or without that, C(PROF_GR_ENGINE_ACTIVE). Total memory is
+      used, free and reserved together.
+    - A free GPU is not allocated, has no serious fault, and is allocatable on a node that is ready and not cordoned.
+      C(free) is null where fewer are free than seem so, since a node does not say which.
+    - C(xid) may be old, and many exporters give none. On a node with both C(1g.10gb) and C(1g.10gb+me), DCGM cannot
+      tell them apart, and both show as plain.
   returned: success
   type: list
   elements: dict
@@ -149,6 +178,8 @@ history:
     - The recorded samples, oldest first, each with C(time), C(cards), C(cards_allocated), C(gpus), C(allocated),
       C(utilization_percent), C(vram_used_mib), C(power_watts) and C(partial) (GPU nodes were left out).
     - The last 576 are as recorded. Before them come 720 hourly means, and before those 730 daily ones.
+    - A reading with no figures leaves a gap. A mean that includes a partial sample is partial. C(allocated) and
+      C(cards_allocated) are null if that was unknown of any GPU.
   returned: success
   type: list
   elements: dict

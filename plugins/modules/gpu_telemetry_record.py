@@ -25,6 +25,15 @@ options:
     description: The seconds that one exporter has to answer, at most 300.
     type: raw
     default: 10
+notes:
+  - Deleted pods are read from the API server's watch cache, which holds at least 75 seconds or 100 changes of pods, and
+    is emptied by a restart. Older ones are read from etcd until it is compacted, and found by the scheduler's events. A
+    pod that was deleted before that counts up to the previous sample, or not at all.
+  - Counting hours adds about a second to a sample. Reading etcd's past adds a list of the pods and about 15 small
+    requests for each deleted GPU pod, for at most 60 seconds.
+  - The first sample counts the pods that it finds from their start, back to the beginning of last month.
+  - Hours are stored in one record for the current day and one for each month, split so that none passes 1 MB. The
+    timeline is one record of under 350 kB.
 """
 
 EXAMPLES = r"""

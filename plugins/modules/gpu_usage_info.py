@@ -31,6 +31,8 @@ options:
   tenant:
     description: Only this tenant's projects.
     type: str
+notes:
+  - A period that cuts a stored hour or day gets that part of it.
 """
 
 EXAMPLES = r"""
@@ -50,6 +52,11 @@ usage:
       C(borrowed_hours) and C(busy_hours). Busy hours are an estimate from the C(measured_hours).
     - C(device_hours) counts each slice or replica as one. C(cost) is in the C(currency), and null without a price.
     - For a namespace that held GPUs of the pool and is no project, C(tenant) is null.
+    - Granted hours are the project's quota over time, without bursts and loans. A pod holds its devices from its
+      binding to a node until its last container ends. Each sample's utilization stands for up to 15 minutes before it,
+      and busy hours are null without an exporter.
+    - Hours go to the tenant that the project had at the time. Hours in cards are null for a shared GPU whose node does
+      not state its replicas.
   returned: success
   type: list
   elements: dict

@@ -54,6 +54,10 @@ workloads:
     - What it asks for is in C(gpus), C(claims) and C(requests), each of those with C(resource), C(count), C(kind),
       C(shared) and C(flavor).
     - Its live use is in C(utilization_percent), C(vram_used_mib), C(idle), C(includes_others) and C(live_reason).
+    - C(includes_others) means that the figures are those of a whole shared GPU.
+    - C(live_reason) is V(not_running), V(not_nvidia), V(not_measurable) (a Jetson without our exporter),
+      V(no_exporter), V(no_answer), V(no_permission) or V(not_attributed). The last means that the pod has just started,
+      shares a GPU, or that the exporter gives no pod labels.
   returned: success
   type: list
   elements: dict

@@ -27,6 +27,7 @@ options:
     description:
       - A host, its port if that is not 443, and any path, such as V(registry.example.com:5000/team).
       - It has no C(https://), tag or digest. A new registry needs it.
+      - For Docker Hub, give V(docker.io/ACCOUNT). A login in it is refused, and masked in the result.
     type: str
   username:
     description:
@@ -37,7 +38,9 @@ options:
     description: Its password or token. A blank one keeps the stored one, unless the host or the user changes.
     type: str
   push_username:
-    description: An account that can push. It is tested and stored, and never reaches the cluster.
+    description:
+      - An account that can push. It is tested and stored, and never reaches the cluster.
+      - It cannot be the pull account.
     type: str
   push_password:
     description: Its password or token.
@@ -49,10 +52,14 @@ options:
     description: The registry has no TLS, so passwords are sent unencrypted. It is off for a new registry.
     type: bool
   test_connection:
-    description: Sign in from here on every run. Turn it off for a registry that only the nodes reach. It starts as on.
+    description:
+      - Sign in from here on every run. Turn it off for a registry that only the nodes reach. It starts as on.
+      - It is stored, so a later change that leaves it out gets a warning that the registry is untested.
     type: bool
   namespaces:
-    description: Those that get the pull secret besides the projects'. They replace the stored ones, and are not made.
+    description:
+      - Those that get the pull secret besides the projects'. They replace the stored ones, and are not made.
+      - There may be 2,000.
     type: list
     elements: str
   force:
@@ -64,6 +71,17 @@ options:
     type: str
     choices: [present, absent]
     default: present
+notes:
+  - The test signs in as C(docker login) does, from where the module runs, through E(https_proxy) if that is set. It
+    shows that an account is accepted, and not what it may pull or push.
+  - Only the store that grants the cluster can set its registry. What the cluster would refuse is found before the store
+    changes.
+  - A secret of that name without the label C(accelfleet.io/pull-secret) is V(not_ours), and is never changed or
+    removed.
+  - A removed project loses the secret. If the login lacks C(secrets), M(accelfleet.core.project_quota) and
+    M(accelfleet.core.project_sync) warn and go on.
+  - After a removal that was cut short, the registry shows C(removing) until this task or
+    M(accelfleet.core.project_sync) finishes it. With O(force), the secrets stay on the cluster.
 """
 
 EXAMPLES = r"""
@@ -85,6 +103,9 @@ cause:
   description:
     - V(wrong_password), V(sign_in_needed), V(untrusted_certificate), V(tls), V(not_a_registry), V(redirect),
       V(insecure_token_service) or V(unreachable).
+    - V(tls) means that O(plain_http) does not match the port. No redirect is followed. With V(insecure_token_service),
+      no password was sent. V(unreachable) is no answer in 15 seconds, a 429 or a 5xx, and is also the C(code). The
+      others' code is V(refused).
   returned: when the connection test fails
   type: str
 account:

@@ -42,6 +42,14 @@ options:
     description: Seconds in all, from 5 to 90, with the clean-up. The server gets a fifth of them to answer.
     type: int
     default: 90
+notes:
+  - The pod belongs to a Job and sends one HEAD request, with no shell. It meets the C(restricted) Pod Security level,
+    has no service account token, requests 10m of CPU and 16Mi, and tolerates the taint C(nvidia.com/gpu). It has 70
+    percent of O(timeout) to finish.
+  - The Job is always deleted. If the run is killed, Kubernetes ends it at O(timeout) and removes it 30 seconds later.
+  - Only an event says why a pod was not admitted. Without the purpose C(events), the check names a full quota itself,
+    and else the C(kubectl) command that tells.
+  - A login in O(url), O(proxy) or O(image) is refused, and masked in the result.
 """
 
 EXAMPLES = r"""
@@ -56,7 +64,11 @@ EXAMPLES = r"""
 
 RETURN = r"""
 outcome:
-  description: Of this run, V(reached), V(no_route_out) or V(not_started). Null in check mode.
+  description:
+    - Of this run, V(reached), V(no_route_out) or V(not_started). Null in check mode.
+    - None of them fails the task. V(no_route_out) means that the name was not resolved, no connection came about, a
+      proxy refused, or no answer came in time. V(not_started) means no image, no node, a full quota, an admission rule,
+      a node that is too slow, or no working C(curl).
   returned: success
   type: str
 declared:
@@ -70,7 +82,9 @@ measured:
   returned: success
   type: str
 saw:
-  description: What the probe saw in that measurement.
+  description:
+    - What the probe saw in that measurement.
+    - It remarks on an untrusted certificate, which is the sign of a proxy or a captive portal.
   returned: success
   type: str
 disagreement:

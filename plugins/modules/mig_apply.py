@@ -11,7 +11,8 @@ description:
   - Cordons each node, has the GPU Operator's MIG manager carve it, waits until it advertises the new devices, puts the
     cordon back as it was and refreshes the pool. It stops at the first batch that fails.
   - A node whose change failed and was not undone stays cordoned, until its plan is applied or discarded.
-  - It never evicts. A node with a GPU pod is refused, and so is a plan whose node has changed since it was made.
+  - It evicts only pods that borrow a card. A node with any other GPU pod or a resource claim is refused, and so is a
+    plan whose node has changed since it was made.
   - Running it again retries after a failure, and finishes the work of a run that was killed.
   - The cluster needs C(allow_repartitioning), and its login the purposes C(discovery), C(mig_read) and C(mig_write).
 extends_documentation_fragment:
@@ -29,6 +30,16 @@ options:
     description: After a failure, restore the previous layout.
     type: bool
     default: true
+notes:
+  - All plans are checked before the first node is touched. A node that gives up granted GPUs waits for those that make
+    up for them.
+  - A layout goes into the ConfigMap C(accelfleet-mig-config) under a name made from its content, and again with C(-b)
+    at the end for retries. The manager sees a new entry a minute or two late, so its failures are retried for 3
+    minutes.
+  - The node's annotation C(accelfleet.io/mig-change) holds the progress, from which the next run continues.
+  - A failure's C(code) is V(repartitioning_off), V(takes_granted_capacity), V(node_busy) (a GPU pod, another
+    operation's hold or someone else's MIG change), V(conflict) (the node or the plan has changed, so plan again),
+    V(refused) (the manager failed or is missing, or a right is) or V(timeout) (apply again).
 """
 
 EXAMPLES = r"""

@@ -17,6 +17,11 @@ options:
   node:
     description: Only this node.
     type: str
+notes:
+  - Kubernetes shows only a node's totals. Each card's layout is taken from the node's entry in the operator's
+    ConfigMap, as long as the totals agree with it. Else C(layout) is null, and a plan must name every card.
+  - A node has drifted if its devices are not what its configuration says, or not what was last applied from here.
+    Applying a plan ends that, even one for the layout that it has.
 """
 
 EXAMPLES = r"""

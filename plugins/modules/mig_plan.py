@@ -29,6 +29,17 @@ options:
     type: str
     choices: [present, absent]
     default: present
+notes:
+  - For a demand, a changed card is filled with wanted profiles. A node is left as it is, with a warning, if it is not
+    ready, has unhealthy devices, is time-sliced, has no MIG manager, is held, or has a layout that is not known card by
+    card.
+  - A demand counts on the plans that were saved node by node, and warns if it needs them.
+  - Saved plans count together against the envelopes. They do not hold up new grants, since the apply checks again.
+    While a plan is being applied, what it takes away cannot be granted.
+  - RV(plan_id) is a digest, so check mode gives the same one.
+  - No label shows an NVLink bridge, so a plan warns of its loss on any node with several cards that could have one.
+  - A failure's C(code) is V(invalid_layout), V(exceeds_pool), V(takes_granted_capacity), or V(in_use) if the node's
+    plan is being applied.
 """
 
 EXAMPLES = r"""
@@ -69,7 +80,9 @@ plans:
   type: list
   elements: dict
 config:
-  description: The mig-parted file for the GPU Operator. A node's C(entry) is its label C(nvidia.com/mig.config).
+  description:
+    - The mig-parted file for the GPU Operator. A node's C(entry) is its label C(nvidia.com/mig.config).
+    - To apply a plan yourself, put this into the operator's ConfigMap and set that label.
   returned: when O(state=present)
   type: str
 pool:

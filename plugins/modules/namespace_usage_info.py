@@ -22,9 +22,18 @@ options:
     description: Only this one, even if it is a system namespace.
     type: str
   hide_system:
-    description: Leave out the namespaces of Kubernetes, the platform and the GPU Operator.
+    description:
+      - Leave out the namespaces of Kubernetes, the platform and the GPU Operator.
+      - Those start with C(kube-), C(openshift-), C(cattle-), C(gke-), C(gmp-), C(calico-) or C(nvidia-), or are
+        C(openshift), C(accelfleet-system), C(gpu-operator), C(node-feature-discovery), C(cert-manager),
+        C(tigera-operator), C(istio-system), C(longhorn-system), C(metallb-system), C(gatekeeper-system) or
+        C(system-upgrade).
     type: bool
     default: true
+notes:
+  - Pod-level resources count, and finished pods do not. Live figures need metrics-server.
+  - Of several ResourceQuotas the smallest limit counts. One with scopes is named but not compared, unless it is a
+    project's own. What a project borrows comes on top of its quota.
 """
 
 EXAMPLES = r"""

@@ -37,16 +37,21 @@ options:
     description: The members' ClusterRole, V(admin), V(edit) or V(view). It is V(edit) for a new project.
     type: str
   isolate:
-    description: Keep the pods of other projects out, with a NetworkPolicy. It is on for a new project.
+    description:
+      - Keep the pods of other projects out, with a NetworkPolicy. It is on for a new project.
+      - Pods of namespaces that are no project can still reach it.
     type: bool
   pod_security:
     description:
       - The Pod Security level, V(privileged), V(baseline) or V(restricted). A privileged pod can reach every card.
       - Unless it is given, the level is V(baseline), or V(restricted) where the namespace has that already.
+      - RDMA jobs with C(IPC_LOCK) or C(hostIPC) need V(privileged).
     type: str
     version_added: 0.5.0
   priority_classes:
-    description: PriorityClasses that its pods may use beside the default. A higher one evicts other projects' pods.
+    description:
+      - PriorityClasses that its pods may use beside the default. A higher one evicts other projects' pods.
+      - A class with a value of minus one billion or less, where borrowers rank, is refused.
     type: list
     elements: str
     version_added: 0.5.0
@@ -54,6 +59,7 @@ options:
     description:
       - The granted flavor that a pod gets if it names none, where several share a resource name. One for each name.
       - Without it, that is the flavor which the project has most of.
+      - Of equal counts, the first by name wins. A change of counts that moves the default gives a warning.
     type: list
     elements: str
     version_added: 0.5.0
@@ -61,6 +67,11 @@ options:
     description:
       - How many idle devices of its granted models it may use beyond its grant. It is 0 for a new project.
       - A pod borrows by naming the priority class C(accelfleet-borrowed), and is evicted when a holder needs the card.
+      - A borrower must ask for a device, and not belong to a DaemonSet. A pod whose class never preempts cannot evict
+        it, of which a grant warns.
+      - Borrowers' CPU, memory and other resources have a quota of their own. It has as much for each card as the grant
+        has, and at least the grant's amount.
+      - A project that borrows under several resource names may have this many pods, and this many devices of each name.
     type: str
     version_added: 0.5.0
   device_classes:
@@ -80,6 +91,30 @@ options:
     type: str
     choices: [present, absent]
     default: present
+notes:
+  - The namespace is made if it is missing, keeps all that is in it, and is never deleted, also when the project moves
+    to another tenant. Its labels and annotations state the grant, and members cannot edit them. After O(state=absent)
+    it keeps its Pod Security level and its isolation.
+  - The ResourceQuota C(accelfleet) limits requests to the quota and any burst. Every device that is not granted is 0.
+    CPU, memory or storage that is left out is 0 if the envelope limits it, and else unlimited. The LimitRange gives a
+    container with no request 100m and 128Mi, since Kubernetes would otherwise refuse it.
+  - With O(borrow), there are also the quotas C(accelfleet-borrowed), and C(accelfleet-claims) for volumes and DRA.
+  - Models that share a resource name each have a quota and a priority class C(accelfleet-MODEL), and a twin of each
+    granted class, such as C(accelfleet-nvidia-l4.high), with the original's rank. A pod chooses its model by that
+    class, or by a selector or required affinity on the product, the instance type or, up to 32 nodes of a model, the
+    host name.
+  - Pods with no model's class, such as those from before a second model was granted, count against the default model.
+    While such pods run on another model they count against that one, and without steering the default model then needs
+    its class. The first sync after their end undoes that.
+  - No quota adds up two resource names, so a flavor that is offered under two is divided between them, with a warning.
+  - Steering notes what it added in the pod's annotation C(accelfleet.io/steered). Where NVIDIA's product label is
+    missing or stands for two flavors, pods select by the C(flavor.accelfleet.io) label. A pod with scheduling gates is
+    judged when its last gate goes, so that a queue such as Kueue can add the selectors.
+  - The cluster checks a change in a dry run, then the store is written, and then the cluster, first for the projects
+    that lose something. If that last step fails, M(accelfleet.core.capacity_info) lists the project as C(unsynced)
+    until this task or M(accelfleet.core.project_sync) finishes it.
+  - Dropping a member or removing the project warns of RoleBindings that someone else made, as a member with V(admin)
+    can.
 """
 
 EXAMPLES = r"""
@@ -109,6 +144,9 @@ pods:
     - The pods that break the grant, or whose next start would be refused or on another flavor, and all of a removed
       project. Null if they were not listed.
     - Each has C(project), C(pod), C(node), C(devices), C(breaks_grant), C(refused), C(restarts_on) and C(reasons).
+    - C(breaks_grant) means that it runs outside the pool, has a model that is not granted, or is among the newest that
+      exceed an amount or O(borrow). C(refused) means that it would be refused if it were made again. C(restarts_on) has
+      the models that a pod which names none would get now.
   returned: success
   type: list
   elements: dict

@@ -25,6 +25,9 @@ options:
     description: Their names. By default all.
     type: list
     elements: str
+notes:
+  - It also follows a new default PriorityClass. Until it has run, projects' pods that name no class are refused.
+  - A node's flavor label is put back without a warning, since it also changes with the cards.
 """
 
 EXAMPLES = r"""

@@ -44,6 +44,16 @@ options:
     type: str
     choices: [present, absent]
     default: present
+notes:
+  - The pool has its nodes' allocatable resources, less the CPU and memory that DaemonSets request. Discovery warns if
+    the login may not list those.
+  - Discovery never adds a node or takes one out, and one that is cordoned or not ready still counts. The playbooks
+    C(remove_nodes) and C(autoscale) take out the nodes that they remove.
+  - A node that vanishes or shrinks is in C(lost) until it is back or is taken out. While more is granted than is left,
+    quotas are held only to their envelope, with a warning. A namespace may use none of a flavor that no pool node has.
+  - The labels are C(accelfleet.io/pool=true) and C(flavor.accelfleet.io/RESOURCE=FLAVOR). Machines that autoscale buys
+    get them too, though their capacity is not granted. If the cluster is not reached, the store changes with a warning,
+    and the next sync sets the labels.
 """
 
 EXAMPLES = r"""

@@ -2,6 +2,15 @@
 argument_specs:
   main:
     short_description: Roll a new MIG layout over a cluster
+    description:
+      - It plans and applies in one run, and publishes C(repartition_results). Check mode shows the plan and its id, and
+        warns of what would stop the real run.
+      - A misspelt variable stops it. Each can be text, as a survey gives it. Put one with spaces into a file or JSON,
+        since C(-e key=value) ends at a space.
+      - Envelopes and quotas that are not listed stay. They decide the plan only if there is no demand, no node and no
+        plan saved for a node.
+      - A drain that would leave Node Feature Discovery's master no node to run on is refused, since only that labels
+        the new layout.
     options:
       repartition_cluster:
         description: The registered cluster. It is required.

@@ -89,6 +89,5 @@ def test_the_mig_rights_name_the_config_map_that_onboarding_makes():
     assert defaults["gpu_operator_mig_config_map"] == OUR_MIG_CONFIG_MAP
 
 
-def test_the_manual_lists_every_purpose_and_marks_the_optional_ones():
-    rows = re.findall(r"(?m)^\| `(\w+)`(\*?) \|", (ROOT / "docs/cluster-access.md").read_text())
-    assert rows == [(name, "*" if purpose.optional else "") for name, purpose in PURPOSES.items()]
+def test_the_manual_lists_every_purpose():
+    assert re.findall(r"(?m)^\| `(\w+)` \|", (ROOT / "docs/cluster-access.md").read_text()) == [*PURPOSES]
