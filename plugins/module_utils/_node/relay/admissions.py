@@ -1,7 +1,7 @@
 """The relay's file of keys: one line for each gateway, which may listen on its own port. No I/O.
 
-A gateway is `joining` until a login through its port has worked. Until then it keeps its earlier port too, so that a
-change that is undone on the gateway finds the old way open.
+A gateway is `joining` until a first login through its port has worked, and `moving` until one through a new port has.
+Until then it keeps its earlier port too, so that a change that is undone on the gateway finds the old way open.
 """
 
 from __future__ import annotations
@@ -14,23 +14,31 @@ from .. import authorized_keys
 from ..authorized_keys import Entry
 from .server import ACCOUNT
 
-_SETTLED, _JOINING = "relay", "joining"
+_STAGES = _SETTLED, _JOINING, _MOVING = "relay", "joining", "moving"
 
 
 @dataclass(frozen=True)
 class Admission:
     key: str
     ports: list[int]
-    settled: bool
+    stage: str
+
+    @property
+    def settled(self) -> bool:
+        return self.stage == _SETTLED
+
+    @property
+    def has_dialled_in(self) -> bool:
+        return self.stage != _JOINING
 
 
 def admitted(text: str) -> dict[str, Admission]:
     found = {}
     for line in authorized_keys.lines_of(text):
         stage, _, name = (line.name or "").partition(":")
-        if stage in (_SETTLED, _JOINING):
+        if stage in _STAGES:
             ports = [int(port) for port in re.findall(r'permitlisten="127\.0\.0\.1:(\d+)"', line.options)]
-            found[name] = Admission(line.key, ports, stage == _SETTLED)
+            found[name] = Admission(line.key, ports, stage)
     return found
 
 
@@ -48,10 +56,10 @@ def with_gateway(text: str, name: str, key: str, port: int, settle: bool) -> str
     settled = settle or bool(own and own.settled and earlier == [port])
     ports = [port] if settled else sorted({*earlier, port})
     options = ["restrict", "port-forwarding", *(f'permitlisten="127.0.0.1:{each}"' for each in ports)]
-    stage, other_stage = (_SETTLED, _JOINING) if settled else (_JOINING, _SETTLED)
-    entries = [Entry(f"{stage}:{name}", key, options), Entry(f"{other_stage}:{name}")]
+    stage = _SETTLED if settled else _MOVING if own and earlier and own.has_dialled_in else _JOINING
+    entries = [Entry(f"{stage}:{name}", key, options), *(Entry(f"{it}:{name}") for it in _STAGES if it != stage)]
     return authorized_keys.edited([text], entries)[0]
 
 
 def without_gateway(text: str, name: str) -> str:
-    return authorized_keys.edited([text], [Entry(f"{stage}:{name}") for stage in (_SETTLED, _JOINING)])[0]
+    return authorized_keys.edited([text], [Entry(f"{stage}:{name}") for stage in _STAGES])[0]

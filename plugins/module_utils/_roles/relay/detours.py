@@ -81,7 +81,7 @@ def _by_the_relay(gateway: Gateway, answer: str | None) -> Detour | None:
         port, proxy = min(others), option_in(words_of(gateway.ssh_arguments), "ProxyCommand")
         earlier = proxy.replace(f" -W 127.0.0.1:{gateway.port} ", f" -W 127.0.0.1:{port} ")
         return Detour(f"{_PROXY}{earlier}", f"at its earlier port {port} on the relay")
-    return None if listening or (own and own.settled) else _direct(gateway, ", since it has never dialled in")
+    return None if listening or (own and own.has_dialled_in) else _direct(gateway, ", since it has never dialled in")
 
 
 def _asked_for(gateway: Gateway) -> Detour:

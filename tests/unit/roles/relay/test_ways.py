@@ -104,8 +104,9 @@ def answer(*listening, settled=True, port=2201):
         (answer(settled=False), "directly"),
         ({"relay": "0: 0100007F:0899 00000000:0000 0A"}, "directly"),
         (answer(2200, port=2200), "at its earlier port 2200"),
+        ({"relay": admissions.with_gateway(answer()["relay"], "gw", HOST_KEY, 2202, False)}, None),
     ],
-    ids=["not asked", "linked", "down", "half set up", "another's port", "another port"],
+    ids=["not asked", "linked", "down", "half set up", "another's port", "another port", "down after a failed move"],
 )
 def test_only_a_gateway_that_has_never_dialled_in_is_dialled(answers, way):
     chosen = detours.choose([VAN], answers)
