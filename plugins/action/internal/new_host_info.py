@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from ansible.errors import AnsibleError
 from ansible.inventory.group import Group
 from ansible.inventory.host import Host
+from ansible.template import Templar
 
 from ...module_utils._base.errors import InvalidInput
 from ...module_utils._roles.autoscale.inventory import VARIABLES, labels_and_taints
@@ -32,7 +33,7 @@ class ActionModule(ControllerAction):
         for name, value in described["variables"].items():
             host.set_variable(name, value)
         own = {**manager.get_vars(host=host, include_hostvars=False), "hostvars": hostvars}
-        templar, values = self._templar.copy_with_new_env(available_variables=own), {}
+        templar, values = Templar(loader=self._loader, variables=own), {}
         for name in (name for name in VARIABLES if name in own):
             value = own[name]
             if name == "k3s_config" and isinstance(value, Mapping):
