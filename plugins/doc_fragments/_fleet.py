@@ -81,11 +81,14 @@ options:
     description:
       - On AWS, subnet ids, of which the one in the machine's zone is used. By default the default VPC.
       - On OpenStack, networks or subnets by name or id.
+      - On AWS, a zone that has none of these subnets is passed over.
     type: list
     elements: str
     aliases: [subnet]
   security_groups:
-    description: Names or ids. They must admit SSH, or no machine is made, and the cluster's own traffic.
+    description:
+      - Names or ids. They must admit SSH, or no machine is made, and the cluster's own traffic.
+      - On AWS, by default the VPC's default group, which is refused until it has a rule for SSH.
     type: list
     elements: str
   ssh_key:
@@ -137,7 +140,9 @@ options:
     description: The least number of virtual CPUs.
     type: int
   min_memory:
-    description: The least memory, such as V(16Gi). V(16GB) is the same.
+    description:
+      - The least memory, such as V(16Gi). V(16GB) is the same.
+      - V(16G) is 16,000,000,000 bytes, as in Kubernetes.
     type: str
   gpu_model:
     description: Such as V(L4) or V(A100). It matches whole words in any case, so V(L4) is no L40S.
@@ -154,7 +159,9 @@ options:
     description: The least memory of each GPU.
     type: str
   min_fpgas:
-    description: The least number of FPGAs.
+    description:
+      - The least number of FPGAs.
+      - FPGAs, Inferentia and Trainium never count as GPUs.
     type: int
   spot:
     description: Spot machines, which the cloud may take back, chosen by their spot price.

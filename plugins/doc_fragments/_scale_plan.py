@@ -18,6 +18,11 @@ options:
       - Room to keep free. A percentage, such as V(10%), is shaped like the workload.
       - Units are a mapping of C(units) and any of C(cpu), C(memory), C(ephemeral_storage), C(gpus) and C(resources).
       - A list can hold both kinds, and so can a text such as V(units=2, cpu=1, example.com/dongle=1; 10%).
+      - Each unit must fit on one node, and C(gpus) means C(nvidia.com/gpu). Ocean's C(numOfUnits), C(cpuPerUnit),
+        C(memoryPerUnit), C(gpuPerUnit) and C(autoHeadroomPercentage) work too.
+      - A percentage, up to 200, is of the running and pending pods other than DaemonSets'. It is rounded up for each
+        group of pods with the same placement rules and kinds of devices, so any percentage keeps a GPU free once a
+        pod uses one.
     type: raw
   max_nodes:
     description: The most cloud nodes in all, counting those that the cluster has.
@@ -29,6 +34,7 @@ options:
     description:
       - The most that the cloud nodes may cost an hour in all, in the catalog's currency.
       - Without it, no machine is bought that costs more than 10 an hour.
+      - While one of the cloud nodes has no price, nothing is bought under this limit.
     type: str
   min_age:
     description: A younger cloud node is not offered for removal. By default V(10m).
@@ -41,6 +47,7 @@ options:
       - The types that may be bought, as names or patterns such as V(m5.*). By default all.
       - One that is burstable, has a part of a GPU, or has an accelerator that onboarding does not set up is bought only
         if its exact name is here.
+      - One with a vGPU also needs an O(image) that has the cloud's GRID driver.
     type: list
     elements: str
   zones:
@@ -51,6 +58,7 @@ options:
     description:
       - Any of V(amd64) and V(arm64), for every pod. By default a pod that selects none gets those of the cluster's
         workers.
+      - Those are the nodes that are no server and that autoscale did not buy; with none, the servers; else V(amd64).
     type: list
     elements: str
   avoid:

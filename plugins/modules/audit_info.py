@@ -10,6 +10,9 @@ version_added: 0.2.0
 description:
   - Every change to the store, with who made it, when, and the fields before and after. It holds no secret's value.
   - A filter that no event could match gives a warning.
+notes:
+  - C(who) is C(user@host), or E(ACCELFLEET_ACTOR) if that is set.
+  - The trail is never trimmed. It records what runs did, and is no defence against someone who can write the store.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core.store

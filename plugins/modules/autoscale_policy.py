@@ -44,7 +44,9 @@ policy:
   returned: success
   type: dict
 buyable:
-  description: For each resource by itself, the most that the limits can buy, with the keys of an envelope.
+  description:
+    - For each resource by itself, the most that the limits can buy, with the keys of an envelope.
+    - So not all bursts may be possible at once.
   returned: success
   type: dict
 """

@@ -17,6 +17,35 @@ description:
   - The options for the machine and its login default from the profile. The node is a V(worker) by default.
   - A retry, or a run that was killed, never makes a second machine. A machine that is gone is made again, and one that
     exists is never replaced. Only machines that this module made are removed.
+notes:
+  - Without O(max_price), requirements choose no accelerator that was not asked for, if any type fits without. On AWS
+    they choose no type that lacks a price. Where there are no prices, a later try is at most twice the size of the
+    first. Among equal prices, the default zone comes first.
+  - No machine is bought that nobody could log in to. A discovered image needs O(private_key_secret),
+    O(private_key_file) or O(ssh_key), and a security group must admit the SSH port. A rule for all traffic within the
+    group counts only behind a gateway. An image of your own may bring its key, and only gets a warning; on OpenStack,
+    name it by its id.
+  - On a machine that exists, a later run updates only its tags, its recorded addresses and settings such as
+    O(labels). Its image, network and disk are set at launch. A stopped machine gets a warning, and is not started. A
+    new O(cluster) is recorded, but the node stays in the old one until C(remove_nodes) takes it out.
+  - It fails with C(conflict) if the machine is of another type, zone or market, if the credentials lead to another
+    account, or if another store has made a machine of this name. Such a machine cannot be adopted; its tag
+    C(accelfleet-owner) finds it in the cloud. A run waits for another that is working on the same name.
+  - A machine counts as gone when the cloud says so, or keeps denying its id. That takes five denials in 15 seconds on
+    AWS, where none counts in the machine's first 5 minutes, and two on OpenStack.
+  - If the cloud gives a new machine the address of a cloud node that is gone, that node's addresses are cleared, and
+    the inventory leaves it out. If the address is another device's, the machine is given back and the next try is
+    made.
+  - On AWS, a client token keeps a repeated request from making a second machine. OpenStack has none, so a request
+    that was under way when its run was killed can. The next run removes that server if it appears before the node is
+    recorded, and otherwise names it in a warning.
+  - Removal also releases the floating IP. It fails with C(conflict) if O(cluster) is given and is not the node's, or
+    if the Node of that name is older than the machine and has other addresses; O(force) then ends the machine and
+    leaves that Node. If the cluster's login lacks the purpose C(drain), or C(autoscale) to delete the Node, a warning
+    says what was skipped.
+  - On AWS, the instance and its disk also get the tags C(Name), C(accelfleet-owner), C(accelfleet-attempt) and
+    C(accelfleet-store), and later edits reach only the instance. The image must boot from EBS. Spot requests are
+    one-time, so AWS does not replace a machine that it takes back.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff

@@ -11,13 +11,27 @@ description:
   - A job names a profile, and the role C(profile_run) gives it the secret's files and a resource of the pool.
   - The pool and the secret may come later. The result says what the profile still lacks.
   - An option that is left out keeps its stored value, and an empty one goes back to its default.
+notes:
+  - Organisations and repositories match exactly, letter case included, and each organisation or tenant may be listed
+    once. An empty list of C(repos) admits none.
+  - A Konflux tenant must be listed, even in a profile with no other owners, and must run on one of its C(clusters) or
+    C(cluster_groups).
+  - C(openshift-priv) may use a profile from the mirror of an owning repository. A mirror is called C(ORG-REPO), or
+    just C(REPO) for C(openshift), C(openshift-eng), C(openshift-assisted), C(operator-framework), C(redhat-cne) and
+    C(ViaQ).
+  - To be ready, the secret needs the key C(.awscred) for the cluster type V(aws), C(gce.json) for V(gcp),
+    C(osServicePrincipal.json) for V(azure4), and C(clouds.yaml) for V(openstack), also if C(-) and more follows the
+    type. Each resource in a set's pool must pick a member.
+  - Profiles may share a pool or a secret. Removing a profile leaves the leases that are held.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff
   - accelfleet.core.store
 options:
   name:
-    description: The profile's name.
+    description:
+      - The profile's name.
+      - Up to 63 characters, kept in lower case.
     type: str
     required: true
   cluster_type:
@@ -38,12 +52,20 @@ options:
     type: list
     elements: raw
   ip_pool_lease_type:
-    description: The start of the types of the address pools. A job adds C(-) and its leased region, if it lacks them.
+    description:
+      - The start of the types of the address pools. A job adds C(-) and its leased region, if it lacks them.
+      - A job asks that pool for 13 addresses without waiting, and gets 0 if it is missing or has fewer free. Only
+        jobs on the branches C(main), C(master), and C(release-X.Y) or C(openshift-X.Y) from 4.16 ask.
+      - In its first 15 minutes, a job on the controller can hand some back, once, by writing their number to
+        C($SHARED_DIR/UNUSED_IP_COUNT).
     type: str
   set_members:
     description:
       - Makes this a set of those profiles. A set has no secret, since its lease picks a member's.
       - If the set has no O(owners), a job must be admitted by every member that has some.
+      - If it has owners, they alone count. A job may not name a member directly, unless it is a Konflux tenant that
+        owns the member, or an owner that the set's C(tests_exceptions) list. Sets do not nest, and a set's job takes
+        one lease.
     type: list
     elements: str
   image_format:

@@ -12,6 +12,9 @@ description:
     The machine is not contacted. For many devices at once, use M(accelfleet.core.fleet_apply).
   - A new device needs O(provider), O(type), O(private_ip) and O(username).
   - An option that is left out keeps its stored value, and an empty one clears it.
+notes:
+  - A name is unique in the store, and a private address in its site and in its cluster.
+  - A device that names no zone stays in the zone that was the default when it was recorded.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff

@@ -68,6 +68,33 @@ options:
     choices: [present, absent]
     default: present
 notes:
+  - Documents of other kinds are passed over with a warning. An Image or InstanceType replaces the entries that it
+    held before. Secrets need the master key. With no profile among the files, a spreadsheet's new sites become
+    bare-metal profiles, and later zones are added with M(accelfleet.core.provider_profile).
+  - A profile's settings are annotations, such as C(accelfleet.io/credentials), or C(accelfleet.io/subnets) with a
+    JSON list.
+  - Without a stored secret, the keys at hand for AWS are E(AWS_ACCESS_KEY_ID) and E(AWS_SECRET_ACCESS_KEY), or those
+    in C(~/.aws) for the profile's C(account), E(AWS_PROFILE) or C(default). For GCP they are a service account's key
+    in E(GOOGLE_APPLICATION_CREDENTIALS) or the application default credentials. For Azure they are
+    E(AZURE_TENANT_ID), E(AZURE_CLIENT_ID) and E(AZURE_CLIENT_SECRET).
+  - It takes O(discover=true) to discover a catalog that is complete by hand, or one whose C(endpoints) would send the
+    keys to another machine. OpenStack's is never discovered here. Up to 8 regions are read at once, after all else is
+    written.
+  - A failed discovery is tried again by each later run, and by C(refresh_catalogs). What was discovered earlier can
+    still be used, but only entries by hand can make the profile ready meanwhile.
+  - ci-operator's file may also be the older bare list, whose items are named by C(profile). The defaults of
+    M(accelfleet.core.cluster_profile) apply, and C(config_map) only gives a warning. A set with no owners opens its
+    members to any organisation, until M(accelfleet.core.cluster_profile) gives it owners or other members.
+  - Its C(konflux.cluster_groups) are stored by name, for all profiles. A group that is named but not defined gives a
+    warning, and admits no cluster.
+  - Its C(cluster_profile_sets_config.tests_exceptions) are nested by C(ORG/REPO), branch and variant, each with a
+    list of tests, and go with the sets of the same task. Each is a Python regular expression for the whole text.
+    Syntax that only Go knows is refused, and matching fails after a second of processor time.
+  - In Boskos' file, C(state) is V(free) or V(dirty), and counts only for new resources. A repeated type has its names
+    merged; if its states differ, the new ones start dirty. C(lifespan), C(config) and C(needs) only give a warning. A
+    pool that is held or waited for cannot be removed.
+  - One task takes up to 5,000 cluster profiles and 5,000 pools. A list of names in a profile may have 2,000 entries,
+    and a file 1,000 exceptions.
   - A cluster's Grants may be spread over several documents, with the pool and each tenant and project in only one. With
     several clusters, all are checked before the first is changed.
   - O(prune) leaves the pool alone if no document has C(pool), and the tenants if none has C(tenants). An empty mapping

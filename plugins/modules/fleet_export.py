@@ -11,6 +11,11 @@ description:
   - Gives profiles, devices and the catalog entries made by hand as documents that M(accelfleet.core.fleet_apply) reads,
     or each provider's whole catalog as SkyCluster's labelled ConfigMap. Secrets are never exported.
   - Extended resource definitions come last, each as the body of a request to Ocean, with its id.
+notes:
+  - Each ConfigMap is in C(skycluster-system), with the keys C(images.yaml) and C(flavors.yaml), or C(gateway) and
+    C(worker) on bare metal. There is no C(managed-k8s.yaml), as those prices are not discovered. One that passes
+    Kubernetes' limit of 1 MiB gives a warning.
+  - Cluster profiles and lease pools are not exported.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff

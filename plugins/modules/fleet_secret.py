@@ -10,6 +10,11 @@ version_added: 0.2.0
 description:
   - A secret has a name and a few keys, each with a text, such as an SSH key or a cloud's credentials.
   - It is sealed with the master key that M(accelfleet.core.fleet_store) makes. No module returns its values.
+notes:
+  - Values are encrypted with AES-256-GCM and bound to their record. The names of secrets and keys are not encrypted,
+    and are case-sensitive.
+  - From ansible-core 2.22, Ansible masks each value wherever it occurs in later output, so a very short one can
+    garble a message.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff

@@ -15,6 +15,24 @@ description:
   - It never makes a key for a store that holds secrets, and it fails if the key at hand does not open the store.
   - A rotation takes effect in one write. If it is killed, either the old key or the new one opens everything, and the
     same task finishes the work.
+notes:
+  - If a copy fails or is killed, a file keeps the earlier copy whole. A hub cannot be opened until the same task has
+    finished the copy. A target with changes that the source lacks is a C(conflict), and a damaged one is C(refused),
+    unless O(overwrite) is set.
+  - A restore keeps a damaged file as C(fleet.db.damaged-TIME), and a hub's damaged object as the FleetRecord
+    C(damaged.ID). It and O(salvage) are recorded in the audit trail.
+  - Until a restore is accepted, C(autoscale), C(repartition), M(accelfleet.core.mig_apply) and new leases stop. So do
+    M(accelfleet.core.project_sync), C(discover) and M(accelfleet.core.project_quota) where they would add a member,
+    raise a quota, end a project's isolation or write a pull secret. They compare with the cluster itself, so this
+    also holds when the old store is lost.
+  - Each record has a checksum, and any task that reads a damaged one fails with C(refused). An empty file counts as
+    damaged. Records that version 0.4.0 wrote get their checksums when this module runs or, in a file, at its first
+    change.
+  - On a hub, C(fleetdevices) holds the devices, C(fleetclusters) each cluster's last discovery, C(fleetparts)
+    catalogs and discovered nodes in pieces of 700 kB, C(fleetaudits) the audit trail at about one object for 500 kB
+    of events, and C(fleetrecords) the rest. A record whose name Kubernetes would refuse gets a name that ends in a
+    hash. Right after the set-up, run C(kubectl api-resources) so that kubectl learns of them.
+  - Parts that a killed writer left on a hub are collected after an hour, by this module or the next large write.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff
@@ -45,7 +63,9 @@ options:
     type: str
     version_added: 0.4.0
   move:
-    description: With O(copy_to), close the old store, so that every run on it fails and names the new one.
+    description:
+      - With O(copy_to), close the old store, so that every run on it fails and names the new one.
+      - If the new store is lost, restore the closed one.
     type: bool
     default: false
     version_added: 0.4.0

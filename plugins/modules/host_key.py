@@ -11,6 +11,13 @@ description:
   - Under AWX, a host's key is stored at first contact, and no other is accepted afterwards.
     This module stores one beforehand, replaces it, or forgets it.
   - Runs outside AWX use ssh's own files. A device's own C(host_key) wins everywhere.
+notes:
+  - The checks cover gateways, devices, the tunnel to the API and a registered cluster's C(ssh_jump). A job in check
+    mode, or with the hub's reader role, stores no key. C(remove_nodes), or removing a device from the store, forgets
+    its key.
+  - In an inventory of your own, keys are filed by address, or by C(HostKeyAlias). A C(ProxyJump), or a
+    C(ProxyCommand) that runs ssh, is checked if it is in C(ansible_ssh_common_args). A C(StrictHostKeyChecking) in
+    C(ansible_ssh_args) wins over ours.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff
@@ -37,6 +44,14 @@ EXAMPLES = r"""
   accelfleet.core.host_key:
     name: bastion.example.com
     state: absent
+
+# A play of your own gets the checks from the role site. Put this first, in its pre_tasks.
+- name: Check host keys against the hub
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: prepare}
+
+# Put this last, in its post_tasks.
+- name: Store new host keys
+  ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: disconnect}
 """
 
 RETURN = r"""

@@ -12,6 +12,16 @@ description:
     with the same O(request), gives the same lease, with its time starting anew.
   - A lease that is not renewed within O(ttl) ends by itself, and its holder then gets C(lease_lost).
   - Check mode does not wait.
+notes:
+  - A request that needs several resources is not overtaken in the queue, even by one that does not wait. A dead
+    waiter loses its place within 30 seconds. O(ttl) and O(wait) may be up to 30 days.
+  - Once a run has asked for an owner's lease, even in vain, its renewals and releases mean only its own. Releasing
+    twice is no fault. Releasing an expired lease fails with C(lease_lost), as long as it is among the pool's last
+    500.
+  - C(lease_unavailable) comes with the counts C(free), C(dirty), C(held) and C(waiting), and also means that the pool
+    is too small or its record full. C(conflict) means that the request is for another count, or that the owner has
+    several leases and none was named. C(not_owner) means that the request is another owner's.
+  - If a cleaning job's lease expires, its resources are dirty again.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff
@@ -22,7 +32,10 @@ options:
     type: str
     required: true
   owner:
-    description: Who holds the lease, such as a job's name.
+    description:
+      - Who holds the lease, such as a job's name.
+      - Up to 200 ASCII characters, as for O(request). Hosts of one play that each need a lease put
+        C(inventory_hostname) into it.
     type: str
     required: true
   request:
@@ -32,7 +45,9 @@ options:
       - A run that did not ask for the lease itself can renew or release it without this, if the owner holds only one.
     type: str
   count:
-    description: How many resources to acquire.
+    description:
+      - How many resources to acquire.
+      - Those that have been free longest are taken.
     type: int
     default: 1
   ttl:

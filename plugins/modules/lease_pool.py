@@ -21,7 +21,9 @@ options:
     type: str
     required: true
   names:
-    description: The resources. They replace the stored ones.
+    description:
+      - The resources. They replace the stored ones.
+      - A name has lower-case letters, digits, C(-) and C(.).
     type: list
     elements: str
   devices:
@@ -29,9 +31,12 @@ options:
       - The devices that match all of C(names), C(provider), C(cluster), C(zone), C(type), C(model) and C(labels)
         that are given. C(model) is a part of the name of the device's model or of its GPU's.
       - Run it again when devices come or go.
+      - Until then, a removed device is still leased, with a warning and no C(device).
     type: dict
   min_count:
-    description: How many members a dynamic pool has at least.
+    description:
+      - How many members a dynamic pool has at least.
+      - They are named by UUIDs, and more are made on demand.
     type: int
   max_count:
     description: How many members a dynamic pool can grow to.

@@ -11,6 +11,29 @@ description:
   - A catalog is what discovery last found, with the entries made by hand laid over it. Those survive every refresh.
   - An entry changes only the fields that it sets, so C(name) and C(price) alone give a discovered type its price.
   - A failed or partial discovery leaves the catalog as it was. In check mode the cloud is read, and nothing is stored.
+notes:
+  - Discovery lists each type in each enabled zone that offers it, which promises neither capacity nor quota. The
+    images are Canonical's newest Ubuntu 22.04, 24.04 and 26.04 for amd64 and arm64.
+  - Prices are list prices for an hour of Linux, on demand and spot, without disks, addresses, traffic or discounts. A
+    price list that has never been readable, say for lack of a permission, gives a warning and null prices. A missing
+    price is never 0.
+  - AWS's T types, Google's shared-core types and Azure's B sizes are burstable. Google and Azure slow such a machine
+    down. AWS charges for full load, at 0.05 USD for each vCPU (0.04 on T4g) less the size's baseline, and every limit
+    on cost counts that. In China a dollar is reckoned as 8 yuan.
+  - On AWS, GPUs are NVIDIA's and AMD's. Inferentia and Trainium are of the kind C(neuron), F2 is C(fpga), and Habana,
+    Qualcomm and media cards are C(other). Accelerators are null for a type that AWS describes without its chips. Macs
+    keep the architectures C(x86_64_mac) and C(arm64_mac), which no image matches.
+  - AWS's prices come from the Pricing API in us-east-1, eu-central-1 or ap-south-1, and for China from cn-northwest-1
+    in CNY. A call that is throttled or fails on the way is tried six times.
+  - On GCP, deprecated types are left out. Only built-in GPUs (the A and G series) are listed, with model and memory
+    from a table; C(g4-standard-6), C(-12) and C(-24) have 1/8, 1/4 and 1/2 of a card. TPUs are of the kind C(other),
+    counted in chips.
+  - A GCP price, in USD, is the sum of cores, memory, GPUs and bundled local SSD, or the one SKU that covers the
+    machine. It is null if any part has none. C(spot) is true where there is a spot price, and otherwise null.
+  - On Azure, constrained sizes count their available vCPUs, and NP sizes have FPGAs. A GPU's model, memory and
+    fraction come from a table of families; an unknown family keeps its count and gets a warning. Prices are in USD,
+    and China has none. The images are Hyper-V generation 2, which a size whose C(generation) is only C(V1) cannot
+    boot.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff
@@ -40,6 +63,7 @@ options:
       - Each has C(name), and any of C(zone) (by default all), C(vcpus), C(ram), C(architecture), C(price) for an hour,
         C(currency), C(burstable), C(spot) (C(price), C(enabled)), C(gpu) and C(fpga) (C(count), C(manufacturer),
         C(model), C(memory)).
+      - On a discovered catalog, a new name needs C(vcpus), C(ram) or a card. A discovered type cannot be hidden.
     type: list
     elements: raw
   state:

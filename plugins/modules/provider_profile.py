@@ -11,6 +11,16 @@ description:
   - A profile is one site or one cloud region, with its zones. Devices, catalogs and cloud nodes belong to one.
   - The options for machines and their login are the defaults of its cloud nodes.
   - An option that is left out keeps its stored value, and an empty one clears it.
+notes:
+  - For AWS, the secret in O(credentials) has C(aws_access_key_id), C(aws_secret_access_key) and perhaps
+    C(aws_session_token), in any case or as C(AccessKeyId), C(SecretAccessKey) and C(SessionToken). No other
+    credentials are then tried. Nothing renews a stored session token, so each use of one warns.
+  - For GCP, it has a service account's JSON key, under C(configs) or as its only key. Other kinds, such as workload
+    identity federation, work only as application default credentials.
+  - For Azure, it has C(configs) with the output of C(az ad sp create-for-rbac --json-auth). Or it has C(tenant_id),
+    C(client_id), C(client_secret) and perhaps C(subscription_id), in any case and with or without C(AZURE_).
+  - GCP and Azure are reached through E(https_proxy), and with E(REQUESTS_CA_BUNDLE), if those are set.
+  - A zone that is in use cannot be removed.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff
@@ -34,6 +44,9 @@ options:
       - Each is a mapping of C(name), C(default), C(enabled), C(location_name), C(border_group) and C(type), in this
         spelling or SkyCluster's. Exactly one must be the default, and a disabled one offers nothing.
       - In a list of bare names, the first is the default.
+      - On Azure, a zone is V(1), V(2), V(3), a name such as V(eastus-1), or V(default) for none. A numbered zone
+        lists the sizes that your subscription may use there. Sizes and regions without zones appear only under
+        V(default), which lists every size that is restricted neither in the region nor in all its zones.
     type: list
     elements: raw
   enabled:
@@ -49,10 +62,17 @@ options:
     description: The stored secret with the cloud's credentials. By default its library looks in the usual places.
     type: str
   account:
-    description: AWS's named profile, Google's project, Azure's subscription, or the entry of C(clouds.yaml).
+    description:
+      - AWS's named profile, Google's project, Azure's subscription, or the entry of C(clouds.yaml).
+      - On AWS, beside O(credentials), it gives only settings. On GCP the default is the credentials' project. On
+        Azure it is the secret's subscription, else E(AZURE_SUBSCRIPTION_ID).
     type: str
   endpoints:
-    description: URLs by service, for private endpoints and sovereign clouds.
+    description:
+      - URLs by service, for private endpoints and sovereign clouds.
+      - AWS has C(ec2), C(pricing) and C(sts), and obeys E(AWS_ENDPOINT_URL). GCP has C(compute) and C(billing). Azure
+        has C(management), C(login) and C(prices), which must be https; the JSON in the secret's C(configs) can supply
+        the first two.
     type: dict
   accelerators:
     description:

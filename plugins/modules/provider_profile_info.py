@@ -10,6 +10,9 @@ version_added: 0.2.0
 description:
   - A cloud or OpenStack profile is ready when it has an image and an instance type in an enabled zone.
     A bare-metal one is ready when it has a device in one.
+notes:
+  - A cloud profile's image must be able to boot one of its types, and the secret in its C(credentials), if any, must
+    be stored.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core.store

@@ -71,7 +71,8 @@ def _playbook(name: str) -> tuple[str, str]:
 
 
 def _role(name: str, role: Doc) -> Iterator[str]:
-    yield from (f"# The role `{name}`", _text(role["short_description"]) + ".", _text(role.get("description", "")))
+    yield from (f"# The role `{name}`", _text(role["short_description"]) + ".")
+    yield from map(_text, _listed(role.get("description", [])))
     yield _options("variable", role["options"]) if role.get("options") else "It has no variables."
 
 

@@ -1,4 +1,8 @@
-"""Where pods go: in the room that there is, and then on the cheapest machines that hold the rest."""
+"""Where pods go: in the room that there is, and then on the cheapest machines that hold the rest.
+
+A few pods are packed exactly. For more, the configuration LP is solved, rounded down, and solved again for the rest.
+First fit decreasing is tried as well, machines are merged where that costs no more, and the cheapest result counts.
+"""
 
 from __future__ import annotations
 
