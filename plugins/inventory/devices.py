@@ -15,6 +15,46 @@ description:
   - The configuration file's name must end in C(devices.yml) or C(devices.yaml).
   - A source with any fault adds no hosts. The first 100 are printed, and listed in the variable
     C(accelfleet_inventory_faults).
+notes:
+  - >-
+    B(Host variables) are the connection's, C(k3s_cluster), C(k3s_node_ip), C(accelfleet_ssh) for a key in a Secret, and
+    C(accelfleet_device). That has C(name), C(provider), C(platform), C(region), C(zone), C(type), C(private_ip),
+    C(public_ip), C(gateway), C(cluster), C(k3s_role), C(schedulable), C(labels), C(configs), and for a cloud node
+    C(instance_id) and C(launched). With O(store) or O(master_key_file), hosts also have C(accelfleet_store) or
+    C(accelfleet_master_key_file), and C(onboard) registers its clusters there. In group names, C(-) and C(.) become
+    C(_).
+  - >-
+    B(Manifests) may be inside a C(List), and other kinds are ignored. Field names may be in any case and spacing, but
+    an unknown or repeated one is a fault, and so is a YAML tag such as C(!env). A profile without metadata is named by
+    its C(name), else by the C(providerRef) that its file or folder agrees on, else by its file. A device's C(zone) is
+    by default the profile's default zone. Devices of a disabled zone or profile are left out with a warning. A key's
+    path in an annotation starts with C(/) or C(~).
+  - >-
+    B(Without any profile,) rows declare their own sites, with the platform C(baremetal) and the site's name as the
+    region.
+  - >-
+    B(Text tables) are UTF-8, UTF-16 with a byte order mark, or Windows-1252. The header is among the first 50 rows, and
+    C(-) or C(n/a) is an empty cell. A row that may be a device is a fault if it is above the header, outside its
+    columns, inside an unclosed quote, or behind a C(#) in a column that is not read.
+  - >-
+    B(In a workbook,) a formula counts by its saved value, and a cell that is merged downwards counts for each of its
+    rows. These are faults: a formula with no value or an error, a date or a sideways merge in a column that is read, a
+    hidden sheet with devices, and a sheet with an IP address but no header.
+  - >-
+    B(Hardware columns) are optional, and are kept in C(configs): C(vcpus), C(ram), C(gpu_manufacturer), C(gpu_model),
+    C(gpu_count), C(gpu_unit) and C(gpu_memory). A title may give the unit, as in "RAM (GB)". A model of C(none) is no
+    GPU, and C(2x L4) is two.
+  - >-
+    B(From the store,) devices whose cluster has no server are left out with a warning. The inventory opens no secret:
+    playbooks do, with E(ACCELFLEET_MASTER_KEY), else O(master_key_file), else E(ACCELFLEET_MASTER_KEY_FILE).
+  - >-
+    B(Host keys) are filed under C(DEVICE.SITE.accelfleet). A cloud node's entry starts with its instance id, so a new
+    machine needs no C(ssh-keygen -R).
+  - >-
+    B(Limits.) A device's name must suit a Node, and sites, clusters, regions and zones must suit a label's value. A
+    file has at most 64 MiB, also when unpacked. YAML and JSON are UTF-8 or UTF-16, with at most 100 levels, and aliases
+    for at most 2,000,000 values. A table has at most 1,000 columns, and a file at most 2,000,000 cells. Paths for ssh
+    may not hold a double quote, a backslash or C(${).
 extends_documentation_fragment:
   - ansible.builtin.constructed
 options:

@@ -12,6 +12,13 @@ description:
   - A node that was cordoned before stays cordoned when the hold is lifted.
   - If a drain fails, the holds that this task took are lifted again.
   - The login needs the purpose C(drain).
+  - >-
+    A hold is the Node's annotation C(accelfleet.io/hold), with C(holder), C(reason), C(since) and C(was_cordoned) as
+    JSON. The holder is C(upgrade), C(patch), C(repair), C(mig_apply) (also for C(repartition)), C(remove_nodes),
+    C(autoscale), C(cloud_node) or C(node_hold).
+  - >-
+    Other operations refuse a held node with C(node_busy), or pass over it. An annotation that cannot be read counts as
+    a hold. So does the C(accelfleet.io/upgrade) or C(accelfleet.io/mig-change) that a killed run of 0.4.0 left.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff

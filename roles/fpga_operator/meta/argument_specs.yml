@@ -2,9 +2,34 @@
 argument_specs:
   main:
     short_description: Make a cluster's FPGAs schedulable
-    description: >-
-      Labels nodes by their cards, installs, upgrades or removes AMD's device plugin or InAccel's operator, and waits
-      until each FPGA node advertises its cards. Helm comes from the gpu_operator role's variables.
+    description:
+      - >-
+        Labels nodes by their cards, installs, upgrades or removes AMD's device plugin or InAccel's operator, and waits
+        until each FPGA node advertises its cards. Helm comes from the gpu_operator role's variables.
+      - >-
+        B(Boards,) by vendor. C(xilinx) has C(u200), C(u250), C(u280), C(u50), C(u55c), and others by the name in their
+        shell, such as C(u30), or else by their device ID. C(aws) has C(f1) and C(f2). C(intel) has C(pac_a10),
+        C(pac_s10), C(pac_n3000), C(ofs) and C(integrated). C(bittware) has C(agilex), and C(silicom) has C(n5010) and
+        C(n5011). They are found on the PCI bus, without a driver. A card counts once, whatever its functions, and so do
+        a U30's two chips when XRT shows their serial number.
+      - >-
+        B(Labels.) A node gets C(accelfleet.io/fpga), C(fpga.accelfleet.io/VENDOR) and
+        C(fpga.accelfleet.io/VENDOR-BOARD) as C(true), and the number of cards in
+        C(fpga.accelfleet.io/VENDOR-BOARD.count). C(accelfleet.io/fpga-plugin=amd) or C(inaccel/fpga=enabled) brings the
+        plugin's pod, which runs in C(kube-system) whatever the node's taints. The labels go with the cards, but the
+        plugin stays. A gateway that runs no workloads is left out.
+      - >-
+        B(Images) are pulled only if missing. AMD's runs unprivileged, from a DaemonSet of our own, since AMD no longer
+        publishes one. InAccel's are C(inaccel/coral:2.1), C(inaccel/monitor:2.1), C(inaccel/daemon:1.1.12),
+        C(inaccel/mkrt:1.2.0) and C(inaccel/reef:1.2.2).
+      - >-
+        B(A switch) removes the old plugin only once the new one has been accepted. After a switch or removal, the FPGAs
+        stay allocatable for some seconds, the kubelet keeps the old names with nothing allocatable, and InAccel's
+        C(/var/lib/inaccel) stays. Either is refused with C(in_use) while pods hold FPGAs. Beside someone else's plugin,
+        C(auto) only labels, and C(amd) or C(inaccel) fails with C(conflict).
+      - >-
+        B(Results.) C(onboard_clusters) has each FPGA node under C(fpgas), with its C(devices), C(problem) and C(code).
+        C(cluster_node_info) has the resources' names in C(fpga_boards[].resources).
     version_added: 0.3.0
     options:
       fpga_operator_state:
@@ -27,7 +52,9 @@ argument_specs:
         type: bool
         default: true
       fpga_operator_custom_designs:
-        description: Whether to label this host's other Xilinx and Altera devices as FPGAs too.
+        description: >-
+          Whether to label this host's other Xilinx and Altera devices as FPGAs too. They become the board custom-ID,
+          which no plugin is expected to serve.
         type: bool
         default: false
       fpga_operator_registry:
@@ -51,7 +78,9 @@ argument_specs:
         description: A Helm repository that has it. By default, it comes from InAccel's releases on GitHub.
         type: str
       fpga_operator_values:
-        description: Values for it, merged over the role's.
+        description: >-
+          Values for it, merged over the role's. The chart's own install of XRT is off, since it changes the host's
+          packages from the internet at each start. driver.enabled turns it on.
         type: dict
         default: {}
       fpga_operator_license:

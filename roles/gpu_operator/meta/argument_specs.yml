@@ -2,9 +2,24 @@
 argument_specs:
   main:
     short_description: Make a cluster's GPUs schedulable
-    description: >-
-      Installs NVIDIA's GPU Operator for discrete cards and its device plugin for Jetsons, and waits until each GPU
-      node advertises its devices.
+    description:
+      - >-
+        Installs NVIDIA's GPU Operator for discrete cards and its device plugin for Jetsons, and waits until each GPU
+        node advertises its devices.
+      - >-
+        B(A node is ready) when it advertises as many cards as the host has, and the operator's validator has passed. A
+        shared card counts once, and one in MIG mode needs a slice. The validator's CUDA sample needs Turing and driver
+        580. With an older card or driver its pod keeps failing in C(cuda-validation), which harms nothing and is not
+        waited for.
+      - >-
+        B(Someone else's software) is a ClusterPolicy, a GPUCluster, a DRA driver, or any DaemonSet that registers
+        NVIDIA's GPUs. A release is ours if its values have C(managedBy: accelfleet.core), or are those that releases up
+        to 0.4.0 gave it. If another installer's server does not answer, its GPU hosts are left for the next run. Beside
+        someone else's Node Feature Discovery, ours is not installed. Keep the operator off a node with the label
+        C(nvidia.com/gpu.deploy.operands=false) then.
+      - >-
+        B(Our values) use the C(mixed) MIG strategy, and a node that joins keeps its partitions. The Deployments of the
+        operator and of NFD may run on the gateway, so that a site's only worker can be drained.
     options:
       gpu_operator_chart_version:
         description: The exact version of the gpu-operator chart. By default v26.7.0, and a newer one that is installed stays.
@@ -14,7 +29,9 @@ argument_specs:
         type: str
         default: https://helm.ngc.nvidia.com/nvidia
       gpu_operator_values:
-        description: Values for it, merged over the role's.
+        description: >-
+          Values for it, merged over the role's. devicePlugin.env, migManager.env, and the tolerations of the operator
+          and of NFD's master and collector are added to the role's. Any other list replaces the role's.
         type: dict
         default: {}
       gpu_operator_mig_config_map:

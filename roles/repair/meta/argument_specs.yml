@@ -2,9 +2,31 @@
 argument_specs:
   main:
     short_description: Take nodes with a faulty GPU out of service, and mend them
-    description: >-
-      Holds and drains a faulty node, resets its card or reboots it, runs verify, and releases it. What only a person
-      can mend stays held, with a report for the vendor. It also reads the variables of the role verify.
+    description:
+      - >-
+        Holds and drains a faulty node, resets its card or reboots it, runs verify, and releases it. What only a person
+        can mend stays held, with a report for the vendor. It also reads the variables of the role verify.
+      - >-
+        B(A reset) pauses the GPU Operator's pods on the node, and stops C(nvidia-persistenced) and DCGM's services. For
+        a pending row remap it is tried only once, only while no pod has a GPU there, and never with a reboot. If the
+        device plugin has withdrawn a card over a program's XID, only the plugin's pod is restarted. A reboot is refused
+        if the next boot would lack the driver or K3s's files.
+      - >-
+        B(Which nodes.) Servers go one at a time after the agents, and are not rebooted if etcd would lose its quorum,
+        or while C(upgrade) or C(patch) has another. Where no other node could take the pods, only those with a GPU are
+        evicted. A faulty node whose host cannot be read is drained, and waits. A node is only reported if another
+        operation holds it, if NVSentinel reports it and it is cordoned or shows no fault, or if its driver is missing
+        or its device plugin is down. Someone else's cordon stays.
+      - >-
+        B(State.) The cause of a hold is in the Node's annotation C(accelfleet.io/turn), and past attempts are in
+        C(accelfleet.io/repairs). A node that cordons itself before a restart of K3s sets C(accelfleet.io/gpu-broken),
+        and may exceed C(repair_max_nodes). The Lease C(kube-system/accelfleet-repair) keeps runs apart. After a kill,
+        another controller waits for it: 20 minutes, or twice the longer timeout.
+      - >-
+        B(Results) are published as C(repair_results). Each GPU host has C(cluster), C(node), C(faults), C(action),
+        C(done) (C(reset), C(reboot) or null), C(message), C(report) and C(report_file). Its C(outcome) is C(healthy),
+        C(unknown) (nothing could be read), C(mended), C(held), C(waiting) (over the limit), C(left) (another's, or a
+        hold would not help), C(due) (in check mode) or C(failed).
     options:
       repair_allow_reboot:
         description: Whether a host may be rebooted, where its fault asks for that or a reset fails. Hosts may differ.
@@ -17,7 +39,9 @@ argument_specs:
         type: raw
         default: 25%
       repair_mended:
-        description: Hosts that a person has seen to. Their past is forgotten, and they are released if they pass.
+        description: >-
+          Hosts that a person has seen to. Their past is forgotten, and they are released if they pass. A node that was
+          held only for Fabric Manager or a missing module is released without it.
         type: raw
         default: []
       repair_drain_timeout:
@@ -41,6 +65,9 @@ argument_specs:
         type: int
         default: 30
       repair_report_dir:
-        description: The folder on the controller for the vendor's reports, which are CLUSTER/NODE.txt there.
+        description: >-
+          The folder on the controller for the vendor's reports, which are CLUSTER/NODE.txt there. A report has the
+          card's model, serial, UUID, address and slot, the driver, what was tried, and up to 16 faults with 5 log lines
+          each. Under AWX, the folder must outlast the job.
         type: str
         default: ~/.local/share/accelfleet/repairs

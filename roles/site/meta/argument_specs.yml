@@ -22,10 +22,13 @@ argument_specs:
         description: >-
           A device undoes a change to its firewall, routes or tunnel after this long, unless a fresh login has confirmed
           it. At least 10. With 0 nothing is undone and no fresh login is made, as where each login needs a person.
+          Meanwhile the earlier state is in /var/lib/accelfleet-way-back.
         type: int
         default: 120
       site_ssh_timeout:
-        description: Seconds for which a host that does not answer over SSH is tried again. With 0 it is tried once.
+        description: >-
+          Seconds for which a host that does not answer over SSH is tried again. With 0 it is tried once. Ansible's own
+          timeout limits each try, and a jump's login to its gateway has 10 s.
         type: int
         default: 0
       site_boot_timeout:

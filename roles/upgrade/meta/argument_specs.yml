@@ -2,15 +2,38 @@
 argument_specs:
   main:
     short_description: Move a cluster to another K3s release
-    description: >-
-      It also reads the k3s role's k3s_version, k3s_start_timeout, k3s_settle_seconds, k3s_bundle and the variables that say where releases
-      are, and the backup role's backup_dir, backup_key_file and backup_recipients.
+    description:
+      - >-
+        It also reads the k3s role's k3s_version, k3s_start_timeout, k3s_settle_seconds, k3s_bundle and the variables
+        that say where releases are, and the backup role's backup_dir, backup_key_file and backup_recipients.
+      - >-
+        The drain's variables and C(upgrade_ready_timeout) may differ by host. On a device with cgroup v1, the step to
+        1.35 adds C(fail-cgroupv1=false) to the kubelet's arguments. A registered cluster is discovered again
+        afterwards, and its extended resources are synced. Devices that are offered only through DRA are not checked.
+      - >-
+        B(With embedded etcd,) 3.6 is safe only after 3.5.26, which came in C(v1.32.11+k3s3) and is in C(v1.33.7+k3s3).
+        3.7, in 1.37, is safe only after 3.6.11, which came in C(v1.36.2+k3s1). It has no flags that begin with
+        C(experimental-), so take those out of C(etcd-arg) first.
+      - >-
+        B(Progress) is kept in the annotation C(accelfleet.io/upgrade), on a Node during its turn and on C(kube-system)
+        until all are done, and in C(/etc/rancher/k3s/upgrade.json). The new binary waits as
+        C(/usr/local/bin/.k3s-next), and the old one stays as C(.k3s-previous). A later run takes up the held nodes
+        first, and keeps the first snapshot. A server whose new binary never started always goes back.
+      - >-
+        B(Results) are published as C(upgrade_clusters). Each cluster has its target C(version), C(snapshot), C(notes),
+        why it was C(left), the hosts that are C(upgraded), C(unchanged) and C(pending), and C(failed) with each host's
+        C(msg) and C(code).
     options:
       upgrade_version:
-        description: The release or channel for this run, in place of k3s_version.
+        description: >-
+          The release or channel for this run, in place of k3s_version. A cluster's hosts must agree on it. If the
+          cluster has passed stable, the target is what its servers run. An upgrade that has begun is finished before a
+          channel's newer release is taken up.
         type: raw
       upgrade_batch:
-        description: How many agents are upgraded at once, as a number or as a percentage such as 25%.
+        description: >-
+          How many agents are upgraded at once, as a number or as a percentage such as 25%. That is rounded down, but is
+          at least 1. Ansible's forks cap it.
         type: raw
         default: 1
       upgrade_drain:

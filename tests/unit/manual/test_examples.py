@@ -149,7 +149,9 @@ def test_files_and_variables_are_taken_by_what_reads_them(example, fleet):
             cluster = RegisteredCluster(store, first["cluster"])
             edit = file_edit(cluster, declared.grants[cluster.name], prune=True)
             assert cluster.planned(cluster.ledger(), edit).quotas and not findings.faults
-    elif first.keys() & {"platform", "kind", "cluster_profiles", "resources"} and not is_kubeconfig(first):
+    elif is_pod_spec(first) or is_kubeconfig(first):
+        return  # tests/api/test_manual.py gives it to a real API server.
+    elif first.keys() & {"platform", "kind", "cluster_profiles", "resources"}:
         write(fleet.folder / "files", {"example.yaml": example.text, "key.yaml": [_harbours_key()]})
         fleet.fleet_store()
         assert len(fleet.fleet_apply(src=[str(fleet.folder / "files")])["created"]) > 1
@@ -159,7 +161,7 @@ def test_files_and_variables_are_taken_by_what_reads_them(example, fleet):
         assert read_headroom(first["headroom"]) != read_headroom(None)
     elif "commands" in first:
         assert read_vpn("example", {"vpn.yaml": example.text, first["commands"]: ""}).image == first["image"]
-    elif not is_pod_spec(first) and not is_kubeconfig(first):
+    else:
         check_variables(first)
 
 

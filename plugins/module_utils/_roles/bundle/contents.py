@@ -27,7 +27,7 @@ _COPY_AGAIN = "Copy it again, or run the bundle playbook, which replaces it."
 
 @dataclass
 class Manifest:
-    """docs/air-gap.md describes each part. Files are named by their path in the bundle."""
+    """The role's argument spec describes each part. Files are named by their path in the bundle."""
 
     k3s: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)
     helm: dict[str, str] = field(default_factory=dict)

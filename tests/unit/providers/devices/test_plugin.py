@@ -36,10 +36,11 @@ def test_the_documented_examples_load(tmp_path):
     page = (REPOSITORY / "docs/inventory.md").read_text()
     config, manifest = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
     (table,) = re.findall(r"```csv\n(.*?)```", page, re.DOTALL)
-    write(tmp_path, {"a/a.devices.yml": config, "a/harbour/site.yaml": manifest})
-    write(tmp_path, {"b/b.devices.yml": devices.EXAMPLES, "b/harbour/shops.csv": table})
+    write(tmp_path, {"a/a.devices.yml": config, "a/devices.csv": table})
+    write(tmp_path, {"b/b.devices.yml": devices.EXAMPLES, "b/harbour/site.yaml": manifest})
     inventory, _ = listed(tmp_path / "a/a.devices.yml", tmp_path / "b/b.devices.yml")
-    assert {"site_harbour", "site_leeds", "gpu_L4"} <= inventory.keys()
+    assert inventory["site_harbour"]["hosts"] == ["gate", "orin-1", "a100-1"]
+    assert inventory["site_pier"]["hosts"] == inventory["gpu_L4"]["hosts"] == ["pier-gate"]
 
 
 def test_groups_and_constructed_groups(tmp_path):
