@@ -18,12 +18,8 @@ dependencies:
   galaxy:
     collections:
       - {name: community.general, version: 11.4.2}
-      - {name: kubernetes.core, version: 6.2.0}
   python: meta/ee-requirements.txt
   system: meta/ee-bindep.txt
-  exclude:
-    # kubernetes.core asks for these. Nothing here calls them, and only a Red Hat subscription has the second.
-    system: [kubernetes-client, openshift-clients]
 
 additional_build_files:
   - {src: constraints.txt, dest: pins}

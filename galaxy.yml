@@ -11,7 +11,6 @@ license:
 tags: [infrastructure, linux, kubernetes, k3s, gpu, edge]
 dependencies:
   community.general: ">=10.0.0"
-  kubernetes.core: ">=5.0.0"
 build_ignore:
   - ".*"
   - "*.tar.gz"

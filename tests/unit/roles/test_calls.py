@@ -29,7 +29,7 @@ from tools.manual.source import ROOT
 SOURCES = read_all()
 LONGEST_EXPRESSION = 250
 LONGEST_MAIN = 60
-SLOW_MODULES = {"ansible.builtin.apt", "ansible.builtin.dnf", "ansible.builtin.reboot", "kubernetes.core.helm"}
+SLOW_MODULES = {"ansible.builtin.apt", "ansible.builtin.dnf", "ansible.builtin.reboot"}
 
 
 def rule_calls(source):
