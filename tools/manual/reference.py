@@ -71,9 +71,10 @@ def _playbook(name: str) -> tuple[str, str]:
 
 
 def _role(name: str, role: Doc) -> Iterator[str]:
-    yield from (f"# The role `{name}`", _text(role["short_description"]) + ".")
-    yield from map(_text, _listed(role.get("description", [])))
+    lead, *notes = _listed(role.get("description", ""))
+    yield from (f"# The role `{name}`", _text(role["short_description"]) + ".", _text(lead))
     yield _options("variable", role["options"]) if role.get("options") else "It has no variables."
+    yield from _section("Notes", *map(_text, notes))
 
 
 def _plugin(kind: str, name: str, plugin: Doc) -> Iterator[str]:
@@ -160,6 +161,8 @@ def _part(part: dom.AnyPart) -> str:
             return part.text.replace("*", r"\*").replace("<", r"\<")
         case dom.CodePart():
             return f"`{part.text}`"
+        case dom.BoldPart():
+            return f"**{part.text}**"
         case dom.OptionValuePart():
             return f"`{part.value}`"
         case dom.EnvVariablePart():
