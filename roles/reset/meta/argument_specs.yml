@@ -3,6 +3,7 @@ argument_specs:
   main:
     short_description: End clusters, and take from their devices all that the roles put there
     description:
+      - Nothing is drained, and local volumes are lost.
       - >-
         C(--limit) can choose a part of a cluster only once none of its servers has K3s. An unreachable device fails the
         run only if no device of its cluster answers.
