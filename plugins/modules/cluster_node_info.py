@@ -27,10 +27,7 @@ notes:
   - Cards are named and counted by NVIDIA's GPU feature discovery (GFD). It describes one model in a node, so devices
     beyond its count are C(NVIDIA-unknown). Resource names that linger after a repartition are not flavors. GFD's
     timestamp label and taints' times are left out.
-  - Without GFD, the first of these sources names the card. They are the ResourceSlices of NVIDIA's DRA driver, HAMi's
-    and Volcano's annotations, the labels of GKE, Karpenter on AWS, EKS Auto Mode and Alibaba Cloud, the instance type
-    on AWS, Azure or Oracle, and the labels of Karpenter on Azure, CoreWeave, DigitalOcean and Cluster Autoscaler. The
-    first that has a count counts the cards.
+  - Without GFD, C(docs/discovery.md) lists the sources that name a card. The first that has a count counts the cards.
   - More devices than cards mean sharing. Devices that turn out to be shares are renamed at once, so a grant of them as
     cards shows as a shortfall. Slices that DRA's dynamic MIG could make are not counted.
   - Under the MIG strategy C(single), labels count slices, and an invalid layout has no flavor. Cards then come from the
