@@ -34,7 +34,7 @@ class Timed(ActionBase):
         seconds = 0
         while not ended.wait(pause := _BEAT_SECONDS if seconds < _SLOWER_AFTER else _SLOW_BEAT_SECONDS):
             seconds += pause
-            _progress.show([f"    {host}: still at it after {seconds} s ({self._task.name})"])
+            _progress.show([f"    {host}: still at it after {seconds} s ({self._task.name or self._task.action})"])
 
     def _record(self, variables: Mapping[str, Any], seconds: float, changed: bool) -> None:
         if "site_run" not in variables:

@@ -2,6 +2,9 @@
 
 import re
 import subprocess
+from types import SimpleNamespace
+
+from ansible_collections.accelfleet.core.plugins.plugin_utils import _timed
 
 from tests.fleet import REPOSITORY, task
 
@@ -47,6 +50,14 @@ def test_with_verbosity_it_is_the_default_output(fleet):
 def test_it_names_a_task_that_takes_long(fleet):
     _, output = fleet.play([{"name": "Dawdle", "ansible.builtin.command": "sleep 17"}], env=PROGRESS)
     assert "still at it: Dawdle" in output
+
+
+def test_a_long_task_without_a_name_is_called_by_its_module(monkeypatch):
+    shown, ended = [], iter([False, True])
+    monkeypatch.setattr(_timed._progress, "show", shown.extend)
+    action = SimpleNamespace(_task=SimpleNamespace(name="", action="accelfleet.core.cluster_access"))
+    _timed.Timed._beat(action, "localhost", SimpleNamespace(wait=lambda _: next(ended)))
+    assert shown == ["    localhost: still at it after 15 s (accelfleet.core.cluster_access)"]
 
 
 def test_an_installer_is_heard_only_if_it_fails():
