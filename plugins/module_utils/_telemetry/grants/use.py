@@ -50,7 +50,7 @@ class PoolUse:
         self._of_pool = [ask for ask in tally.asks if not ask.pod.node or self._devices.in_pool(ask.pod.node)]
         self._free = self._free_in_pool(gpus or ())
         # A holder gets what is lent, too.
-        nodes = {name for name, node in self._devices.pool.items() if _is_open(node)}
+        nodes = {name for name, node in self._devices.pool.items() if is_open(node)}
         self._within_reach = self._free + _sum(
             ask for ask in self._of_pool if ask.pod.borrows and ask.pod.node in nodes
         )
@@ -116,23 +116,32 @@ class PoolUse:
         return idle
 
     def _free_in_pool(self, gpus: Iterable[Gpu]) -> Counter[str]:
-        """What the scheduler has room for, less the broken cards that the device plugin still offers."""
         held: Counter[tuple[str | None, str]] = Counter()
         for ask in self._of_pool:
             held[ask.pod.node, ask.flavor] += ask.count
-        broken: Counter[tuple[str | None, str | None]] = Counter()
-        for gpu in gpus:
-            if gpu["fault"] and not gpu["allocated"]:
-                broken[gpu["node"], gpu["flavor"]] += gpu["replicas"] or 1
         free: Counter[str] = Counter()
-        for name, node in self._devices.pool.items():
-            for offer in node["flavors"] if _is_open(node) else ():
-                sound = min(offer["allocatable"], offer["total"] - broken[name, offer["flavor"]])
-                free[offer["flavor"]] += max(sound - held[name, offer["flavor"]], 0)
+        for (_, flavor), count in free_by_node(self._devices.pool.values(), held, gpus).items():
+            free[flavor] += count
         return free
 
 
-def _is_open(node: DiscoveredNode) -> bool:
+def free_by_node(
+    nodes: Iterable[DiscoveredNode], held: Counter[tuple[str | None, str]], gpus: Iterable[Gpu]
+) -> Counter[tuple[str, str]]:
+    """By node and flavor, what the scheduler has room for, less the broken cards that the plugin still offers."""
+    broken: Counter[tuple[str | None, str | None]] = Counter()
+    for gpu in gpus:
+        if gpu["fault"] and not gpu["allocated"]:
+            broken[gpu["node"], gpu["flavor"]] += gpu["replicas"] or 1
+    free: Counter[tuple[str, str]] = Counter()
+    for node in filter(is_open, nodes):
+        for offer in node["flavors"]:
+            key = node["name"], offer["flavor"]
+            free[key] += max(min(offer["allocatable"], offer["total"] - broken[key]) - held[key], 0)
+    return free
+
+
+def is_open(node: DiscoveredNode) -> bool:
     """A taint that is named after a device only keeps other pods off, and GPU pods tolerate it."""
     own = {*node["gpu_resources"], *USUAL_GPUS}
     return is_schedulable(node) and all(it["effect"] == "PreferNoSchedule" or it["key"] in own for it in node["taints"])
