@@ -84,8 +84,8 @@ def test_the_demo_fleet_is_reported_with_every_right_and_with_few(fleet, plane, 
             store.write(CLUSTERS, CLUSTER, record, {**record.body, "uid": "that-of-another"})
         rebuilt = report()
 
-    kinds = ["gpu_node_not_ready", "gpu_health_unknown", "pod_pending", "grant_broken", "exporter_silent", "gpu_idle"]
-    kinds.append("enforcement_limited")
+    kinds = ["gpu_node_not_ready", "gpu_health_unknown", "pod_pending", "quota_full", "grant_broken"]
+    kinds += ["exporter_silent", "gpu_idle", "enforcement_limited"]
     assert columns(full["attention"], "kind", "count") == [(kind, 1) for kind in kinds]
     assert columns([full["summary"]], "nodes", "gpu_cards", "fpgas", "gpus", "allocated") == [(12, 26, 2, 44, 28)]
     assert [each["allocated"] for each in full["timeline"]] == [9] * 3 + [19] * 3 + [27] * 3
@@ -96,6 +96,12 @@ def test_the_demo_fleet_is_reported_with_every_right_and_with_few(fleet, plane, 
     assert [each["fpga_boards"] for each in full["nodes"] if each["fpgas"]] == [["2 x xilinx u250"]]
     assert ("synth", [f"1 x {fpga}"], "not_nvidia") in columns(full["workloads"], "pod", "requests", "live_reason")
     assert ("llm-training", "language", 8) in columns(full["namespaces"], "namespace", "tenant", "gpus_requested")
+    assert ("llm-training", H100, 100, 5, 3) in columns(
+        full["quotas"], "namespace", "resource", "percent", "held", "waiting"
+    )
+    assert ("pretrain-1", [f"3 x {H100}"]) in columns(full["workloads"], "pod", "requests")
+    free = columns(full["flavors"], "flavor", "free", "most_free_on_a_node", "waiting", "hourly_price")
+    assert {(H100, 3, 2, 3, 3.2), (fpga, 1, 1, 0, None)} <= {*free}
     assert columns(full["pull_secrets"], "state", "live") == [("up_to_date", True)] * 4
 
     loan, violation, month, *costs = story(full)
@@ -108,6 +114,7 @@ def test_the_demo_fleet_is_reported_with_every_right_and_with_few(fleet, plane, 
     assert f"{name},vision,detection,{A100}/1g.10gb," in written
 
     assert (partial["clusters"][0]["status"], partial["summary"]["gpus"], partial["gpus"]) == ("Connected", None, [])
+    assert (partial["summary"]["cards_available"], partial["summary"]["gpu_hourly_cost"]) == (None, None)
     lacking = {gap["part"] for gap in partial["gaps"] if gap["reason"] == "no_permission"}
     assert lacking == {"telemetry", "workloads", "live CPU and memory", "pull secrets", "projects' objects"}
     assert columns(partial["pull_secrets"], "state", "live") == [("up_to_date", False)] * 4

@@ -9,6 +9,7 @@ from . import against, grants, lending, mig, models, scaling, status, telemetry
 from .discovery import measure_discovery
 from .inventory import Cost, compare
 from .onboard import report as onboard
+from .report import report as report_page
 from .store import measure_store
 from .targets import verdict
 
@@ -80,7 +81,7 @@ def mig_plans(runs: int) -> bool:
 def main() -> int:
     benchmarks = {"inventory": inventory, "store": store, "discovery": discovery}
     benchmarks |= {"mig": mig_plans, "telemetry": telemetry.report, "scaling": scaling.report}
-    benchmarks |= {"grants": grants.report}
+    benchmarks |= {"grants": grants.report, "report": report_page}
     benchmarks |= {"lending": lending.report, "models": models.report, "status": status.report}
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
     parser.add_argument("--runs", type=int, default=1, choices=range(1, 10), help="runs a side; the fastest counts")

@@ -1,41 +1,60 @@
-"""python -m tests.benchmarks.report: the report of 5,000 nodes with 8 cards each, and its page in Chromium."""
+"""The report of 5,000 nodes with 8 cards and a pod each, and its page in Chromium, against that of 50 nodes."""
 
-import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.files import FORMATS, write_report
 
 from tests.lab.browser import Browser, chromium
-from tests.unit.roles.report.fleets import ASSETS, large_cluster, report_of
+from tests.unit.hardware.nodes import gpu_node
+from tests.unit.roles.report.fleets import ASSETS, at_work, large_cluster, pod, report_of
 
+from .targets import verdict
+
+SMALL, LARGE = 50, 5000
 _SEARCH = "const box = document.getElementById('search'); box.value = '{}'; box.dispatchEvent(new Event('input'))"
 _ACTIONS = {
-    "the first search": _SEARCH.format("n"),
-    "a later search": _SEARCH.format("node"),
-    "sorting 40,000 GPUs": "[...document.querySelectorAll('#gpus th button')].at(-1).click()",
+    "a search at once, s": _SEARCH.format("n"),
+    "a later search, s": _SEARCH.format("node"),
+    "sorting the GPUs, s": "[...document.querySelectorAll('#gpus th button')].at(-1).click()",
+    "a click on a name, s": "document.querySelector('#gpus .name').click()",
 }
+_ELEMENTS = "elements on the page"
 
 
-def main():
-    if not (program := chromium()):
-        return "This needs chromium on PATH."
-    facts = large_cluster(5000)
-    with tempfile.TemporaryDirectory() as folder, Browser(program) as browser:
-        dest, start = Path(folder), time.perf_counter()
+def fleet_of(size):
+    manifests = [gpu_node(f"node-{n}", ready=n % 2 == 0) for n in range(size)]
+    facts = at_work(manifests, [pod(f"team-{n % 20}/job-{n}", f"node-{n}", 4) for n in range(size)])
+    return replace(facts, live=replace(facts.live, telemetry=large_cluster(size).live.telemetry))
+
+
+def measure(browser, facts):
+    with tempfile.TemporaryDirectory(prefix="bench-") as folder:
+        dest, start = Path(folder), time.process_time()
         write_report(report_of(facts), dest, FORMATS, ASSETS, dry=False)
-        print(f"making all files: {time.perf_counter() - start:.1f} s")
-        for kind in FORMATS:
-            print(f"{kind}: {sum(path.stat().st_size for path in dest.rglob(f'*.{kind}')) / 1e6:.1f} MB")
+        found = {"making all files, CPU s": time.process_time() - start}
+        found |= {f"{kind}, MB": sum(path.stat().st_size for path in dest.rglob(f"*.{kind}")) / 1e6 for kind in FORMATS}
         browser.open(dest / "report.html")
-        print(f"opening the page: {browser.evaluate('performance.now()') / 1000:.2f} s")
+        found["opening the page, s"] = browser.evaluate("performance.now()") / 1000
+        found[_ELEMENTS] = browser.evaluate("document.querySelectorAll('*').length")
         for name, action in _ACTIONS.items():
             # Asking for a height makes the browser lay the page out.
             timed = f"{{ const at = performance.now(); {action}; document.body.offsetHeight; performance.now() - at }}"
-            print(f"{name}: {browser.evaluate(timed) / 1000:.2f} s")
-    return 0
+            found[name] = browser.evaluate(timed) / 1000
+        assert not browser.complaints, browser.complaints
+    return found
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+def report(runs: int) -> bool:
+    if not (program := chromium()):
+        return verdict("chromium is on PATH", False)
+    with Browser(program) as browser:
+        small, large = ([measure(browser, facts) for _ in range(runs)] for facts in map(fleet_of, (SMALL, LARGE)))
+    print(f"{'nodes':<26}{SMALL:>9,}{LARGE:>9,}")
+    for name in small[0]:
+        print(f"{name:<26}" + "".join(f"{round(min(run[name] for run in each), 2):>9,g}" for each in (small, large)))
+    return verdict(
+        "100 times the nodes at most double the page's elements", large[0][_ELEMENTS] <= 2 * small[0][_ELEMENTS]
+    )

@@ -20,7 +20,7 @@ _FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "
     "--disable-sync --disable-dev-shm-usage --no-proxy-server --hide-scrollbars --remote-debugging-port=0"
 )
-_KEY_CODES = {"Enter": 13, "ArrowLeft": 37, "/": 191}
+_KEY_CODES = {"Enter": 13, "ArrowLeft": 37, "/": 191, "Tab": 9}
 
 
 def chromium():
@@ -45,14 +45,20 @@ class Browser:
     def __exit__(self, *_):
         self._stack.close()
 
-    def open(self, path, width=1440, height=900, scheme="light"):
+    def open(self, path, width=1440, height=900, scheme="light", view=""):
+        """`view` is the fragment of its address."""
+        # To another fragment of the same file, the browser would go without loading it.
+        self._load("Page.navigate", url="about:blank")
         metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 500}
         self._call("Emulation.setDeviceMetricsOverride", **metrics)
         self._call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
-        self.events.clear()
-        self._call("Page.navigate", url=Path(path).as_uri())
-        while not self._reported("Page.loadEventFired"):
-            self._receive()
+        self._load("Page.navigate", url=Path(path).as_uri() + view)
+
+    def reload(self):
+        self._load("Page.reload")
+
+    def back(self):
+        self.evaluate("new Promise((done) => (addEventListener('popstate', () => done()), history.back()))")
 
     def evaluate(self, expression):
         answer = self._call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
@@ -74,6 +80,10 @@ class Browser:
         fields = {"key": key, "windowsVirtualKeyCode": _KEY_CODES[key]}
         self._call("Input.dispatchKeyEvent", type="keyDown", text={"Enter": "\r", "/": "/"}.get(key, ""), **fields)
         self._call("Input.dispatchKeyEvent", type="keyUp", **fields)
+
+    def print(self):
+        """The page as a PDF, on A4."""
+        return base64.b64decode(self._call("Page.printToPDF", paperWidth=8.27, paperHeight=11.69)["data"])
 
     def screenshot(self, path):
         Path(path).write_bytes(base64.b64decode(self._call("Page.captureScreenshot")["data"]))
@@ -112,6 +122,12 @@ class Browser:
         self._session = self._call("Target.attachToTarget", **tab, flatten=True)
         for domain in ("Page", "Runtime", "Network", "Log"):
             self._call(f"{domain}.enable")
+
+    def _load(self, method, **params):
+        self.events.clear()
+        self._call(method, **params)
+        while not self._reported("Page.loadEventFired"):
+            self._receive()
 
     def _call(self, method, **params):
         number = next(self._numbers)

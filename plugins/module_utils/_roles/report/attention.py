@@ -29,6 +29,8 @@ from .columns import (
     NODES,
     PROVIDERS,
     PULL_SECRETS,
+    QUOTAS,
+    TABLES,
     USAGE,
     VIOLATIONS,
     WORKLOADS,
@@ -36,6 +38,7 @@ from .columns import (
     GapRow,
     MachineRow,
     NodeRow,
+    QuotaRow,
     Tables,
 )
 from .hardware import GONE
@@ -57,6 +60,13 @@ class Case(TypedDict):
     cluster: str
     subject: str
     detail: str
+
+
+class CaseRow(Case):
+    """`rows` are the places, from 0, of its rows in the table of its kind."""
+
+    kind: str
+    rows: list[int]
 
 
 class Item(TypedDict):
@@ -85,26 +95,29 @@ def rules_by_kind() -> dict[str, Rule]:
     return {each.kind: each for each in _rules(datetime.now(UTC), BACKUP_DAYS)}
 
 
-def flag(tables: Tables, now: datetime) -> list[Item]:
-    """Returns the items, and adds each one's kind to the `attention` of its rows."""
-    by_rule: dict[Rule, dict[object, Case]] = defaultdict(dict)
+def flag(tables: Tables, now: datetime) -> tuple[list[Item], list[CaseRow]]:
+    """Returns the items and all their cases, and adds each one's kind to the `attention` of its rows."""
+    by_rule: dict[Rule, dict[object, CaseRow]] = defaultdict(dict)
+    places = {id(row): place for table in TABLES for place, row in enumerate(table.of(tables))}
     for each, row, subject, found in cases(tables, now):
         row["attention"] = [*row["attention"], each.kind]
         detail = ". ".join(filter(None, found))
         # A project has a row for each resource, and a month many. Each is one case.
         key = (row["cluster"], subject, detail) if each.table is GRANTS or each.table is USAGE else id(row)
-        by_rule[each][key] = {"cluster": row["cluster"], "subject": subject, "detail": detail}
-    return [_item(each, list(found.values())) for each, found in by_rule.items()]
+        case = CaseRow(kind=each.kind, cluster=row["cluster"], subject=subject, detail=detail, rows=[])
+        by_rule[each].setdefault(key, case)["rows"].append(places[id(row)])
+    items = [_item(each, list(found.values())) for each, found in by_rule.items()]
+    return items, [case for found in by_rule.values() for case in found.values()]
 
 
-def _item(rule: Rule, found: list[Case]) -> Item:
+def _item(rule: Rule, found: list[CaseRow]) -> Item:
     """Each cluster has its own examples, so that a large one hides no other."""
     counts: Counter[str] = Counter()
     examples = []
     for case in found:
         counts[case["cluster"]] += 1
         if counts[case["cluster"]] <= MOST_EXAMPLES:
-            examples.append(case)
+            examples.append(Case(cluster=case["cluster"], subject=case["subject"], detail=case["detail"]))
     return {
         "severity": rule.severity,
         "kind": rule.kind,
@@ -251,6 +264,11 @@ def _warnings(now: datetime, backup_days: float) -> Iterator[Rule]:
         *(WARNING, "pod_pending", WORKLOADS, "Pods that wait for a device"),
         "Free or carve what they ask for, or mend what the reason names.",
         lambda row: row["status"] == "Pending" and (row["message"] or row["reason"] or "no reason is given yet"),
+    )
+    yield rule(
+        *(WARNING, "quota_full", QUOTAS, "Quotas that are full while pods wait"),
+        "New pods are refused, as those that wait count too. Delete one, or raise the quota.",
+        lambda row: (row["percent"] or 0) >= 100 and (row["waiting"] or row["waiting_to_borrow"]) and _full(row),
     )
     yield rule(
         *(WARNING, "pod_failing", WORKLOADS, "Pods that hold a device while a container fails"),
@@ -416,8 +434,15 @@ def _cost(machine: MachineRow) -> str:
 
 
 def _shortfall(row: CapacityRow) -> str:
-    granted, pool = (
-        f"{amount / 2**30:,.1f} GiB" if row["unit"] == "bytes" else f"{amount:,.10g}"
-        for amount in (row["envelopes"], row["pool"] or 0)
-    )
+    granted, pool = (_amount(each, row["unit"]) for each in (row["envelopes"], row["pool"]))
     return f"{granted} granted, {pool} in the pool"
+
+
+def _full(row: QuotaRow) -> str:
+    parts = {"held": row["held"], "waiting": row["waiting"], "waiting to borrow": row["waiting_to_borrow"]}
+    said = " and ".join(f"{_amount(count, row['unit'])} {state}" for state, count in parts.items() if count)
+    return f"{row['resource']}: {said}, of {_amount(row['quota'], row['unit'])}"
+
+
+def _amount(count: float | None, unit: str) -> str:
+    return f"{(count or 0) / 2**30:,.1f} GiB" if unit == "bytes" else f"{count or 0:,.10g}"

@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from ..._base.errors import FleetError, Unreachable
 from ..._base.names import registered_name
+from ..._capacity.named_flavors import prices
 from ..._capacity.records import stored_ledger
 from ..._clusters.connect import Connector, connector_for
 from ..._clusters.records import STATUS, stored_nodes
@@ -126,7 +127,7 @@ def _stored(store: Store, events: Sequence[Event] | None, target: Target) -> Fac
         return facts
     history, months = stored_history(store, record.name), recent_months(store, record.name, events)
     registry, models = registry_view(store, record.name), model_views(store, record.name)
-    return replace(facts, history=history, months=months, registry=registry, models=models)
+    return replace(facts, history=history, months=months, prices=prices(store), registry=registry, models=models)
 
 
 def _with(store: Store, facts: Facts, live: Live) -> Facts:

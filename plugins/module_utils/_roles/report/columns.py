@@ -85,6 +85,7 @@ class NodeRow(Row):
     node: str
     status: str
     role: str | None
+    site: str | None
     server: bool | None
     not_ready: str | None
     under_pressure: str | None
@@ -104,6 +105,8 @@ class NodeRow(Row):
     gpu_healthy: bool | None
     gpu_health_unknown: str | None
     total_devices: int | None
+    offers: dict[str, int | None] | None
+    free: dict[str, int | None] | None
     missing_devices: int | None
     offered_through: str | None
     gpu_memory_mib: int | None
@@ -259,6 +262,7 @@ class GpuRow(Row):
     product: str | None
     profile: str | None
     dcgm_profile: str | None
+    flavor: str | None
     card_share: float
     use: str | None
     xid: int | None
@@ -271,6 +275,22 @@ class GpuRow(Row):
     temperature_celsius: int | None
     pods: list[str]
     uuid: str | None
+
+
+class FlavorRow(Row):
+    """In devices, on all nodes, in the pool or not. `idle` is a part of `held`, and the price is one device's."""
+
+    flavor: str
+    kind: str
+    card_share: float | None
+    devices: int | None
+    held: int | None
+    idle: float | None
+    free: int | None
+    most_free_on_a_node: int | None
+    waiting: int | None
+    hourly_price: float | None
+    currency: str | None
 
 
 class SampleRow(Row):
@@ -354,6 +374,7 @@ class WorkloadRow(Row):
     reason: str | None
     message: str | None
     requests: list[str]
+    flavors: list[str]
     gpus: int | None
     utilization_percent: float | None
     vram_used_mib: float | None
@@ -383,6 +404,26 @@ class NamespaceRow(Row):
     gpu_utilization_percent: float | None
     vram_used_mib: float | None
     quotas: list[str]
+    cards_held: float | None
+    cards_waiting: float | None
+    fullest_resource: str | None
+    fullest_percent: float | None
+
+
+class QuotaRow(Row):
+    """`requested` is `held` and `waiting`, as a ResourceQuota counts. Borrowers have a quota of their own."""
+
+    namespace: str
+    tenant: str | None
+    resource: str
+    unit: str
+    percent: float | None
+    quota: float
+    requested: float | None
+    held: float | None
+    waiting: float | None
+    borrowed: float | None
+    waiting_to_borrow: float | None
 
 
 class PullSecretRow(Row):
@@ -423,6 +464,7 @@ class Tables(TypedDict):
     machines: list[MachineRow]
     cards: list[CardRow]
     gpus: list[GpuRow]
+    flavors: list[FlavorRow]
     timeline: list[SampleRow]
     capacity: list[CapacityRow]
     grants: list[GrantRow]
@@ -431,6 +473,7 @@ class Tables(TypedDict):
     usage: list[UsageRow]
     workloads: list[WorkloadRow]
     namespaces: list[NamespaceRow]
+    quotas: list[QuotaRow]
     pull_secrets: list[PullSecretRow]
     models: list[ModelRow]
     gaps: list[GapRow]
@@ -471,6 +514,7 @@ SYSTEM_PODS = Table("system_pods", SystemPodRow, ("namespace", "pod"))
 MACHINES = Table("machines", MachineRow, ("machine",))
 CARDS = Table("cards", CardRow)
 GPUS = Table("gpus", GpuRow, ("node",))
+FLAVORS = Table("flavors", FlavorRow)
 TIMELINE = Table("timeline", SampleRow)
 CAPACITY = Table("capacity", CapacityRow, ("resource",))
 GRANTS = Table("grants", GrantRow, ("project",))
@@ -479,6 +523,7 @@ VIOLATIONS = Table("violations", ViolationRow, ("project", "pod"))
 USAGE = Table("usage", UsageRow, ("month",))
 WORKLOADS = Table("workloads", WorkloadRow, ("namespace", "pod"))
 NAMESPACES = Table("namespaces", NamespaceRow)
+QUOTAS = Table("quotas", QuotaRow, ("namespace",))
 PULL_SECRETS = Table("pull_secrets", PullSecretRow, ("namespace",))
 MODELS = Table("models", ModelRow, ("model",))
 GAPS = Table("gaps", GapRow, ("node",))
@@ -493,6 +538,7 @@ TABLES: tuple[Table[Any], ...] = (
     MACHINES,
     CARDS,
     GPUS,
+    FLAVORS,
     TIMELINE,
     CAPACITY,
     GRANTS,
@@ -501,8 +547,10 @@ TABLES: tuple[Table[Any], ...] = (
     USAGE,
     WORKLOADS,
     NAMESPACES,
+    QUOTAS,
     PULL_SECRETS,
     MODELS,
     GAPS,
 )
 ATTENTION_COLUMNS = ("severity", "kind", "title", "count", "clusters", "examples", "remedy", "table")
+CASE_COLUMNS = ("kind", "cluster", "subject", "detail", "rows")

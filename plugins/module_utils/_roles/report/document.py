@@ -11,12 +11,13 @@ from ..._k3s.skew import Release
 from ..._providers.machines.costs import hourly_costs
 from ..._telemetry.figures import total, weighted_mean
 from ..._telemetry.hours.usage import cost_by_currency
-from .attention import Item, flag
+from .attention import CaseRow, Item, flag
 from .columns import (
     ADDONS,
     CAPACITY,
     CARDS,
     CLUSTERS,
+    FLAVORS,
     GAPS,
     GPU_FAULTS,
     GPUS,
@@ -28,6 +29,7 @@ from .columns import (
     POOL_USE,
     PROVIDERS,
     PULL_SECRETS,
+    QUOTAS,
     SITES,
     SYSTEM_PODS,
     TIMELINE,
@@ -39,10 +41,12 @@ from .columns import (
     Tables,
 )
 from .facts import Facts, Machines, Providers, Source
+from .flavors import cards_available, flavor_rows, held_hourly_cost
 from .grants import capacity_rows, grant_figures, grant_rows, pool_use_rows, usage_rows, violation_rows
 from .hardware import card_rows, node_rows
 from .health import addon_rows, cluster_health, gpu_fault_rows, k3s_version, newest
 from .machines import machine_rows
+from .quotas import quota_rows
 from .rule import SEVERITIES
 from .sites import site_rows
 from .usage import gap_rows, gpu_rows, live_figures, namespace_rows, workload_rows
@@ -75,18 +79,20 @@ class Report(Tables):
     generated: str
     summary: dict[str, object]
     attention: list[Item]
+    cases: list[CaseRow]
 
 
 def build(
     fleet: Sequence[Facts], now: datetime, machines: Machines, providers: Providers, newest_k3s: str | None = None
 ) -> Report:
     tables = tables_of(fleet, machines, providers, newest_k3s)
-    attention = flag(tables, now)
+    attention, cases = flag(tables, now)
     return {
         "format": FORMAT,
         "generated": now.isoformat(timespec="seconds"),
         "summary": _summary(tables, attention),
         "attention": attention,
+        "cases": cases,
         **tables,
     }
 
@@ -113,6 +119,7 @@ def tables_of(fleet: Sequence[Facts], machines: Machines, providers: Providers, 
         "machines": MACHINES.rows(machine_rows(machines, fleet)),
         "cards": rows(CARDS, card_rows),
         "gpus": rows(GPUS, gpu_rows),
+        "flavors": rows(FLAVORS, flavor_rows),
         "timeline": rows(TIMELINE, lambda facts: facts.history),
         "capacity": rows(CAPACITY, capacity_rows),
         "grants": rows(GRANTS, grant_rows),
@@ -121,6 +128,7 @@ def tables_of(fleet: Sequence[Facts], machines: Machines, providers: Providers, 
         "usage": rows(USAGE, usage_rows),
         "workloads": rows(WORKLOADS, workload_rows),
         "namespaces": rows(NAMESPACES, namespace_rows),
+        "quotas": rows(QUOTAS, quota_rows),
         "pull_secrets": rows(PULL_SECRETS, _pull_secret_rows),
         "models": rows(MODELS, lambda facts: facts.models),
         "gaps": rows(GAPS, gap_rows) + GAPS.rows(map(vars, machines.gaps), cluster=""),
@@ -142,6 +150,8 @@ def _summary(tables: Tables, attention: Sequence[Item]) -> dict[str, object]:
         "utilization_percent": weighted_mean(
             (row["utilization_percent"], row["cards_measured"]) for row in tables["clusters"]
         ),
+        "cards_available": cards_available(tables["flavors"]),
+        "gpu_hourly_cost": held_hourly_cost(tables["flavors"]),
         "gpu_cost": gpu_costs(tables),
         "machines": len(tables["machines"]),
         "machines_unpriced": sum(row["hourly_cost"] is None for row in tables["machines"]),

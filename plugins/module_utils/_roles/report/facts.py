@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ..._base.errors import FleetError
 from ..._capacity.ledger import Ledger
+from ..._capacity.named_flavors import Price
 from ..._clusters.views import ClusterView
 from ..._hardware.mig.cards import Card
 from ..._hardware.model import DiscoveredNode
@@ -27,6 +28,7 @@ from ..._telemetry.hours.usage import Usage
 from ..._telemetry.model import Namespaces, Sample, Telemetry, Workloads
 from ..site.failures import Failure
 from ..site.state import Reading
+from .asks import Asks
 
 # What a table's row is cut from. It may have more fields than the table has columns, or fewer.
 Source = Mapping[str, object]
@@ -58,6 +60,7 @@ class Live:
     nodes: Sequence[DiscoveredNode] | None = None
     comparison: Comparison | None = None
     grants: LiveGrants | None = None
+    asks: Asks | None = None
     health: Health | None = None
     addons: Sequence[State] | None = None
     failing_pods: Sequence[Source] = ()
@@ -104,6 +107,7 @@ class Facts:
     own_cards: Sequence[Card] = ()
     history: Sequence[Sample] = ()
     months: Sequence[Usage] = ()
+    prices: Mapping[str, Price] = field(default_factory=dict)
     registry: RegistryView | None = None
     models: Sequence[ModelView] = ()
     is_onboarded: bool = False

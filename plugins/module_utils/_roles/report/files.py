@@ -15,7 +15,8 @@ from ..._input.variables import items
 from ..._providers.machines.costs import cost_in_words
 from .attention import MOST_EXAMPLES
 from .document import Report, gpu_costs
-from .page import Assets, page
+from .flavors import cards_available
+from .page import page
 from .spreadsheet import csv_files
 
 HTML, JSON, CSV = FORMATS = ("html", "json", "csv")
@@ -81,6 +82,8 @@ def report_lines(report: Report, files: Mapping[str, str], *, dry: bool) -> Iter
         yield f"  {item['severity']:<9}{item['title']} ({item['count']:,}): {example}"[:_LONGEST_LINE]
     if len(attention) > _PRINTED:
         yield f"  and {len(attention) - _PRINTED} more"
+    if (free := cards_available(report["flavors"])) is not None:
+        yield f"Free now: {round(free, 1):,g} GPU cards, with a slice as its share of one."
     if machines := report["machines"]:
         yield f"Cloud machines: {len(machines):,}, at {cost_in_words(machines)}."
     for month, costs in gpu_costs(report).items():
@@ -94,8 +97,7 @@ def report_lines(report: Report, files: Mapping[str, str], *, dry: bool) -> Iter
 
 def _texts(report: Report, formats: Sequence[str], assets: Path) -> Iterator[tuple[str, str]]:
     if HTML in formats:
-        parts = ((assets / f"report.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js"))
-        yield _PLACES[HTML], page(report, Assets(*parts))
+        yield _PLACES[HTML], page(report, assets)
     if JSON in formats:
         yield _PLACES[JSON], json.dumps(report) + "\n"
     if CSV in formats:

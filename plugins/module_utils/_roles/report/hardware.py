@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Final
@@ -17,7 +18,9 @@ from ..._mig.nodes import SUCCESS
 from ..._mig.results import MigNodeView, Span
 from ..._mig.views import STATES, card_view, node_views
 from .facts import Facts, Source
+from .flavors import stocks
 from .health import newest, node_health
+from .sites import SITE_LABEL
 
 GONE = "Gone"
 _OF_MIG: Final = ("partitioning", "drift", "plan_stale", "paused_operands", "unfinished")
@@ -29,12 +32,18 @@ def node_rows(facts: Facts) -> Iterator[Source]:
     health = {each["name"]: each for each in facts.live.health["nodes"]} if facts.live.health else {}
     latest = newest(node["kubelet_version"] for node in facts.nodes)
     isolates = any(quota.isolate for quota in ledger.quotas.values())
+    stocks_of = defaultdict(list)
+    for stock in stocks(facts):
+        stocks_of[stock.node].append(stock)
     for node in facts.nodes:
         name = node["name"]
         plan = ledger.plans.get(name)
         yield {
             **node,
             "node": name,
+            "site": node["labels"].get(SITE_LABEL),
+            "offers": {each.flavor: each.devices for each in stocks_of[name]},
+            "free": {each.flavor: each.free for each in stocks_of[name]},
             "pod_capacity": node["pods"],
             "managed": name in ledger.pool,
             "lost": _listed(excess(ledger.pool[name], allocatable_of(node))) if name in ledger.pool else None,

@@ -25,6 +25,7 @@ from ..._telemetry.grants.live import live_grants
 from ..._telemetry.grants.tally import Tally
 from ..._telemetry.statuses import NO_PERMISSION, lacking
 from ..site.failures import Failure
+from .asks import Asks
 from .facts import Facts, Gap, Live, Source
 from .health import failing_system_pod
 from .parts import ADDONS_PART, GRANTS_PART, NODES_PART, USE_PART, WORKLOADS_PART
@@ -100,10 +101,15 @@ class Reader:
             failing.extend(filter(None, [failing_system_pod(pod)]))
 
         def everything() -> Live:
-            telemetry, workloads, namespaces, health = read_everything(self._client, nodes, timeout, idle_below, note)
-            return Live(
-                telemetry, workloads, namespaces, health=health, grants=live_grants(comparison, tally, telemetry)
-            )
+            asks = Asks(ledger, tally.devices)
+
+            def note_all(pod: Mapping[str, Any], requests: Mapping[str, int]) -> None:
+                note(pod, requests)
+                asks.note(pod, requests)
+
+            telemetry, pods, namespaces, health = read_everything(self._client, nodes, timeout, idle_below, note_all)
+            grants, has_pods = live_grants(comparison, tally, telemetry), pods["status"] != NO_PERMISSION
+            return Live(telemetry, pods, namespaces, health=health, grants=grants, asks=asks if has_pods else None)
 
         def health_alone() -> Live:
             hosts = {each.node: each.answer["gpus"] for each in facts.hosts if not isinstance(each.answer, Failure)}

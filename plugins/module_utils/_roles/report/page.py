@@ -5,38 +5,38 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from pathlib import Path
 from string import Template
 from typing import Any
 
-from .columns import TABLES
+from .assets import script_in, style_in
+from .columns import CASE_COLUMNS, TABLES
 from .document import Report
+from .facts import Source
 
 
-@dataclass(frozen=True)
-class Assets:
-    html: str
-    style: str
-    script: str
-
-
-def page(report: Report, assets: Assets) -> str:
+def page(report: Report, assets: Path) -> str:
+    style, script = style_in(assets / "style"), script_in(assets / "script")
     # Trusted Types make the browser refuse any text that the script would hand to it as markup.
     policy = (
-        f"default-src 'none'; style-src '{_hash(assets.style)}'; script-src '{_hash(assets.script)}'; "
+        f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
         "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
     data = json.dumps(_packed(report), separators=(",", ":")).replace("<", r"\u003c")
-    return Template(assets.html).substitute(policy=policy, style=assets.style, script=assets.script, data=data)
+    html = Template((assets / "report.html").read_text(encoding="utf-8"))
+    return html.substitute(policy=policy, style=style, script=script, data=data)
 
 
 def _packed(report: Report) -> dict[str, Any]:
-    """Most cells repeat, so each column lists its values once, and then each row's place in that list."""
-    tables = {}
-    for table in TABLES:
-        rows = table.of(report)
-        tables[table.name] = {column: _packed_column([row[column] for row in rows]) for column in table.columns}
+    tables = {table.name: _packed_table(table.columns, table.of(report)) for table in TABLES}
+    tables["cases"] = _packed_table(CASE_COLUMNS, report["cases"])
     return {"generated": report["generated"], "attention": report["attention"], "tables": tables}
+
+
+def _packed_table(columns: Sequence[str], rows: Sequence[Source]) -> dict[str, tuple[list[Any], list[int]]]:
+    """Most cells repeat, so each column lists its values once, and then each row's place in that list."""
+    return {column: _packed_column([row[column] for row in rows]) for column in columns}
 
 
 def _packed_column(cells: list[Any]) -> tuple[list[Any], list[int]]:

@@ -10,7 +10,7 @@ from ..._hardware.model import DiscoveredNode
 from ..._providers.devices.model import GATEWAY, Device
 from .facts import Facts, Providers, Source
 
-_SITE, _REGION = "accelfleet.io/site", "topology.kubernetes.io/region"
+SITE_LABEL, _REGION = "accelfleet.io/site", "topology.kubernetes.io/region"
 
 
 def site_rows(providers: Providers, fleet: Sequence[Facts]) -> Iterator[Source]:
@@ -29,7 +29,7 @@ def site_rows(providers: Providers, fleet: Sequence[Facts]) -> Iterator[Source]:
             sites[cluster, device.name] = device.provider
     for name, facts in clusters.items():
         for node in facts.nodes:
-            if site := sites.get((name, node["name"])) or node["labels"].get(_SITE):
+            if site := sites.get((name, node["name"])) or node["labels"].get(SITE_LABEL):
                 nodes[site, name].append(node)
     for site, cluster in sorted({*nodes, *devices}):
         own, declared, profile = nodes[site, cluster], devices[site, cluster], profiles.get(site)

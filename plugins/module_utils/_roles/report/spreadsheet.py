@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .attention import Case
-from .columns import ATTENTION_COLUMNS, TABLES
+from .columns import ATTENTION_COLUMNS, CASE_COLUMNS, TABLES
 from .document import Report
 from .facts import Source
 
@@ -22,7 +22,11 @@ _BOM = "\ufeff"
 def csv_files(report: Report) -> dict[str, str]:
     items = [{**item, "examples": " | ".join(map(_example, item["examples"]))} for item in report["attention"]]
     tables = {f"{table.name}.csv": as_csv(table.columns, table.of(report)) for table in TABLES}
-    return {"attention.csv": as_csv(ATTENTION_COLUMNS, items), **tables}
+    return {
+        "attention.csv": as_csv(ATTENTION_COLUMNS, items),
+        "cases.csv": as_csv(CASE_COLUMNS, report["cases"]),
+        **tables,
+    }
 
 
 def as_csv(columns: Sequence[str], rows: Iterable[Source]) -> str:

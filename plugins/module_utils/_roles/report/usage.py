@@ -9,6 +9,7 @@ from ..._telemetry.model import Gpu, Telemetry
 from ..._telemetry.statuses import NO_EXPORTER, NO_PERMISSION, NOT_MEASURABLE, OK
 from .facts import Facts, Live, Source
 from .parts import WORKLOADS_PART
+from .quotas import nearest_limit
 
 EXPORTER, TELEMETRY, WHOLE_CLUSTER = "exporter", "telemetry", "cluster"
 ALLOCATION, LIVE_PARTS = "allocation", "telemetry, workloads, namespaces and partitioning"
@@ -35,21 +36,43 @@ def gpu_rows(facts: Facts) -> Iterator[Source]:
 
 
 def workload_rows(facts: Facts) -> Iterator[Source]:
-    for workload in facts.live.workloads["workloads"] if facts.live.workloads else ():
-        devices = (f"{each['count']} x {each['flavor'] or each['resource']}" for each in workload["requests"])
-        yield {**workload, "requests": [*devices, *(f"claim {name}" for name in workload["claims"])]}
+    live = facts.live
+    for workload in live.workloads["workloads"] if live.workloads else ():
+        asks = live.asks.by_pod.get((workload["namespace"], workload["pod"]), ()) if live.asks else ()
+        yield {
+            **workload,
+            "requests": [
+                *(f"{ask.count} x {ask.flavor}" for ask in asks),
+                *(f"claim {it}" for it in workload["claims"]),
+            ],
+            "flavors": [flavor for ask in asks for flavor in ask.flavors or [ask.resource]],
+        }
 
 
 def namespace_rows(facts: Facts) -> Iterator[Source]:
     live = facts.live
     of_gpus = {each["namespace"]: each for each in live.telemetry["namespaces"]} if live.telemetry else {}
+    # A claim does not say how many cards it stands for.
+    claims = {
+        (it["namespace"], bool(it["node"]))
+        for it in (live.workloads["workloads"] if live.workloads else ())
+        if it["claims"]
+    }
+
+    def cards(namespace: str, *, has_node: bool) -> float | None:
+        if not live.asks or (namespace, has_node) in claims:
+            return None
+        return live.asks.cards(ask for ask in live.asks.by_namespace[namespace] if bool(ask.node) is has_node)
+
     for row in live.namespaces["namespaces"] if live.namespaces else ():
         quota, use = facts.ledger.quotas.get(row["namespace"]), of_gpus.get(row["namespace"])
         figures = {
             "gpu_utilization_percent": use and use["utilization_percent"],
             "vram_used_mib": use and use["vram_used_mib"],
+            "cards_held": cards(row["namespace"], has_node=True),
+            "cards_waiting": cards(row["namespace"], has_node=False),
         }
-        yield {**row, "tenant": quota and quota.tenant, **figures}
+        yield {**row, "tenant": quota and quota.tenant, **figures, **nearest_limit(facts, row)}
 
 
 def gap_rows(facts: Facts) -> Iterator[Source]:

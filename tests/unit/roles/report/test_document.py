@@ -24,6 +24,7 @@ from .fleets import (
     WHOLE_CARDS,
     addon,
     at,
+    at_work,
     busy_cluster,
     cluster,
     device,
@@ -33,6 +34,7 @@ from .fleets import (
     machine,
     measured,
     plan,
+    pod,
     pool,
     profile,
     report_of,
@@ -146,6 +148,10 @@ CASES = {
         cluster(live=Live(workloads=workloads({"pod": "p", "status": "Pending", "message": "No room."}))),
         *("vision/p", "No room."),
     ),
+    "quota_full": (
+        at_work([], [pod("ml/a", "a", resource=None), pod("ml/b", resource=None)], limits={"ml": {"pods": 2}}),
+        *("ml", "pods: 1 held and 1 waiting, of 2"),
+    ),
     "pod_failing": (
         cluster(live=Live(workloads=workloads({"pod": "p", "reason": "CrashLoopBackOff"}))),
         *("vision/p", "CrashLoopBackOff"),
@@ -210,7 +216,9 @@ def test_each_trouble_is_one_item_that_leads_to_its_rows(kind):
     [example] = item["examples"]
     assert (item["kind"], item["count"], example["subject"]) == (kind, 1, subject)
     assert detail in example["detail"]
-    assert [kind] in [row["attention"] for row in report[item["table"]]]
+    [case] = report["cases"]
+    assert case.items() >= {"kind": kind, **example}.items()
+    assert {report[item["table"]][place]["attention"][0] for place in case["rows"]} == {kind}
 
 
 def test_machines_are_summed_by_currency_and_flagged_if_nothing_looks_after_them():

@@ -1,15 +1,13 @@
 """The page, in headless Chromium."""
 
-import os
 from dataclasses import replace
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.facts import Gap, Live
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.usage import LIVE_PARTS
 
-from tests.lab.browser import Browser, chromium
-
 from .fleets import busy_cluster, large_cluster, page_of, report_of
+from .reading import cells, is_focus_in_view, search, sort
 
 HOSTILE = (
     """=cmd|'/c calc'!A1 </script><script>window.ran=1</script><img src="http://127.0.0.1:9/" onerror="window.ran=1">"""
@@ -29,6 +27,7 @@ TABLES = (
     "gpus",
     "workloads",
     "namespaces",
+    "quotas",
     "grants",
     "pool_use",
     "violations",
@@ -38,29 +37,7 @@ TABLES = (
     "models",
     "gaps",
 )
-NODES = "#nodes td:first-child button"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := chromium()):
-        if os.environ.get("CI"):
-            pytest.fail("Under CI nothing is left out, and these tests need Chromium.", pytrace=False)
-        pytest.skip("chromium is not on PATH")
-    with Browser(program) as browser:
-        yield browser
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a report. Whatever the test then does, the page must ask for nothing and raise no error."""
-
-    def show(report, **options):
-        browser.open(page_of(report, tmp_path), **options)
-
-    yield show
-    assert (browser.evaluate("window.ran"), browser.complaints) == (None, [])
-    assert browser.requests == [(tmp_path / "report.html").as_uri()]
+NODES = "#nodes .subject .name"
 
 
 def spoiled(value, name=None):
@@ -72,18 +49,11 @@ def spoiled(value, name=None):
     return value + HOSTILE if isinstance(value, str) and name not in OURS else value
 
 
-def search(browser, text):
-    browser.act("#search", "blur()")
-    browser.press("/")
-    browser.act("#search", "select()")
-    browser.type(text)
-
-
 @pytest.mark.parametrize(("width", "scheme"), [(1440, "light"), (375, "dark")])
 def test_names_show_as_typed_run_nothing_and_never_widen_the_page(browser, show, width, scheme):
     show(spoiled(report_of(busy_cluster(), busy_cluster("edge"))), width=width, scheme=scheme)
     for table in TABLES:
-        browser.act(f"#{table} td button")
+        browser.act(f"#{table} .opener")
         assert any(text.endswith(HOSTILE) for text in browser.texts(f"#{table} .details dd")), table
     for place in (
         NODES,
@@ -102,6 +72,9 @@ def test_names_show_as_typed_run_nothing_and_never_widen_the_page(browser, show,
     assert (red < 50) == (scheme == "dark")
     search(browser, "whole </SCRIPT> {{")
     assert browser.texts(NODES) == [f"{name}{HOSTILE}" for name in ("whole", "silent") * 2]
+    browser.act(NODES)
+    assert (browser.texts(NODES), browser.texts(".chip")[1]) == ([f"whole{HOSTILE}"], f"node: whole{HOSTILE}")
+    assert browser.evaluate("document.documentElement.scrollWidth") == width
 
 
 def test_the_policy_would_stop_a_script_that_got_in(browser, tmp_path):
@@ -115,7 +88,6 @@ def test_the_policy_would_stop_a_script_that_got_in(browser, tmp_path):
 
 def test_it_draws_what_is_known_and_calls_the_rest_unknown(browser, show):
     show(report_of(busy_cluster()))
-    assert browser.texts("h2")[0] == "Needs attention"
     assert browser.texts(".finding h3")[0] == "GPU nodes that are not ready show 1"
     assert browser.texts("#cards .board:first-child .slice") == ["whole card90%", "whole cardidle", *["3g.40gb"] * 2]
     carved = "[...document.querySelectorAll('#cards .board:nth-child(2) .slice')]"
@@ -125,7 +97,7 @@ def test_it_draws_what_is_known_and_calls_the_rest_unknown(browser, show):
     assert browser.texts("#capacity .board:first-child .level b") == ["3", "3", "2"]
     assert browser.act(".chart .busy", "getAttribute('d')") == "M0,90L25,80M75,40L100,30"
     assert browser.texts("#capacity .board:first-child small") == ["research 3", "vision 2"]
-    assert browser.texts("#totals .note") == ["Live figures leave out 1 GPU node with no metrics."]
+    assert browser.texts("#totals .note")[1] == "Measured figures leave out 1 GPU node: see What is missing."
     assert browser.texts("#nodes td[data-label='FPGA boards']")[-1] == "2 x xilinx u250"
     assert browser.act(".chart .partial", "getAttribute('d')") == "M75,40h0"
     browser.act(".chart", "focus()")
@@ -137,7 +109,8 @@ def test_it_draws_what_is_known_and_calls_the_rest_unknown(browser, show):
 
 def test_a_report_from_the_store_alone_says_so_and_counts_nothing_as_0(browser, show):
     show(report_of(replace(busy_cluster(), live=Live(gaps=[Gap(LIVE_PARTS, "not_asked", "")]))))
-    assert {"GPUsunknown", "Workloadsunknown", "Namespacesunknown", "Nodes4"} <= {*browser.texts("nav a")}
+    assert browser.texts(":is(#gpus, #workloads, #namespaces) .note") == ["Unknown: see What is missing."] * 3
+    assert (browser.texts(".answer b")[1::2], {*cells(browser, "free", "Free")}) == (["unknown"] * 2, {("unknown",)})
     assert "from the store alone" in browser.texts("#stored")[0]
     assert browser.texts("#totals h2") == ["As last discovered"]
 
@@ -149,18 +122,18 @@ def test_one_cluster_can_be_chosen_and_the_unknown_sorts_last(browser, show):
     browser.act("#cluster", "value = 'edge'")
     browser.act("#cluster", "dispatchEvent(new Event('change'))")
     assert browser.texts(".finding h3")[0].endswith("show 1")
-    for expected in (["carved", "silent", "fpga", "whole"], ["fpga", "carved", "silent", "whole"]):
-        browser.act("#nodes th button", text="vCPUs")
+    for expected in (["fpga", "carved", "silent", "whole"], ["carved", "silent", "fpga", "whole"]):
+        sort(browser, "nodes", "vCPUs")
         assert browser.texts(NODES) == expected
 
 
 def test_5000_nodes_are_paged_sorted_and_searched_by_keyboard(browser, show):
     show(report_of(large_cluster(5000, cards=1)))
-    assert browser.evaluate("document.querySelectorAll('*').length") < 3000
+    assert browser.evaluate("document.querySelectorAll('*').length") < 4000
     browser.act("#nodes .pager button", "focus()", text="Next")
     browser.press("Enter")
     browser.press("Enter")
-    assert (browser.texts("#nodes .pager span"), browser.texts(NODES)[0]) == (["31\u201345 of 5,000"], "node-30")
+    assert (browser.texts("#nodes .pager span")[0], browser.texts(NODES)[0]) == ("31\u201345 of 5,000", "node-30")
     browser.act("#nodes th button", "focus()", text="Node")
     browser.press("Enter")
     browser.press("Enter")
@@ -168,9 +141,13 @@ def test_5000_nodes_are_paged_sorted_and_searched_by_keyboard(browser, show):
     search(browser, "NODE-432 not")
     assert browser.texts(NODES) == [f"node-432{digit}" for digit in "97531"]
     search(browser, "not ready")
-    browser.act(".finding button", text="show 2,500")
-    assert browser.texts("#nodes .pager span") == ["1\u201315 of 2,500"]
+    browser.act(".finding a", "focus()", text="show 2,500")
+    browser.press("Enter")
+    assert browser.texts("#nodes .pager span")[0] == "1\u201315 of 2,500"
     assert browser.evaluate("document.activeElement.id") == "nodes"
+    for _ in range(40):
+        browser.press("Tab")
+        assert is_focus_in_view(browser)
 
 
 def test_an_empty_store_says_what_to_do(browser, show):
