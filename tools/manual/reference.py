@@ -12,7 +12,7 @@ from antsibull_docs_parser import dom
 from antsibull_docs_parser.md import to_md
 from antsibull_docs_parser.parser import Context, parse
 
-from tools.manual import mig_cards, purposes, source
+from tools.manual import mig_cards, problems, purposes, source
 from tools.manual.source import COLLECTION, Doc
 
 FOLDER = source.ROOT / "docs/reference"
@@ -27,6 +27,7 @@ def pages() -> dict[str, str]:
     blocks = {
         "README.md": _index(),
         "mig_cards.md": [mig_cards.INTRODUCTION, _table(mig_cards.HEADINGS, mig_cards.rows()), mig_cards.SLOTS],
+        "problems.md": [problems.INTRODUCTION, _table(problems.HEADINGS, problems.rows())],
         "purposes.md": [purposes.INTRODUCTION, _table(purposes.HEADINGS, purposes.rows())],
         **{f"{name}_{kind}.md": _plugin(kind, name, plugin) for (kind, name), plugin in source.plugins().items()},
         **{f"{name}_role.md": _role(name, role) for name, role in source.roles().items()},
@@ -37,7 +38,10 @@ def pages() -> dict[str, str]:
 def _index() -> Iterator[str]:
     yield "# Reference"
     yield f"Each name starts with `{COLLECTION}.`, and `ansible-doc` shows the same text. What is not here is internal."
-    yield "There are also tables of [the MIG cards](mig_cards.md) and of [each purpose's rights](purposes.md)."
+    yield (
+        "There are also tables of [the kinds of problem](problems.md), [the MIG cards](mig_cards.md) and "
+        "[each purpose's rights](purposes.md)."
+    )
     yield "## Playbooks"
     yield _table(("playbook", "variables"), (_playbook(name) for name in source.playbooks()))
     yield "## Roles"

@@ -5,7 +5,6 @@ from datetime import timedelta
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput, Refused
-from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.attention import rules_by_kind
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.facts import Gap, Live
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.usage import LIVE_PARTS
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.status import metrics, summary
@@ -14,7 +13,6 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.fleet import REPOSITORY
 from tests.lab.dcgm_exporter import Card
 from tests.unit.hardware.nodes import GPU, gpu_node, mig_mixed_node, node
 from tests.unit.roles.report import fleets
@@ -167,8 +165,3 @@ def test_the_metrics_have_no_sample_for_the_unknown_and_keep_any_text(tmp_path):
     assert values("cluster_last_backup_timestamp_seconds") == {"oslo": NOW.timestamp()}
     assert odd in [each.labels["subject"] for each in samples["problem"]]
     assert (path.stat().st_mode & 0o777, [*path.parent.iterdir()]) == (0o644, [path])
-
-
-def test_the_manual_has_every_kind():
-    pages = "".join((REPOSITORY / f"docs/{page}.md").read_text() for page in ("status", "report"))
-    assert [kind for kind in rules_by_kind() if f"`{kind}`" not in pages] == []
