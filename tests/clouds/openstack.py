@@ -14,6 +14,7 @@ from tests.clouds.server import FakeServer, Reply
 PROJECT, OTHER_PROJECT, OPERATOR = "5f1c" * 8, "07e4" * 8, "ad31" * 8
 PASSWORD, APPLICATION_ID, APPLICATION_SECRET = "open{sesame}-4471", "c4ed" * 8, "app-{secret}-9902"
 TOKEN = "gAAAAA-token-of-the-fake"
+ROLES = {"fleet": "member", "watcher": "reader"}
 PAGE_SIZE = 2
 NO_VALID_HOST = "No valid host was found. There are not enough hosts available."
 EXTENSIONS = ("router", "external-net", "security-group", "standard-attr-description", "port-security")
@@ -102,6 +103,7 @@ class FakeOpenStack(FakeServer):
         ]
         self.networks = [named("private"), external_network("public")]
         self.subnets = [subnet("private-v4", "private", "10.0.0.0/24")]
+        self.unrouted = set()  # The names of subnets that no router joins to the external networks.
         self.security_groups = [
             security_group("default", rule(remote_group="default"), rule("tcp", 22)),
             security_group("ssh", rule("tcp", 22)),

@@ -7,7 +7,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.
 )
 from openstack.config import loader
 
-from tests.clouds.openstack import FakeOpenStack
+from tests.clouds.openstack import FakeOpenStack, flavor, image, named, subnet
 
 
 @pytest.fixture(name="cloud")
@@ -24,3 +24,24 @@ def cloud_fixture(monkeypatch):
 
 def account(cloud, **changes):
     return Account(**{"region": "scinet", "zones": ("default",), "credentials": cloud.secret(), **changes})
+
+
+def furnish(fake):
+    """The cloud of `openstack_checks`. The real services are filled from it, and have their one T4 in `edge`."""
+    fake.microversion = 93
+    fake.shortages = {("g1.t4", "nova"), *(("g1.a100", zone) for zone in fake.ZONES)}
+    fake.flavors += [
+        flavor("g1.vgpu", specs={"resources:VGPU": "1"}),
+        flavor("f1.u250", specs={"resources:CUSTOM_U250": "1"}),
+        flavor("g0.stale", specs={"pci_passthrough:alias": "k80:1"}),
+    ]
+    fake.images += [image("uploading", status="queued"), image("wide", min_disk=30)]
+    fake.networks += [named("twofold"), named("island"), named("bare"), named("open", port_security_enabled=False)]
+    fake.subnets += [
+        subnet("first", "twofold", "10.1.0.0/24"),
+        subnet("second", "twofold", "10.1.1.0/24"),
+        subnet("island-v4", "island", "10.2.0.0/24"),
+        subnet("open-v4", "open", "10.3.0.0/24"),
+    ]
+    fake.unrouted = {"island-v4", "open-v4"}
+    return fake
