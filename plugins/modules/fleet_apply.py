@@ -18,6 +18,7 @@ description:
     finishes the work.
   - It then discovers the catalog of each AWS, GCP or Azure profile that has none for its region, zones and account.
     If that fails, the profile is stored and not ready, and a warning says why. Check mode contacts no cloud.
+  - An OpenStack profile is discovered too if it names a stored secret or, where it lacks a catalog, O(discover=true).
   - An encrypted value is a fault, be it Ansible Vault's, SOPS' or another's. So is a YAML tag such as C(!env).
   - A document replaces its record. Only a profile's C(accelfleet.io/) settings stay if the document leaves them out,
     and a cluster profile's C(cluster_type) and C(image_format).

@@ -11,6 +11,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
 from tests.clouds.azure import FakeAzure
 from tests.clouds.gcp import FakeGcp
+from tests.clouds.openstack_fixtures import cloud_fixture  # noqa: F401
 from tests.unit.manifests.documents import CAMPUS, SMALL, images, instance_types
 from tests.unit.providers.devices.sites import profile, write
 
@@ -96,6 +97,13 @@ def test_an_edit_whose_discovery_fails_keeps_the_catalog_and_is_not_ready(fleet,
     assert readiness(fleet) == [False] * 3
     fleet.fleet_apply(definition=document("gcp", gcp))
     assert readiness(fleet) == [True] * 3
+
+
+def test_the_openstack_of_this_machines_variables_is_read_only_on_request(fleet, cloud):
+    os.environ.update(cloud.environment())
+    files = {"definition": [*CAMPUS, document("openstack", cloud)]}
+    assert (outcomes(fleet.fleet_apply(**files)), cloud.requests) == ({}, [])
+    assert outcomes(fleet.fleet_apply(**files, discover=True)) == {"openstack": ("discovered", True)}
 
 
 def test_a_catalog_that_is_whole_by_hand_needs_no_discovery(fleet, gcp):

@@ -15,7 +15,7 @@ from ..._store.store import Store
 from ..changes import Changes, commit
 from ..clouds import adapters, at_hand
 from ..clouds.contract import Account, Discovery
-from ..profiles.model import Profile
+from ..profiles.model import OPENSTACK, Profile
 from ..records import CATALOG, SECRET, discovered_scope
 from ..rules import readiness
 from ..snapshot import Snapshot
@@ -38,8 +38,8 @@ class Due(TypedDict):
 
 def discover_due(store: Store, profiles: Iterable[Profile], *, any_login: bool) -> list[Due]:
     """`profiles` are as they were just stored. With `any_login`, a library may look wherever it does."""
-    clouds = [each for each in profiles if each.platform in at_hand.PLATFORMS and each.open_zones]
     before = Snapshot(store)
+    clouds = [each for each in profiles if each.open_zones and _is_discovered(before, each, any_login)]
     due = [each for each in clouds if not discovery.covers(discovered_scope(before.record(CATALOG, each.name)), each)]
     due = [each for each in due if any_login or not _is_whole_by_hand(before, each)]
     outcomes = _discover(before, due, any_login)
@@ -57,6 +57,13 @@ def discover_due(store: Store, profiles: Iterable[Profile], *, any_login: bool) 
             "or the profile's endpoints."
         )
     return listed
+
+
+def _is_discovered(snapshot: Snapshot, profile: Profile, any_login: bool) -> bool:
+    if profile.platform != OPENSTACK:
+        return profile.platform in at_hand.PLATFORMS
+    # There are many OpenStacks, and the one in this machine's clouds.yaml may be another than the profile's.
+    return "credentials" in profile.settings or (any_login and not _is_whole_by_hand(snapshot, profile))
 
 
 def _is_whole_by_hand(snapshot: Snapshot, profile: Profile) -> bool:
