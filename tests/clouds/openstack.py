@@ -1,4 +1,7 @@
-"""A fake OpenStack: as much of Keystone v3, Nova, Glance and Neutron as the adapter uses. Its data is synthetic."""
+"""A fake OpenStack: as much of Keystone v3, Nova, Glance and Neutron as the adapter uses. Its data is synthetic.
+
+`test_openstack_as_it_is` holds it to the real services.
+"""
 
 import ipaddress
 import itertools
@@ -7,6 +10,7 @@ import re
 import threading
 import uuid
 from dataclasses import replace
+from unittest import mock
 from urllib.parse import unquote, urlencode
 
 from tests.clouds.server import FakeServer, Reply
@@ -14,9 +18,10 @@ from tests.clouds.server import FakeServer, Reply
 PROJECT, OTHER_PROJECT, OPERATOR = "5f1c" * 8, "07e4" * 8, "ad31" * 8
 PASSWORD, APPLICATION_ID, APPLICATION_SECRET = "open{sesame}-4471", "c4ed" * 8, "app-{secret}-9902"
 TOKEN = "gAAAAA-token-of-the-fake"
+_READERS_TOKEN = "gAAAAA-token-of-a-reader"
 ROLES = {"fleet": "member", "watcher": "reader"}
 PAGE_SIZE = 2
-NO_VALID_HOST = "No valid host was found. There are not enough hosts available."
+NO_VALID_HOST = "No valid host was found."
 EXTENSIONS = ("router", "external-net", "security-group", "standard-attr-description", "port-security")
 # What each optional part of Neutron adds: a collection, or an attribute.
 _ADDED_BY = {
@@ -77,6 +82,7 @@ class FakeOpenStack(FakeServer):
 
     REGION = "SciNet"
     ZONES = ("nova", "edge")
+    application_id = APPLICATION_ID
 
     def __init__(self, tls=None):
         super().__init__(tls)
@@ -109,20 +115,24 @@ class FakeOpenStack(FakeServer):
             security_group("ssh", rule("tcp", 22)),
         ]
         self.key_pairs = {"fleet"}
-        self.quota = {"instances": 10, "cores": 100, "ram": -1, "floatingip": 5}
+        self.quota = {"instances": 10, "cores": 100, "ram": -1, "floatingip": 5, "port": 500}
+        self.pci_aliases = {"t4", "a100"}
+        self.has_cinder = True
         self.shortages = set()  # (flavor name, zone)
         self.build_polls = 2  # How many lists show a new server as BUILD.
         self.addresses = []  # Fixed addresses to hand out before any from the subnet.
         self.after_launch = None  # Called with the new server. If it returns True, the reply is dropped.
         self.cell_down = False
         self.extensions = set(EXTENSIONS)
-        self.ignores_filters = False  # As Neutron does with filters that it does not know.
+        self.ignores_filters = (
+            False  # As Neutron does with filters that it does not know, if `filter_validation` is off.
+        )
         self._servers, self._ports, self._floating_ips, self._faults = [], [], [], []
         self._serial = itertools.count(10)
         self._lock = threading.RLock()
 
-    def secret(self):
-        user = {"username": "fleet", "password": PASSWORD, "project_name": "edge-lab"}
+    def secret(self, username="fleet"):
+        user = {"username": username, "password": PASSWORD, "project_name": "edge-lab"}
         return {"auth_url": f"{self.url}/identity/v3", **user}
 
     def environment(self):
@@ -138,6 +148,18 @@ class FakeOpenStack(FakeServer):
 
     def floating_ips(self):
         return list(self._floating_ips)
+
+    def set_quota(self, **limits):
+        self.quota |= limits
+
+    def zone_closed(self, zone):
+        return mock.patch.object(self, "zones", self.zones | {zone: False})
+
+    def cell_lost(self):
+        return mock.patch.object(self, "cell_down", True)
+
+    def without_cinder(self):
+        return mock.patch.object(self, "has_cinder", False)
 
     def close_ssh(self):
         """Leaves the default group as Neutron makes it: only its own members get in."""
@@ -168,7 +190,7 @@ class FakeOpenStack(FakeServer):
                 reply = self._route(request)
             except _RefusalError as refusal:
                 reply = _error(request.path, *refusal.args)
-            made = self._servers[-1] if reply.status == 202 else None
+            made = self._servers[-1] if reply.status == 202 and request.path.endswith("/servers") else None
         if made and self.after_launch and self.after_launch(made) is True:
             return None
         return fault(reply) if fault else reply
@@ -197,6 +219,7 @@ class FakeOpenStack(FakeServer):
             f"GET {nova}/servers/detail": self._list_servers,
             f"GET {nova}/servers/([^/]+)": self._show_server,
             f"POST {nova}/servers/([^/]+)/metadata": self._add_metadata,
+            f"POST {nova}/servers/([^/]+)/action": self._act,
             f"POST {nova}/servers": self._create_server,
             f"DELETE {nova}/servers/([^/]+)/metadata/([^/]+)": self._delete_metadata,
             f"DELETE {nova}/servers/([^/]+)": self._delete_server,
@@ -212,8 +235,11 @@ class FakeOpenStack(FakeServer):
             f"DELETE {neutron}/(ports|floatingips)/([^/]+)": self._delete_neutron,
         }
         is_open = re.fullmatch("/identity.*|/(compute|image|network)/?", request.path)
-        if not is_open and request.headers.get("X-Auth-Token") != TOKEN:
+        token = request.headers.get("X-Auth-Token")
+        if not is_open and token not in (TOKEN, _READERS_TOKEN):
             raise _RefusalError(401, "The request you have made requires authentication.")
+        if token == _READERS_TOKEN and request.method != "GET" and request.path.startswith("/compute"):
+            raise _RefusalError(403, "Policy doesn't allow this to be performed.")
         if _microversion(request) > max(self.microversion or 1, 1):
             raise _RefusalError(406, "The version is not supported by the API.")
         if request.path.startswith(f"{neutron}/"):
@@ -246,7 +272,7 @@ class FakeOpenStack(FakeServer):
 
     def _sign_in(self, request):
         auth = json.loads(request.body)["auth"]
-        project = auth.get("scope", {}).get("project")
+        project, issued = auth.get("scope", {}).get("project"), TOKEN
         if credential := auth["identity"].get("application_credential"):
             if project:
                 raise _RefusalError(401, "Application credentials cannot request a scope.")
@@ -256,16 +282,18 @@ class FakeOpenStack(FakeServer):
             good, project = known and credential["secret"] == APPLICATION_SECRET, {"id": PROJECT}
         else:
             user = auth["identity"]["password"]["user"]
-            good = _is(user, "fleet") and user["password"] == PASSWORD
+            good = any(_is(user, name) for name in ROLES) and user["password"] == PASSWORD
+            issued = _READERS_TOKEN if ROLES.get(user.get("name")) == "reader" else TOKEN
         if not good or (project and project.get("id") != PROJECT and not _is(project, "edge-lab")):
             raise _RefusalError(401, "The request you have made requires authentication.")
         token = {"expires_at": "2999-01-01T00:00:00.000000Z", "methods": auth["identity"]["methods"]}
         if project:
             token |= {"project": {"id": PROJECT, "name": "edge-lab"}, "catalog": self._catalog()}
-        return Reply({"token": token}, 201, {"X-Subject-Token": TOKEN})
+        return Reply({"token": token}, 201, {"X-Subject-Token": issued})
 
     def _catalog(self):
         paths = {"compute": f"/compute/v2.1/{PROJECT}", "image": "/image", "network": "/network/"}
+        paths |= {"volumev3": "/volume"} if self.has_cinder else {}
         roots = {"Elsewhere": f"{self.url}/elsewhere", self.REGION: self.url}
         return [
             {
@@ -306,7 +334,7 @@ class FakeOpenStack(FakeServer):
         return Reply({"keypair": {"name": name}})
 
     def _usage(self, *more):
-        flavors = [_by_id(self.flavors, server["flavor"]["id"]) for server in self._servers] + list(more)
+        flavors = [_by_id(self.flavors, server["request"]["flavorRef"]) for server in self._servers] + list(more)
         cores, ram = (sum(each[key] for each in flavors) for key in ("vcpus", "ram"))
         return {"instances": len(flavors), "cores": cores, "ram": ram}
 
@@ -332,8 +360,12 @@ class FakeOpenStack(FakeServer):
         try:
             name = re.compile(request.query.get("name", ""))
         except re.error:
-            raise _RefusalError(400, "Invalid filter field: name.") from None
-        shown = [self._view(server) for server in reversed(self._servers) if name.search(server["name"])]
+            raise _RefusalError(400, "Invalid input for query parameters name.") from None
+        shown = [self._view(request, server) for server in reversed(self._servers) if name.search(server["name"])]
+        # A server that found no host is in cell0, whose faults the list lacks.
+        for server in shown:
+            if not server["OS-EXT-AZ:availability_zone"]:
+                server.pop("fault", None)
         return self._page(request, "servers", shown)
 
     def _server_called(self, id):
@@ -341,8 +373,19 @@ class FakeOpenStack(FakeServer):
             raise _RefusalError(404, f"Instance {id} could not be found.")
         return _by_id(self._servers, id)
 
+    def _unlocked(self, id):
+        if (server := self._server_called(id))["locked"]:
+            raise _RefusalError(409, f"Instance {id} is locked")
+        return server
+
+    def _act(self, request, id):
+        (action,) = json.loads(request.body)
+        effects = {"lock": {"locked": True}, "unlock": {"locked": False}, "os-stop": {"status": "SHUTOFF"}}
+        self._server_called(id).update(effects[action])
+        return Reply(status=202)
+
     def _delete_metadata(self, _, id, key):
-        if self._server_called(id)["metadata"].pop(key, None) is None:
+        if self._unlocked(id)["metadata"].pop(key, None) is None:
             raise _RefusalError(404, "Metadata item was not found")
         return Reply(status=204)
 
@@ -353,16 +396,16 @@ class FakeOpenStack(FakeServer):
                 raise _RefusalError(500, "Unexpected API Error.")
             return Reply({"server": {"id": id, "status": "UNKNOWN", "created": server["created"]}})
         self._advance(server)
-        return Reply({"server": self._view(self._server_called(id))})
+        return Reply({"server": self._view(request, self._server_called(id))})
 
     def _add_metadata(self, request, id):
-        server = self._server_called(id)
+        server = self._unlocked(id)
         if server["status"] not in ("ACTIVE", "PAUSED", "SUSPENDED", "SHUTOFF") or server["OS-EXT-STS:task_state"]:
             raise _RefusalError(409, f"Cannot 'update metadata' instance {id} while it is in that state")
         server["metadata"] |= json.loads(request.body)["metadata"]
         return Reply({"metadata": server["metadata"]})
 
-    def _view(self, server):
+    def _view(self, request, server):
         addresses = {}
         for port in (port for port in self._ports if port["device_id"] == server["id"]):
             found = [(ip["ip_address"], "fixed") for ip in port["fixed_ips"]]
@@ -371,9 +414,10 @@ class FakeOpenStack(FakeServer):
                 {"addr": address, "version": 6 if ":" in address else 4, "OS-EXT-IPS:type": kind}
                 for address, kind in found
             )
-        return {key: value for key, value in server.items() if key not in ("request", "polls")} | {
-            "addresses": addresses
-        }
+        size = _by_id(self.flavors, server["request"]["flavorRef"])
+        size = {"original_name": size["name"]} if _microversion(request) >= 47 else {"id": size["id"]}
+        shown = {key: value for key, value in server.items() if key not in ("request", "polls")}
+        return shown | {"addresses": addresses, "flavor": size}
 
     def _advance(self, server):
         server["polls"] -= 1
@@ -389,25 +433,38 @@ class FakeOpenStack(FakeServer):
             self._schedule(server)
 
     def _schedule(self, server):
-        request, kind = server["request"], server["flavor"]["original_name"]
+        request = server["request"]
+        kind = _by_id(self.flavors, request["flavorRef"])["name"]
         zones = [request["availability_zone"]] if "availability_zone" in request else list(self.zones)
         zones = [zone for zone in zones if (kind, zone) not in self.shortages]
         if not zones:
-            server |= {"status": "ERROR", "fault": {"code": 500, "message": NO_VALID_HOST}}
+            server |= {"status": "ERROR", "fault": {"code": 500, "message": f"{NO_VALID_HOST} "}}
+            return
+        server["OS-EXT-AZ:availability_zone"] = zones[0]
+        if fault := self._build_fault(server["id"], request):
+            server |= {"status": "ERROR", "fault": {"code": 500, "message": fault}}
             return
         groups = [group["name"] for group in request.get("security_groups", ())]
         for each in request["networks"]:
             port = _by_id(self._ports, each["port"]) if "port" in each else self._new_port(each["uuid"], groups)
             port["device_id"] = server["id"]
-        server |= {
-            "status": "ACTIVE",
-            "OS-EXT-AZ:availability_zone": zones[0],
-            "OS-SRV-USG:launched_at": "2025-06-01T00:00:30.000000",
-        }
+        server |= {"status": "ACTIVE", "OS-SRV-USG:launched_at": "2025-06-01T00:00:30.000000"}
+
+    def _build_fault(self, id, request):
+        """What Nova's API lets through, and only the host finds out."""
+        networks = [_by_id(self.networks, each["uuid"]) for each in request["networks"] if "uuid" in each]
+        if any(each.get("router:external") and not each["shared"] for each in networks):
+            return f"Build of instance {id} aborted: Failed to allocate the network(s), not rescheduling."
+        if "security_groups" in request and not all(each.get("port_security_enabled", True) for each in networks):
+            return "Exceeded maximum number of retries. Exhausted all hosts available for retrying build failures."
+        if "block_device_mapping_v2" in request and not self.has_cinder:
+            return f"Build of instance {id} aborted: publicURL endpoint for volumev3 service not found"
+        return None
 
     def _create_server(self, request):
         body = json.loads(request.body)["server"]
-        size = _by_id(self.flavors, body["flavorRef"], 400)
+        usable = [each for each in self.flavors if PROJECT in each.get("projects", [PROJECT])]
+        size = _by_id([each for each in usable if not each.get("OS-FLV-DISABLED:disabled")], body["flavorRef"], 400)
         self._validate(body, size)
         used, total = self._usage(), self._usage(size)
         if over := sorted(name for name in total if 0 <= self.quota[name] < total[name]):
@@ -421,7 +478,9 @@ class FakeOpenStack(FakeServer):
             "status": "BUILD",
             "created": "2025-06-01T00:00:00Z",
             "metadata": dict(body.get("metadata", {})),
-            "flavor": {"id": size["id"], "original_name": size["name"]},
+            "locked": False,
+            "key_name": body.get("key_name"),
+            "OS-EXT-AZ:availability_zone": "",
             "OS-EXT-STS:task_state": None,
             "OS-SRV-USG:launched_at": None,
             "request": body,
@@ -432,7 +491,8 @@ class FakeOpenStack(FakeServer):
 
     def _validate(self, body, size):
         volumes = body.get("block_device_mapping_v2", ())
-        _by_id(self.images, volumes[0]["uuid"] if volumes else body.get("imageRef"), 400)
+        source = _by_id(self.images, volumes[0]["uuid"] if volumes else body.get("imageRef"), 400)
+        alias = size["extra_specs"].get("pci_passthrough:alias", "").partition(":")[0]
         for group in body.get("security_groups", ()):
             _by_id(self.security_groups, group["name"], 400)
         ports = [_by_id(self._ports, each["port"], 400) for each in body.get("networks", ()) if "port" in each]
@@ -450,9 +510,14 @@ class FakeOpenStack(FakeServer):
             and not self.zones.get(body["availability_zone"]),
             (400, "Invalid key_name provided."): "key_name" in body and body["key_name"] not in self.key_pairs,
             (403, "Only volume-backed servers are allowed for flavors with zero disk."): not (size["disk"] or volumes),
-            (403, "It is not allowed to create an interface on external network"): any(
-                each.get("router:external") and not each["shared"] for each in networks
-            ),
+            (400, f"Image {source['id']} is not active."): source["status"] != "active",
+            (400, "Flavor's disk is smaller than the minimum size specified in image metadata."): not volumes
+            and size["disk"] < source["min_disk"],
+            (400, f"PCI alias {alias} is not defined"): alias and alias not in self.pci_aliases,
+            (400, "Network requires a subnet in order to boot instances on."): not all(map(self._subnets_of, networks)),
+            (403, "Maximum number of metadata items exceeds 128"): len(metadata) > 128,
+            (403, f"The number of defined ports: {len(self._ports)} is over the limit: {self.quota['port']}"): networks
+            and len(self._ports) + len(networks) > self.quota["port"],
             (409, "Port is still in use."): any(port["device_id"] for port in ports),
         }
         for refusal, found in faults.items():
@@ -460,7 +525,7 @@ class FakeOpenStack(FakeServer):
                 raise _RefusalError(*refusal)
 
     def _delete_server(self, _, id):
-        server = self._server_called(id)
+        server = self._unlocked(id)
         if server["OS-EXT-STS:task_state"] != "deleting":
             server |= {"OS-EXT-STS:task_state": "deleting", "polls": 1}
         return Reply(status=204)
@@ -502,8 +567,14 @@ class FakeOpenStack(FakeServer):
         kind = kind.replace("-", "_")
         filters = {} if self.ignores_filters else {k: v for k, v in request.query.items() if k != "marker"}
         items = [item for item in self._collection(kind) if all(item.get(k) == v for k, v in filters.items())]
-        items = [{"port_security_enabled": True, **item} for item in items] if kind == "networks" else items
+        if kind == "networks":
+            items = [{"port_security_enabled": True, "subnets": self._subnets_of(item), **item} for item in items]
+        if kind == "subnets":
+            items = [{key: value for key, value in item.items() if key != "shared"} for item in items]
         return self._page(request, kind, [{k: v for k, v in item.items() if not self._lacks(k)} for item in items])
+
+    def _subnets_of(self, network):
+        return [each["id"] for each in self.subnets if each["network_id"] == network["id"]]
 
     def _new_port(self, network, groups, subnet_id=None, description=""):
         subnets = [each for each in self.subnets if each["network_id"] == network and subnet_id in (None, each["id"])]
@@ -524,6 +595,8 @@ class FakeOpenStack(FakeServer):
 
     def _create_port(self, request):
         body = json.loads(request.body)["port"]
+        if len(self._ports) >= self.quota["port"]:
+            raise _RefusalError(409, "Quota exceeded for resources: ['port'].")
         wanted = _by_id(self.subnets, body["fixed_ips"][0]["subnet_id"])["id"]
         port = self._new_port(body["network_id"], body.get("security_groups"), wanted, body.get("description", ""))
         port["name"] = body.get("name", "")
@@ -560,6 +633,9 @@ class FakeOpenStack(FakeServer):
         if len(self._floating_ips) >= self.quota["floatingip"]:
             raise _RefusalError(409, "Quota exceeded for resources: ['floatingip'].")
         port = self._free_port(body["port_id"])
+        inside = _by_id(self.subnets, _by_id(self._ports, port)["fixed_ips"][0]["subnet_id"])
+        if inside["name"] in self.unrouted:
+            raise _RefusalError(404, f"External network {network['id']} is not reachable from subnet {inside['id']}.")
         return Reply({"floatingip": self.add_floating_ip(network["name"], port, body.get("description", ""))}, 201)
 
     def _move_floating_ip(self, request, id):

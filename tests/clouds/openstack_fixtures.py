@@ -7,7 +7,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.
 )
 from openstack.config import loader
 
-from tests.clouds.openstack import FakeOpenStack, flavor, image, named, subnet
+from tests.clouds.openstack import OPERATOR, FakeOpenStack, flavor, image, named, subnet
 
 
 @pytest.fixture(name="cloud")
@@ -27,7 +27,7 @@ def account(cloud, **changes):
 
 
 def furnish(fake):
-    """The cloud of `openstack_checks`. The real services are filled from it, and have their one T4 in `edge`."""
+    """The cloud of `test_openstack_as_it_is`. The real services are filled from it, and have their one T4 in `edge`."""
     fake.microversion = 93
     fake.shortages = {("g1.t4", "nova"), *(("g1.a100", zone) for zone in fake.ZONES)}
     fake.flavors += [
@@ -38,10 +38,11 @@ def furnish(fake):
     fake.images += [image("uploading", status="queued"), image("wide", min_disk=30)]
     fake.networks += [named("twofold"), named("island"), named("bare"), named("open", port_security_enabled=False)]
     fake.subnets += [
+        subnet("outside", "public", "203.0.113.0/24") | {"project_id": OPERATOR},
         subnet("first", "twofold", "10.1.0.0/24"),
         subnet("second", "twofold", "10.1.1.0/24"),
         subnet("island-v4", "island", "10.2.0.0/24"),
         subnet("open-v4", "open", "10.3.0.0/24"),
     ]
-    fake.unrouted = {"island-v4", "open-v4"}
+    fake.unrouted = {"outside", "island-v4", "open-v4"}
     return fake

@@ -3,7 +3,16 @@
 from contextlib import contextmanager
 from itertools import product
 
-from tests.clouds.openstack import APPLICATION_SECRET, OPERATOR, OTHER_PROJECT, PASSWORD, PROJECT, ROLES, FakeOpenStack
+from tests.clouds.openstack import (
+    APPLICATION_SECRET,
+    OPERATOR,
+    OTHER_PROJECT,
+    PASSWORD,
+    PROJECT,
+    ROLES,
+    FakeOpenStack,
+    id_of,
+)
 from tests.clouds.openstack_client import Client
 from tests.lab.openstack import settings
 from tests.lab.openstack.settings import URLS
@@ -118,7 +127,9 @@ class RealOpenStack:
             self.operator("POST image/images", given)
             path = f"image/images/{image['id']}"
             if image["status"] == "active":
-                self.operator(f"PUT {path}/file", data=bytes(1024), headers={"Content-Type": "application/octet-stream"})
+                self.operator(
+                    f"PUT {path}/file", data=bytes(1024), headers={"Content-Type": "application/octet-stream"}
+                )
             if image["visibility"] == "shared":
                 self.operator(f"POST {path}/members", {"member": self._projects[PROJECT]})
                 self._user(f"PUT {path}/members/{self._projects[PROJECT]}", {"status": "accepted"})
@@ -149,17 +160,20 @@ class RealOpenStack:
         ids = {}
         for network in plan.networks:
             made("network", network)
-        public = self._user.id_of("networks", "public")
-        made("subnet", {"project_id": OPERATOR, "cidr": "203.0.113.0/24", "ip_version": 4}, network_id=public)
-        router = made("router", {"external_gateway_info": {"network_id": public}})
         for subnet in plan.subnets:
             fields = {key: value for key, value in subnet.items() if key != "shared"}
-            subnet_id = made("subnet", fields, network_id=ids[subnet["network_id"]], enable_dhcp=False)
+            made("subnet", fields, network_id=ids[subnet["network_id"]], enable_dhcp=False)
+        router = made("router", {"external_gateway_info": {"network_id": ids[id_of("public")]}})
+        for subnet in plan.subnets:
             if subnet["name"] not in plan.unrouted:
-                self.operator(f"PUT network/routers/{router}/add_router_interface", {"subnet_id": subnet_id})
+                self.operator(f"PUT network/routers/{router}/add_router_interface", {"subnet_id": ids[subnet["id"]]})
         for group in plan.security_groups:
             name = group["name"]
-            own = self._user.id_of("security-groups", name) if name == "default" else made("security_group", {"name": name})
+            own = (
+                self._user.id_of("security-groups", name)
+                if name == "default"
+                else made("security_group", {"name": name})
+            )
             for rule in group["security_group_rules"]:
                 if rule["protocol"]:  # Neutron has made the others.
                     made("security_group_rule", rule, security_group_id=own)
@@ -171,7 +185,9 @@ class RealOpenStack:
 
         newest = {"OpenStack-API-Version": "placement latest"}
         self._services.wait_for("Nova's hosts", placed)
-        aggregate = self.operator("POST compute/os-aggregates", {"aggregate": {"name": "e", "availability_zone": "edge"}})
+        aggregate = self.operator(
+            "POST compute/os-aggregates", {"aggregate": {"name": "e", "availability_zone": "edge"}}
+        )
         self.operator(
             f"POST compute/os-aggregates/{aggregate['aggregate']['id']}/action", {"add_host": {"host": _HOSTS["edge"]}}
         )

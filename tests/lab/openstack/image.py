@@ -51,7 +51,9 @@ _DRIVERS = {"hypervisor.py": "nova/virt/lab.py", "disks.py": "cinder/volume/driv
 def build():
     """The layers, the uppermost first. Each is built unless it is cached."""
     hosts = image.build()
-    packages = _layer("packages", [hosts.name, _RECIPE], lambda at: [*_ISOLATED, "sh", "-ec", _INSTALL, at, hosts, _RECIPE])
+    packages = _layer(
+        "packages", [hosts.name, _RECIPE], lambda at: [*_ISOLATED, "sh", "-ec", _INSTALL, at, hosts, _RECIPE]
+    )
     recipe = [packages.name, *((GUEST / name).read_text() for name in ("database.sh", "prepare.sh"))]
     databases = _layer("databases", recipe, lambda at: command(at, [packages, hosts], "prepare.sh"))
     return [databases, packages, hosts]
@@ -63,7 +65,19 @@ def command(folder, layers, script):
         write(folder / "upper/etc" / path, text)
     for source, path in _DRIVERS.items():
         write(folder / "upper" / _LIBRARY / path, (GUEST / source).read_text())
-    return [*_ISOLATED, "--net", "--uts", "--ipc", "sh", "-ec", _ENTER, folder, ":".join(map(str, layers)), GUEST, script]
+    return [
+        *_ISOLATED,
+        "--net",
+        "--uts",
+        "--ipc",
+        "sh",
+        "-ec",
+        _ENTER,
+        folder,
+        ":".join(map(str, layers)),
+        GUEST,
+        script,
+    ]
 
 
 def _layer(name, recipe, command_in):

@@ -23,6 +23,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.
     OverQuota,
     Quota,
 )
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack import machines
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.openstack.machines import launcher
 
 from tests.clouds.openstack import (
@@ -269,6 +270,19 @@ def test_a_zone_that_closes_at_the_last_moment(cloud, nova):
     cloud.fail(CREATE, Reply({"badRequest": {"message": "The requested availability zone is not available"}}, 400))
     with pytest.raises(NoCapacity):
         nova.launch(replace(LAUNCH, zone="edge"))
+
+
+def test_a_fault_that_is_written_after_the_state_is_waited_for(cloud, nova, monkeypatch):
+    cloud.shortages.add(("m1.small", "nova"))
+    monkeypatch.setattr(machines, "sleep", cloud.waits.append)
+    cloud.fail("GET .*/servers/.{36}$", lambda r: replace(r, body={"server": r.body["server"] | {"fault": None}}), 1)
+    assert started(nova, replace(LAUNCH, zone="nova")).no_capacity
+    assert cloud.waits == [0, 1]
+
+
+def test_a_network_without_a_subnet_is_no_choice(cloud, nova):
+    cloud.networks.append(named("bare"))
+    assert request_for(cloud, nova)["networks"] == [{"uuid": id_of("private")}]
 
 
 def test_a_shortage_and_the_next_attempt_oldest_first(cloud, nova):

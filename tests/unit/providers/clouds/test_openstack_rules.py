@@ -159,7 +159,7 @@ def test_states():
 )
 def test_faults(message, launched_at, shortage):
     found = machine("ERROR", fault={"message": message}, **{"OS-SRV-USG:launched_at": launched_at})
-    assert (found.fault, found.no_capacity) == (message, shortage)
+    assert found.fault.startswith(message) and found.no_capacity == shortage
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from .errors import SERVICES, RetryingSession, well_formed
 from .names import Json
 
 _VERSIONS = {"compute": "v2.1", "image": "v2", "network": "v2.0"}
+_CINDER = {"block-storage", "volumev3", "volumev2", "volume"}
 _TIMEOUT = 60
 _SECRET_SETTING = re.compile("password|secret|token|passcode")
 
@@ -44,6 +45,8 @@ class Region:
         endpoints = catalog.get_endpoints_data(service_type="compute").get("compute", ())
         regions = sorted({endpoint.region_name for endpoint in endpoints if endpoint.region_name})
         name = region_named(account.region, regions) if regions else None
+        # Nova looks for Cinder in the caller's catalog. One that lacks even Nova says nothing.
+        self.lacks_volumes = bool(endpoints) and not _CINDER & set(catalog.get_endpoints_data())
         settings: Json = {}
         self._missing: dict[str, str] = {}
         for service, version in _VERSIONS.items():

@@ -39,6 +39,13 @@ _RULES = {
     "GET /images/": "get_image",
     "GET /images": "get_images",
 }
+# By what the service says, where its status alone would suggest a missing right or a wrong option.
+_OVER_QUOTA = re.compile("quota|over (the |a )?limit|Maximum number of", re.I)
+_REMEDIES = {
+    "is locked": "Somebody has locked the server. If it may be changed, run `openstack server unlock` on it.",
+    "is not reachable from subnet": "Join that subnet to the external network by a router, or set "
+    "`assign_public_ip: false`.",
+}
 _NEUTRON_VERBS = {"GET": "get", "POST": "create", "PUT": "update", "DELETE": "delete"}
 
 # Without a handler, Python prints a library's warnings to stderr.
@@ -109,8 +116,10 @@ def _refusal(start: str, status: int, service: str, rule: str | None) -> FleetEr
         return Unreachable(f"{start} Run again later.")
     if status == 401:
         return Refused(f"{start} Check the credentials, their domain and their project, and whether they have expired.")
-    if status in (403, 409, 413) and re.search("quota|over limit", start, re.I):
+    if status in (403, 409, 413) and _OVER_QUOTA.search(start):
         return Refused(f"{start} Free some of the project's quota, or ask the cloud's operator for more.")
+    if remedy := next((remedy for said, remedy in _REMEDIES.items() if said in start), None):
+        return _ERROR_OF_STATUS.get(status, Refused)(f"{start} {remedy}")
     if status == 403:
         right = f"the policy rule {rule}" if rule else "a role in the project"
         return Refused(f"{start} The call needs {right}: ask the cloud's operator for it.")

@@ -6,9 +6,10 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from time import sleep
 
 from ...._base.errors import FleetError, InvalidInput, NotFound, Refused, Unreachable
-from ..contract import OWNER_TAG, STORE_TAG, Account, Ingress, Launch, Launcher, Machine, NoCapacity, OverQuota
+from ..contract import FAILED, OWNER_TAG, STORE_TAG, Account, Ingress, Launch, Launcher, Machine, NoCapacity, OverQuota
 from .connection import Region, fields, listed
 from .errors import well_formed
 from .images import trusted
@@ -18,6 +19,7 @@ from .quotas import check_quota, exceeded_quota
 from .servers import check_options, machine_of, name_filter, server_request
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_FAULT_SECONDS = 1
 
 
 def launcher(account: Account) -> Launcher:
@@ -62,6 +64,8 @@ class _Nova:
                 self._networks.discard(server["networks"])
             if "availability zone is not available" in str(error):
                 raise _closed(launch.zone) from None
+            if alias := re.search(r"PCI alias \S+ is not defined", str(error)):
+                raise NoCapacity(f"{alias[0]} in Nova. The cloud's operator must mend or remove the flavor.") from None
             if quota := exceeded_quota(str(error), flavor):
                 raise OverQuota(str(error), quota) from None
             raise
@@ -79,17 +83,12 @@ class _Nova:
         self._seen[owner] = {server["id"] for server in servers}
         # Nova lists the newest first, which settles the order within one second.
         servers.reverse()
-        return [machine_of(server) for server in sorted(servers, key=lambda server: server["created"])]
+        return [self._with_reason(server) for server in sorted(servers, key=lambda server: server["created"])]
 
     @well_formed("the server")
     def get(self, machine_id: str) -> Machine | None:
-        try:
-            return machine_of(_whole(fields(self._region.compute.get_server(machine_id))))
-        except NotFound as error:
-            # A proxy's 404 says nothing about the server.
-            if not re.search("Instance .*could not be found", str(error)):
-                raise
-        return None
+        server = self._shown(machine_id)
+        return self._with_reason(server) if server else None
 
     @well_formed("servers")
     def of_store(self, store_id: str) -> list[Machine]:
@@ -131,6 +130,26 @@ class _Nova:
     def release(self, owner: str) -> None:
         self._networks.release(owner)
 
+    def _shown(self, server_id: str) -> Json | None:
+        try:
+            return _whole(fields(self._region.compute.get_server(server_id)))
+        except NotFound as error:
+            # A proxy's 404 says nothing about the server.
+            if not re.search("Instance .*could not be found", str(error)):
+                raise
+        return None
+
+    def _with_reason(self, server: Json) -> Machine:
+        """Nova's list has the faults of one cell only, and a server that found no host is in a cell of its own.
+
+        Nova also writes the fault a moment after the state.
+        """
+        for seconds in (0, _FAULT_SECONDS):
+            if machine_of(server).state == FAILED and not server.get("fault"):
+                sleep(seconds)
+                server = self._shown(server["id"]) or server
+        return machine_of(server)
+
     def _tagged(self, key: str, value: str, **filters: str) -> list[Json]:
         servers = listed(self._region.compute.servers(**filters))
         return [server for server in servers if _whole(server)["metadata"].get(key) == value]
@@ -145,10 +164,16 @@ class _Nova:
         """Looks up every name before anything is made."""
         check_options(launch)
         server = server_request(launch, flavor, self._image(launch.image))
+        if "imageRef" not in server and self._region.lacks_volumes:
+            remedy = f"Set `root_disk` to {flavor['disk']}" if flavor["disk"] else "Choose a flavor with a disk"
+            raise InvalidInput(
+                f"{flavor['name']} has a disk of {flavor['disk']} GiB. A larger root disk is a volume, and this "
+                f"OpenStack has no Cinder. {remedy}."
+            )
         if launch.ssh_key:
             self._check_key_pair(launch.ssh_key)
         interfaces = self._networks.interfaces(launch.subnets)
-        if groups := self._networks.security_groups(launch.security_groups):
+        if groups := self._networks.security_groups(launch.security_groups, interfaces):
             server["security_groups"] = [{"name": group} for group in groups]
         self._networks.floating_network(launch)
         available = self._region.zones()

@@ -22,7 +22,8 @@ class Interface(NamedTuple):
     """`subnet` is set only where the network has others that Neutron might choose instead."""
 
     network: str
-    subnet: str | None = None
+    subnet: str | None
+    port_security: bool
 
 
 class Networks:
@@ -32,11 +33,12 @@ class Networks:
     def interfaces(self, wanted: Sequence[str]) -> list[Interface]:
         networks = self._usable(self._neutron.networks())
         if not wanted:
+            networks = [network for network in networks if network["subnets"]]
             inner = [network for network in networks if not network.get(_EXTERNAL)]
             choices = inner or [network for network in networks if network.get("shared")]
-            return [Interface(the_only("networks for a machine", choices, "subnets")["id"])]
-        ids = {network["id"] for network in networks}
-        subnets = [subnet for subnet in listed(self._neutron.subnets()) if subnet["network_id"] in ids]
+            return [self._interface(the_only("networks for a machine", choices, "subnets"))]
+        by_id = {network["id"]: network for network in networks}
+        subnets = [subnet for subnet in listed(self._neutron.subnets()) if subnet["network_id"] in by_id]
         interfaces = []
         for name in wanted:
             # A network and its subnet often share a name.
@@ -44,21 +46,25 @@ class Networks:
             found = one_named("network or subnet", name, networks if is_network else networks + subnets)
             network = found.get("network_id") or found["id"]
             alike = [s for s in subnets if (s["network_id"], s["ip_version"]) == (network, found.get("ip_version"))]
-            interfaces.append(Interface(network, found["id"] if len(alike) > 1 else None))
+            interfaces.append(self._interface(by_id[network], found["id"] if len(alike) > 1 else None))
         return list(dict.fromkeys(interfaces))
 
-    def security_groups(self, wanted: Sequence[str]) -> list[str]:
+    def security_groups(self, wanted: Sequence[str], interfaces: Sequence[Interface]) -> list[str]:
         if wanted and not self._has(_SECURITY_GROUPS):
             raise InvalidInput("This OpenStack has no security groups. Leave `security_groups` out.")
+        # Nova would accept the request, try every host, and then report a shortage.
+        if wanted and (unguarded := [each.network for each in interfaces if not each.port_security]):
+            raise InvalidInput(
+                f"The network {unguarded[0]} has port security off, so it takes no security group. "
+                "Set `security_groups: []`, or name another network in `subnets`."
+            )
         groups = self._usable(self._neutron.security_groups()) if wanted else []
         return sorted({one_named("security group", name, groups)["id"] for name in wanted})
 
     def ingress(self, launch: Launch) -> list[Ingress] | None:
         if not self._has(_SECURITY_GROUPS):
             return None
-        used = {interface.network for interface in self.interfaces(launch.subnets)}
-        networks = (network for network in self._neutron.networks() if network.id in used)
-        if self._has(_PORT_SECURITY) and not all(network.is_port_security_enabled for network in networks):
+        if not all(interface.port_security for interface in self.interfaces(launch.subnets)):
             return None
         known = self._usable(self._neutron.security_groups())
         named = [one_named("security group", name, known) for name in launch.security_groups]
@@ -153,6 +159,15 @@ class Networks:
 
     def _has(self, extension: str) -> bool:
         return extension in self._extensions
+
+    def _interface(self, network: Json, subnet: str | None = None) -> Interface:
+        if not network["subnets"]:
+            raise InvalidInput(
+                f"The network {network.get('name') or network['id']} has no subnet, so Nova starts no server on it. "
+                "Add one, or name another network in `subnets`."
+            )
+        # Without the extension, port security cannot be turned off, though the SDK then says that it is.
+        return Interface(network["id"], subnet, network["port_security_enabled"] or not self._has(_PORT_SECURITY))
 
     def _ports(self, **filters: str) -> list[Json]:
         return listed(self._neutron.ports(**filters))

@@ -20,6 +20,13 @@ _STATES = {
     "ERROR": FAILED,
 }
 _SHORTAGE = re.compile("No ?valid ?host|Exceeded maximum number of retries|Insufficient compute resources", re.I)
+# For the faults that do not say which option leads to them.
+_HINTS = {
+    "Failed to allocate the network": "A network in `subnets` may have no free address, or be an external one that "
+    "gives only floating IPs.",
+    "Volume.*(Quota|LimitExceeded)": "A root disk that is larger than the flavor's is a volume. Lower `root_disk`, or "
+    "ask the cloud's operator for more of Cinder's quota.",
+}
 _METADATA_KEY = re.compile(r"[a-zA-Z0-9_:. -]{1,255}")
 _LONGEST_USER_DATA = 65535
 _DEFAULT_VOLUME_GIB = 20
@@ -73,6 +80,8 @@ def machine_of(server: Mapping[str, Any]) -> Machine:
     if state != GONE and server.get("OS-EXT-STS:task_state") in ("deleting", "soft-deleting"):
         state = ENDING
     fault = (server.get("fault") or {}).get("message") or ("Nova gives no reason." if state == FAILED else "")
+    hint = next((hint for said, hint in _HINTS.items() if re.search(said, fault)), None)
+    fault = f"{fault.rstrip('. ')}. {hint}" if hint else fault.strip()
     # A server that once ran, and found no host to move to, still has its disk: that is no failed launch.
     no_capacity = bool(_SHORTAGE.search(fault)) and not server.get("OS-SRV-USG:launched_at")
     fixed: list[Any] = []
