@@ -46,6 +46,21 @@ notes:
   - On AWS, the instance and its disk also get the tags C(Name), C(accelfleet-owner), C(accelfleet-attempt) and
     C(accelfleet-store), and later edits reach only the instance. The image must boot from EBS. Spot requests are
     one-time, so AWS does not replace a machine that it takes back.
+  - On OpenStack, the server has the three C(accelfleet-) tags as metadata, so it is found also when renamed. While its
+    cell is down, the run fails. Floating IPs and ports bear the owner in their description, and no others are removed.
+  - On OpenStack, each entry of O(subnets) is one interface, and a project with several networks must name one. Choosing
+    among a network's subnets makes a port, which goes with the node. O(assign_public_ip=true) alone uses the only
+    external network, and V(false) outweighs O(floating_network). O(ssh_key) is a key pair of the signed-in user. An
+    image that another project shares is named by its id. A flavor without a disk boots from a volume of 20 GiB, or
+    what the image needs.
+  - A floating IP needs Neutron's extensions C(router), C(external-net) and C(standard-attr-description), and
+    O(security_groups) needs C(security-group) and port security. Without them, the option is refused before the launch.
+  - OpenStack's policies must allow, under Nova's C(os_compute_api:), C(os-availability-zone:list), C(os-keypairs:show),
+    C(servers:detail), C(servers:show), C(servers:create) with C(:attach_network) and C(:attach_volume),
+    C(servers:delete), C(server-metadata:create) and C(server-metadata:delete), and C(limits) for check mode to see the
+    quota. Glance must allow C(get_image) and C(get_images). Neutron must allow C(get_network), C(get_subnet),
+    C(get_security_group), C(get_port), C(create_port), C(delete_port), C(get_floatingip), C(create_floatingip),
+    C(update_floatingip) and C(delete_floatingip).
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff

@@ -34,6 +34,14 @@ notes:
     fraction come from a table of families; an unknown family keeps its count and gets a warning. Prices are in USD,
     and China has none. The images are Hyper-V generation 2, which a size whose C(generation) is only C(V1) cannot
     boot.
+  - On OpenStack, every enabled flavor that the project may use is listed in every zone. Its architecture is known only
+    from an C(HW_ARCH_*) or C(HW_CPU_*) trait, or a capability.
+  - An OpenStack image must be active, visible and no snapshot. C(os_distro) and C(os_version) say whether it is
+    Ubuntu, or else a name that says no more than that (C(ubuntu-24.04-cuda) says more). Of one owner's builds of one
+    name, the newest is taken. The user is C(os_admin_user), else C(ubuntu).
+  - OpenStack's policies must allow C(os-availability-zone:list) and C(os-flavor-extra-specs:index) under Nova's
+    C(os_compute_api:), and Glance's C(get_images). A read is tried six times in about half a minute. The caches,
+    retries and API versions of C(clouds.yaml) have no effect.
 extends_documentation_fragment:
   - accelfleet.core._common
   - accelfleet.core._common.diff

@@ -47,6 +47,7 @@ options:
       - On Azure, a zone is V(1), V(2), V(3), a name such as V(eastus-1), or V(default) for none. A numbered zone
         lists the sizes that your subscription may use there. Sizes and regions without zones appear only under
         V(default), which lists every size that is restricted neither in the region nor in all its zones.
+      - On OpenStack, they are Nova's availability zones. V(default) lets Nova choose, unless it has one of that name.
     type: list
     elements: raw
   enabled:
@@ -73,11 +74,18 @@ options:
       - AWS has C(ec2), C(pricing) and C(sts), and obeys E(AWS_ENDPOINT_URL). GCP has C(compute) and C(billing). Azure
         has C(management), C(login) and C(prices), which must be https; the JSON in the secret's C(configs) can supply
         the first two.
+      - OpenStack has C(identity), C(compute), C(image) and C(network), in place of C(auth_url) and Keystone's catalog.
+        A list of several pages still follows the links that the service gives, so those must be reachable.
     type: dict
   accelerators:
     description:
       - What OpenStack's PCI aliases, resource classes and device profiles stand for.
       - Each maps to C(kind) (V(gpu) by default), C(manufacturer), C(model), C(memory) and C(fraction), or to V(none).
+      - The names are those in a flavor's C(pci_passthrough:alias), C(resources[group]:CLASS) and
+        C(accel:device_profile), whatever their case, punctuation or C(CUSTOM_). A device that is asked for in two of
+        these ways counts once.
+      - A name that is left out gets the kind C(other). C(VGPU) and C(PGPU) are GPUs, and C(FPGA) an FPGA, of unknown
+        model.
     type: dict
   discover:
     description:
