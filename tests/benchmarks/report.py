@@ -16,10 +16,10 @@ from .targets import verdict
 SMALL, LARGE = 50, 5000
 _SEARCH = "const box = document.getElementById('search'); box.value = '{}'; box.dispatchEvent(new Event('input'))"
 _ACTIONS = {
-    "a search at once, s": _SEARCH.format("n"),
-    "a later search, s": _SEARCH.format("node"),
-    "sorting the GPUs, s": "[...document.querySelectorAll('#gpus th button')].at(-1).click()",
-    "a click on a name, s": "document.querySelector('#gpus .name').click()",
+    "a search at once, CPU s": _SEARCH.format("n"),
+    "a later search, CPU s": _SEARCH.format("node"),
+    "sorting the GPUs, CPU s": "[...document.querySelectorAll('#gpus th button')].at(-1).click()",
+    "a click on a name, CPU s": "document.querySelector('#gpus .name').click()",
 }
 _ELEMENTS = "elements on the page"
 
@@ -30,19 +30,20 @@ def fleet_of(size):
     return replace(facts, live=replace(facts.live, telemetry=large_cluster(size).live.telemetry))
 
 
-def measure(browser, facts):
-    with tempfile.TemporaryDirectory(prefix="bench-") as folder:
+def measure(program, facts):
+    with tempfile.TemporaryDirectory(prefix="bench-") as folder, Browser(program) as browser:
         dest, start = Path(folder), time.process_time()
         write_report(report_of(facts), dest, FORMATS, ASSETS, dry=False)
         found = {"making all files, CPU s": time.process_time() - start}
         found |= {f"{kind}, MB": sum(path.stat().st_size for path in dest.rglob(f"*.{kind}")) / 1e6 for kind in FORMATS}
         browser.open(dest / "report.html")
-        found["opening the page, s"] = browser.evaluate("performance.now()") / 1000
+        found["opening the page, CPU s"] = browser.cpu_seconds
         found[_ELEMENTS] = browser.evaluate("document.querySelectorAll('*').length")
         for name, action in _ACTIONS.items():
+            start = browser.cpu_seconds
             # Asking for a height makes the browser lay the page out.
-            timed = f"{{ const at = performance.now(); {action}; document.body.offsetHeight; performance.now() - at }}"
-            found[name] = browser.evaluate(timed) / 1000
+            browser.evaluate(f"{{ {action}; document.body.offsetHeight }}")
+            found[name] = browser.cpu_seconds - start
         assert not browser.complaints, browser.complaints
     return found
 
@@ -50,11 +51,10 @@ def measure(browser, facts):
 def report(runs: int) -> bool:
     if not (program := chromium()):
         return verdict("chromium is on PATH", False)
-    with Browser(program) as browser:
-        small, large = ([measure(browser, facts) for _ in range(runs)] for facts in map(fleet_of, (SMALL, LARGE)))
-    print(f"{'nodes':<26}{SMALL:>9,}{LARGE:>9,}")
+    small, large = ([measure(program, facts) for _ in range(runs)] for facts in map(fleet_of, (SMALL, LARGE)))
+    print(f"{'nodes':<29}{SMALL:>9,}{LARGE:>9,}")
     for name in small[0]:
-        print(f"{name:<26}" + "".join(f"{round(min(run[name] for run in each), 2):>9,g}" for each in (small, large)))
+        print(f"{name:<29}" + "".join(f"{round(min(run[name] for run in each), 2):>9,g}" for each in (small, large)))
     return verdict(
         "100 times the nodes at most double the page's elements", large[0][_ELEMENTS] <= 2 * small[0][_ELEMENTS]
     )

@@ -47,12 +47,11 @@ class Browser:
 
     def open(self, path, width=1440, height=900, scheme="light", view=""):
         """`view` is the fragment of its address."""
-        # To another fragment of the same file, the browser would go without loading it.
-        self._load("Page.navigate", url="about:blank")
         metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 500}
         self._call("Emulation.setDeviceMetricsOverride", **metrics)
         self._call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
-        self._load("Page.navigate", url=Path(path).as_uri() + view)
+        # Without a new query, the browser would go to another fragment of the same file without loading it.
+        self._load("Page.navigate", url=f"{Path(path).as_uri()}?{next(self._numbers)}{view}")
 
     def reload(self):
         self._load("Page.reload")
@@ -89,9 +88,14 @@ class Browser:
         Path(path).write_bytes(base64.b64decode(self._call("Page.captureScreenshot")["data"]))
 
     @property
+    def cpu_seconds(self):
+        """Of the page's own thread, which other work on the machine hardly moves."""
+        return next(it["value"] for it in self._call("Performance.getMetrics")["metrics"] if it["name"] == "ThreadTime")
+
+    @property
     def requests(self):
         urls = (event["request"]["url"] for event in self._reported("Network.requestWillBeSent"))
-        return [url for url in urls if not url.startswith("data:")]
+        return [url.partition("?")[0] for url in urls if not url.startswith("data:")]
 
     @property
     def complaints(self):
@@ -120,7 +124,7 @@ class Browser:
         self._session = {}
         tab = self._call("Target.createTarget", url="about:blank")
         self._session = self._call("Target.attachToTarget", **tab, flatten=True)
-        for domain in ("Page", "Runtime", "Network", "Log"):
+        for domain in ("Page", "Runtime", "Network", "Log", "Performance"):
             self._call(f"{domain}.enable")
 
     def _load(self, method, **params):

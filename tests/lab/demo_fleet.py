@@ -146,7 +146,7 @@ def take_picture(page, picture):
     if not (program := chromium()):
         raise LabError("The picture needs chromium on PATH.")
     with Browser(program) as browser:
-        browser.open(page, 1360, 1003)
+        browser.open(page, 1360, 1022)
         browser.screenshot(picture)
 
 

@@ -10,6 +10,7 @@ class Shape {
   }
 }
 
+/** `attributes` may be a function, which is called only if the element is built. */
 export const h = (tag, attributes = {}, ...children) => new Shape(tag, attributes, children);
 export const svg = (tag, attributes, ...children) => new Shape(tag, attributes, children, true);
 
@@ -19,7 +20,7 @@ export function build(shape) {
   if (!(shape instanceof Shape)) return shape;
   const { tag, attributes, children, isSvg } = shape;
   const element = isSvg ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) {
+  for (const [name, value] of Object.entries(typeof attributes === "function" ? attributes() : attributes)) {
     if (name === "style") Object.assign(element.style, value);
     else if (typeof value === "function") element.addEventListener(name, value);
     else if (value !== null) element.setAttribute(name, value);
@@ -35,9 +36,10 @@ export function put(element, ...children) {
 }
 
 export function printed(child) {
-  if (child instanceof Shape) return `${printed(child.children)} `;
-  if (!Array.isArray(child)) return isShown(child) ? String(child) : "";
-  return child.reduce((text, each) => text + printed(each), "");
+  if (typeof child !== "object" || !child) return isShown(child) ? child : "";
+  let text = "";
+  for (const each of child.children ?? child) text += printed(each);
+  return child instanceof Shape ? `${text} ` : text;
 }
 
 export const byId = (id) => document.getElementById(id);

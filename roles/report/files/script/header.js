@@ -1,9 +1,9 @@
 // The search box, the choice of a cluster, the navigation, and the filters that are on.
 
 import { findings, isFleet, report, sum, tables } from "./data.js";
-import { build, byId, h, make, put } from "./dom.js";
+import { byId, h, make, put } from "./dom.js";
 import { count, when } from "./format.js";
-import { go, headerHeight, link, sections, watch } from "./page.js";
+import { go, headerHeight, linkTo, sections, watch } from "./page.js";
 import { FILTERS, FINDING, SEARCH, address, chosen, filters, isNarrowed, view } from "./view.js";
 
 const [search, clusterChoice, nav] = ["search", "cluster", "sections"].map(byId);
@@ -19,7 +19,7 @@ function navigation() {
     .filter(({ short }) => short)
     .map((section) => {
       const counter = make("span");
-      return { section, counter, element: build(link({}, {}, [section.short, counter], section.id)) };
+      return { section, counter, element: make("a", linkTo({}, section.id), section.short, counter) };
     });
   put(
     nav,

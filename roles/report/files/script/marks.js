@@ -3,7 +3,7 @@
 import { casesOf, findings, isFleet } from "./data.js";
 import { h } from "./dom.js";
 import { percent, spaced } from "./format.js";
-import { link } from "./page.js";
+import { linkTo } from "./page.js";
 import { SEARCH, FINDING } from "./view.js";
 
 export const muted = (text) => h("span", { class: "muted" }, text);
@@ -40,10 +40,14 @@ export function mark(row) {
   return h("span", attributes, SIGNS[items[0].severity]);
 }
 
-/** A click leaves only the rows of exactly that thing. A node's or pod's name may be used again elsewhere. */
-export function name(filter, value, row, text = value) {
+/** A node's or pod's name may be used again elsewhere. */
+function exactly(filter, value, row) {
   const changes = { [SEARCH]: null, [FINDING]: null, [filter]: value };
   if (isFleet && (filter === "node" || filter === "pod")) changes.cluster = row.cluster;
   if (filter === "pod") changes.namespace = row.namespace ?? row.project;
-  return link(changes, { class: "name" }, text);
+  return changes;
 }
+
+/** A click leaves only the rows of exactly that thing. */
+export const name = (filter, value, row, text = value) =>
+  h("a", () => ({ class: "name", ...linkTo(exactly(filter, value, row)) }), text);

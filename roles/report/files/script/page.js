@@ -79,22 +79,14 @@ export function adjust(id, changes) {
   record("replaceState");
 }
 
-/** A link to the view with those changes. Without a `section`, the reader stays in the one that has the link. */
-export function link(changes, attributes, content, section) {
+/** The attributes of a link to the view with those changes. Without a `section`, the reader stays in the link's. */
+export function linkTo(changes, section) {
   const click = (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     go(changes, { section: section ?? event.currentTarget.closest("section").id, focus: true });
   };
-  const own = {
-    ...attributes,
-    click,
-    // Only a link that is built needs its address, and the search describes thousands.
-    get href() {
-      return address(section ?? "", changed(changes));
-    },
-  };
-  return h("a", own, content);
+  return { href: address(section ?? "", changed(changes)), click };
 }
 
 export function openPage() {

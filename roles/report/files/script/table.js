@@ -60,7 +60,7 @@ function tableRows(row, columns, opens) {
     if (opened) button.closest("tr").after(opened);
     button.ariaExpanded = Boolean(opened);
   };
-  const label = `Details of ${printed(valueIn(row, columns[0])).trim()}`;
+  const label = `Details of ${printed([valueIn(row, columns[0])]).trim()}`;
   const opener = opens && h("button", { class: "opener", "aria-expanded": false, "aria-label": label, click });
   const cells = columns.map((column, index) => {
     const none = isNone(row, column);

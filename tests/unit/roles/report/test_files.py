@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 import stat
 import threading
 
@@ -16,6 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.lab.control_plane import free_ports
+from tests.unit.store.answers import RELEASED
 
 from .fleets import ASSETS, at, busy_cluster, report_of
 
@@ -86,6 +88,14 @@ def test_an_empty_store_gives_a_report_and_stays_empty(fleet, report):
     result, data = report()
     assert (data["summary"]["clusters"], data["summary"]["nodes"], fleet.path.exists()) == (0, None, False)
     assert result["lines"][0].startswith("No cluster is registered.")
+
+
+@pytest.mark.parametrize("name", ["format-1-clusters.db", "0.4.0.db"])
+def test_an_earlier_releases_store_gives_its_flavors_and_nothing_as_free(fleet, report, name):
+    fleet.path.parent.mkdir(parents=True)
+    shutil.copyfile(RELEASED / name, fleet.path)
+    data = report(live=False)[1]
+    assert {(row["devices"] > 0, row["free"]) for row in data["flavors"]} == {(True, None)}
 
 
 def test_clusters_that_are_down_fail_nothing_and_change_nothing(fleet, closed, report):

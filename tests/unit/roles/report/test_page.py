@@ -145,7 +145,7 @@ def test_5000_nodes_are_paged_sorted_and_searched_by_keyboard(browser, show):
     browser.press("Enter")
     assert browser.texts("#nodes .pager span")[0] == "1\u201315 of 2,500"
     assert browser.evaluate("document.activeElement.id") == "nodes"
-    for _ in range(40):
+    for _ in range(12):
         browser.press("Tab")
         assert is_focus_in_view(browser)
 

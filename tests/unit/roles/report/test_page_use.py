@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from tests.unit.hardware.nodes import A100, GPU
+from tests.unit.hardware.nodes import A100, GPU, gpu_node
 
-from .fleets import H100, L4, busy_cluster, campus, large_cluster, machine, report_of
+from .fleets import H100, L4, at_work, busy_cluster, campus, large_cluster, machine, pod, report_of
 from .reading import (
     LAPTOP,
     PHONE,
@@ -29,15 +29,29 @@ DOWN = [f"broken-down-{n}" for n in range(1, 7)]
 def test_the_first_screen_says_what_is_wrong_what_is_free_and_what_it_costs(browser, show, screen):
     show(**screen)
     assert list(answers(browser).items())[:3] == [
-        ("1 critical", "GPU nodes that are not ready. Also 4 warnings."),
+        ("1 critical", "GPU nodes that are not ready: 6. Also 4 warnings."),
         ("5.9 of 27 cards", "9.1 held, 12 unavailable. 1 pod waiting."),
-        ("18.75 EUR an hour", "For the priced GPUs that pods hold. 1,200.50 EUR last month."),
+        ("18.75 EUR an hour", "For held GPUs. 2 held cards unpriced. 1,200.50 EUR last month."),
     ]
     assert browser.act("#headline", "getBoundingClientRect().bottom") < screen["height"]
     assert cells(browser, "free", "Flavor", "Free", "Most on a node", "Waiting")[0] == (H100, "3 of 8", "2", "3")
     assert cells(browser, "cost", "Project", "Last month") == [("training", "1,200.50 EUR")]
     assert f"No price is set for {L4}." in browser.texts("#cost .note")[0]
     assert browser.evaluate("document.documentElement.scrollWidth") == screen["width"]
+
+
+def test_a_fleets_flavors_are_summed_until_one_is_chosen_and_no_price_is_no_cost(browser, show):
+    show(report_of(campus(), at_work([gpu_node("h", H100, 4)], [pod("ml/p", "h")], name="edge")), **LAPTOP)
+    assert cells(browser, "free", "Flavor", "Free", "Most on a node")[0] == (H100, "6 of 12", "3")
+    assert browser.act("#free table", "offsetWidth") <= browser.act("#free .scroll", "offsetWidth")
+    browser.act("#free .name")
+    assert (names(browser, "free")[1::2], cells(browser, "free", "Free")) == (
+        ["research", "edge"],
+        [("3 of 8",), ("3 of 4",)],
+    )
+    browser.act("#free .name", text="edge")
+    browser.act(".chip", text=f"flavor: {H100}")
+    assert (browser.texts(".answer b")[1:3], names(browser, "cost")) == (["3 of 4 cards", "unknown"], [])
 
 
 def test_namespaces_sort_by_their_fullest_quota_with_held_and_waiting_apart(browser, show):

@@ -4,7 +4,7 @@ import { findings, grouped, isFleet, isLive, rowsOf, tables } from "../data.js";
 import { h, put } from "../dom.js";
 import { count } from "../format.js";
 import { muted, note, remedy, severity } from "../marks.js";
-import { addSection, link } from "../page.js";
+import { addSection, linkTo } from "../page.js";
 import { caseText, fieldsOf, filtered, searcher } from "../search.js";
 import { FINDING, isNarrowed } from "../view.js";
 
@@ -25,12 +25,8 @@ function examples(cases) {
 function finding([kind, cases]) {
   const item = findings.get(kind);
   const label = { "aria-label": `Show ${count(cases.length)}: ${item.title}` };
-  const show = link(
-    { [FINDING]: kind, [`${item.table}.only`]: null },
-    label,
-    `show ${count(cases.length)}`,
-    item.table,
-  );
+  const toRows = linkTo({ [FINDING]: kind, [`${item.table}.only`]: null }, item.table);
+  const show = h("a", { ...label, ...toRows }, `show ${count(cases.length)}`);
   const parts = [h("h3", {}, item.title, " ", show), h("ul", {}, examples(cases).map(example)), remedy(item)];
   return h("li", { class: "finding" }, severity(item), parts);
 }

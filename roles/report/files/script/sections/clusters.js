@@ -101,6 +101,7 @@ export function addNodes() {
 }
 
 export function addHealth() {
+  const wasRead = (cluster) => cluster.live;
   const problem = column("problem", "Problem", plain, WIDE);
   const ofFaults = [
     named("node", "Node"),
@@ -109,17 +110,26 @@ export function addHealth() {
     column("action", "Needs", (value, row) => tag(row.serious ? "critical" : "", spaced(value))),
     column("message", "Fault", plain, WIDE),
   ];
-  tableIfAny("gpu_faults", "GPU faults", tables.gpu_faults, ofFaults, { short: "Faults" });
-  tableIfAny("addons", "Add-ons", tables.addons, [
-    named("addon", "Add-on"),
-    ...CLUSTER,
-    column("version", "Version", plain, OPTIONAL),
-    column("ready", "Ready"),
-    column("change", "Last change", spaced),
-    problem,
-  ]);
+  tableIfAny("gpu_faults", "GPU faults", tables.gpu_faults, ofFaults, { short: "Faults", wasRead });
+  tableIfAny(
+    "addons",
+    "Add-ons",
+    tables.addons,
+    [
+      named("addon", "Add-on"),
+      ...CLUSTER,
+      column("version", "Version", plain, OPTIONAL),
+      column("ready", "Ready"),
+      column("change", "Last change", spaced),
+      problem,
+    ],
+    { wasRead },
+  );
   const ofPods = [named("pod", "Pod"), ...CLUSTER, named("namespace", "Namespace"), problem];
-  tableIfAny("system_pods", "Pods of the system that fail", tables.system_pods, ofPods, { short: "System pods" });
+  tableIfAny("system_pods", "Pods of the system that fail", tables.system_pods, ofPods, {
+    short: "System pods",
+    wasRead,
+  });
 }
 
 export function addGaps() {

@@ -1,20 +1,21 @@
 // What a pod could get now, by flavor.
 
-import { CLUSTER, column, number } from "../columns.js";
-import { distinct, grouped, known, tables, total } from "../data.js";
+import { column, number } from "../columns.js";
+import { grouped, isFleet, known, tables, total } from "../data.js";
 import { count, decimal } from "../format.js";
 import { meter, muted, name, tag } from "../marks.js";
 import { tableSection } from "../table.js";
 import { chosen } from "../view.js";
 
 function summed(rows) {
-  const [most, clusters] = [known(rows, "most_free_on_a_node"), distinct(known(rows, "cluster"))];
+  const most = known(rows, "most_free_on_a_node");
   return {
-    ...rows[0],
+    flavor: rows[0].flavor,
+    kind: rows[0].kind,
+    card_share: rows[0].card_share,
     ...Object.fromEntries(["devices", "held", "idle", "free", "waiting"].map((field) => [field, total(rows, field)])),
     most_free_on_a_node: most.length ? Math.max(...most) : null,
-    cluster: clusters.length > 1 ? null : clusters[0],
-    clusters,
+    clusters: isFleet ? known(rows, "cluster") : [],
   };
 }
 
@@ -36,10 +37,9 @@ export function addFree(parent) {
     meter((100 * value) / row.devices, "good"),
   ];
   const some = (tone) => (value) => (value ? tag(tone, decimal(value)) : muted("0"));
-  const where = (clusters, row) => (row.cluster ? name("cluster", row.cluster, row) : `${clusters.length} clusters`);
+  const where = (row) => chosen("flavor") && row.clusters.map((each) => [muted("in"), name("cluster", each, row)]);
   const columns = [
-    column("flavor", "Flavor", (value, row) => name("flavor", value, row)),
-    ...CLUSTER.map(() => column("clusters", "In", where, { by: (row) => row.cluster })),
+    column("flavor", "Flavor", (value, row) => [name("flavor", value, row), where(row)]),
     number("free", "Free", free, ofNoNode),
     number("most_free_on_a_node", "Most on a node", count, ofNoNode),
     number("idle", "Idle", some("warning"), { none: (row) => row.devices === null || row.kind === "fpga" }),

@@ -67,11 +67,13 @@ export function addNamespaces() {
   ];
   tableIfAny("quotas", "Use of quotas", fullestFirst(tables.quotas, "percent", "waiting"), ofQuotas, {
     short: "Quotas",
+    wasRead: (cluster) => cluster.namespaces !== null,
     remark: () => note("A pod that waits for a node fills its quota too."),
   });
 }
 
 export function addGrants() {
+  const wasRead = (cluster) => cluster.violations !== null;
   const holder = (level, row) => {
     if (level === "pool") return "the pool";
     return row.project ? name("namespace", row.project, row) : name("tenant", row.tenant, row);
@@ -88,7 +90,7 @@ export function addGrants() {
   // Under each flavor come its tenants, each with its projects. The totals come last.
   const key = (row) => `${row.flavor ? 0 : 1} ${row.flavor}\t${row.cluster}`;
   const byFlavor = [...tables.pool_use].sort((a, b) => (key(a) > key(b)) - (key(a) < key(b)));
-  tableIfAny("pool_use", "Granted and used", byFlavor, ofUse, { short: "Use" });
+  tableIfAny("pool_use", "Granted and used", byFlavor, ofUse, { short: "Use", wasRead });
 
   const ofViolations = [named("pod", "Pod"), ...CLUSTER, named("project", "Namespace", {}, "namespace"), TENANT];
   tableIfAny(
@@ -98,6 +100,7 @@ export function addGrants() {
     [...ofViolations, column("reason", "It", plain, WIDE)],
     {
       short: "Violations",
+      wasRead,
     },
   );
 

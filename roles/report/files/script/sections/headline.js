@@ -2,9 +2,9 @@
 
 import { inCards, report, tables, total } from "../data.js";
 import { h, put } from "../dom.js";
-import { decimal, percent, plural } from "../format.js";
+import { count, decimal, percent, plural } from "../format.js";
 import { joined, muted, unknown } from "../marks.js";
-import { addSection, link } from "../page.js";
+import { addSection, linkTo } from "../page.js";
 import { chosen, inCluster } from "../view.js";
 import { THIS_MONTH, LAST_MONTH, inMoney } from "./cost.js";
 import { leftOut, meanUtilization } from "./totals.js";
@@ -12,7 +12,7 @@ import { leftOut, meanUtilization } from "./totals.js";
 function answer(section, label, tone, figure, ...lines) {
   const sentences = lines.map((line) => line && h("span", {}, line));
   const content = [h("span", {}, label), h("b", {}, figure ?? unknown()), h("small", {}, joined(sentences, " "))];
-  return link({}, { class: `answer ${figure === null ? "" : tone}` }, content, section);
+  return h("a", { class: `answer ${figure === null ? "" : tone}`, ...linkTo({}, section) }, content);
 }
 
 const figure = (value, unit) => (value === null ? null : [value, muted(` ${unit}`)]);
@@ -32,7 +32,7 @@ function wrong(clusters) {
     "What is wrong",
     critical ? "critical" : warnings ? "warning" : "good",
     counts[0] ?? (unread ? null : "Nothing"),
-    counts.length > 0 && `${items[0].title}.`,
+    counts.length > 0 && `${items[0].title}: ${count(items[0].clusters[chosen("cluster")] ?? items[0].count)}.`,
     rest && `${counts.length ? "Also " : ""}${rest}.`,
     unread > 0 && `${plural(unread, "cluster")} not read.`,
   );
@@ -72,21 +72,21 @@ function cost(flavors) {
   // With nothing held the cost is 0, and with nothing priced it is unknown.
   const paidFor = (held.length ? held : flavors.filter((row) => row.held === 0)).filter((row) => row.currency);
   const ofMonth = (month) => inMoney(usage, (row) => (row.month === month ? row.cost : null));
-  const which = (isSome, what) => `${isSome ? "priced " : ""}${what}`;
-  const [first, ...others] = [
+  const ofHeld = inMoney(paidFor, (row) => row.held * row.hourly_price);
+  const ofMachines = inMoney(machines, (row) => row.hourly_cost);
+  const unpriced = [
     [
-      inMoney(paidFor, (row) => row.held * row.hourly_price),
-      "an hour",
-      which(paidFor.length < held.length, "GPUs that pods hold"),
-    ],
-    [
-      inMoney(machines, (row) => row.hourly_cost),
-      "an hour",
-      which(
-        machines.some((row) => row.hourly_cost === null),
-        "cloud machines",
+      inCards(
+        held.filter((row) => !row.currency),
+        "held",
       ),
+      "held card",
     ],
+    [machines.filter((row) => row.hourly_cost === null).length, "machine"],
+  ].flatMap(([many, noun]) => (many ? [plural(many, noun)] : []));
+  const [first, ...others] = [
+    [ofHeld, "an hour", "held GPUs"],
+    [ofMachines, "an hour", "cloud machines"],
     [ofMonth(THIS_MONTH), "this month"],
     [ofMonth(LAST_MONTH), "last month"],
   ].filter(([value]) => value);
@@ -95,8 +95,12 @@ function cost(flavors) {
       null,
       flavors.some((row) => row.currency) ? "No priced use was read." : "No price is set: see gpu_flavor.",
     );
-  const rest = others.map(([value, period, what]) => `${value} ${period}${what ? ` for the ${what}` : ""}`);
-  return say(figure(first[0], first[1]), first[2] && `For the ${first[2]}.`, rest.length > 0 && `${rest.join(", ")}.`);
+  return say(
+    figure(first[0], first[1]),
+    first[2] && `For ${first[2]}.`,
+    unpriced.length > 0 && `${unpriced.join(" and ")} unpriced.`,
+    ...others.map(([value, period, what]) => `${value} ${period}${what ? ` for ${what}` : ""}.`),
+  );
 }
 
 function busy(clusters, flavors) {
