@@ -5,11 +5,13 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.document import build
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.facts import Machines, Providers
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.files import FORMATS, write_report
 
 from tests.lab.browser import Browser, chromium
 from tests.unit.hardware.nodes import gpu_node
-from tests.unit.roles.report.fleets import ASSETS, at_work, large_cluster, pod, report_of
+from tests.unit.roles.report.fleets import ASSETS, NOW, at_work, large_cluster, pod
 
 from .targets import verdict
 
@@ -33,7 +35,7 @@ def fleet_of(size):
 def measure(program, facts):
     with tempfile.TemporaryDirectory(prefix="bench-") as folder, Browser(program) as browser:
         dest, start = Path(folder), time.process_time()
-        write_report(report_of(facts), dest, FORMATS, ASSETS, dry=False)
+        write_report(build([facts], NOW, Machines(), Providers()), dest, FORMATS, ASSETS, dry=False)
         found = {"making all files, CPU s": time.process_time() - start}
         found |= {f"{kind}, MB": sum(path.stat().st_size for path in dest.rglob(f"*.{kind}")) / 1e6 for kind in FORMATS}
         browser.open(dest / "report.html")

@@ -52,5 +52,6 @@ export function addFree(parent) {
     sizes: [12, 12],
     empty: "No node offers a GPU or an FPGA.",
     combine,
+    wasRead: (cluster) => cluster.nodes !== null,
   });
 }
