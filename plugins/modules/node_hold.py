@@ -39,7 +39,9 @@ options:
     choices: [present, absent]
     default: present
   reason:
-    description: Why. Whoever is refused the node reads its first 200 characters. Left out, it stays as it is.
+    description:
+      - Why. Whoever is refused the node reads its first 200 characters. Left out, it stays as it is.
+      - A node that is held by hand for another reason is refused, unless O(holder=node_hold).
     type: str
   drain:
     description: Also evict their pods, within their disruption budgets.

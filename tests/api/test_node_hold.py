@@ -41,7 +41,9 @@ def test_a_hold_comes_and_goes_and_leaves_anothers_cordon(fleet, plane):
     held = fleet.node_hold(**both, reason="fans")
     assert held["diff"] == rehearsed["diff"] and state(plane) == (True, "node_hold")
     assert fleet.node_hold(**both) == held | {"changed": False, "diff": []}
-    assert fleet.node_hold(**both, reason="a new\ncable")["nodes"][0] == held["nodes"][0] | {"reason": "a new cable"}
+    assert "(fans). Ask whoever" in fleet.refusal("node_hold", "node_busy", **both, reason="a new\ncable")
+    replaced = fleet.node_hold(**both, reason="a new\ncable", holder="node_hold")
+    assert replaced["nodes"][0] == held["nodes"][0] | {"reason": "a new cable"}
     assert not fleet.node_hold(**both, reason="a new\ncable")["changed"]
 
     assert fleet.node_hold(**both, state="absent", check_mode=True)["nodes"][0]["holder"] is None

@@ -90,7 +90,16 @@ def _holding(request: Request, node: Json) -> Patch:
     reason = request.reason or (hold.reason if hold else _NO_REASON)
     if not hold:
         return holds.taking(node, BY_HAND, reason)
-    return holds.merged(holds.restating(node, BY_HAND, reason), _tidying(node))
+    patch = holds.restating(node, BY_HAND, reason)
+    is_anothers = hold.holder == BY_HAND != request.holder and hold.reason != _NO_REASON
+    if is_anothers and (holds.hold_of(holds.merged(node, patch)) or hold).reason != hold.reason:
+        # Else the second person's `absent` would give back a node that the first still needs.
+        raise NodeBusy(
+            f"{node['metadata']['name']} is held by {hold}. Ask whoever set that. To keep their reason, leave reason "
+            f"out. To replace it, set holder to {BY_HAND}.",
+            held_by=BY_HAND,
+        )
+    return holds.merged(patch, _tidying(node))
 
 
 def _lifting(request: Request, node: Json) -> Patch:
