@@ -52,8 +52,7 @@ class ActionModule(RunAction):
         if rollout.skips_when_left or any(step.changes for step in rollout.listed):
             rollout.waves = _waves.read(self, state, variables)
         else:
-            # A role without waves changes every cluster at once.
-            rollout.waves.new = [*teams]
+            rollout.waves.at_once = True
         return rollout
 
 

@@ -65,6 +65,8 @@ class Waves:
     new: Collection[str] = ()
     offline: Collection[str] = ()
     unproven: Collection[str] = ()
+    # For a role that has no waves.
+    at_once: bool = False
     waiting: set[str] = field(default_factory=set)
     taken: list[Wave] = field(default_factory=list)
     # By cluster, why.
@@ -73,7 +75,7 @@ class Waves:
     _next_rule: int = 0
 
     def lets_in(self, cluster: str) -> bool:
-        return cluster in self.new or any(cluster in wave.clusters for wave in self.taken)
+        return self.at_once or cluster in self.new or any(cluster in wave.clusters for wave in self.taken)
 
     def advance(self, failed: Collection[str], why_closed: Callable[[str], str | None]) -> Wave | None:
         """The next wave, once all before it have ended. Without one, no cluster is waiting any more."""

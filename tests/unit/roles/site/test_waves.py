@@ -35,6 +35,11 @@ def taking(taken, tasks):
     return ["".join(each) for each in taken if next(iter(each.values()))[0] == tasks]
 
 
+def test_without_waves_no_cluster_waits_or_is_soaked():
+    rollout, taken = roll("abc", waves={"at_once": True})
+    assert (taking(taken, "r/change"), taking(taken, "rollout/soak"), rollout.waves.taken) == (["abc"], [], [])
+
+
 @pytest.mark.parametrize(
     ("items", "waves"),
     [
