@@ -14,7 +14,10 @@
     - accelfleet.core.status
 
 - name: Without hosts, judge the store's clusters
-  hosts: "{{ '!all' if groups.k3s_servers | default([]) else 'localhost' }}"
+  # --limit would skip localhost, and the run would end in success without a look.
+  hosts: >-
+    {{ '!all' if groups.k3s_servers | default([]) else 'localhost' if ansible_limit is not defined
+       else undef(hint='The inventory has no k3s_servers for --limit to choose from. Name clusters with status_clusters.') }}
   gather_facts: false
   tasks:
     - name: Judge them

@@ -78,6 +78,11 @@ def test_a_kubeconfig_that_could_not_be_delivered_stops_the_run_first(folder, va
     assert "Gather facts" not in result.stdout
 
 
+def test_status_does_not_pass_where_a_limit_leaves_it_nothing_to_look_at(folder):
+    result = ansible(folder, "ansible-playbook", "accelfleet.core.status", "-i", "web.ini", "--limit", "www")
+    assert result.returncode != 0 and "Name clusters with status_clusters" in result.stdout
+
+
 def test_an_offline_site_gets_its_summary_and_slips_get_warnings(folder):
     (folder / "good.csv").write_text(GOOD + "Box,good,worker,192.0.2.2,me\n")
     (folder / "host_vars").mkdir()
