@@ -46,6 +46,12 @@ def role_options(role: str) -> dict[str, dict[str, Any]]:
     return {name: {key: it for key, it in option.items() if key != "description"} for name, option in options.items()}
 
 
+def or_default(name: str, value: Any) -> Any:
+    """For a variable of a role whose name is one word. 0, false and an empty list are answers."""
+    is_empty = value is None or (isinstance(value, str) and not value.strip())
+    return role_options(name.partition("_")[0])[name]["default"] if is_empty else value
+
+
 class HostVariables:
     """As that host would see them in this task. `hostvars` lacks the play's variables and the roles' defaults."""
 

@@ -16,7 +16,7 @@ from ..module_utils._input.variables import items
 from ..module_utils._roles.site import survey, waves
 from ..module_utils._roles.site.state import RunState
 from ..module_utils._roles.site.targets import DEFAULT_CLUSTER
-from ._variables import HostVariables, role_options
+from ._variables import HostVariables, or_default
 
 Value = TypeVar("Value")
 
@@ -28,7 +28,7 @@ def read(action: Any, state: RunState, variables: Any) -> waves.Waves:
     def setting(name: str, rule: Callable[[Any], Value]) -> Value:
         value = given.get(name)
         try:
-            return rule(role_options("rollout")[name]["default"] if value in (None, "", []) else value)
+            return rule(or_default(name, None if value == [] else value))
         except InvalidInput as error:
             raise InvalidInput(str(error) if name in str(error) else f"{name}: {error}") from None
 

@@ -30,4 +30,4 @@
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
     # A module starts in the playbook's folder, which is inside the collection. The filter runs where the user is.
-    bundle_folder: "{{ bundle_dest | default('~/accelfleet-bundle', true) | trim | expanduser | realpath }}"
+    bundle_folder: "{{ lookup('accelfleet.core.internal.answer', 'bundle_dest') | trim | expanduser | realpath }}"

@@ -14,7 +14,7 @@
 - name: Read the APIs, and write the archives
   accelfleet.core.internal.diagnosis_archives:
     run_directory: "{{ site_run.path }}"
-    dest: "{{ diagnose_dest | default('~/accelfleet-diagnosis', true) | trim | expanduser | realpath }}"
+    dest: "{{ lookup('accelfleet.core.internal.answer', 'diagnose_dest') | trim | expanduser | realpath }}"
     max_mib: "{{ diagnose_max_mib }}"
   register: diagnose_written
   run_once: true

@@ -11,7 +11,7 @@
     route: "{{ site_inventory.routes[_site_server] | default(omit) }}"
     devices: "{{ _site_nodes | items2dict(key_name='name', value_name='device_configs') }}"
     purposes: >-
-      {{ {'value': 'projects, mig_read' if onboard_purposes in [none, ''] else onboard_purposes} | accelfleet.core.decide('items') }}
+      {{ {'value': lookup('accelfleet.core.internal.answer', 'onboard_purposes')} | accelfleet.core.decide('items') }}
     take_over: "{{ onboard_take_over }}"
     host_store: "{{ accelfleet_store | default(omit, true) }}"
     host_master_key_file: "{{ accelfleet_master_key_file | default(omit, true) }}"

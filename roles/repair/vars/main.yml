@@ -2,7 +2,7 @@
 repair_settings:
   cluster: "{{ _site_cluster }}"
   run: "{{ site_run.path }}"
-  max_nodes: "{{ ('25%' if repair_max_nodes in [none, ''] else repair_max_nodes) | string }}"
+  max_nodes: "{{ lookup('accelfleet.core.internal.answer', 'repair_max_nodes') | string }}"
   drain_timeout: "{{ repair_drain_timeout }}"
   ready_timeout: "{{ repair_ready_timeout }}"
   memory_days: "{{ repair_memory_days }}"

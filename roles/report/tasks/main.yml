@@ -2,7 +2,7 @@
 - name: Read the fleet and write the report
   accelfleet.core.internal.fleet_report:
     # A module starts in the playbook's folder, which is inside the collection. The filter runs where the user is.
-    dest: "{{ report_dest | default('~/accelfleet-report', true) | trim | expanduser | realpath }}"
+    dest: "{{ lookup('accelfleet.core.internal.answer', 'report_dest') | trim | expanduser | realpath }}"
     optional: "{{ report_dest | default('', true) | trim in ['', '~/accelfleet-report'] }}"
     assets: "{{ role_path }}/files"
     clusters: "{{ report_clusters | default(omit, true) }}"
