@@ -4,22 +4,16 @@
     findings: "{{ {'states': _site_server_states} | accelfleet.core.decide('unfinished_rotation') }}"
   when: _site_role == 'server'
 
-- name: See that it would come back with its driver and its files
-  accelfleet.core.internal.k3s_reboot_info:
-    moment: before
-    role: "{{ _site_role }}"
-    data_dir: "{{ _site_facts.k3s.data_dir }}"
-    must_return_fit: true
-
 - name: See that the node is still held, and that no other server is being restarted
   ansible.builtin.import_tasks: api.yml
   vars: {repair_step: confirm}
 
-- name: Reboot, unless etcd would lose its quorum
+- name: Reboot, unless etcd would lose its quorum or the host its driver
   ansible.builtin.import_role: {name: accelfleet.core.site, tasks_from: reboot.yml}
   vars:
     site_reboot_reason: a GPU is faulty
     site_reboot_allowed: true
+    site_must_return_fit: true
 
 - name: Note the reboot
   accelfleet.core.internal.note:

@@ -1,5 +1,6 @@
 ---
 # For site_reboot_reason. A role with a switch of its own passes site_reboot_allowed.
+# With site_must_return_fit, a host stays up if its next boot would lack the driver or K3s's files.
 - name: Reboot, if that is allowed
   when: not ansible_check_mode
   block:
@@ -11,12 +12,13 @@
             remedy: Reboot the device and run again, or set preflight_allow_reboot to true.
       when: not site_reboot_allowed | default(preflight_allow_reboot) | default(false) | bool
 
-    - name: See that etcd can spare this server
+    - name: See that a reboot is safe
       accelfleet.core.internal.k3s_reboot_info:
         moment: before
         role: server
         data_dir: "{{ _site_facts.k3s.data_dir }}"
-      when: _site_facts.k3s.datastore == 'etcd'
+        must_return_fit: "{{ site_must_return_fit | default(false) }}"
+      when: _site_facts.k3s.datastore == 'etcd' or site_must_return_fit | default(false)
 
     - name: Show progress
       accelfleet.core.internal.show_lines:
