@@ -80,7 +80,7 @@ class TestAgent:
 
     def test_killed_runs_are_finished_by_the_next(self, lab):
         run_service(lab, GATEWAY, AGENT)
-        for task in ("Take the step begin", "Stop K3s and its pods", "Take the step delete"):
+        for task in ("Take the nodes out of service", "Stop K3s and its pods", "Delete their Nodes"):
             kill_at(lab, task, AGENT)
 
         remove(lab, AGENT)

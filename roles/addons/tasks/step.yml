@@ -15,7 +15,7 @@
         gpu_operator_helm_labels: true  # noqa: var-naming
       when: addons_needs_helm
 
-    - name: "Add-ons: {{ addons_step }}"
+    - name: "{{ addons_titles[addons_step] }}"
       accelfleet.core.internal.addons_step:
         step: "{{ addons_step }}"
         cluster: "{{ _site_cluster }}"
@@ -25,6 +25,11 @@
         bundle: "{{ _addons_bundle or omit }}"
         patient: "{{ 'onboarding' not in _site_step }}"
       register: addons_stepped
+      vars:
+        addons_titles:
+          plan: Compare the add-ons
+          apply: Change the add-ons
+          back: Take the add-ons back
 
 - name: Note each add-on's result, and fail the cluster if one failed
   accelfleet.core.internal.note:

@@ -1,5 +1,5 @@
 ---
-- name: "On the device: {{ patch_step }}"
+- name: "{{ patch_titles[patch_step] }}"
   accelfleet.core.internal.patch_device:
     step: "{{ patch_step }}"
     packages: "{{ patch_packages }}"
@@ -10,3 +10,12 @@
     lock_timeout: "{{ site_package_lock_timeout }}"
   environment: "{{ nvidia_toolkit_proxy }}"
   register: patch_done
+  vars:
+    patch_titles:
+      survey: Look for updates
+      prepare: Download the updates
+      install: Install the updates
+      check: See that any new driver starts
+      go_back: Put the earlier driver back
+      settle: Drop any copy of the earlier driver
+      tidy: Clear away what was prepared

@@ -1,5 +1,5 @@
 ---
-- name: "Take the step {{ remove_nodes_step }}"
+- name: "{{ remove_nodes_titles[remove_nodes_step] }}"
   accelfleet.core.internal.node_removal_step:
     step: "{{ remove_nodes_step }}"
     kubeconfig: "{{ _site_kubeconfig }}"
@@ -19,3 +19,8 @@
     ansible_become: false
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
+    remove_nodes_titles:
+      begin: Take the nodes out of service
+      drain: Evict their pods
+      delete: Delete their Nodes
+      finish: Discover the cluster again

@@ -1,6 +1,6 @@
 ---
 # Takes the step repair_step for this host, or for the cluster that it leads.
-- name: "On the API: {{ repair_step }}"
+- name: "{{ repair_titles[repair_step] }}"
   accelfleet.core.internal.repair_step:
     kubeconfig: "{{ _site_kubeconfig }}"
     step: "{{ repair_step }}"
@@ -18,3 +18,15 @@
     ansible_become: false
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
+    repair_titles:
+      begin: Claim the cluster
+      plan: Judge the GPU nodes
+      hold: Take the node out of service
+      drain: Evict its pods
+      pause: Stop NVIDIA's pods
+      confirm: See that the node may still be rebooted
+      resume: Record the attempt, and start NVIDIA's pods again
+      wait: Wait until the node offers its GPUs
+      release: Put the node back in service, if it is sound
+      plugin: Restart the device plugin
+      end: Give up the claim

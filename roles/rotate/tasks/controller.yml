@@ -1,5 +1,5 @@
 ---
-- name: "SSH keys: {{ rotate_key_step.step }}"
+- name: "{{ rotate_titles[rotate_key_step.step] }}"
   accelfleet.core.internal.ssh_key_step:
     step: "{{ rotate_key_step.step }}"
     run_directory: "{{ site_run.path }}"
@@ -16,3 +16,10 @@
     ansible_become: false
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
+    rotate_titles:
+      survey: Find each host's SSH key
+      begin: Make the next SSH keys
+      prove: Log in with the new SSH key
+      switch: Put the new SSH keys in their places
+      check: See that the old SSH keys are refused
+      finish: Record who has dropped the old SSH keys

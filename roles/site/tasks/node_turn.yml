@@ -1,6 +1,6 @@
 ---
 # Takes this host's Node out of service, or brings it back. site_node has the options of the module.
-- name: "On the API: {{ site_node.steps | default(['note']) | join(', ') }}"
+- name: "{{ site_node.steps | default([]) | map('extract', site_titles) | join('. ') or 'Note the progress on the node' }}"
   accelfleet.core.internal.node_turn:
     kubeconfig: "{{ _site_kubeconfig }}"
     node: "{{ site_node.node }}"
@@ -16,3 +16,10 @@
     ansible_become: false
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
+    site_titles:
+      hold: Take the node out of service
+      drain: Evict its pods
+      pause: Stop NVIDIA's pods
+      resume: Start NVIDIA's pods again
+      wait: Wait until the node is Ready
+      release: Put the node back in service
