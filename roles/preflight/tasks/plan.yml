@@ -8,4 +8,4 @@
 - name: Ask for what the plan lacks
   ansible.builtin.include_tasks: ask.yml
   when: preflight_planned.asks
-  run_once: "{{ not preflight_planned.asks }}"
+  run_once: "{{ not preflight_planned.asks | default(false) }}"

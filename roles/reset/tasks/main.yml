@@ -20,7 +20,7 @@
 - name: Cut the sites behind NAT off
   ansible.builtin.include_tasks: unlink.yml
   when: site_inventory.relays | length > 0
-  run_once: "{{ site_inventory.relays | length == 0 }}"
+  run_once: "{{ site_inventory.relays | default([]) | length == 0 }}"
 
 - name: Sum up
   ansible.builtin.set_fact:

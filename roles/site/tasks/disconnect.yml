@@ -8,7 +8,7 @@
 - name: Point no connection at the run's host keys or detours any more
   ansible.builtin.set_fact:
     ansible_ssh_common_args: "{{ hostvars[item].site_own_ssh_args if item in site_host_keys.names else site_detours[item].own }}"
-  delegate_to: "{{ item }}"
+  delegate_to: "{{ item | default(inventory_hostname) }}"
   delegate_facts: true
   loop: "{{ site_host_keys.names | combine(site_detours) | list }}"
   run_once: true

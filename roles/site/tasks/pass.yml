@@ -3,7 +3,7 @@
 - name: Work where there is work
   ansible.builtin.include_tasks: rounds.yml
   when: inventory_hostname in site_pass.rounds
-  run_once: "{{ site_pass.rounds | length < 2 }}"
+  run_once: "{{ site_pass.rounds | default([]) | length < 2 }}"
 
 - name: See what is left
   accelfleet.core.internal.rollout:
@@ -13,4 +13,4 @@
 - name: Go on with the steps that are planned by now, or the sites that were set aside
   ansible.builtin.include_tasks: pass.yml
   when: site_pass.rounds | length > 0
-  run_once: "{{ site_pass.rounds | length == 0 }}"
+  run_once: "{{ site_pass.rounds | default([]) | length == 0 }}"

@@ -3,6 +3,7 @@
 # site_involved narrows the hosts that take part, and site_avoid names servers that should not lead.
 # With site_needs_server, agents are of no use without one of their servers.
 # With site_keep_unread, a host that cannot be read only gets the note `unread`, and may still lead its cluster.
+# Ansible works out delegate_to and run_once even if the user's `when` skips the role, so from here on they have defaults.
 - name: Connect
   ansible.builtin.import_tasks: main.yml
 
@@ -12,6 +13,17 @@
     hosts: "{{ site_involved | default(ansible_play_batch) }}"
   register: site_begun
   run_once: true
+
+# Ansible asks only the first host whether to run a run_once task, and no role can shed a condition that it was given.
+- name: Refuse a condition that skips the first host, but not this one
+  accelfleet.core.internal.report_findings:
+    findings:
+      - check: play
+        problem: "a `when` on the role skips the play's first host, {{ ansible_play_batch | first }}, which works for all hosts"
+        remedy: To leave hosts out, use --limit, or put the `when` on include_role.
+        code: invalid_input
+  when: site_begun is skipped
+  run_once: "{{ site_begun is not skipped }}"
 
 - name: Read the hosts
   accelfleet.core.internal.read_host:

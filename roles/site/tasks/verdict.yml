@@ -12,4 +12,4 @@
   when:
     - inventory_hostname in _site_failures
     - inventory_hostname in site_blamed | default([inventory_hostname])
-  run_once: "{{ _site_failures | length == 0 }}"
+  run_once: "{{ _site_failures | default([]) | length == 0 }}"

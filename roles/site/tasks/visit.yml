@@ -1,7 +1,7 @@
 ---
 - name: Read the hosts outside the play
   accelfleet.core.internal.read_host:
-  delegate_to: "{{ item }}"
+  delegate_to: "{{ item | default(inventory_hostname) }}"
   delegate_facts: true
   loop: "{{ site_visited }}"
   run_once: true
