@@ -3,6 +3,7 @@
   ansible.builtin.import_playbook: parts/inventory.yml
   vars:
     accelfleet_inventory_is_optional: true
+    accelfleet_strict_roles: [status]
 
 - name: Judge the inventory's hosts and clusters
   hosts: "{{ 'k3s_servers,k3s_agents' if groups.k3s_servers | default([]) else '!all' }}"

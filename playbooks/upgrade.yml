@@ -1,6 +1,8 @@
 ---
 - name: Check the inventory
   ansible.builtin.import_playbook: parts/inventory.yml
+  vars:
+    accelfleet_strict_roles: [rollout]
 
 - name: Upgrade K3s
   hosts: k3s_servers,k3s_agents

@@ -25,6 +25,7 @@
 
     - name: Refuse an inventory with faults
       accelfleet.core.internal.inventory_check:
-        warn_of_misspellings: true
+        check_variables: true
+        strict_roles: "{{ accelfleet_strict_roles | default([]) }}"
         optional: "{{ accelfleet_inventory_is_optional | default(false) }}"
       run_once: true  # noqa: run-once[task]

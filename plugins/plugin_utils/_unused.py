@@ -1,32 +1,52 @@
-"""Warnings for the variables of an inventory that seem meant for us, but that nothing reads."""
+"""The variables of a run that seem meant for us, but that nothing reads."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from ..module_utils._input.misspellings import without_effect
+from ..module_utils._base.errors import InvalidInput
+from ..module_utils._input.misspellings import slips, without_effect
 from ..module_utils._k3s.adoption import k3s_ansible
 from ..module_utils._roles.addons import variables as addons
 
 _ROLES = Path(__file__).parents[2] / "roles"
 
 
-def warnings(hosts: Iterable[Mapping[str, Any]]) -> list[str]:
-    """Each of `hosts` has a host's variables as they were written."""
-    hosts, names = list(hosts), set[str]()
+def check(hosts: Iterable[Mapping[str, Any]], typed: Collection[str], roles: Collection[str]) -> list[str]:
+    """Refuses a slip in a variable of `roles`, and returns a warning for each of the others.
+
+    Each of `hosts` has a host's variables as they were written, and `typed` are the names after -e.
+    """
+    hosts, known, names = list(hosts), _role_variables(), set[str]()
     for own in hosts:
         names |= own.keys() - (k3s_ansible.VARIABLES if own.get("accelfleet_k3s_ansible") else ())
-    names = {name for name in names if not addons.is_list(name)}
-    if not (found := without_effect(names, _role_variables())):
+    names = {name for name in names if not addons.is_list(name)} - known
+    refused = slips(names, known, roles) | (_misnamed_lists(hosts, names) if "addons" in roles else {})
+    unknown = (name for name in sorted(names.intersection(typed)) if name.partition("_")[0] in roles)
+    found = {name: f"The variable {name} has no effect: no role of accelfleet.core has it." for name in unknown}
+    if not (found := found | without_effect(names, known) | refused):
         return []
     values = (value for own in hosts for name, value in own.items() if name != "groups")
     in_use = {word for text in set(_templates(values)) for word in re.findall(r"\w+", text)} | _set_by_our_tasks()
+    if faults := [problem for name, problem in refused.items() if name not in in_use]:
+        raise InvalidInput(f"{' '.join(faults)} Correct it or, if it is your own, rename it.")
     return [warning for name, warning in found.items() if name not in in_use]
+
+
+def _misnamed_lists(hosts: Iterable[Mapping[str, Any]], names: Iterable[str]) -> dict[str, str]:
+    """A list of add-ons may have any ending. If it went unread, addons_prune would remove them."""
+    starts = {name: "_".join(name.split("_")[:2]) for name in names}
+    near = slips(starts.values(), (addons.CHARTS, addons.FILES), ["addons"])
+    return {
+        name: near[start].replace(start, name, 1)
+        for name, start in starts.items()
+        if start in near and any(isinstance(own.get(name), list) for own in hosts)
+    }
 
 
 def _role_variables() -> set[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeVar
@@ -61,13 +61,22 @@ class Windows:
         if cluster not in known:
             given = {host: HostVariables(self._action, host) for host in self._state.clusters[cluster].hosts}
             known[cluster] = {_text(own.get("rollout_window")): host for host, own in given.items()}
-        reasons = []
-        for text, host in known[cluster].items():
-            try:
-                reasons.append(windows.why_closed(text, datetime.now(UTC)))
-            except InvalidInput as error:
-                raise InvalidInput(f"rollout_window of {host}: {error}") from None
+        reasons = [_why_closed(text, host) for text, host in known[cluster].items()]
         return next(filter(None, reasons), None)
+
+
+def check_windows(hosts: Mapping[str, Mapping[str, Any]]) -> None:
+    """Those that are no templates, so that a slip shows on the day that it is written, and not when a change is due."""
+    for text, host in {_text(own.get("rollout_window")): host for host, own in hosts.items()}.items():
+        if "{" not in text:
+            _why_closed(text, host)
+
+
+def _why_closed(text: str, host: str) -> str | None:
+    try:
+        return windows.why_closed(text, datetime.now(UTC))
+    except InvalidInput as error:
+        raise InvalidInput(f"rollout_window of {host}: {error}") from None
 
 
 def _text(window: Any) -> str:

@@ -53,6 +53,8 @@ def folder(tmp_path):
         ("-i good.devices.yml -i web.ini --limit www", "Check --limit"),
         ("-i both.ini", "in both k3s_servers and k3s_agents"),
         ("-i none.ini", "has no server"),
+        ("-i good.devices.yml -e rollout_windows=always", "Did you mean rollout_window? Correct it"),
+        ("-i good.devices.yml -e rollout_window=Sat", "rollout_window of gw: 'Sat' names no time zone"),
     ],
 )
 def test_a_bad_inventory_fails_the_playbook_before_it_starts(folder, arguments, expected):

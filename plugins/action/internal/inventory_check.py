@@ -1,13 +1,13 @@
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from ...filter.ssh_command import ssh_command
 from ...module_utils._base.awx import under_awx
 from ...module_utils._roles.site import targets
-from ...plugin_utils import _unused
+from ...plugin_utils import _unused, _waves
 from ...plugin_utils._action import ControllerAction
 from ...plugin_utils._variables import before_facts
 
@@ -17,7 +17,8 @@ _DEFAULT_SOURCE = "/etc/ansible/hosts"
 
 class ActionModule(ControllerAction):
     ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
-        name: {"type": "bool", "default": False} for name in ("warn_of_misspellings", "list_members", "optional")
+        **{name: {"type": "bool", "default": False} for name in ("check_variables", "list_members", "optional")},
+        "strict_roles": {"type": "list", "elements": "str", "default": []},
     }
 
     def act(self, options: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
@@ -32,16 +33,14 @@ class ActionModule(ControllerAction):
 
         members = list(_members(variables))
         if options["optional"] and not members:
-            return {}
+            return self._check_variables(["localhost"], variables, options["strict_roles"])
         targeted = set(variables["ansible_play_hosts_all"])
         clusters = targets.clusters_to_work_on(members, targeted)
         if options["list_members"]:
             return {"members": [vars(member) for member in members]}
-        if options["warn_of_misspellings"]:
-            playing = (variables["hostvars"].raw_get(member.host) for member in members if member.host in targeted)
-            for warning in _unused.warnings(playing):
-                self._display.warning(warning)
-            return {}
+        if options["check_variables"]:
+            playing = [member.host for member in members if member.host in targeted]
+            return self._check_variables(playing, variables, options["strict_roles"])
         servers = [server for cluster in clusters.values() for server in cluster["servers"]]
         logins = {host: variables["hostvars"][host] for host in [*variables["ansible_play_hosts"], *servers]}
         relays: dict[str, list[str]] = {}
@@ -60,6 +59,14 @@ class ActionModule(ControllerAction):
             "stores": sorted({str(store) for own in logins.values() if (store := own.get("accelfleet_store"))}),
             "under_awx": under_awx(),
         }
+
+    def _check_variables(self, hosts: Sequence[str], variables: Any, roles: Sequence[str]) -> dict[str, Any]:
+        given = {host: variables["hostvars"].raw_get(host) for host in hosts}
+        for warning in _unused.check(given.values(), self._task.get_variable_manager().extra_vars, roles):
+            self._display.warning(warning)
+        if "rollout" in roles:
+            _waves.check_windows(given)
+        return {}
 
 
 def _must_be_read(sources: list[str]) -> Iterator[str]:

@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable
 from .._base.findings import Finding
 
 _LIKENESS = 0.9
+# For what follows a role's name, when that is right.
+_LIKENESS_OF_THE_REST = 0.75
 # A name that begins so can hardly be meant for anyone else.
 _OUR_PREFIXES = ("k3s_", "nvidia_toolkit_", "gpu_operator_", "fpga_operator_")
 _ONBOARDING = (*_OUR_PREFIXES, "preflight_", "network_", "onboard_")
@@ -35,6 +37,20 @@ def without_effect(used: Iterable[str], known: Collection[str]) -> dict[str, str
             found[name] = f"The variable {name} has no effect. Did you mean {' or '.join(meant)}?"
         elif name.startswith(_OUR_PREFIXES):
             found[name] = f"The variable {name} has no effect: no role of accelfleet.core has it."
+    return found
+
+
+def slips(used: Iterable[str], known: Collection[str], roles: Collection[str]) -> dict[str, str]:
+    """By name, the refusal of each that is nearly a variable of these roles, whose names are one word."""
+    theirs = sorted(name for name in known if name.partition("_")[0] in roles)
+    shortened = {short: name for name in theirs for short in _less_a_word(name)}
+    found = {}
+    for name in sorted(set(used).difference(known)):
+        role, _, rest = name.partition("_")
+        rests = [each.partition("_")[2] for each in theirs if each.startswith(f"{role}_")]
+        close = [f"{role}_{each}" for each in difflib.get_close_matches(rest, rests, 1, _LIKENESS_OF_THE_REST)]
+        if meant := next(iter(difflib.get_close_matches(name, theirs, 1, _LIKENESS) or close), shortened.get(name)):
+            found[name] = f"The variable {name} has no effect. Did you mean {meant}?"
     return found
 
 

@@ -7,10 +7,15 @@ short_description: Fail on a bad inventory, and find its clusters
 description:
   - Fails if a source could not be read, if no K3s host is in the play, or if a cluster has no server.
 options:
-  warn_of_misspellings:
+  check_variables:
     description: Warn about variables that are nearly a role's, and return nothing. Only before any role has run.
     type: bool
     default: false
+  strict_roles:
+    description: With O(check_variables), the roles for which that is a failure. With V(rollout), so is a bad window.
+    type: list
+    elements: str
+    default: []
   optional:
     description: Whether the inventory may have no host of ours.
     type: bool
