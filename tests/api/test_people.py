@@ -74,10 +74,11 @@ def test_an_earlier_token_gains_nothing_and_revoking_ends_all(alice, fleet, plan
     alice.give(role="admin")
     admin = alice.token
     assert [alice.status(SECRETS), alice.status(SECRETS, viewer) in (401, 403)] == [200, True]
-    assert alice.give(present=False)["changed"]
+    assert rights.holders(plane.admin) == ["alice"]
+    assert alice.give(present=False).items() >= {"changed": True, "holders": None}.items()
     assert eventually(lambda: alice.status(SECRETS, admin) in (401, 403))
     assert (alice.file.exists(), rights.on_cluster(plane.admin, "alice")) == (False, [])
-    assert not alice.give(present=False)["changed"]
+    assert alice.give(present=False).items() >= {"changed": False, "holders": []}.items()
     events = fleet.audit_info(kind="access", cluster="prod")["events"]
     assert [(it["action"], (it["after"] or {}).get("role")) for it in events] == [
         ("created", "view"),

@@ -99,7 +99,9 @@ def test_the_key_can_do_nothing_else(lab, host):
 
 
 def test_revoking_one_site_leaves_the_other(lab):
-    give(lab, "--limit", "site_van", access_state="absent")
+    slip = play(lab, "access", "--limit", "site_van", access_state="absent", access_name="alcie")
+    assert "van: NOTHING TO REVOKE. These keep their access: alice" in slip.output
+    assert "van: revoked" in give(lab, "--limit", "site_van", access_state="absent").output
     assert [host for host in HOSTS if keys_on(lab, host)] == ["relay", "dock-gw"]
     assert ":2201" not in keys_on(lab, "relay")
     with tunnel(lab, "dock"):

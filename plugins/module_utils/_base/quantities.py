@@ -18,6 +18,7 @@ _BYTES = {"": 1, "b": 1} | {
     for power, prefix in enumerate("kmgtp", 1)
     for ending, base in (("", 1000), ("i", 1024), ("ib", 1024), ("b", 1024))
 }
+_DATE = re.compile(r"([0-9]{4}|[0-9]{1,2})([-./])([0-9]{1,2})\2([0-9]{1,4})")
 _QUANTITY = re.compile(
     r"([+-]?(?:[0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30}))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?"
 )
@@ -88,8 +89,23 @@ def as_size(mib: int) -> str:
     return f"{mib // 1024}GB" if mib % 1024 == 0 else f"{mib}MB"
 
 
+def with_iso_date(text: str) -> str:
+    """A date at its start may also be spelt 2027/6/30, 30.06.2027 or 06/30/2027."""
+    if not (found := _DATE.match(text)):
+        return text
+    first, mark, middle, last = int(found[1]), found[2], int(found[3]), int(found[4])
+    if len(found[1]) == 4:
+        year, month, day = first, middle, last
+    elif len(found[4]) < 4 or (mark != "." and first != middle and max(first, middle) <= 12):
+        raise InvalidInput(f"{shown(found[0])} does not tell which is the day. Write it as 2027-06-30.")
+    else:
+        year, month, day = (last, first, middle) if middle > 12 else (last, middle, first)
+    return f"{year:04}-{month:02}-{day:02}{text[found.end() :]}"
+
+
 def moment(text: str, now: datetime) -> datetime:
-    """A date or time in ISO form, in UTC unless it says otherwise, or a time ago such as 24h."""
+    """A date or time, in UTC unless it says otherwise, or a time ago such as 24h."""
+    text = with_iso_date(text)
     try:
         if _TERM.match(text.lower()):
             return now - timedelta(seconds=duration(text))

@@ -55,6 +55,9 @@ def spans(text: str) -> list[Span]:
     if len(text) > _LONGEST:
         raise InvalidInput(f"{shown(text)} is longer than {_LONGEST} characters. {_EXAMPLE}")
     plain = re.sub(r"\s*[\u2010-\u2015-]\s*| to ", "-", " ".join(text.lower().split()))
+    if offset := re.search(r"(?<![/\w])(utc|gmt) ?[+-][0-9]", plain):
+        remedy = "Name the place, such as Europe/Oslo, which also follows summer time."
+        raise InvalidInput(f"{shown(text)} has an offset from {offset[1].upper()}. {remedy}")
     found, zone = [], None
     for part in filter(None, map(str.strip, reversed(plain.split(";")))):
         if not (match := _SPAN.fullmatch(part)) or not (match[1] or match[2]):

@@ -69,6 +69,10 @@ stays:
   description: With V(grant) on a cluster that lacks the project, what the person has there from before.
   type: str
   returned: success
+holders:
+  description: With V(grant), if there was nothing to revoke, those who do have access there.
+  type: list
+  returned: success
 """
 
 import base64
@@ -116,7 +120,7 @@ def _grant(place: Place, request: Request, kubeconfig: Path, options: dict[str, 
     else:
         done = grant.revoke(place.store, admin, request.name, cluster)
     write_text(kubeconfig.with_suffix(".access"), done.token or "", 0o600)
-    values = {"role": done.role, "expires": done.expires, "ssh_key": done.ssh_key, "stays": done.stays}
+    values = {name: getattr(done, name) for name in ("role", "expires", "ssh_key", "stays", "holders")}
     return Outcome(values, bool(done.differences), done.differences)
 
 

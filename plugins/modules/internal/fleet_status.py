@@ -23,8 +23,12 @@ options:
     default: 20
   backup_days:
     description: How old the last backup may be.
-    type: float
+    type: raw
     default: 7
+  limited:
+    description: Whether the run has C(--limit).
+    type: bool
+    default: false
   ignore:
     description: Problems to leave out, each as C(KIND), C(KIND:CLUSTER) or C(KIND:CLUSTER/SUBJECT).
     type: raw
@@ -66,6 +70,7 @@ findings:
   elements: dict
 """
 
+from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
@@ -73,6 +78,8 @@ from typing import Any
 from ...module_utils._base.awx import refuse_if_it_would_vanish
 from ...module_utils._base.errors import InvalidInput
 from ...module_utils._base.findings import Finding
+from ...module_utils._base.names import shown, some_of
+from ...module_utils._base.quantities import duration
 from ...module_utils._input.variables import items
 from ...module_utils._module import Outcome
 from ...module_utils._roles.report import collect
@@ -89,7 +96,8 @@ ARGUMENT_SPEC = {
     "clusters": {"type": "raw"},
     "registered": {"type": "bool", "default": False},
     "timeout": {"type": "raw", "default": 20},
-    "backup_days": {"type": "float", "default": 7},
+    "backup_days": {"type": "raw", "default": 7},
+    "limited": {"type": "bool", "default": False},
     "ignore": {"type": "raw"},
     "prometheus_file": {"type": "path"},
     "notify_urls": {"type": "raw", "no_log": True},
@@ -106,10 +114,13 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     judgement, now = _judged(store, options, ignores)
     told = [notices.tell(store, each, judgement, {"critical", options["notify_on"]}) for each in destinations]
     try:
-        if file and not store.check_mode:
+        if file and (options["limited"] or options.get("clusters")) and (others := metrics.others_in(file, judgement)):
+            told.append(f"{file} is left as it is, since it also has {some_of(others)}. Name another file for these.")
+        elif file and not store.check_mode:
             metrics.write(file, judgement, now)
     except OSError as error:
-        told.append(Finding("metrics", str(error), "Check status_prometheus_file, and the rights on its folder."))
+        problem = f"{file} cannot be written: {error.strerror}"
+        told.append(Finding("metrics", problem, "Check status_prometheus_file, and the rights on its folder."))
     findings = [*summary.findings(judgement.results), *(each for each in told if isinstance(each, Finding))]
     lines = [*summary.lines(judgement), *(each for each in told if isinstance(each, str))]
     return Outcome({"status": judgement.results, "lines": lines, "findings": [*map(vars, findings)]})
@@ -117,10 +128,7 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
 
 def _judged(store: Store, options: dict[str, Any], ignores: judging.Ignores) -> tuple[judging.Judgement, datetime]:
     names, timeout, run = items(options.get("clusters")), limits_from(options)["timeout"], options.get("run_directory")
-    if options["backup_days"] <= 0:
-        raise InvalidInput(
-            "status_backup_days must be more than 0. To hear of no backup, put no_backup in status_ignore."
-        )
+    backup_days = _days(str(options["backup_days"]).strip())
     if run:
         chosen = targets.of_the_run(store, RunState(run), names, timeout, and_others=options["registered"])
     else:
@@ -128,7 +136,15 @@ def _judged(store: Store, options: dict[str, Any], ignores: judging.Ignores) -> 
     fleet = collect.gather(store, chosen, Scope(False, min(timeout, ANSWER_SECONDS), request_seconds=timeout))
     machines = collect.gather_machines(store, fleet, live=True, whole=not names and (not run or options["registered"]))
     newest, now = collect.newest_discovered(store), datetime.now(timezone.utc)
-    return judging.judge(fleet, machines, newest, now, options["backup_days"], ignores), now
+    return judging.judge(fleet, machines, newest, now, backup_days, ignores), now
+
+
+def _days(text: str) -> float:
+    with suppress(InvalidInput):
+        if days := duration(text if text[-1:].isalpha() else f"{text}d") / 86400:
+            return days
+    remedy = "Give a number of days, above 0. To hear of no backup, put no_backup in status_ignore."
+    raise InvalidInput(f"status_backup_days is {shown(text)}. {remedy}")
 
 
 def _file(given: str | None) -> Path | None:

@@ -75,4 +75,5 @@
         expires: "{{ access_granted.expires }}"
         ssh_key: "{{ access_granted.ssh_key }}"
         stays: "{{ access_granted.stays }}"
+        holders: "{{ access_granted.holders }}"
         hops: "{{ access_way.hops }}"

@@ -24,11 +24,12 @@ argument_specs:
       status_timeout:
         description: >-
           The seconds that a cluster has to answer a request. Up to 64 are read at once, so dead ones wait together.
+          A site that has lost its line within the last minute takes up to 100 s, until ssh gives its connection up.
         type: raw
         default: 20
       status_backup_days:
         description: How old a cluster's last backup may be.
-        type: float
+        type: raw
         default: 7
       status_ignore:
         description: Problems to leave out, each as KIND, KIND:CLUSTER or KIND:CLUSTER/SUBJECT. All three take wildcards.
@@ -37,7 +38,7 @@ argument_specs:
       status_prometheus_file:
         description:
           - A file on the controller for the metrics, in Prometheus' text format. It is replaced whole, with mode
-            0644.
+            0644, but not by a run of some clusters if it also has others. Its folder must exist.
           - Each name starts with C(accelfleet_). They are C(status_timestamp_seconds), C(clusters), C(problem) and
             C(machines_hourly_cost); by cluster C(cluster_healthy), C(cluster_up), C(cluster_nodes),
             C(cluster_nodes_ready), C(cluster_gpu_cards), C(cluster_gpu_cards_expected), C(cluster_problems),

@@ -4,6 +4,7 @@
     run_directory: "{{ status_run | default(omit, true) }}"
     clusters: "{{ status_clusters | default(omit, true) }}"
     registered: "{{ status_registered }}"
+    limited: "{{ ansible_limit is defined }}"
     timeout: "{{ status_timeout }}"
     backup_days: "{{ status_backup_days }}"
     ignore: "{{ status_ignore | default(omit, true) }}"

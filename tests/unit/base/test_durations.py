@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import InvalidInput
@@ -27,3 +27,18 @@ def test_what_is_no_duration_is_refused(text):
 
 def test_an_age_may_have_several_terms():
     assert moment("1h30m", datetime(2026, 3, 1, 12, tzinfo=UTC)) == datetime(2026, 3, 1, 10, 30, tzinfo=UTC)
+
+
+@given(
+    st.dates(date(2000, 1, 1), date(2099, 1, 1)), st.sampled_from(["%Y/%m/%d", "%Y.%-m.%-d", "%d.%m.%Y", "%Y-%m-%d"])
+)
+def test_a_date_reads_the_same_however_it_is_spelt(day, spelling):
+    assert moment(f"{day:{spelling}} 14:00", datetime.now(UTC)) == datetime(*day.timetuple()[:3], 14, tzinfo=UTC)
+
+
+def test_a_date_with_slashes_counts_only_if_it_tells_its_day():
+    now = datetime.now(UTC)
+    assert moment("30/06/2027", now) == moment("6/30/2027", now) == datetime(2027, 6, 30, tzinfo=UTC)
+    for text in ("06/07/2027", "06-07-2027", "30.06.27"):
+        with pytest.raises(InvalidInput, match="which is the day"):
+            moment(text, now)

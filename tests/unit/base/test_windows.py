@@ -58,13 +58,14 @@ def test_a_closed_one_says_when_it_opens_even_if_summer_time_skips_a_week():
         ("Sat 02:00-05:00 CET", "is not a window"),
         ("Sat 02:00-02:00 UTC", "two different times"),
         ("Sat 02:60-25:00 UTC", "two different times"),
+        ("Mon\u2013Fri 22:00\u201304:00 UTC+1", "has an offset from UTC"),
         ("Lordag UTC", "neither a day"),
         ("Fri", "quotes inside the quotes"),
         ("UTC", "is not a window"),
         (";", "is not a window"),
         ("Sat " * 200, "longer than"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_is_doubtful_is_refused(text, said):
     with pytest.raises(InvalidInput, match=said):

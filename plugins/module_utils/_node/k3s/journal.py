@@ -12,7 +12,7 @@ _LINES_READ = 5000
 _LINES_KEPT = 20
 _CRASH_REMEDY = "K3s crashes on this device. Try another release."
 
-_MEND = "Mend that and run again."
+MEND = "Mend that and run again."
 # K3s's last word: before its parts start, and when one of them fails. After the second it exits with 0.
 _ENDING = re.compile(r'level=fatal|level=error msg="Shutdown request received')
 _BAD_FLAG = r"flag provided but not defined|unknown (shorthand )?flag|invalid argument .* for .* flag"
@@ -48,7 +48,7 @@ _CAUSES = (
         rf"failed to get CA certs|{_NOT_INFO}(no route to host|i/o timeout|connection refused)",
         "Check the route to the server's API port, and any firewall or proxy on the way.",
     ),
-    (rf"level=error|^E\d{{4}} |{_NOT_INFO}[Ff]ailed", _MEND),
+    (rf"level=error|^E\d{{4}} |{_NOT_INFO}[Ff]ailed", MEND),
 )
 
 
@@ -91,7 +91,7 @@ def _lines(*match: str) -> list[str]:
 
 def cause_and_remedy(lines: Sequence[str]) -> tuple[str, str]:
     if endings := [line for line in lines if _ENDING.search(line)]:
-        return endings[-1], next((remedy for pattern, remedy in _CAUSES if re.search(pattern, endings[-1])), _MEND)
+        return endings[-1], next((remedy for pattern, remedy in _CAUSES if re.search(pattern, endings[-1])), MEND)
     for pattern, remedy in _CAUSES:
         for line in reversed(lines):
             if re.search(pattern, line):

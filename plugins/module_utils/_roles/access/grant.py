@@ -41,6 +41,8 @@ class Granted:
     ssh_key: str | None = None
     # In words, the earlier access to a cluster that was passed over.
     stays: str | None = None
+    # If there was nothing to revoke, those who do have access.
+    holders: list[str] | None = None
     token: str | None = field(default=None, repr=False)
     differences: list[Difference] = field(default_factory=list)
 
@@ -54,7 +56,7 @@ def revoke(store: Store, admin: Client, name: str, cluster: str) -> Granted:
             store.remove(ACCESS, record)
 
     retrying(forget)
-    return Granted(differences=differences)
+    return Granted(holders=None if differences else rights.holders(admin), differences=differences)
 
 
 def grant(store: Store, admin: Client, ca_cert: str, request: Request, cluster: str, token: str | None) -> Granted:

@@ -86,6 +86,14 @@ def is_date(expires: str) -> bool:
 
 
 def _expires(text: str) -> str:
+    text = quantities.with_iso_date(text)
+    if not is_date(text):
+        try:
+            quantities.duration(text)
+        except InvalidInput:
+            raise InvalidInput(
+                f"{shown(text)} is no length of time, as 12h or 90d, and no date, as 2027-06-30."
+            ) from None
     end_of(text, datetime.now(UTC))
     return text
 

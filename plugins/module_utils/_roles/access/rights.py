@@ -72,6 +72,11 @@ def on_cluster(client: Client, name: str) -> list[Manifest]:
     ]
 
 
+def holders(client: Client) -> list[str]:
+    accounts = client.items(collection_of("v1", "ServiceAccount", Account.namespace), labelSelector=ACCESS_LABEL)
+    return sorted({each["metadata"]["labels"][ACCESS_LABEL] for each in accounts})
+
+
 def _manifest(version: str, kind: str, name: str, request: Request, namespace: str | None) -> dict[str, Any]:
     scope = {"namespace": namespace} if namespace else {}
     metadata = {"name": name, **scope, "labels": {**MANAGED_BY, ACCESS_LABEL: request.name}}

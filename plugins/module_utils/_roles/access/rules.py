@@ -10,6 +10,7 @@ from typing import Any, Literal, TypedDict
 
 from ..._base.errors import NotFound
 from ..._base.findings import Finding
+from ..._base.names import some_of
 from ..site.state import ClusterOutcome
 from . import request as requests
 from .request import Request
@@ -98,7 +99,7 @@ def _lines(cluster: ClusterOutcome, result: ClusterResult, asked: Request) -> It
     within = f" in the project {asked.project}" if asked.project else ""
     yield {
         "granted": f"{name}: {result['role']}{within}, until {result['expires']}{', through SSH' * result['tunnel']}",
-        "revoked": f"{name}: none",
+        "revoked": f"{name}: {_revocation(done.get('holders'))}",
         "no_project": f"{name}: passed over, since it has no project {asked.project}",
     }[result["state"]]
     if done["stays"]:
@@ -109,6 +110,15 @@ def _lines(cluster: ClusterOutcome, result: ClusterResult, asked: Request) -> It
         yield "  They also need a login of their own on its bastion."
     for host in (host for host in cluster["hosts"] if host["failure"]):
         yield f"  {host['name']}: FAILED: {host['failure'] and host['failure']['msg']}"
+
+
+def _revocation(holders: Sequence[str] | None) -> str:
+    """A re-run must pass, so a slip in the name can only be shown."""
+    if holders is None:
+        return "revoked"
+    return (
+        f"NOTHING TO REVOKE. {f'These keep their access: {some_of(holders, 20)}' if holders else 'Nobody has access'}"
+    )
 
 
 def _handover(results: Results, granted: Sequence[ClusterResult], tunnelled: Sequence[str]) -> list[str]:

@@ -135,6 +135,7 @@ def _merged(prefix: str, variables: Mapping[str, Variable], findings: Findings) 
     for amendment in amendments:
         if entry_of_name := entries.get(name := amendment.keys["name"]):
             entry_of_name.keys = _overlaid(entry_of_name.keys, amendment.keys)
+            entry_of_name.variable += f" with {amendment.variable}"
         else:
             problem = (
                 f"has no {' or '.join(_SOURCES[prefix])}, and amends no other item. Give it one, or mend its name."

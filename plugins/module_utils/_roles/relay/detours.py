@@ -17,6 +17,7 @@ from ..site.logins import option_in, words_of
 
 DIRECT = "ProxyCommand=none"
 _PROXY = "ProxyCommand="
+_FOR_PEOPLE = ". Colleagues' tunnels lead there, so run access for them again afterwards"
 # In /proc/net/tcp, on either byte order.
 _LISTENING = re.compile(r"(?:0100007F|7F000001):([0-9A-F]{4}) 0{8}:0000 0A")
 
@@ -80,7 +81,7 @@ def _by_the_relay(gateway: Gateway, answer: str | None) -> Detour | None:
     if others := listening - {gateway.port}:
         port, proxy = min(others), option_in(words_of(gateway.ssh_arguments), "ProxyCommand")
         earlier = proxy.replace(f" -W 127.0.0.1:{gateway.port} ", f" -W 127.0.0.1:{port} ")
-        return Detour(f"{_PROXY}{earlier}", f"at its earlier port {port} on the relay")
+        return Detour(f"{_PROXY}{earlier}", f"at its earlier port {port} on the relay{_FOR_PEOPLE}")
     return None if listening or (own and own.has_dialled_in) else _direct(gateway, ", since it has never dialled in")
 
 

@@ -12,8 +12,9 @@ from ..site.logins import option_in, words_of
 _SECONDS = 20
 _LOST_IN_THE_JUMP = re.compile("UNKNOWN port 65535|banner exchange")
 _DOWN = (
-    "If the site is up and online, it dials in again by itself within a minute or two. A gateway that is new or "
-    "re-imaged needs onboard from its own network, with --limit for its site and -e site_relay_via=direct."
+    "If the site is up and online, it dials in again by itself within a minute or two. After a change of "
+    "relay_port, run onboard. A gateway that is new or re-imaged needs that from its own network, with --limit for "
+    "its site and -e site_relay_via=direct."
 )
 _DIRECT = (
     "Run this from the site's own network, or give the gateway a public_ip. "

@@ -52,7 +52,7 @@ class KeyResult(TypedDict):
 
 
 def request(secrets: Any, older_than: Any, without: Any, batch: Any) -> Request:
-    kinds, listing = items(secrets), ", ".join(KINDS)
+    kinds, listing = [kind.lower() for kind in items(secrets)], ", ".join(KINDS)
     if not kinds:
         raise InvalidInput(f"Say what to change: set rotate_secrets to any of {listing}.")
     for kind in (kind for kind in kinds if kind not in KINDS):

@@ -112,6 +112,8 @@ class Waves:
             sharing.setdefault(why, []).append(name)
         verb = "Would be left" if check_mode else "Left"
         yield from (f"{verb} for a later run: {some_of(names, _MOST_NAMED)}: {why}" for why, names in sharing.items())
+        if check_mode and self.left:
+            yield "  What is shown above for those would wait, and none of their running nodes would change now."
 
     def _rule(self) -> tuple[Rule, set[str]]:
         """The next, and the clusters that later ones name. A size at the end is repeated."""

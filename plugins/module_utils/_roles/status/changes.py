@@ -67,7 +67,8 @@ def message(changes: Changes, judgement: Judgement) -> Message:
         rest = some_of(dict.fromkeys(cluster or "fleet" for cluster in places[_MOST_PROBLEMS:]), 40)
         lines[_MOST_PROBLEMS:] = [f"And {len(more)} more, in {rest}. The playbook status shows all."]
     severities = {each["severity"] for _, each in changes.new}
-    tone = "failure" if CRITICAL in severities else "warning" if severities else "success"
+    is_well = not severities and all(states.get(name, STATES[True].lower()) == STATES[True].lower() for name in places)
+    tone = "failure" if CRITICAL in severities else "success" if is_well else "warning"
     title = f"accelfleet: {about or 'the fleet'} (problems: {', '.join(str(each) for each in counts if each)})"
     return Message(title, "\n".join(lines), tone)
 

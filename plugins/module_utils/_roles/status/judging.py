@@ -122,14 +122,16 @@ def read_ignored(patterns: Sequence[str]) -> Ignores:
     """Each is KIND, KIND:CLUSTER or KIND:CLUSTER/SUBJECT, with wildcards."""
     known, read = attention.rules_by_kind(), []
     for pattern in patterns:
-        kind, _, place = pattern.partition(":")
+        kind, _, place = pattern.lower().partition(":")
         cluster, _, subject = place.partition("/")
         if not any(fnmatchcase(each, kind) for each in known):
             raise InvalidInput(
                 f"status_ignore has {shown(kind)}, which is no kind of problem. {suggestion(kind, known)}"
             )
         read.append((kind, cluster or "*", subject or "*"))
-    return lambda cluster, kind, subject: any(all(map(fnmatchcase, (kind, cluster, subject), each)) for each in read)
+    return lambda cluster, kind, subject: any(
+        all(map(fnmatchcase, (kind, cluster.lower(), subject.lower()), each)) for each in read
+    )
 
 
 def judge(

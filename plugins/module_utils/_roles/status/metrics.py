@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from ..._base.files import replacing
+from ..._base.files import replacing, text_or_empty
 from ..._providers.machines.costs import hourly_costs
 from ..report.rule import CRITICAL, WARNING
 from .judging import Judgement, count
@@ -29,9 +30,14 @@ _OF_A_CLUSTER = {
 
 def write(path: Path, judgement: Judgement, now: datetime) -> None:
     """The collector runs as another user, and may read at any moment."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path, 0o644) as stream:
         stream.write(text(judgement, now))
+
+
+def others_in(path: Path, judgement: Judgement) -> list[str]:
+    """The clusters that the file has, and this run has not looked at."""
+    named = set(re.findall(r'(?m)^accelfleet_cluster_problems\{cluster="([^"]*)"', text_or_empty(path)))
+    return sorted(named - judgement.problems().keys())
 
 
 def text(judgement: Judgement, now: datetime) -> bytes:

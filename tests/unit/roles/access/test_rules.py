@@ -25,6 +25,8 @@ API = "127.0.0.1:6443"
         ({"role": "edit"}, "access_role: "),
         ({"expires": 30}, "not from 10 minutes"),
         ({"expires": "2020-01-01"}, "has passed"),
+        ({"expires": "1.1.2020"}, "'2020-01-01' has passed"),
+        ({"expires": "June"}, "and no date"),
         ({"ssh_key": "ssh-ed25519"}, "quote the whole key"),
         ({"ssh_key": KEY}, "not one public SSH key"),
         ({"ssh_key": "/no/such.pub"}, "neither a public key nor a file"),

@@ -122,7 +122,7 @@ def test_identical_sites_are_never_dialled_together():
 
 def test_the_earlier_port_stays_until_the_new_one_has_worked():
     moving = admissions.with_gateway(answer()["relay"], "gw", HOST_KEY, 2202, settle=False)
-    assert admissions.admitted(moving) == {"gw": admissions.Admission(HOST_KEY, [2201, 2202], False)}
+    assert admissions.admitted(moving) == {"gw": admissions.Admission(HOST_KEY, [2201, 2202], "moving")}
     with pytest.raises(Conflict, match="the port 2201 for gw"):
         admissions.with_gateway(moving, "twin", HOST_KEY, 2201, settle=False)
     assert admissions.with_gateway(moving, "gw", HOST_KEY, 2202, settle=True) == answer(port=2202)["relay"]

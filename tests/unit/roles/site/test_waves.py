@@ -132,7 +132,8 @@ def test_new_clusters_and_a_run_without_changes_know_no_waves():
 def test_check_mode_looks_at_all_at_once_and_shows_the_waves():
     rollout, taken = roll("abcd", rollout={"check_mode": True}, closed="d")
     assert (taking(taken, "r/change"), taking(taken, "rollout/soak")) == (["abcd"], [])
-    assert [*rollout.waves.lines((), True)] == ["Wave 1: a", "Wave 2: b, c", "Would be left for a later run: d: closed"]
+    *lines, remark = rollout.waves.lines((), True)
+    assert lines == ["Wave 1: a", "Wave 2: b, c", "Would be left for a later run: d: closed"] and "would wait" in remark
 
 
 def test_a_step_that_finds_a_change_is_taken_again_in_its_wave_or_when_the_site_is_left():

@@ -143,7 +143,7 @@ def test_a_thousand_dead_nodes_take_one_line_and_are_all_in_the_results():
 
 def test_a_known_problem_can_be_left_out_but_a_misspelt_kind_is_refused():
     fleet = [site(ready=False), site(ready=False, name="rome")]
-    results = judged(*fleet, ignore=["node_*:os*/w"]).results
+    results = judged(*fleet, ignore=["NODE_*:Os*/W"]).results
     assert ([each["healthy"] for each in results["clusters"]], results["ignored"]) == ([False, True], 1)
     with pytest.raises(InvalidInput, match="Did you mean no_backup"):
         judged(ignore=["no_backups"])
@@ -153,7 +153,7 @@ def test_the_metrics_have_no_sample_for_the_unknown_and_keep_any_text(tmp_path):
     odd = 'a"b\\c\nd'
     unread = cluster(name="dark", live=Live(gaps=[Gap(LIVE_PARTS, "not_found", "No key.")]))
     judgement = judged(site(host(certificates=certificate(200)), silent(odd)), down(name="rome"), unread)
-    metrics.write(path := tmp_path / "new/fleet.prom", judgement, NOW)
+    metrics.write(path := tmp_path / "fleet.prom", judgement, NOW)
     families = text_string_to_metric_families(path.read_text())
     samples = {each.name.removeprefix("accelfleet_"): each.samples for each in families}
 

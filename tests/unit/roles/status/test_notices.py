@@ -72,6 +72,13 @@ def test_a_stray_machine_is_not_over_because_its_cloud_gave_no_answer(cluster):
     assert ["machine_unclaimed" in over for _, over in said] == [False, False, True]
 
 
+def test_the_end_of_one_problem_is_no_success_while_another_lasts():
+    still_down = judged(site(ready=False))
+    told = changes.since({}, still_down, BOTH).told
+    due = changes.since({"oslo": [*told["oslo"], ["addon_down", "shop"]]}, still_down, BOTH)
+    assert (len(due.over), changes.message(due, still_down).tone) == (1, "warning")
+
+
 def test_a_change_is_sent_once_and_so_is_its_end(fleet, inbox):
     for facts in (site(), site(ready=False), site(ready=False), site(), site()):
         tell(fleet, inbox.url, judged(facts))
@@ -121,9 +128,20 @@ def test_the_module_takes_the_urls_from_a_secret_and_sends_nothing_in_check_mode
     assert (len(inbox.got), result["changed"], PASSWORD in json.dumps(result)) == (1, False, False)
 
 
+def test_a_run_of_some_clusters_leaves_the_fleets_metrics(fleet):
+    fleet.fleet_store()
+    with fleet.opened() as store:
+        for name, port in zip(("one", "two"), free_ports(2), strict=True):
+            store.write(CLUSTER, name, None, {"api_url": f"https://127.0.0.1:{port}"}, {"token": "t"})
+    file = fleet.folder / "fleet.prom"
+    fleet.fleet_status(prometheus_file=str(file), backup_days="36h")
+    whole = file.read_text()
+    assert "it also has two" in fleet.fleet_status(prometheus_file=str(file), clusters="one")["lines"][-1]
+    assert file.read_text() == whole
+
+
 def test_metrics_that_cannot_be_written_fail_the_run_after_its_summary(fleet):
-    (fleet.folder / "file").touch()
-    result = fleet.fleet_status(prometheus_file=str(fleet.folder / "file/fleet.prom"))
+    result = fleet.fleet_status(prometheus_file=str(fleet.folder / "no such folder/fleet.prom"))
     assert ([each["check"] for each in result["findings"]], len(result["lines"])) == (["metrics"], 1)
 
 
