@@ -86,9 +86,9 @@ def web_server(answer, certificate=None):
             for name, value in {**headers, "Content-Length": len(body)}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(body if self.command == "GET" else b"")
+            self.wfile.write(body if self.command in ("GET", "POST") else b"")
 
-        do_GET = do_HEAD = do_CONNECT = respond
+        do_GET = do_POST = do_HEAD = do_CONNECT = respond
 
         def log_message(self, *_):
             pass

@@ -80,6 +80,19 @@ class Helm:
         arguments += ["--reset-values", "--values=-", *(f"--labels={key}={it}" for key, it in (labels or {}).items())]
         self._on_cluster(arguments, namespace, timeout, f"Helm did not install {name}", json.dumps(values))
 
+    def rehearse(self, name: str, namespace: str, chart: Path, values: Mapping[str, Any], timeout: int) -> str:
+        """What `install` would apply, with its hooks. Unlike `render`, it knows the cluster's version and objects."""
+        arguments = ["upgrade", "--install", name, str(chart), "--dry-run=server", "--output=json", "--reset-values"]
+        failure = f"Helm's dry run of {name} failed"
+        said = self._on_cluster([*arguments, "--values=-"], namespace, timeout, failure, json.dumps(values))
+        try:
+            release = json.loads(said)
+        except ValueError:
+            raise Refused(f"{failure}: its answer is no JSON.") from None
+        event = "install" if release.get("version") == 1 else "upgrade"
+        hooks = [each for each in release.get("hooks") or () if {f"pre-{event}", f"post-{event}"} & {*each["events"]}]
+        return "\n---\n".join(each.get("manifest") or "" for each in (release, *hooks))
+
     def roll_back(self, name: str, namespace: str, revision: int, timeout: int) -> None:
         arguments, failure = ["rollback", name, str(revision), _HISTORY], f"Helm did not roll {name} back"
         try:
@@ -93,9 +106,9 @@ class Helm:
     def uninstall(self, name: str, namespace: str, timeout: int = 300) -> None:
         self._on_cluster(["uninstall", name], namespace, timeout, f"Helm did not uninstall {name}")
 
-    def _on_cluster(self, arguments: list[str], namespace: str, timeout: int, failure: str, stdin: str = "") -> None:
+    def _on_cluster(self, arguments: list[str], namespace: str, timeout: int, failure: str, stdin: str = "") -> str:
         where = [f"--kubeconfig={self.kubeconfig}", f"--namespace={namespace}", f"--timeout={timeout}s"]
-        self._run([*arguments, *where], failure, "", stdin)
+        return self._run([*arguments, *where], failure, "", stdin)
 
     def _run(self, arguments: list[str], failure: str, remedy: str, stdin: str = "") -> str:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}

@@ -16,7 +16,7 @@ from ..._kube.addons import Change, Record
 from ..._kube.client import Client
 from ..._kube.helm_commands import Helm, Source
 from ..._kube.objects import Difference, Manifest, title_of
-from . import lock, waiting
+from . import lock, volumes, waiting
 from .applied import Applied
 from .archives import Archives
 from .hiding import Hider
@@ -77,6 +77,8 @@ class Cluster:
         # An earlier one's change could mend what the API has against a later one.
         if check_mode and compared and (refusal := compared[0][1].refusal):
             self._fail(report, compared[0][0], "failed", Refused(refusal))
+        elif check_mode:
+            self._refuse_dropped_volumes([installed for installed, _ in compared], {}, report)
         self._look_at_the_rest(report, patient and not compared)
         return report
 
@@ -91,13 +93,14 @@ class Cluster:
                 for each in due
                 if isinstance(each, Release) and each.chart
             }
+            self._refuse_dropped_volumes(due, charts, report)
             for installed in due:
+                if report.failure:
+                    break
                 try:
                     self._take(installed, charts, report)
                 except FleetError as error:
                     self._fail(report, installed, "failed", error)
-                if report.failure:
-                    break
         # A connection that is lost now must not cost the account of what was done.
         try:
             self._look_at_the_rest(report, patient=False)
@@ -167,6 +170,17 @@ class Cluster:
                     "Take it off the list and run with addons_prune first, or give the new one another name."
                 )
 
+    def _refuse_dropped_volumes(self, due: Sequence[Installed], charts: Mapping[str, Path], report: Report) -> None:
+        for installed in due:
+            if isinstance(installed, Applied):
+                objects = installed.wanted()
+            elif installed.chart and (archive := charts.get(installed.record.key)):
+                objects = installed.rehearsed(installed.chart, archive)
+            else:
+                continue
+            if why := volumes.would_be_dropped(self._resources, objects):
+                self._fail(report, installed, "failed", Refused(f"{why} No add-on was changed."))
+
     def _take(self, installed: Installed, charts: Mapping[str, Path], report: Report) -> None:
         key = installed.record.key
         installed.look_again()
@@ -187,7 +201,10 @@ class Cluster:
                 installed.change()
             elif installed.chart:
                 installed.change(installed.chart, charts[key])
-            if why := self._wait(installed, installed.wanted if isinstance(installed, Applied) else installed.objects):
+            objects = installed.wanted if isinstance(installed, Applied) else installed.objects
+            if why := volumes.were_dropped(self._resources, objects()):
+                raise Refused(why)
+            if why := self._wait(installed, objects):
                 raise Timeout(f"it did not get ready: {why}")
         except FleetError as error:
             self._take_back(installed, earlier, error, report)
@@ -230,7 +247,8 @@ class Cluster:
         for installed in self._unchanged:
             if self._listed[key := installed.record.key].wait:
                 seconds = min(installed.timeout, _PATIENCE) * patient
-                why = waiting.why_not_ready(self._resources, installed.objects(), self._hide, seconds)
+                why = volumes.were_dropped(self._resources, installed.objects())
+                why = why or waiting.why_not_ready(self._resources, installed.objects(), self._hide, seconds)
                 report.results[key] |= {"state": "not_ready" if why else "ready", "problem": why}
 
 

@@ -99,6 +99,14 @@ class Release:
             return Comparison("mend", [(title, f"gone: {some_of(gone)}\n", "")])
         return Comparison()
 
+    def rehearsed(self, chart: Chart, archive: Path) -> list[Manifest]:
+        """Nothing where Helm's dry run fails, as it does for a kind that the chart or an earlier add-on brings."""
+        try:
+            text = self.program.rehearse(chart.name, chart.namespace, archive, chart.values, self.timeout)
+        except Refused:
+            return []
+        return [self.resources.placed(each, chart.namespace) for each in documents.of_helm(text)]
+
     def begin(self) -> int | None:
         """What to go back to: a revision, 0 for no release, or None if there is no way back."""
         old, earlier = self._deployed, self.record.back_to
