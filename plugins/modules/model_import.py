@@ -19,6 +19,10 @@ notes:
     revision or token, and at most 400 files. Its tag is the start of its digest.
   - From a folder to O(dest), it needs no network, store or other program. Links may not lead out of the folder, except
     within huggingface_hub's cache, and a pointer of Git LFS is refused.
+  - A folder is refused if it lacks a shard, if a file of weights is empty, or if a safetensors, GGUF, ONNX or zip file,
+    such as PyTorch's, is cut off. Only headers and indexes are read, so damage within the weights is not found, nor a
+    cut within GGUF's last tensor. One above 16 MiB, or 64 MiB for GGUF, is passed over.
+  - On the controller, a relative O(model), O(dest) or O(cache) starts in the playbook's folder.
   - With C(delegate_to), that host needs Python 3.11, this collection's libraries and the store, which is easiest on a
     hub. On a node of an air-gapped cluster it takes only a folder, and a base from that cluster's registry.
   - Files come over plain HTTPS, one at a time, and not through Xet. Hugging Face may refuse one above 50 GB. A run
@@ -34,22 +38,27 @@ extends_documentation_fragment:
   - accelfleet.core.store
 options:
   model:
-    description: >-
-      A folder or, if there is none of that name, an id on Hugging Face such as V(org/name) or V(org/name@revision).
-      E(HF_ENDPOINT) names a mirror.
-    type: str
+    description:
+      - A folder or, if there is none of that name, an id on Hugging Face such as V(org/name) or V(org/name@revision),
+        or the model's URL there, without a login. E(HF_ENDPOINT) names a mirror.
+      - Of a model's folder in huggingface_hub's cache, C(models--ORG--NAME), the snapshot of O(revision) is taken.
+    type: raw
     required: true
   revision:
-    description: A branch, tag or commit, by default V(main). For a folder, any text, which is only recorded.
-    type: str
+    description: >-
+      A branch, tag or commit, by default V(main). For a plain folder, any text, which is only recorded. A number is
+      refused, since YAML reads V(1.10) as V(1.1), so put it in quotes.
+    type: raw
   include:
     description:
       - The files to take, as patterns such as V(*.json), or folders. By default all but hidden ones.
-        One that matches nothing is refused.
-      - Pickles and other frameworks' copies are left out where safetensors of the same weights are taken, unless
-        they are named here in full. A pickle that remains gets a warning.
+        One that matches nothing is refused, and so is a choice of only some shards. For an image without weights,
+        name each file in full.
+      - Where safetensors are taken, pickles and other frameworks' files of the same name are left out, and so is a
+        trainer's state, such as C(optimizer.pt), C(scaler.pt) and C(training_args.bin). A file that is named here in
+        full stays. A warning names the pickles that remain and, for a folder, what was left out.
     type: list
-    elements: str
+    elements: raw
   cluster:
     description: The cluster to whose registry it goes, with the push account of M(accelfleet.core.image_registry).
     type: str
@@ -58,11 +67,11 @@ options:
     type: path
   name:
     description: The image's name after the registry's address. By default V(models/) and the model's, in lower case.
-    type: str
+    type: raw
   base_image:
     description: >-
-      An image to put the files on, for a shell. It must be public, or in the cluster's registry. Give its digest too,
-      or a moved tag changes the model's.
+      An image to put the files on, for a shell. It must be public and on TLS or, with O(cluster), in that cluster's
+      registry. Give its digest too, or a moved tag changes the model's.
     type: str
   token_secret:
     description:
@@ -100,7 +109,7 @@ digest:
   returned: success
   type: str
 revision:
-  description: The commit on the hub. For a folder, O(revision).
+  description: The commit on the hub, or of a snapshot in its cache. For another folder, O(revision).
   returned: success
   type: str
 license:
@@ -117,7 +126,7 @@ files:
   type: list
   elements: str
 left_out:
-  description: The files that safetensors have replaced.
+  description: The files that safetensors have replaced, and training state.
   returned: success
   type: list
   elements: str
@@ -144,12 +153,13 @@ from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, with_store
 
 ARGUMENT_SPEC = {
-    "model": {"type": "str", "required": True},
-    "revision": {"type": "str"},
-    "include": {"type": "list", "elements": "str"},
+    # As `str`, Ansible would make "1.1" of 1.10.
+    "model": {"type": "raw", "required": True},
+    "revision": {"type": "raw"},
+    "include": {"type": "list", "elements": "raw"},
     "cluster": {"type": "str"},
     "dest": {"type": "path"},
-    "name": {"type": "str"},
+    "name": {"type": "raw"},
     "base_image": {"type": "str"},
     "token_secret": {"type": "str", "no_log": False},
     "cache": {"type": "path"},
@@ -170,7 +180,7 @@ def _import(store: Store | None, options: dict[str, Any], check_mode: bool) -> O
     values |= {"files": model.selection.taken, "left_out": model.selection.replaced}
     values |= {"size": model.size, "downloaded": model.downloaded, "sent": done.sent}
     diff = [(done.image or done.name, "", "".join(f"/models/{path}\n" for path in model.selection.taken))]
-    return Outcome(values, done.changed, diff if done.changed else [], model.warnings)
+    return Outcome(values, done.changed, diff if done.changed else [], [*model.warnings, *done.warnings])
 
 
 def run(options: dict[str, Any], check_mode: bool) -> Outcome:

@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.clouds.isolation import isolated
 from tests.fleet import MODULES, Fleet
 from tests.lab.registry import Registry
-from tests.unit.registry.models.conftest import register
+from tests.unit.registry.models.conftest import register, safetensors_header
 
 from .processes import run_measured
 from .targets import verdict
@@ -30,6 +30,7 @@ def generate(folder: Path) -> None:
     for number, blocks in enumerate(SHARDS, 1):
         block = random.Random(number).randbytes(10_000_000)
         with (folder / f"model-{number:05}-of-{len(SHARDS):05}.safetensors").open("wb") as stream:
+            stream.write(safetensors_header(blocks * len(block)))
             stream.writelines(block for _ in range(blocks))
 
 

@@ -23,7 +23,7 @@ from tests.lab.model_hub import TOKEN, ModelHub
 from tests.lab.registry import PULL, PUSH, Registry
 from tests.lab.sshd import Sshd, new_key
 from tests.unit.hardware.nodes import node
-from tests.unit.registry.models.conftest import FILES, MODEL, WEIGHTS, register
+from tests.unit.registry.models.conftest import FILES, MODEL, WEIGHTS, register, safetensors
 from tests.unit.registry.models.test_import import DIGEST
 from tests.unit.roles.bundle.conftest import STABLE, play, world
 
@@ -211,7 +211,7 @@ def test_the_role_gives_containerd_a_model_once_and_containerd_pulls_the_same(fl
     shutil.rmtree(bundle / "models")
     assert not give()
 
-    weights.write_bytes(b"newer")
+    weights.write_bytes(safetensors(b"newer"))
     second = gather()
     assert give() and pinned() == [second]
     assert {each["image"]: each["nodes"] for each in fleet.model_info()["models"]} == {
@@ -219,9 +219,9 @@ def test_the_role_gives_containerd_a_model_once_and_containerd_pulls_the_same(fl
         second: ["worker"],
     }
 
-    weights.write_bytes(b"by the registry")
+    weights.write_bytes(safetensors(b"by the registry"))
     pushed = fleet.model_import(model=str(weights.parent), cluster="prod")["image"]
     worker.sh(
         "k3s ctr images pull --snapshotter=native --plain-http -u {username}:{password} ".format_map(PULL) + pushed
     )
-    assert worker.checksum(pushed) == hashlib.sha256(b"by the registry").hexdigest()
+    assert worker.checksum(pushed) == hashlib.sha256(weights.read_bytes()).hexdigest()

@@ -40,13 +40,7 @@
             fpga: "{{ fpga_operator_settings }}"
       register: bundle_of_k3s
 
-    - name: Gather Helm, the charts and the images
-      accelfleet.core.internal.bundle_gather:
-        <<: *gather
-        part: operators
-        addons: "{{ bundle_of_addons.path or omit }}"
-      register: bundle_of_operators
-
+    # Before the add-ons, which may name only the models that the bundle has.
     - name: Gather the models
       accelfleet.core.internal.bundle_models:
         dest: "{{ bundle_folder }}"
@@ -54,6 +48,13 @@
         start: "{{ '.' | realpath }}"
       register: bundle_of_models
       when: bundle_models is truthy
+
+    - name: Gather Helm, the charts and the images
+      accelfleet.core.internal.bundle_gather:
+        <<: *gather
+        part: operators
+        addons: "{{ bundle_of_addons.path or omit }}"
+      register: bundle_of_operators
 
     - name: Gather the packages
       accelfleet.core.internal.bundle_gather:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._base.downloads import sha256_of
-from ..._base.errors import InvalidInput, NotFound, Refused, Unreachable
+from ..._base.errors import FleetError, InvalidInput, NotFound, Refused, Unreachable
 from ..._base.files import replacing
 from ..._base.names import shown
 from ..address import parse_address
@@ -39,6 +39,7 @@ class BaseImage:
         library = "library/" * (address.host == "docker.io" and "/" not in found["path"])
         registry = own if own and own.address.host == address.host else Registry(address)
         self._name, self._repository = name, Repository(registry, library + found["path"], "pull")
+        self._is_own = registry is own
         self._top = self._manifest(found["digest"] or found["tag"] or "latest")
         self.digest = blob_of(self._top).digest
 
@@ -63,6 +64,14 @@ class BaseImage:
             raise Unreachable(
                 f"base_image was not read. {str(error).partition('. ')[0]}. Check its name and this host's "
                 "https_proxy, or take one from the cluster's own registry."
+            ) from None
+        except FleetError as error:
+            if self._is_own or "cause" not in error.details:
+                raise
+            # The rest names the options of a stored registry.
+            raise Refused(
+                f"base_image was not read. {str(error).partition('. ')[0]}. It must be public, and on TLS that this "
+                "host trusts. Only an import into a cluster can take it from that cluster's registry."
             ) from None
         if content is None:
             raise NotFound(f"{self._repository.name} has no {reference}. Check base_image.")

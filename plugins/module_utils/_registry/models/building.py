@@ -12,7 +12,7 @@ from ..._base.progress import Progress
 from ..._providers.stored_secrets import stored_secret
 from ..._store.store import Store
 from ..push_account import Registry
-from . import folder
+from . import folder, formats, snapshots, soundness
 from .blobs import Image, blob_of, canonical
 from .cache import Cache
 from .layers import Layer, layer_of
@@ -52,6 +52,9 @@ class Model:
         self.request, self._cache, self._hub = request, cache, None if request.folder else Hub(request, token)
         paths = self._hub.files if self._hub else folder.listed(Path(request.model))
         self.selection = select(request.model, paths, request.include)
+        if request.folder:
+            snapshots.refuse_caches(request.folder, self.selection.taken)
+        soundness.check_choice(request.model, paths, self.selection.taken, request.include)
         self._base = BaseImage(request.base_image, registry) if request.base_image else None
         self.revision, self.origin, self._files = request.revision, None, {}
         if self._hub:
@@ -63,6 +66,7 @@ class Model:
         else:
             self.license = folder.license_in(Path(request.model))
             self._files = {path: folder.file_of(Path(request.model), path) for path in self.selection.taken}
+            soundness.check_files(request.model, paths, self._files)
             self.size = sum(file.stat().st_size for file in self._files.values())
 
     @property
@@ -76,8 +80,19 @@ class Model:
 
     @property
     def warnings(self) -> list[str]:
-        said = f"{self.request.model} has pickles, which can run code when they are loaded, and no safetensors for them"
-        return [f"{said}: {some_of(self.selection.pickles)}."] if self.selection.pickles else []
+        model, pickles, warnings = self.request.model, self.selection.pickles, []
+        if pickles:
+            said = f"{model} has pickles, which can run code when they are loaded, and no safetensors for them"
+            warnings.append(f"{said}: {some_of(pickles)}.")
+        # Publishers keep to the names that this goes by, but one's own folder may not.
+        if self.request.folder and (left_out := self.selection.replaced):
+            warnings.append(
+                f"These files of {model} were left out, as copies of its safetensors or as training state: "
+                f"{some_of(left_out, 20)}. To keep one, name it in full, as in include: ['*', {left_out[0]!r}]."
+            )
+        if placeholders := [path for path, file in self._files.items() if formats.is_placeholder(file)]:
+            warnings.append(f"{model} has only a word in place of weights, in {some_of(placeholders)}.")
+        return warnings
 
     def build(self, make: LayerMaker = layer_of) -> Image:
         from .documents import assemble

@@ -6,8 +6,8 @@ The library's own download starts each run from nothing, and checks only the siz
 from __future__ import annotations
 
 import hashlib
+import os
 import re
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -108,7 +108,8 @@ class Hub:
                     furthest, pauses = _size(path), iter(_PAUSES)
                 if (pause := next(pauses, None)) is None:
                     raise
-                time.sleep(pause)
+                progress.done = start + _size(path)
+                progress.wait_to_retry(pause)
         progress.done = start + file.size
 
     def _get(self, file: HubFile, path: Path, had: int, progress: Progress) -> None:
@@ -140,14 +141,14 @@ class Hub:
         except errors.HfHubHTTPError as error:
             status = error.response.status_code
             # To a stranger, the hub says 401 for a model that does not exist.
-            if isinstance(error, errors.RepositoryNotFoundError) or (status == 401 and not self._token):
-                raise NotFound(
-                    f"{model} is no folder on this host, and {hub} has no such model, or keeps it private. "
-                    f"Check the name. For a private one: {_GIVE_TOKEN}"
-                ) from None
+            if isinstance(error, errors.RepositoryNotFoundError) or (status == 401 and not self._login):
+                said = f"{model} is no folder on this host, and {hub} has no such model, or keeps it private"
+                if self._login:
+                    raise NotFound(f"{said}. Check the name. If it is right: {self._token_advice}") from None
+                raise NotFound(f"{said}. Check the name. For a private one: {_GIVE_TOKEN}") from None
             if status in (408, 429) or status >= 500:
                 raise Unreachable(f"{hub} answers {status} for {model}. Run again later.") from None
-            remedy = _GIVE_TOKEN if status in (401, 403) else "Check the name and HF_ENDPOINT."
+            remedy = self._token_advice if status in (401, 403) else "Check the name and HF_ENDPOINT."
             raise Refused(f"{hub} answers {status} for {model}. {remedy}") from None
         except errors.HFValidationError:
             raise InvalidInput(f"{shown(model)} is no folder on this host, and no id of a model.") from None
@@ -162,7 +163,24 @@ class Hub:
 
     def _gated(self) -> FleetError:
         page = f"{without_login(constants.ENDPOINT)}/{self._request.model}"
-        return Refused(f"{self._request.model} is gated. Accept its terms at {page}. {_GIVE_TOKEN}", cause="gated")
+        terms = f"Accept its terms at {page}{', as the owner of the token' * bool(self._login)}."
+        steps = (self._token_advice, terms) if self._login else (terms, self._token_advice)
+        return Refused(f"{self._request.model} is gated. {' '.join(steps)}", cause="gated")
+
+    @property
+    def _login(self) -> str | None:
+        """Where the token comes from, if one is sent."""
+        if self._token:
+            return f"in the secret {self._request.token_secret}"
+        if "authorization" not in build_hf_headers():
+            return None
+        return "in HF_TOKEN" if os.environ.get("HF_TOKEN") else "of this host's `hf auth login`"
+
+    @property
+    def _token_advice(self) -> str:
+        if not self._login:
+            return _GIVE_TOKEN
+        return f"The token {self._login} was refused. Check that it is still valid, and may read this model."
 
 
 def matches(file: HubFile, path: Path) -> bool:

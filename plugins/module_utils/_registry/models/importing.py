@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..._base.awx import refuse_if_it_would_vanish
-from ..._base.errors import InvalidInput, Refused
+from ..._base.errors import FleetError, InvalidInput, Refused, Unreachable
+from ..._base.names import some_of
 from ..._clusters.records import registered, settings_of, stored_nodes
 from ..._store.store import Record, Store
 from ..push_account import Registry, registry_of
@@ -31,6 +34,7 @@ class Imported:
     digest: str | None
     sent: int | None
     changed: bool
+    warnings: Sequence[str] = ()
 
     @property
     def image(self) -> str | None:
@@ -62,6 +66,21 @@ def into_folder(request: Request, token: str | None, dest: Path, cache: Cache, d
         return Imported(model, name, image.index.digest, layout.written, layout.changed)
 
 
+@contextmanager
+def _of_a_stored_registry() -> Iterator[None]:
+    """A sign-in's advice names the options of image_registry, which this module does not have."""
+    try:
+        yield
+    except FleetError as error:
+        if "cause" not in error.details or error.details["cause"] == "gated":
+            raise
+        said = f"{error} The registry's settings are those of image_registry."
+        if isinstance(error, Unreachable):
+            said = f"{str(error).partition('. ')[0]}. Run again, or delegate the task to a host that reaches it."
+        raise type(error)(said, **error.details) from None
+
+
+@_of_a_stored_registry()
 def into_registry(store: Store, request: Request, cluster: str, cache: Cache) -> Imported:
     """What the store knows of earlier imports spares a download, but only if the registry is seen to have it all."""
     record = registered(store, cluster)
@@ -71,11 +90,9 @@ def into_registry(store: Store, request: Request, cluster: str, cache: Cache) ->
     if not request.folder or (request.base_image and not request.base_image.startswith(f"{registry.address.host}/")):
         _refuse_to_fetch_on(store, record)
     repository = repository_of(registry, request.name)
-    digests = {
-        each["image"].partition("@")[2]: each["origin"]
-        for each in entries_of(store, record.name)
-        if each["nodes"] is None and each["image"].startswith(f"{repository.name}@")
-    }
+    entries = entries_of(store, record.name)
+    earlier = [each for each in entries if each["nodes"] is None and each["image"].startswith(f"{repository.name}@")]
+    digests = {each["image"].partition("@")[2]: each["origin"] for each in earlier}
     gone = [f"{repository.name}@{digest}" for digest in digests if not repository.manifest(digest)]
     model, sent = Model(request, token_of(store, request), cache, registry), 0
     same = (digest for digest, origin in digests.items() if origin and origin == model.origin)
@@ -85,7 +102,12 @@ def into_registry(store: Store, request: Request, cluster: str, cache: Cache) ->
         image = model.build()
         digest, sent = image.index.digest, push(repository, image, cache, store.check_mode)
     note_in_registry(store, record.name, describe(model, f"{repository.name}@{digest}"), model.origin, gone)
-    return Imported(model, repository.name, digest, sent, changed=bool(sent))
+    others = {each["model"] for each in earlier if each["image"] not in gone}
+    is_clash = others and request.model not in others and digest not in digests
+    shared = (
+        f"{repository.name} also holds {some_of(sorted(others))}. Both stay, by digest. Set name to keep them apart."
+    )
+    return Imported(model, repository.name, digest, sent, bool(sent), [shared] if is_clash else [])
 
 
 def _refuse_to_fetch_on(store: Store, cluster: Record) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urljoin
@@ -82,7 +81,7 @@ class _Upload:
                 if (pause := next(pauses, None)) is None:
                     said = str(error).partition(" Check address")[0]
                     raise Unreachable(f"The push was cut. {said} The next run goes on from here.") from None
-                time.sleep(pause)
+                self._progress.wait_to_retry(pause)
         self._note.unlink(missing_ok=True)
         self._progress.done = self._start + self._blob.size
         return self._sent

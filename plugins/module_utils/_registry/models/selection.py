@@ -20,11 +20,13 @@ _WEIGHTS = re.compile(
     r"(?P<stem>.+)\.(?P<format>safetensors|bin|pt|pth|ckpt|h5|msgpack|ot)(\.index(?P<variant>\.\w+)?\.json)?"
 )
 _OF_TRAINING = re.compile(r"training_args\.bin|(optimizer|scheduler|scaler)\.pt|rng_state(_\d+)?\.pth")
+# Without one of these beside it, a scaler or a scheduler may be a part of the model.
+_OF_A_TRAINER = ("optimizer.pt", "trainer_state.json", "training_args.bin")
 
 
 @dataclass(frozen=True)
 class Selection:
-    """`replaced` were asked for, but safetensors stand for them."""
+    """`replaced` were asked for, but safetensors stand for them, or they are the state of their training."""
 
     taken: list[str]
     replaced: list[str]
@@ -49,7 +51,7 @@ def select(model: str, paths: Collection[str], include: Sequence[str]) -> Select
             raise NotFound(f"include has {shown(pattern)}, which no file of {model} matches: {some_of(offered, 20)}.")
     asked = [path for path in offered if not include or any(_matches(path, pattern) for pattern in include)]
     safe = {_weights(path) for path in asked if path.endswith(".safetensors")}
-    replaced = {path for path in asked if path not in include and _is_replaced(path, safe)}
+    replaced = {path for path in asked if path not in include and _is_replaced(path, safe, paths)}
     taken = [path for path in asked if path not in replaced]
     if len(taken) > MOST_FILES:
         raise InvalidInput(
@@ -72,7 +74,7 @@ def _weights(path: str) -> tuple[str, str] | None:
     return folder, stem + (found["variant"] or "")
 
 
-def _is_replaced(path: str, safe: Collection[tuple[str, str] | None]) -> bool:
+def _is_replaced(path: str, safe: Collection[tuple[str, str] | None], paths: Collection[str]) -> bool:
     folder, _, name = path.rpartition("/")
     if ".safetensors" in name or not (weights := _weights(path)):
         return False
@@ -80,4 +82,16 @@ def _is_replaced(path: str, safe: Collection[tuple[str, str] | None]) -> bool:
     if folder == "original" and "" in folders:
         # Where Llama and its like keep the checkpoint that their safetensors were made from.
         return bool(_PICKLE.fullmatch(name))
-    return weights in safe or (folder in folders and bool(_OF_TRAINING.fullmatch(name)))
+    has_trained = any(path.removesuffix(name) + each in paths for each in _OF_A_TRAINER)
+    if folder in folders and _OF_TRAINING.fullmatch(name) and (has_trained or name.startswith("rng_state")):
+        return True
+    return weights in safe and not _is_of_another_runtime(path, paths)
+
+
+def _is_of_another_runtime(path: str, paths: Collection[str]) -> bool:
+    """The .bin of OpenVINO, ncnn or CTranslate2 belongs with a file beside it, which is taken."""
+    file = PurePosixPath(path)
+    partners = [file.with_suffix(".xml"), file.with_suffix(".param")]
+    if file.name == "model.bin":
+        partners += [file.with_name(f"{of}vocabulary.{end}") for of in ("", "shared_") for end in ("json", "txt")]
+    return file.suffix == ".bin" and any(str(each) in paths for each in partners)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from ..._base.errors import InvalidInput
+from ..._base.errors import InvalidInput, NotFound
 from ..._kube.helm_commands import Helm, Source
 from ..._kube.objects import Manifest
 from ..bundle import image_names
@@ -17,11 +18,14 @@ from .hiding import Hider
 from .model import Addon, Chart, Manifests
 
 
-def gather_charts(folder: Folder, addons: Sequence[Chart | Manifests], program: Path) -> dict[str, bool]:
+def gather_charts(
+    folder: Folder, addons: Sequence[Chart | Manifests], program: Path, warnings: list[str]
+) -> dict[str, bool]:
     """In place of those that it had. Returns the images, each for every node. A local chart stays where it is."""
     images, charts, seen = dict[str, bool](), {}, set()
     for addon in addons:
         if isinstance(addon, Manifests):
+            warnings += _check_models(folder, addon, addon.objects)
             images |= _images(addon, addon.objects)
             continue
         # Most sites have the same.
@@ -43,10 +47,25 @@ def gather_charts(folder: Folder, addons: Sequence[Chart | Manifests], program: 
         # In check mode, Helm may not be here yet.
         if program.exists() and addon.images_in_bundle:
             rendered = documents.of_helm(helm.render(addon.name, addon.namespace, source, addon.values))
+            warnings += _check_models(folder, addon, rendered)
             images |= _images(addon, rendered)
     others = {name: chart for name, chart in folder.manifest.charts.items() if not name.startswith(IN_BUNDLE)}
     folder.manifest.charts = others | charts
     return dict.fromkeys(images, True)
+
+
+def _check_models(folder: Folder, addon: Addon, objects: Sequence[Manifest]) -> list[str]:
+    """Such an image can come from nowhere else. Check mode has fetched no model, so it can only warn."""
+    held = {each["image"].partition("@")[0]: each["image"] for each in folder.manifest.models.values()}
+    named = image_names.models_in(list(objects) if addon.images_in_bundle else [])
+    if not (lacking := sorted({*named} - {*held.values()})):
+        return []
+    said = f"The {addon.kind} {addon.name} needs {lacking[0]}, which is not in this bundle"
+    if folder.check_mode:
+        return [f"{said}. The run will fail, unless bundle_models brings it."]
+    if other := held.get(re.split("[:@]", lacking[0])[0]):
+        raise NotFound(f"{said}. That has {other}. Name this digest, or give the right revision in bundle_models.")
+    raise NotFound(f"{said}. Add the model to bundle_models or, for a site with a registry, name its image there.")
 
 
 def _images(addon: Addon, objects: Sequence[Manifest]) -> dict[str, bool]:

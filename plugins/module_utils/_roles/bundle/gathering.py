@@ -86,13 +86,13 @@ def gather_operators(folder: Folder, spec: BundleSpec, origins: Origins) -> list
 def gather_addons(folder: Folder, spec: BundleSpec, origins: Origins, addons: Sequence[Chart | Manifests]) -> list[str]:
     """Returns warnings."""
     with tempfile.TemporaryDirectory() as scratch:
-        program = Path(scratch, "helm")
+        program, warnings = Path(scratch, "helm"), list[str]()
         if any(isinstance(addon, Chart) for addon in addons):
             _gather_helm(folder, spec, origins, program)
-        images = bundling.gather_charts(folder, addons, program)
+        images = bundling.gather_charts(folder, addons, program, warnings)
     if images:
         skopeo.require()
-    return _gather_images(folder, spec, "addons", images)
+    return warnings + _gather_images(folder, spec, "addons", images)
 
 
 def gather_packages(folder: Folder, spec: BundleSpec) -> list[str]:

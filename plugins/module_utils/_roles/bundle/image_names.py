@@ -16,6 +16,9 @@ _NAME = re.compile(
     rf"(?P<path>{_SEGMENT}(?:/{_SEGMENT})*)(?::(?P<tag>\w[\w.-]{{0,127}}))?",
     re.ASCII,
 )
+_MODEL = re.compile(
+    rf"(?P<scheme>oci://)?(?P<name>{re.escape(NO_REGISTRY)}/[^\s:@]+)(?P<tag>:[^\s@]*)?(?P<digest>@\S*)?"
+)
 _LONGEST = 200
 # The chart turns most of these on, but the operator starts them only for virtual machines.
 _SANDBOX_OPERANDS = {
@@ -64,6 +67,21 @@ def images_in(objects: Iterable[Any], where: str) -> dict[str, bool]:
                 )
             found[name] = found.get(name, False) or not (has_operands or each.get("kind") == "DaemonSet")
     return found
+
+
+def models_in(value: Any, key: object = None) -> Iterator[str]:
+    """The models of a bundle that objects name: as a container's image, a volume's, or KServe's storageUri."""
+    if isinstance(value, list):
+        for item in value:
+            yield from models_in(item)
+    elif isinstance(value, Mapping):
+        for name, item in value.items():
+            yield from models_in(item, name)
+    elif isinstance(value, str) and (found := _MODEL.fullmatch(value.strip())):
+        # Elsewhere it may be only the start of a name.
+        is_whole = key in ("image", "reference") or found["scheme"] or found["digest"]
+        # Beside a digest, a tag counts for nothing.
+        yield from [found["name"] + (found["digest"] or found["tag"] or "")] * bool(is_whole)
 
 
 def _containers(value: Any) -> Iterator[tuple[str, Any]]:

@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..._base.names import some_of
 from ..._base.progress import size_in_words
 from .contents import Manifest, release_order
 
 Result = Mapping[str, Any]
+_MOST_NAMED = 10
 
 
 def contents(folder: Path, manifest: Manifest) -> list[str]:
@@ -34,10 +36,14 @@ def contents(folder: Path, manifest: Manifest) -> list[str]:
 def summarise(path: str, parts: Sequence[Result], pushes: Sequence[Result], check_mode: bool) -> dict[str, Any]:
     added, removed = ([name for part in parts for name in part[key]] for key in ("added", "removed"))
     lines = []
+    # Models first, since a new release of a driver removes hundreds of packages.
+    removed.sort(key=lambda name: not name.startswith("models/"))
     if parts and check_mode:
         lines += [f"Would fetch into {path}:", *(f"  {name}" for name in added or ["nothing"])]
+        lines += [f"Would remove {some_of(removed, _MOST_NAMED)}"] * bool(removed)
     elif parts:
         lines += [*parts[-1]["lines"], f"Files fetched: {len(added)}. Files removed: {len(removed)}."]
+        lines += [f"  removed {some_of(removed, _MOST_NAMED)}"] * bool(removed)
         lines.append("Copy the folder to the site's controller, and set k3s_bundle to it there.")
     for push in pushes:
         count = f"{len(push['pushed'])} of {len(push['images'])} images {'would be' if check_mode else 'were'} pushed"

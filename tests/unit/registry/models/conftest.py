@@ -15,7 +15,19 @@ from tests.lab.registry import PUSH, Registry
 from tests.unit.fleet.granting import discovered
 
 MODEL = "Acme/Tiny-LM"
-WEIGHTS = random.Random(1).randbytes(1 << 20)
+
+
+def safetensors_header(size):
+    """Of a file with one tensor of that many bytes."""
+    header = json.dumps({"w": {"dtype": "U8", "shape": [size], "data_offsets": [0, size]}}).encode()
+    return len(header).to_bytes(8, "little") + header
+
+
+def safetensors(data):
+    return safetensors_header(len(data)) + data
+
+
+WEIGHTS = safetensors(random.Random(1).randbytes(1 << 20))
 TAKEN = {
     "README.md": b"---\nlicense: apache-2.0\n---\n# Tiny\n",
     "config.json": b"{}",

@@ -8,7 +8,9 @@ import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError
 from ansible_collections.accelfleet.core.plugins.module_utils._clusters.records import CLUSTER
 from ansible_collections.accelfleet.core.plugins.module_utils._node.k3s.models import check_room
-from ansible_collections.accelfleet.core.plugins.module_utils._roles.bundle import image_names
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.addons.bundling import gather_charts
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.addons.model import Manifests
+from ansible_collections.accelfleet.core.plugins.module_utils._roles.bundle import image_names, summary
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.bundle.folder import filling
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.report.collect import Scope, Target, gather
 
@@ -16,7 +18,7 @@ from tests.unit.hardware.nodes import node
 from tests.unit.roles.bundle.calls import call
 from tests.unit.roles.report.fleets import report_of
 
-from .conftest import FILES, MODEL, folder_of, register, unpacked
+from .conftest import FILES, MODEL, folder_of, register, safetensors, unpacked
 from .test_import import DIGEST, IN_IMAGE, pulled, writes
 
 IMAGE = f"accelfleet.invalid/models/acme/tiny-lm@{DIGEST}"
@@ -31,7 +33,7 @@ def share(tmp_path, **options):
 
 
 def test_a_bundle_fetches_a_model_once_and_a_newer_one_replaces_it(hub, tmp_path):
-    folder_of(tmp_path / "own", {"w.safetensors": b"ours"})
+    folder_of(tmp_path / "own", {"w.safetensors": safetensors(b"ours")})
     assert len(fill(tmp_path, f"{MODEL}, own", check_mode=True)["added"]) == 2
     assert not (tmp_path / "bundle").exists() and hub.downloads() == []
     fill(tmp_path, f"{MODEL}, own")
@@ -102,6 +104,42 @@ def test_a_bundle_without_models_keeps_the_form_that_earlier_releases_read(tmp_p
 def test_an_add_on_may_name_a_bundles_model_by_its_digest():
     pod = {"initContainers": [{"image": IMAGE}], "containers": [{"image": "team/server:1"}]}
     assert list(image_names.images_in([{"spec": pod}], "The add-on")) == ["docker.io/team/server:1"]
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        lambda image: {"initContainers": [{"image": image}]},
+        lambda image: {"volumes": [{"image": {"reference": image.replace("@", ":tag@")}}]},
+        lambda image: {"predictor": {"storageUri": f"oci://{image}", "prefix": "accelfleet.invalid/models"}},
+    ],
+    ids=["container", "volume", "kserve"],
+)
+def test_an_add_on_may_name_no_model_that_the_bundle_lacks(fleet, tmp_path, spec):
+    def gather_for(image, check_mode=False):
+        addon, warnings = Manifests(name="minilm", namespace="a", objects=[{"spec": spec(image)}]), []
+        with filling(tmp_path / "bundle", check_mode) as folder:
+            gather_charts(folder, [addon], tmp_path / "helm", warnings)
+        return warnings
+
+    assert "unless bundle_models brings it" in gather_for(IMAGE, check_mode=True)[0]
+    with pytest.raises(FleetError, match=f"minilm needs {IMAGE}, which is not in this bundle. Add the model"):
+        gather_for(IMAGE)
+    fill(tmp_path, [{"model": folder_of(tmp_path / "m"), "name": "models/acme/tiny-lm"}])
+    assert gather_for(IMAGE) == []
+    for wrong in (IMAGE.replace(DIGEST, "sha256:DIGEST"), IMAGE.partition("@")[0] + ":latest"):
+        with pytest.raises(FleetError, match=f"That has {IMAGE}"):
+            gather_for(wrong)
+
+
+def test_the_summary_has_a_small_models_size_and_names_what_was_removed(fleet, tmp_path):
+    fill(tmp_path, folder_of(tmp_path / "small", {"w.safetensors": safetensors(bytes(5000))}))
+    with filling(tmp_path / "bundle", True) as folder:
+        lines = summary.contents(folder.path, folder.manifest)
+    removed = [*(f"apt/{number}.deb" for number in range(20)), "models/models+old@1.tar"]
+    part = {"added": [], "removed": removed, "lines": lines, "releases": {}, "models": {}}
+    said = "\n".join(summary.summarise("b", [part], [], False)["lines"])
+    assert "(5.0 KiB)" in said and "removed models/models+old@1.tar, apt/0.deb" in said
 
 
 def test_a_node_needs_room_for_the_layers_their_files_one_archive_and_the_kubelets_reserve(tmp_path, monkeypatch):

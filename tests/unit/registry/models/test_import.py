@@ -21,10 +21,10 @@ from tests.lab.model_hub import TOKEN, link_to
 from tests.lab.registry import PULL, Registry
 from tests.unit.hardware.nodes import node
 
-from .conftest import FILES, MODEL, TAKEN, WEIGHTS, folder_of, register, unpacked
+from .conftest import FILES, MODEL, TAKEN, WEIGHTS, folder_of, register, safetensors, unpacked
 
 # Pods are pinned to digests, so no release of ours or of a library may change this one.
-DIGEST = "sha256:e7085b3420108071f54213bad781794e1700494ce3a51a61549f93eeb622958e"
+DIGEST = "sha256:9c8f628fe26f99ad05c2735571393cbd4539278f7d447a5c732abc652a66d360"
 IN_IMAGE = {f"models/{path}": content for path, content in TAKEN.items()}
 
 
@@ -46,7 +46,8 @@ def test_a_folder_needs_no_store_and_gives_the_same_digest_whatever_its_times_an
     assert fleet.model_import(**options, dest=str(dest), check_mode=True)["digest"] == DIGEST and not dest.exists()
     done = fleet.model_import(**options, dest=str(dest))
     assert done["image"] == f"accelfleet.invalid/models/my-model@{DIGEST}"
-    assert (done["license"], done["left_out"], done["warnings"]) == ("apache-2.0", ["pytorch_model.bin"], [])
+    assert (done["license"], done["left_out"]) == ("apache-2.0", ["pytorch_model.bin"])
+    assert "left out" in done["warnings"][0] and "include: ['*', 'pytorch_model.bin']" in done["warnings"][0]
     assert unpacked(dest, DIGEST) == IN_IMAGE and not fleet.path.exists()
     os.utime(tmp_path / "My Model/config.json", (1, 1))
     (tmp_path / "My Model/config.json").chmod(0o700)
@@ -91,6 +92,30 @@ def test_a_snapshot_in_the_librarys_cache_is_a_folder(fleet, tmp_path):
     done = fleet.model_import(model=str(snapshot), dest=str(tmp_path / "images"))
     assert "/models/acme/tiny-lm@" in done["image"] and "can run code" in done["warnings"][0]
     assert unpacked(tmp_path / "images", done["digest"]) == {"models/pytorch_model.bin": WEIGHTS}
+
+    options = {"model": str(home), "dest": str(tmp_path / "images")}
+    assert "no snapshot of 'main'" in (said := fleet.refusal("model_import", "not_found", **options)) and "abc" in said
+    folder_of(home, {"refs/main": b"abc", "refs/v2": b"def\n", "snapshots/def/model.safetensors": WEIGHTS})
+    whole = fleet.model_import(**options)
+    assert (whole["image"], whole["revision"], done["revision"]) == (done["image"], "abc", "abc")
+    assert fleet.model_import(**options, revision="v2")["files"] == ["model.safetensors"]
+    above = options | {"model": str(home.parent)}
+    assert "model: hub/models--Acme--Tiny-LM." in fleet.refusal("model_import", "invalid_input", **above)
+
+
+def test_two_models_under_one_name_get_a_warning_once(fleet, registry, tmp_path):
+    register(fleet, registry)
+    a, b = (folder_of(tmp_path / each / "final", {"w.safetensors": safetensors(each.encode())}) for each in "ab")
+    warnings = [fleet.model_import(model=each, cluster="prod")["warnings"] for each in (a, b, b, a)]
+    assert [len(each) for each in warnings] == [0, 1, 0, 0] and f"models/final also holds {a}" in warnings[1][0]
+
+
+@pytest.mark.parametrize("option", [{"revision": 1.10}, {"revision": 8}, {"name": 1.10}, {"include": [1.10]}], ids=str)
+def test_a_number_is_not_taken_for_what_was_typed(fleet, hub, tmp_path, option):
+    hub.publish(MODEL, FILES, ref="1.1")
+    assert "Put it in quotes" in fleet.refusal(
+        "model_import", "invalid_input", model=MODEL, dest=str(tmp_path), **option
+    )
 
 
 def test_a_model_of_the_hub_is_pushed_once_and_listed(fleet, hub, registry, tmp_path):
@@ -148,9 +173,12 @@ def test_a_file_that_is_not_the_publishers_is_not_used(fleet, hub, tmp_path, pat
 
 
 @pytest.mark.parametrize("has_ranges", [True, False])
-def test_a_cut_download_goes_on_in_the_next_run(fleet, hub, tmp_path, has_ranges):
+def test_a_cut_download_goes_on_in_the_next_run(fleet, hub, tmp_path, has_ranges, monkeypatch):
+    monkeypatch.setenv(progress.VARIABLE, str(tmp_path / "progress"))
     options, hub.link.cut_at, hub.has_ranges = {"model": MODEL, "dest": str(tmp_path / "i")}, 700_000, has_ranges
     assert "Signature" not in fleet.refusal("model_import", "unreachable", **options)
+    share = sum(path.stat().st_size for path in tmp_path.glob(".cache/*/models/*")) / sum(map(len, TAKEN.values()))
+    assert f" {share:.0%} of 1.0 MiB. The connection was lost" in (tmp_path / "progress").read_text() and share > 0.5
     hub.link.cut_at = None
     done = fleet.model_import(**options)
     assert done["digest"] == DIGEST and (done["downloaded"] < len(WEIGHTS) / 2) == has_ranges
@@ -165,7 +193,7 @@ def test_a_download_that_is_cut_for_a_moment_goes_on_in_the_same_run(fleet, hub,
 @pytest.mark.parametrize("mends", [True, False])
 def test_a_cut_push_goes_on(fleet, registry, tmp_path, mends):
     """Through a link that goes down in the middle of a chunk of the second layer. This registry then drops it."""
-    files = {"a.safetensors": WEIGHTS, "b.safetensors": WEIGHTS[::-1]}
+    files = {"a.safetensors": WEIGHTS, "b.safetensors": safetensors(WEIGHTS[::-1])}
     options = {"model": folder_of(tmp_path / "m", files), "cluster": "prod"}
     with link_to(registry.host) as link:
         register(fleet, registry, host=link.host)
@@ -219,7 +247,7 @@ def test_a_token_service_grants_the_push_and_a_pull_account_is_refused(fleet, tm
         assert fleet.model_import(**options)["digest"] == DIGEST
 
 
-def test_a_gated_models_token_comes_from_the_store_and_goes_only_to_the_hub(fleet, hub, tmp_path):
+def test_a_gated_models_token_comes_from_the_store_and_goes_only_to_the_hub(fleet, hub, tmp_path, monkeypatch):
     hub.publish("Acme/Gated", FILES, gated=True)
     hub.publish("Acme/Private", FILES, private=True)
     fleet.fleet_store()
@@ -232,7 +260,12 @@ def test_a_gated_models_token_comes_from_the_store_and_goes_only_to_the_hub(flee
     assert "is gated. Accept its terms" in refusal("refused", "Acme/Gated")
     assert "is gated" in refusal("refused", "Acme/Gated", include=["config.json"])
     assert "keeps it private" in refusal("not_found", "Acme/Private")
-    assert "hf_revoked" not in refusal("refused", "Acme/Private", token_secret="old")
+    for model in ("Acme/Private", "Acme/Gated"):
+        said = refusal("refused", model, token_secret="old")
+        assert "The token in the secret old was refused" in said and "hf_revoked" not in said and "Store a" not in said
+        with monkeypatch.context() as patched:
+            patched.setenv("HF_TOKEN", "hf_revoked")
+            assert "The token in HF_TOKEN was refused" in refusal("refused", model)
     assert TOKEN not in refusal("invalid_input", "Acme/Gated", token_secret=TOKEN)
     assert "no branch, tag or commit 'v9'" in refusal("not_found", MODEL, revision="v9")
     done = fleet.model_import(model="Acme/Gated", token_secret="hf", dest=str(tmp_path / "images"))
@@ -273,6 +306,14 @@ def test_a_base_image_lies_under_the_files_for_each_of_its_platforms(fleet, regi
     assert not fleet.model_import(**options, base_image=f"{registry.host}/tools/shell:1")["changed"]
     with pytest.raises(FleetError, match="has no 2"):
         fleet.model_import(**options, base_image=f"{registry.host}/tools/shell:2")
+
+
+def test_advice_on_a_registry_names_only_what_can_be_set(fleet, registry, tmp_path):
+    model, base = folder_of(tmp_path / "m"), f"{registry.host}/tools/shell:1"
+    said = fleet.refusal("model_import", "refused", model=model, dest=str(tmp_path / "out"), base_image=base)
+    assert "must be public, and on TLS" in said and "plain_http" not in said
+    register(fleet, registry, plain_http=False)
+    assert "those of image_registry" in fleet.refusal("model_import", "refused", model=model, cluster="prod")
 
 
 def test_a_modules_progress_is_shown(monkeypatch):

@@ -12,6 +12,8 @@ from ansible_collections.accelfleet.core.plugins.module_utils._registry.models.s
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.lab.model_hub import TOKEN
+
 NOWHERE = Path("/nonexistent")
 
 
@@ -28,6 +30,9 @@ NOWHERE = Path("/nonexistent")
         ("model.safetensors 2_Dense/pytorch_model.bin colbert_linear.pt openvino/openvino_model.bin", ""),
         ("adapter_model.safetensors pytorch_model.bin", "adapter_model.bin"),
         ("pytorch_model.bin tf_model.h5 training_args.bin", ""),
+        ("model.safetensors model.xml model.bin scaler.pt scaler.pkl", ""),
+        ("model.safetensors model.bin vocabulary.json", "model.pt"),
+        ("model.safetensors trainer_state.json", "model.bin optimizer.pt scaler.pt scheduler.pt rng_state_0.pth"),
     ],
 )
 def test_safetensors_replace_only_copies_of_the_same_weights(taken, replaced):
@@ -53,11 +58,43 @@ def test_include_narrows_and_a_file_named_in_full_is_taken():
         (" Acme/Tiny__LM ", None),
         ("hf://Acme/Tiny__LM@v1", "v1"),
         ("https://huggingface.co/Acme/Tiny__LM/tree/v1", "v1"),
+        ("https://huggingface.co/Acme/Tiny__LM?library=transformers#usage", None),
+        ("https://www.huggingface.co/Acme/Tiny__LM.git", None),
+        ("git@hf.co:Acme/Tiny__LM", None),
+        ("huggingface.co/Acme/Tiny__LM/discussions/3", None),
+        ("https://huggingface.co/Acme/Tiny__LM/tree/refs%2Fpr%2F1/", "refs/pr/1"),
+        ("https://huggingface.co/Acme/Tiny__LM/tree/refs/pr/1", "refs/pr/1"),
+        ("https://huggingface.co/Acme/Tiny__LM/commit/5f8e", "5f8e"),
     ],
 )
 def test_an_id_may_be_written_as_people_copy_it(text, revision):
     request = read_request({"model": text}, NOWHERE)
     assert (request.model, request.revision, request.name) == ("Acme/Tiny__LM", revision, "models/acme/tiny-lm")
+
+
+@pytest.mark.parametrize(
+    ("end", "part"), [("blob/main/model.safetensors?download=true", "model.safetensors"), ("tree/main/a%20b", "a b")]
+)
+def test_the_address_of_a_part_is_answered_with_the_options_for_it(end, part):
+    with pytest.raises(FleetError, match=rf"model: Acme/Tiny and revision: 'main', .* include: \['{part}'\]"):
+        read_request({"model": f"https://huggingface.co/Acme/Tiny/{end}"}, NOWHERE)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"model": f"https://me:{TOKEN}@huggingface.co/acme/gated"},
+        {"model": "https://me:OfNoOtherHub@mirror.example/acme/gated"},
+        {"model": "me:OfNoOtherHub@huggingface.co/acme/gated"},
+        {"model": f"https://huggingface.co/acme/gated?token={TOKEN}"},
+        {"model": TOKEN},
+        {"model": "acme/gated", "revision": TOKEN},
+    ],
+)
+def test_a_pasted_token_is_not_repeated(options):
+    with pytest.raises(FleetError, match="token_secret") as caught:
+        read_request(options, NOWHERE)
+    assert "OfNoOtherHub" not in str(caught.value)
 
 
 @given(st.text(max_size=30), st.none() | st.text(max_size=10))
