@@ -65,8 +65,13 @@ class Windows:
         return next(filter(None, reasons), None)
 
 
-def check_windows(hosts: Mapping[str, Mapping[str, Any]]) -> None:
-    """Those that are no templates, so that a slip shows on the day that it is written, and not when a change is due."""
+def check_variables(hosts: Mapping[str, Mapping[str, Any]]) -> None:
+    """As they are written, so that a slip shows on that day, and not when a change is due."""
+    for name in ("rollout_waves", "rollout_max_failures", "rollout_soak"):
+        differing = [*{str(own.get(name)): host for host, own in hosts.items()}.values()]
+        if len(differing) > 1:
+            problem = f"{name} holds for the whole run, but differs between {differing[0]} and {differing[1]}"
+            raise InvalidInput(f"{problem}. Set it once, in group_vars/all.yml.")
     for text, host in {_text(own.get("rollout_window")): host for host, own in hosts.items()}.items():
         if "{" not in text:
             _why_closed(text, host)

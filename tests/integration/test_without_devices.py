@@ -35,6 +35,7 @@ def folder(tmp_path):
     (tmp_path / "web").mkdir()
     (tmp_path / "web/hosts").write_text("[web]\nwww\n")
     (tmp_path / "both.ini").write_text("[k3s_servers]\na\n[k3s_agents]\na\n")
+    (tmp_path / "soak.ini").write_text("[k3s_servers]\na\nb k3s_cluster=b rollout_soak=1h\n")
     (tmp_path / "none.ini").write_text("[k3s_agents]\na\n")
     return tmp_path
 
@@ -53,6 +54,7 @@ def folder(tmp_path):
         ("-i good.devices.yml -i web.ini --limit www", "Check --limit"),
         ("-i both.ini", "in both k3s_servers and k3s_agents"),
         ("-i none.ini", "has no server"),
+        ("-i soak.ini", "rollout_soak holds for the whole run, but differs between a and b"),
         ("-i good.devices.yml -e rollout_windows=always", "Did you mean rollout_window? Correct it"),
         ("-i good.devices.yml -e rollout_window=Sat", "rollout_window of gw: 'Sat' names no time zone"),
     ],

@@ -65,7 +65,7 @@ class ActionModule(ControllerAction):
         for warning in _unused.check(given.values(), self._task.get_variable_manager().extra_vars, roles):
             self._display.warning(warning)
         if "rollout" in roles:
-            _waves.check_windows(given)
+            _waves.check_variables(given)
         return {}
 
 

@@ -12,7 +12,7 @@ options:
     type: bool
     default: false
   strict_roles:
-    description: With O(check_variables), the roles for which that is a failure. With V(rollout), so is a bad window.
+    description: With O(check_variables), the roles for which that is a failure. V(rollout) has more checks.
     type: list
     elements: str
     default: []
