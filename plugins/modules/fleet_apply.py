@@ -79,10 +79,11 @@ notes:
     in E(GOOGLE_APPLICATION_CREDENTIALS) or the application default credentials. For Azure they are
     E(AZURE_TENANT_ID), E(AZURE_CLIENT_ID) and E(AZURE_CLIENT_SECRET).
   - It takes O(discover=true) to discover a catalog that is complete by hand, or one whose C(endpoints) would send the
-    keys to another machine. OpenStack's is never discovered here. Up to 8 regions are read at once, after all else is
+    keys to another machine. Up to 8 regions are read at once, after all else is
     written.
-  - A failed discovery is tried again by each later run, and by C(refresh_catalogs). What was discovered earlier can
-    still be used, but only entries by hand can make the profile ready meanwhile.
+  - A discovery that failed, or could not read a price list, is tried again by each later run, and by
+    C(refresh_catalogs). What was discovered earlier can still be used, but after a failure only entries by hand can
+    make the profile ready.
   - ci-operator's file may also be the older bare list, whose items are named by C(profile). The defaults of
     M(accelfleet.core.cluster_profile) apply, and C(config_map) only gives a warning. A set with no owners opens its
     members to any organisation, until M(accelfleet.core.cluster_profile) gives it owners or other members.

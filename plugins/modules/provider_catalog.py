@@ -11,6 +11,8 @@ description:
   - A catalog is what discovery last found, with the entries made by hand laid over it. Those survive every refresh.
   - An entry changes only the fields that it sets, so C(name) and C(price) alone give a discovered type its price.
   - A failed or partial discovery leaves the catalog as it was. In check mode the cloud is read, and nothing is stored.
+  - If a refresh is refused, as for a revoked key, the profile is not ready until one works. A cloud that cannot be
+    reached leaves it ready.
 notes:
   - Discovery lists each type in each enabled zone that offers it, which promises neither capacity nor quota. The
     images are Canonical's newest Ubuntu 22.04, 24.04 and 26.04 for amd64 and arm64.

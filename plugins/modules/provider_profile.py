@@ -89,8 +89,8 @@ options:
     type: dict
   discover:
     description:
-      - Discover the catalog, unless it has been discovered for this region, these zones and this account.
-        If that fails, nothing is stored.
+      - Discover the catalog, unless it has been discovered for this region, these zones and this account, and no
+        refresh was refused since. If that fails, nothing is stored.
       - M(accelfleet.core.provider_catalog) refreshes it.
     type: bool
     default: false
@@ -129,7 +129,8 @@ profile:
       C(default_zone) and C(settings); the counts C(devices), C(images), C(instance_types), C(offerings) and
       C(unpriced); C(discovered), the time of the last discovery; and C(ready), with a C(reason) if it is false.
     - C(images_ready) and C(instance_types_ready) tell of each half of the catalog, and are null on bare metal.
-      C(discovery_error) says why the discovery of M(accelfleet.core.fleet_apply) failed, until one works.
+      C(discovery_error) says why the discovery of M(accelfleet.core.fleet_apply) failed, or why the cloud refused a
+      refresh, until one works. Meanwhile the counts include what was discovered earlier, and readiness does not.
   returned: success
   type: dict
 """

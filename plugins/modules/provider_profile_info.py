@@ -10,6 +10,8 @@ version_added: 0.2.0
 description:
   - A cloud or OpenStack profile is ready when it has an image and an instance type in an enabled zone.
     A bare-metal one is ready when it has a device in one.
+  - After a discovery has failed, as for a mistyped zone or a revoked key, what was discovered earlier is still counted
+    and can be used, but does not make the profile or either half of its catalog ready.
 notes:
   - A cloud profile's image must be able to boot one of its types, and the secret in its C(credentials), if any, must
     be stored.
@@ -42,7 +44,8 @@ profiles:
       C(default_zone) and C(settings); the counts C(devices), C(images), C(instance_types), C(offerings) and
       C(unpriced); C(discovered), the time of the last discovery; and C(ready), with a C(reason) if it is false.
     - C(images_ready) and C(instance_types_ready) tell of each half of the catalog, and are null on bare metal.
-      C(discovery_error) says why the discovery of M(accelfleet.core.fleet_apply) failed, until one works.
+      C(discovery_error) says why the discovery of M(accelfleet.core.fleet_apply) failed, or why the cloud refused a
+      refresh, until one works. Meanwhile the counts include what was discovered earlier, and readiness does not.
   returned: success
   type: list
   elements: dict

@@ -100,6 +100,15 @@ def discovered_scope(catalog: Record | None) -> Content | None:
     return catalog.body.get("discovered", {}).get("scope") if catalog else None
 
 
+def lacks_prices(catalog: Record | None) -> bool:
+    """Whether a price list could not be read at the last discovery."""
+    return bool(catalog and catalog.body.get("discovered", {}).get("unread"))
+
+
+def failed_scope(catalog: Record | None) -> Content | None:
+    return catalog.body.get("failure", {}).get("scope") if catalog else None
+
+
 def offering_from_body(body: Content, where: str = "machine") -> Offering:
     if "accelerators" in body:
         body = {**body, "accelerators": tuple(decoded(Accelerator, where, each) for each in body["accelerators"])}

@@ -3,10 +3,14 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.catalog import refreshing
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds import adapters
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
 from tests.clouds.azure import FakeAzure
@@ -54,6 +58,7 @@ def test_each_cloud_is_read_once_with_the_keys_at_hand(fleet, aws, gcp):
         keyless = fleet.fleet_apply(**files)
         assert outcomes(keyless) == dict.fromkeys(fakes, ("no_credentials", False))
         assert "No keys are at hand for aws" in keyless["warnings"][0]
+        assert all(each in str(keyless["warnings"]) for each in ("AWS_ACCESS_KEY_ID", "GOOGLE_APP", "AZURE_TENANT_ID"))
         for fake in fakes.values():
             os.environ.update(fake.environment())
         dry = fleet.fleet_apply(**files, check_mode=True)
@@ -128,7 +133,35 @@ def test_other_keys_never_stand_in_for_a_secret_that_is_missing(fleet, gcp):
     os.environ.update(gcp.environment())
     result = fleet.fleet_apply(definition=document("gcp", gcp, credentials="key"))
     assert outcomes(result) == {"gcp": ("no_credentials", False)} and gcp.requests == []
-    assert "the secret key" in shown(fleet)["reason"]
+    assert "the secret key" in shown(fleet)["reason"] and "a stored secret" not in str(result["warnings"])
+
+
+def test_prices_that_were_refused_are_fetched_by_the_next_run(fleet, aws):
+    os.environ.update(aws.environment())
+    aws.refuse("GetProducts")
+    files = {"definition": document("aws", aws)}
+    for is_first in (True, False):
+        done = fleet.fleet_apply(**files)
+        assert "No on-demand prices for aws" in done["warnings"][0] and "refresh_catalogs" in done["warnings"][0]
+        assert done["changed"] == is_first and shown(fleet)["unpriced"] == shown(fleet)["instance_types"]
+    aws.mend()
+    assert fleet.fleet_apply(**files)["changed"] and shown(fleet)["unpriced"] < shown(fleet)["instance_types"]
+    assert fleet.fleet_apply(**files)["catalogs"] == []
+
+
+def test_a_refresh_with_a_wrong_key_shows_until_the_file_is_applied_with_a_right_one(fleet, gcp):
+    os.environ.update(gcp.environment())
+    fleet.fleet_apply(definition=document("gcp", gcp))
+    key = Path(os.environ["GOOGLE_APPLICATION_CREDENTIALS"])
+    right = key.read_text()
+    other = rsa.generate_private_key(65537, 2048).private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    key.write_text(json.dumps(json.loads(right) | {"private_key": other.decode()}))
+    with pytest.raises(Refused):
+        fleet.provider_catalog(provider="gcp", discover=True)
+    reason = shown(fleet)["reason"]
+    assert readiness(fleet) == [False] * 3 and "Invalid JWT Signature. Renew" in reason
+    key.write_text(right)
+    assert outcomes(fleet.fleet_apply(definition=document("gcp", gcp))) == {"gcp": ("discovered", True)}
 
 
 def test_a_login_program_runs_only_on_request(fleet, aws):

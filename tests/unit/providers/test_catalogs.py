@@ -1,6 +1,7 @@
 """provider_catalog and provider_catalog_info, on the fake AWS."""
 
 import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Refused
 
 from tests.clouds.aws_fixtures import aws_fixture  # noqa: F401
 
@@ -69,7 +70,6 @@ def test_entries_made_by_hand_survive_a_refresh(fleet, east):
 @pytest.mark.parametrize(
     ("fault", "action", "code"),
     [
-        ("refuse", "DescribeImages", "refused"),
         ("throttle", "DescribeInstanceTypes", "unreachable"),
         ("cut_short", "DescribeInstanceTypeOfferings", "unreachable"),
         ("refuse", "GetProducts", "refused"),
@@ -78,9 +78,23 @@ def test_entries_made_by_hand_survive_a_refresh(fleet, east):
 )
 def test_a_failed_or_partial_discovery_keeps_the_last_catalog(fleet, aws, east, fault, action, code):
     fleet.provider_profile(**east)
-    getattr(aws, fault)(action, after=int(action != "DescribeImages"))
+    getattr(aws, fault)(action, after=1)
     message = fleet.refusal("provider_catalog", code, provider="east", discover=True)
     assert action in message and "The catalog is as it was" in message
+
+
+def test_a_refused_refresh_keeps_the_catalog_and_is_not_ready_until_a_discovery_works(fleet, aws, east):
+    good = fleet.provider_profile(**east)["profile"]
+    aws.refuse("DescribeImages")
+    for check_mode in (True, False):
+        assert fleet.provider_profile_info()["profiles"][0]["ready"]
+        with pytest.raises(Refused, match="The catalog is as it was"):
+            fleet.provider_catalog(provider="east", discover=True, check_mode=check_mode)
+    (shown,) = fleet.provider_profile_info()["profiles"]
+    assert not shown["ready"] and "DescribeImages" in shown["reason"] and shown["reason"].count("failed") == 1
+    assert (shown["offerings"], shown["images"]) == (good["offerings"], good["images"]) and names(fleet)
+    aws.mend()
+    assert fleet.provider_profile(**east)["profile"]["ready"]
 
 
 def test_a_first_discovery_may_lack_prices_but_not_types(fleet, aws, east):
@@ -90,7 +104,8 @@ def test_a_first_discovery_may_lack_prices_but_not_types(fleet, aws, east):
     aws.refuse("GetProducts")
     made = fleet.provider_profile(**east)
     assert made["profile"]["unpriced"] == made["profile"]["instance_types"] == 15
-    assert "pricing:GetProducts" in made["warnings"][0]
+    assert "pricing:GetProducts" in made["warnings"][0] and "provider_catalog's" in made["warnings"][-1]
+    assert "refresh_catalogs" in fleet.provider_profile(**east)["warnings"][0]
     assert not fleet.provider_catalog(provider="east", discover=True)["changed"]
     aws.refuse("DescribeSpotPriceHistory")
     assert fleet.provider_catalog(provider="east", discover=True, allow_partial=True)["changed"]

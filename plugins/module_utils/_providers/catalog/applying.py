@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from typing import TypedDict
 from urllib.parse import urlsplit
 
-from ..._base.errors import FleetError
+from ..._base.errors import FleetError, Timeout, Unreachable
 from ..._base.names import some_of
 from ..._store.faults import Fault
 from ..._store.store import Store
@@ -16,7 +17,7 @@ from ..changes import Changes, commit
 from ..clouds import adapters, at_hand
 from ..clouds.contract import Account, Discovery
 from ..profiles.model import OPENSTACK, Profile
-from ..records import CATALOG, SECRET, discovered_scope
+from ..records import CATALOG, SECRET, discovered_scope, failed_scope, lacks_prices
 from ..rules import readiness
 from ..snapshot import Snapshot
 from . import discovery
@@ -28,7 +29,7 @@ DISCOVERED, FAILED, NO_CREDENTIALS, WOULD_DISCOVER = "discovered", "failed", "no
 
 
 class Due(TypedDict):
-    """A profile whose catalog had not been discovered as it now is."""
+    """A profile whose catalog had not been discovered as it now is, or not in full."""
 
     name: str
     outcome: str
@@ -40,23 +41,21 @@ def discover_due(store: Store, profiles: Iterable[Profile], *, any_login: bool) 
     """`profiles` are as they were just stored. With `any_login`, a library may look wherever it does."""
     before = Snapshot(store)
     clouds = [each for each in profiles if each.open_zones and _is_discovered(before, each, any_login)]
-    due = [each for each in clouds if not discovery.covers(discovered_scope(before.record(CATALOG, each.name)), each)]
+    due = [each for each in clouds if _is_due(before, each)]
     due = [each for each in due if any_login or not _is_whole_by_hand(before, each)]
     outcomes = _discover(before, due, any_login)
-    now, listed, keyless = Snapshot(store), [], []
+    now, listed = Snapshot(store), []
     for profile in due:
         catalog, outcome = now.catalog(profile.name), outcomes[profile.name]
         reason = readiness(profile, catalog, (), now.records(SECRET)).reason
         listed.append(Due(name=profile.name, outcome=outcome, ready=not reason, reason=reason))
-        if outcome == NO_CREDENTIALS:
-            keyless.append(profile.name)
-    if keyless:
-        store.warnings.append(
-            f"No keys are at hand for {some_of(keyless)}, so no catalog was discovered. Name a stored secret in "
-            "accelfleet.io/credentials, or set discover: true to use a login, this machine's role "
-            "or the profile's endpoints."
-        )
     return listed
+
+
+def _is_due(snapshot: Snapshot, profile: Profile) -> bool:
+    record = snapshot.record(CATALOG, profile.name)
+    is_whole = discovery.covers(discovered_scope(record), profile) and not lacks_prices(record)
+    return not is_whole or failed_scope(record) == scope_of(profile)
 
 
 def _is_discovered(snapshot: Snapshot, profile: Profile, any_login: bool) -> bool:
@@ -75,14 +74,18 @@ def _is_whole_by_hand(snapshot: Snapshot, profile: Profile) -> bool:
 def _discover(before: Snapshot, due: list[Profile], any_login: bool) -> dict[str, str]:
     """Only this thread uses the store. Each catalog is stored as it comes, so a killed run keeps those."""
     store, outcomes, readings = before.store, {}, {}
+    keyless = defaultdict(list)
     threads = ThreadPoolExecutor(_THREADS)
     try:
         for profile in due:
             try:
                 account = _account(before, profile, any_login)
-                if account and not store.check_mode:
+                if not store.check_mode:
                     readings[threads.submit(adapters.discoverer(profile), account)] = profile
-                outcomes[profile.name] = WOULD_DISCOVER if account else NO_CREDENTIALS
+                outcomes[profile.name] = WOULD_DISCOVER
+            except at_hand.NoKeysError as lack:
+                outcomes[profile.name] = NO_CREDENTIALS
+                keyless[str(lack)].append(profile.name)
             except FleetError as error:
                 outcomes[profile.name] = _fail(store, profile, error)
         for reading in as_completed(readings):
@@ -90,18 +93,30 @@ def _discover(before: Snapshot, due: list[Profile], any_login: bool) -> dict[str
             outcomes[profile.name] = _keep(store, profile, reading.result)
     finally:
         threads.shutdown(cancel_futures=True)
+    store.warnings += [
+        f"No keys are at hand for {some_of(names)}, so no catalog was discovered. {why}"
+        for why, names in keyless.items()
+    ]
     return outcomes
 
 
-def _account(snapshot: Snapshot, profile: Profile, any_login: bool) -> Account | None:
+def _account(snapshot: Snapshot, profile: Profile, any_login: bool) -> Account:
     """A profile that names a secret is never read with other credentials."""
     secret = profile.settings.get("credentials")
     # A file may be someone else's, so it does not get to say where keys are sent.
     elsewhere = {urlsplit(url).hostname for url in profile.settings.get("endpoints", {}).values()} - _THIS_MACHINE
-    if not any_login and (elsewhere or (secret and not snapshot.record(SECRET, secret))):
-        return None
+    if not any_login and secret and not snapshot.record(SECRET, secret):
+        raise at_hand.NoKeysError(f"Store the secret {secret} with fleet_secret, and apply the file again.")
+    if not any_login and elsewhere:
+        raise at_hand.NoKeysError("Keys go to the hosts in accelfleet.io/endpoints only with discover: true.")
     account = adapters.account_of(snapshot.store, profile)
-    return account if secret or any_login else at_hand.with_keys(profile.platform, account)
+    try:
+        return account if secret or any_login else at_hand.with_keys(profile.platform, account)
+    except at_hand.NoKeysError as lack:
+        raise at_hand.NoKeysError(
+            f"{lack} Or name a stored secret in accelfleet.io/credentials, or set discover: true to use a login or "
+            "this machine's role."
+        ) from None
 
 
 def _keep(store: Store, profile: Profile, read: Callable[[], Discovery]) -> str:
@@ -126,6 +141,18 @@ def _fail(store: Store, profile: Profile, error: FleetError) -> str:
     _change(store, profile, marked)
     store.warnings.append(f"{profile.name} is stored, but its discovery failed. {error}")
     return FAILED
+
+
+def refresh(store: Store, profile: Profile) -> Discovery:
+    """A profile that its cloud now turns away is not ready, though its catalog stays. An outage says nothing of it."""
+    try:
+        return discovery.discover(store, profile)
+    except FleetError as error:
+        is_known = discovery.covers(discovered_scope(store.get(CATALOG, profile.name)), profile)
+        if is_known and profile.open_zones and not isinstance(error, Fault | Unreachable | Timeout):
+            failure = Failure(scope_of(profile), error.code, discovery.cause_of(profile, error))
+            _change(store, profile, lambda catalog: replace(catalog, failure=failure))
+        raise
 
 
 def _change(store: Store, profile: Profile, change: Callable[[Catalog], Catalog]) -> None:

@@ -15,6 +15,8 @@ from ..clouds.contract import Discovery
 from ..profiles.model import Profile
 from .model import INSTANCE_TYPES, Catalog, Discovered, offering_from, scope_of
 
+REFRESH = "Once that is mended, the playbook refresh_catalogs fetches them."
+_FAILED = "Discovery of {} failed."
 _KEPT = "The catalog is as it was."
 
 
@@ -24,15 +26,23 @@ def discover(store: Store, profile: Profile) -> Discovery:
     try:
         found = adapters.discoverer(profile)(adapters.account_of(store, profile))
     except FleetError as error:
-        raise type(error)(f"Discovery of {profile.name} failed. {error} {_KEPT}", **error.details) from None
+        raise type(error)(f"{_FAILED.format(profile.name)} {error} {_KEPT}", **error.details) from None
     return accepted(store, profile, found)
+
+
+def cause_of(profile: Profile, error: FleetError) -> str:
+    """Of a failure of `discover`."""
+    return str(error).removeprefix(_FAILED.format(profile.name)).removesuffix(_KEPT).strip()
 
 
 def accepted(store: Store, profile: Profile, found: Discovery) -> Discovery:
     if not found.offerings:
         zones = ", ".join(profile.open_zones)
         raise NotFound(f"{profile.name} has no instance type for you in {zones}. Check the region and zones. {_KEPT}")
-    store.warnings += [*found.warnings, *(f"No {name} prices: {error}" for name, error in found.unread.items())]
+    store.warnings += found.warnings
+    store.warnings += [
+        f"No {name} prices for {profile.name}: {error} {REFRESH}" for name, error in found.unread.items()
+    ]
     return found
 
 
@@ -69,5 +79,6 @@ def catalog_warnings(profile: Profile, catalog: Catalog) -> list[str]:
     ][:5]
     if names := sorted({offering.name for offering in offerings if offering.price is None}):
         listed = some_of(names)
-        warnings.append(f"{profile.name} has no price for {listed}, so they sort last. instance_types can give one.")
+        remedy = "provider_catalog's instance_types can give one."
+        warnings.append(f"{profile.name} has no price for {listed}, so they sort last. {remedy}")
     return warnings

@@ -12,14 +12,14 @@ from ..._input.fields import Fields, ListOf, flag
 from ..._input.locations import Findings, Place
 from ..._input.options import as_texts, read_options
 from ..._store.store import Store
-from ..catalog import discovery
+from ..catalog import applying, discovery
 from ..catalog.documents import Listing
 from ..catalog.entries import checked_entries, merged, without
 from ..catalog.fields import read_entries
 from ..catalog.model import IMAGES, INSTANCE_TYPES, scope_of
 from ..changes import Changes, commit
 from ..devices.fields import with_one_key
-from ..records import CATALOG, discovered_scope
+from ..records import CATALOG, discovered_scope, failed_scope, lacks_prices
 from ..snapshot import Snapshot
 from .documents import ZONE_DETAILS, ZONE_RULES, zones_from
 from .model import Profile
@@ -48,8 +48,9 @@ def save_profile(store: Store, name: str, options: Mapping[str, Any]) -> None:
 
     if options.get("discover"):
         profile = commit(store.rehearsal(), plan).profiles[name]
-        last = Snapshot(store).catalog(name).discovered
-        if profile and profile.open_zones and not (last and last.scope == scope_of(profile)):
+        last = store.get(CATALOG, name)
+        is_due = profile and (discovered_scope(last) != scope_of(profile) or failed_scope(last) == scope_of(profile))
+        if profile and profile.open_zones and is_due:
             found = discovery.discover(store, profile)
 
             def with_catalog(snapshot: Snapshot) -> Changes:
@@ -60,6 +61,8 @@ def save_profile(store: Store, name: str, options: Mapping[str, Any]) -> None:
             commit(store, with_catalog)
             store.warnings += discovery.catalog_warnings(profile, Snapshot(store).catalog(name))
             return
+        if lacks_prices(last):
+            store.warnings.append(f"Some prices of {name} could not be read at its discovery. {discovery.REFRESH}")
     saved = commit(store, plan).profiles[name]
     scope = discovered_scope(store.get(CATALOG, name))
     if saved and scope and not discovery.covers(scope, saved):
@@ -73,7 +76,7 @@ def save_catalog(store: Store, provider: str, options: Mapping[str, Any]) -> Non
         raise InvalidInput("discover fills a catalog, and state: absent empties it. Give only one.")
     if not (absent or listings or options["discover"]):
         raise InvalidInput("There is nothing to do. Give images, instance_types or discover: true.")
-    found = discovery.discover(store, Snapshot(store).profile(provider)) if options["discover"] else None
+    found = applying.refresh(store, Snapshot(store).profile(provider)) if options["discover"] else None
 
     def plan(snapshot: Snapshot) -> Changes:
         if absent and (not listings or provider not in snapshot.profiles):

@@ -2,7 +2,7 @@ import json
 
 import boto3
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.at_hand import with_keys
+from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.at_hand import NoKeysError, with_keys
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.clouds.contract import Account
 
 from tests.unit.providers.devices.sites import write
@@ -66,7 +66,29 @@ def test_the_keys_for_aws_are_those_that_boto3_takes(found, files, variables, na
     ],
 )
 def test_a_login_and_what_cannot_be_read_are_not_at_hand(found, platform, files, variables):
-    assert found(platform, files, variables) is None
+    with pytest.raises(NoKeysError):
+        found(platform, files, variables)
+
+
+@pytest.mark.parametrize(
+    ("platform", "files", "variables", "said"),
+    [
+        ("aws", {}, {}, "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"),
+        ("aws", {}, {"AWS_ACCESS_KEY_ID": "hush"}, "Set AWS_SECRET_ACCESS_KEY beside AWS_ACCESS_KEY_ID"),
+        ("aws", {}, {"AWS_SECRET_ACCESS_KEY": "hush"}, r"or set AWS_ACCESS_KEY_ID\."),
+        ("aws", {SHARED: keys("default", "hush")}, {"AWS_PROFILE": "ml"}, "for the profile 'ml'"),
+        ("aws", {SHARED: "aws_secret_access_key = hush"}, {}, "credentials is not in the form"),
+        ("gcp", {}, {}, "Set GOOGLE_APPLICATION_CREDENTIALS"),
+        ("gcp", {}, {"GOOGLE_APPLICATION_CREDENTIALS": "nope.json"}, "'nope.json', cannot be read: No such file"),
+        ("gcp", {}, {"GOOGLE_APPLICATION_CREDENTIALS": '{"private_key": "BEGIN PRIVATE KEY hush"}'}, "cannot be read"),
+        ("gcp", {ADC: "hush"}, {}, "is no JSON"),
+        ("azure", {}, PRINCIPAL | {"AZURE_TENANT_ID": ""}, "Set AZURE_TENANT_ID beside"),
+    ],
+)
+def test_what_is_missing_is_named_and_no_key_is(found, platform, files, variables, said):
+    with pytest.raises(NoKeysError, match=said) as caught:
+        found(platform, files, variables)
+    assert "hush" not in str(caught.value)
 
 
 def test_the_project_and_the_login_host_come_along(found):

@@ -99,7 +99,7 @@ def calling(call: str, needs: str) -> Iterator[None]:
         raise _failure(error, call, needs) from None
     except (GoogleAuthError, ApiClientError) as error:
         # The later arguments hold the whole reply of the token service.
-        said = error.args[0] if error.args else type(error).__name__
+        said = str(error.args[0]).rstrip(".") if error.args else type(error).__name__
         if getattr(error, "retryable", False):
             raise Unreachable(f"GCP's token service failed before {call}: {said}. {_TRY_AGAIN}") from None
         raise Refused(f"GCP did not accept the credentials for {call}: {said}. Renew or replace them.") from None
