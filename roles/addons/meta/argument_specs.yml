@@ -7,6 +7,10 @@ argument_specs:
         Deployments, StatefulSets and DaemonSets have rolled out, Jobs have finished, and any C(Ready) condition is
         true. An unchanged add-on that is not ready within 30 s fails the playbook addons, while onboard only says
         why. One run at a time works on a cluster.
+      - An add-on is refused if the API server would drop one of its pods' volumes, as it does an image volume before
+        Kubernetes 1.35. What a webhook removes or replaces does not count. A dry run shows this before any add-on is
+        changed, and for manifests in check mode too. Where no dry run is possible, the change is taken back. Pods that
+        an operator makes from a custom resource are not checked.
       - Manifests of only Namespaces, Secrets, ConfigMaps, accounts, roles, CRDs, volumes and classes go first. The
         charts follow, and then the other manifests, each in the order of its list.
       - It publishes C(addons_results), with C(left), C(failed) and C(addons) for each cluster. Each add-on has

@@ -68,7 +68,8 @@ argument_specs:
       bundle_models:
         description: >-
           Models, each an id on Hugging Face, a folder, or a dictionary with model_import's model, revision, include,
-          name, base_image and token_secret.
+          name, base_image and token_secret. The run fails if an add-on names a model in accelfleet.invalid that the
+          bundle lacks, unless that add-on's images_in_bundle is false.
         type: raw
         default: []
       bundle_packages:
