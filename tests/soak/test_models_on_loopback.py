@@ -110,6 +110,11 @@ def test_the_bundle_playbook_gathers_and_pushes_models(world, hub, tmp_path):
     fleet = Fleet(Path(world.env["HOME"]))
     settings = {"bundle_dest": str(tmp_path / "b"), "bundle_architectures": "amd64", "k3s_version": STABLE}
     settings |= {"bundle_models": [{"model": MODEL, "token_secret": "hf"}], "bundle_push_to": "prod"}
+    pod = {"containers": [{"name": "a", "image": "accelfleet.invalid/models/acme/tiny-lm@{{ digest }}"}]}
+    template = write(
+        tmp_path / "a.j2", json.dumps({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": pod})
+    )
+    settings |= {"addons_manifests": [{"name": "server", "template": str(template)}], "digest": DIGEST}
     world.env |= {"HF_ENDPOINT": hub.url}
     with Registry(tmp_path) as registry:
         register(fleet, registry)
@@ -121,6 +126,8 @@ def test_the_bundle_playbook_gathers_and_pushes_models(world, hub, tmp_path):
         assert f"as accelfleet.invalid/models/acme/tiny-lm@{DIGEST}" in run.stdout
         assert "prod: 1 of 1 images were pushed" in run.stdout
         assert "changed=0" in play(world, **settings).stdout
+        stale = play(world, **settings | {"digest": "sha256:DIGEST"})
+        assert stale.returncode and "which is not in this bundle" in stale.stdout, stale.stdout
     assert [each["model"] for each in fleet.model_info()["models"]] == [MODEL]
 
 
