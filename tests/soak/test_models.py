@@ -25,6 +25,7 @@ from tests.lab.machine import write
 from tests.lab.pods import run_pod
 from tests.lab.registry import PULL, PUSH, Registry
 from tests.unit.manual.pages import fenced
+from tests.unit.registry.models.conftest import safetensors
 from tests.unit.registry.models.test_import import writes
 
 pytestmark = pytest.mark.lab
@@ -72,7 +73,7 @@ def site(published, tmp_path_factory):
         settings |= {"k3s_version": STABLE, "bundle_ask_devices": False}
         # K3s is to be had only inside the lab, and the model only outside.
         play(lab, "bundle", home="connected", **settings)
-        write(outside / "ours/model.safetensors", "first")
+        write(outside / "ours/model.safetensors", safetensors(b"first"))
         images = gather()
         set_variables(lab, "puller", k3s_bundle_models="none")
         onboard(lab, k3s_bundle="bundle", k3s_version=STABLE, onboard_register=True, onboard_purposes=["secrets"])
@@ -149,7 +150,7 @@ def test_a_pod_pulls_the_publishers_weights_from_the_registry_and_a_second_impor
 
 def test_a_newer_model_needs_room_and_releases_the_one_that_it_replaces(site):
     lab = site.lab
-    write(site.outside / "ours/model.safetensors", "second")
+    write(site.outside / "ours/model.safetensors", safetensors(b"second"))
     newer = site.gather()
     manifest = lab.directory / "bundle/manifest.json"
     parts = json.loads(text := manifest.read_text())

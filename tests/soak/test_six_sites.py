@@ -136,7 +136,9 @@ def test_a_new_node_joins_a_site_whose_own_change_waits_for_its_window(lab):
 
 
 def test_a_patch_reboots_one_site_after_the_other_and_none_outside_its_window(lab):
-    before, reboot = starts(lab, GATEWAYS), {"patch_packages": "none", "patch_reboot": "always"}
+    set_variables(lab, "graz-gw", rollout_window=CLOSED)
+    reboot = {"patch_packages": "none", "patch_reboot": "always", "patch_drain_emptydir": True}
+    before = starts(lab, GATEWAYS)
 
     run = play(lab, "patch", "--limit=site_cork,site_graz,site_van", **reboot, rollout_soak=3)
 

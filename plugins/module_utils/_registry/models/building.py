@@ -12,7 +12,7 @@ from ..._base.progress import Progress
 from ..._providers.stored_secrets import stored_secret
 from ..._store.store import Store
 from ..push_account import Registry
-from . import folder, formats, snapshots, soundness
+from . import folder, snapshots, soundness
 from .blobs import Image, blob_of, canonical
 from .cache import Cache
 from .layers import Layer, layer_of
@@ -90,8 +90,6 @@ class Model:
                 f"These files of {model} were left out, as copies of its safetensors or as training state: "
                 f"{some_of(left_out, 20)}. To keep one, name it in full, as in include: ['*', {left_out[0]!r}]."
             )
-        if placeholders := [path for path, file in self._files.items() if formats.is_placeholder(file)]:
-            warnings.append(f"{model} has only a word in place of weights, in {some_of(placeholders)}.")
         return warnings
 
     def build(self, make: LayerMaker = layer_of) -> Image:

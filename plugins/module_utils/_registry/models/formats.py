@@ -35,7 +35,7 @@ def fault_of(file: Path) -> str | None:
         stream.seek(0)
         try:
             if file.suffix == ".safetensors":
-                return None if is_placeholder(file) else _safetensors(stream, size)
+                return _safetensors(stream, size)
             if start == b"GGUF":
                 _gguf(stream, size)
             elif file.suffix == ".onnx" and start[0] == 8:
@@ -45,11 +45,6 @@ def fault_of(file: Path) -> str | None:
         except _TooShortError as needed:
             return f"has {size:,} bytes, and by its header needs at least {needed.args[0]:,}"
     return None
-
-
-def is_placeholder(file: Path) -> bool:
-    """A word that someone typed, too short for even a header's length. No copy that was cut looks like that."""
-    return file.suffix == ".safetensors" and 3 < file.stat().st_size < 8 and file.read_bytes().strip().isalpha()
 
 
 def shards_in(index: Path) -> set[str] | None:

@@ -101,10 +101,6 @@ def test_what_is_sound_is_taken(tmp_path, files, include):
     assert model_of(tmp_path, files, include=include).warnings == []
 
 
-def test_a_word_in_place_of_weights_gets_a_warning(tmp_path):
-    assert "only a word" in model_of(tmp_path, {"model.safetensors": b"first"}).warnings[0]
-
-
 def test_a_choice_without_weights_is_refused_before_a_download(fleet, hub, tmp_path):
     options = {"model": MODEL, "include": ["*.json"], "dest": str(tmp_path / "out")}
     assert "none of the weights" in fleet.refusal("model_import", "invalid_input", **options) and not hub.downloads()
