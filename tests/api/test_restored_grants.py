@@ -19,6 +19,7 @@ def test_revoked_access_stays_revoked_until_the_restore_is_accepted(fleet, plane
     fleet.fleet_store(copy_to=(backup := str(fleet.folder / "backup.db")))
     fleet.project_quota(**team, members=["alice"], isolate=True, pod_security="baseline")
     fleet.project_quota(**closed, state="absent")
+    fleet.project_quota(**(later := team | {"project": "restored-c", "gpus": {A100: 1}}))
 
     def live():
         rbac = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{team['project']}/rolebindings/accelfleet-edit"
@@ -49,7 +50,14 @@ def test_revoked_access_stays_revoked_until_the_restore_is_accepted(fleet, plane
     assert "bob" in fleet.refusal("project_quota", "conflict", **team, gpus={A100: 2})
     assert live() == (["alice"], "0")
 
-    fleet.project_quota(**team, members=["alice", "carol"], isolate=True, pod_security="baseline")
+    # The store has a card to spare only because it has forgotten who got them.
+    new = team | {"project": "restored-d", "gpus": {A100: 1}}
+    assert f"{GPU} rises from 0 to 1" in fleet.refusal("project_quota", "conflict", **new)
+    assert not plane.admin.exists("/api/v1/namespaces/restored-d")
+    fleet.project_quota(**later)
+    fleet.project_quota(**team, members=["alice"], isolate=True, pod_security="baseline")
     fleet.fleet_store(accept_restore=True)
+    fleet.refusal("project_quota", "exceeds_envelope", **new)
+    fleet.project_quota(**team, members=["alice", "carol"])
     assert fleet.project_sync()["failures"] == {}
     assert live() == (["alice", "carol"], "2")

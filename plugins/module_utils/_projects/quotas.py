@@ -141,8 +141,7 @@ def _apply(
     rehearse_grants(run, planned, names, state)
     _check_classes(cluster.name, before, planned, state)
     _check_adoptions(cluster, before, planned, state, force=force)
-    # What this very task asks for is meant. What it only leaves as it is may have come back with a restore.
-    run.hold_revived(state, names, names, before, planned)
+    run.hold_revived(state, names, names, planned)
     # A revocation needs no mark on the cluster.
     if not is_removal:
         cluster.claim(client, identity)

@@ -86,17 +86,18 @@ class Sync:
         return {name: project_changes(name, ledger, self.cluster.devices(ledger), state) for name in projects}
 
     def hold_revived(
-        self, state: ClusterState, projects: list[str], pull_secrets_in: list[str] | None, *ledgers: Ledger
+        self, state: ClusterState, projects: list[str], pull_secrets_in: list[str] | None, ledger: Ledger
     ) -> None:
-        """After a restore, refuse what each of the ledgers would give. The cluster tells: the old store may be lost."""
+        """After a restore, refuse what the ledger would give. The cluster tells, as the old store may be lost.
+
+        A new grant waits too: its cards may be those of a grant that the backup lacks, and the cluster still has.
+        """
         store = self.cluster.store
         store.refuse_if_read_only()
         if not store.unaccepted_restore():
             return
-        revived, changes = [], [self.changes(projects, ledger, state) for ledger in ledgers]
-        for project in (name for name in projects if all(name in ledger.quotas for ledger in ledgers)):
-            first, *others = (gains(each[project]) for each in changes)
-            revived += [f"in {project}, {each}" for each in first if all(each in other for other in others)]
+        changes = self.changes((name for name in projects if name in ledger.quotas), ledger, state)
+        revived = [f"in {project}, {each}" for project, due in changes.items() for each in gains(due)]
         (view := store.rehearsal()).check_mode = True
         secrets = sync_pull_secrets(RegisteredCluster(view, self.cluster.name), self.client, pull_secrets_in)
         revived += [f"{title} is written" for title, _, after in secrets if after]
