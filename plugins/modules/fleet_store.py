@@ -22,9 +22,9 @@ notes:
   - A restore keeps a damaged file as C(fleet.db.damaged-TIME), and a hub's damaged object as the FleetRecord
     C(damaged.ID). It and O(salvage) are recorded in the audit trail.
   - Until a restore is accepted, C(autoscale), C(repartition), M(accelfleet.core.mig_apply) and new leases stop. So do
-    M(accelfleet.core.project_sync), C(discover) and M(accelfleet.core.project_quota) where they would add a member,
-    raise a quota, end a project's isolation or write a pull secret. They compare with the cluster itself, so this
-    also holds when the old store is lost.
+    grants, M(accelfleet.core.project_sync) and C(discover) where they would add a member, raise a quota, end a
+    project's isolation or write a pull secret. They compare with the cluster itself, so this also holds when the old
+    store is lost, and a grant that the cluster already has can be made again.
   - Each record has a checksum, and any task that reads a damaged one fails with C(refused). An empty file counts as
     damaged. Records that version 0.4.0 wrote get their checksums when this module runs or, in a file, at its first
     change.
@@ -65,7 +65,7 @@ options:
   move:
     description:
       - With O(copy_to), close the old store, so that every run on it fails and names the new one.
-      - If the new store is lost, restore the closed one.
+      - If the new store is lost, restore the closed one, with O(take_over) if that was a hub.
     type: bool
     default: false
     version_added: 0.4.0
@@ -77,10 +77,19 @@ options:
     type: bool
     default: false
     version_added: 0.4.0
+  take_over:
+    description:
+      - With O(overwrite), restore a hub's store to another place, because the hub is lost for good. Should it come
+        back, delete its namespace, or both stores could grant the same GPUs.
+      - Without this, a restore is refused if the store has moved to a hub, the backup is a hub's, or
+        E(ACCELFLEET_STORE) names one, and O(copy_to) is not that hub.
+      - A restore beside a file on this controller in which the store is still in use is always refused.
+    type: bool
+    default: false
+    version_added: 0.5.0
   accept_restore:
     description:
-      - Accept what a restore has brought back. Until then, no sync adds a member, raises a quota or writes a pull
-        secret.
+      - Accept a restore. Until then, no grant or sync adds a member, raises a quota or writes a pull secret.
     type: bool
     default: false
     version_added: 0.5.0
@@ -167,7 +176,7 @@ from ..module_utils._store.backends.hub_setup import install
 from ..module_utils._store.copying import Copy, copy_store
 from ..module_utils._store.locations import HubLocation, located
 from ..module_utils._store.master_key import KeySource
-from ..module_utils._store.opening import key_source, open_backend, place_of
+from ..module_utils._store.opening import key_source, open_backend, place_of, usual_location
 from ..module_utils._store.salvage import salvage
 from ..module_utils._store.store import Store
 from ..module_utils._store.upkeep import described, examined, set_up
@@ -182,11 +191,12 @@ ARGUMENT_SPEC = {
     "copy_to_context": {"type": "str"},
     "move": {"type": "bool", "default": False},
     "overwrite": {"type": "bool", "default": False},
+    "take_over": {"type": "bool", "default": False},
     "accept_restore": {"type": "bool", "default": False},
     "salvage": {"type": "bool", "default": False},
     **STORE_OPTIONS,
 }
-_OF_A_COPY = ("copy_to_kubeconfig", "copy_to_context", "move", "overwrite")
+_OF_A_COPY = ("copy_to_kubeconfig", "copy_to_context", "move", "overwrite", "take_over")
 
 
 def run(options: dict[str, Any], check_mode: bool) -> Outcome:
@@ -246,7 +256,8 @@ def _copy(options: dict[str, Any], check_mode: bool) -> Outcome:
     said: list[str] = []
     with open_backend(here, said.append) as source, open_backend(there, said.append) as target:
         prepare = partial(install, target, dry=check_mode)
-        copy = copy_store(source, target, prepare, move=options["move"], overwrite=options["overwrite"], dry=check_mode)
+        how = {name: options[name] for name in ("move", "overwrite", "take_over")}
+        copy = copy_store(source, target, prepare, **how, dry=check_mode, usual=usual_location())
     key = key_source(options["master_key"], options["master_key_file"])
     found = described(source.location, copy.image.body, copy.image.live.values(), key)
     undone = copy.restore.undone if copy.restore else []

@@ -11,6 +11,7 @@ from .hubs import hub_namespace_fixture, modules_hub_fixture  # noqa: F401
 
 # What they test does not depend on the back end.
 del test_a_later_backup_outlasts_the_restore_of_an_earlier_one  # noqa: F821
+del test_a_backup_from_before_a_move_is_not_restored_beside_the_hub_in_use  # noqa: F821
 del test_a_copy_is_only_read_until_it_is_restored  # noqa: F821
 
 

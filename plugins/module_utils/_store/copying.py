@@ -15,6 +15,7 @@ from .faults import Damaged, Fault, StoreUnreachable
 from .image import HEAD_KEY, Image, Key
 from .opening import actor
 from .restoring import Restore
+from .rivals import refuse_a_second_store
 from .wrapper import (
     COPIED,
     COPYING,
@@ -43,9 +44,17 @@ class Copy:
 
 
 def copy_store(
-    source: Backend, target: Backend, prepare: Callable[[], list[Difference]], *, move: bool, overwrite: bool, dry: bool
+    source: Backend,
+    target: Backend,
+    prepare: Callable[[], list[Difference]],
+    *,
+    move: bool,
+    overwrite: bool,
+    dry: bool,
+    usual: str | None = None,
+    take_over: bool = False,
 ) -> Copy:
-    """`prepare` sets the target up, once nothing speaks against the copy."""
+    """`prepare` sets the target up, once nothing speaks against the copy. `usual` is this controller's own store."""
     if source.has_transactions and target.has_transactions and _is_one_file(source.location, target.location):
         raise _same_store(source.location)
     # The target first: a copy that another run finishes in between is then no later than the source.
@@ -56,13 +65,15 @@ def copy_store(
         if not (move and image.marks[MOVED_TO] == target.location and found.id == image.id):
             raise Refused(
                 f"The store {source.location} has moved to {image.marks[MOVED_TO]}. Copy that one. "
-                "If it is lost, overwrite: true restores this one as it was at the move."
+                "If it is lost, overwrite: true and take_over: true restore this one as it was at the move."
             )
         if COPYING not in found.marks:
             return unchanged
     if image.head and image.head.writes and found.head and found.head.writes == image.head.writes:
         raise _same_store(source.location)
-    is_restore = (move and READ_ONLY in image.marks) or (overwrite and (image.is_copy or _is_in_use(found, image)))
+    # A store in use is no backup, so a damaged file that it overwrites was one.
+    is_in_use = _is_in_use(found, image, if_damaged=source.has_transactions and source.location != usual)
+    is_restore = (move and READ_ONLY in image.marks) or (overwrite and (image.is_copy or is_in_use))
     is_current = _is_current(found, image, is_restore=is_restore)
     if is_current and not move:
         return unchanged
@@ -70,6 +81,9 @@ def copy_store(
         _refuse_another_store(image, found, is_kept=target.has_transactions)
         if not overwrite:
             _refuse_to_lose_work(image, found, is_restore=is_restore)
+    # A backup that is copied over a closed store would erase the mark that leads to the open one.
+    if is_restore or (READ_ONLY in image.marks and MOVED_TO in found.marks):
+        refuse_a_second_store(image, found, usual, take_over=take_over)
     installed = prepare()
     job = _Job(source, target, image, restoring.planned(found, image, actor()) if is_restore else None, move=move)
     kept = () if dry else job.run(found)
@@ -95,11 +109,11 @@ def _check_source(image: Image) -> None:
         raise NotFound(f"There is no store at {image.location} to copy. Check `store`.")
 
 
-def _is_in_use(found: Image, image: Image) -> bool:
-    """Whether the target is the store itself. One that is too damaged to say is taken for it."""
+def _is_in_use(found: Image, image: Image, *, if_damaged: bool) -> bool:
+    """Whether the target is the store itself. `if_damaged` is the answer for one that is too damaged to say."""
     if COPYING in found.marks:
         return RESTORING in found.marks
-    return not found.is_copy and bool(found.id == image.id or found.damage)
+    return not found.is_copy and (found.id == image.id or (if_damaged and bool(found.damage)))
 
 
 def _is_current(found: Image, image: Image, *, is_restore: bool) -> bool:
@@ -220,7 +234,7 @@ class _Job:
             body[UNACCEPTED] = image.location
             events.append(self.restore.event)
         elif not self._move:
-            marks = {COPIED: image.digest, READ_ONLY: image.location}
+            marks = {COPIED: image.digest, READ_ONLY: image.marks.get(READ_ONLY, image.location)}
         place.replace(written.head, envelope(body=body, events=events, **marks))
 
     def _retire(self) -> None:

@@ -63,6 +63,11 @@ def place_of(location: str | None, kubeconfig: str | None, context: str | None) 
     return located(location or DEFAULT_STORE, kubeconfig, context or os.environ.get("ACCELFLEET_STORE_CONTEXT"))
 
 
+def usual_location() -> str:
+    """Of the store that a task uses unless it names one."""
+    return str(place_of(os.environ.get("ACCELFLEET_STORE"), None, None))
+
+
 def key_source(master_key: str | None, master_key_file: str | None) -> KeySource:
     return KeySource(user_path(master_key_file or DEFAULT_KEY_FILE), master_key)
 

@@ -33,8 +33,9 @@ class Restore:
             said.append("The restored store opens with the master key of the backup's time, not with today's.")
         return [
             *said,
-            "Access that was revoked after the backup is granted again in the store. No sync gives it to a cluster "
-            "until fleet_store is run with accept_restore: true.",
+            "If anything was granted or revoked after the backup, do that again. Then run fleet_store with "
+            "accept_restore: true. Until then no project gets more than it has on its cluster, and new leases, "
+            "autoscale and MIG changes wait.",
         ]
 
 

@@ -13,6 +13,7 @@ from .audit import Event, copy_out, event_for
 from .backends.check_mode import CheckModeBackend, ReadOnly
 from .backends.contract import Backend, Content, Item, Result, Stale, Stored
 from .faults import Fault, damaged
+from .locations import is_url
 from .master_key import KeySource, new_key
 from .parts import collect_abandoned, delete_parts, read_parts, write_parts
 from .sealing import Keyring, unlocked
@@ -102,8 +103,8 @@ class Store:
         self.refuse_if_read_only()
         if backup := self.unaccepted_restore():
             raise Conflict(
-                f"The store was restored from {backup}, which may have brought back what was revoked. So this waits: "
-                f"{what}. Revoke again what should not be back, then run fleet_store with accept_restore: true."
+                f"The store was restored from {backup}, and lacks what was granted or revoked since. So this waits: "
+                f"{what}. Make those changes again, then run fleet_store with accept_restore: true."
             )
 
     def accept_restore(self) -> None:
@@ -259,8 +260,7 @@ class Store:
         head, location = self.get(HEAD, HEAD.name), self.backend.location
         marks = head.stored.content if head else {}
         if MOVED_TO in marks:
-            new = "another cluster" if marks[MOVED_TO] == location else marks[MOVED_TO]
-            raise Refused(f"The store {location} has moved to {new}. Point the store's options there, and run again.")
+            raise _moved(location, marks[MOVED_TO])
         if COPYING in marks:
             raise Refused(
                 f"The store {location} is an unfinished copy of {marks[COPYING]}. "
@@ -333,3 +333,12 @@ class Store:
                 "Give that store's key: after a rotation, the one that it was rotated to."
             )
         return keyring
+
+
+def _moved(old: str, new: str) -> Refused:
+    settings = [f"ACCELFLEET_STORE to {new}"] * (new != old)
+    settings += ["ACCELFLEET_STORE_KUBECONFIG to the hub's kubeconfig"] * is_url(new)
+    return Refused(
+        f"The store {old} has moved to {'another cluster' if new == old else new}. Set {' and '.join(settings)}, "
+        "or the store's options if the task or inventory has them, and run again."
+    )

@@ -1,9 +1,10 @@
 """copy_to, between files. The API tests run all this with a hub on either side."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
-from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import FleetError, Refused
+from ansible_collections.accelfleet.core.plugins.module_utils._base.errors import Conflict, FleetError, Refused
 from ansible_collections.accelfleet.core.plugins.module_utils._providers.ssh.key_files import write_key_files
 from ansible_collections.accelfleet.core.plugins.module_utils._store import copying
 from ansible_collections.accelfleet.core.plugins.module_utils._store.opening import open_backend, place_of
@@ -45,6 +46,12 @@ def to(target, **options):
 
 def backend_of(fleet):
     return open_backend(place_of(fleet.options["store"], fleet.options.get("store_kubeconfig"), None))
+
+
+def refused(fleet, **options):
+    with pytest.raises(Conflict, match="could grant the same GPUs") as caught:
+        fleet.fleet_store(**options)
+    return caught.value
 
 
 def everything(fleet):
@@ -112,6 +119,9 @@ def test_a_copy_is_only_read_until_it_is_restored(source, target):
     new = Fleet(source.folder)
     new.options["store"] = str(source.folder / "new.db")
     assert "one more copy" in target.fleet_store(**to(new))["warnings"][0]
+    assert f"copy_to: {source.path}" in str(refused(target, **to(new, overwrite=True)))
+    assert f"copy_to: {source.path}" in str(refused(new, **to(target, overwrite=True)))
+    source.path.unlink()
     assert target.fleet_store(**to(new, overwrite=True))["changed"]
     new.fleet_store(accept_restore=True)
     assert new.lease(type="boards", owner="job")["changed"]
@@ -169,7 +179,6 @@ def test_a_move_closes_the_old_store_and_can_be_repeated_and_reversed(source, ta
         source.fleet_secret_info()
     with pytest.raises(Refused, match="Copy that one"):
         source.fleet_store(copy_to=str(source.folder / "nightly.db"))
-    assert not source.fleet_store(copy_to=str(source.folder / "rescued.db"), overwrite=True)["copy"]["read_only"]
 
     # A cluster's record still says that its gateway's key is in the old store.
     secret = {"name": "login", "key": "id", "store": source.options["store"]}
@@ -184,6 +193,43 @@ def test_a_move_closes_the_old_store_and_can_be_repeated_and_reversed(source, ta
     assert not source.fleet_store(**to(target, move=True))["changed"]
     assert target.fleet_store(**to(source, move=True))["changed"]
     assert everything(source) == later
+
+
+def test_after_a_move_no_restore_opens_a_second_store(source, target):
+    early, late, elsewhere = (str(source.folder / f"{name}.db") for name in ("early", "late", "elsewhere"))
+    source.fleet_store(copy_to=early)
+    source.fleet_store(**to(target, move=True))
+    target.fleet_store(copy_to=late)
+    for fleet, options in (
+        (source, to(source, store=early, overwrite=True)),
+        (source, to(source, store=late, overwrite=True)),
+        (source, to(source, store=late, overwrite=True, check_mode=True)),
+        (source, to(source, store=late, move=True)),
+        (source, to(source, store=early)),
+        (source, {"copy_to": elsewhere, "overwrite": True}),
+        (target, {"store": late, "copy_to": elsewhere, "overwrite": True}),
+    ):
+        assert target.options["store"] in str(refused(fleet, **options))
+    with pytest.raises(Refused, match=f"ACCELFLEET_STORE to {target.options['store']}"):
+        source.fleet_secret_info()
+    assert not Path(elsewhere).exists()
+    target.fleet_secret(name="login", state="absent")
+    assert target.fleet_store(**to(target, store=early, overwrite=True))["changed"]
+
+    # Only the user can tell that a hub is lost. A file shows it.
+    rescue = {"copy_to": elsewhere, "overwrite": True, "take_over": True}
+    if "store_kubeconfig" not in target.options:
+        refused(source, **rescue)
+        Path(target.options["store"]).unlink()
+    assert not source.fleet_store(**rescue)["copy"]["read_only"]
+
+
+def test_a_backup_from_before_a_move_is_not_restored_beside_the_hub_in_use(source, target, monkeypatch):
+    source.fleet_store(**to(target))
+    source.path.unlink()
+    monkeypatch.setenv("ACCELFLEET_STORE", "kubernetes://team")
+    assert "give kubernetes://team as copy_to" in str(refused(target, **to(source, overwrite=True)))
+    assert target.fleet_store(**to(source, overwrite=True, take_over=True))["changed"]
 
 
 def test_a_run_that_writes_too_late_for_a_move_does_not_report_success(source, target):

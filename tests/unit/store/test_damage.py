@@ -15,7 +15,9 @@ from .trials import backup_of, change_bytes, filled, restore
 
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory):
-    return filled(Fleet(tmp_path_factory.mktemp("sound"))).folder
+    """Out of the place that its backup names, where it would count as a store in use."""
+    folder = filled(Fleet(tmp_path_factory.mktemp("sound"))).folder
+    return folder.rename(f"{folder}-kept")
 
 
 @pytest.fixture
@@ -113,6 +115,12 @@ def test_a_damaged_backup_is_not_restored_and_is_replaced_only_on_request(fleet)
     assert fleet.fleet_store(store=str(shutil.copy(backup, fleet.folder / "last.db")), salvage=True)["changed"]
     done = fleet.fleet_store(copy_to=str(backup), overwrite=True)
     assert done["copy"]["read_only"] and done["kept"] and not fleet.fleet_store(copy_to=str(backup))["changed"]
+
+
+def test_a_backup_over_one_that_cannot_be_read_is_no_second_store(fleet, monkeypatch):
+    monkeypatch.setenv("ACCELFLEET_STORE", str(fleet.path))
+    Path(backup_of(fleet)).write_bytes(b"")
+    assert fleet.fleet_store(copy_to=backup_of(fleet), overwrite=True)["copy"]["read_only"]
 
 
 @pytest.mark.parametrize(
