@@ -110,13 +110,13 @@ class RealOpenStack:
             OTHER_PROJECT: made("project", name="other"),
         }
         roles = {role["name"]: role["id"] for role in self.operator("GET identity/roles")["roles"]}
-        users = self._users = {}
+        self._users = {}
         for name, role in ROLES.items():
-            users[name] = made("user", name=name, password=PASSWORD)
-            self.operator(f"PUT identity/projects/{self._projects[PROJECT]}/users/{users[name]}/roles/{roles[role]}")
+            user = self._users[name] = made("user", name=name, password=PASSWORD)
+            self.operator(f"PUT identity/projects/{self._projects[PROJECT]}/users/{user}/roles/{roles[role]}")
         self._user = Client(**self.secret())
         wish = {"application_credential": {"name": "ansible", "secret": APPLICATION_SECRET}}
-        credential = self._user(f"POST identity/users/{users['fleet']}/application_credentials", wish)
+        credential = self._user(f"POST identity/users/{self._users['fleet']}/application_credentials", wish)
         self.application_id = credential["application_credential"]["id"]
 
     def _add_images(self, images):

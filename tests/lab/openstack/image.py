@@ -14,10 +14,13 @@ PACKAGES = """
     cinder-common glance-common keystone mariadb-server neutron-common nova-common placement-common
     python3-pymysql rabbitmq-server
 """
+# The packages' scripts run without the machine's network, so that none of them can listen on it.
 _RECIPE = f"""
 export DEBIAN_FRONTEND=noninteractive
 apt-get update
-apt-get install --yes --no-install-recommends {" ".join(PACKAGES.split())}
+install="apt-get install --yes --no-install-recommends {" ".join(PACKAGES.split())}"
+$install --download-only
+unshare --net --uts sh -ec "hostname localhost; ip link set lo up; $install"
 apt-get clean
 rm -rf /var/lib/apt/lists/* /etc/apt/apt.conf.d/proxy
 : > /etc/resolv.conf
@@ -65,19 +68,8 @@ def command(folder, layers, script):
         write(folder / "upper/etc" / path, text)
     for source, path in _DRIVERS.items():
         write(folder / "upper" / _LIBRARY / path, (GUEST / source).read_text())
-    return [
-        *_ISOLATED,
-        "--net",
-        "--uts",
-        "--ipc",
-        "sh",
-        "-ec",
-        _ENTER,
-        folder,
-        ":".join(map(str, layers)),
-        GUEST,
-        script,
-    ]
+    lower = ":".join(map(str, layers))
+    return [*_ISOLATED, "--net", "--uts", "--ipc", "sh", "-ec", _ENTER, folder, lower, GUEST, script]
 
 
 def _layer(name, recipe, command_in):

@@ -25,8 +25,9 @@ wsgi placement-api 8778
 start glance-api glance.cmd.api
 echo
 
-# The others read Keystone's catalog as they start, so they wait until the test has filled it.
+# The others read Keystone's catalog as they start, so they wait until the test has filled it, and for RabbitMQ.
 read -r _
+until ss -Hltn 'sport = 5672' | grep -q .; do sleep 0.5; done
 start neutron-server neutron.cmd.eventlet.server --config-file /etc/neutron/neutron.conf
 for part in api_os_compute conductor scheduler; do start "nova-$part" "nova.cmd.$part"; done
 for host in plain-host gpu-host; do
