@@ -5,7 +5,7 @@ argument_specs:
     description:
       - >-
         One archive, sealed with age, holds the datastore, the tokens, and the server's config and files. K3s keeps
-        running. The fleet's store is saved too.
+        running. The fleet's store is saved too, and without an inventory the playbook saves only that.
       - >-
         B(An archive) is C(CLUSTER-TIME[-LABEL].tar.gz.age), with mode 0600, and gets that name once it is verified.
         C(manifest.json) has the format's version, the cluster, time, K3s version, datastore, the CA's hash, each
@@ -26,7 +26,7 @@ argument_specs:
         C(kube-system), for C(status). C(backup_clusters) has each cluster's C(backup) (C(path), C(datastore),
         C(version), C(notes)), C(expiring), C(renewed) and C(failed). C(backup_stores) is a list of C(location),
         C(path), C(notes) and C(failed).
-    options:
+    options: &options
       backup_dir:
         description: >-
           The folder on the controller. By default, ~/.local/share/accelfleet/backups/CLUSTER. Clusters may share one.
@@ -68,3 +68,7 @@ argument_specs:
         description: Seconds that a node gets to start again.
         type: int
         default: 300
+  store_only:
+    short_description: Back up the store, and no cluster
+    description: For a play on localhost. It fails if there is no store.
+    options: *options

@@ -15,6 +15,9 @@ from .model import Expiring, Taken
 _NOT_RENEWED = Finding(
     "certificates", "they were not renewed, because the renewal failed on a server", "Mend that and run again."
 )
+_NOTHING = Finding(
+    "store", "nothing was backed up", "Give an inventory with -i, or check ACCELFLEET_STORE.", code="not_found"
+)
 
 
 class ClusterResult(TypedDict):
@@ -57,6 +60,9 @@ def summarise(clusters: Sequence[ClusterOutcome], stores: Sequence[Mapping[str, 
         for each in saved
         if each["failed"]
     ]
+    if not clusters:
+        lines.append("No cluster was backed up, as there is no inventory. For those that onboard made, add -i.")
+        unsaved += [] if any(each["path"] for each in saved) else [_NOTHING]
     return Summary(results, saved, lines, {host: found[-1] for host, found in failures.items() if found}, unsaved[:1])
 
 

@@ -33,7 +33,8 @@ def clusters_to_work_on(members: Iterable[Member], targeted: Collection[str]) ->
         raise InvalidInput(
             "The inventory has no host in k3s_servers or k3s_agents. "
             "Pass a *.devices.yml file with -i, or an inventory with those two groups. In one of k3s-ansible's, "
-            "server_group and agent_group name the groups, if they are not server and agent, or master and node."
+            "server_group and agent_group name the groups, if they are not server and agent, or master and node. "
+            "This playbook reaches hosts over SSH, so it is not for a cluster that is only registered."
         )
     chosen = {name: group for name, group in by_cluster.items() if any(member.host in targeted for member in group)}
     if not chosen:

@@ -1,6 +1,8 @@
 """The store's copy among the backups."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pyrage
@@ -9,6 +11,7 @@ from ansible_collections.accelfleet.core.plugins.module_utils._base.errors impor
 from ansible_collections.accelfleet.core.plugins.module_utils._roles.rules import decide
 from ansible_collections.accelfleet.core.plugins.modules.internal import backup_store
 
+from tests.clouds.isolation import isolated
 from tests.unit.roles.backup.test_sealing import Controller
 
 
@@ -59,6 +62,22 @@ def test_no_store_is_no_failure_and_makes_nothing_also_in_a_job(fleet, monkeypat
     assert not (fleet.folder / ".local").exists() and not (fleet.folder / ".config").exists()
 
 
+def test_without_an_inventory_the_playbook_saves_the_store_and_never_passes_having_saved_nothing(fleet):
+    def backup(*arguments):
+        command = [Path(sys.executable).with_name("ansible-playbook"), "accelfleet.core.backup", *arguments]
+        run = subprocess.run(command, env=isolated(fleet.folder), input="", capture_output=True, text=True)
+        return run.returncode, run.stdout + run.stderr
+
+    status, said = backup()
+    assert status and "nothing was backed up" in said, said
+    fleet.fleet_store()
+    status, said = backup("-i", "web-1,")
+    assert status and "no host in k3s_servers" in said, said
+    status, said = backup()
+    (copy,) = fleet.path.parent.glob("backups/store/*.db.age")
+    assert status == 0 and f"saved to {copy}" in said and "No cluster was backed up" in said, said
+
+
 def test_the_summary_tells_of_each_store():
     stores = [
         {"item": "", "saved": {"location": "/a.db", "path": "/b/a.age", "notes": ["Keep a copy."]}},
@@ -71,6 +90,7 @@ def test_the_summary_tells_of_each_store():
         "Store: there is none at /b.db",
         "Store: FAILED. /c.db is damaged.",
         "  Keep a copy.",
+        "No cluster was backed up, as there is no inventory. For those that onboard made, add -i.",
     ]
     assert [each["failed"] for each in told["stores"]] == [None, None, "/c.db is damaged."]
     assert [(each["check"], each["code"]) for each in told["findings"]] == [("store", "refused")]
