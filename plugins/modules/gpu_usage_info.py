@@ -60,6 +60,13 @@ usage:
   returned: success
   type: list
   elements: dict
+tenants:
+  description:
+    - For each C(tenant), the sums of its rows' C(granted_hours) and C(held_hours), and their C(cost) by currency.
+    - A row's figure that is null is left out of the sum.
+  returned: success
+  type: list
+  elements: dict
 cost:
   description: The sum of the rows that have a cost, by currency.
   returned: success
@@ -95,7 +102,7 @@ from ..module_utils._store.store import Store
 from ..module_utils._store_module import STORE_OPTIONS, run_with_store
 from ..module_utils._telemetry.filters import no_such
 from ..module_utils._telemetry.hours.granted import events_since
-from ..module_utils._telemetry.hours.usage import cost_by_currency, period, read_time, usage_of
+from ..module_utils._telemetry.hours.usage import by_tenant, cost_by_currency, period, read_time, usage_of
 
 ARGUMENT_SPEC = {
     "cluster": {"type": "str", "required": True},
@@ -104,6 +111,8 @@ ARGUMENT_SPEC = {
     "tenant": {"type": "str"},
     **STORE_OPTIONS,
 }
+# In hours. A period that ends now always has some minutes that the next sample will cover.
+_SINCE_THE_LAST_SAMPLE = 0.25
 
 
 def act(store: Store, options: dict[str, Any]) -> Outcome:
@@ -118,7 +127,8 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
     tenants = {*stored_ledger(store, cluster).envelopes, *filter(None, (row["tenant"] for row in found["usage"]))}
     if tenant and tenant not in tenants:
         store.warnings.append(f"{cluster}: {no_such('tenant', tenant, sorted(tenants))}")
-    if rows and all(row["device_hours"] is None for row in rows):
+    is_unsampled = bool(rows) and all(row["device_hours"] is None for row in rows)
+    if is_unsampled:
         store.warnings.append(f"No sample of {cluster} covers that period. Schedule gpu_telemetry_record.")
     if since == until:
         store.warnings.append(
@@ -129,7 +139,13 @@ def act(store: Store, options: dict[str, Any]) -> Outcome:
             f"In {found['unwatched_hours']:g} hours of that period, pods that were deleted on {cluster} are missed, so "
             "held hours and cost are too low. Take a sample every 3 minutes."
         )
-    return Outcome({**found, "usage": rows, "cost": cost_by_currency(rows)})
+    if found["uncovered_hours"] > _SINCE_THE_LAST_SAMPLE and not is_unsampled:
+        store.warnings.append(
+            f"No sample of {cluster} covers {found['uncovered_hours']:g} of that period's "
+            f"{round((until - since).total_seconds() / 3600, 4):g} hours, so held hours and cost are a lower bound. "
+            "Counting starts with the first sample, and needs one every 3 minutes."
+        )
+    return Outcome({**found, "usage": rows, "tenants": by_tenant(rows), "cost": cost_by_currency(rows)})
 
 
 def main() -> None:

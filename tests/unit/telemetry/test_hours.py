@@ -86,6 +86,11 @@ def test_hours_are_in_cards_and_priced_by_the_device_or_as_a_share_of_the_card(f
         (None, A100, 2, 0, None, 5.6),
     ]
     assert (found["cost"], found["uncovered_hours"]) == ({"EUR": 36.4, "USD": 2}, 4)
+    assert "covers 4 of that period's 4 hours, so held hours and cost are a lower bound" in found["warnings"][-1]
+    assert [(each["tenant"], each["held_hours"], each["cost"]) for each in found["tenants"]] == [
+        ("research", 11, {"EUR": 30.8, "USD": 2}),
+        (None, 2, {"EUR": 5.6}),
+    ]
     assert (
         "Did you mean research?" in fleet.gpu_usage_info(cluster="prod", since=at(0), tenant="reserch")["warnings"][0]
     )

@@ -37,6 +37,13 @@ class UsageRow(TypedDict):
     currency: str | None
 
 
+class TenantRow(TypedDict):
+    tenant: str | None
+    granted_hours: float | None
+    held_hours: float | None
+    cost: dict[str, float]
+
+
 class Usage(TypedDict):
     since: str
     until: str
@@ -98,6 +105,25 @@ def cost_by_currency(rows: Iterable[Mapping[str, Any]]) -> dict[str, float]:
         if row["currency"] and row["cost"] is not None:
             costs[row["currency"]] += row["cost"]
     return {currency: round(cost, 2) for currency, cost in sorted(costs.items())}
+
+
+def by_tenant(rows: Sequence[UsageRow]) -> list[TenantRow]:
+    def total(hours: Iterable[float | None]) -> float | None:
+        known = [each for each in hours if each is not None]
+        return round(sum(known), 4) if known else None
+
+    tenants = {
+        name: [row for row in rows if row["tenant"] == name] for name in dict.fromkeys(r["tenant"] for r in rows)
+    }
+    return [
+        {
+            "tenant": name,
+            "granted_hours": total(row["granted_hours"] for row in own),
+            "held_hours": total(row["held_hours"] for row in own),
+            "cost": cost_by_currency(own),
+        }
+        for name, own in tenants.items()
+    ]
 
 
 def _row(
