@@ -150,7 +150,8 @@ def test_a_login_that_cannot_read_layouts_or_pods_is_told_so(fleet, plane, stack
     assert plan(fleet, "gpu-1", SEVEN)["plans"][0]["workloads"] is None
     assert "purpose" in fleet.refusal("mig_apply", "refused", **PROD)
     fleet.cluster(name="prod", **login(plane, "discovery", "mig_read"))
-    assert "needs the purpose mig_write" in fleet.refusal("mig_apply", "refused", **PROD)
+    said = fleet.refusal("mig_apply", "refused", **PROD)
+    assert said.startswith("The login of prod needs the purpose mig_write. Add that to the purposes")
 
 
 def test_a_card_that_we_lack_can_be_planned_once_the_cluster_describes_it(fleet, stack):

@@ -79,6 +79,7 @@ def test_two_teams_move_to_a_new_carve_up_in_one_run(fleet, plane, stack):
     status, output = repartition(fleet, **wanted, drain="true", plan_id=plan_id, demand="", batch_size="1")
     assert status == 0, output
     assert output.index("Repartition gpu-2") < output.index("Repartition gpu-1")
+    assert "gpu-1: the new layout is in place" in output
     capacity = fleet.capacity_info(**PROD)
     assert capacity["pool"]["granted"]["gpus"] == {LARGE: 2, f"{A100}/2g.20gb": 3}
     assert (capacity["pool"]["gpus"].keys(), capacity["shortfall"]) == ({LARGE, f"{A100}/2g.20gb"}, [])

@@ -99,5 +99,5 @@ def runtime_caveats(client: Client, devices: Devices, *, is_onboarded: bool) -> 
         yield (
             f"On {devices.cluster}, a pod may get every card of its node by setting NVIDIA_VISIBLE_DEVICES, unless the "
             f"container toolkit has {'='.join(_VARIABLE_IS_IGNORED.values())}. No ClusterPolicy that the login can "
-            "read (with the purpose mig_read) shows that."
+            "read (with the purpose mig_read) shows that. docs/capacity.md has the GPU Operator's values for it."
         )

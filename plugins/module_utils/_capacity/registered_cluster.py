@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from .._base.errors import Conflict, FleetError, NotOwner, Refused
+from .._clusters.access.purposes import ADD_PURPOSE
 from .._clusters.connect import reach
 from .._clusters.discovery import take_over
 from .._clusters.identity import Identity, is_ours, read_identity
@@ -124,4 +125,4 @@ def needing(cluster: RegisteredCluster, purpose: str) -> Iterator[None]:
     except Refused as error:
         if not is_forbidden(error):
             raise
-        raise Refused(f"{error}. The login of {cluster.name} needs the purpose {purpose}.") from None
+        raise Refused(f"The login of {cluster.name} needs the purpose {purpose}. {ADD_PURPOSE} {error}") from None

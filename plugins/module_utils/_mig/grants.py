@@ -11,6 +11,7 @@ from .._capacity.ledger import Ledger, Plan
 
 Offers = Mapping[str, Amounts]
 Plans = Mapping[str, Plan]
+OVERRIDE = "repartition_override_reason (override_reason in mig_plan)"
 
 
 def offers_after(offers: Offers, plans: Plans) -> Offers:

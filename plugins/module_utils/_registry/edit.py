@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 from .._base.errors import FleetError
 from .._capacity.records import stored_ledger
 from .._capacity.registered_cluster import RegisteredCluster
+from .._clusters.access.purposes import ADD_PURPOSE
 from .._clusters.connect import reach
 from .._clusters.records import registered, write_dependant
 from .._kube.client import Client, is_forbidden
@@ -17,7 +18,6 @@ from .._store.backends.contract import Content
 from .._store.decoding import refuse_unknown
 from .._store.store import Record, Store
 from .._store.wrapper import retrying
-from .._telemetry.statuses import ADD_PURPOSE
 from .address import parse_address
 from .fields import edited_registry, read_registry
 from .pull_secrets import (

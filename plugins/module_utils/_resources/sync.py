@@ -87,7 +87,7 @@ def sync_cluster(store: Store, name: str, client: Client, timeout: float) -> Syn
         if not is_forbidden(error):
             raise
         remedy = "Run onboard again" if "onboarded_on" in cluster.settings else "Add them with cluster_access"
-        raise Refused(f"{error}. The login of {name} needs the purposes discovery and {PURPOSE}. {remedy}.") from None
+        raise Refused(f"The login of {name} needs the purposes discovery and {PURPOSE}. {remedy}. {error}") from None
     done = Sync(nodes, [difference(node) for node in nodes if node.plan.patch])
     if not store.check_mode:
         done.nodes = await_allocatable(client, nodes, timeout)

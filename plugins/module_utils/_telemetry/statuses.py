@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from .._clusters.access.purposes import ADD_PURPOSE
+
 OK = "ok"
 PARTIAL = "partial"
 NO_EXPORTER = "no_exporter"
@@ -9,10 +11,6 @@ NO_METRICS_API = "no_metrics_api"
 NO_PERMISSION = "no_permission"
 NO_ANSWER = "no_answer"
 NOT_MEASURABLE = "not_measurable"
-# cluster_access takes away the purposes that its list leaves out.
-ADD_PURPOSE = (
-    "Add that to the purposes that it has: in cluster_access, or in onboard_purposes for an onboarded cluster."
-)
 
 
 def lacking(right: str, purpose: str) -> str:

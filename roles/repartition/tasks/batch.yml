@@ -24,3 +24,7 @@
         batch_size: "{{ repartition_batch_size }}"
         timeout: "{{ repartition_timeout }}"
         rollback: "{{ repartition_rollback }}"
+
+    - name: Say what was checked
+      accelfleet.core.internal.show_lines:
+        lines: ["{{ repartition_batch | join(', ') }}: the new layout is in place, and its devices are advertised."]

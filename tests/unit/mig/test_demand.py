@@ -221,7 +221,7 @@ def test_the_order_of_nodes_and_flavors_does_not_matter(varied):
 
 
 def test_with_no_plan_in_time_it_says_what_to_do():
-    with pytest.raises(Timeout, match=r"in 0 seconds.* Raise search_seconds"):
+    with pytest.raises(Timeout, match=r"in 0 seconds.* Raise repartition_search_seconds"):
         solve([node("a", None)], {SMALL: 1}, seconds=0)
 
 

@@ -14,6 +14,10 @@ OUR_MIG_CONFIG_MAP = "accelfleet-mig-config"
 # The GPU Operator's namespace varies and may not exist yet, so the right is held to names: ours, the operator's own,
 # and those in NVIDIA's examples.
 MIG_CONFIG_MAPS = (OUR_MIG_CONFIG_MAP, "default-mig-parted-config", "custom-mig-config", "custom-mig-parted-configs")
+# cluster_access takes away the purposes that its list leaves out.
+ADD_PURPOSE = (
+    "Add that to the purposes that it has: in cluster_access, or in onboard_purposes for an onboarded cluster."
+)
 
 _RBAC = "rbac.authorization.k8s.io"
 _READ = ("get", "list")

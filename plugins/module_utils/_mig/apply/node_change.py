@@ -130,7 +130,8 @@ class NodeChange(HeldNode):
         if not poll(is_ready, bool, deadline - time.monotonic(), POLL_SECONDS):
             raise Timeout(
                 f"No idle MIG manager with the ConfigMap {OUR_MIG_CONFIG_MAP} came up on {self.name}, so its cards "
-                "were not touched. Check the pods with the label app=nvidia-mig-manager, or raise timeout."
+                "were not touched. Check the pods with the label app=nvidia-mig-manager, "
+                "or raise repartition_timeout (timeout in mig_apply)."
             )
 
     def _select(self, names: Sequence[str], phase: str, *, retried: bool) -> None:

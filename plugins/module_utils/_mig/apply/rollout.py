@@ -154,7 +154,7 @@ class Rollout:
         coming = {name: plan for name, plan in current.items() if name in self.plans or name in self._later}
         if taken := grants.taken_by(ledger, offers, begun, coming):
             rest = ", or apply it with the other saved plans" if current.keys() - coming.keys() else ""
-            remedy = f"Lower their envelopes, plan again with override_reason{rest}."
+            remedy = f"Lower their envelopes, plan again with {grants.OVERRIDE}{rest}."
             raise grants.refusal(ledger, offers, begun | coming, taken, remedy)
 
     def _offer_entries(self, names: Sequence[str], *, dry: bool) -> None:

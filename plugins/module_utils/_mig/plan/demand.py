@@ -63,7 +63,8 @@ def solve(
         if not bounds[Goal.SHORT]:
             raise Timeout(
                 f"No MIG layouts that meet the demand were found in {seconds:g} seconds, though some may exist. "
-                "Raise search_seconds, or ask for fewer flavors or fewer slices at once."
+                "Raise repartition_search_seconds (search_seconds in mig_plan), "
+                "or ask for fewer flavors or fewer slices at once."
             )
         gap = _gap(Goal.SHORT, sum(short.values()), bounds[Goal.SHORT])
         return Solution({}, short, _lacking(preferred, _capacity(nodes, {})), not gap, gap)

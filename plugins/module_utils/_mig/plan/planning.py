@@ -154,7 +154,7 @@ def saved_with(ledger: Ledger, survey: Survey, proposal: Proposal, override_reas
         plans[name] = old if old.id == plans[name].id else replace(plans[name], unrestored=old.unrestored)
     if taken := grants.taken_by(ledger, survey.offers, others, plans):
         if not override_reason:
-            remedy = "Lower their envelopes first, or give override_reason, which goes into the audit trail."
+            remedy = f"Lower their envelopes first, or give {grants.OVERRIDE}, which goes into the audit trail."
             together = (
                 f" It counts together with the saved plans of {', '.join(sorted(others)[:10])}." if others else ""
             )

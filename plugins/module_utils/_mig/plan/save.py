@@ -137,7 +137,10 @@ def draft_view(cluster: RegisteredCluster, found: Survey, ledger: Ledger, draft:
     ]
     cluster.store.warnings += [*views.survey_warnings(found), *proposal.warnings]
     if not proposal.proven:
-        cluster.store.warnings.append(f"The plan is not proven best. {proposal.gap} Raise search_seconds to search on.")
+        cluster.store.warnings.append(
+            f"The plan is not proven best. {proposal.gap} "
+            "To search on, raise repartition_search_seconds (search_seconds in mig_plan)."
+        )
     lines = [line for view in each for line in views.plan_lines(view)]
     ids = ", ".join(sorted({plan.id for plan in saved.values()}))
     sides = {"before": {}, "after": planning.current_plans(ledger, found)}

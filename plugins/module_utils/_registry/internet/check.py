@@ -5,12 +5,12 @@ from __future__ import annotations
 import uuid
 
 from ..._base.errors import FleetError, Timeout
+from ..._clusters.access.purposes import ADD_PURPOSE
 from ..._clusters.connect import reach
 from ..._clusters.discovery import advice_on
 from ..._clusters.views import cluster_view
 from ..._kube.client import is_forbidden
 from ..._store.store import Record, Store
-from ..._telemetry.statuses import ADD_PURPOSE
 from ..edit import registry_view
 from ..pull_secrets import OUTDATED, SECRET_NAME, UP_TO_DATE
 from .job import ProbeRun

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..._base.errors import FleetError, InvalidInput, NotFound, Refused, Timeout, Unreachable
 from ..._base.polling import poll
+from ..._clusters.access.purposes import ADD_PURPOSE
 from ..._kube import pods
 from ..._kube.client import Client, is_forbidden
 from ..._kube.objects import Manifest, path_of
@@ -236,7 +237,8 @@ def _needs(purpose: str) -> Iterator[None]:
     except Refused as error:
         if not is_forbidden(error):
             raise
-        raise Refused(f"{error}. The cluster's login needs the purpose {purpose}.", **error.details) from None
+        said = f"The cluster's login needs the purpose {purpose}. {ADD_PURPOSE} {error}"
+        raise Refused(said, **error.details) from None
 
 
 def _clients_ended(found: list[dict[str, Any]]) -> bool:

@@ -49,6 +49,7 @@ _OVERDUE_FILE = "overdue"  # there once a task file has run past its timeout
 _LOST_FILE = "lost"  # why, once it has lost its lease
 _SHOWN_OF_LEASE = ("type", "names", "owner", "request")
 _LOST = "The job did not have its lease to the end, so do not trust its work."
+_TAIL_LINES, _TAIL_CHARACTERS = 10, 2000
 _RAISE_TIMEOUT = "If it needs longer, raise profile_run_timeout."
 _ABANDONED = "ansible-playbook gave up on it"
 
@@ -106,7 +107,7 @@ def run_command(opener: Opener, request: StepRequest, folder: RunFolder, host: s
             warnings = [] if is_killed else _give_back(holding, request.release, failed, bool(lost))
     except FleetError as error:
         # A step that could not run tells of it with its VPN client's log.
-        message = str(error) if "rc" in result else masked(str(error), job.secrets())
+        message = f"{error}{_last_lines(result)}" if "rc" in result else masked(str(error), job.secrets())
         raise type(error)(message, **error.details | result, changed=True) from None
     return result, warnings
 
@@ -305,7 +306,15 @@ def _check_end(ended: Ended) -> None:
     if ended.stopped:
         raise Refused(f"The command was stopped: {ended.stopped.rstrip('.')}.")
     if ended.rc != 0:
-        raise Refused(f"The command ended with status {ended.rc}. Its stdout and stderr may say why.")
+        raise Refused(f"The command ended with status {ended.rc}.")
+
+
+def _last_lines(result: Result) -> str:
+    """Of the output that is masked already. A callback may show nothing of a failure but its message."""
+    tails = {
+        name: result[name].rstrip()[-_TAIL_CHARACTERS:].splitlines()[-_TAIL_LINES:] for name in ("stdout", "stderr")
+    }
+    return "".join("\n  ".join([f"\nIts {name} ends:", *lines]) for name, lines in tails.items() if lines)
 
 
 def _give_back(holding: LeaseKeeper, release: str, failed: bool, known_lost: bool = False) -> list[str]:

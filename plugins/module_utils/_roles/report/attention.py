@@ -188,7 +188,7 @@ def _warnings(now: datetime, backup_days: float) -> Iterator[Rule]:
     )
     yield rule(
         *(WARNING, "cluster_unread", GAPS, "Clusters not read, as the store lacks what reaches them"),
-        "Mend what the reason names. Until then, a new outage goes unseen.",
+        "Register the cluster again, or run onboard. Until then, a new outage goes unseen.",
         lambda row: row["part"] == LIVE_PARTS and row["reason"] not in (*_NO_KEY, NOT_ASKED) and row["message"],
     )
     yield from site_rules.warnings(now, backup_days)
@@ -381,7 +381,7 @@ def _notices(now: datetime) -> Iterator[Rule]:
     )
     yield rule(
         *(NOTICE, "internet_not_started", CLUSTERS, "Clusters whose last internet check did not start"),
-        "Mend what the reason names, and run internet_check again. Any measurement that is shown is older.",
+        "See that a node can pull its image, and run internet_check again. Any measurement that is shown is older.",
         lambda row: row["internet_not_started"],
     )
     yield rule(

@@ -65,7 +65,7 @@ def critical() -> Iterator[Rule]:
 def warnings(now: datetime, backup_days: float) -> Iterator[Rule]:
     yield rule(
         *(WARNING, PART_UNREAD, GAPS, "Parts whose health is unknown, as they could not be read"),
-        "Mend what the reason names.",
+        "Check the way to the cluster, and the purposes of its login: cluster_permissions_info lists them.",
         lambda row: row["part"] in OF_HEALTH and in_two(f"{row['part']}: {row['message']}"),
     )
     yield rule(
@@ -105,7 +105,7 @@ def warnings(now: datetime, backup_days: float) -> Iterator[Rule]:
     )
     yield rule(
         *(WARNING, "gpu_health_unknown", NODES, "GPU nodes whose health is unknown"),
-        "Mend what the reason names.",
+        "Read the logs of the node's exporter and device plugin. kubectl get pods -A -o wide finds them.",
         lambda row: (why := row["gpu_health_unknown"]) and not (row["not_ready"] or is_changing(row)) and in_two(why),
     )
     yield rule(

@@ -88,6 +88,8 @@ def test_a_failure_has_masked_and_bounded_output_and_may_leave_the_resource_dirt
     assert (result["code"], result["rc"], result["stderr"]) == ("refused", 3, "********\n")
     assert result["stdout"].endswith("400000\nkey ********\n")
     assert len(result["stdout"]) < 270_000
+    assert result["msg"].startswith("The command ended with status 3.\nIts stdout ends:\n  399992\n")
+    assert result["msg"].endswith("\n  key ********\nIts stderr ends:\n  ********")
     assert list(pool(fleet).dirty) == [EAST]
 
 
