@@ -199,7 +199,7 @@ def test_all_is_rotated_and_outlasts_two_restarts_of_every_server(lab):
 def test_a_release_that_crashes_the_first_site_reaches_no_other(lab):
     lab.mirror.add_release(STABLE, broken_on=["bern-gw"])
 
-    run = upgrade(lab, k3s_version=STABLE, succeeds=False, rollout_window="always")
+    run = upgrade(lab, k3s_version=STABLE, succeeds=False, rollout_window="always", upgrade_drain_emptydir=True)
 
     assert waves(run)[0] == "Wave 1: bern. FAILED: bern"
     assert run.failed == {"bern-gw"}
