@@ -10,6 +10,8 @@
     key_file: "{{ backup_key_file | expanduser | realpath if backup_key_file else omit }}"
     recipients: "{{ backup_recipients | default(omit, true) }}"
   loop: "{{ (site_inventory.stores or [accelfleet_store | default('', true)]) if backup_snapshot | bool else [] }}"
+  loop_control:
+    label: "{{ item or 'the default one' }}"
   register: backup_saved
   failed_when: false
   delegate_to: localhost
