@@ -1,5 +1,5 @@
 ---
-- name: Make a private folder for this run
+- name: Make a private folder for this run  # noqa: var-naming[no-role-prefix]
   accelfleet.core.internal.run_directory:
   register: site_run
 
