@@ -165,7 +165,7 @@ def test_a_missing_purpose_is_named_and_fails_discover_but_no_cluster_is_asked_i
         said = fleet.refusal("extended_resource_sync", "refused", **PROD, check_mode=check_mode)
         assert "needs the purposes discovery and extended_resources" in said
     run = ansible("ansible-playbook", "accelfleet.core.discover")
-    assert run.returncode == 2 and "prod: The API answered PATCH" in run.stdout + run.stderr
+    assert run.returncode == 2 and "prod: The login of prod needs the purposes" in run.stdout + run.stderr
 
     plane.admin.merge_patch(
         "/api/v1/namespaces/kube-system", {"metadata": {"annotations": {"accelfleet.io/store": "x"}}}
