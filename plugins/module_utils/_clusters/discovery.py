@@ -14,6 +14,7 @@ from .._base.names import some_of
 from .._hardware.model import DiscoveredNode
 from .._hardware.troubles import troubles
 from .._kube.client import Client, Untrusted, is_forbidden
+from .._kube.direct import NOTHING_LISTENS
 from .._kube.objects import Difference
 from .._store.backends.contract import Content
 from .._store.store import Kind, Store
@@ -120,6 +121,8 @@ def advice_on(error: FleetError) -> str:
         return "The login needs the purpose discovery."
     if isinstance(error, Untrusted):
         return "Check api_url and ca_cert."
+    if NOTHING_LISTENS in str(error):
+        return "SSH works, but nothing listens there. See that the API server runs: on K3s, k3s.service."
     return "Check api_url, and the way there." if isinstance(error, Unreachable) else ""
 
 

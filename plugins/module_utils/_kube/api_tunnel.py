@@ -15,12 +15,15 @@ from .._base.errors import FleetError, Unreachable
 from .._base.files import text_or_empty, write_text
 from .._base.polling import poll
 from .._base.run_directory import TUNNEL_SUFFIX
+from .direct import NOTHING_LISTENS
 from .kubeconfig import merge
 from .kubeconfig.client import client_for
 
 _PROBE_SECONDS = 5
 _READY_SECONDS = 20
 _SSH_SECONDS = 60
+_ASKING_SECONDS = 20
+_SEE_K3S = "The status playbook says what K3s is doing, and onboard starts it."
 # ssh keeps the first value that it gets for an option, so these go before the user's.
 _TUNNEL_OPTIONS = (
     "ControlMaster=yes",
@@ -58,17 +61,31 @@ def connect(admin: merge.Admin, dest: Path, ssh: Sequence[str], direct_url: str 
     if not ssh:
         attempt(admin.server, _READY_SECONDS)
         return warnings
-    log = dest.with_suffix(".log")
-    port = _forward(ssh, urlsplit(admin.server).netloc, dest, log)
+    target = urlsplit(admin.server).netloc
+    port = _forward(ssh, target, dest, dest.with_suffix(".log"))
     try:
         attempt(f"https://127.0.0.1:{port}", _READY_SECONDS)
     except Unreachable as error:
-        said = text_or_empty(log).strip().rpartition("\n")[2] or error
-        raise Unreachable(
-            f"The API does not answer through the SSH tunnel: {said}. "
-            "Set AllowTcpForwarding in the server's sshd_config, or open the port with k3s_api_allowed_cidrs."
-        ) from None
+        raise Unreachable(f"The API does not answer through the SSH tunnel: {_why(ssh, target, error)}") from None
     return warnings
+
+
+def _why(ssh: Sequence[str], target: str, error: Unreachable) -> str:
+    """A tunnel in the background has no stderr, so one more login asks sshd for its reason."""
+    options = ("-o", "ControlPath=none", "-o", "BatchMode=yes", "-o", "LogLevel=INFO")
+    said = ""
+    with suppress(subprocess.TimeoutExpired):
+        command = [ssh[0], *options, "-W", target, *ssh[1:]]
+        run = subprocess.run(command, input=b"", capture_output=True, timeout=_ASKING_SECONDS, check=False)
+        said = run.stderr.decode(errors="replace")
+    if "administratively prohibited" in said:
+        return (
+            "sshd forbids it. "
+            "Set AllowTcpForwarding in the server's sshd_config, or open the port with k3s_api_allowed_cidrs."
+        )
+    if NOTHING_LISTENS in said:
+        return f"{NOTHING_LISTENS}. K3s is stopped or still starting on the server. {_SEE_K3S}"
+    return f"{str(error).rstrip('.')}. {_SEE_K3S}"
 
 
 def _forward(ssh: Sequence[str], target: str, dest: Path, log: Path) -> int:

@@ -26,6 +26,8 @@ from .._base.text import decoded
 from .client import Client
 
 PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
+# What sshd says when it may forward, and the port is closed.
+NOTHING_LISTENS = "connect failed: Connection refused"
 _CONNECTIONS = 32
 # Each costs a login, and sshd drops some once ten are under way, whichever cluster they are for.
 _SSH_CONNECTIONS = 4

@@ -183,7 +183,8 @@ def _is_of_an_earlier_time(facts: Facts, kind: str, table: Table[Any]) -> bool:
 def _cluster(facts: Facts, row: ClusterRow, nodes: Sequence[NodeRow], problems: list[Problem]) -> ClusterStatus:
     is_read = facts.live.nodes is not None
     gpus = [_cards(node) for node in nodes]
-    problems.sort(key=lambda each: SEVERITIES.index(each["severity"]))
+    # What else is known of a cluster that is out of reach, such as a stopped K3s, is likely the cause.
+    problems.sort(key=lambda each: (SEVERITIES.index(each["severity"]), each["kind"] in _OF_REACH))
     return {
         "name": row["cluster"],
         "healthy": False if count(problems, CRITICAL) else is_read or None,

@@ -135,6 +135,10 @@ def test_the_worst_come_first_and_a_warning_is_said_once_for_all():
     assert {"  alta, bergen: no backup of it is known", "Warning (machine_unclaimed):"} <= {*said}
 
 
+def test_a_stopped_server_comes_before_the_cluster_that_it_keeps_out_of_reach():
+    assert [*found(judged(down(host(k3s={"role": "server"}, state="stopped"))))][:2] == ["k3s_down", "cluster_down"]
+
+
 def test_a_thousand_dead_nodes_take_one_line_and_are_all_in_the_results():
     judgement = judged(just_read(*(node(f"n{number}", ready=False) for number in range(1000))))
     assert len(judgement.results["clusters"][0]["problems"]) == 1000
