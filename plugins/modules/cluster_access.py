@@ -205,8 +205,9 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
     with as_administrator(options["kubeconfig"], options["context"]) as (client, endpoint):
         values.update(api_url=client.url, ca_cert=endpoint.ca_cert, tls_server_name=endpoint.tls_server_name)
         if not present:
+            lost = _lost(account, accounts.held_purposes(client, account))
             differences = accounts.revoke(client, account, dry=check_mode)
-            return Outcome({**values, "manifests": [], "purposes": []}, bool(differences), differences)
+            return Outcome({**values, "manifests": [], "purposes": []}, bool(differences), differences, lost)
         granted = grant_purposes(
             client, account, purposes, lambda: _store(options, check_mode), exclusive=exclusive, dry=check_mode
         )
@@ -230,6 +231,12 @@ def act(options: dict[str, Any], check_mode: bool) -> Outcome:
                 f"{options['expires']} asked for. Renew or replace it before then."
             )
     return Outcome(values, bool(granted.differences), granted.differences, warnings)
+
+
+def _lost(account: accounts.Account, purposes: set[str]) -> list[str]:
+    """Only the cluster knows them, so an account that is made anew would lack them unseen."""
+    again = "To give them to a new one, name them all in purposes, or in onboard_purposes if onboard makes it."
+    return [f"{account} had the purposes {','.join(sorted(purposes))}. {again}"] if purposes else []
 
 
 def _described(account: accounts.Account, purposes: tuple[str, ...]) -> dict[str, Any]:

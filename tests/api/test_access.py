@@ -294,7 +294,8 @@ def test_an_accounts_life(plane, run):
     assert_granted(client, "discovery")
     assert is_forbidden(JOBS["secrets"][0], client)
 
-    assert life(state="absent", check_mode=True)["changed"]
+    rehearsed = life(state="absent", check_mode=True)
+    assert rehearsed["changed"] and "access-life/life had the purposes discovery. " in rehearsed["warnings"][0]
     assert list(life(state="absent")["diff"]) == [
         "ClusterRoleBinding/accelfleet:access-life:life:discovery",
         "ClusterRole/accelfleet:access-life:life:discovery",

@@ -137,6 +137,8 @@ def _lines(outcome: ClusterOutcome, cluster: ClusterResult, check_mode: bool) ->
             f"  {host}: {'LEFT AS IT IS' if host in blocked else 'FAILED'}",
             *(f"    {line}" for line in reason["msg"].splitlines()),
         ]
+    if check_mode and not (cluster["failed"] or pending):
+        lines.append("  Nothing that can be checked beforehand is in the way. Run it without --check.")
     if cluster.get("awaits_cni"):
         lines.append("  No node is Ready before your CNI runs. Install it, and run again to finish GPUs and FPGAs.")
     if backup := cluster.get("backup"):

@@ -77,7 +77,8 @@ def _about_inventory(gone: list[str], devices: Mapping[str, Device]) -> Iterator
     if unclean:
         yield (
             f"Take {listed(unclean)} out of the inventory only once the device is cleaned, re-imaged or gone for good. "
-            "Until then, keep it out of onboard with --limit."
+            "Until then, keep it out of onboard with --limit. "
+            "If it was stolen, take it out now, and follow docs/security.md: its token still works."
         )
 
 

@@ -59,3 +59,4 @@ def test_only_a_run_that_writes_the_kubeconfig_says_how_to_use_it(check_mode):
     }
     said = str(summary.summarise([{"name": "c", "hosts": [], "notes": notes}], check_mode)["lines"])
     assert ["/own.yaml" in said, "/merged" in said] == [not check_mode] * 2
+    assert ("is in the way" in said) == check_mode

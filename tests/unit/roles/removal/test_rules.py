@@ -181,6 +181,7 @@ def test_a_device_that_was_not_cleaned_is_to_stay_in_the_inventory():
     *_, clean, unclean = said.lines
     assert clean.startswith("  Take done out of the inventory, or")
     assert unclean.startswith("  Take off, stuck out of the inventory only once the device is cleaned")
+    assert "If it was stolen, take it out now" in unclean
     assert [node["device"] for node in said.nodes.values()] == ["cleaned", "unreachable", "failed"]
 
 
