@@ -232,10 +232,8 @@ def test_the_old_backup_is_restored(site):
 
     assert "Verified by running pods: gw, gpu" in run.output
     assert written(site.lab, "gw") == {"before"}
-    try:
-        eventually(lambda: is_training(site.lab), 40)
-    finally:
-        print(in_project(site.lab, "describe", "pods").stdout)
+    # The kubelet refuses the first pod, as it comes before the device plugin. Its Deployment makes another.
+    eventually(lambda: is_training(site.lab), 40)
 
 
 def test_the_old_bundle_sets_a_bare_device_up_and_the_grants_come_back(site):
