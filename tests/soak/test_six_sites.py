@@ -143,7 +143,8 @@ def test_a_patch_reboots_one_site_after_the_other_and_none_outside_its_window(la
     run = play(lab, "patch", "--limit=site_cork,site_graz,site_van", **reboot, rollout_soak=3)
 
     *taken, left = waves(run)
-    assert taken == ["Wave 1: cork. Passed", "Wave 2: van"] and left.startswith("Left for a later run: graz: outside")
+    assert taken == ["Wave 1: cork. Passed", "Wave 2: van. Passed"]
+    assert left.startswith("Left for a later run: graz: outside its window")
     assert [host for host, start in starts(lab, GATEWAYS).items() if start != before[host]] == ["cork-gw", "van-gw"]
 
 
