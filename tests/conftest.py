@@ -1,4 +1,5 @@
 import os
+import shutil
 from unittest import mock
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 from tests.clouds.isolation import isolated
 from tests.fleet import Fleet
+from tests.lab.machine import install_packages
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
@@ -16,6 +18,12 @@ def fleet(tmp_path):
     """A home directory of its own, in which no real store, key or cloud can be found."""
     with mock.patch.dict(os.environ, isolated(tmp_path), clear=True):
         yield Fleet(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def curl():
+    if not shutil.which("curl"):
+        install_packages({"curl"})
 
 
 @pytest.hookimpl(tryfirst=True)

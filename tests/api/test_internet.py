@@ -21,7 +21,7 @@ NO_IMAGE = {"waiting": {"reason": "ErrImagePull", "message": "failed to pull: 40
 
 
 @pytest.fixture
-def fleet(fleet, plane):
+def fleet(fleet, plane, curl):
     fleet.fleet_store()
     fleet.cluster(name="prod", **login(plane, "discovery", "jobs"))
     return fleet

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 PACKAGE_OF_COMMAND = {
@@ -21,6 +22,7 @@ PACKAGE_OF_COMMAND = {
 }
 APT_INSTALL = Path(__file__).resolve().parents[2] / "tools/apt-install.sh"
 DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+_ENVIRONMENT = dict(os.environ)
 
 
 class LabError(Exception):
@@ -58,6 +60,11 @@ def sole_builder(cache):
         yield
 
 
+def able_to_download():
+    """The environment that the run began with, since a test's own may let nothing out."""
+    return mock.patch.dict(os.environ, _ENVIRONMENT, clear=True)
+
+
 def require_root():
     if os.geteuid() != 0:
         raise LabError("The lab needs root, for namespaces, mounts and cgroups.")
@@ -77,5 +84,5 @@ def install_packages(missing):
     if not shutil.which("apt-get", path=SYSTEM_PATH):
         raise LabError(f"Install these (Debian's package names) and try again: {', '.join(sorted(missing))}")
     # What it says while it waits for apt's lock is for the terminal.
-    if subprocess.run([APT_INSTALL, *sorted(missing)], env={**os.environ, "PATH": SYSTEM_PATH}).returncode:
+    if subprocess.run([APT_INSTALL, *sorted(missing)], env={**_ENVIRONMENT, "PATH": SYSTEM_PATH}).returncode:
         raise LabError(f"apt could not install {', '.join(sorted(missing))}.")

@@ -26,7 +26,7 @@ import urllib3
 
 from tests.lab import tools
 from tests.lab.k3s import pki
-from tests.lab.machine import SYSTEM_PATH, LabError, run, sole_builder, write
+from tests.lab.machine import SYSTEM_PATH, LabError, able_to_download, run, sole_builder, write
 
 PULL = {"username": "puller", "password": "pull-Pa55-one"}
 OTHER_PULL = {"username": "reader", "password": "pull-Pa55-two"}
@@ -47,7 +47,7 @@ def binary():
         raise LabError(f"Without apt, put the program of the distribution project's registry at {program}.")
     with sole_builder(tools.CACHE):
         if not program.exists():
-            with tempfile.TemporaryDirectory(dir=tools.CACHE) as folder:
+            with able_to_download(), tempfile.TemporaryDirectory(dir=tools.CACHE) as folder:
                 # With package lists of its own, apt needs no root.
                 Path(folder, "partial").mkdir()
                 apt = ["apt-get", "-o", f"Dir::State::Lists={folder}", "-o", f"Dir::Cache={folder}"]

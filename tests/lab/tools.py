@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ansible.release import __version__ as core_version
 
-from tests.lab.machine import LabError, recipe_key, sole_builder, write
+from tests.lab.machine import LabError, able_to_download, recipe_key, sole_builder, write
 
 CACHE = Path.home() / ".cache/accelfleet-lab"
 CORE_TAKES_PYTHON38 = int(core_version.split(".")[1]) < 20
@@ -92,7 +92,8 @@ def _environment(specs):
     with sole_builder(CACHE):
         if not complete.exists():
             shutil.rmtree(prefix, ignore_errors=True)
-            asyncio.run(_install(specs, prefix))
+            with able_to_download():
+                asyncio.run(_install(specs, prefix))
             complete.touch()
     return prefix
 

@@ -68,5 +68,5 @@ def test_the_far_side_pushes_without_gathering(world, gathered, tmp_path):
         asked = len(world.server.requests)
         run = play(world, "-vvv", bundle_dest="bundle", bundle_gather="false", bundle_push_to="prod")
     assert run.returncode == 0, run.stdout
-    assert "prod: 4 of 4 images were pushed" in run.stdout and PUSH["password"] not in run.stdout
+    assert "prod: 5 of 5 images were pushed" in run.stdout and PUSH["password"] not in run.stdout
     assert len(world.server.requests) == asked

@@ -16,6 +16,8 @@ from tests.fleet import result_of as printed_by
 from tests.lab.k3s import pki
 from tests.lab.registry import web_server
 
+pytestmark = pytest.mark.usefixtures("curl")
+
 OWN = {"url": "https://127.0.0.1:9/", "image": "registry.invalid/curl:1"}
 
 

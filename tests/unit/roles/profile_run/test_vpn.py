@@ -37,7 +37,6 @@ def vpn_secret(script, wait="60s"):
 
 @pytest.fixture(scope="module")
 def packages():
-    """Its scope puts it before `fleet`, whose environment lets apt reach nothing."""
     if missing := {package for name, package in PACKAGES.items() if not shutil.which(name, path=SYSTEM_PATH)}:
         install_packages(missing)
 
