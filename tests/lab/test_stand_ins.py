@@ -77,7 +77,7 @@ def test_a_second_lab_is_refused(lab):
         Lab([SITE]).start()
 
 
-def test_only_the_controller_reaches_the_releases_and_only_the_gateway_is_reached(lab):
+def test_only_the_controller_reaches_the_releases_and_only_the_gateway_is_reached(lab, curl):
     channel = ["curl", "-fsSLo/dev/null", "-w%{url_effective}", lab.mirror.variables["k3s_channel_url"] + "/stable"]
     assert lab.controller(channel).stdout.endswith("/tag/" + STABLE.replace("+", "%2B"))
     assert "connect" in lab.on(GATEWAY, channel, check=False).stderr

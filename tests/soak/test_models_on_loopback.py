@@ -176,7 +176,7 @@ class Node:
 
 
 @pytest.fixture
-def worker(tmp_path_factory):
+def worker(tmp_path_factory, curl):
     worker = Node(tmp_path_factory.mktemp("k3s"))
     with worker.process:
         try:
