@@ -90,12 +90,12 @@ def gather_machines(store: Store, fleet: Sequence[Facts], *, live: bool, whole: 
     shown = sorted(name for name in by_cluster if whole or name in names)
     found = [view for name in shown for view in with_reasons(store, name, by_cluster[name])]
     if not live:
-        return Machines(found)
+        return Machines(found, whole=whole)
     said = len(store.warnings)
     found += as_unclaimed(unclaimed(store))
     gaps = [Gap(UNCLAIMED_PART, "not_read", warning) for warning in store.warnings[said:]]
     del store.warnings[said:]
-    return Machines(found, gaps)
+    return Machines(found, gaps, whole)
 
 
 def gather_providers(store: Store, *, whole: bool) -> Providers:

@@ -90,10 +90,14 @@ class Providers:
 
 @dataclass(frozen=True)
 class Machines:
-    """The cloud machines of the whole report. `gaps` names the clouds that could not be asked."""
+    """Unless it is of the `whole` fleet, it has only its clusters' machines, and those that no record claims.
+
+    `gaps` names the clouds that could not be asked.
+    """
 
     found: Sequence[PaidMachine] = ()
     gaps: Sequence[Gap] = ()
+    whole: bool = True
 
 
 @dataclass(frozen=True)

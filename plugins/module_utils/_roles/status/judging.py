@@ -36,6 +36,8 @@ from ..report.site_rules import HOST_UNREACHABLE, HOST_UNREAD
 
 # In place of a cluster's name, for what belongs to none of the run's.
 FLEET = ""
+# Every run finds these, whichever clusters it has. So that all runs tell of one alike, it is never a cluster's.
+_OF_A_STRAY = "machine_unclaimed"
 _OF_REACH = ("cluster_down", "cluster_refused")
 _OF_PODS = (parts.WORKLOADS_PART, parts.USE_PART)
 # By table, the parts that its rows come from.
@@ -88,6 +90,7 @@ class Judgement:
     results: Results
     tables: Tables
     ignores: Ignores
+    is_whole: bool
 
     def problems(self) -> dict[str, list[Problem]]:
         return {
@@ -105,7 +108,7 @@ class Judgement:
         unread = {gap["part"] for gap in self.tables["gaps"] if gap["cluster"] == cluster}
         is_read = any(each["name"] == cluster and each["nodes"] is not None for each in self.results["clusters"])
         if not rule or cluster == FLEET:
-            return bool(rule and not unread)
+            return bool(rule and not unread) and (self.is_whole or kind == _OF_A_STRAY)
         if rule.table is MACHINES and any(gap["part"] == parts.UNCLAIMED_PART for gap in self.tables["gaps"]):
             return False
         if rule.table is HOSTS:
@@ -144,7 +147,7 @@ def judge(
     problems: dict[str, dict[object, Problem]] = defaultdict(dict)
     ignored = set()
     for rule, row, subject, found in attention.cases(tables, now, backup_days):
-        cluster = row["cluster"] if row["cluster"] in by_name else FLEET
+        cluster = row["cluster"] if row["cluster"] in by_name and rule.kind != _OF_A_STRAY else FLEET
         if rule.severity == NOTICE or (cluster and _is_of_an_earlier_time(by_name[cluster], rule.kind, rule.table)):
             continue
         subject = subject or cluster or "fleet"
@@ -166,7 +169,7 @@ def judge(
     results = Results(
         clusters=sorted(clusters, key=_urgency), problems=[*problems[FLEET].values()], ignored=len(ignored)
     )
-    return Judgement(results, tables, ignores)
+    return Judgement(results, tables, ignores, machines.whole)
 
 
 def count(problems: Sequence[Problem], severity: str) -> int:

@@ -36,7 +36,7 @@ def down(*hosts, name="oslo"):
     return cluster(node("w", ready=False), name=name, hosts=hosts, live=Live(failure=Unreachable("No route.")))
 
 
-def judged(*fleet, machines=(), gaps=(), ignore=()):
-    judgement = judging.judge(fleet, Machines(machines, gaps), None, NOW, 7, judging.read_ignored(ignore))
+def judged(*fleet, machines=(), gaps=(), ignore=(), whole=True):
+    judgement = judging.judge(fleet, Machines(machines, gaps, whole), None, NOW, 7, judging.read_ignored(ignore))
     checked(judgement.results, judging.Results)
     return judgement

@@ -72,6 +72,15 @@ def test_a_stray_machine_is_not_over_because_its_cloud_gave_no_answer(cluster):
     assert ["machine_unclaimed" in over for _, over in said] == [False, False, True]
 
 
+def test_a_run_of_other_clusters_neither_repeats_nor_ends_a_machines_problem():
+    stray = machine("m", cluster="oslo", code="unclaimed", launched=None, as_of=None)
+    left = machine("n", cluster="gone", code="no_policy", launched=None, as_of=None)
+    everything, others = judged(site(), machines=[stray, left]), judged(machines=[stray], whole=False)
+    first, *later, last = told_in_turn(everything, others, everything, judged(whole=False))
+    assert first[0] >= {"machine_unclaimed", "machine_unattended"}
+    assert (later, last) == ([(set(), set())] * 2, (set(), {"machine_unclaimed"}))
+
+
 def test_the_end_of_one_problem_is_no_success_while_another_lasts():
     still_down = judged(site(ready=False))
     told = changes.since({}, still_down, BOTH).told
