@@ -50,11 +50,13 @@ def summarise(clusters: Sequence[ClusterOutcome], stores: Sequence[Mapping[str, 
     """`stores` are the results of the module backup_store."""
     failures = {host["name"]: _failures(host, check_mode) for cluster in clusters for host in cluster["hosts"]}
     results = {cluster["name"]: _cluster(cluster, failures) for cluster in clusters}
-    lines = [line for name, result in results.items() for line in _lines(name, result, check_mode)]
     saved = [_store(result) for result in stores]
+    # The key seals every backup, so what is noted of it stands once, at the end.
+    of_the_key = dict.fromkeys(note for each in saved for note in each["notes"])
+    lines = [line for name, result in results.items() for line in _lines(name, result, check_mode)]
+    lines = [line for line in lines if line.strip() not in of_the_key]
     lines += [_store_line(each, check_mode) for each in saved]
-    told = {line.strip() for line in lines}
-    lines += [f"  {note}" for note in dict.fromkeys(n for each in saved for n in each["notes"]) if note not in told]
+    lines += [f"  {note}" for note in of_the_key]
     unsaved = [
         Finding("store", "it was not saved, see the summary above", "", code=each["code"])
         for each in saved

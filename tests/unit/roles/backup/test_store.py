@@ -94,3 +94,11 @@ def test_the_summary_tells_of_each_store():
     ]
     assert [each["failed"] for each in told["stores"]] == [None, None, "/c.db is damaged."]
     assert [(each["check"], each["code"]) for each in told["findings"]] == [("store", "refused")]
+
+
+def test_what_is_noted_of_the_key_stands_once():
+    taken = {"path": "/b.age", "datastore": "etcd", "version": "v1", "notes": ["Its own.", "Keep a copy."]}
+    clusters = [{"name": name, "hosts": [], "notes": {"backup": taken}} for name in ("oslo", "bergen")]
+    stores = [{"item": "", "saved": {"location": "/a.db", "path": "/a.age", "notes": ["Keep a copy."]}}]
+    lines = decide("backup_summary", {"clusters": clusters, "stores": stores, "check_mode": False})["lines"]
+    assert (lines.count("  Its own."), lines.count("  Keep a copy.")) == (2, 1)
