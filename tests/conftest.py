@@ -1,5 +1,4 @@
 import os
-import shutil
 from unittest import mock
 
 import pytest
@@ -7,7 +6,7 @@ from hypothesis import settings
 
 from tests.clouds.isolation import isolated
 from tests.fleet import Fleet
-from tests.lab.machine import install_packages
+from tests.lab.machine import require_programs
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
@@ -22,8 +21,7 @@ def fleet(tmp_path):
 
 @pytest.fixture(scope="session")
 def curl():
-    if not shutil.which("curl"):
-        install_packages({"curl"})
+    require_programs("curl")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -14,7 +14,7 @@ import websocket
 from ansible_collections.accelfleet.core.plugins.module_utils._base.files import text_or_empty
 from ansible_collections.accelfleet.core.plugins.module_utils._base.polling import poll
 
-from tests.lab.machine import install_packages
+from tests.lab.machine import require_programs
 
 _FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "
@@ -25,8 +25,8 @@ _KEY_CODES = {"Enter": 13, "ArrowLeft": 37, "/": 191, "Tab": 9}
 
 def chromium():
     """Its path, or None. Root gets Debian's package if there is none."""
-    if not shutil.which("chromium") and os.geteuid() == 0:
-        install_packages({"chromium"})
+    if os.geteuid() == 0:
+        require_programs("chromium")
     return shutil.which("chromium")
 
 

@@ -73,15 +73,20 @@ def require_root():
 def install_prerequisites():
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise LabError("The lab runs on x86_64 Linux only.")
-    missing = {package for name, package in PACKAGE_OF_COMMAND.items() if not shutil.which(name, path=SYSTEM_PATH)}
+    require_programs(**PACKAGE_OF_COMMAND)
     if not DEBIAN_KEYRING.exists():
-        missing.add("debian-archive-keyring")
-    if missing:
-        install_packages(missing)
+        _install({"debian-archive-keyring"})
 
 
-def install_packages(missing):
-    if not shutil.which("apt-get", path=SYSTEM_PATH):
+def require_programs(*names, **package_of):
+    """Root gets Debian's package of each that is missing. For `names`, it is called as the program is."""
+    path = os.pathsep.join([_ENVIRONMENT["PATH"], SYSTEM_PATH])
+    if missing := {package_of.get(name, name) for name in (*names, *package_of) if not shutil.which(name, path=path)}:
+        _install(missing)
+
+
+def _install(missing):
+    if os.geteuid() != 0 or not shutil.which("apt-get", path=SYSTEM_PATH):
         raise LabError(f"Install these (Debian's package names) and try again: {', '.join(sorted(missing))}")
     # What it says while it waits for apt's lock is for the terminal.
     if subprocess.run([APT_INSTALL, *sorted(missing)], env={**_ENVIRONMENT, "PATH": SYSTEM_PATH}).returncode:

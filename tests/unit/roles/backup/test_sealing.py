@@ -30,7 +30,7 @@ from hypothesis import strategies as st
 
 from tests.fleet import REPOSITORY
 from tests.lab.by_hand import eventually
-from tests.lab.machine import install_packages
+from tests.lab.machine import require_programs
 from tests.unit.roles.backup.disks import DATA_DIR, DATABASE, MASK, RELEASED, put, server_disk, write
 from tests.unit.roles.backup.test_archives import RUNNING
 
@@ -107,10 +107,9 @@ def test_the_first_backup_makes_a_key_elsewhere_and_each_says_to_copy_it(control
 
 @pytest.fixture(scope="module")
 def age():
-    if not shutil.which("age"):
-        if os.geteuid() != 0:
-            pytest.skip("needs the age program")
-        install_packages({"age"})
+    if os.geteuid() != 0 and not shutil.which("age"):
+        pytest.skip("needs the age program")
+    require_programs("age")
 
 
 def test_the_age_program_opens_a_backup_and_makes_keys_and_archives_that_we_take(age, controller):

@@ -12,12 +12,11 @@ import yaml
 
 from tests.clouds.isolation import isolated
 from tests.fleet import REPOSITORY
-from tests.lab.machine import SYSTEM_PATH, install_packages
+from tests.lab.machine import SYSTEM_PATH, require_programs
 
 from .jobs import add_profile, pool, role, run
 
 OWN_NAMESPACES = ["unshare", "--pid", "--mount", "--net", "--fork", "--kill-child", "--mount-proc"]
-PACKAGES = {"openvpn": "openvpn", "slirp4netns": "slirp4netns", "ip": "iproute2", "curl": "curl", "pgrep": "procps"}
 CLIENT = """
 function exit_with_test() {
     until [[ -f /logs/marker-file.txt ]]; do sleep 1; done
@@ -37,8 +36,7 @@ def vpn_secret(script, wait="60s"):
 
 @pytest.fixture(scope="module")
 def packages():
-    if missing := {package for name, package in PACKAGES.items() if not shutil.which(name, path=SYSTEM_PATH)}:
-        install_packages(missing)
+    require_programs("openvpn", "slirp4netns", "curl", ip="iproute2", pgrep="procps")
 
 
 def at_the_site(fleet, script):
