@@ -18,11 +18,7 @@ _EVERYBODYS = {"no_proxy"}
 
 
 def misspellings(used: Iterable[str], known: Collection[str]) -> list[str]:
-    return [
-        f"The variable {name} has no effect. Did you mean {close[0]}?"
-        for name in sorted(set(used).difference(known))
-        if (close := difflib.get_close_matches(name, known, 1, _LIKENESS))
-    ]
+    return [_asked(name, meant) for name in sorted(set(used).difference(known)) if (meant := _near(name, known))]
 
 
 def without_effect(used: Iterable[str], known: Collection[str]) -> dict[str, str]:
@@ -33,8 +29,8 @@ def without_effect(used: Iterable[str], known: Collection[str]) -> dict[str, str
             longer[short].append(name)
     found = {}
     for name in sorted(set(used).difference(known, _EVERYBODYS)):
-        if meant := difflib.get_close_matches(name, known, 1, _LIKENESS) or longer[name]:
-            found[name] = f"The variable {name} has no effect. Did you mean {' or '.join(meant)}?"
+        if meant := _near(name, known) or " or ".join(longer[name]):
+            found[name] = _asked(name, meant)
         elif name.startswith(_OUR_PREFIXES):
             found[name] = f"The variable {name} has no effect: no role of accelfleet.core has it."
     return found
@@ -48,10 +44,18 @@ def slips(used: Iterable[str], known: Collection[str], roles: Collection[str]) -
     for name in sorted(set(used).difference(known)):
         role, _, rest = name.partition("_")
         rests = [each.partition("_")[2] for each in theirs if each.startswith(f"{role}_")]
-        close = [f"{role}_{each}" for each in difflib.get_close_matches(rest, rests, 1, _LIKENESS_OF_THE_REST)]
-        if meant := next(iter(difflib.get_close_matches(name, theirs, 1, _LIKENESS) or close), shortened.get(name)):
-            found[name] = f"The variable {name} has no effect. Did you mean {meant}?"
+        close = _near(rest, rests, _LIKENESS_OF_THE_REST)
+        if meant := _near(name, theirs) or (close and f"{role}_{close}") or shortened.get(name):
+            found[name] = _asked(name, meant)
     return found
+
+
+def _near(name: str, known: Collection[str], likeness: float = _LIKENESS) -> str | None:
+    return next(iter(difflib.get_close_matches(name, known, 1, likeness)), None)
+
+
+def _asked(name: str, meant: str) -> str:
+    return f"The variable {name} has no effect. Did you mean {meant}?"
 
 
 def _less_a_word(name: str) -> list[str]:

@@ -87,6 +87,6 @@ def _service(role: str, data_dir: str) -> Service:
     # A clean stop leaves only noise, and one that runs has outlived what ended its earlier starts.
     since = max(time.time() - _RECENT_SECONDS, 0 if is_looping else now.began)
     said, remedy = ("", "") if shown == "inactive" else journal.cause_and_remedy(journal.read(name, since))
-    remedy = "That is its last error, and may not be the cause." if remedy == journal.MEND else remedy
+    remedy = remedy or (said and "That is its last error, and may not be the cause.")
     said = said and configs.read(Path("/"), data_dir)[1].text(said)
     return {"unit": name, "state": state, "restarts": now.restarts, "said": said, "remedy": remedy}

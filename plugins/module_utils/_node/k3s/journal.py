@@ -11,8 +11,8 @@ from .. import commands
 _LINES_READ = 5000
 _LINES_KEPT = 20
 _CRASH_REMEDY = "K3s crashes on this device. Try another release."
+_MEND = "Mend that and run again."
 
-MEND = "Mend that and run again."
 # K3s's last word: before its parts start, and when one of them fails. After the second it exits with 0.
 _ENDING = re.compile(r'level=fatal|level=error msg="Shutdown request received')
 _BAD_FLAG = r"flag provided but not defined|unknown (shorthand )?flag|invalid argument .* for .* flag"
@@ -48,7 +48,7 @@ _CAUSES = (
         rf"failed to get CA certs|{_NOT_INFO}(no route to host|i/o timeout|connection refused)",
         "Check the route to the server's API port, and any firewall or proxy on the way.",
     ),
-    (rf"level=error|^E\d{{4}} |{_NOT_INFO}[Ff]ailed", MEND),
+    (rf"level=error|^E\d{{4}} |{_NOT_INFO}[Ff]ailed", ""),
 )
 
 
@@ -71,7 +71,7 @@ def is_lasting(lines: Sequence[str]) -> bool:
 
 def explain(unit: str, lines: Sequence[str]) -> str:
     line, remedy = cause_and_remedy(lines)
-    said = f"The journal says: {line}\n{remedy}" if line else "The journal names no error."
+    said = f"The journal says: {line}\n{remedy or _MEND}" if line else "The journal names no error."
     return f"{said} `journalctl -u {unit}` on the device has the rest."
 
 
@@ -90,8 +90,9 @@ def _lines(*match: str) -> list[str]:
 
 
 def cause_and_remedy(lines: Sequence[str]) -> tuple[str, str]:
+    """An error that we do not know has no remedy."""
     if endings := [line for line in lines if _ENDING.search(line)]:
-        return endings[-1], next((remedy for pattern, remedy in _CAUSES if re.search(pattern, endings[-1])), MEND)
+        return endings[-1], next((remedy for pattern, remedy in _CAUSES if re.search(pattern, endings[-1])), "")
     for pattern, remedy in _CAUSES:
         for line in reversed(lines):
             if re.search(pattern, line):

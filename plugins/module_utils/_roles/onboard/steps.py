@@ -66,9 +66,9 @@ class Work:
 
     def _disturbs(self, steps: Iterable[Step]) -> bool:
         """Whether a node that is in service is to change. Only onboard has waves: a role alone has no summary."""
-        mended = {name for step in steps if step.tasks.startswith("preflight/") for name in step.hosts}
-        mended.update([self.layout.gateway] if self.layout and self.layout.changed else [])
-        changing = (host for name, host in self.hosts.items() if name in mended or self.plan.hosts[name].differs)
+        touched = {name for step in steps if step.tasks.startswith("preflight/") for name in step.hosts}
+        touched.update([self.layout.gateway] if self.layout and self.layout.changed else [])
+        changing = (host for name, host in self.hosts.items() if name in touched or self.plan.hosts[name].differs)
         return "onboard" in self.roles and any(host.is_running for host in changing)
 
     def _on(self, tasks: str, hosts: Iterable[str], needs: Iterable[str] = (), /, **details: Any) -> Step:

@@ -15,7 +15,6 @@ from ..._input.variables import items
 from ..._providers.machines.costs import cost_in_words
 from .attention import MOST_EXAMPLES
 from .document import Report, gpu_costs
-from .flavors import cards_available
 from .page import page
 from .spreadsheet import csv_files
 
@@ -82,7 +81,7 @@ def report_lines(report: Report, files: Mapping[str, str], *, dry: bool) -> Iter
         yield f"  {item['severity']:<9}{item['title']} ({item['count']:,}): {example}"[:_LONGEST_LINE]
     if len(attention) > _PRINTED:
         yield f"  and {len(attention) - _PRINTED} more"
-    if (free := cards_available(report["flavors"])) is not None:
+    if isinstance(free := report["summary"]["cards_available"], int | float):
         yield f"Free now: {round(free, 1):,g} GPU cards, with a slice as its share of one."
     if machines := report["machines"]:
         yield f"Cloud machines: {len(machines):,}, at {cost_in_words(machines)}."

@@ -53,9 +53,11 @@ def since(told: Told, judgement: Judgement, severities: Collection[str]) -> Chan
 
 
 def message(changes: Changes, judgement: Judgement) -> Message:
-    states = {each["name"]: STATES[each["healthy"]].lower() for each in judgement.results["clusters"]}
+    healthy = {each["name"]: each["healthy"] for each in judgement.results["clusters"]}
     places = [*(cluster for cluster, _ in changes.new), *(cluster for cluster, _, _ in changes.over)]
-    about = some_of([f"{name} is {states[name]}" for name in dict.fromkeys(places) if name != FLEET], 3)
+    about = some_of(
+        [f"{name} is {STATES[healthy[name]].lower()}" for name in dict.fromkeys(places) if name != FLEET], 3
+    )
     counts = (changes.new and f"{len(changes.new)} new", changes.over and f"{len(changes.over)} over")
     lines = [
         f"{each['severity'].upper()} {_place(cluster, each['subject'])}: {each['cause'][:_LONGEST_CAUSE]} "
@@ -67,7 +69,7 @@ def message(changes: Changes, judgement: Judgement) -> Message:
         rest = some_of(dict.fromkeys(cluster or "fleet" for cluster in places[_MOST_PROBLEMS:]), 40)
         lines[_MOST_PROBLEMS:] = [f"And {len(more)} more, in {rest}. The playbook status shows all."]
     severities = {each["severity"] for _, each in changes.new}
-    is_well = not severities and all(states.get(name, STATES[True].lower()) == STATES[True].lower() for name in places)
+    is_well = not severities and all(healthy.get(name, True) for name in places)
     tone = "failure" if CRITICAL in severities else "success" if is_well else "warning"
     title = f"accelfleet: {about or 'the fleet'} (problems: {', '.join(str(each) for each in counts if each)})"
     return Message(title, "\n".join(lines), tone)

@@ -16,6 +16,7 @@ from ..._clusters.records import stored_nodes
 from ..._hardware.shares import flavor_shares, model_of, share_by_name
 from ..._store.audit import Event
 from ..._store.store import Store
+from ..figures import total
 from .granted import granted_seconds
 from .records import counted_until, month_start, seconds_between
 from .series import COVERAGE, DAY, HOUR, Held, Holder, added
@@ -108,18 +109,14 @@ def cost_by_currency(rows: Iterable[Mapping[str, Any]]) -> dict[str, float]:
 
 
 def by_tenant(rows: Sequence[UsageRow]) -> list[TenantRow]:
-    def total(hours: Iterable[float | None]) -> float | None:
-        known = [each for each in hours if each is not None]
-        return round(sum(known), 4) if known else None
-
     tenants = {
         name: [row for row in rows if row["tenant"] == name] for name in dict.fromkeys(r["tenant"] for r in rows)
     }
     return [
         {
             "tenant": name,
-            "granted_hours": total(row["granted_hours"] for row in own),
-            "held_hours": total(row["held_hours"] for row in own),
+            "granted_hours": total((row["granted_hours"] for row in own), 4),
+            "held_hours": total((row["held_hours"] for row in own), 4),
             "cost": cost_by_currency(own),
         }
         for name, own in tenants.items()
