@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 
@@ -45,6 +46,11 @@ def remove(lab, names, *arguments, **options):
     return play(lab, "remove_nodes", *arguments, remove_nodes_names=names, **options)
 
 
+def differences_while_running(lab, host, before):
+    """kube-proxy rewrites its rules as the system's pods become ready."""
+    return [line for line in differences(lab, host, before) if not re.search("KUBE-SEP|KUBE-SVC|kube-system/", line)]
+
+
 def kill_at(lab, task, names):
     """Kill remove_nodes and its workers as soon as that task reports a change."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "cwd": lab.directory, "start_new_session": True}
@@ -75,7 +81,7 @@ class TestAgent:
 
         assert f"{AGENT}: would be removed" in run.output
         assert "/usr/local/bin/k3s" in run.output
-        assert differences(lab, AGENT, before) == []
+        assert differences_while_running(lab, AGENT, before) == []
         assert "unschedulable" not in get(lab, GATEWAY, "node", AGENT)["spec"]
 
     def test_killed_runs_are_finished_by_the_next(self, lab):
@@ -166,7 +172,7 @@ class TestReset:
         assert "run remove_nodes" in limited.output
         assert "2 of 2 hosts would be reset" in foreseen.output
         assert "nvidia-kernel-open-dkms" in foreseen.output
-        assert [differences(lab, host, state) for host, state in before.items()] == [[], []]
+        assert [differences_while_running(lab, host, state) for host, state in before.items()] == [[], []]
         assert (lab.directory / "home/.kube/accelfleet/quay.yaml").exists()
 
     def test_the_gateway_is_as_before_onboard_and_a_silent_device_is_named(self, lab):
