@@ -12,7 +12,7 @@ from tests.integration.installed import install
 from tests.integration.removals import device_state, differences, node_names, pods_on, run_service
 from tests.integration.runs import command, get, module, onboard, play, ready_nodes
 from tests.lab.lab import Host, Lab, Site
-from tests.unit.node.packet_rules import K3S_RULES, OWN_RULES, saved
+from tests.unit.node.packet_rules import OWN_RULES, saved
 
 pytestmark = pytest.mark.lab
 
@@ -148,19 +148,12 @@ class TestReset:
         with Lab([Site("quay", "203.0.113.10", (GATEWAY_HOST, Host(AGENT, "a100", "192.0.2.11")))]) as lab:
             for host, script in OWNERS_WORK.items():
                 lab.on(host, "bash -e", input=script)
-            cls.load(lab, {"filter": OWN_RULES["filter"][:1]})
+            for program in ("iptables-restore", "ip6tables-restore"):
+                lab.on(GATEWAY, f"{program} --noflush", input=saved({"filter": OWN_RULES["filter"][:1]}))
             lab.bare = {host: device_state(lab, host) for host in OWNERS_WORK}
             onboard(lab, onboard_register=True, onboard_kubeconfig_merge=True)
-            # The stand-in has no kube-proxy or flannel to make them.
-            cls.load(lab, K3S_RULES)
-            lab.on(GATEWAY, "ip link add flannel.1 type bridge")
             run_service(lab, GATEWAY, GATEWAY, tolerations=[{"operator": "Exists"}])
             yield lab
-
-    @staticmethod
-    def load(lab, rules):
-        for program in ("iptables-restore", "ip6tables-restore"):
-            lab.on(GATEWAY, f"{program} --noflush", input=saved(rules))
 
     def test_refusals_and_check_mode_change_nothing(self, lab):
         before = {host: device_state(lab, host) for host in OWNERS_WORK}
