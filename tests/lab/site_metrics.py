@@ -18,7 +18,7 @@ def start(lab, site):
 
 
 def _start_metrics_server(lab, server):
-    """The lab has no kube-proxy, so the Service is a name for the server's own loopback."""
+    """It runs on the server, not in a pod, so the Service is a name for loopback."""
     name, paths = metrics_server.NAME, (metrics_server.API, f"{metrics_server.API}/pods")
     answers = {path: ("application/json", metrics_server.answer(path, dict)[2].decode()) for path in paths}
     with tempfile.TemporaryDirectory() as folder:
