@@ -50,7 +50,8 @@ usage:
   description:
     - For each C(tenant), C(project) and C(flavor), the C(granted_hours), C(held_hours) and, of those,
       C(borrowed_hours) and C(busy_hours). Busy hours are an estimate from the C(measured_hours).
-    - C(device_hours) counts each slice or replica as one. C(cost) is in the C(currency), and null without a price.
+    - C(device_hours) counts each slice or replica as one. C(cost) is those times the C(hourly_price), in the
+      C(currency), and null without a price.
     - For a namespace that held GPUs of the pool and is no project, C(tenant) is null.
     - Granted hours are the project's quota over time, without bursts and loans. A pod holds its devices from its
       binding to a node until its last container ends. Each sample's utilization stands for up to 15 minutes before it,

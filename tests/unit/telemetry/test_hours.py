@@ -85,6 +85,7 @@ def test_hours_are_in_cards_and_priced_by_the_device_or_as_a_share_of_the_card(f
         ("research", "X-SHARED", None, None, None, 2),
         (None, A100, 2, 0, None, 5.6),
     ]
+    assert [row["hourly_price"] for row in found["usage"]] == [2.8, 0.4, 0.5, 2.8]
     assert (found["cost"], found["uncovered_hours"]) == ({"EUR": 36.4, "USD": 2}, 4)
     assert "covers 4 of that period's 4 hours, so held hours and cost are a lower bound" in found["warnings"][-1]
     assert [(each["tenant"], each["held_hours"], each["cost"]) for each in found["tenants"]] == [

@@ -23,7 +23,7 @@ from .series import COVERAGE, DAY, HOUR, Held, Holder, added
 
 
 class UsageRow(TypedDict):
-    """Hours are in cards, but for `device_hours`."""
+    """Hours are in cards, but for `device_hours`, each of which costs `hourly_price`."""
 
     tenant: str | None
     project: str
@@ -34,6 +34,7 @@ class UsageRow(TypedDict):
     measured_hours: float | None
     borrowed_hours: float | None
     device_hours: float | None
+    hourly_price: float | None
     cost: float | None
     currency: str | None
 
@@ -130,9 +131,9 @@ def _row(
     as_held = sized.cards / sized.devices if sized and sized.devices else None
     share = shares.get(holder.flavor) or as_held or share_by_name(holder.flavor)
     if price := priced.get(holder.flavor):
-        paid = held.devices if held else None
+        paid, part = held.devices if held else None, 1.0
     else:
-        price, paid = priced.get(model_of(holder.flavor)), sized.cards if sized else None
+        price, paid, part = priced.get(model_of(holder.flavor)), sized.cards if sized else None, as_held or share or 0
     busy = None
     if sized and (sized.measured or not sized.cards):
         busy = sized.cards * sized.busy / sized.measured if sized.measured else 0
@@ -146,6 +147,7 @@ def _row(
         "measured_hours": _hours(sized.measured) if sized else None,
         "borrowed_hours": _hours(sized.borrowed) if sized else None,
         "device_hours": _hours(held.devices) if held else None,
+        "hourly_price": round(price.hourly * part, 6) if price and part else None,
         "cost": round(paid / HOUR * price.hourly, 2) if price and paid is not None else None,
         "currency": price.currency if price else None,
     }
