@@ -85,7 +85,7 @@ def test_the_demo_fleet_is_reported_with_every_right_and_with_few(fleet, plane, 
         rebuilt = report()
 
     kinds = ["gpu_node_not_ready", "gpu_health_unknown", "pod_pending", "quota_full", "grant_broken"]
-    kinds += ["exporter_silent", "gpu_idle", "enforcement_limited"]
+    kinds += ["gpu_idle", "enforcement_limited"]
     assert columns(full["attention"], "kind", "count") == [(kind, 1) for kind in kinds]
     assert columns([full["summary"]], "nodes", "gpu_cards", "fpgas", "gpus", "allocated") == [(12, 26, 2, 44, 28)]
     assert [each["allocated"] for each in full["timeline"]] == [9] * 3 + [19] * 3 + [27] * 3
@@ -100,6 +100,8 @@ def test_the_demo_fleet_is_reported_with_every_right_and_with_few(fleet, plane, 
         full["quotas"], "namespace", "resource", "percent", "held", "waiting"
     )
     assert ("pretrain-1", [f"3 x {H100}"]) in columns(full["workloads"], "pod", "requests")
+    reasons = {row["pod"]: row["no_room"] for row in full["workloads"]}
+    assert reasons["pretrain-1"] == f"It needs 3 on one node, and the most free is 2 x {H100}, on h100-2"
     free = columns(full["flavors"], "flavor", "free", "most_free_on_a_node", "waiting", "hourly_price")
     assert {(H100, 3, 2, 3, 3.2), (fpga, 1, 1, 0, None)} <= {*free}
     assert columns(full["pull_secrets"], "state", "live") == [("up_to_date", True)] * 4
@@ -110,7 +112,10 @@ def test_the_demo_fleet_is_reported_with_every_right_and_with_few(fleet, plane, 
     # 12 of an A100's 7 compute slices have been held all last month, at 1.75 for a whole card.
     hours = 24 * calendar.monthrange(*map(int, (name := month[-8:-1]).split("-")))[1]
     assert (len(costs), full["summary"]["gpu_cost"][name]) == (3, {"EUR": hours * 3})
-    assert f"GPU hours of {name}: {hours * 3:,.2f} EUR." in output
+    assert f"GPU hours of {name}: at least {hours * 3:,.2f} EUR, as samples" in output
+    assert name in full["summary"]["gpu_cost_incomplete"]
+    billed = [row for row in full["usage"] if row["month"] == name]
+    assert [row["cost"] for row in billed] == [round(row["device_hours"] * row["hourly_price"], 2) for row in billed]
     assert f"{name},vision,detection,{A100}/1g.10gb," in written
 
     assert (partial["clusters"][0]["status"], partial["summary"]["gpus"], partial["gpus"]) == ("Connected", None, [])

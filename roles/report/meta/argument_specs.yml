@@ -31,7 +31,8 @@ argument_specs:
         compared with the cluster, or the store knows them to be false.
       - >-
         B(Hours.) This month's rows of C(usage) reach to its last sample. Hours and cost are a lower bound unless
-        C(unwatched_hours) and C(uncovered_hours) are 0. A C(partial) sample of C(timeline) leaves GPU nodes out.
+        C(unwatched_hours) and C(uncovered_hours) are 0. In C(summary), C(gpu_cost_incomplete) names the months that
+        lack an hour or more of samples, or a price. A C(partial) sample of C(timeline) leaves GPU nodes out.
       - >-
         B(Sites.) A site is known from the store's devices and the Nodes' label C(accelfleet.io/site). It is ready when
         every device is a Ready node.

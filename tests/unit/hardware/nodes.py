@@ -174,7 +174,8 @@ def _gigabytes(profile):
 
 def _condition(kind, holds):
     times = {"lastHeartbeatTime": _MOMENT, "lastTransitionTime": _MOMENT}
-    return {"type": kind, "status": str(holds), "reason": f"Kubelet{kind}", "message": "as the kubelet says", **times}
+    message = "container runtime is down" if (kind, holds) == ("Ready", False) else "as the kubelet says"
+    return {"type": kind, "status": str(holds), "reason": f"Kubelet{kind}", "message": message, **times}
 
 
 def _image(index):

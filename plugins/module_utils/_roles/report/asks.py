@@ -30,6 +30,7 @@ class DeviceAsk:
     resource: str
     flavors: Sequence[str]
     count: int
+    borrows: bool
 
     @property
     def flavor(self) -> str:
@@ -51,13 +52,14 @@ class Asks:
             return
         namespace, node = pod["metadata"]["namespace"], pod["spec"].get("nodeName")
         quota = self._ledger.quotas.get(namespace)
-        with_node, without = (BORROWED, WAITING_TO_BORROW) if quota and is_borrower(pod) else (HELD, WAITING)
+        borrows = bool(quota and is_borrower(pod))
+        with_node, without = (BORROWED, WAITING_TO_BORROW) if borrows else (HELD, WAITING)
         sums = self.sums[namespace, with_node if node else without]
         sums.update(requests, pods=1)
         if names := [name for name in sorted(requests) if kind_of(name)]:
             known = self._flavors(pod, quota)
             flavors = {name: [known[name]] if name in known else self._behind.get(name, []) for name in names}
-            asks = [DeviceAsk(node, name, flavors[name], requests[name]) for name in names]
+            asks = [DeviceAsk(node, name, flavors[name], requests[name], borrows) for name in names]
             self.by_pod[namespace, pod["metadata"]["name"]] = asks
             self.by_namespace[namespace] += asks
             for ask in asks:

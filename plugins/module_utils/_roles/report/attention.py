@@ -36,17 +36,19 @@ from .columns import (
     WORKLOADS,
     CapacityRow,
     GapRow,
+    GpuRow,
     MachineRow,
     NodeRow,
     QuotaRow,
     Tables,
+    WorkloadRow,
 )
 from .hardware import GONE
 from .machines import NO_NODE
 from .parts import OF_HEALTH
 from .rule import CRITICAL, NOTICE, WARNING, Found, Rule, is_before, rule
 from .site_rules import NODE_REMEDY, gpu_fault, is_changing
-from .usage import ALLOCATION, EXPORTER, LIVE_PARTS, SEVERAL, UNDIVIDED, WHOLE_CLUSTER
+from .usage import ALLOCATION, EXPORTER, LIVE_PARTS, NODE_DOWN, SEVERAL, UNDIVIDED, WHOLE_CLUSTER
 
 BACKUP_DAYS = 7
 NOT_ASKED = "not_asked"
@@ -262,12 +264,12 @@ def _warnings(now: datetime, backup_days: float) -> Iterator[Rule]:
     )
     yield rule(
         *(WARNING, "pod_pending", WORKLOADS, "Pods that wait for a device"),
-        "Free or carve what they ask for, or mend what the reason names.",
-        lambda row: row["status"] == "Pending" and (row["message"] or row["reason"] or "no reason is given yet"),
+        "Ask for fewer, or free or add that many on one node. Else mend what the scheduler names.",
+        lambda row: row["status"] == "Pending" and _why_pending(row),
     )
     yield rule(
         *(WARNING, "quota_full", QUOTAS, "Quotas that are full while pods wait"),
-        "New pods are refused, as those that wait count too. Delete one, or raise the quota.",
+        "New pods are refused, as those that wait count too. Delete one: a larger quota starts none of them.",
         lambda row: (row["percent"] or 0) >= 100 and (row["waiting"] or row["waiting_to_borrow"]) and _full(row),
     )
     yield rule(
@@ -329,7 +331,7 @@ def _warnings(now: datetime, backup_days: float) -> Iterator[Rule]:
     yield rule(
         *(WARNING, "exporter_silent", GAPS, "GPU nodes that give no metrics"),
         "Check the node's DCGM exporter pod. Its GPUs are left out of every live figure.",
-        lambda row: row["part"] == EXPORTER and row["reason"] != SEVERAL and (row["message"] or row["reason"]),
+        lambda row: row["part"] == EXPORTER and row["reason"] not in (SEVERAL, NODE_DOWN) and row["message"],
     )
     yield rule(
         *(WARNING, "gpu_unattributed", GAPS, "GPU nodes whose exporter does not say which pods hold the GPUs"),
@@ -347,7 +349,7 @@ def _notices(now: datetime) -> Iterator[Rule]:
     yield rule(
         *(NOTICE, "gpu_idle", GPUS, "GPUs that are allocated but idle"),
         "This is one reading. If it stays so, ask the owner to release the GPU or to take a smaller slice.",
-        lambda row: row["use"] == "idle" and f"card {row['card']}, held by {', '.join(row['pods']) or 'some pod'}",
+        lambda row: row["use"] == "idle" and _idle(row),
     )
     yield rule(
         *(NOTICE, "gpu_undivided", GAPS, "Shared GPUs whose use cannot be divided among namespaces"),
@@ -361,7 +363,7 @@ def _notices(now: datetime) -> Iterator[Rule]:
     )
     yield rule(
         *(NOTICE, "enforcement_limited", CLUSTERS, "Clusters that enforce grants only in part"),
-        "Each says what is missing.",
+        "Read each in full, and decide whether its projects can be trusted that far.",
         lambda row: " ".join(row["caveats"] or ()),
     )
     yield rule(
@@ -402,6 +404,15 @@ def _notices(now: datetime) -> Iterator[Rule]:
         "Each says why. cluster_permissions_info lists the purposes that a login lacks.",
         lambda row: _is_unreported(row) and f"{row['part']}: {row['message']}",
     )
+
+
+def _why_pending(pod: WorkloadRow) -> str:
+    return ". ".join(filter(None, (pod["no_room"], pod["message"] or pod["reason"]))) or "no reason is given yet"
+
+
+def _idle(gpu: GpuRow) -> str:
+    part = f"a slice {gpu['profile']} of " if gpu["profile"] else ""
+    return f"{part}card {gpu['card']}, held by {', '.join(gpu['pods']) or 'some pod'}"
 
 
 def _advertises_nothing(node: NodeRow) -> bool:

@@ -373,8 +373,10 @@ class WorkloadRow(Row):
     status: str
     reason: str | None
     message: str | None
+    no_room: str | None
     requests: list[str]
     flavors: list[str]
+    borrows: bool | None
     gpus: int | None
     utilization_percent: float | None
     vram_used_mib: float | None

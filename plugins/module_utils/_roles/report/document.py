@@ -41,7 +41,7 @@ from .columns import (
     Tables,
 )
 from .facts import Facts, Machines, Providers, Source
-from .flavors import cards_available, flavor_rows, held_hourly_cost
+from .flavors import Stock, cards_available, flavor_rows, held_hourly_cost, stocks
 from .grants import capacity_rows, grant_figures, grant_rows, pool_use_rows, usage_rows, violation_rows
 from .hardware import card_rows, node_rows
 from .health import addon_rows, cluster_health, gpu_fault_rows, k3s_version, newest
@@ -69,6 +69,7 @@ _SUMMED: Final = (
     "idle",
     "allocation_unknown",
     "gpu_nodes_left_out",
+    "gpu_nodes_not_measurable",
     "power_watts",
 )
 _IN_CARDS: Final = ("cards_allocated", "cards_allocation_unknown", "cards_idle", "cards_free")
@@ -103,6 +104,10 @@ def tables_of(fleet: Sequence[Facts], machines: Machines, providers: Providers, 
     def rows(table: Table[AnyRow], sources: Callable[[Facts], Iterable[Source]]) -> list[AnyRow]:
         return [row for facts in fleet for row in table.rows(sources(facts), cluster=facts.cluster["name"])]
 
+    def with_stocks(sources: Callable[[Facts, list[Stock]], Iterable[Source]]) -> Callable[[Facts], Iterable[Source]]:
+        return lambda facts: sources(facts, stocks_of[facts.cluster["name"]])
+
+    stocks_of = {facts.cluster["name"]: [*stocks(facts)] for facts in fleet}
     latest = newest([newest_k3s, *map(k3s_version, fleet)])
     profiles = [
         {**each, "provider": each["name"], "zones": [zone["name"] for zone in each["zones"]]}
@@ -112,21 +117,21 @@ def tables_of(fleet: Sequence[Facts], machines: Machines, providers: Providers, 
         "clusters": rows(CLUSTERS, lambda facts: _cluster_rows(facts, latest)),
         "sites": SITES.rows(site_rows(providers, fleet)),
         "providers": PROVIDERS.rows(profiles, cluster=""),
-        "nodes": rows(NODES, node_rows),
+        "nodes": rows(NODES, with_stocks(node_rows)),
         "gpu_faults": rows(GPU_FAULTS, gpu_fault_rows),
         "addons": rows(ADDONS, addon_rows),
         "system_pods": rows(SYSTEM_PODS, lambda facts: facts.live.failing_pods),
         "machines": MACHINES.rows(machine_rows(machines, fleet)),
         "cards": rows(CARDS, card_rows),
         "gpus": rows(GPUS, gpu_rows),
-        "flavors": rows(FLAVORS, flavor_rows),
+        "flavors": rows(FLAVORS, with_stocks(flavor_rows)),
         "timeline": rows(TIMELINE, lambda facts: facts.history),
         "capacity": rows(CAPACITY, capacity_rows),
         "grants": rows(GRANTS, grant_rows),
         "pool_use": rows(POOL_USE, pool_use_rows),
         "violations": rows(VIOLATIONS, violation_rows),
         "usage": rows(USAGE, usage_rows),
-        "workloads": rows(WORKLOADS, workload_rows),
+        "workloads": rows(WORKLOADS, with_stocks(workload_rows)),
         "namespaces": rows(NAMESPACES, namespace_rows),
         "quotas": rows(QUOTAS, quota_rows),
         "pull_secrets": rows(PULL_SECRETS, _pull_secret_rows),
@@ -141,6 +146,17 @@ def gpu_costs(tables: Tables) -> dict[str, dict[str, float]]:
     return {month: cost_by_currency(row for row in tables["usage"] if row["month"] == month) for month in months}
 
 
+def incomplete_months(tables: Tables) -> list[str]:
+    """Those whose cost is a lower bound, as samples or prices are missing."""
+    return sorted(
+        {
+            row["month"]
+            for row in tables["usage"]
+            if row["uncovered_hours"] >= 1 or row["unwatched_hours"] or (row["device_hours"] and row["cost"] is None)
+        }
+    )
+
+
 def _summary(tables: Tables, attention: Sequence[Item]) -> dict[str, object]:
     """A sum is over the clusters that have the figure, and None if none has."""
     return {
@@ -153,6 +169,7 @@ def _summary(tables: Tables, attention: Sequence[Item]) -> dict[str, object]:
         "cards_available": cards_available(tables["flavors"]),
         "gpu_hourly_cost": held_hourly_cost(tables["flavors"]),
         "gpu_cost": gpu_costs(tables),
+        "gpu_cost_incomplete": incomplete_months(tables),
         "machines": len(tables["machines"]),
         "machines_unpriced": sum(row["hourly_cost"] is None for row in tables["machines"]),
         "hourly_cost": hourly_costs(tables["machines"]),

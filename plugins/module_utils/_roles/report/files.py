@@ -14,7 +14,7 @@ from ..._base.names import shown
 from ..._input.variables import items
 from ..._providers.machines.costs import cost_in_words
 from .attention import MOST_EXAMPLES
-from .document import Report, gpu_costs
+from .document import Report, gpu_costs, incomplete_months
 from .page import page
 from .spreadsheet import csv_files
 
@@ -86,7 +86,9 @@ def report_lines(report: Report, files: Mapping[str, str], *, dry: bool) -> Iter
     if machines := report["machines"]:
         yield f"Cloud machines: {len(machines):,}, at {cost_in_words(machines)}."
     for month, costs in gpu_costs(report).items():
-        yield f"GPU hours of {month}: {' and '.join(f'{cost:,.2f} {currency}' for currency, cost in costs.items())}."
+        said = " and ".join(f"{cost:,.2f} {currency}" for currency, cost in costs.items())
+        said = f"at least {said}, as samples or prices are missing" if month in incomplete_months(report) else said
+        yield f"GPU hours of {month}: {said}."
     if not files:
         yield "No file was written, as it would end with this job. To get the files, set report_dest to a mount."
         return

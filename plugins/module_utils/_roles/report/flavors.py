@@ -57,10 +57,10 @@ def stocks(facts: Facts) -> Iterator[Stock]:
             yield Stock(name, flavor, FPGA, count, taken if asks else None, free=left if asks else None)
 
 
-def flavor_rows(facts: Facts) -> Iterator[Source]:
+def flavor_rows(facts: Facts, in_stock: Sequence[Stock]) -> Iterator[Source]:
     """A pod that waits for any of several flavors has a row under its resource's name, with only `waiting`."""
     asks, shares, by_flavor = facts.live.asks, flavor_shares(facts.nodes), defaultdict(list)
-    for stock in stocks(facts):
+    for stock in in_stock:
         by_flavor[stock.flavor].append(stock)
     waiting: Counter[str] = Counter()
     for ask in (ask for its in asks.by_pod.values() for ask in its if not ask.node) if asks else ():

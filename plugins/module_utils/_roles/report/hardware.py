@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Final
 
@@ -18,7 +18,7 @@ from ..._mig.nodes import SUCCESS
 from ..._mig.results import MigNodeView, Span
 from ..._mig.views import STATES, card_view, node_views
 from .facts import Facts, Source
-from .flavors import stocks
+from .flavors import Stock
 from .health import newest, node_health
 from .sites import SITE_LABEL
 
@@ -26,14 +26,14 @@ GONE = "Gone"
 _OF_MIG: Final = ("partitioning", "drift", "plan_stale", "paused_operands", "unfinished")
 
 
-def node_rows(facts: Facts) -> Iterator[Source]:
+def node_rows(facts: Facts, stocks: Iterable[Stock]) -> Iterator[Source]:
     ledger, survey = facts.ledger, facts.live.mig
     carved = {view["name"]: view for view in node_views(survey.nodes.values(), ledger)} if survey else {}
     health = {each["name"]: each for each in facts.live.health["nodes"]} if facts.live.health else {}
     latest = newest(node["kubelet_version"] for node in facts.nodes)
     isolates = any(quota.isolate for quota in ledger.quotas.values())
     stocks_of = defaultdict(list)
-    for stock in stocks(facts):
+    for stock in stocks:
         stocks_of[stock.node].append(stock)
     for node in facts.nodes:
         name = node["name"]

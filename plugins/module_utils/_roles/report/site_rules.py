@@ -105,7 +105,7 @@ def warnings(now: datetime, backup_days: float) -> Iterator[Rule]:
     )
     yield rule(
         *(WARNING, "gpu_health_unknown", NODES, "GPU nodes whose health is unknown"),
-        "Read the logs of the node's exporter and device plugin. kubectl get pods -A -o wide finds them.",
+        "If the node has no exporter, run onboard. Else read the logs of its exporter and device plugin.",
         lambda row: (why := row["gpu_health_unknown"]) and not (row["not_ready"] or is_changing(row)) and in_two(why),
     )
     yield rule(

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ..._telemetry.allocation import in_words
 from ..._telemetry.model import Gpu, Telemetry
+from ..._telemetry.resources import SLICE, kind_of
 from ..._telemetry.statuses import NO_EXPORTER, NO_PERMISSION, NOT_MEASURABLE, OK
+from .asks import DeviceAsk
 from .facts import Facts, Live, Source
+from .flavors import Stock
 from .parts import WORKLOADS_PART
 from .quotas import nearest_limit
 
 EXPORTER, TELEMETRY, WHOLE_CLUSTER = "exporter", "telemetry", "cluster"
 ALLOCATION, LIVE_PARTS = "allocation", "telemetry, workloads, namespaces and partitioning"
-SEVERAL, UNDIVIDED = "several_exporters", "not_divided"
+SEVERAL, UNDIVIDED, NODE_DOWN = "several_exporters", "not_divided", "node_not_ready"
 
 
 def live_figures(live: Live) -> Source:
@@ -35,8 +39,8 @@ def gpu_rows(facts: Facts) -> Iterator[Source]:
         yield {**gpu, "use": _use(gpu), "pods": [f"{pod['namespace']}/{pod['pod']}" for pod in gpu["pods"]]}
 
 
-def workload_rows(facts: Facts) -> Iterator[Source]:
-    live = facts.live
+def workload_rows(facts: Facts, stocks: Iterable[Stock]) -> Iterator[Source]:
+    live, roomiest = facts.live, {each.flavor: each for each in sorted(stocks, key=_room)}
     for workload in live.workloads["workloads"] if live.workloads else ():
         asks = live.asks.by_pod.get((workload["namespace"], workload["pod"]), ()) if live.asks else ()
         yield {
@@ -46,6 +50,8 @@ def workload_rows(facts: Facts) -> Iterator[Source]:
                 *(f"claim {it}" for it in workload["claims"]),
             ],
             "flavors": [flavor for ask in asks for flavor in ask.flavors or [ask.resource]],
+            "borrows": any(ask.borrows for ask in asks) if live.asks else None,
+            "no_room": next(filter(None, (_no_room(ask, roomiest) for ask in asks if not ask.node)), None),
         }
 
 
@@ -82,7 +88,8 @@ def gap_rows(facts: Facts) -> Iterator[Source]:
         yield {"part": WHOLE_CLUSTER, "reason": live.failure.code, "message": message}
     yield from map(vars, live.gaps)
     if live.telemetry:
-        yield from _telemetry_gaps(live.telemetry)
+        down = {node["name"] for node in facts.nodes if node["status"] == "Not ready"}
+        yield from _telemetry_gaps(live.telemetry, down)
     for part, view in ((WORKLOADS_PART, live.workloads), ("namespaces", live.namespaces)):
         if view and view["status"] != OK:
             yield {"part": part, "reason": view["status"], "message": view["message"]}
@@ -90,7 +97,7 @@ def gap_rows(facts: Facts) -> Iterator[Source]:
         yield {"part": "live CPU and memory", "reason": usage["live_status"], "message": usage["live_message"]}
 
 
-def _telemetry_gaps(telemetry: Telemetry) -> Iterator[Source]:
+def _telemetry_gaps(telemetry: Telemetry, down: Collection[str]) -> Iterator[Source]:
     for name in telemetry["nodes_not_measurable"]:
         yield {
             "part": TELEMETRY,
@@ -102,15 +109,39 @@ def _telemetry_gaps(telemetry: Telemetry) -> Iterator[Source]:
         if telemetry["nodes_left_out"]:
             yield {"part": TELEMETRY, "reason": telemetry["status"], "message": telemetry["message"]}
         return
-    for each in telemetry["silent_exporters"]:
-        yield {**each, "part": EXPORTER, "message": f"{each['namespace']}/{each['pod']}: {each['message']}"}
-    for name in telemetry["nodes_without_exporter"]:
-        yield {"part": EXPORTER, "node": name, "reason": NO_EXPORTER, "message": "It has no exporter pod."}
+    unmeasured = [
+        *(
+            (each["node"], each["reason"], f"{each['namespace']}/{each['pod']}: {each['message']}")
+            for each in telemetry["silent_exporters"]
+        ),
+        *((name, NO_EXPORTER, "It has no exporter pod.") for name in telemetry["nodes_without_exporter"]),
+    ]
+    for node, *why in unmeasured:
+        reason, message = (NODE_DOWN, "The node is not ready.") if node in down else why
+        yield {"part": EXPORTER, "node": node, "reason": reason, "message": message}
     for name in telemetry["nodes_with_several_exporters"]:
         yield {"part": EXPORTER, "node": name, "reason": SEVERAL, "message": "More than one exporter answers."}
     for case in telemetry["unattributed"]:
         reason = UNDIVIDED if case["namespaces"] else "not_attributed"
         yield {"part": ALLOCATION, "node": case["node"], "reason": reason, "message": in_words(case)}
+
+
+def _room(stock: Stock) -> float:
+    """Where it is unknown, anything may fit."""
+    return math.inf if stock.free is None else stock.free
+
+
+def _no_room(ask: DeviceAsk, roomiest: Mapping[str, Stock]) -> str | None:
+    """The scheduler only counts the nodes that it has ruled out, and names no device that is free."""
+    best = max((roomiest[name] for name in ask.flavors or [ask.resource] if name in roomiest), key=_room, default=None)
+    if not best:
+        # Of a TPU, say, we count no stock.
+        return f"No node offers {ask.flavor}" if kind_of(ask.resource) == SLICE else None
+    if _room(best) >= ask.count:
+        return None
+    if not best.free:
+        return f"No {ask.flavor} is free"
+    return f"It needs {ask.count} on one node, and the most free is {best.free} x {best.flavor}, on {best.node}"
 
 
 def _use(gpu: Gpu) -> str | None:

@@ -6,7 +6,8 @@ import { muted, name } from "./marks.js";
 
 /**
  * `none` says of a row that a missing value does not apply to it. Any other missing value is unknown.
- * `within` gives what two rows must share for their values to compare, and `by` what sorts in the value's place.
+ * `within` gives what two rows must share for their values to compare, `kind` what keeps rows together, and `by` what
+ * sorts in the value's place.
  */
 export const column = (field, label, show = plain, more = {}) => ({ field, label, show, ...more });
 export const number = (field, label, show = count, more = {}) =>
@@ -26,8 +27,8 @@ export const TENANT = named("tenant", "Tenant", OPTIONAL);
 export const outOf = (field, limit, label, show) =>
   number(field, label, (value, row) => [show(value), row[limit] !== null && muted(` of ${show(row[limit])}`)]);
 
-/** Of a table whose rows have several units. Devices of two kinds do not compare either. */
+/** Of a table whose rows have several units, and devices of several kinds. */
 export const inUnit = (field, label, show = amount, more = {}) =>
-  number(field, label, show, { within: (row) => `${row.unit} ${row.resource ?? row.flavor}`, ...more });
+  number(field, label, show, { within: (row) => row.unit, kind: (row) => row.resource ?? row.flavor, ...more });
 
 export const resource = (value, row) => (row.unit === "devices" ? name("flavor", value, row) : value);

@@ -59,6 +59,7 @@ function activeFilters() {
 }
 
 export function addHeader() {
+  byId("skip").addEventListener("click", () => go({}, { step: false, focus: true }));
   byId("generated").textContent = when(report.generated);
   clusterChoice.append(...tables.clusters.map(({ cluster }) => make("option", { value: cluster }, cluster)));
   clusterChoice.hidden = !isFleet;

@@ -41,7 +41,7 @@ export function caseText({ kind, subject, detail }) {
   return `${severity} ${title} ${remedy} ${subject} ${detail}`;
 }
 
-export const rowText = (row) => `${fieldsOf(row)} ${casesOf(row).map(caseText).join(" ")}`;
+export const rowText = (row) => [fieldsOf(row), ...NAMES.tenant(row), ...casesOf(row).map(caseText)].join(" ");
 
 const unread = [];
 

@@ -1,6 +1,6 @@
 // A list as a table: its head sorts, and a row opens to show all its fields.
 
-import { casesOf, findings } from "./data.js";
+import { casesOf, findings, grouped } from "./data.js";
 import { h, make, printed, put } from "./dom.js";
 import { field, plain } from "./format.js";
 import { listSection } from "./list.js";
@@ -11,8 +11,8 @@ import { FINDING, chosen } from "./view.js";
 
 const { compare } = new Intl.Collator("en", { numeric: true });
 
-/** What is unknown comes last in both directions. */
-function sorted(rows, { field, by = (row) => row[field], within }, direction) {
+/** What is unknown comes last in both directions. The rows of a kind follow the first of them. */
+function sorted(rows, { field, by = (row) => row[field], within, kind }, direction) {
   const keyed = rows.map((row) => {
     const value = by(row);
     return { row, group: within?.(row), key: value && typeof value === "object" ? plain(value) : value };
@@ -22,7 +22,8 @@ function sorted(rows, { field, by = (row) => row[field], within }, direction) {
     if (a.group !== b.group) return compare(a.group, b.group);
     return a.key === b.key ? 0 : direction * (typeof a.key === "string" ? compare(a.key, b.key) : a.key - b.key);
   });
-  return keyed.map(({ row }) => row);
+  const kinds = kind && grouped(keyed, ({ row, group, key }) => key !== null && `${group} ${kind(row)}`);
+  return (kinds ? [...kinds.values()].flat() : keyed).map(({ row }) => row);
 }
 
 const isEmpty = (value) => value !== null && typeof value !== "number" && plain(value) === "";

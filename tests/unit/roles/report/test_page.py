@@ -71,8 +71,8 @@ def test_names_show_as_typed_run_nothing_and_never_widen_the_page(browser, show,
     red = browser.evaluate(r"Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)[0])")
     assert (red < 50) == (scheme == "dark")
     search(browser, "whole </SCRIPT> {{")
-    assert browser.texts(NODES) == [f"{name}{HOSTILE}" for name in ("whole", "silent") * 2]
-    browser.act(NODES)
+    assert browser.texts(NODES) == [f"{name}{HOSTILE}" for name in ("silent", "silent", "whole", "whole")]
+    browser.act(NODES, text=f"whole{HOSTILE}")
     assert (browser.texts(NODES), browser.texts(".chip")[1]) == ([f"whole{HOSTILE}"], f"node: whole{HOSTILE}")
     assert browser.evaluate("document.documentElement.scrollWidth") == width
 
@@ -122,7 +122,7 @@ def test_one_cluster_can_be_chosen_and_the_unknown_sorts_last(browser, show):
     browser.act("#cluster", "value = 'edge'")
     browser.act("#cluster", "dispatchEvent(new Event('change'))")
     assert browser.texts(".finding h3")[0].endswith("show 1")
-    for expected in (["fpga", "carved", "silent", "whole"], ["carved", "silent", "fpga", "whole"]):
+    for expected in (["fpga", "silent", "carved", "whole"], ["silent", "carved", "fpga", "whole"]):
         sort(browser, "nodes", "vCPUs")
         assert browser.texts(NODES) == expected
 
@@ -133,7 +133,8 @@ def test_5000_nodes_are_paged_sorted_and_searched_by_keyboard(browser, show):
     browser.act("#nodes .pager button", "focus()", text="Next")
     browser.press("Enter")
     browser.press("Enter")
-    assert (browser.texts("#nodes .pager span")[0], browser.texts(NODES)[0]) == ("31\u201345 of 5,000", "node-30")
+    # Those that are down come first.
+    assert (browser.texts("#nodes .pager span")[0], browser.texts(NODES)[0]) == ("31\u201345 of 5,000", "node-61")
     browser.act("#nodes th button", "focus()", text="Node")
     browser.press("Enter")
     browser.press("Enter")

@@ -3,10 +3,12 @@
 import re
 
 import pytest
+from ansible_collections.accelfleet.core.plugins.module_utils._capacity.ledger import Ledger, Quota
+from ansible_collections.accelfleet.core.plugins.module_utils._kube.tenancy import BORROWED_CLASS
 
 from tests.unit.hardware.nodes import A100, GPU, gpu_node
 
-from .fleets import H100, L4, at_work, busy_cluster, campus, large_cluster, machine, pod, report_of
+from .fleets import H100, L4, WHOLE_CARDS, at_work, busy_cluster, campus, large_cluster, machine, pod, report_of
 from .reading import (
     LAPTOP,
     PHONE,
@@ -29,15 +31,38 @@ DOWN = [f"broken-down-{n}" for n in range(1, 7)]
 def test_the_first_screen_says_what_is_wrong_what_is_free_and_what_it_costs(browser, show, screen):
     show(**screen)
     assert list(answers(browser).items())[:3] == [
-        ("1 critical", "GPU nodes that are not ready: 6. Also 4 warnings."),
+        ("1 critical", "GPU nodes that are not ready: 6. Also 3 warnings."),
         ("5.9 of 27 cards", "9.1 held, 12 unavailable. 1 pod waiting."),
-        ("18.75 EUR an hour", "For held GPUs. 2 held cards unpriced. 1,200.50 EUR last month."),
+        ("18.75 EUR an hour", "For held GPUs. 2 held cards unpriced. At least 1,200.50 EUR last month."),
     ]
     assert browser.act("#headline", "getBoundingClientRect().bottom") < screen["height"]
     assert cells(browser, "free", "Flavor", "Free", "Most on a node", "Waiting")[0] == (H100, "3 of 8", "2", "3")
     assert cells(browser, "cost", "Project", "Last month") == [("training", "1,200.50 EUR")]
-    assert f"No price is set for {L4}." in browser.texts("#cost .note")[0]
+    assert browser.texts("#cost .note") == [f"In all, at least 1,200.50 EUR last month. No price is set for {L4}."]
     assert browser.evaluate("document.documentElement.scrollWidth") == screen["width"]
+
+
+def test_a_total_is_of_the_rows_that_are_shown_and_a_lower_bound_only_where_they_lack_something(browser, show):
+    show(view="#cost?tenant=language")
+    assert browser.texts("#cost .note") == ["In all, 1,200.50 EUR last month."]
+    show(report_of(campus(), busy_cluster()))
+    search(browser, "research")
+    assert browser.texts("#cost .note")[0].startswith("In all, at least 18.00 EUR last month. Samples are missing")
+
+
+def test_the_keyboard_can_skip_the_menu(browser, show):
+    show()
+    for key in ("Tab", "Enter", "Tab"):
+        browser.press(key)
+    assert browser.evaluate("document.activeElement.firstChild.textContent") == "What is wrong"
+
+
+def test_a_pod_that_borrows_is_marked_and_found(browser, show):
+    ledger = Ledger(quotas={"ml": Quota("research", {WHOLE_CARDS: 1})})
+    pods = [pod("ml/own", "a"), pod("ml/extra", "a", priorityClassName=BORROWED_CLASS)]
+    show(report_of(at_work([gpu_node("a", cards=2)], pods, ledger)))
+    search(browser, "borrowed")
+    assert cells(browser, "workloads", "Pod", "Status") == [("extra", "Running borrowed")]
 
 
 def test_a_fleets_flavors_are_summed_until_one_is_chosen_and_no_price_is_no_cost(browser, show):
@@ -146,6 +171,7 @@ def test_what_the_page_prints_can_be_found(browser, show):
         ("waiting", "namespaces", {"training"}),
         ("research", "workloads", {"notebook"}),
         ("Card hours and cost", "usage", {"training", "detection"}),
+        ("language", "workloads", {"pretrain-0", "finetune", "pretrain-1"}),
         ("kube-system", "namespaces", {"kube-system"}),
     ):
         search(browser, text)
@@ -212,6 +238,9 @@ def test_figures_sort_among_their_like_and_details_have_units(browser, show):
     sort(browser, "grants", "Amount")
     amounts = [amount for (amount,) in cells(browser, "grants", "Amount")]
     assert amounts[:8] == [*["384 GiB"] * 2, *["1 GiB"] * 2, *["48 cores"] * 2, *["9 cores"] * 2]
+    sort(browser, "quotas", "Held")
+    held = [each for each in cells(browser, "quotas", "Resource", "Held") if each[1].isdigit()]
+    assert held[:4] == [(f"{A100}/1g.10gb", "7"), (f"{A100}/1g.10gb", "1"), (H100, "5"), (L4, "2")]
     for section in ("namespaces", "grants", "nodes"):
         browser.act(f"#{section} .opener")
     assert {"memory quota384 GiB", "cpu quota48 cores", "amount384 GiB", "memory512 GiB"} <= {

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pytest
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.ledger import Ledger, Quota
 from ansible_collections.accelfleet.core.plugins.module_utils._capacity.named_flavors import Price
 from ansible_collections.accelfleet.core.plugins.module_utils._kube.tenancy import BORROWED_CLASS
@@ -89,3 +90,27 @@ def test_without_the_right_to_list_pods_a_quota_is_as_full_as_it_says_itself():
         (GPU, 33.3, 1, None, None)
     ]
     assert columns(report["namespaces"], "fullest_resource", "cards_held") == [(GPU, None)]
+
+
+@pytest.mark.parametrize(
+    ("held", "resource", "count", "said"),
+    [
+        (1, GPU, 2, f"It needs 2 on one node, and the most free is 1 x {H100}, on h"),
+        (2, GPU, 1, f"No {GPU} is free"),
+        (1, "nvidia.com/mig-1g.10gb", 1, "No node offers nvidia.com/mig-1g.10gb"),
+        (1, GPU, 1, None),
+        (1, "google.com/tpu", 1, None),
+    ],
+)
+def test_a_waiting_pod_is_held_against_the_node_with_most_room(held, resource, count, said):
+    pods = [pod("ml/one", "a", 2), pod("ml/two", "h", held), pod("ml/waits", None, count, resource)]
+    report = report_of(at_work(TWO_MODELS, pods))
+    assert {row["pod"]: row["no_room"] for row in report["workloads"]} == {"one": None, "two": None, "waits": said}
+    (case,) = (each for each in report["cases"] if each["kind"] == "pod_pending")
+    assert case["detail"].startswith(said or "no reason")
+
+
+def test_a_node_that_is_down_is_not_also_blamed_for_its_exporter():
+    report = report_of(campus())
+    assert {gap["reason"] for gap in report["gaps"] if gap["part"] == "exporter"} == {"node_not_ready"}
+    assert "exporter_silent" not in {item["kind"] for item in report["attention"]}

@@ -5,7 +5,7 @@ import { resource } from "../columns.js";
 import { grouped, isFleet, tables } from "../data.js";
 import { h } from "../dom.js";
 import { amount, count } from "../format.js";
-import { joined, muted, name, orUnknown, tag } from "../marks.js";
+import { joined, muted, name, note, orUnknown, tag } from "../marks.js";
 
 const MOST_NAMED = 8;
 const resourceKey = (row) => `${row.cluster} ${row.resource}`;
@@ -60,6 +60,7 @@ export function addCapacity() {
   boardSection("capacity", "Pool, envelopes and quotas", resources, board, {
     short: "Capacity",
     empty: "No node is in a pool. serving_pool puts them in.",
+    remark: () => note("What is not granted can go to a new envelope. The pool also counts nodes that are down."),
     partsOf: (row) => [row, ...grantsOf(row)],
   });
 }

@@ -71,11 +71,11 @@ export function addCards() {
   // Those with a plan come first, then those that are carved.
   const interest = (node) => (node.plan_id ? 2 : isCarved(node));
   const nodes = tables.nodes.filter(cardsOf).sort((a, b) => interest(b) - interest(a));
-  const kinds = { busy: "busy", idle: "allocated, idle", free: "free", unmeasured: "use unknown", plan: "planned" };
+  const kinds = { busy: "busy", idle: "held, idle", free: "free", unmeasured: "use unknown", plan: "planned" };
   const keys = Object.entries(kinds).map(([kind, text]) => h("span", { class: `slice ${kind}` }, text));
   boardSection("cards", "Cards, as carved and as planned", nodes, board, {
     short: "Carving",
-    tools: h("div", { class: "legend" }, keys),
+    tools: h("div", { class: "legend" }, keys, h("span", { class: "slice unsliced" }, "in no slice")),
     empty: "No GPU card was discovered.",
     partsOf: (node) => [node, ...gpusOf(node)],
     moreText: (node) =>

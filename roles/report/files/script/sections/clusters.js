@@ -94,7 +94,8 @@ export function addNodes() {
     number("vcpus", "vCPUs"),
     number("memory_mib", "Memory", mebibytes),
   ];
-  tableSection("nodes", "Nodes", tables.nodes, columns, {
+  const troubledFirst = [...tables.nodes].sort((a, b) => (b.attention.length > 0) - (a.attention.length > 0));
+  tableSection("nodes", "Nodes", troubledFirst, columns, {
     empty: "No node was discovered. Run the discover playbook.",
     only: { label: "GPU nodes only", keeps: (row) => row.gpu_node !== false },
   });

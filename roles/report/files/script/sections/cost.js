@@ -6,6 +6,7 @@ import { decimal, money, price, when } from "../format.js";
 import { muted, note, state } from "../marks.js";
 import { filtered } from "../search.js";
 import { tableIfAny, tableSection } from "../table.js";
+import { words } from "../view.js";
 
 const now = new Date(report.generated);
 const monthOf = (back) => new Date(Date.UTC(now.getUTCFullYear(), now.getUTCMonth() - back)).toJSON().slice(0, 7);
@@ -39,13 +40,33 @@ function byProject(rows) {
   return summed.sort((a, b) => b.this_month + b.last_month - (a.this_month + a.last_month));
 }
 
-function omissions() {
-  const rows = filtered(tables.usage);
-  const unpriced = distinct(rows.filter((row) => !row.currency && row.device_hours).map((row) => row.flavor));
+const isUnpriced = (row) => row.cost === null && row.device_hours > 0;
+const isUnsampled = (row) => row.uncovered_hours >= 1 || row.unwatched_hours > 0;
+
+/** Of rows of `usage`, in words. It is empty if none of that month has a cost. */
+export function costOfMonth(rows, month) {
+  const its = rows.filter((row) => row.month === month);
+  const cost = inMoney(its, (row) => row.cost);
+  return cost && its.some((row) => isUnpriced(row) || isUnsampled(row)) ? `at least ${cost}` : cost;
+}
+
+/** `found` are the projects that the search has left. */
+function totals(found) {
+  const keyOf = (row) => `${row.tenant} ${row.project}`;
+  const shown = new Set(found.map(keyOf));
+  const rows = filtered(tables.usage).filter((row) => !words().length || shown.has(keyOf(row)));
+  const months = [
+    [costOfMonth(rows, LAST_MONTH), "last month"],
+    [costOfMonth(rows, THIS_MONTH), "this month"],
+  ].filter(([cost]) => cost);
+  const unpriced = distinct(rows.filter(isUnpriced).map((row) => row.flavor));
   const names = `${unpriced.slice(0, 3).join(", ")}${unpriced.length > 3 ? " and others" : ""}`;
-  const isShort = rows.some((row) => row.uncovered_hours >= 1 || row.unwatched_hours > 0);
-  const said = [unpriced.length > 0 && `No price is set for ${names}.`, isShort && "Some hours were not sampled."];
-  return said.some(Boolean) && note(`${said.filter(Boolean).join(" ")} The true cost may be higher.`);
+  const said = [
+    months.length > 0 && `In all, ${months.map((each) => each.join(" ")).join(", and ")}.`,
+    unpriced.length > 0 && `No price is set for ${names}.`,
+    rows.some(isUnsampled) && "Samples are missing, so pods that came and went in that time are not counted.",
+  ];
+  return note(said.filter(Boolean).join(" "));
 }
 
 export function addCost(parent) {
@@ -63,7 +84,7 @@ export function addCost(parent) {
     compact: true,
     sizes: [5, 5],
     combine: byProject,
-    remark: omissions,
+    remark: totals,
     empty: "Unknown. It needs prices from gpu_flavor, and samples from gpu_telemetry_record.",
   });
 }
@@ -83,9 +104,12 @@ export function addHours() {
     hours("held_hours", "Held"),
     hours("busy_hours", "Busy"),
     hours("borrowed_hours", "Borrowed"),
+    hours("device_hours", "Device hours"),
+    number("hourly_price", "Price", price, IN_CURRENCY),
     number("cost", "Cost", withCurrency(money), IN_CURRENCY),
   ];
-  tableIfAny("usage", "Card hours and cost", tables.usage, columns, { short: "Hours" });
+  const remark = () => note("The cost is device hours, in which a slice counts as one, times their price.");
+  tableIfAny("usage", "Card hours and cost", tables.usage, columns, { short: "Hours", remark });
 }
 
 export function addMachines() {

@@ -46,16 +46,18 @@ export function addGpus() {
 
 export function addWorkloads() {
   const unmeasurable = { none: (row) => ["not_running", "not_nvidia", "not_measurable"].includes(row.live_reason) };
+  const status = (value, row) =>
+    joined([state(value), row.borrows && state("borrowed"), row.idle && state("idle")], " ");
   const columns = [
     named("pod", "Pod"),
     ...CLUSTER,
     named("namespace", "Namespace"),
-    column("status", "Status", state),
+    column("status", "Status", status),
     named("node", "Node", OPTIONAL),
     column("requests", "Asks for", plain, LONG),
     number("utilization_percent", "Utilization", utilization, unmeasurable),
     number("vram_used_mib", "VRAM", mebibytes, unmeasurable),
-    column("reason", "Held up by", plain, OPTIONAL),
+    column("reason", "Held up by", (value, row) => row.no_room ?? value, OPTIONAL),
   ];
   tableSection("workloads", "Workloads", tables.workloads, columns, {
     empty: "There is none.",

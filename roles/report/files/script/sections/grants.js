@@ -63,12 +63,12 @@ export function addNamespaces() {
     inUnit("held", "Held"),
     inUnit("waiting", "Waiting", amount, ofPods),
     inUnit("quota", "Quota"),
-    inUnit("borrowed", "Borrowed besides", amount, ofPods),
+    inUnit("borrowed", "Borrowed", amount, ofPods),
   ];
   tableIfAny("quotas", "Use of quotas", fullestFirst(tables.quotas, "percent", "waiting"), ofQuotas, {
     short: "Quotas",
     wasRead: (cluster) => cluster.namespaces !== null,
-    remark: () => note("A pod that waits for a node fills its quota too."),
+    remark: () => note("A pod that waits for a node fills its quota too, and one that borrows does not."),
   });
 }
 
@@ -84,20 +84,22 @@ export function addGrants() {
     column("level", "Holder", holder, { by: (row) => row.project ?? row.tenant ?? "" }),
     ...CLUSTER,
     TENANT,
-    column("unit", "Of", flavor, { ...LONG, by: (row) => row.flavor }),
+    column("unit", "Flavor", flavor, { ...LONG, by: (row) => row.flavor }),
     ...["granted", "used", "idle", "free", "borrowed", "waiting"].map(figure),
   ];
   // Under each flavor come its tenants, each with its projects. The totals come last.
   const key = (row) => `${row.flavor ? 0 : 1} ${row.flavor}\t${row.cluster}`;
   const byFlavor = [...tables.pool_use].sort((a, b) => (key(a) > key(b)) - (key(a) < key(b)));
-  tableIfAny("pool_use", "Granted and used", byFlavor, ofUse, { short: "Use", wasRead });
+  const remark = () =>
+    note("Free is what the pool's nodes have left, and for a holder the part of that which is within its grant.");
+  tableIfAny("pool_use", "Granted and used", byFlavor, ofUse, { short: "Use", wasRead, remark });
 
   const ofViolations = [named("pod", "Pod"), ...CLUSTER, named("project", "Namespace", {}, "namespace"), TENANT];
   tableIfAny(
     "violations",
     "Pods outside their grant",
     tables.violations,
-    [...ofViolations, column("reason", "It", plain, WIDE)],
+    [...ofViolations, column("reason", "Why", plain, WIDE)],
     {
       short: "Violations",
       wasRead,

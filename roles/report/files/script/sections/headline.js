@@ -6,7 +6,7 @@ import { count, decimal, percent, plural } from "../format.js";
 import { joined, muted, unknown } from "../marks.js";
 import { addSection, linkTo } from "../page.js";
 import { chosen, inCluster } from "../view.js";
-import { THIS_MONTH, LAST_MONTH, inMoney } from "./cost.js";
+import { THIS_MONTH, LAST_MONTH, costOfMonth, inMoney } from "./cost.js";
 import { leftOut, meanUtilization } from "./totals.js";
 
 function answer(section, label, tone, figure, ...lines) {
@@ -49,10 +49,14 @@ function free(clusters, flavors) {
   if (left === null) return say("", null, cards && `The use of ${plural(cards, "card")} was not read.`);
   const unread = flavors.filter((row) => row.free === null);
   const lost = inCards(flavors, "devices") - inCards(unread, "devices") - left - held;
+  // Such as the part of a MIG card that is in no slice.
+  const unoffered =
+    flavors.every((row) => row.card_share || row.kind === "fpga") && cards - inCards(flavors, "devices");
   const waiting = inCluster(tables.workloads).filter((row) => row.node === null).length;
   const others = [
     `${decimal(held)} held`,
     lost >= 0.05 && `${decimal(lost)} unavailable`,
+    unoffered >= 0.05 && `${decimal(unoffered)} not offered`,
     inCards(unread, "devices") > 0 && `${decimal(inCards(unread, "devices"))} not read`,
   ];
   return say(
@@ -71,7 +75,7 @@ function cost(flavors) {
   const held = flavors.filter((row) => row.held);
   // With nothing held the cost is 0, and with nothing priced it is unknown.
   const paidFor = (held.length ? held : flavors.filter((row) => row.held === 0)).filter((row) => row.currency);
-  const ofMonth = (month) => inMoney(usage, (row) => (row.month === month ? row.cost : null));
+  const ofMonth = (month) => costOfMonth(usage, month).replace(/^at/, "At");
   const ofHeld = inMoney(paidFor, (row) => row.held * row.hourly_price);
   const ofMachines = inMoney(machines, (row) => row.hourly_cost);
   const unpriced = [

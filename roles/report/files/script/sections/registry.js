@@ -6,6 +6,14 @@ import { bytes, count, plain, spaced, when } from "../format.js";
 import { muted, state, tag } from "../marks.js";
 import { tableIfAny } from "../table.js";
 
+const isOfAccess = (name) => /^(cluster$|registry|pull_secrets|internet)/.test(name);
+
+/** A cluster's other fields and problems are in its own table. */
+function accessOf(cluster) {
+  const fields = Object.entries(cluster).filter(([name]) => isOfAccess(name));
+  return { ...Object.fromEntries(fields), attention: cluster.attention.filter(isOfAccess) };
+}
+
 export function addRegistry() {
   const attempt = (value, row) => [
     tag("warning", "did not start"),
@@ -24,7 +32,7 @@ export function addRegistry() {
     column("internet_checked_at", "Checked", when, OPTIONAL),
     column("internet_not_started", "Last attempt", attempt, WIDE),
   ];
-  tableIfAny("access", "Registry and internet", tables.clusters, ofAccess, { short: "Access" });
+  tableIfAny("access", "Registry and internet", tables.clusters.map(accessOf), ofAccess, { short: "Registry" });
   tableIfAny("pull_secrets", "Pull secrets", tables.pull_secrets, [
     named("namespace", "Namespace"),
     ...CLUSTER,

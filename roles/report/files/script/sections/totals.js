@@ -40,7 +40,7 @@ function draw(body) {
       all("fpgas") > 0 && `and ${plural(all("fpgas"), "FPGA")}`,
     ),
     tile(
-      "Allocated",
+      "Held",
       allocated,
       decimal,
       ofMeasured,
