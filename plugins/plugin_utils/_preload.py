@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import gc
+import os
+
 from ansible.plugins.loader import filter_loader, lookup_loader, test_loader
 from ansible.utils.collection_loader import AnsibleCollectionConfig
 
@@ -17,3 +20,5 @@ def preload_plugins() -> None:
         filter_loader.get(name)
     test_loader.get("defined")
     lookup_loader.get("accelfleet.core.internal.run", class_only=True)
+    # A worker that collected garbage would walk, and so copy, all that its parent knows of every host.
+    os.register_at_fork(after_in_child=gc.freeze)
