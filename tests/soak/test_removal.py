@@ -2,15 +2,16 @@
 
 import json
 import os
-import re
 import signal
 import subprocess
+import time
 
 import pytest
 
 from tests.integration.installed import install
 from tests.integration.removals import device_state, differences, node_names, pods_on, run_service
 from tests.integration.runs import command, get, module, onboard, play, ready_nodes
+from tests.lab.by_hand import eventually
 from tests.lab.lab import Host, Lab, Site
 from tests.unit.node.packet_rules import OWN_RULES, saved
 
@@ -46,9 +47,18 @@ def remove(lab, names, *arguments, **options):
     return play(lab, "remove_nodes", *arguments, remove_nodes_names=names, **options)
 
 
-def differences_while_running(lab, host, before):
-    """kube-proxy rewrites its rules as the system's pods become ready."""
-    return [line for line in differences(lab, host, before) if not re.search("KUBE-SEP|KUBE-SVC|kube-system/", line)]
+def settled_state(lab, host):
+    """A new node gains files and packet rules until the system's pods run, and kube-proxy has caught up."""
+    lab.kubectl(
+        GATEWAY, "wait", "--namespace=kube-system", "--for=condition=Available", "deployment", "--all", "--timeout=90s"
+    )
+
+    def unchanged():
+        state = device_state(lab, host)
+        time.sleep(5)
+        return not differences(lab, host, state) and state
+
+    return eventually(unchanged, timeout=120)
 
 
 def kill_at(lab, task, names):
@@ -74,14 +84,14 @@ class TestAgent:
             yield lab
 
     def test_check_mode_lists_what_would_go_and_changes_nothing(self, lab):
-        before = device_state(lab, AGENT)
+        before = settled_state(lab, AGENT)
 
         # Without its server in the play, the agent itself does the cluster's work.
         run = remove(lab, AGENT, "--check", "--diff", "--limit", AGENT)
 
         assert f"{AGENT}: would be removed" in run.output
         assert "/usr/local/bin/k3s" in run.output
-        assert differences_while_running(lab, AGENT, before) == []
+        assert differences(lab, AGENT, before) == []
         assert "unschedulable" not in get(lab, GATEWAY, "node", AGENT)["spec"]
 
     def test_killed_runs_are_finished_by_the_next(self, lab):
@@ -156,7 +166,7 @@ class TestReset:
             yield lab
 
     def test_refusals_and_check_mode_change_nothing(self, lab):
-        before = {host: device_state(lab, host) for host in OWNERS_WORK}
+        before = {host: settled_state(lab, host) for host in OWNERS_WORK}
         unconfirmed = play(lab, "reset", succeeds=False)
         limited = play(lab, "reset", "--limit", AGENT, reset_confirm="quay", succeeds=False)
         foreseen = play(lab, "reset", "--check", "--diff", reset_confirm="quay")
@@ -165,7 +175,7 @@ class TestReset:
         assert "run remove_nodes" in limited.output
         assert "2 of 2 hosts would be reset" in foreseen.output
         assert "nvidia-kernel-open-dkms" in foreseen.output
-        assert [differences_while_running(lab, host, state) for host, state in before.items()] == [[], []]
+        assert [differences(lab, host, state) for host, state in before.items()] == [[], []]
         assert (lab.directory / "home/.kube/accelfleet/quay.yaml").exists()
 
     def test_the_gateway_is_as_before_onboard_and_a_silent_device_is_named(self, lab):
